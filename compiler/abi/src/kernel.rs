@@ -1,0 +1,90 @@
+//! What the compiler reports about the code that it made.
+
+use serde::{Deserialize, Serialize};
+
+/// A program compiled for one target.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct DeviceCode {
+    /// What the agent loads; [`Target`](crate::Target) gives the format.
+    pub image: Vec<u8>,
+    /// The kernels, in source order.
+    pub kernels: Vec<KernelInfo>,
+    /// The formats and `%s` literals that printf records name by index.
+    pub strings: Vec<Vec<u8>>,
+}
+
+/// One kernel's interface and needs.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct KernelInfo {
+    /// The name in the source.
+    pub name: String,
+    /// The entry point's name in the image. An AMD descriptor is this name and `.kd`.
+    pub symbol: String,
+    /// The arguments, in order.
+    pub args: Vec<ArgInfo>,
+    /// Where the [`Implicit`](crate::Implicit) block starts. It ends the argument block.
+    pub implicit_offset: u32,
+    /// Bytes of `local` variables that the kernel declares.
+    pub static_local: u32,
+    /// Bytes of private memory for each work-item. On the CPU, a bound on the stack of one call.
+    pub private_size: u64,
+    /// On the CPU, bytes that each work-item keeps across barriers.
+    pub barrier_state: u64,
+    /// The `reqd_work_group_size` attribute.
+    pub required_group_size: Option<[u32; 3]>,
+    /// Whether the group size must divide the global size.
+    pub uniform_groups: bool,
+    /// Whether the kernel needs a printf buffer.
+    pub prints: bool,
+    /// The text of `CL_KERNEL_ATTRIBUTES`.
+    pub attributes: String,
+}
+
+/// One argument of a kernel.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ArgInfo {
+    /// How the argument is passed.
+    pub kind: ArgKind,
+    /// Its place in the argument block.
+    pub offset: u32,
+    /// The bytes that it takes there.
+    pub size: u32,
+    /// Its name in the source.
+    pub name: String,
+    /// Its type, as `CL_KERNEL_ARG_TYPE_NAME` spells it.
+    pub type_name: String,
+    /// Its access qualifier.
+    pub access: Access,
+    /// Whether it points to `const`.
+    pub is_const: bool,
+    /// Whether it is a `restrict` pointer.
+    pub is_restrict: bool,
+    /// Whether it points to `volatile`.
+    pub is_volatile: bool,
+}
+
+/// How an argument is passed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum ArgKind {
+    /// The value's own bytes.
+    Value,
+    /// A `global` pointer, as a `u64` device address.
+    Global,
+    /// A `constant` pointer, as a `u64` device address in global memory.
+    Constant,
+    /// A `local` pointer, as a `u32` offset into the group's dynamic local memory.
+    Local,
+}
+
+/// An argument's access qualifier.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Access {
+    /// None was given.
+    None,
+    /// `read_only`.
+    ReadOnly,
+    /// `write_only`.
+    WriteOnly,
+    /// `read_write`.
+    ReadWrite,
+}
