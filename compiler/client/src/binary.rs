@@ -1,0 +1,174 @@
+//! Program binaries. Applications store them, so every version of this format stays readable.
+//!
+//! Numbers are little-endian.
+//!
+//! | Bytes | Content |
+//! |---|---|
+//! | 8 | `OCHREBIN` |
+//! | 4 | format version, 1 |
+//! | 4 | kind: 1 object, 2 library, 4 executable |
+//! | any | sections, each a 4-byte tag, an 8-byte length and its bytes |
+//! | 8 | XXH3-64 of all the bytes before |
+//!
+//! `PTIR` is the portable IR and is always there. `CODE` is a disposable copy of the device code:
+//! a 16-byte stamp of the compiler and machine that it fits, then bytes that only that compiler's
+//! release understands. Unknown sections are skipped.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use ochre_abi::DeviceCode;
+use xxhash_rust::xxh3::xxh3_64;
+
+use crate::protocol::encode;
+use crate::{Error, Result};
+
+const MAGIC: &[u8; 8] = b"OCHREBIN";
+const VERSION: u32 = 1;
+const IR: [u8; 4] = *b"PTIR";
+const CODE: [u8; 4] = *b"CODE";
+
+/// What a binary can be used for. The numbers are those of `CL_PROGRAM_BINARY_TYPE`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum BinaryKind {
+    /// The result of compiling, to be linked.
+    Object = 1,
+    /// The result of linking with `-create-library`, to be linked again.
+    Library = 2,
+    /// A whole program.
+    Executable = 4,
+}
+
+/// A checked program binary. Clones share its bytes.
+#[derive(Clone, Debug)]
+pub struct Binary {
+    bytes: Arc<[u8]>,
+    kind: BinaryKind,
+    ir: Range<usize>,
+    code: Range<usize>,
+}
+
+impl Binary {
+    /// Makes a binary from portable IR and, for an executable, device code with its stamp.
+    pub(crate) fn new(kind: BinaryKind, ir: &[u8], code: Option<(u128, &DeviceCode)>) -> Self {
+        let mut bytes = [&MAGIC[..], &VERSION.to_le_bytes(), &(kind as u32).to_le_bytes()].concat();
+        let mut section = |tag: [u8; 4], content: &[u8]| {
+            bytes.extend(tag);
+            bytes.extend((content.len() as u64).to_le_bytes());
+            bytes.extend(content);
+            bytes.len() - content.len()..bytes.len()
+        };
+        let ir = section(IR, ir);
+        let code = code
+            .map_or(0..0, |(stamp, code)| section(CODE, &[&stamp.to_le_bytes()[..], &encode(code)].concat()));
+        bytes.extend(xxh3_64(&bytes).to_le_bytes());
+        Self { bytes: bytes.into(), kind, ir, code }
+    }
+
+    /// Checks bytes that came from an application.
+    pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
+        Self::parse(bytes).map_err(|why| Error::InvalidBinary(format!("error: the binary {why}\n")))
+    }
+
+    fn parse(bytes: &[u8]) -> std::result::Result<Self, &'static str> {
+        const DAMAGED: &str = "is damaged or cut short";
+        let (body, checksum) = bytes.split_last_chunk().ok_or(DAMAGED)?;
+        let mut rest = body.strip_prefix(MAGIC).ok_or("was not made by Ochre")?;
+        if xxh3_64(body) != u64::from_le_bytes(*checksum) {
+            return Err(DAMAGED);
+        }
+        if take(&mut rest).map(u32::from_le_bytes) != Some(VERSION) {
+            return Err("was made by a newer release of Ochre");
+        }
+        let kind = match take(&mut rest).map(u32::from_le_bytes) {
+            Some(1) => BinaryKind::Object,
+            Some(2) => BinaryKind::Library,
+            Some(4) => BinaryKind::Executable,
+            _ => return Err(DAMAGED),
+        };
+        let (mut ir, mut code) = (None, 0..0);
+        while !rest.is_empty() {
+            let tag = take(&mut rest).ok_or(DAMAGED)?;
+            let length = take(&mut rest).map(u64::from_le_bytes).ok_or(DAMAGED)?;
+            let start = body.len() - rest.len();
+            rest = usize::try_from(length).ok().and_then(|n| rest.get(n..)).ok_or(DAMAGED)?;
+            let content = start..body.len() - rest.len();
+            match tag {
+                IR => ir = Some(content),
+                CODE => code = content,
+                _ => {}
+            }
+        }
+        Ok(Self { bytes: bytes.into(), kind, ir: ir.ok_or(DAMAGED)?, code })
+    }
+
+    /// The bytes of `CL_PROGRAM_BINARIES`. They are kept ready, so this costs nothing.
+    pub fn to_bytes(&self) -> &[u8] {
+        &self.bytes
+    }
+
+    /// What the binary can be used for.
+    pub fn kind(&self) -> BinaryKind {
+        self.kind
+    }
+
+    /// The portable IR.
+    pub(crate) fn ir(&self) -> &[u8] {
+        &self.bytes[self.ir.clone()]
+    }
+
+    /// The stored device code, if it bears `stamp`.
+    pub(crate) fn code(&self, stamp: u128) -> Option<DeviceCode> {
+        let code = self.bytes[self.code.clone()].strip_prefix(&stamp.to_le_bytes())?;
+        postcard::from_bytes(code).ok()
+    }
+}
+
+fn take<const N: usize>(bytes: &mut &[u8]) -> Option<[u8; N]> {
+    let (first, rest) = bytes.split_first_chunk()?;
+    *bytes = rest;
+    Some(*first)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn sample() -> (Binary, DeviceCode) {
+        let code = DeviceCode { image: vec![1, 2, 3], kernels: Vec::new(), strings: Vec::new() };
+        (Binary::new(BinaryKind::Executable, b"portable", Some((7, &code))), code)
+    }
+
+    fn sealed(mut body: Vec<u8>) -> Vec<u8> {
+        body.extend(xxh3_64(&body).to_le_bytes());
+        body
+    }
+
+    #[test]
+    fn code_is_reused_only_under_its_stamp() {
+        let (binary, code) = sample();
+        let read = Binary::from_bytes(binary.to_bytes()).unwrap();
+        assert_eq!((read.kind(), read.ir()), (BinaryKind::Executable, &b"portable"[..]));
+        assert_eq!((read.code(7), read.code(8)), (Some(code), None));
+    }
+
+    #[test]
+    fn every_cut_and_every_changed_byte_is_refused() {
+        let bytes = sample().0.to_bytes().to_vec();
+        for at in 0..bytes.len() {
+            let mut changed = bytes.clone();
+            changed[at] ^= 0x10;
+            assert!(Binary::from_bytes(&changed).is_err(), "byte {at}");
+            assert!(Binary::from_bytes(&bytes[..at]).is_err(), "cut at {at}");
+        }
+    }
+
+    #[test]
+    fn sections_are_checked_even_under_a_right_checksum() {
+        let start = b"OCHREBIN\x01\0\0\0\x02\0\0\0";
+        let too_long = sealed([&start[..], b"PTIR", &u64::MAX.to_le_bytes()].concat());
+        assert!(Binary::from_bytes(&too_long).is_err());
+        let unknown = [&start[..], b"NEXT\x01\0\0\0\0\0\0\0?PTIR\x02\0\0\0\0\0\0\0ir"].concat();
+        assert_eq!(Binary::from_bytes(&sealed(unknown)).unwrap().ir(), b"ir");
+    }
+}

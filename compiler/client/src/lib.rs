@@ -1,0 +1,19 @@
+//! The kernel compiler as the runtime sees it.
+//!
+//! This crate lives in the application's process, so it holds no LLVM. It parses build options,
+//! reads and writes program binaries, keeps the disk cache, and hands the rest to `ochre-cc`.
+
+mod binary;
+mod cache;
+mod compiler;
+mod error;
+pub mod options;
+pub mod printf;
+mod process;
+pub mod protocol;
+pub mod support;
+
+pub use binary::{Binary, BinaryKind};
+pub use compiler::{Compiler, Config, Output};
+pub use error::{Error, Result};
+pub use protocol::Header;

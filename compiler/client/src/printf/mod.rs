@@ -1,0 +1,104 @@
+//! Turns the records that kernels write into the text of their `printf` calls.
+//!
+//! A record is a run of little-endian `u32` words: its size in bytes, the index of its format in
+//! [`DeviceCode::strings`](ochre_abi::DeviceCode), then each argument as a [`Tag`] and its
+//! elements, padded to a word. A size of 0 ends the records of a buffer that overflowed. Arguments
+//! describe themselves, so a format that does not match them prints wrongly but reads nothing else.
+
+mod conversion;
+
+use conversion::Conversion;
+
+/// What an argument's elements are.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Class {
+    /// Integers.
+    Integer = 0,
+    /// `float` or `double` values.
+    Float = 1,
+    /// Two `u64` elements: an address, and the index of the string there, if it is a literal.
+    Pointer = 2,
+}
+
+/// The word before an argument's elements.
+#[derive(Clone, Copy, Debug)]
+pub struct Tag {
+    /// What the elements are.
+    pub class: Class,
+    /// The bytes in each: 1, 2, 4 or 8.
+    pub width: u8,
+    /// How many there are.
+    pub count: u8,
+}
+
+impl Tag {
+    /// The word as a kernel stores it.
+    pub fn word(self) -> u32 {
+        u32::from_le_bytes([self.class as u8, self.width, self.count, 0])
+    }
+
+    /// The bytes between this word and the next argument's.
+    pub fn payload(self) -> usize {
+        (usize::from(self.width) * usize::from(self.count)).next_multiple_of(4)
+    }
+}
+
+struct Argument<'a> {
+    tag: Tag,
+    bytes: &'a [u8],
+}
+
+impl<'a> Argument<'a> {
+    fn take(record: &mut &'a [u8]) -> Option<Self> {
+        let [class, width, count, _] = take_word(record)?.to_le_bytes();
+        let class = *[Class::Integer, Class::Float, Class::Pointer].get(usize::from(class))?;
+        let tag = matches!(width, 1 | 2 | 4 | 8).then_some(Tag { class, width, count })?;
+        Some(Self { tag, bytes: record.split_off(..tag.payload())? })
+    }
+
+    fn element(&self, index: usize) -> Option<u64> {
+        let width = usize::from(self.tag.width);
+        let bytes = self.bytes.chunks(width).take(self.tag.count.into()).nth(index)?;
+        Some(bytes.iter().rev().fold(0, |value, &byte| value << 8 | u64::from(byte)))
+    }
+}
+
+fn take_word(bytes: &mut &[u8]) -> Option<u32> {
+    bytes.split_off(..4)?.try_into().ok().map(u32::from_le_bytes)
+}
+
+/// Formats `records`, the used bytes that follow a [`PrintfHeader`](ochre_abi::PrintfHeader).
+pub fn render(strings: &[Vec<u8>], mut records: &[u8]) -> Vec<u8> {
+    let mut text = Vec::new();
+    while let Some(size) = take_word(&mut records)
+        && let Some(mut record) = size.checked_sub(4).and_then(|n| records.split_off(..n as usize))
+    {
+        if let Some(format) = take_word(&mut record).and_then(|index| strings.get(index as usize)) {
+            render_call(strings, format, record, &mut text);
+        }
+    }
+    text
+}
+
+/// A conversion that is malformed or lacks its argument is copied as it stands.
+fn render_call(strings: &[Vec<u8>], mut format: &[u8], mut record: &[u8], text: &mut Vec<u8>) {
+    while let Some(&byte) = format.split_off_first() {
+        let mut rest = format;
+        if byte != b'%' {
+            text.push(byte);
+        } else if let Some(rest) = format.strip_prefix(b"%") {
+            text.push(b'%');
+            format = rest;
+        } else if let Some(conversion) = Conversion::parse(&mut rest, &mut record)
+            && let Some(argument) = Argument::take(&mut record)
+        {
+            conversion.write(&argument, strings, text);
+            format = rest;
+        } else {
+            text.push(b'%');
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests;

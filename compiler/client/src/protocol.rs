@@ -1,0 +1,176 @@
+//! What the client and `ochre-cc` say to each other.
+//!
+//! The process first sends [`GREETING`], then answers each [`Request`] with one [`Response`]. A
+//! message is a little-endian `u32` length and that many bytes of postcard. Both ends come from
+//! the same release, so nothing here is stable.
+
+use std::ffi::OsStr;
+use std::io::{self, Read, Write};
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+
+use ochre_abi::{DeviceCode, Target};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use xxhash_rust::xxh3::xxh3_128;
+
+use crate::options::CompileOptions;
+
+/// The first message of `ochre-cc`.
+pub const GREETING: &str = concat!("ochre-cc ", env!("CARGO_PKG_VERSION"));
+
+/// The argument that makes `ochre-cc` serve the socket on its standard input.
+pub const SERVE: &str = "--serve";
+
+/// A header that the application supplies from memory.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Header {
+    /// The name that `#include` uses.
+    pub name: String,
+    /// The header's text.
+    pub source: Vec<u8>,
+}
+
+/// One job, and where to do it.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Request {
+    /// The application's working directory, as bytes.
+    pub directory: Vec<u8>,
+    /// What to do.
+    pub job: Job,
+}
+
+/// Everything but the files on disk that decides a result.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Job {
+    /// Where the portable IR comes from.
+    pub input: Input,
+    /// The machine to make code for; none for an object or a library.
+    pub machine: Option<Machine>,
+}
+
+/// Where a job's portable IR comes from.
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Input {
+    /// OpenCL C.
+    Source {
+        /// The program's text.
+        text: Vec<u8>,
+        /// Headers that are found before any on disk.
+        headers: Vec<Header>,
+        /// The build options.
+        options: CompileOptions,
+    },
+    /// Modules of portable IR, to be linked.
+    Modules(Vec<Vec<u8>>),
+}
+
+/// A target, made exact.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Machine {
+    /// The instruction set.
+    pub target: Target,
+    /// The result of [`cpu_features`](crate::support::cpu_features).
+    pub cpu_features: String,
+}
+
+impl Machine {
+    /// What `target` means to the calling process.
+    pub fn new(target: &Target) -> Self {
+        Self { target: target.clone(), cpu_features: crate::support::cpu_features(target) }
+    }
+}
+
+/// The outcome of a job.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Response {
+    /// Warnings and errors.
+    pub log: String,
+    /// What the job made, if it succeeded.
+    pub product: Result<Product, Failure>,
+}
+
+/// Why a job made nothing. The log has the details.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Failure {
+    /// The program has errors.
+    Program,
+    /// An input module is not portable IR.
+    Module,
+}
+
+/// What a successful job made.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Product {
+    /// The portable IR.
+    pub ir: Vec<u8>,
+    /// The code, if the job named a machine.
+    pub code: Option<DeviceCode>,
+    /// Every path that the preprocessor tried, found or not. None if the result depends on
+    /// something else too, such as the time, and must not be cached.
+    pub dependencies: Option<Vec<Dependency>>,
+}
+
+/// What a build found at one path.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Dependency {
+    /// The path's bytes. A relative path starts at the application's working directory.
+    pub path: Vec<u8>,
+    /// What was there.
+    pub found: Found,
+}
+
+impl Dependency {
+    /// Whether a build would find the same now.
+    pub fn holds(&self) -> bool {
+        Found::at(Path::new(OsStr::from_bytes(&self.path))).0 == self.found
+    }
+}
+
+/// What a path leads to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Found {
+    /// Nothing readable. A pipe or a device counts as nothing, since reading one may never end.
+    Nothing,
+    /// A folder.
+    Folder,
+    /// A file with this hash.
+    File(u128),
+}
+
+impl Found {
+    /// Looks at `path`. A file's bytes come too.
+    pub fn at(path: &Path) -> (Self, Vec<u8>) {
+        match path.metadata() {
+            Ok(metadata) if metadata.is_dir() => (Self::Folder, Vec::new()),
+            Ok(metadata) if metadata.is_file() => match std::fs::read(path) {
+                Ok(bytes) => (Self::File(xxh3_128(&bytes)), bytes),
+                Err(_) => (Self::Nothing, Vec::new()),
+            },
+            _ => (Self::Nothing, Vec::new()),
+        }
+    }
+}
+
+/// Writes one message.
+pub fn send(stream: &mut impl Write, message: &impl Serialize) -> io::Result<()> {
+    let mut frame = postcard::to_extend(message, vec![0; 4]).map_err(io::Error::other)?;
+    let length = u32::try_from(frame.len() - 4).map_err(io::Error::other)?;
+    frame[..4].copy_from_slice(&length.to_le_bytes());
+    stream.write_all(&frame)
+}
+
+/// Reads one message.
+pub fn receive<T: DeserializeOwned>(stream: &mut impl Read) -> io::Result<T> {
+    let mut length = [0; 4];
+    stream.read_exact(&mut length)?;
+    let mut body = Vec::new();
+    stream.take(u32::from_le_bytes(length).into()).read_to_end(&mut body)?;
+    postcard::from_bytes(&body).map_err(io::Error::other)
+}
+
+/// The bytes of a value of this crate, for hashing or storing.
+pub(crate) fn encode(value: &impl Serialize) -> Vec<u8> {
+    // Postcard refuses only sequences of unknown length, and no type here has one.
+    postcard::to_stdvec(value).unwrap_or_default()
+}

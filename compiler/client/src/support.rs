@@ -1,0 +1,88 @@
+//! What the compiler supports. Device queries and the preprocessor both read these lists.
+
+use ochre_abi::Target;
+
+/// An OpenCL version: major, minor and patch.
+pub type Version = (u32, u32, u32);
+
+/// The language that kernels for one target may use.
+#[derive(Debug)]
+pub struct Language {
+    /// Every accepted `-cl-std`, for `CL_DEVICE_OPENCL_C_ALL_VERSIONS`.
+    pub versions: &'static [Version],
+    /// The version without `-cl-std`, for `CL_DEVICE_OPENCL_C_VERSION`.
+    pub default_version: Version,
+    /// The language extensions.
+    pub extensions: &'static [(&'static str, Version)],
+    /// The optional features of OpenCL C 3.0, for `CL_DEVICE_OPENCL_C_FEATURES`.
+    pub features: &'static [(&'static str, Version)],
+    /// Whether `float` arithmetic and maths functions keep denormals (`CL_FP_DENORM`).
+    pub float_denormals: bool,
+    /// Whether `-cl-fp32-correctly-rounded-divide-sqrt` holds.
+    pub correctly_rounded_divide_sqrt: bool,
+}
+
+/// The language of every target. They share it because they share one portable IR.
+pub static LANGUAGE: Language = Language {
+    versions: &[(1, 0, 0), (1, 1, 0), (1, 2, 0), (3, 0, 0)],
+    default_version: (1, 2, 0),
+    extensions: &[
+        ("cl_khr_byte_addressable_store", (1, 0, 0)),
+        ("cl_khr_fp64", (1, 0, 0)),
+        ("cl_khr_global_int32_base_atomics", (1, 0, 0)),
+        ("cl_khr_global_int32_extended_atomics", (1, 0, 0)),
+        ("cl_khr_int64_base_atomics", (1, 0, 0)),
+        ("cl_khr_int64_extended_atomics", (1, 0, 0)),
+        ("cl_khr_local_int32_base_atomics", (1, 0, 0)),
+        ("cl_khr_local_int32_extended_atomics", (1, 0, 0)),
+    ],
+    features: &[("__opencl_c_fp64", (3, 0, 0)), ("__opencl_c_int64", (3, 0, 0))],
+    float_denormals: true,
+    correctly_rounded_divide_sqrt: true,
+};
+
+/// The AMD processors that [`Target::Amd`] may name.
+pub const AMD_PROCESSORS: &[&str] = &[
+    "gfx900", "gfx902", "gfx904", "gfx906", "gfx908", "gfx909", "gfx90a", "gfx90c", "gfx942", "gfx950",
+    "gfx1010", "gfx1011", "gfx1012", "gfx1013", "gfx1030", "gfx1031", "gfx1032", "gfx1033", "gfx1034",
+    "gfx1035", "gfx1036", "gfx1100", "gfx1101", "gfx1102", "gfx1103", "gfx1150", "gfx1151", "gfx1152",
+    "gfx1153", "gfx1200", "gfx1201",
+];
+
+/// The oldest NVIDIA compute capability that [`Target::Nvidia`] may name.
+pub const OLDEST_NVIDIA_SM: u32 = 60;
+
+/// The largest work-group that compiled code can run, on every target.
+pub const MAX_GROUP_SIZE: u32 = 1024;
+
+/// The instruction set extensions that code for `target` may use, in LLVM's notation.
+///
+/// The process that will run the code must ask: under valgrind it has fewer than `ochre-cc`.
+pub fn cpu_features(target: &Target) -> String {
+    if *target == Target::Host { host_features().join(",") } else { String::new() }
+}
+
+#[cfg(target_arch = "x86_64")]
+fn host_features() -> Vec<&'static str> {
+    macro_rules! detect {
+        ($($rust:tt => $llvm:literal,)*) => {
+            [$(std::arch::is_x86_feature_detected!($rust).then_some($llvm)),*]
+        };
+    }
+    let found = detect! {
+        "sse3" => "+sse3", "ssse3" => "+ssse3", "sse4.1" => "+sse4.1", "sse4.2" => "+sse4.2",
+        "popcnt" => "+popcnt", "lzcnt" => "+lzcnt", "bmi1" => "+bmi", "bmi2" => "+bmi2",
+        "movbe" => "+movbe", "avx" => "+avx", "avx2" => "+avx2", "fma" => "+fma",
+        "f16c" => "+f16c", "gfni" => "+gfni", "avxvnni" => "+avxvnni", "avx512f" => "+avx512f",
+        "avx512cd" => "+avx512cd", "avx512bw" => "+avx512bw", "avx512dq" => "+avx512dq",
+        "avx512vl" => "+avx512vl", "avx512vbmi" => "+avx512vbmi", "avx512vnni" => "+avx512vnni",
+        "avx512vbmi2" => "+avx512vbmi2", "avx512bitalg" => "+avx512bitalg",
+        "avx512ifma" => "+avx512ifma", "avx512vpopcntdq" => "+avx512vpopcntdq",
+    };
+    found.into_iter().flatten().collect()
+}
+
+#[cfg(not(target_arch = "x86_64"))]
+fn host_features() -> Vec<&'static str> {
+    Vec::new()
+}
