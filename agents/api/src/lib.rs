@@ -1,0 +1,101 @@
+//! The interface between the core and a device, in the shape of HSA.
+//!
+//! An [`Agent`] offers memory, pins, signals, rings and copy engines, and decides nothing. What
+//! differs between devices is data: [`Capabilities`] and [`Costs`].
+//!
+//! Packets and copies name things by address and do not own them. The core keeps every signal,
+//! allocation, pin and kernel alive until the work that names it has completed.
+
+mod error;
+mod facts;
+mod memory;
+pub mod os;
+mod ring;
+mod signal;
+
+use std::any::Any;
+use std::ops::Range;
+use std::sync::Arc;
+
+pub use error::{Error, ErrorKind, Result};
+pub use facts::{Capabilities, Costs, DeviceKind, Facts};
+pub use memory::{Copy, Direction, Memory, Pool};
+pub use ochre_abi::{DeviceCode, Target};
+pub use ring::{Dispatch, Fences, Kernel, MAX_ARGUMENT_BLOCK, MAX_WAITS, Packet, Ring, Scope};
+pub use signal::{Signal, SignalKind, Waker};
+
+/// One device. Creating an agent is cheap and starts no thread; the rest happens on first use.
+pub trait Agent: Any + Send + Sync {
+    /// What the device is.
+    fn facts(&self) -> &Facts;
+
+    /// What the core may ask of it.
+    fn capabilities(&self) -> &Capabilities;
+
+    /// Where its transfer paths break even.
+    fn costs(&self) -> Costs;
+
+    /// Allocates `len` bytes, aligned to at least 256.
+    fn allocate(&self, pool: Pool, len: usize) -> Result<Box<dyn Memory>>;
+
+    /// Lets the device reach whole pages of host memory until the result is dropped. The core
+    /// never has two pins on one page of one agent.
+    ///
+    /// # Safety
+    /// The pages are mapped, and stay mapped while the device touches them.
+    unsafe fn pin(&self, pages: Range<usize>) -> Result<Box<dyn Memory>>;
+
+    /// Makes a signal with the value 1.
+    fn signal(&self, kind: SignalKind) -> Result<Arc<dyn Signal>>;
+
+    /// Makes a hardware queue.
+    fn ring(&self) -> Result<Arc<dyn Ring>>;
+
+    /// Loads code for [`Facts::target`]. The kernels are in the order of [`DeviceCode::kernels`],
+    /// and keep the code loaded.
+    fn load(&self, code: &DeviceCode) -> Result<Vec<Arc<dyn Kernel>>>;
+
+    /// The engines that can make a copy in this direction, one bit each.
+    fn engines(&self, _direction: &Direction) -> u32 {
+        0
+    }
+
+    /// Starts a copy on the engine with this index once all `waits` are 0, and then lowers
+    /// `completion`. There are at most [`MAX_WAITS`] waits, and their producers are already on
+    /// the device. Engines neither read nor update the device's caches.
+    ///
+    /// # Safety
+    /// Both ranges and all the signals stay valid until `completion` drops.
+    unsafe fn copy(
+        &self,
+        _engine: u32,
+        _copy: &Copy,
+        _waits: &[Arc<dyn Signal>],
+        _completion: &Arc<dyn Signal>,
+    ) -> Result<()> {
+        Err(Error::new(ErrorKind::Refused, "the device has no copy engine"))
+    }
+
+    /// The link over which this agent can read `source`'s device memory, if it has one.
+    fn link(&self, _source: &dyn Agent) -> Option<Link> {
+        None
+    }
+
+    /// The error that has stopped the whole device, if any. Its pending signals may never drop.
+    fn fault(&self) -> Option<Error> {
+        None
+    }
+
+    /// The process is exiting. From now on neither the agent nor anything that it made, even when
+    /// dropped, calls the driver.
+    fn shut_down(&self) {}
+}
+
+/// A direct way to another agent's memory.
+#[derive(Clone, Copy, Debug)]
+pub struct Link {
+    /// The engines closest to the peer, one bit each; 0 if the driver names none.
+    pub preferred_engines: u32,
+    /// Whether kernels, and not only engines, can read the peer's memory.
+    pub kernels: bool,
+}

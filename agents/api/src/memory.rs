@@ -1,0 +1,55 @@
+//! Memory that a device can reach, and copies within it.
+
+use std::sync::Arc;
+
+use crate::{Agent, Result};
+
+/// Where an allocation lives.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Pool {
+    /// The device's own memory. The host does not touch it.
+    Device,
+    /// Pinned, fine-grained host memory: for staging, guard words and printf.
+    Host,
+}
+
+/// An allocation or a pin. Dropping it gives it back, and never waits for the device.
+pub trait Memory: Send + Sync {
+    /// The first byte's address on the device, which may differ from its address on the host.
+    fn address(&self) -> u64;
+
+    /// The first byte's address on the host; null in [`Pool::Device`].
+    fn host(&self) -> *mut u8;
+
+    /// Lets `reader`, which has a [`Link`](crate::Link) to this memory's agent, read it at the same
+    /// address. Earlier readers keep their access.
+    fn share_with(&self, _reader: &dyn Agent) -> Result<()> {
+        Ok(())
+    }
+}
+
+/// Whose memory a copy reads and writes, as the agent that makes it sees them.
+#[derive(Clone)]
+pub enum Direction {
+    /// From pinned host memory to the device.
+    ToDevice,
+    /// From the device to pinned host memory.
+    ToHost,
+    /// Within the device.
+    Local,
+    /// From another agent's memory to the device.
+    FromPeer(Arc<dyn Agent>),
+}
+
+/// A copy between two ranges that do not overlap.
+#[derive(Clone)]
+pub struct Copy {
+    /// The device address written.
+    pub to: u64,
+    /// The device address read.
+    pub from: u64,
+    /// The number of bytes; never 0.
+    pub len: usize,
+    /// Who owns each side.
+    pub direction: Direction,
+}

@@ -1,0 +1,97 @@
+//! What agents and the core both need from the operating system.
+
+use std::alloc::{self, Layout};
+use std::ptr::{self, NonNull};
+use std::{io, mem, thread};
+
+use crate::{Error, ErrorKind, Memory, Result};
+
+/// The unit of pinning.
+pub const PAGE: usize = 4096;
+
+/// Nanoseconds on the clock of all timestamps.
+pub fn now() -> u64 {
+    let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+    // SAFETY: `time` is writable, and Linux always has this clock.
+    unsafe { libc::clock_gettime(libc::CLOCK_MONOTONIC, &mut time) };
+    time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64
+}
+
+/// The cores that the affinity mask and the cgroup quota allow.
+pub fn cores() -> usize {
+    thread::available_parallelism().map_or(1, usize::from)
+}
+
+/// Starts a detached thread that takes none of the application's signals, apart from its own faults.
+pub fn spawn(name: &str, body: impl FnOnce() + Send + 'static) -> io::Result<()> {
+    // SAFETY: all zeros is a valid signal set, and each call gets pointers to live sets.
+    let previous = unsafe {
+        let (mut blocked, mut previous) = (mem::zeroed(), mem::zeroed());
+        libc::sigfillset(&mut blocked);
+        for fault in [libc::SIGSEGV, libc::SIGBUS, libc::SIGFPE, libc::SIGILL, libc::SIGPROF] {
+            libc::sigdelset(&mut blocked, fault);
+        }
+        libc::pthread_sigmask(libc::SIG_BLOCK, &blocked, &mut previous);
+        previous
+    };
+    // Application callbacks run on these threads, and expect the stack that C gives them.
+    let spawned = thread::Builder::new().name(name.into()).stack_size(8 << 20).spawn(|| {
+        // SAFETY: this only makes the calling thread's short sleeps punctual.
+        unsafe { libc::prctl(libc::PR_SET_TIMERSLACK, 1000) };
+        body();
+    });
+    // SAFETY: `previous` is the mask that this thread had.
+    unsafe { libc::pthread_sigmask(libc::SIG_SETMASK, &previous, ptr::null_mut()) };
+    spawned.map(drop)
+}
+
+/// An owned block of ordinary host memory, with undefined contents.
+pub struct Block {
+    start: NonNull<u8>,
+    layout: Layout,
+}
+
+// SAFETY: a block is plain memory, and hands out only raw pointers.
+unsafe impl Send for Block {}
+// SAFETY: as above.
+unsafe impl Sync for Block {}
+
+impl Block {
+    const HUGE_PAGE: usize = 2 << 20;
+
+    /// Allocates at least `len` bytes. With `align` equal to [`PAGE`] the block shares no page.
+    pub fn new(len: usize, align: usize) -> Result<Self> {
+        let exhausted = || Error::new(ErrorKind::OutOfMemory, format!("no host memory for {len} bytes"));
+        let layout = Layout::from_size_align(len.max(1), align).map_err(|_| exhausted())?.pad_to_align();
+        // SAFETY: the size is not zero.
+        let start = NonNull::new(unsafe { alloc::alloc(layout) }).ok_or_else(exhausted)?;
+        if len >= 2 * Self::HUGE_PAGE {
+            let skip = start.align_offset(PAGE);
+            // SAFETY: the range is inside the block, and the advice does not change its contents.
+            unsafe { libc::madvise(start.as_ptr().add(skip).cast(), len - PAGE, libc::MADV_HUGEPAGE) };
+        }
+        Ok(Self { start, layout })
+    }
+
+    /// The bytes in the block.
+    pub fn size(&self) -> usize {
+        self.layout.size()
+    }
+}
+
+impl Memory for Block {
+    fn address(&self) -> u64 {
+        self.start.as_ptr() as u64
+    }
+
+    fn host(&self) -> *mut u8 {
+        self.start.as_ptr()
+    }
+}
+
+impl Drop for Block {
+    fn drop(&mut self) {
+        // SAFETY: `new` allocated this pointer with this layout.
+        unsafe { alloc::dealloc(self.start.as_ptr(), self.layout) };
+    }
+}

@@ -1,0 +1,93 @@
+//! Hardware queues and their packets.
+
+use std::any::Any;
+use std::sync::Arc;
+
+use crate::{Copy, Error, Result, Signal};
+
+/// The most signals that one barrier or copy waits for.
+pub const MAX_WAITS: usize = 5;
+
+/// The most bytes in an argument block, the implicit part included.
+pub const MAX_ARGUMENT_BLOCK: usize = 4096;
+
+/// How far a fence reaches.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Scope {
+    /// No fence.
+    None,
+    /// The other kernels of this device.
+    Agent,
+    /// Also the host, copy engines and other devices.
+    System,
+}
+
+/// The fences around one packet.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Fences {
+    /// Whose earlier writes the packet sees.
+    pub acquire: Scope,
+    /// Who sees its writes, and all those before it, once it completes.
+    pub release: Scope,
+}
+
+impl Fences {
+    /// No fence on either side.
+    pub const NONE: Self = Self { acquire: Scope::None, release: Scope::None };
+}
+
+/// A loaded kernel.
+pub trait Kernel: Any + Send + Sync {}
+
+/// One launch of a grid of equal groups.
+#[derive(Clone, Copy)]
+pub struct Dispatch<'a> {
+    /// What to run.
+    pub kernel: &'a Arc<dyn Kernel>,
+    /// The groups in each dimension; none is 0.
+    pub groups: [u32; 3],
+    /// The work-items in each dimension of a group.
+    pub group_size: [u32; 3],
+    /// Bytes of local memory beyond the kernel's own.
+    pub dynamic_local: u32,
+    /// The whole argument block. The ring copies it.
+    pub arguments: &'a [u8],
+}
+
+/// What a ring carries out.
+#[derive(Clone, Copy)]
+pub enum Packet<'a> {
+    /// Runs a kernel.
+    Dispatch(Dispatch<'a>),
+    /// Waits until at most [`MAX_WAITS`] signals are 0. With none, it only fences and signals.
+    Barrier(&'a [Arc<dyn Signal>]),
+    /// Copies, on an agent with [`ring_copies`](crate::Capabilities::ring_copies).
+    Copy(&'a Copy),
+}
+
+/// A hardware queue. Each packet starts after the one before it has completed. The core drops a
+/// ring only when it is empty or has faulted.
+pub trait Ring: Send + Sync {
+    /// Publishes a packet without waiting. The core makes one such call at a time.
+    ///
+    /// # Safety
+    /// The packet's signals, its kernel and the memory that it touches stay valid until it completes.
+    unsafe fn submit(
+        &self,
+        packet: Packet<'_>,
+        fences: Fences,
+        completion: Option<&Arc<dyn Signal>>,
+    ) -> Result<()>;
+
+    /// Makes sure that the packets progress with no further call. A ring may keep brief work back
+    /// for a waiter until then.
+    fn flush(&self) {}
+
+    /// Lends the calling thread to the ring, at most until `signal` drops.
+    fn assist(&self, _signal: &dyn Signal) {}
+
+    /// The error that has stopped this ring, if any. Its pending signals may never drop.
+    fn fault(&self) -> Option<Error> {
+        None
+    }
+}
