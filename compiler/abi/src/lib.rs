@@ -9,6 +9,14 @@ mod launch;
 pub use kernel::{Access, ArgInfo, ArgKind, DeviceCode, KernelInfo};
 pub use launch::{HostEntry, HostGroups, Implicit, LOCAL_ALIGN, PrintfHeader};
 
+/// The AMD processors that [`Target::Amd`] may name.
+pub const AMD_PROCESSORS: &[&str] = &[
+    "gfx900", "gfx902", "gfx904", "gfx906", "gfx908", "gfx909", "gfx90a", "gfx90c", "gfx942", "gfx950",
+    "gfx1010", "gfx1011", "gfx1012", "gfx1013", "gfx1030", "gfx1031", "gfx1032", "gfx1033", "gfx1034",
+    "gfx1035", "gfx1036", "gfx1100", "gfx1101", "gfx1102", "gfx1103", "gfx1150", "gfx1151", "gfx1152",
+    "gfx1153", "gfx1200", "gfx1201",
+];
+
 /// An instruction set that the compiler can produce.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
 pub enum Target {

@@ -1,5 +1,6 @@
 //! What the compiler supports. Device queries and the preprocessor both read these lists.
 
+pub use ochre_abi::AMD_PROCESSORS;
 use ochre_abi::Target;
 
 /// An OpenCL version: major, minor and patch.
@@ -40,14 +41,6 @@ pub static LANGUAGE: Language = Language {
     float_denormals: true,
     correctly_rounded_divide_sqrt: true,
 };
-
-/// The AMD processors that [`Target::Amd`] may name.
-pub const AMD_PROCESSORS: &[&str] = &[
-    "gfx900", "gfx902", "gfx904", "gfx906", "gfx908", "gfx909", "gfx90a", "gfx90c", "gfx942", "gfx950",
-    "gfx1010", "gfx1011", "gfx1012", "gfx1013", "gfx1030", "gfx1031", "gfx1032", "gfx1033", "gfx1034",
-    "gfx1035", "gfx1036", "gfx1100", "gfx1101", "gfx1102", "gfx1103", "gfx1150", "gfx1151", "gfx1152",
-    "gfx1153", "gfx1200", "gfx1201",
-];
 
 /// The oldest NVIDIA compute capability that [`Target::Nvidia`] may name.
 pub const OLDEST_NVIDIA_SM: u32 = 60;
