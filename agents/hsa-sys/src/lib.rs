@@ -1,0 +1,16 @@
+//! The part of AMD's ROCr that Ochre calls, opened at run time.
+//!
+//! Every name is the one in ROCr's headers, which are also its documentation. A test compiles each
+//! constant, layout and signature against the installed headers.
+
+#![allow(missing_docs, non_camel_case_types)]
+
+mod constants;
+mod functions;
+#[cfg(test)]
+mod headers;
+mod types;
+
+pub use constants::*;
+pub use functions::Hsa;
+pub use types::*;

@@ -1,0 +1,104 @@
+//! Loads code objects and finds their kernels.
+
+use std::ffi::CString;
+use std::ptr;
+use std::sync::Arc;
+
+use ochre_abi::{Implicit, KernelInfo, LOCAL_ALIGN};
+use ochre_agent::{DeviceCode, Error, ErrorKind, Kernel, Result};
+use ochre_hsa_sys::*;
+
+use crate::driver::{Driver, call, query};
+use crate::gpu::Gpu;
+
+/// What a dispatch packet needs to know about a kernel.
+pub(crate) struct AmdKernel {
+    pub descriptor: u64,
+    pub private_bytes: u32,
+    static_local: u32,
+    _executable: Arc<Executable>,
+}
+
+impl Kernel for AmdKernel {}
+
+impl AmdKernel {
+    pub fn local_bytes(&self, dynamic: u32) -> u32 {
+        if dynamic == 0 {
+            self.static_local
+        } else {
+            self.static_local.next_multiple_of(LOCAL_ALIGN as u32).saturating_add(dynamic)
+        }
+    }
+}
+
+struct Executable {
+    driver: &'static Driver,
+    /// ROCr goes on pointing debuggers at the image.
+    image: Box<[u8]>,
+    reader: hsa_code_object_reader_t,
+    handle: hsa_executable_t,
+}
+
+pub(crate) fn load(gpu: &Gpu, code: &DeviceCode) -> Result<Vec<Arc<dyn Kernel>>> {
+    let hsa = gpu.driver.enter_to_work()?;
+    let mut executable = Executable {
+        driver: gpu.driver,
+        image: code.image.as_slice().into(),
+        reader: Default::default(),
+        handle: Default::default(),
+    };
+    let Executable { image, reader, handle, .. } = &mut executable;
+    let (agent, rounding) = (gpu.node.agent, HSA_DEFAULT_FLOAT_ROUNDING_MODE_DEFAULT);
+    // SAFETY: the image outlives both handles, and each call gets those that the earlier ones made.
+    unsafe {
+        call!(hsa.hsa_code_object_reader_create_from_memory(image.as_ptr().cast(), image.len(), reader))?;
+        call!(hsa.hsa_executable_create_alt(gpu.node.profile, rounding, ptr::null(), handle))?;
+        call!(hsa.hsa_executable_load_agent_code_object(
+            *handle,
+            agent,
+            *reader,
+            ptr::null(),
+            ptr::null_mut()
+        ))?;
+        call!(hsa.hsa_executable_freeze(*handle, ptr::null()))?;
+    }
+    let executable = Arc::new(executable);
+    code.kernels.iter().map(|info| Ok(Arc::new(find(&hsa, agent, &executable, info)?) as _)).collect()
+}
+
+fn find(hsa: &Hsa, agent: hsa_agent_t, executable: &Arc<Executable>, info: &KernelInfo) -> Result<AmdKernel> {
+    let name = CString::new(format!("{}.kd", info.symbol))
+        .map_err(|_| Error::new(ErrorKind::Refused, "a kernel's name holds a NUL"))?;
+    let mut symbol = Default::default();
+    // SAFETY: the executable is frozen, and each answer has the type that the header gives to its
+    // attribute.
+    unsafe {
+        call!(hsa.hsa_executable_get_symbol_by_name(executable.handle, name.as_ptr(), &agent, &mut symbol))?;
+        let size =
+            |attribute| -> Result<u32> { query!(hsa.hsa_executable_symbol_get_info(symbol, attribute)) };
+        let block = info.implicit_offset as usize + size_of::<Implicit>();
+        if size(HSA_EXECUTABLE_SYMBOL_INFO_KERNEL_KERNARG_SEGMENT_SIZE)? as usize > block {
+            return Err(Error::new(ErrorKind::Refused, format!("{} wants hidden arguments", info.name)));
+        }
+        Ok(AmdKernel {
+            descriptor: query!(
+                hsa.hsa_executable_symbol_get_info(symbol, HSA_EXECUTABLE_SYMBOL_INFO_KERNEL_OBJECT)
+            )?,
+            private_bytes: size(HSA_EXECUTABLE_SYMBOL_INFO_KERNEL_PRIVATE_SEGMENT_SIZE)?,
+            static_local: size(HSA_EXECUTABLE_SYMBOL_INFO_KERNEL_GROUP_SEGMENT_SIZE)?,
+            _executable: executable.clone(),
+        })
+    }
+}
+
+impl Drop for Executable {
+    fn drop(&mut self) {
+        let Ok(hsa) = self.driver.enter() else { return };
+        // SAFETY: the core has seen the last dispatch complete. A null handle, left by a failed
+        // load, is refused without harm.
+        unsafe {
+            (hsa.hsa_executable_destroy)(self.handle);
+            (hsa.hsa_code_object_reader_destroy)(self.reader);
+        }
+    }
+}

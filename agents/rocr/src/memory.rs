@@ -1,0 +1,149 @@
+//! Allocations from ROCr's pools, and locked host memory.
+
+use std::ffi::c_void;
+use std::ops::Range;
+use std::ptr;
+
+use ochre_agent::{Agent, Error, ErrorKind, Memory, Result};
+use ochre_hsa_sys::*;
+use parking_lot::Mutex;
+
+use crate::downcast;
+use crate::driver::{Driver, call};
+use crate::gpu::Gpu;
+
+/// Memory from a pool. It has one address, for the host and for every GPU that may use it.
+pub(crate) struct Allocation {
+    driver: &'static Driver,
+    address: u64,
+    on_host: bool,
+    /// The GPUs with access. ROCr replaces this list rather than adding to it.
+    users: Mutex<Vec<hsa_agent_t>>,
+}
+
+impl Allocation {
+    pub fn on_device(
+        driver: &'static Driver,
+        owner: hsa_agent_t,
+        pool: hsa_amd_memory_pool_t,
+        len: usize,
+    ) -> Result<Self> {
+        let address = allocate(driver, pool, len)?;
+        Ok(Self { driver, address, on_host: false, users: Mutex::new(vec![owner]) })
+    }
+
+    pub fn on_host(
+        driver: &'static Driver,
+        user: hsa_agent_t,
+        pool: hsa_amd_memory_pool_t,
+        len: usize,
+    ) -> Result<Self> {
+        let memory =
+            Self { driver, address: allocate(driver, pool, len)?, on_host: true, users: Mutex::default() };
+        memory.admit(user)?;
+        Ok(memory)
+    }
+
+    fn admit(&self, user: hsa_agent_t) -> Result<()> {
+        let mut users = self.users.lock();
+        if !users.contains(&user) {
+            let hsa = self.driver.enter()?;
+            let all = [&users[..], &[user]].concat();
+            let start = self.address as *const c_void;
+            // SAFETY: `start` is a live allocation, and the list has the stated length.
+            unsafe {
+                call!(hsa.hsa_amd_agents_allow_access(all.len() as u32, all.as_ptr(), ptr::null(), start))
+            }?;
+            *users = all;
+        }
+        Ok(())
+    }
+}
+
+fn allocate(driver: &Driver, pool: hsa_amd_memory_pool_t, len: usize) -> Result<u64> {
+    let hsa = driver.enter()?;
+    let mut start = ptr::null_mut();
+    // SAFETY: the pool is one that ROCr listed, and `start` is writable.
+    unsafe { call!(hsa.hsa_amd_memory_pool_allocate(pool, len.max(1), 0, &mut start)) }?;
+    Ok(start as u64)
+}
+
+impl Memory for Allocation {
+    fn address(&self) -> u64 {
+        self.address
+    }
+
+    fn host(&self) -> *mut u8 {
+        if self.on_host { self.address as *mut u8 } else { ptr::null_mut() }
+    }
+
+    fn share_with(&self, reader: &dyn Agent) -> Result<()> {
+        self.admit(downcast::<Gpu>(reader)?.node.agent)
+    }
+}
+
+impl Drop for Allocation {
+    fn drop(&mut self) {
+        if let Ok(hsa) = self.driver.enter() {
+            // SAFETY: ROCr allocated this address, and the core has seen its last user complete.
+            unsafe { (hsa.hsa_amd_memory_pool_free)(self.address as *mut c_void) };
+        }
+    }
+}
+
+/// Pages of the application's memory, locked for one GPU.
+///
+/// ROCr tells locks apart by their first byte alone, and rounds them out to pages. So each GPU
+/// names a different byte of the first page, and none names the start, which another user of ROCr
+/// is likely to.
+pub(crate) struct Pin {
+    driver: &'static Driver,
+    host: usize,
+    skew: usize,
+    address: u64,
+}
+
+impl Pin {
+    /// # Safety
+    /// The pages stay mapped while the GPU touches them.
+    pub unsafe fn new(gpu: &Gpu, pages: Range<usize>) -> Result<Self> {
+        let hsa = gpu.driver.enter()?;
+        let skew = gpu.node.index + 1;
+        let named = pages.start + skew..pages.end;
+        let (mut agent, mut address) = (gpu.node.agent, ptr::null_mut());
+        // SAFETY: the caller vouches for the pages, and the other pointers are to live variables.
+        unsafe {
+            call!(hsa.hsa_amd_memory_lock(
+                named.start as *mut c_void,
+                named.len(),
+                &mut agent,
+                1,
+                &mut address
+            ))
+        }?;
+        Ok(Self { driver: gpu.driver, host: pages.start, skew, address: address as u64 - skew as u64 })
+    }
+}
+
+impl Memory for Pin {
+    fn address(&self) -> u64 {
+        self.address
+    }
+
+    fn host(&self) -> *mut u8 {
+        self.host as *mut u8
+    }
+
+    fn share_with(&self, _reader: &dyn Agent) -> Result<()> {
+        Err(Error::new(ErrorKind::Refused, "a pin serves one GPU"))
+    }
+}
+
+impl Drop for Pin {
+    fn drop(&mut self) {
+        if let Ok(hsa) = self.driver.enter() {
+            // SAFETY: `new` locked this byte, and the core has seen its last user complete.
+            unsafe { (hsa.hsa_amd_memory_unlock)((self.host + self.skew) as *mut c_void) };
+        }
+    }
+}

@@ -1,0 +1,217 @@
+//! AQL queues, written from the calling thread.
+
+use std::ffi::c_void;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering};
+use std::{mem, ptr, thread};
+
+use ochre_agent::{Dispatch, Error, ErrorKind, Fences, Packet, Result, Ring, Scope, Signal};
+use ochre_hsa_sys::*;
+use parking_lot::Mutex;
+
+use crate::arguments::ArgumentSlots;
+use crate::code::AmdKernel;
+use crate::downcast;
+use crate::driver::{Driver, call, describe};
+use crate::gpu::Gpu;
+use crate::signal::{HsaSignal, Producer};
+
+/// The most packets that the GPU has yet to read.
+pub(crate) const PACKETS: u32 = 1024;
+
+/// The read index passes a packet before that packet completes. With twice as many slots as unread
+/// packets, a slot's arguments are reused only long after they were last needed.
+const SLOTS: u32 = 2 * PACKETS;
+
+/// A packet as words. The first holds the header, and publishes the rest.
+type Words = [u32; 16];
+
+pub(crate) struct AqlRing {
+    driver: &'static Driver,
+    gpu: hsa_agent_t,
+    queue: *mut hsa_queue_t,
+    /// The status with which ROCr stopped the queue. ROCr holds a reference until it is destroyed.
+    error: Arc<AtomicU32>,
+    writer: Mutex<Writer>,
+}
+
+struct Writer {
+    next: u64,
+    arguments: ArgumentSlots,
+}
+
+// SAFETY: ROCr's queues may be used from any thread, and `writer` serialises our stores.
+unsafe impl Send for AqlRing {}
+// SAFETY: as above.
+unsafe impl Sync for AqlRing {}
+
+impl AqlRing {
+    pub fn new(gpu: &Gpu) -> Result<Self> {
+        const SIZE_UNKNOWN: u32 = u32::MAX;
+        let hsa = gpu.driver.enter_to_work()?;
+        let error = Arc::new(AtomicU32::new(HSA_STATUS_SUCCESS));
+        let mut queue = ptr::null_mut();
+        // SAFETY: `error` outlives the queue, as `drop` ensures.
+        unsafe {
+            call!(hsa.hsa_queue_create(
+                gpu.node.agent,
+                SLOTS,
+                HSA_QUEUE_TYPE_MULTI,
+                on_error,
+                error.as_ptr().cast(),
+                SIZE_UNKNOWN,
+                SIZE_UNKNOWN,
+                &mut queue,
+            ))
+        }?;
+        let writer = Mutex::new(Writer { next: 0, arguments: ArgumentSlots::new(gpu, SLOTS as usize) });
+        let ring = Self { driver: gpu.driver, gpu: gpu.node.agent, queue, error, writer };
+        // The GPU reads this switch only when it maps the queue, so it cannot wait for a timed packet.
+        // SAFETY: the queue is live.
+        unsafe { call!(hsa.hsa_amd_profiling_set_profiler_enabled(queue, 1)) }?;
+        Ok(ring)
+    }
+
+    /// Returns at once, unless a single command has more packets than the ring.
+    fn await_room(&self, hsa: &Hsa, index: u64) -> Result<()> {
+        loop {
+            if let Some(fault) = self.fault() {
+                return Err(fault);
+            }
+            // SAFETY: the queue is live.
+            if index - unsafe { (hsa.hsa_queue_load_read_index_scacquire)(self.queue) } < PACKETS.into() {
+                return Ok(());
+            }
+            self.driver.enter_to_sleep()?;
+            thread::yield_now();
+        }
+    }
+
+    /// # Safety
+    /// The GPU has read the last packet in this slot, and no other thread is publishing.
+    unsafe fn publish(&self, hsa: &Hsa, index: u64, words: &Words) {
+        // SAFETY: the slot is inside the live queue, and the GPU ignores its body until the release
+        // store of its header.
+        unsafe {
+            let queue = &*self.queue;
+            let slot = queue
+                .base_address
+                .cast::<Words>()
+                .add((index % u64::from(queue.size)) as usize)
+                .cast::<u32>();
+            slot.add(1).copy_from_nonoverlapping(words[1..].as_ptr(), words.len() - 1);
+            AtomicU32::from_ptr(slot).store(words[0], Ordering::Release);
+            (hsa.hsa_queue_store_write_index_screlease)(queue, index + 1);
+            (hsa.hsa_signal_store_screlease)(queue.doorbell_signal, index as i64);
+        }
+    }
+}
+
+impl Ring for AqlRing {
+    unsafe fn submit(
+        &self,
+        packet: Packet<'_>,
+        fences: Fences,
+        completion: Option<&Arc<dyn Signal>>,
+    ) -> Result<()> {
+        let completion = match completion {
+            Some(signal) => downcast::<HsaSignal>(&**signal)?.lowered_by(Producer::Ring(self.gpu)),
+            None => hsa_signal_t::default(),
+        };
+        let hsa = self.driver.enter()?;
+        let mut writer = self.writer.lock();
+        let index = writer.next;
+        self.await_room(&hsa, index)?;
+
+        let words = match packet {
+            Packet::Dispatch(dispatch) => {
+                let kernel: &AmdKernel = downcast(&**dispatch.kernel)?;
+                // SAFETY: the GPU has read `PACKETS` packets since this slot's last one, and each
+                // waits for all those before it.
+                let arguments = unsafe { writer.arguments.fill(index, dispatch.arguments) }?;
+                dispatch_packet(&dispatch, kernel, arguments, fences, completion)
+            }
+            Packet::Barrier(waits) => barrier_packet(HsaSignal::handles(waits)?, fences, completion),
+            Packet::Copy(_) => return Err(Error::new(ErrorKind::Refused, "an AQL ring takes no copies")),
+        };
+        // SAFETY: there is room, and this thread holds the writer.
+        unsafe { self.publish(&hsa, index, &words) };
+        writer.next += 1;
+        Ok(())
+    }
+
+    fn fault(&self) -> Option<Error> {
+        match self.error.load(Ordering::Acquire) {
+            HSA_STATUS_SUCCESS => self.driver.fault(),
+            status => Some(match self.driver.enter() {
+                Ok(hsa) => {
+                    Error::new(ErrorKind::Lost, format!("a GPU queue stopped: {}", describe(&hsa, status)))
+                }
+                Err(error) => error,
+            }),
+        }
+    }
+}
+
+impl Drop for AqlRing {
+    fn drop(&mut self) {
+        match self.driver.enter() {
+            // SAFETY: the queue is live, and ROCr's handler is done with `error` when this returns.
+            Ok(hsa) => _ = unsafe { (hsa.hsa_queue_destroy)(self.queue) },
+            Err(_) => mem::forget(self.error.clone()),
+        }
+    }
+}
+
+unsafe extern "C" fn on_error(status: hsa_status_t, _: *mut hsa_queue_t, error: *mut c_void) {
+    // SAFETY: `error` is the ring's atomic, which outlives the queue.
+    unsafe { AtomicU32::from_ptr(error.cast()) }.store(status, Ordering::Release);
+}
+
+fn dispatch_packet(
+    dispatch: &Dispatch<'_>,
+    kernel: &AmdKernel,
+    arguments: u64,
+    fences: Fences,
+    completion_signal: hsa_signal_t,
+) -> Words {
+    // Without an acquire, the scalar cache could still hold the slot's previous arguments.
+    let fences = Fences { acquire: fences.acquire.max(Scope::Agent), ..fences };
+    let Dispatch { groups, group_size, .. } = dispatch;
+    let packet = hsa_kernel_dispatch_packet_t {
+        header: header(HSA_PACKET_TYPE_KERNEL_DISPATCH, fences),
+        setup: groups.len() as u16,
+        workgroup_size_x: group_size[0] as u16,
+        workgroup_size_y: group_size[1] as u16,
+        workgroup_size_z: group_size[2] as u16,
+        grid_size_x: groups[0] * group_size[0],
+        grid_size_y: groups[1] * group_size[1],
+        grid_size_z: groups[2] * group_size[2],
+        private_segment_size: kernel.private_bytes,
+        group_segment_size: kernel.local_bytes(dispatch.dynamic_local),
+        kernel_object: kernel.descriptor,
+        kernarg_address: arguments,
+        completion_signal,
+        ..Default::default()
+    };
+    // SAFETY: a packet is integers with no padding.
+    unsafe { mem::transmute(packet) }
+}
+
+fn barrier_packet(dep_signal: [hsa_signal_t; 5], fences: Fences, completion_signal: hsa_signal_t) -> Words {
+    let header = header(HSA_PACKET_TYPE_BARRIER_AND, fences);
+    let packet = hsa_barrier_and_packet_t { header, dep_signal, completion_signal, ..Default::default() };
+    // SAFETY: a packet is integers with no padding.
+    unsafe { mem::transmute(packet) }
+}
+
+fn header(kind: u16, fences: Fences) -> u16 {
+    let encode = |scope| match scope {
+        Scope::None => HSA_FENCE_SCOPE_NONE,
+        Scope::Agent => HSA_FENCE_SCOPE_AGENT,
+        Scope::System => HSA_FENCE_SCOPE_SYSTEM,
+    };
+    kind | 1 << HSA_PACKET_HEADER_BARRIER
+        | encode(fences.acquire) << HSA_PACKET_HEADER_SCACQUIRE_FENCE_SCOPE
+        | encode(fences.release) << HSA_PACKET_HEADER_SCRELEASE_FENCE_SCOPE
+}

@@ -1,0 +1,189 @@
+//! Finds the GPUs, their memory pools and the host memory nearest to each.
+
+use std::ffi::c_void;
+
+use ochre_abi::AMD_PROCESSORS;
+use ochre_agent::{DeviceKind, Error, ErrorKind, Facts, Result, Target};
+use ochre_hsa_sys::*;
+
+use crate::driver::{Driver, call, query};
+
+const AMD_PCI_ID: u32 = 0x1002;
+
+/// The group size for which the compiler allocates registers.
+const MAX_GROUP_SIZE: u32 = 256;
+
+/// One GPU as ROCr names it.
+pub(crate) struct Node {
+    /// Its place among ROCr's GPUs.
+    pub index: usize,
+    pub agent: hsa_agent_t,
+    pub profile: u32,
+    pub device_pool: hsa_amd_memory_pool_t,
+    pub host: HostNode,
+    pub facts: Facts,
+}
+
+/// A NUMA node of the host, with its fine-grained pools.
+#[derive(Clone, Copy)]
+pub(crate) struct HostNode {
+    pub agent: hsa_agent_t,
+    pub pool: hsa_amd_memory_pool_t,
+    pub argument_pool: hsa_amd_memory_pool_t,
+}
+
+struct PoolInfo {
+    handle: hsa_amd_memory_pool_t,
+    segment: u32,
+    /// The global flags, or 0 if nothing can be allocated from the pool.
+    flags: u32,
+    size: usize,
+}
+
+/// The GPUs that can be used; at least one.
+pub(crate) fn gpus(driver: &Driver) -> Result<Vec<Node>> {
+    let hsa = driver.enter()?;
+    let mut agents = Vec::<hsa_agent_t>::new();
+    // SAFETY: `push` gets the vector that it expects.
+    unsafe { call!(hsa.hsa_iterate_agents(push, (&raw mut agents).cast())) }?;
+
+    let (mut hosts, mut gpus) = (Vec::new(), Vec::new());
+    for agent in agents {
+        match number(&hsa, agent, HSA_AGENT_INFO_DEVICE)? {
+            HSA_DEVICE_TYPE_CPU => hosts.extend(host_node(&hsa, agent)?),
+            HSA_DEVICE_TYPE_GPU => gpus.push(agent),
+            _ => {}
+        }
+    }
+    if gpus.is_empty() {
+        return Err(refused(
+            "ROCr lists none: it may be older than the GPU, or ROCR_VISIBLE_DEVICES hides it",
+        ));
+    }
+    let usable = |(index, agent)| {
+        node(&hsa, index, agent, &hosts).inspect_err(|error| tracing::warn!("AMD GPU {index}: {error}")).ok()
+    };
+    Ok(gpus.into_iter().enumerate().filter_map(usable).collect())
+}
+
+/// Whether `agent` can be given access to allocations from `pool`.
+pub(crate) fn reaches(hsa: &Hsa, agent: hsa_agent_t, pool: hsa_amd_memory_pool_t) -> bool {
+    // SAFETY: the attribute is a 32-bit enumeration.
+    let access: Result<u32> = unsafe {
+        query!(hsa.hsa_amd_agent_memory_pool_get_info(agent, pool, HSA_AMD_AGENT_MEMORY_POOL_INFO_ACCESS))
+    };
+    access.is_ok_and(|access| access != HSA_AMD_MEMORY_POOL_ACCESS_NEVER_ALLOWED)
+}
+
+fn host_node(hsa: &Hsa, agent: hsa_agent_t) -> Result<Option<HostNode>> {
+    let pools = pools(hsa, agent)?;
+    let with = |flag| pools.iter().find(|pool| pool.flags & flag != 0).map(|pool| pool.handle);
+    Ok(with(HSA_AMD_MEMORY_POOL_GLOBAL_FLAG_FINE_GRAINED)
+        .zip(with(HSA_AMD_MEMORY_POOL_GLOBAL_FLAG_KERNARG_INIT))
+        .map(|(pool, argument_pool)| HostNode { agent, pool, argument_pool }))
+}
+
+fn node(hsa: &Hsa, index: usize, agent: hsa_agent_t, hosts: &[HostNode]) -> Result<Node> {
+    let processor = text(hsa, agent, HSA_AGENT_INFO_NAME)?;
+    if !AMD_PROCESSORS.contains(&processor.as_str()) {
+        return Err(refused(format!("the compiler has no target for {processor}")));
+    }
+    let host = hosts
+        .iter()
+        .filter(|host| reaches(hsa, agent, host.pool))
+        .min_by_key(|host| distance(hsa, agent, host.pool).unwrap_or(u32::MAX))
+        .ok_or_else(|| refused("it reaches no host memory"))?;
+    let pools = pools(hsa, agent)?;
+    let global = pools.iter().find(|pool| pool.flags & HSA_AMD_MEMORY_POOL_GLOBAL_FLAG_COARSE_GRAINED != 0);
+    let local = pools.iter().find(|pool| pool.segment == HSA_AMD_SEGMENT_GROUP);
+    let (global, local) = global.zip(local).ok_or_else(|| refused("it has no memory of its own"))?;
+    let product = text(hsa, agent, HSA_AMD_AGENT_INFO_PRODUCT_NAME)?;
+    // SAFETY: the attribute is a size for each of four levels.
+    let caches: [u32; 4] = unsafe { query!(hsa.hsa_agent_get_info(agent, HSA_AGENT_INFO_CACHE_SIZE)) }?;
+
+    let facts = Facts {
+        name: if product.is_empty() { processor.clone() } else { format!("{product} ({processor})") },
+        vendor_id: AMD_PCI_ID,
+        kind: DeviceKind::Gpu,
+        target: Target::Amd { processor },
+        compute_units: number(hsa, agent, HSA_AMD_AGENT_INFO_COMPUTE_UNIT_COUNT)?,
+        clock_mhz: number(hsa, agent, HSA_AMD_AGENT_INFO_MAX_CLOCK_FREQUENCY)?,
+        memory: global.size as u64,
+        error_correction: false,
+        cache: caches.into_iter().rfind(|&size| size != 0).unwrap_or(0).into(),
+        cache_line: number(hsa, agent, HSA_AMD_AGENT_INFO_CACHELINE_SIZE)?.max(64),
+        local_memory: local.size as u32,
+        max_group_size: MAX_GROUP_SIZE,
+        max_group_extent: [MAX_GROUP_SIZE; 3],
+        // A packet counts work-items, in 32 bits.
+        max_groups: [u32::MAX / MAX_GROUP_SIZE; 3],
+        lanes: number(hsa, agent, HSA_AGENT_INFO_WAVEFRONT_SIZE)?,
+        vector_bytes: 4,
+    };
+    let profile = number(hsa, agent, HSA_AGENT_INFO_PROFILE)?;
+    Ok(Node { index, agent, profile, device_pool: global.handle, host: *host, facts })
+}
+
+fn pools(hsa: &Hsa, agent: hsa_agent_t) -> Result<Vec<PoolInfo>> {
+    let mut handles = Vec::<hsa_amd_memory_pool_t>::new();
+    // SAFETY: `push` gets the vector that it expects.
+    unsafe { call!(hsa.hsa_amd_agent_iterate_memory_pools(agent, push, (&raw mut handles).cast())) }?;
+    // SAFETY: each answer has the type that the header gives to its attribute.
+    let describe = |handle| unsafe {
+        let segment = query!(hsa.hsa_amd_memory_pool_get_info(handle, HSA_AMD_MEMORY_POOL_INFO_SEGMENT))?;
+        let size = query!(hsa.hsa_amd_memory_pool_get_info(handle, HSA_AMD_MEMORY_POOL_INFO_SIZE))?;
+        let allocates: bool =
+            query!(hsa.hsa_amd_memory_pool_get_info(handle, HSA_AMD_MEMORY_POOL_INFO_RUNTIME_ALLOC_ALLOWED))?;
+        let flags = if allocates && segment == HSA_AMD_SEGMENT_GLOBAL {
+            query!(hsa.hsa_amd_memory_pool_get_info(handle, HSA_AMD_MEMORY_POOL_INFO_GLOBAL_FLAGS))?
+        } else {
+            0
+        };
+        Ok(PoolInfo { handle, segment, flags, size })
+    };
+    handles.into_iter().map(describe).collect()
+}
+
+/// The NUMA distance from `agent` to `pool`.
+fn distance(hsa: &Hsa, agent: hsa_agent_t, pool: hsa_amd_memory_pool_t) -> Result<u32> {
+    // SAFETY: the first attribute is a `u32`, and the second fills one element for each hop.
+    unsafe {
+        let hops: u32 = query!(hsa.hsa_amd_agent_memory_pool_get_info(
+            agent,
+            pool,
+            HSA_AMD_AGENT_MEMORY_POOL_INFO_NUM_LINK_HOPS
+        ))?;
+        let mut links = vec![hsa_amd_memory_pool_link_info_t::default(); hops.max(1) as usize];
+        let out = links.as_mut_ptr().cast();
+        call!(hsa.hsa_amd_agent_memory_pool_get_info(
+            agent,
+            pool,
+            HSA_AMD_AGENT_MEMORY_POOL_INFO_LINK_INFO,
+            out
+        ))?;
+        Ok(links.iter().map(|link| link.numa_distance).sum())
+    }
+}
+
+fn number(hsa: &Hsa, agent: hsa_agent_t, attribute: u32) -> Result<u32> {
+    // SAFETY: this module passes only 32-bit attributes.
+    unsafe { query!(hsa.hsa_agent_get_info(agent, attribute)) }
+}
+
+fn text(hsa: &Hsa, agent: hsa_agent_t, attribute: u32) -> Result<String> {
+    // SAFETY: this module passes only names, which take 64 bytes.
+    let name: [u8; 64] = unsafe { query!(hsa.hsa_agent_get_info(agent, attribute)) }?;
+    let end = name.iter().position(|&byte| byte == 0).unwrap_or(name.len());
+    Ok(String::from_utf8_lossy(&name[..end]).trim().to_owned())
+}
+
+/// Collects what ROCr iterates over into the `Vec<T>` at `list`.
+unsafe extern "C" fn push<T>(item: T, list: *mut c_void) -> hsa_status_t {
+    // SAFETY: the iterating caller lends the vector for the length of its call.
+    unsafe { (*list.cast::<Vec<T>>()).push(item) };
+    HSA_STATUS_SUCCESS
+}
+
+fn refused(reason: impl Into<String>) -> Error {
+    Error::new(ErrorKind::Refused, reason.into())
+}
