@@ -1,0 +1,194 @@
+//! The pointers that applications pass, as types that say what they point to.
+
+use std::ffi::{CStr, c_char, c_void};
+use std::{ptr, slice};
+
+use opencl_sys::{CL_INVALID_VALUE, cl_int, cl_uint};
+
+use crate::error::{Result, reject, require};
+use crate::object::Handle;
+
+/// Lets an entry point declare this type for a parameter that C declares as `Raw`.
+///
+/// # Safety
+/// The two types are passed alike.
+pub unsafe trait Receives<Raw> {}
+
+macro_rules! receives {
+    ($(<$($parameter:ident)?> $ours:ty => $raw:ty;)*) => {$(
+        // SAFETY: each pair is one type twice, or two thin pointers, perhaps in a transparent wrapper.
+        unsafe impl<$($parameter)?> Receives<$raw> for $ours {}
+    )*};
+}
+
+receives! {
+    <T> T => T;
+    <T> Handle<T> => *mut c_void;
+    <T> *const Handle<T> => *const *mut c_void;
+    <T> Out<T> => *mut T;
+    <T> Properties<T> => *const T;
+    <> Text => *const c_char;
+    <> *const Text => *mut *const c_char;
+    <> Option<&[usize; 3]> => *const usize;
+    <> UserData => *mut c_void;
+}
+
+/// Null, or a place for a result.
+#[repr(transparent)]
+pub struct Out<T>(*mut T);
+
+impl<T> Out<T> {
+    pub const NOWHERE: Self = Self(ptr::null_mut());
+
+    pub fn is_wanted(&self) -> bool {
+        !self.0.is_null()
+    }
+
+    pub fn set(&self, value: T) {
+        if self.is_wanted() {
+            // SAFETY: the application gave this place for the call to write.
+            unsafe { self.0.write_unaligned(value) };
+        }
+    }
+}
+
+/// Null, or a C string.
+#[repr(transparent)]
+pub struct Text(*const c_char);
+
+impl Text {
+    pub fn bytes(&self) -> Option<&[u8]> {
+        // SAFETY: the application's string lasts for the call, and so outlives `self`.
+        (!self.0.is_null()).then(|| unsafe { CStr::from_ptr(self.0) }.to_bytes())
+    }
+
+    pub fn string(&self) -> Option<String> {
+        self.bytes().map(|bytes| String::from_utf8_lossy(bytes).into_owned())
+    }
+}
+
+/// Null, or names and values that end with the name 0.
+#[repr(transparent)]
+pub struct Properties<T>(*const T);
+
+impl<T: Copy + Default + PartialEq> Properties<T> {
+    /// The whole list with its final 0; empty for null.
+    pub fn as_slice(&self) -> &[T] {
+        if self.0.is_null() {
+            return &[];
+        }
+        let mut end = 0;
+        // SAFETY: a value and another name follow each name but the last.
+        unsafe {
+            while *self.0.add(end) != T::default() {
+                end += 2;
+            }
+            slice::from_raw_parts(self.0, end + 1)
+        }
+    }
+
+    /// The names and values. A name that comes twice gets `code`.
+    pub fn pairs(&self, code: cl_int) -> Result<&[[T; 2]]> {
+        let (pairs, _) = self.as_slice().as_chunks();
+        for (index, [name, _]) in pairs.iter().enumerate() {
+            require!(
+                pairs[..index].iter().all(|[other, _]| other != name),
+                code,
+                "property {index} is a repeat"
+            );
+        }
+        Ok(pairs)
+    }
+}
+
+/// A pointer that only the application looks through.
+#[repr(transparent)]
+#[derive(Clone, Copy)]
+pub struct UserData(*mut c_void);
+
+// SAFETY: the specification makes the application's callbacks responsible for their thread safety.
+unsafe impl Send for UserData {}
+
+impl UserData {
+    pub fn new(pointer: *mut c_void) -> Self {
+        Self(pointer)
+    }
+
+    pub fn get(self) -> *mut c_void {
+        self.0
+    }
+
+    /// Rejects data that comes without a callback to take it.
+    pub fn needs<F>(self, callback: &Option<F>) -> Result<()> {
+        require!(
+            callback.is_some() || self.0.is_null(),
+            CL_INVALID_VALUE,
+            "user_data comes without a callback"
+        );
+        Ok(())
+    }
+}
+
+/// An array with its count, which may not agree.
+pub struct List<'a, T> {
+    name: &'static str,
+    /// None if just one of the pointer and the count is zero.
+    items: Option<&'a [T]>,
+}
+
+impl<'a, T> List<'a, T> {
+    /// # Safety
+    /// Unless it is null, `first` points to `count` items that last for `'a`.
+    #[inline]
+    pub unsafe fn new(name: &'static str, count: cl_uint, first: *const T) -> Self {
+        let items = match (count, first.is_null()) {
+            (0, true) => Some(&[][..]),
+            (0, false) | (_, true) => None,
+            // SAFETY: the caller vouches for the items.
+            _ => Some(unsafe { slice::from_raw_parts(first, count as usize) }),
+        };
+        Self { name, items }
+    }
+
+    /// The items, if any. A count that does not fit its pointer gets `code`.
+    #[inline]
+    pub fn optional(&self, code: cl_int) -> Result<&'a [T]> {
+        match self.items {
+            Some(items) => Ok(items),
+            None => reject!(code, "just one of {} and its count is zero", self.name),
+        }
+    }
+
+    /// The items of a list that may be null whatever its count.
+    pub fn or_empty(&self) -> &'a [T] {
+        self.items.unwrap_or_default()
+    }
+
+    /// The items, of which there must be at least one.
+    pub fn required(&self) -> Result<&'a [T]> {
+        match self.items {
+            Some(items @ [_, ..]) => Ok(items),
+            _ => reject!(CL_INVALID_VALUE, "{} is null or empty", self.name),
+        }
+    }
+}
+
+/// Hands out a list of handles, as `clGetPlatformIDs` and `clGetDeviceIDs` do.
+///
+/// # Safety
+/// Unless it is null, `out` has room for `room` handles.
+pub unsafe fn list_handles(
+    handles: &[*mut c_void],
+    room: cl_uint,
+    out: *mut *mut c_void,
+    count: Out<cl_uint>,
+) -> Result<()> {
+    require!(out.is_null() || room > 0, CL_INVALID_VALUE, "num_entries is 0");
+    require!(!out.is_null() || count.is_wanted(), CL_INVALID_VALUE, "there is nowhere to put the answer");
+    if !out.is_null() {
+        // SAFETY: no more than `room` handles are written.
+        unsafe { ptr::copy_nonoverlapping(handles.as_ptr(), out, handles.len().min(room as usize)) };
+    }
+    count.set(handles.len() as cl_uint);
+    Ok(())
+}

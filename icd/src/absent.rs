@@ -1,0 +1,206 @@
+//! The entry points of optional features that Ochre lacks, with the answers that the specification
+//! gives them. Loaders call any slot unchecked, so even other platforms' extensions have one.
+
+use std::ffi::c_void;
+use std::ptr;
+
+use opencl_sys::cl_icd::cl_icd_dispatch;
+use opencl_sys::*;
+
+use crate::abi::Out;
+use crate::context::Context;
+use crate::device::Device;
+use crate::error::{Error, entry, require};
+use crate::kernel::Kernel;
+use crate::memory::{self, Memory};
+use crate::object::{Handle, Kind};
+use crate::platform::Platform;
+use crate::program::Program;
+use crate::queue::Queue;
+
+/// Checks a call's first handle, and then fails it with `code`.
+///
+/// # Safety
+/// `object` is null or a live OpenCL object.
+unsafe fn refuse<T: Kind>(name: &str, object: *mut c_void, code: cl_int, feature: &str) -> cl_int {
+    // SAFETY: the caller vouches for the handle.
+    let object = unsafe { Handle::<T>::from_raw(object) };
+    entry(name, || object.get().and(Err(Error::new(code, format_args!("Ochre has no {feature}")))))
+}
+
+/// Makes a table from groups of calls, each with its feature and code. A call lists the kind of its
+/// first parameter and then the others; `-> code` stands for a last parameter `errcode_ret`.
+macro_rules! refusals {
+    ($($feature:literal => $code:ident {
+        $($name:ident($kind:ty $(, $other:ident)*) $(-> $out:ident)?;)*
+    })*) => {
+        cl_icd_dispatch {
+            $($($name: Some(refusals!(@ $name, $kind, $code, $feature, [$($other)*] $($out)?)),)*)*
+            ..crate::dispatch::EMPTY
+        }
+    };
+    (@ $name:ident, $kind:ty, $code:ident, $feature:literal, [$($other:ident)*]) => {{
+        unsafe extern "C" fn slot<$($other),*>(object: *mut c_void, $(_: $other),*) -> cl_int {
+            // SAFETY: the application gives a handle.
+            unsafe { refuse::<$kind>(stringify!($name), object, $code, $feature) }
+        }
+        slot
+    }};
+    (@ $name:ident, $kind:ty, $code:ident, $feature:literal, [$($other:ident)*] $out:ident) => {{
+        unsafe extern "C" fn slot<$($other),*>(object: *mut c_void, $(_: $other,)* $out: *mut cl_int) -> *mut c_void {
+            // SAFETY: the application gives a handle, and null or a place for the code.
+            unsafe {
+                let code = refuse::<$kind>(stringify!($name), object, $code, $feature);
+                $out.as_mut().map(|place| *place = code);
+            }
+            ptr::null_mut()
+        }
+        slot
+    }};
+}
+
+/// The slots of all calls that only check their first handle and fail.
+#[allow(non_camel_case_types, reason = "each parameter's name doubles as its inferred type")]
+pub const REFUSALS: cl_icd_dispatch = refusals! {
+    "images" => CL_INVALID_OPERATION {
+        clCreateImage(Context, flags, format, description, host) -> code;
+        clCreateImageWithProperties(Context, properties, flags, format, description, host) -> code;
+        clCreateImage2D(Context, flags, format, width, height, pitch, host) -> code;
+        clCreateImage3D(Context, flags, format, width, height, depth, row_pitch, slice_pitch, host) -> code;
+        clCreateSampler(Context, normalized, addressing, filter) -> code;
+        clCreateSamplerWithProperties(Context, properties) -> code;
+        clEnqueueReadImage(Queue, image, blocking, origin, region, row, slice, host, count, after, event);
+        clEnqueueWriteImage(Queue, image, blocking, origin, region, row, slice, host, count, after, event);
+        clEnqueueFillImage(Queue, image, color, origin, region, count, after, event);
+        clEnqueueCopyImage(Queue, from, to, from_origin, to_origin, region, count, after, event);
+        clEnqueueCopyImageToBuffer(Queue, from, to, origin, region, offset, count, after, event);
+        clEnqueueCopyBufferToImage(Queue, from, to, offset, origin, region, count, after, event);
+        clEnqueueMapImage(Queue, image, blocking, flags, origin, region, row, slice, count, after, event) -> code;
+    }
+    "images or pipes" => CL_INVALID_MEM_OBJECT {
+        clGetImageInfo(Memory, name, room, value, size);
+        clGetPipeInfo(Memory, name, room, value, size);
+    }
+    "samplers" => CL_INVALID_SAMPLER {
+        clRetainSampler(Sampler);
+        clReleaseSampler(Sampler);
+        clGetSamplerInfo(Sampler, name, room, value, size);
+    }
+    "pipes" => CL_INVALID_OPERATION {
+        clCreatePipe(Context, flags, packet_size, packets, properties) -> code;
+    }
+    "shared virtual memory" => CL_INVALID_OPERATION {
+        clEnqueueSVMFree(Queue, pointer_count, pointers, callback, data, count, after, event);
+        clEnqueueSVMMemcpy(Queue, blocking, to, from, size, count, after, event);
+        clEnqueueSVMMemFill(Queue, pointer, pattern, pattern_size, size, count, after, event);
+        clEnqueueSVMMap(Queue, blocking, flags, pointer, size, count, after, event);
+        clEnqueueSVMUnmap(Queue, pointer, count, after, event);
+        clEnqueueSVMMigrateMem(Queue, pointer_count, pointers, sizes, flags, count, after, event);
+        clSetKernelArgSVMPointer(Kernel, index, pointer);
+        clSetKernelExecInfo(Kernel, name, size, value);
+    }
+    "intermediate language" => CL_INVALID_OPERATION {
+        clCreateProgramWithIL(Context, il, length) -> code;
+        clSetProgramSpecializationConstant(Program, id, size, value);
+    }
+    "program-scope destructors" => CL_INVALID_OPERATION {
+        clSetProgramReleaseCallback(Program, callback, data);
+    }
+    "sub-groups" => CL_INVALID_OPERATION {
+        clGetKernelSubGroupInfo(Kernel, device, name, input_size, input, room, value, size);
+        clGetKernelSubGroupInfoKHR(Kernel, device, name, input_size, input, room, value, size);
+    }
+    "queues on the device" => CL_INVALID_OPERATION {
+        clSetDefaultDeviceCommandQueue(Context, device, queue);
+    }
+    "way to partition a device" => CL_INVALID_VALUE {
+        clCreateSubDevices(Device, properties, room, devices, count);
+        clCreateSubDevicesEXT(Device, properties, room, devices, count);
+    }
+    "calls of OpenCL 1.0 or 3.1 that 3.0 lacks" => CL_INVALID_OPERATION {
+        clSetCommandQueueProperty(Queue, properties, enable, old);
+        clGetKernelSuggestedLocalWorkSize(Queue, kernel, dimensions, offset, size, group);
+    }
+    "contexts made from a graphics context" => CL_INVALID_CONTEXT {
+        clCreateFromGLBuffer(Context, flags, buffer) -> code;
+        clCreateFromGLTexture(Context, flags, target, level, texture) -> code;
+        clCreateFromGLTexture2D(Context, flags, target, level, texture) -> code;
+        clCreateFromGLTexture3D(Context, flags, target, level, texture) -> code;
+        clCreateFromGLRenderbuffer(Context, flags, buffer) -> code;
+        clCreateEventFromGLsyncKHR(Context, sync) -> code;
+        clEnqueueAcquireGLObjects(Queue, object_count, objects, count, after, event);
+        clEnqueueReleaseGLObjects(Queue, object_count, objects, count, after, event);
+    }
+    "OpenGL objects" => CL_INVALID_GL_OBJECT {
+        clGetGLObjectInfo(Memory, kind, name);
+        clGetGLTextureInfo(Memory, name, room, value, size);
+    }
+    "sharing with EGL or Direct3D" => CL_INVALID_OPERATION {
+        clCreateFromEGLImageKHR(Context, display, image, flags, properties) -> code;
+        clCreateEventFromEGLSyncKHR(Context, sync, display) -> code;
+        clEnqueueAcquireEGLObjectsKHR(Queue, object_count, objects, count, after, event);
+        clEnqueueReleaseEGLObjectsKHR(Queue, object_count, objects, count, after, event);
+        clGetDeviceIDsFromD3D10KHR(Platform, source, object, set, room, devices, count);
+        clCreateFromD3D10BufferKHR(Context, flags, resource) -> code;
+        clCreateFromD3D10Texture2DKHR(Context, flags, resource, part) -> code;
+        clCreateFromD3D10Texture3DKHR(Context, flags, resource, part) -> code;
+        clEnqueueAcquireD3D10ObjectsKHR(Queue, object_count, objects, count, after, event);
+        clEnqueueReleaseD3D10ObjectsKHR(Queue, object_count, objects, count, after, event);
+        clGetDeviceIDsFromD3D11KHR(Platform, source, object, set, room, devices, count);
+        clCreateFromD3D11BufferKHR(Context, flags, resource) -> code;
+        clCreateFromD3D11Texture2DKHR(Context, flags, resource, part) -> code;
+        clCreateFromD3D11Texture3DKHR(Context, flags, resource, part) -> code;
+        clEnqueueAcquireD3D11ObjectsKHR(Queue, object_count, objects, count, after, event);
+        clEnqueueReleaseD3D11ObjectsKHR(Queue, object_count, objects, count, after, event);
+        clGetDeviceIDsFromDX9MediaAdapterKHR(Platform, adapter_count, kinds, adapters, set, room, devices, count);
+        clCreateFromDX9MediaSurfaceKHR(Context, flags, kind, surface, plane) -> code;
+        clEnqueueAcquireDX9MediaSurfacesKHR(Queue, object_count, objects, count, after, event);
+        clEnqueueReleaseDX9MediaSurfacesKHR(Queue, object_count, objects, count, after, event);
+    }
+};
+
+/// No handle is of this kind.
+enum Sampler {}
+
+impl Kind for Sampler {
+    const NAME: &str = "cl_sampler";
+    const INVALID: cl_int = CL_INVALID_SAMPLER;
+}
+
+pub extern "C" fn image_formats(
+    context: Handle<Context>,
+    flags: cl_mem_flags,
+    kind: cl_mem_object_type,
+    room: cl_uint,
+    formats: *mut cl_image_format,
+    count: Out<cl_uint>,
+) -> cl_int {
+    entry("clGetSupportedImageFormats", || {
+        context.get()?;
+        memory::check_new_flags(flags & !CL_MEM_KERNEL_READ_AND_WRITE)?;
+        let is_image = (CL_MEM_OBJECT_IMAGE2D..=CL_MEM_OBJECT_IMAGE1D_BUFFER).contains(&kind);
+        require!(is_image, CL_INVALID_VALUE, "{kind:#x} is not an image type");
+        require!(formats.is_null() || room > 0, CL_INVALID_VALUE, "num_entries is 0");
+        count.set(0);
+        Ok(())
+    })
+}
+
+pub extern "C" fn svm_alloc(_: cl_context, _: cl_svm_mem_flags, _: usize, _: cl_uint) -> *mut c_void {
+    tracing::error!("clSVMAlloc returns null: Ochre has no shared virtual memory");
+    ptr::null_mut()
+}
+
+pub extern "C" fn svm_free(_: cl_context, _: *mut c_void) {}
+
+pub extern "C" fn gl_context_info(
+    _: *const cl_context_properties,
+    _: cl_uint,
+    _: usize,
+    _: *mut c_void,
+    _: *mut usize,
+) -> cl_int {
+    entry("clGetGLContextInfoKHR", || {
+        Err(Error::new(CL_INVALID_OPERATION, "Ochre has no sharing with OpenGL"))
+    })
+}

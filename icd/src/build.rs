@@ -1,0 +1,190 @@
+//! Building, compiling and linking programs. Each runs on the calling thread, and then calls back.
+
+use std::ptr;
+
+use ochre_compiler::{Binary, Header};
+use ochre_runtime::{self as runtime, ErrorKind};
+use opencl_sys::*;
+
+use crate::abi::{List, Out, Text, UserData};
+use crate::context::{self, Callback, Context};
+use crate::device::{self, Device};
+use crate::error::{Error, Result, entry, reject, require};
+use crate::object::{Handle, Ref};
+use crate::process::compiler;
+use crate::program::Program;
+
+/// One of the three calls, with the codes that it gives to each way of failing.
+struct Step {
+    bad_options: cl_int,
+    failure: cl_int,
+    no_compiler: cl_int,
+}
+
+const BUILD: Step = Step {
+    bad_options: CL_INVALID_BUILD_OPTIONS,
+    failure: CL_BUILD_PROGRAM_FAILURE,
+    no_compiler: CL_COMPILER_NOT_AVAILABLE,
+};
+const COMPILE: Step =
+    Step { bad_options: CL_INVALID_COMPILER_OPTIONS, failure: CL_COMPILE_PROGRAM_FAILURE, ..BUILD };
+const LINK: Step = Step {
+    bad_options: CL_INVALID_LINKER_OPTIONS,
+    failure: CL_LINK_PROGRAM_FAILURE,
+    no_compiler: CL_LINKER_NOT_AVAILABLE,
+};
+
+impl Step {
+    /// Calls back if the step could begin, and gives its outcome this call's code.
+    fn end(
+        &self,
+        outcome: runtime::Result<()>,
+        program: cl_program,
+        callback: Option<Callback>,
+        data: UserData,
+    ) -> Result<()> {
+        if let Some(callback) = callback.filter(|_| began(&outcome)) {
+            // SAFETY: the application asked for this call, and still has the program.
+            unsafe { callback(program, data.get()) };
+        }
+        outcome.map_err(|error| match error.kind {
+            ErrorKind::InvalidOptions => Error::new(self.bad_options, error),
+            ErrorKind::BuildFailed => Error::new(self.failure, error),
+            ErrorKind::NoCompiler => Error::new(self.no_compiler, error),
+            _ => error.into(),
+        })
+    }
+}
+
+fn began(outcome: &runtime::Result<()>) -> bool {
+    outcome.as_ref().err().is_none_or(|error| error.kind == ErrorKind::BuildFailed)
+}
+
+/// The places in `all` of the listed devices, each once; every place for an empty list.
+fn choose(listed: &List<'_, Handle<Device>>, all: &[Ref<Device>]) -> Result<Vec<usize>> {
+    let listed = listed.optional(CL_INVALID_VALUE)?;
+    let mut chosen = vec![listed.is_empty(); all.len()];
+    for handle in listed {
+        match device::index_in(all, &*handle.get()?) {
+            Some(index) => chosen[index] = true,
+            None => {
+                reject!(CL_INVALID_DEVICE, "a device in device_list is not the program's or the context's")
+            }
+        }
+    }
+    Ok((0..all.len()).filter(|&index| chosen[index]).collect())
+}
+
+pub unsafe extern "C" fn build(
+    program: Handle<Program>,
+    count: cl_uint,
+    devices: *const Handle<Device>,
+    options: Text,
+    callback: Option<Callback>,
+    data: UserData,
+) -> cl_int {
+    // SAFETY: the application gives `count` devices.
+    let devices = unsafe { List::new("device_list", count, devices) };
+    entry("clBuildProgram", || {
+        let program = program.get()?;
+        data.needs(&callback)?;
+        let devices = choose(&devices, &program.devices)?;
+        let outcome = program.runtime.build(compiler(), &devices, &options.string().unwrap_or_default());
+        BUILD.end(outcome, program.handle(), callback, data)
+    })
+}
+
+fn header(program: &Handle<Program>, name: &Text) -> Result<Header> {
+    let program = program.get()?;
+    let Some(name) = name.string() else { reject!(CL_INVALID_VALUE, "a header's name is null") };
+    let Some(source) = program.runtime.source() else {
+        reject!(CL_INVALID_OPERATION, "header {name} has no source")
+    };
+    Ok(Header { name, source: source.into() })
+}
+
+pub unsafe extern "C" fn compile(
+    program: Handle<Program>,
+    count: cl_uint,
+    devices: *const Handle<Device>,
+    options: Text,
+    header_count: cl_uint,
+    headers: *const Handle<Program>,
+    names: *const Text,
+    callback: Option<Callback>,
+    data: UserData,
+) -> cl_int {
+    // SAFETY: each list has as many items as its count says.
+    let (devices, headers, names) = unsafe {
+        (
+            List::new("device_list", count, devices),
+            List::new("input_headers", header_count, headers),
+            List::new("header_include_names", header_count, names),
+        )
+    };
+    entry("clCompileProgram", || {
+        let program = program.get()?;
+        data.needs(&callback)?;
+        let devices = choose(&devices, &program.devices)?;
+        let headers = headers.optional(CL_INVALID_VALUE)?.iter().zip(names.optional(CL_INVALID_VALUE)?);
+        let headers: Vec<_> = headers.map(|(program, name)| header(program, name)).collect::<Result<_>>()?;
+        let outcome =
+            program.runtime.compile(compiler(), &devices, &headers, &options.string().unwrap_or_default());
+        COMPILE.end(outcome, program.handle(), callback, data)
+    })
+}
+
+/// What the programs have for one device: an object or a library each, or none at all.
+fn link_inputs(programs: &[Ref<Program>], device: &Ref<Device>) -> Result<Vec<Binary>> {
+    let mut inputs = Vec::new();
+    for program in programs {
+        if let Some(index) = device::index_in(&program.devices, device) {
+            inputs.extend(program.runtime.linkable(index)?);
+        }
+    }
+    let all_or_none = inputs.is_empty() || inputs.len() == programs.len();
+    require!(all_or_none, CL_INVALID_OPERATION, "only some inputs are compiled for {}", device.facts().name);
+    Ok(inputs)
+}
+
+pub unsafe extern "C" fn link(
+    context: Handle<Context>,
+    count: cl_uint,
+    devices: *const Handle<Device>,
+    options: Text,
+    input_count: cl_uint,
+    programs: *const Handle<Program>,
+    callback: Option<Callback>,
+    data: UserData,
+    code: Out<cl_int>,
+) -> cl_program {
+    // SAFETY: each list has as many items as its count says.
+    let (devices, programs) = unsafe {
+        (List::new("device_list", count, devices), List::new("input_programs", input_count, programs))
+    };
+    // A link that begins and fails still returns a program, which holds the log.
+    let mut linked = ptr::null_mut();
+    code.set(entry("clLinkProgram", || {
+        let context = context.get()?;
+        data.needs(&callback)?;
+        let devices: Vec<_> =
+            choose(&devices, &context.devices)?.iter().map(|&index| context.devices[index].clone()).collect();
+        let programs = programs.required()?.iter().map(|program| Ok(program.get()?.clone()));
+        let programs: Vec<_> = programs.collect::<Result<_>>()?;
+        programs
+            .iter()
+            .try_for_each(|program| context::same(&context, &program.context, "an input program"))?;
+        let inputs: Vec<_> =
+            devices.iter().map(|device| link_inputs(&programs, device)).collect::<Result<_>>()?;
+        let some = inputs.iter().any(|binaries| !binaries.is_empty());
+        require!(some, CL_INVALID_OPERATION, "the inputs are not compiled objects or libraries");
+        let empty = |devices| runtime::Program::from_binaries(devices, vec![None; inputs.len()]);
+        let program = Program::new(&context, devices, empty)?;
+        let outcome = program.runtime.link(compiler(), &inputs, &options.string().unwrap_or_default());
+        if began(&outcome) {
+            linked = program.retain();
+        }
+        LINK.end(outcome, linked, callback, data)
+    }));
+    linked
+}

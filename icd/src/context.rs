@@ -1,0 +1,161 @@
+//! Contexts.
+
+use std::ffi::{c_char, c_void};
+use std::sync::Arc;
+
+use ochre_runtime as runtime;
+use opencl_sys::*;
+
+use crate::abi::{List, Out, Properties, UserData};
+use crate::device::{self, Device};
+use crate::error::{Result, creating, entry, reject, require};
+use crate::info::{self, Answer, Query};
+use crate::object::{Counted, Handle, Kind, Object, Ref};
+use crate::platform::PLATFORM;
+
+/// Ochre reports errors through return codes and its log, and so never calls this.
+type ErrorCallback = unsafe extern "C" fn(*const c_char, *const c_void, usize, *mut c_void);
+
+/// A callback that takes a handle and the application's own pointer.
+pub type Callback = unsafe extern "C" fn(*mut c_void, *mut c_void);
+
+pub struct Context {
+    pub runtime: Arc<runtime::Context>,
+    pub devices: Vec<Ref<Device>>,
+    properties: Vec<cl_context_properties>,
+}
+
+impl Kind for Context {
+    const NAME: &str = "cl_context";
+    const INVALID: cl_int = CL_INVALID_CONTEXT;
+}
+
+impl Counted for Context {
+    const RETAIN: &str = "clRetainContext";
+    const RELEASE: &str = "clReleaseContext";
+}
+
+impl Context {
+    fn publish(
+        devices: Vec<Ref<Device>>,
+        properties: &Properties<cl_context_properties>,
+    ) -> Result<cl_context> {
+        let usable = devices.iter().map(|device| device.runtime().cloned()).collect::<Result<_>>()?;
+        let runtime = runtime::Context::new(usable);
+        Ok(Object::publish(Self { runtime, devices, properties: properties.as_slice().into() }))
+    }
+
+    /// The device behind a handle, which must be one of this context's.
+    pub fn device(&self, handle: &Handle<Device>) -> Result<&Ref<Device>> {
+        match device::index_in(&self.devices, &*handle.get()?) {
+            Some(index) => Ok(&self.devices[index]),
+            None => reject!(CL_INVALID_DEVICE, "the device is not in the context"),
+        }
+    }
+}
+
+/// Rejects an object that belongs to another context than the rest of the call.
+#[inline]
+pub fn same(one: &Ref<Context>, other: &Ref<Context>, what: &str) -> Result<()> {
+    require!(Arc::ptr_eq(one, other), CL_INVALID_CONTEXT, "{what} belongs to another context");
+    Ok(())
+}
+
+fn check_properties(properties: &Properties<cl_context_properties>) -> Result<()> {
+    for &[name, value] in properties.pairs(CL_INVALID_PROPERTY)? {
+        match name {
+            CL_CONTEXT_PLATFORM => {
+                let ours = value == PLATFORM.handle() as cl_context_properties;
+                require!(ours, CL_INVALID_PLATFORM, "CL_CONTEXT_PLATFORM is not this platform");
+            }
+            CL_CONTEXT_INTEROP_USER_SYNC => {
+                require!(
+                    matches!(value, 0 | 1),
+                    CL_INVALID_PROPERTY,
+                    "CL_CONTEXT_INTEROP_USER_SYNC is not a cl_bool"
+                );
+            }
+            _ => reject!(CL_INVALID_PROPERTY, "{name:#x} is not a context property"),
+        }
+    }
+    Ok(())
+}
+
+pub unsafe extern "C" fn create(
+    properties: Properties<cl_context_properties>,
+    count: cl_uint,
+    devices: *const Handle<Device>,
+    callback: Option<ErrorCallback>,
+    data: UserData,
+    code: Out<cl_int>,
+) -> cl_context {
+    // SAFETY: the application gives `count` devices.
+    let listed = unsafe { List::new("devices", count, devices) };
+    creating("clCreateContext", code, || {
+        check_properties(&properties)?;
+        data.needs(&callback)?;
+        let mut devices = Vec::new();
+        for handle in listed.required()? {
+            let device = handle.get()?;
+            if device::index_in(&devices, &device).is_none() {
+                devices.push(device.clone());
+            }
+        }
+        Context::publish(devices, &properties)
+    })
+}
+
+pub extern "C" fn create_from_type(
+    properties: Properties<cl_context_properties>,
+    types: cl_device_type,
+    callback: Option<ErrorCallback>,
+    data: UserData,
+    code: Out<cl_int>,
+) -> cl_context {
+    creating("clCreateContextFromType", code, || {
+        check_properties(&properties)?;
+        data.needs(&callback)?;
+        let mut devices = PLATFORM.devices_of_type(types)?;
+        devices.retain(|device| device.is_available());
+        require!(!devices.is_empty(), CL_DEVICE_NOT_AVAILABLE, "the devices were opened before a fork");
+        Context::publish(devices, &properties)
+    })
+}
+
+/// Wraps a callback for the end of the object that had this handle.
+pub fn destructor(
+    handle: *mut c_void,
+    callback: Option<Callback>,
+    data: UserData,
+) -> Result<Box<dyn FnOnce() + Send>> {
+    let Some(callback) = callback else { reject!(CL_INVALID_VALUE, "pfn_notify is null") };
+    let handle = UserData::new(handle);
+    // SAFETY: the application asked for this call, with these arguments.
+    Ok(Box::new(move || unsafe { callback(handle.get(), data.get()) }))
+}
+
+pub extern "C" fn set_destructor(
+    context: Handle<Context>,
+    callback: Option<Callback>,
+    data: UserData,
+) -> cl_int {
+    entry("clSetContextDestructorCallback", || {
+        let context = context.get()?;
+        context.runtime.on_destroy(destructor(context.handle(), callback, data)?);
+        Ok(())
+    })
+}
+
+impl Query for Context {
+    const QUERY: &str = "clGetContextInfo";
+
+    fn query(context: &Ref<Self>, name: cl_context_info, out: Answer) -> Result<()> {
+        match name {
+            CL_CONTEXT_REFERENCE_COUNT => out.put::<cl_uint>(context.references()),
+            CL_CONTEXT_NUM_DEVICES => out.put::<cl_uint>(context.devices.len() as cl_uint),
+            CL_CONTEXT_DEVICES => out.handles(&context.devices),
+            CL_CONTEXT_PROPERTIES => out.list::<cl_context_properties>(&context.properties),
+            _ => info::unknown(name),
+        }
+    }
+}

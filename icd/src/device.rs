@@ -1,0 +1,277 @@
+//! Devices, and what they say of themselves.
+
+use std::ptr;
+use std::sync::Arc;
+
+use ochre_compiler::support::LANGUAGE;
+use ochre_runtime::{self as runtime, DeviceKind, Facts};
+use opencl_sys::*;
+
+use crate::abi::Out;
+use crate::error::{Result, entry, reject, require};
+use crate::info::{self, Answer, Query};
+use crate::object::{Handle, Kind, Object, Ref};
+use crate::platform::{self, PLATFORM};
+use crate::{process, queue};
+
+/// The alignment of buffers and sub-buffers in bytes: that of `long16`.
+pub const BASE_ALIGN: usize = 128;
+
+pub struct Device {
+    /// The device in the process that found it.
+    found: Arc<runtime::Device>,
+    /// That process's [`process::generation`].
+    generation: u32,
+}
+
+impl Kind for Device {
+    const NAME: &str = "cl_device_id";
+    const INVALID: cl_int = CL_INVALID_DEVICE;
+    const SURVIVES_FORK: bool = true;
+}
+
+impl Device {
+    pub fn new(found: &Arc<runtime::Device>) -> Ref<Self> {
+        Object::new(Self { found: found.clone(), generation: process::generation() })
+    }
+
+    pub fn facts(&self) -> &Facts {
+        self.found.facts()
+    }
+
+    pub fn kind(&self) -> cl_device_type {
+        match self.facts().kind {
+            DeviceKind::Cpu => CL_DEVICE_TYPE_CPU,
+            DeviceKind::Gpu => CL_DEVICE_TYPE_GPU,
+        }
+    }
+
+    pub fn is_available(&self) -> bool {
+        self.runtime().is_ok()
+    }
+
+    /// The device as this process can use it.
+    pub fn runtime(&self) -> Result<&Arc<runtime::Device>> {
+        if self.generation == process::generation() {
+            return Ok(&self.found);
+        }
+        let renewed = process::forked_runtime().devices();
+        match renewed.iter().find(|device| device.facts().kind == self.facts().kind) {
+            Some(device) => Ok(device),
+            None => reject!(CL_DEVICE_NOT_AVAILABLE, "{} was opened before a fork", self.facts().name),
+        }
+    }
+
+    /// The largest buffer. The rest is left to the driver, or on the host to everything else.
+    pub fn max_allocation(&self) -> u64 {
+        let memory = self.facts().memory;
+        if self.found.shares_host_memory() { memory / 2 } else { memory - memory / 4 }
+    }
+}
+
+/// The place of a device in a list.
+pub fn index_in(devices: &[Ref<Device>], device: &Ref<Device>) -> Option<usize> {
+    devices.iter().position(|listed| Arc::ptr_eq(listed, device))
+}
+
+const IEEE: cl_device_fp_config =
+    CL_FP_INF_NAN | CL_FP_ROUND_TO_NEAREST | CL_FP_ROUND_TO_ZERO | CL_FP_ROUND_TO_INF | CL_FP_FMA;
+
+fn single_config() -> cl_device_fp_config {
+    let denormals = if LANGUAGE.float_denormals { CL_FP_DENORM } else { 0 };
+    let rounded =
+        if LANGUAGE.correctly_rounded_divide_sqrt { CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT } else { 0 };
+    IEEE | denormals | rounded
+}
+
+impl Query for Device {
+    const QUERY: &str = "clGetDeviceInfo";
+
+    fn query(device: &Ref<Self>, name: cl_device_info, out: Answer) -> Result<()> {
+        let facts = device.facts();
+        let width = |bytes: u32| (facts.vector_bytes / bytes).clamp(1, 16);
+        match name {
+            // Identity. Applications take private paths for the vendors they know, so this is none of them.
+            CL_DEVICE_TYPE => out.put::<cl_device_type>(device.kind()),
+            CL_DEVICE_NAME => out.text(&facts.name),
+            CL_DEVICE_VENDOR => out.text(platform::NAME),
+            CL_DEVICE_VENDOR_ID => out.put::<cl_uint>(facts.vendor_id),
+            CL_DEVICE_PLATFORM => out.put::<cl_platform_id>(PLATFORM.handle()),
+            CL_DEVICE_PROFILE => out.text(platform::PROFILE),
+            CL_DEVICE_VERSION => out.text(platform::VERSION),
+            CL_DEVICE_NUMERIC_VERSION => out.put::<cl_version>(platform::NUMERIC_VERSION),
+            CL_DRIVER_VERSION => out.text(env!("CARGO_PKG_VERSION")),
+            CL_DEVICE_EXTENSIONS => out.names(platform::extensions()),
+            CL_DEVICE_EXTENSIONS_WITH_VERSION => out.names_with_versions(platform::extensions()),
+            // The date of no release: Ochre is not certified.
+            CL_DEVICE_LATEST_CONFORMANCE_VERSION_PASSED => out.text("v0000-01-01-00"),
+            CL_DEVICE_AVAILABLE => out.flag(device.is_available()),
+            CL_DEVICE_REFERENCE_COUNT => out.put::<cl_uint>(1),
+
+            // Execution.
+            CL_DEVICE_MAX_COMPUTE_UNITS => out.put::<cl_uint>(facts.compute_units),
+            CL_DEVICE_MAX_CLOCK_FREQUENCY => out.put::<cl_uint>(facts.clock_mhz),
+            CL_DEVICE_MAX_WORK_ITEM_DIMENSIONS => out.put::<cl_uint>(3),
+            CL_DEVICE_MAX_WORK_ITEM_SIZES => {
+                out.put::<[usize; 3]>(facts.max_group_extent.map(|n| n as usize))
+            }
+            CL_DEVICE_MAX_WORK_GROUP_SIZE => out.put::<usize>(facts.max_group_size as usize),
+            CL_DEVICE_PREFERRED_WORK_GROUP_SIZE_MULTIPLE => out.put::<usize>(facts.lanes as usize),
+            CL_DEVICE_NON_UNIFORM_WORK_GROUP_SUPPORT => out.flag(true),
+            CL_DEVICE_EXECUTION_CAPABILITIES => {
+                out.put::<cl_device_exec_capabilities>(CL_EXEC_KERNEL | CL_EXEC_NATIVE_KERNEL)
+            }
+            CL_DEVICE_QUEUE_ON_HOST_PROPERTIES => out.put::<cl_command_queue_properties>(queue::SUPPORTED),
+            CL_DEVICE_PROFILING_TIMER_RESOLUTION => out.put::<usize>(1),
+            CL_DEVICE_PRINTF_BUFFER_SIZE => out.put::<usize>(runtime::PRINTF_BUFFER),
+            CL_DEVICE_PREFERRED_INTEROP_USER_SYNC => out.flag(true),
+            // However they are padded, this many bytes fit in an argument block.
+            CL_DEVICE_MAX_PARAMETER_SIZE => out.put::<usize>(1024),
+
+            // Memory. Constant arguments are read from global memory.
+            CL_DEVICE_ADDRESS_BITS => out.put::<cl_uint>(64),
+            CL_DEVICE_ENDIAN_LITTLE => out.flag(true),
+            CL_DEVICE_GLOBAL_MEM_SIZE => out.put::<cl_ulong>(facts.memory),
+            CL_DEVICE_MAX_MEM_ALLOC_SIZE => out.put::<cl_ulong>(device.max_allocation()),
+            CL_DEVICE_MEM_BASE_ADDR_ALIGN => out.put::<cl_uint>(8 * BASE_ALIGN as cl_uint),
+            CL_DEVICE_MIN_DATA_TYPE_ALIGN_SIZE => out.put::<cl_uint>(BASE_ALIGN as cl_uint),
+            CL_DEVICE_GLOBAL_MEM_CACHE_TYPE => out.put::<cl_device_mem_cache_type>(CL_READ_WRITE_CACHE),
+            CL_DEVICE_GLOBAL_MEM_CACHE_SIZE => out.put::<cl_ulong>(facts.cache),
+            CL_DEVICE_GLOBAL_MEM_CACHELINE_SIZE => out.put::<cl_uint>(facts.cache_line),
+            CL_DEVICE_MAX_CONSTANT_BUFFER_SIZE => out.put::<cl_ulong>(device.max_allocation().min(16 << 20)),
+            CL_DEVICE_MAX_CONSTANT_ARGS => out.put::<cl_uint>(64),
+            CL_DEVICE_LOCAL_MEM_TYPE => out.put::<cl_device_local_mem_type>(match facts.kind {
+                DeviceKind::Cpu => CL_GLOBAL,
+                DeviceKind::Gpu => CL_LOCAL,
+            }),
+            CL_DEVICE_LOCAL_MEM_SIZE => out.put::<cl_ulong>(facts.local_memory.into()),
+            CL_DEVICE_ERROR_CORRECTION_SUPPORT => out.flag(facts.error_correction),
+            CL_DEVICE_HOST_UNIFIED_MEMORY => out.flag(device.found.shares_host_memory()),
+
+            // The language.
+            CL_DEVICE_COMPILER_AVAILABLE | CL_DEVICE_LINKER_AVAILABLE => {
+                out.flag(process::compiler().is_available())
+            }
+            CL_DEVICE_OPENCL_C_VERSION => {
+                let (major, minor, _) = LANGUAGE.default_version;
+                out.text(format!("OpenCL C {major}.{minor} Ochre"))
+            }
+            CL_DEVICE_OPENCL_C_ALL_VERSIONS => {
+                out.names_with_versions(LANGUAGE.versions.iter().map(|&version| ("OpenCL C", version)))
+            }
+            CL_DEVICE_OPENCL_C_FEATURES => out.names_with_versions(LANGUAGE.features.iter().copied()),
+            CL_DEVICE_SINGLE_FP_CONFIG => out.put::<cl_device_fp_config>(single_config()),
+            CL_DEVICE_DOUBLE_FP_CONFIG => out.put::<cl_device_fp_config>(IEEE | CL_FP_DENORM),
+            CL_DEVICE_PREFERRED_VECTOR_WIDTH_CHAR | CL_DEVICE_NATIVE_VECTOR_WIDTH_CHAR => {
+                out.put::<cl_uint>(width(1))
+            }
+            CL_DEVICE_PREFERRED_VECTOR_WIDTH_SHORT | CL_DEVICE_NATIVE_VECTOR_WIDTH_SHORT => {
+                out.put::<cl_uint>(width(2))
+            }
+            CL_DEVICE_PREFERRED_VECTOR_WIDTH_INT
+            | CL_DEVICE_NATIVE_VECTOR_WIDTH_INT
+            | CL_DEVICE_PREFERRED_VECTOR_WIDTH_FLOAT
+            | CL_DEVICE_NATIVE_VECTOR_WIDTH_FLOAT => out.put::<cl_uint>(width(4)),
+            CL_DEVICE_PREFERRED_VECTOR_WIDTH_LONG
+            | CL_DEVICE_NATIVE_VECTOR_WIDTH_LONG
+            | CL_DEVICE_PREFERRED_VECTOR_WIDTH_DOUBLE
+            | CL_DEVICE_NATIVE_VECTOR_WIDTH_DOUBLE => out.put::<cl_uint>(width(8)),
+            CL_DEVICE_ATOMIC_MEMORY_CAPABILITIES => out.put::<cl_device_atomic_capabilities>(
+                CL_DEVICE_ATOMIC_ORDER_RELAXED | CL_DEVICE_ATOMIC_SCOPE_WORK_GROUP,
+            ),
+            CL_DEVICE_ATOMIC_FENCE_CAPABILITIES => out.put::<cl_device_atomic_capabilities>(
+                CL_DEVICE_ATOMIC_ORDER_RELAXED
+                    | CL_DEVICE_ATOMIC_ORDER_ACQ_REL
+                    | CL_DEVICE_ATOMIC_SCOPE_WORK_GROUP,
+            ),
+            // Zero means the type's natural alignment.
+            CL_DEVICE_PREFERRED_PLATFORM_ATOMIC_ALIGNMENT
+            | CL_DEVICE_PREFERRED_GLOBAL_ATOMIC_ALIGNMENT
+            | CL_DEVICE_PREFERRED_LOCAL_ATOMIC_ALIGNMENT => out.put::<cl_uint>(0),
+
+            _ => absent_feature(name, out),
+        }
+    }
+}
+
+/// The answers that the specification gives for optional features that a device lacks.
+fn absent_feature(name: cl_device_info, out: Answer) -> Result<()> {
+    match name {
+        CL_DEVICE_IMAGE_SUPPORT
+        | CL_DEVICE_PIPE_SUPPORT
+        | CL_DEVICE_GENERIC_ADDRESS_SPACE_SUPPORT
+        | CL_DEVICE_WORK_GROUP_COLLECTIVE_FUNCTIONS_SUPPORT
+        | CL_DEVICE_SUB_GROUP_INDEPENDENT_FORWARD_PROGRESS => out.flag(false),
+
+        CL_DEVICE_PREFERRED_VECTOR_WIDTH_HALF
+        | CL_DEVICE_NATIVE_VECTOR_WIDTH_HALF
+        | CL_DEVICE_MAX_READ_IMAGE_ARGS
+        | CL_DEVICE_MAX_WRITE_IMAGE_ARGS
+        | CL_DEVICE_MAX_READ_WRITE_IMAGE_ARGS
+        | CL_DEVICE_MAX_SAMPLERS
+        | CL_DEVICE_IMAGE_PITCH_ALIGNMENT
+        | CL_DEVICE_IMAGE_BASE_ADDRESS_ALIGNMENT
+        | CL_DEVICE_MAX_PIPE_ARGS
+        | CL_DEVICE_PIPE_MAX_ACTIVE_RESERVATIONS
+        | CL_DEVICE_PIPE_MAX_PACKET_SIZE
+        | CL_DEVICE_QUEUE_ON_DEVICE_PREFERRED_SIZE
+        | CL_DEVICE_QUEUE_ON_DEVICE_MAX_SIZE
+        | CL_DEVICE_MAX_ON_DEVICE_QUEUES
+        | CL_DEVICE_MAX_ON_DEVICE_EVENTS
+        | CL_DEVICE_MAX_NUM_SUB_GROUPS
+        | CL_DEVICE_PARTITION_MAX_SUB_DEVICES => out.put::<cl_uint>(0),
+
+        CL_DEVICE_IMAGE2D_MAX_WIDTH
+        | CL_DEVICE_IMAGE2D_MAX_HEIGHT
+        | CL_DEVICE_IMAGE3D_MAX_WIDTH
+        | CL_DEVICE_IMAGE3D_MAX_HEIGHT
+        | CL_DEVICE_IMAGE3D_MAX_DEPTH
+        | CL_DEVICE_IMAGE_MAX_BUFFER_SIZE
+        | CL_DEVICE_IMAGE_MAX_ARRAY_SIZE
+        | CL_DEVICE_MAX_GLOBAL_VARIABLE_SIZE
+        | CL_DEVICE_GLOBAL_VARIABLE_PREFERRED_TOTAL_SIZE => out.put::<usize>(0),
+
+        CL_DEVICE_HALF_FP_CONFIG
+        | CL_DEVICE_SVM_CAPABILITIES
+        | CL_DEVICE_QUEUE_ON_DEVICE_PROPERTIES
+        | CL_DEVICE_DEVICE_ENQUEUE_CAPABILITIES
+        | CL_DEVICE_PARTITION_AFFINITY_DOMAIN => out.put::<cl_bitfield>(0),
+
+        CL_DEVICE_PARENT_DEVICE => out.put::<cl_device_id>(ptr::null_mut()),
+        CL_DEVICE_PARTITION_PROPERTIES => out.put::<cl_device_partition_property>(0),
+        CL_DEVICE_PARTITION_TYPE => out.list::<cl_device_partition_property>(&[]),
+        CL_DEVICE_IL_VERSION | CL_DEVICE_BUILT_IN_KERNELS => out.text(""),
+        CL_DEVICE_ILS_WITH_VERSION | CL_DEVICE_BUILT_IN_KERNELS_WITH_VERSION => out.names_with_versions([]),
+        _ => info::unknown(name),
+    }
+}
+
+/// Root devices, the only kind here, are not counted.
+pub extern "C" fn retain_or_release(device: Handle<Device>) -> cl_int {
+    entry("clRetainDevice or clReleaseDevice", || device.get().map(drop))
+}
+
+/// Every device's timestamps are on the host's clock.
+pub extern "C" fn timers(device: Handle<Device>, on_device: Out<cl_ulong>, on_host: Out<cl_ulong>) -> cl_int {
+    entry("clGetDeviceAndHostTimer", || {
+        device.get()?;
+        require!(
+            on_device.is_wanted() && on_host.is_wanted(),
+            CL_INVALID_VALUE,
+            "a timestamp's place is null"
+        );
+        let now = runtime::now();
+        on_device.set(now);
+        on_host.set(now);
+        Ok(())
+    })
+}
+
+pub extern "C" fn host_timer(device: Handle<Device>, on_host: Out<cl_ulong>) -> cl_int {
+    entry("clGetHostTimer", || {
+        device.get()?;
+        require!(on_host.is_wanted(), CL_INVALID_VALUE, "host_timestamp is null");
+        on_host.set(runtime::now());
+        Ok(())
+    })
+}

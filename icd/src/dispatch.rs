@@ -1,0 +1,163 @@
+//! The table through which the loader reaches every entry point.
+
+use std::mem::{self, ManuallyDrop};
+
+use opencl_sys::cl_icd::cl_icd_dispatch;
+
+use crate::abi::Receives;
+use crate::context::Context;
+use crate::device::Device;
+use crate::event::Event;
+use crate::info::get_info;
+use crate::kernel::Kernel;
+use crate::memory::Memory;
+use crate::object::{release, retain};
+use crate::program::Program;
+use crate::queue::Queue;
+use crate::{
+    absent, build, command, context, device, event, kernel, launch, map, memory, platform, program, queue,
+    transfer,
+};
+
+// SAFETY: each slot is an optional function, so zero is `None`.
+pub const EMPTY: cl_icd_dispatch = unsafe { mem::zeroed() };
+
+/// A slot of the table. It can hold an entry point whose parameters have the types in `Ours`.
+trait Slot<Ours>: Copy {
+    type Entry;
+}
+
+macro_rules! slots {
+    () => { slots!(@); };
+    ($first:ident $first_raw:ident $($rest:ident)*) => {
+        slots!(@ $first $first_raw $($rest)*);
+        slots!($($rest)*);
+    };
+    (@ $($ours:ident $raw:ident)*) => {
+        impl<Output, $($ours: Receives<$raw>, $raw),*> Slot<($($ours,)*)> for Option<unsafe extern "C" fn($($raw),*) -> Output> {
+            type Entry = unsafe extern "C" fn($($ours),*) -> Output;
+        }
+    };
+}
+
+slots!(A Ra B Rb C Rc D Rd E Re F Rf G Rg H Rh I Ri J Rj K Rk L Rl M Rm N Rn);
+
+/// Converts an entry point for a slot like this one. A wrong signature does not compile.
+const fn fit<S: Slot<Ours>, Ours>(_like: S, entry: S::Entry) -> S {
+    // SAFETY: both are function pointers, and `Receives` shows that they pass each parameter alike.
+    unsafe { mem::transmute_copy(&ManuallyDrop::new(entry)) }
+}
+
+macro_rules! table {
+    ($($slot:ident: $entry:expr,)*) => {
+        cl_icd_dispatch { $($slot: fit(EMPTY.$slot, $entry),)* ..absent::REFUSALS }
+    };
+}
+
+pub static TABLE: cl_icd_dispatch = table! {
+    clGetPlatformIDs: platform::ids,
+    clGetPlatformInfo: platform::get_info,
+    clGetDeviceIDs: platform::device_ids,
+    clGetExtensionFunctionAddress: platform::function_address,
+    clGetExtensionFunctionAddressForPlatform: platform::function_address_for,
+    clUnloadCompiler: platform::unload_compiler,
+    clUnloadPlatformCompiler: platform::unload_platform_compiler,
+
+    clGetDeviceInfo: get_info::<Device>,
+    clRetainDevice: device::retain_or_release,
+    clReleaseDevice: device::retain_or_release,
+    clRetainDeviceEXT: device::retain_or_release,
+    clReleaseDeviceEXT: device::retain_or_release,
+    clGetDeviceAndHostTimer: device::timers,
+    clGetHostTimer: device::host_timer,
+
+    clCreateContext: context::create,
+    clCreateContextFromType: context::create_from_type,
+    clRetainContext: retain::<Context>,
+    clReleaseContext: release::<Context>,
+    clGetContextInfo: get_info::<Context>,
+    clSetContextDestructorCallback: context::set_destructor,
+
+    clCreateCommandQueue: queue::create,
+    clCreateCommandQueueWithProperties: queue::create_with_properties,
+    clRetainCommandQueue: retain::<Queue>,
+    clReleaseCommandQueue: release::<Queue>,
+    clGetCommandQueueInfo: get_info::<Queue>,
+    clFlush: queue::flush,
+    clFinish: queue::finish,
+
+    clCreateBuffer: memory::create,
+    clCreateBufferWithProperties: memory::create_with_properties,
+    clCreateSubBuffer: memory::create_sub_buffer,
+    clRetainMemObject: retain::<Memory>,
+    clReleaseMemObject: release::<Memory>,
+    clGetMemObjectInfo: get_info::<Memory>,
+    clSetMemObjectDestructorCallback: memory::set_destructor,
+
+    clEnqueueReadBuffer: transfer::read,
+    clEnqueueWriteBuffer: transfer::write,
+    clEnqueueCopyBuffer: transfer::copy,
+    clEnqueueReadBufferRect: transfer::read_rect,
+    clEnqueueWriteBufferRect: transfer::write_rect,
+    clEnqueueCopyBufferRect: transfer::copy_rect,
+    clEnqueueFillBuffer: transfer::fill,
+    clEnqueueMapBuffer: map::map,
+    clEnqueueUnmapMemObject: map::unmap,
+    clEnqueueMigrateMemObjects: map::migrate,
+
+    clCreateProgramWithSource: program::create_with_source,
+    clCreateProgramWithBinary: program::create_with_binary,
+    clCreateProgramWithBuiltInKernels: program::create_with_built_in_kernels,
+    clRetainProgram: retain::<Program>,
+    clReleaseProgram: release::<Program>,
+    clGetProgramInfo: get_info::<Program>,
+    clGetProgramBuildInfo: program::get_build_info,
+    clBuildProgram: build::build,
+    clCompileProgram: build::compile,
+    clLinkProgram: build::link,
+
+    clCreateKernel: kernel::create,
+    clCreateKernelsInProgram: kernel::create_all,
+    clCloneKernel: kernel::clone,
+    clRetainKernel: retain::<Kernel>,
+    clReleaseKernel: release::<Kernel>,
+    clSetKernelArg: kernel::set_argument,
+    clGetKernelInfo: get_info::<Kernel>,
+    clGetKernelArgInfo: kernel::get_argument_info,
+    clGetKernelWorkGroupInfo: kernel::get_group_info,
+    clEnqueueNDRangeKernel: launch::range,
+    clEnqueueTask: launch::task,
+    clEnqueueNativeKernel: launch::native,
+
+    clCreateUserEvent: event::create_user,
+    clSetUserEventStatus: event::set_user_status,
+    clWaitForEvents: event::wait,
+    clSetEventCallback: event::set_callback,
+    clRetainEvent: retain::<Event>,
+    clReleaseEvent: release::<Event>,
+    clGetEventInfo: get_info::<Event>,
+    clGetEventProfilingInfo: event::get_profiling_info,
+
+    clEnqueueMarkerWithWaitList: command::marker_after,
+    clEnqueueBarrierWithWaitList: command::barrier_after,
+    clEnqueueMarker: command::marker,
+    clEnqueueBarrier: command::barrier,
+    clEnqueueWaitForEvents: command::wait_for_events,
+
+    clGetSupportedImageFormats: absent::image_formats,
+    clSVMAlloc: absent::svm_alloc,
+    clSVMFree: absent::svm_free,
+    clGetGLContextInfoKHR: absent::gl_context_info,
+};
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_slot_is_null() {
+        // SAFETY: the table is only pointers, and `transmute` checks their number.
+        let slots: [usize; 150] = unsafe { mem::transmute(TABLE) };
+        assert_eq!(slots.iter().position(|&slot| slot == 0), None);
+    }
+}

@@ -1,0 +1,220 @@
+//! Enqueuing kernels, and host functions that stand in for them.
+
+use std::ffi::c_void;
+use std::mem::MaybeUninit;
+use std::{array, ptr};
+
+use ochre_abi::KernelInfo;
+use ochre_runtime::{Facts, NdRange, local_memory};
+use opencl_sys::*;
+
+use crate::abi::{List, Out};
+use crate::command::Order;
+use crate::context;
+use crate::error::{Result, entry, reject, require};
+use crate::event::Event;
+use crate::kernel::Kernel;
+use crate::memory::Memory;
+use crate::object::Handle;
+use crate::queue::Queue;
+
+/// A range as the application gives it. A list is empty where its pointer was null.
+struct Request<'a> {
+    dimensions: cl_uint,
+    offset: &'a [usize],
+    size: &'a [usize],
+    group: &'a [usize],
+}
+
+impl Request<'_> {
+    /// The checked range, or none if it has no work-item.
+    #[inline]
+    fn check(&self, kernel: &KernelInfo, device: &Facts) -> Result<Option<NdRange>> {
+        let padded =
+            |given: &[usize], rest| array::from_fn(|axis| given.get(axis).map_or(rest, |&n| n as u64));
+        let (offset, size): ([u64; 3], _) = (padded(self.offset, 0), padded(self.size, 1));
+        if self.size.is_empty() || size.contains(&0) {
+            return Ok(None);
+        }
+        let items = size[0].checked_mul(size[1]).and_then(|area| area.checked_mul(size[2]));
+        require!(items.is_some(), CL_INVALID_GLOBAL_WORK_SIZE, "{size:?} has too many work-items");
+        let fits = (0..3).all(|axis| offset[axis].checked_add(size[axis]).is_some());
+        require!(fits, CL_INVALID_GLOBAL_OFFSET, "offset {offset:?} takes {size:?} past the largest ID");
+        let required = kernel.required_group_size.map(|size| size.map(u64::from));
+        let group = if self.group.is_empty() { required } else { Some(padded(self.group, 1)) };
+        let agrees = required.is_none() || group == required;
+        require!(
+            agrees,
+            CL_INVALID_WORK_GROUP_SIZE,
+            "{} requires groups of {:?}",
+            kernel.name,
+            required.unwrap_or_default()
+        );
+        let group = group.map(|group| check_group(group, size, kernel, device)).transpose()?;
+        Ok(Some(NdRange { dimensions: self.dimensions, offset, size, group }))
+    }
+}
+
+#[inline]
+fn check_group(group: [u64; 3], size: [u64; 3], kernel: &KernelInfo, device: &Facts) -> Result<[u32; 3]> {
+    let (most, extent) = (device.max_group_size, device.max_group_extent);
+    let fits = (0..3).all(|axis| group[axis] <= extent[axis].into());
+    require!(fits, CL_INVALID_WORK_ITEM_SIZE, "a group of {group:?} does not fit in {extent:?}");
+    let items: u64 = group.iter().product();
+    require!(
+        (1..=most.into()).contains(&items),
+        CL_INVALID_WORK_GROUP_SIZE,
+        "a group of {group:?} is not 1 to {most} items"
+    );
+    let divides = !kernel.uniform_groups || (0..3).all(|axis| size[axis].is_multiple_of(group[axis]));
+    require!(divides, CL_INVALID_WORK_GROUP_SIZE, "a group of {group:?} does not divide {size:?}");
+    Ok(group.map(|n| n as u32))
+}
+
+#[inline]
+fn launch(
+    queue: &Handle<Queue>,
+    kernel: &Handle<Kernel>,
+    request: Request<'_>,
+    command: cl_command_type,
+    order: Order<'_>,
+) -> Result<()> {
+    let (queue, kernel) = (queue.get()?, kernel.get()?);
+    context::same(&queue.context, &kernel.program.context, "the kernel")?;
+    let Some(entry) = kernel.on(&queue.device) else {
+        reject!(CL_INVALID_PROGRAM_EXECUTABLE, "the program is not built for the queue's device")
+    };
+    let dimensions = request.dimensions;
+    require!(
+        (1..=3).contains(&dimensions),
+        CL_INVALID_WORK_DIMENSION,
+        "work_dim {dimensions} is not 1, 2 or 3"
+    );
+    let (info, device) = (entry.info(), queue.device.facts());
+    let arguments = kernel.runtime.arguments()?;
+    let Some(range) = request.check(info, device)? else { return order.marker(&queue, command) };
+    let (local, most) = (local_memory(info, &arguments), device.local_memory);
+    require!(
+        local <= most.into(),
+        CL_OUT_OF_RESOURCES,
+        "{} needs {local} bytes of local memory, of {most}",
+        info.name
+    );
+    order.submit(&queue, command, |when| {
+        queue.runtime.launch(when, &entry.module, entry.index, &arguments, &range)
+    })
+}
+
+pub unsafe extern "C" fn range(
+    queue: Handle<Queue>,
+    kernel: Handle<Kernel>,
+    dimensions: cl_uint,
+    offset: *const usize,
+    size: *const usize,
+    group: *const usize,
+    count: cl_uint,
+    after: *const Handle<Event>,
+    event: Out<cl_event>,
+) -> cl_int {
+    let axes = if dimensions <= 3 { dimensions } else { 0 };
+    // SAFETY: the application gives one number for each dimension.
+    let [offset, size, group] =
+        [offset, size, group].map(|list| unsafe { List::new("a size", axes, list) }.or_empty());
+    let request = Request { dimensions, offset, size, group };
+    // SAFETY: the application gives `count` events.
+    let order = unsafe { Order::new(count, after, event) };
+    entry("clEnqueueNDRangeKernel", || launch(&queue, &kernel, request, CL_COMMAND_NDRANGE_KERNEL, order))
+}
+
+pub unsafe extern "C" fn task(
+    queue: Handle<Queue>,
+    kernel: Handle<Kernel>,
+    count: cl_uint,
+    after: *const Handle<Event>,
+    event: Out<cl_event>,
+) -> cl_int {
+    let request = Request { dimensions: 1, offset: &[], size: &[1], group: &[1] };
+    // SAFETY: the application gives `count` events.
+    let order = unsafe { Order::new(count, after, event) };
+    entry("clEnqueueTask", || launch(&queue, &kernel, request, CL_COMMAND_TASK, order))
+}
+
+/// A host function with its own copy of its arguments.
+struct NativeCall {
+    function: unsafe extern "C" fn(*mut c_void),
+    /// Aligned for any C type.
+    block: Vec<MaybeUninit<u128>>,
+    /// Where in the block each buffer's address goes.
+    places: Vec<usize>,
+}
+
+impl NativeCall {
+    fn run(mut self, addresses: &[*mut u8]) {
+        let block =
+            if self.block.is_empty() { ptr::null_mut() } else { self.block.as_mut_ptr().cast::<c_void>() };
+        // SAFETY: each place was checked to lie in the block, and the application asked for the call.
+        unsafe {
+            for (&place, &address) in self.places.iter().zip(addresses) {
+                block.byte_add(place).cast::<*mut u8>().write_unaligned(address);
+            }
+            (self.function)(block);
+        }
+    }
+}
+
+pub unsafe extern "C" fn native(
+    queue: Handle<Queue>,
+    function: Option<unsafe extern "C" fn(*mut c_void)>,
+    arguments: *mut c_void,
+    size: usize,
+    memory_count: cl_uint,
+    memories: *const Handle<Memory>,
+    places: *mut *const c_void,
+    count: cl_uint,
+    after: *const Handle<Event>,
+    event: Out<cl_event>,
+) -> cl_int {
+    // SAFETY: each list has as many items as its count says.
+    let (memories, places, order) = unsafe {
+        (
+            List::new("mem_list", memory_count, memories),
+            List::new("args_mem_loc", memory_count, places),
+            Order::new(count, after, event),
+        )
+    };
+    entry("clEnqueueNativeKernel", || {
+        let queue = queue.get()?;
+        let Some(function) = function else { reject!(CL_INVALID_VALUE, "user_func is null") };
+        require!(
+            arguments.is_null() == (size == 0),
+            CL_INVALID_VALUE,
+            "just one of args and cb_args is zero"
+        );
+        let mut call = NativeCall { function, block: Vec::new(), places: Vec::new() };
+        let mut buffers = Vec::new();
+        for (memory, place) in
+            memories.optional(CL_INVALID_VALUE)?.iter().zip(places.optional(CL_INVALID_VALUE)?)
+        {
+            let place = place.addr().wrapping_sub(arguments.addr());
+            let inside = place.saturating_add(size_of::<cl_mem>()) <= size;
+            require!(inside, CL_INVALID_VALUE, "a pointer in args_mem_loc is outside args");
+            // A null buffer stays the null pointer that the block already holds.
+            if !memory.is_null() {
+                buffers.push(memory.on(&queue)?.buffer.clone());
+                call.places.push(place);
+            }
+        }
+        let words = size.div_ceil(size_of::<u128>());
+        require!(
+            call.block.try_reserve_exact(words).is_ok(),
+            CL_OUT_OF_HOST_MEMORY,
+            "no memory for {size} bytes"
+        );
+        call.block.resize(words, MaybeUninit::uninit());
+        // SAFETY: the application gives `size` bytes, and the block has room for them.
+        unsafe { ptr::copy_nonoverlapping(arguments.cast::<u8>(), call.block.as_mut_ptr().cast(), size) };
+        order.submit(&queue, CL_COMMAND_NATIVE_KERNEL, |when| {
+            queue.runtime.call(when, &buffers, Box::new(|addresses| call.run(addresses)))
+        })
+    })
+}

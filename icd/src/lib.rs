@@ -1,0 +1,69 @@
+//! `libochre.so`: OpenCL 3.0 as an installable client driver.
+//!
+//! This crate checks every argument, answers queries, and passes the rest to `ochre-runtime`.
+//! The loader reaches its entry points through the table in [`dispatch`]; only the three functions
+//! below are exported.
+//!
+//! # Safety
+//! Every entry point has the contract that the OpenCL specification gives its C function. The
+//! parameter types in [`abi`] and [`object`] carry most of that contract, since only a C caller
+//! can make one. An entry point is `unsafe` where a count must also fit its pointer.
+
+#![allow(clippy::too_many_arguments, reason = "the specification fixes the signatures")]
+
+mod abi;
+mod absent;
+mod build;
+mod command;
+mod context;
+mod device;
+mod dispatch;
+mod error;
+mod event;
+mod info;
+mod kernel;
+mod launch;
+mod log;
+mod map;
+mod memory;
+mod object;
+mod platform;
+mod process;
+mod program;
+mod queue;
+mod rect;
+mod transfer;
+
+use std::ffi::c_void;
+
+use opencl_sys::{cl_int, cl_platform_info, cl_uint};
+
+use crate::abi::Out;
+use crate::object::Handle;
+use crate::platform::Platform;
+
+/// Lists the platform for a loader.
+#[unsafe(export_name = "clIcdGetPlatformIDsKHR")]
+unsafe extern "C" fn platform_ids(room: cl_uint, platforms: *mut *mut c_void, count: Out<cl_uint>) -> cl_int {
+    // SAFETY: the contract is the same.
+    unsafe { platform::ids(room, platforms, count) }
+}
+
+/// Describes the platform to a loader that has not yet taken its table.
+#[unsafe(export_name = "clGetPlatformInfo")]
+unsafe extern "C" fn platform_info(
+    platform: Handle<Platform>,
+    name: cl_platform_info,
+    room: usize,
+    value: *mut c_void,
+    size: Out<usize>,
+) -> cl_int {
+    // SAFETY: the contract is the same.
+    unsafe { platform::get_info(platform, name, room, value, size) }
+}
+
+/// Finds the two functions above by name.
+#[unsafe(export_name = "clGetExtensionFunctionAddress")]
+extern "C" fn function_address(name: abi::Text) -> *mut c_void {
+    platform::function_address(name)
+}

@@ -1,0 +1,128 @@
+//! Mapping buffers into the host's memory, and migrating them.
+
+use std::ffi::c_void;
+use std::ops::Range;
+
+use opencl_sys::*;
+use parking_lot::Mutex;
+
+use crate::abi::{List, Out};
+use crate::command::Order;
+use crate::error::{Result, creating, entry, reject, require};
+use crate::event::Event;
+use crate::memory::Memory;
+use crate::object::Handle;
+use crate::queue::Queue;
+
+/// A buffer's open maps.
+#[derive(Default)]
+pub struct Mappings(Mutex<Vec<Mapping>>);
+
+struct Mapping {
+    address: usize,
+    range: Range<usize>,
+    writable: bool,
+}
+
+impl Mappings {
+    pub fn count(&self) -> usize {
+        self.0.lock().len()
+    }
+
+    fn add(&self, mapping: Mapping) {
+        self.0.lock().push(mapping);
+    }
+
+    /// Removes the latest map at this address.
+    fn take(&self, address: usize) -> Option<Mapping> {
+        let mut open = self.0.lock();
+        let index = open.iter().rposition(|mapping| mapping.address == address)?;
+        Some(open.remove(index))
+    }
+}
+
+pub unsafe extern "C" fn map(
+    queue: Handle<Queue>,
+    memory: Handle<Memory>,
+    blocking: cl_bool,
+    flags: cl_map_flags,
+    offset: usize,
+    size: usize,
+    count: cl_uint,
+    after: *const Handle<Event>,
+    event: Out<cl_event>,
+    code: Out<cl_int>,
+) -> *mut c_void {
+    // SAFETY: the application gives `count` events.
+    let order = unsafe { Order::new(count, after, event) }.blocking(blocking);
+    creating("clEnqueueMapBuffer", code, || {
+        let queue = queue.get()?;
+        let memory = memory.on(&queue)?;
+        require!(size > 0, CL_INVALID_VALUE, "size is 0");
+        let range = memory.range(offset, size)?;
+        let discards = flags == CL_MAP_WRITE_INVALIDATE_REGION;
+        let valid = discards || flags & !(CL_MAP_READ | CL_MAP_WRITE) == 0;
+        require!(valid, CL_INVALID_VALUE, "{flags:#x} is not a set of map flags");
+        if flags & CL_MAP_READ != 0 {
+            memory.allow_host_read()?;
+        }
+        if flags & !CL_MAP_READ != 0 {
+            memory.allow_host_write()?;
+        }
+        let address = memory.buffer.host_address()?.wrapping_add(offset);
+        order.submit(&queue, CL_COMMAND_MAP_BUFFER, |when| {
+            queue.runtime.map(when, &memory.buffer, range.clone(), !discards)
+        })?;
+        memory.mappings.add(Mapping { address: address.addr(), range, writable: flags != CL_MAP_READ });
+        Ok(address.cast())
+    })
+}
+
+pub unsafe extern "C" fn unmap(
+    queue: Handle<Queue>,
+    memory: Handle<Memory>,
+    address: *mut c_void,
+    count: cl_uint,
+    after: *const Handle<Event>,
+    event: Out<cl_event>,
+) -> cl_int {
+    // SAFETY: the application gives `count` events.
+    let order = unsafe { Order::new(count, after, event) };
+    entry("clEnqueueUnmapMemObject", || {
+        let queue = queue.get()?;
+        let memory = memory.on(&queue)?;
+        let Some(mapping) = memory.mappings.take(address.addr()) else {
+            reject!(CL_INVALID_VALUE, "{address:p} is not a map of this buffer")
+        };
+        let submitted = order.submit(&queue, CL_COMMAND_UNMAP_MEM_OBJECT, |when| {
+            queue.runtime.unmap(when, &memory.buffer, mapping.range.clone(), mapping.writable)
+        });
+        submitted.inspect_err(|_| memory.mappings.add(mapping))
+    })
+}
+
+pub unsafe extern "C" fn migrate(
+    queue: Handle<Queue>,
+    memory_count: cl_uint,
+    memories: *const Handle<Memory>,
+    flags: cl_mem_migration_flags,
+    count: cl_uint,
+    after: *const Handle<Event>,
+    event: Out<cl_event>,
+) -> cl_int {
+    // SAFETY: the application gives as many buffers and events as it says.
+    let (memories, order) =
+        unsafe { (List::new("mem_objects", memory_count, memories), Order::new(count, after, event)) };
+    entry("clEnqueueMigrateMemObjects", || {
+        let queue = queue.get()?;
+        let buffers = memories.required()?.iter().map(|memory| Ok(memory.on(&queue)?.buffer.clone()));
+        let buffers: Vec<_> = buffers.collect::<Result<_>>()?;
+        let known = CL_MIGRATE_MEM_OBJECT_HOST | CL_MIGRATE_MEM_OBJECT_CONTENT_UNDEFINED;
+        require!(flags & !known == 0, CL_INVALID_VALUE, "{flags:#x} is not a set of migration flags");
+        let to_host = flags & CL_MIGRATE_MEM_OBJECT_HOST != 0;
+        let keep_contents = flags & CL_MIGRATE_MEM_OBJECT_CONTENT_UNDEFINED == 0;
+        order.submit(&queue, CL_COMMAND_MIGRATE_MEM_OBJECTS, |when| {
+            queue.runtime.migrate(when, &buffers, to_host, keep_contents)
+        })
+    })
+}

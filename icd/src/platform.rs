@@ -1,0 +1,140 @@
+//! The platform, and the ways to find it and its devices.
+
+use std::ffi::c_void;
+use std::ptr;
+use std::sync::{LazyLock, OnceLock};
+
+use ochre_compiler::support::{LANGUAGE, Version};
+use opencl_sys::*;
+
+use crate::abi::{Out, Text, list_handles};
+use crate::device::Device;
+use crate::error::{Result, entry, require};
+use crate::info::{self, Answer};
+use crate::object::{Handle, Kind, Object, Ref};
+use crate::process;
+
+pub const NAME: &str = "Ochre";
+pub const PROFILE: &str = "FULL_PROFILE";
+pub const VERSION: &str = concat!("OpenCL 3.0 Ochre ", env!("CARGO_PKG_VERSION"));
+pub const NUMERIC_VERSION: cl_version = make_version(3, 0, 0);
+
+/// The extensions of the platform, which every device shares.
+pub fn extensions() -> impl Iterator<Item = (&'static str, Version)> {
+    LANGUAGE.extensions.iter().copied().chain([("cl_khr_icd", (1, 0, 0))])
+}
+
+pub static PLATFORM: LazyLock<Ref<Platform>> = LazyLock::new(|| {
+    process::start();
+    Object::new(Platform { devices: OnceLock::new() })
+});
+
+pub struct Platform {
+    /// Found on first use, so that a program that only lists platforms opens no driver.
+    devices: OnceLock<Vec<Ref<Device>>>,
+}
+
+impl Kind for Platform {
+    const NAME: &str = "cl_platform_id";
+    const INVALID: cl_int = CL_INVALID_PLATFORM;
+    const SURVIVES_FORK: bool = true;
+}
+
+impl Platform {
+    /// The devices that a `cl_device_type` selects, of which there must be at least one.
+    pub fn devices_of_type(&self, types: cl_device_type) -> Result<Vec<Ref<Device>>> {
+        const KNOWN: cl_device_type = CL_DEVICE_TYPE_DEFAULT
+            | CL_DEVICE_TYPE_CPU
+            | CL_DEVICE_TYPE_GPU
+            | CL_DEVICE_TYPE_ACCELERATOR
+            | CL_DEVICE_TYPE_CUSTOM;
+        let valid = types == CL_DEVICE_TYPE_ALL || (types != 0 && types & !KNOWN == 0);
+        require!(valid, CL_INVALID_DEVICE_TYPE, "{types:#x} is not a device type");
+        let all =
+            self.devices.get_or_init(|| process::first_runtime().devices().iter().map(Device::new).collect());
+        let default = all
+            .iter()
+            .position(|device| device.is_available())
+            .filter(|_| types & CL_DEVICE_TYPE_DEFAULT != 0);
+        let chosen = all
+            .iter()
+            .enumerate()
+            .filter(|&(index, device)| types & device.kind() != 0 || Some(index) == default);
+        let chosen: Vec<_> = chosen.map(|(_, device)| device.clone()).collect();
+        require!(!chosen.is_empty(), CL_DEVICE_NOT_FOUND, "there is no device of type {types:#x}");
+        Ok(chosen)
+    }
+}
+
+/// Checks a platform in a call where null means this one.
+fn check(platform: &Handle<Platform>) -> Result<()> {
+    if platform.is_null() { Ok(()) } else { platform.get().map(drop) }
+}
+
+pub unsafe extern "C" fn ids(room: cl_uint, platforms: *mut cl_platform_id, count: Out<cl_uint>) -> cl_int {
+    // SAFETY: the application gives `room` places at `platforms`.
+    entry("clGetPlatformIDs", || unsafe { list_handles(&[PLATFORM.handle()], room, platforms, count) })
+}
+
+pub unsafe extern "C" fn device_ids(
+    platform: Handle<Platform>,
+    types: cl_device_type,
+    room: cl_uint,
+    devices: *mut cl_device_id,
+    count: Out<cl_uint>,
+) -> cl_int {
+    entry("clGetDeviceIDs", || {
+        check(&platform)?;
+        let found = PLATFORM.devices_of_type(types).inspect_err(|_| count.set(0))?;
+        let handles: Vec<_> = found.iter().map(|device| device.handle()).collect();
+        // SAFETY: the application gives `room` places at `devices`.
+        unsafe { list_handles(&handles, room, devices, count) }
+    })
+}
+
+pub unsafe extern "C" fn get_info(
+    platform: Handle<Platform>,
+    name: cl_platform_info,
+    room: usize,
+    value: *mut c_void,
+    size: Out<usize>,
+) -> cl_int {
+    // SAFETY: the application gives `room` bytes at `value`.
+    let out = unsafe { Answer::new(room, value, size) };
+    entry("clGetPlatformInfo", || {
+        check(&platform)?;
+        match name {
+            CL_PLATFORM_PROFILE => out.text(PROFILE),
+            CL_PLATFORM_VERSION => out.text(VERSION),
+            CL_PLATFORM_NUMERIC_VERSION => out.put::<cl_version>(NUMERIC_VERSION),
+            CL_PLATFORM_NAME | CL_PLATFORM_VENDOR => out.text(NAME),
+            CL_PLATFORM_EXTENSIONS => out.names(extensions()),
+            CL_PLATFORM_EXTENSIONS_WITH_VERSION => out.names_with_versions(extensions()),
+            CL_PLATFORM_HOST_TIMER_RESOLUTION => out.put::<cl_ulong>(1),
+            CL_PLATFORM_ICD_SUFFIX_KHR => out.text("OCHRE"),
+            _ => info::unknown(name),
+        }
+    })
+}
+
+pub extern "C" fn function_address(name: Text) -> *mut c_void {
+    match name.bytes() {
+        Some(b"clIcdGetPlatformIDsKHR") => ids as *mut c_void,
+        Some(b"clGetPlatformInfo") => get_info as *mut c_void,
+        Some(b"clGetExtensionFunctionAddress") => function_address as *mut c_void,
+        _ => ptr::null_mut(),
+    }
+}
+
+pub extern "C" fn function_address_for(platform: Handle<Platform>, name: Text) -> *mut c_void {
+    if platform.get().is_ok() { function_address(name) } else { ptr::null_mut() }
+}
+
+/// Unloading is only a hint, and `ochre-cc` takes none of the application's memory.
+pub extern "C" fn unload_platform_compiler(platform: Handle<Platform>) -> cl_int {
+    entry("clUnloadPlatformCompiler", || platform.get().map(drop))
+}
+
+pub extern "C" fn unload_compiler() -> cl_int {
+    CL_SUCCESS
+}

@@ -1,0 +1,218 @@
+//! Making programs, and asking about them.
+
+use std::ffi::{CStr, c_char, c_void};
+use std::sync::Arc;
+use std::{ptr, slice};
+
+use ochre_compiler::Binary;
+use ochre_runtime::{self as runtime, BuildStatus};
+use opencl_sys::*;
+
+use crate::abi::{List, Out};
+use crate::context::Context;
+use crate::device::{self, Device};
+use crate::error::{Error, Result, creating, entry, reject, require};
+use crate::info::{self, Answer, Query};
+use crate::object::{Counted, Handle, Kind, Object, Ref};
+
+pub struct Program {
+    pub runtime: Arc<runtime::Program>,
+    pub context: Ref<Context>,
+    /// The context's devices or some of them, in the order that `runtime` has them.
+    pub devices: Vec<Ref<Device>>,
+}
+
+impl Kind for Program {
+    const NAME: &str = "cl_program";
+    const INVALID: cl_int = CL_INVALID_PROGRAM;
+}
+
+impl Counted for Program {
+    const RETAIN: &str = "clRetainProgram";
+    const RELEASE: &str = "clReleaseProgram";
+}
+
+impl Program {
+    pub fn new(
+        context: &Ref<Context>,
+        devices: Vec<Ref<Device>>,
+        make: impl FnOnce(Vec<Arc<runtime::Device>>) -> Arc<runtime::Program>,
+    ) -> Result<Ref<Self>> {
+        let runtime = make(devices.iter().map(|device| device.runtime().cloned()).collect::<Result<_>>()?);
+        Ok(Object::new(Self { runtime, context: context.clone(), devices }))
+    }
+
+    /// The place of a device among the program's.
+    pub fn index_of(&self, device: &Handle<Device>) -> Result<usize> {
+        match device::index_in(&self.devices, &*device.get()?) {
+            Some(index) => Ok(index),
+            None => reject!(CL_INVALID_DEVICE, "the program is not for this device"),
+        }
+    }
+
+    fn binaries(&self) -> impl Iterator<Item = Option<Binary>> {
+        (0..self.devices.len()).map(|device| self.runtime.on(device).binary)
+    }
+}
+
+pub unsafe extern "C" fn create_with_source(
+    context: Handle<Context>,
+    count: cl_uint,
+    strings: *mut *const c_char,
+    lengths: *const usize,
+    code: Out<cl_int>,
+) -> cl_program {
+    // SAFETY: the application gives `count` strings and, unless that is null, as many lengths.
+    let (strings, lengths) =
+        unsafe { (List::new("strings", count, strings), List::new("lengths", count, lengths)) };
+    creating("clCreateProgramWithSource", code, || {
+        let context = context.get()?;
+        let lengths = lengths.or_empty();
+        let mut source = Vec::new();
+        for (index, &string) in strings.required()?.iter().enumerate() {
+            require!(!string.is_null(), CL_INVALID_VALUE, "string {index} is null");
+            let part = match lengths.get(index) {
+                // SAFETY: a string without a length ends with a NUL.
+                None | Some(0) => unsafe { CStr::from_ptr(string) }.to_bytes(),
+                // SAFETY: the application gives this many bytes.
+                Some(&length) => unsafe { slice::from_raw_parts(string.cast(), length) },
+            };
+            // Programs that pass `sizeof` count the NUL too.
+            source.extend(&part[..part.iter().rposition(|&byte| byte != 0).map_or(0, |last| last + 1)]);
+        }
+        let from_source = |devices| runtime::Program::from_source(devices, source);
+        Ok(Program::new(&context, context.devices.clone(), from_source)?.retain())
+    })
+}
+
+pub unsafe extern "C" fn create_with_binary(
+    context: Handle<Context>,
+    count: cl_uint,
+    devices: *const Handle<Device>,
+    lengths: *const usize,
+    binaries: *mut *const u8,
+    statuses: *mut cl_int,
+    code: Out<cl_int>,
+) -> cl_program {
+    // SAFETY: each list has `count` items.
+    let (devices, lengths, binaries) = unsafe {
+        (
+            List::new("device_list", count, devices),
+            List::new("lengths", count, lengths),
+            List::new("binaries", count, binaries),
+        )
+    };
+    creating("clCreateProgramWithBinary", code, || {
+        let context = context.get()?;
+        let devices = devices.required()?.iter().map(|device| context.device(device).cloned());
+        let devices = devices.collect::<Result<_>>()?;
+        let read = |(&bytes, &length): (&*const u8, &usize)| {
+            require!(!bytes.is_null() && length > 0, CL_INVALID_VALUE, "a binary is null or empty");
+            // SAFETY: the application gives `length` bytes.
+            let bytes = unsafe { slice::from_raw_parts(bytes, length) };
+            Binary::from_bytes(bytes).map(Some).map_err(|error| Error::new(CL_INVALID_BINARY, error))
+        };
+        let binaries: Vec<_> = binaries.required()?.iter().zip(lengths.required()?).map(read).collect();
+        if !statuses.is_null() {
+            for (index, binary) in binaries.iter().enumerate() {
+                // SAFETY: the application gives a place for each device.
+                unsafe {
+                    statuses.add(index).write(binary.as_ref().map_or_else(Error::code, |_| CL_SUCCESS))
+                };
+            }
+        }
+        let binaries = binaries.into_iter().collect::<Result<_>>()?;
+        Ok(Program::new(&context, devices, |devices| runtime::Program::from_binaries(devices, binaries))?
+            .retain())
+    })
+}
+
+/// No device has a built-in kernel, so this only finds the right error.
+pub unsafe extern "C" fn create_with_built_in_kernels(
+    context: Handle<Context>,
+    count: cl_uint,
+    devices: *const Handle<Device>,
+    _names: *const c_char,
+    code: Out<cl_int>,
+) -> cl_program {
+    // SAFETY: the application gives `count` devices.
+    let devices = unsafe { List::new("device_list", count, devices) };
+    creating("clCreateProgramWithBuiltInKernels", code, || {
+        let context = context.get()?;
+        devices.required()?.iter().try_for_each(|device| context.device(device).map(drop))?;
+        reject!(CL_INVALID_VALUE, "the devices have no built-in kernels")
+    })
+}
+
+pub unsafe extern "C" fn get_build_info(
+    program: Handle<Program>,
+    device: Handle<Device>,
+    name: cl_program_build_info,
+    room: usize,
+    value: *mut c_void,
+    size: Out<usize>,
+) -> cl_int {
+    // SAFETY: the application gives `room` bytes at `value`.
+    let out = unsafe { Answer::new(room, value, size) };
+    entry("clGetProgramBuildInfo", || {
+        let program = program.get()?;
+        let build = program.runtime.on(program.index_of(&device)?);
+        match name {
+            CL_PROGRAM_BUILD_STATUS => out.put::<cl_build_status>(match build.status {
+                BuildStatus::None => CL_BUILD_NONE,
+                BuildStatus::InProgress => CL_BUILD_IN_PROGRESS,
+                BuildStatus::Failed => CL_BUILD_ERROR,
+                BuildStatus::Succeeded => CL_BUILD_SUCCESS,
+            }),
+            CL_PROGRAM_BUILD_OPTIONS => out.text(build.options),
+            CL_PROGRAM_BUILD_LOG => out.text(build.log),
+            CL_PROGRAM_BINARY_TYPE => out.put::<cl_program_binary_type>(
+                build.binary.map_or(CL_PROGRAM_BINARY_TYPE_NONE, |binary| binary.kind() as _),
+            ),
+            CL_PROGRAM_BUILD_GLOBAL_VARIABLE_TOTAL_SIZE => out.put::<usize>(0),
+            _ => info::unknown(name),
+        }
+    })
+}
+
+impl Query for Program {
+    const QUERY: &str = "clGetProgramInfo";
+
+    fn query(program: &Ref<Self>, name: cl_program_info, out: Answer) -> Result<()> {
+        match name {
+            CL_PROGRAM_REFERENCE_COUNT => out.put::<cl_uint>(program.references()),
+            CL_PROGRAM_CONTEXT => out.put::<cl_context>(program.context.handle()),
+            CL_PROGRAM_NUM_DEVICES => out.put::<cl_uint>(program.devices.len() as cl_uint),
+            CL_PROGRAM_DEVICES => out.handles(&program.devices),
+            CL_PROGRAM_SOURCE => out.text(program.runtime.source().unwrap_or_default()),
+            CL_PROGRAM_IL => out.list::<u8>(&[]),
+            CL_PROGRAM_BINARY_SIZES => {
+                let sizes =
+                    program.binaries().map(|binary| binary.map_or(0, |binary| binary.to_bytes().len()));
+                out.list::<usize>(&sizes.collect::<Vec<_>>())
+            }
+            CL_PROGRAM_BINARIES => put_binaries(program, out),
+            CL_PROGRAM_NUM_KERNELS => out.put::<usize>(program.runtime.kernel_names()?.len()),
+            CL_PROGRAM_KERNEL_NAMES => out.text(program.runtime.kernel_names()?.join(";")),
+            CL_PROGRAM_SCOPE_GLOBAL_CTORS_PRESENT | CL_PROGRAM_SCOPE_GLOBAL_DTORS_PRESENT => out.flag(false),
+            _ => info::unknown(name),
+        }
+    }
+}
+
+/// Answers the one query whose value is an input: the places that the binaries go to.
+fn put_binaries(program: &Program, out: Answer) -> Result<()> {
+    let Some(places) = out.reserve(program.devices.len() * size_of::<*mut u8>())? else { return Ok(()) };
+    for (index, binary) in program.binaries().enumerate() {
+        let bytes = binary.as_ref().map_or(&[][..], Binary::to_bytes);
+        // SAFETY: `reserve` found a pointer for each device. The application has set it to null, or
+        // to as many bytes as CL_PROGRAM_BINARY_SIZES asked for.
+        unsafe {
+            let place = places.cast::<*mut u8>().add(index).read_unaligned();
+            if !place.is_null() {
+                ptr::copy_nonoverlapping(bytes.as_ptr(), place, bytes.len());
+            }
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,79 @@
+//! Why a call to the runtime failed.
+
+use std::borrow::Cow;
+use std::fmt;
+
+/// The result of a call to the runtime.
+pub type Result<T> = std::result::Result<T, Error>;
+
+/// What went wrong, and why.
+#[derive(Clone, Debug)]
+pub struct Error {
+    /// What went wrong.
+    pub kind: ErrorKind,
+    /// Why, for the log.
+    pub reason: Cow<'static, str>,
+}
+
+/// The kinds of [`Error`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ErrorKind {
+    /// The memory asked for is not there.
+    OutOfMemory,
+    /// The device refused the request, or has stopped.
+    Device,
+    /// The object's state does not allow this.
+    NotAllowed,
+    /// The build options are not valid.
+    InvalidOptions,
+    /// The bytes are not a program binary.
+    InvalidBinary,
+    /// The program has errors.
+    BuildFailed,
+    /// `ochre-cc` is missing or does not start.
+    NoCompiler,
+    /// The program has not been built for the device.
+    NoExecutable,
+    /// The program has no kernel of that name.
+    NoSuchKernel,
+    /// The kernel's arguments differ between devices.
+    KernelMismatch,
+    /// A kernel argument has not been set, or names a buffer that is gone.
+    MissingArgument,
+}
+
+impl Error {
+    /// An error of this kind.
+    pub fn new(kind: ErrorKind, reason: impl Into<Cow<'static, str>>) -> Self {
+        Self { kind, reason: reason.into() }
+    }
+}
+
+impl From<ochre_agent::Error> for Error {
+    fn from(error: ochre_agent::Error) -> Self {
+        let kind = match error.kind {
+            ochre_agent::ErrorKind::OutOfMemory => ErrorKind::OutOfMemory,
+            ochre_agent::ErrorKind::Refused | ochre_agent::ErrorKind::Lost => ErrorKind::Device,
+        };
+        Self::new(kind, error.reason)
+    }
+}
+
+impl From<ochre_compiler::Error> for Error {
+    fn from(error: ochre_compiler::Error) -> Self {
+        match error {
+            ochre_compiler::Error::InvalidOptions(log) => Self::new(ErrorKind::InvalidOptions, log),
+            ochre_compiler::Error::Failed(log) => Self::new(ErrorKind::BuildFailed, log),
+            ochre_compiler::Error::InvalidBinary(log) => Self::new(ErrorKind::InvalidBinary, log),
+            ochre_compiler::Error::Unavailable(log) => Self::new(ErrorKind::NoCompiler, log),
+        }
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.reason)
+    }
+}
+
+impl std::error::Error for Error {}

@@ -1,0 +1,216 @@
+//! Programs, and what has been built of them for each device.
+
+use std::sync::Arc;
+
+use ochre_compiler::options::LinkOptions;
+use ochre_compiler::{Binary, BinaryKind, Compiler, Header, Output};
+use parking_lot::Mutex;
+
+use crate::{Device, Error, ErrorKind, Module, Result};
+
+/// How the last build, compilation or link for a device went.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum BuildStatus {
+    /// There has been none.
+    #[default]
+    None,
+    /// It has not ended yet.
+    InProgress,
+    /// It failed.
+    Failed,
+    /// It succeeded.
+    Succeeded,
+}
+
+/// What a program is on one device.
+#[derive(Clone, Default)]
+pub struct Build {
+    /// How the last attempt went.
+    pub status: BuildStatus,
+    /// The options that it had.
+    pub options: String,
+    /// Its warnings and errors.
+    pub log: String,
+    /// The binary that it made, or that the program was made from.
+    pub binary: Option<Binary>,
+    module: Option<Arc<Module>>,
+}
+
+/// Source or binaries for a list of devices. Methods name a device by its place in that list.
+pub struct Program {
+    devices: Vec<Arc<Device>>,
+    source: Option<Vec<u8>>,
+    state: Mutex<State>,
+}
+
+struct State {
+    builds: Vec<Build>,
+    /// Live [`Attachment`]s, which forbid another build.
+    attachments: usize,
+}
+
+impl Program {
+    /// A program of OpenCL C.
+    pub fn from_source(devices: Vec<Arc<Device>>, source: Vec<u8>) -> Arc<Self> {
+        let builds = vec![Build::default(); devices.len()];
+        Self::new(devices, Some(source), builds)
+    }
+
+    /// A program of one binary for each device. A device without one is waiting for [`Self::link`].
+    pub fn from_binaries(devices: Vec<Arc<Device>>, binaries: Vec<Option<Binary>>) -> Arc<Self> {
+        let builds = binaries.into_iter().map(|binary| Build { binary, ..Build::default() });
+        Self::new(devices, None, builds.collect())
+    }
+
+    fn new(devices: Vec<Arc<Device>>, source: Option<Vec<u8>>, builds: Vec<Build>) -> Arc<Self> {
+        Arc::new(Self { devices, source, state: Mutex::new(State { builds, attachments: 0 }) })
+    }
+
+    /// The source, if the program was made from some.
+    pub fn source(&self) -> Option<&[u8]> {
+        self.source.as_deref()
+    }
+
+    /// What the program is on one device just now.
+    pub fn on(&self, device: usize) -> Build {
+        self.state.lock().builds[device].clone()
+    }
+
+    /// Makes executables of the source or the binaries.
+    pub fn build(&self, compiler: &Compiler, devices: &[usize], options: &str) -> Result<()> {
+        self.attempt(devices, options, |device| {
+            let target = &self.devices[device].facts().target;
+            match (&self.source, self.on(device).binary) {
+                (Some(source), _) => Ok(compiler.build(source, options, target)?),
+                (None, Some(binary)) => Ok(compiler.build_binary(&binary, options, target)?),
+                (None, None) => {
+                    Err(Error::new(ErrorKind::InvalidBinary, "error: the device has no binary\n"))
+                }
+            }
+        })
+    }
+
+    /// Makes objects of the source.
+    pub fn compile(
+        &self,
+        compiler: &Compiler,
+        devices: &[usize],
+        headers: &[Header],
+        options: &str,
+    ) -> Result<()> {
+        let source = self.source().ok_or(Error::new(ErrorKind::NotAllowed, "the program has no source"))?;
+        self.attempt(devices, options, |_| Ok(compiler.compile(source, headers, options)?))
+    }
+
+    /// Links `inputs[device]` for each device that has any.
+    pub fn link(&self, compiler: &Compiler, inputs: &[Vec<Binary>], options: &str) -> Result<()> {
+        LinkOptions::parse(options)?;
+        let devices: Vec<_> = (0..inputs.len()).filter(|&device| !inputs[device].is_empty()).collect();
+        self.attempt(&devices, options, |device| {
+            let inputs: Vec<_> = inputs[device].iter().collect();
+            Ok(compiler.link(&inputs, options, &self.devices[device].facts().target)?)
+        })
+    }
+
+    /// The binary that a link for this device can take from the program.
+    pub fn linkable(&self, device: usize) -> Result<Option<Binary>> {
+        let build = self.on(device);
+        if build.status == BuildStatus::InProgress {
+            return Err(Error::new(ErrorKind::NotAllowed, "an input program is still being built"));
+        }
+        Ok(build.binary.filter(|binary| binary.kind() != BinaryKind::Executable))
+    }
+
+    /// Runs `make` for each device with no lock held, and records what comes of it.
+    fn attempt(
+        &self,
+        devices: &[usize],
+        options: &str,
+        make: impl Fn(usize) -> Result<Output>,
+    ) -> Result<()> {
+        self.begin(devices, options)?;
+        let mut outcome = Ok(());
+        for &device in devices {
+            let made = make(device).and_then(|output| self.load(device, output));
+            let build = &mut self.state.lock().builds[device];
+            match made {
+                Ok(made) => *build = Build { options: options.into(), ..made },
+                Err(error) => {
+                    (build.status, build.log) = (BuildStatus::Failed, error.to_string());
+                    outcome = outcome.and(Err(error));
+                }
+            }
+        }
+        outcome
+    }
+
+    fn begin(&self, devices: &[usize], options: &str) -> Result<()> {
+        let mut state = self.state.lock();
+        if state.attachments > 0 {
+            return Err(Error::new(ErrorKind::NotAllowed, "the program still has kernels"));
+        }
+        if devices.iter().any(|&device| state.builds[device].status == BuildStatus::InProgress) {
+            return Err(Error::new(ErrorKind::NotAllowed, "the program is already being built"));
+        }
+        for &device in devices {
+            let build = &mut state.builds[device];
+            // Without source, the binary is all that a later build has to go on.
+            let binary = build.binary.take().filter(|_| self.source.is_none());
+            *build = Build {
+                status: BuildStatus::InProgress,
+                options: options.into(),
+                binary,
+                ..Build::default()
+            };
+        }
+        Ok(())
+    }
+
+    fn load(&self, device: usize, Output { binary, code, log }: Output) -> Result<Build> {
+        let module = code.map(|code| self.devices[device].load(Arc::unwrap_or_clone(code))).transpose();
+        let module = module.map_err(|error| {
+            Error::new(
+                ErrorKind::BuildFailed,
+                format!("{log}error: the device cannot load the code: {error}\n"),
+            )
+        })?;
+        Ok(Build {
+            status: BuildStatus::Succeeded,
+            options: String::new(),
+            log,
+            binary: Some(binary),
+            module,
+        })
+    }
+
+    /// The names of the kernels, in source order.
+    pub fn kernel_names(self: &Arc<Self>) -> Result<Vec<String>> {
+        let attachment = self.attach()?;
+        let kernels = attachment.modules.iter().flatten().take(1).flat_map(|module| module.kernels());
+        Ok(kernels.map(|kernel| kernel.name.clone()).collect())
+    }
+
+    /// Takes hold of the executables, of which there is at least one.
+    pub(crate) fn attach(self: &Arc<Self>) -> Result<Attachment> {
+        let mut state = self.state.lock();
+        let modules: Vec<_> = state.builds.iter().map(|build| build.module.clone()).collect();
+        if modules.iter().all(Option::is_none) {
+            return Err(Error::new(ErrorKind::NoExecutable, "the program has not been built"));
+        }
+        state.attachments += 1;
+        Ok(Attachment { program: self.clone(), modules })
+    }
+}
+
+/// A kernel's hold on its program, which cannot be built again while one exists.
+pub(crate) struct Attachment {
+    program: Arc<Program>,
+    /// The executable of each of the program's devices.
+    pub modules: Vec<Option<Arc<Module>>>,
+}
+
+impl Drop for Attachment {
+    fn drop(&mut self) {
+        self.program.state.lock().attachments -= 1;
+    }
+}
