@@ -8,6 +8,7 @@
 
 mod error;
 mod facts;
+mod grid;
 mod memory;
 pub mod os;
 mod ring;
@@ -19,6 +20,7 @@ use std::sync::Arc;
 
 pub use error::{Error, ErrorKind, Result};
 pub use facts::{Capabilities, Costs, DeviceKind, Facts};
+pub use grid::{Grid, Part};
 pub use memory::{Copy, Direction, Memory, Pool};
 pub use ochre_abi::{DeviceCode, Target};
 pub use ring::{Dispatch, Fences, Kernel, MAX_ARGUMENT_BLOCK, MAX_WAITS, Packet, Ring, Scope};

@@ -1,0 +1,65 @@
+//! Putting a thread to sleep, and waking it.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
+use std::{hint, thread};
+
+use parking_lot::{Condvar, Mutex};
+
+/// Wakes one sleeper. A ring that comes before the sleep is not lost.
+#[derive(Default)]
+pub(crate) struct Bell {
+    rung: AtomicBool,
+    lock: Mutex<()>,
+    sleeper: Condvar,
+}
+
+impl Bell {
+    pub fn ring(&self) {
+        let _lock = self.lock.lock();
+        self.rung.store(true, Ordering::Release);
+        self.sleeper.notify_one();
+    }
+
+    pub fn has_rung(&self) -> bool {
+        self.rung.load(Ordering::Acquire)
+    }
+
+    /// Sleeps until the bell rings or the time is up, and says whether it rang.
+    pub fn sleep(&self, timeout: Option<Duration>) -> bool {
+        let mut lock = self.lock.lock();
+        match timeout {
+            _ if self.has_rung() => {}
+            Some(timeout) => _ = self.sleeper.wait_for(&mut lock, timeout),
+            None => self.sleeper.wait(&mut lock),
+        }
+        self.rung.swap(false, Ordering::Acquire)
+    }
+}
+
+/// Spins until `ready` or for `limit`, and says whether it is ready.
+pub(crate) fn spin(limit: Duration, ready: impl Fn() -> bool) -> bool {
+    const BEFORE_YIELDING: Duration = Duration::from_micros(30);
+    if ready() {
+        return true;
+    }
+    let start = Instant::now();
+    loop {
+        for _ in 0..16 {
+            if ready() {
+                return true;
+            }
+            hint::spin_loop();
+        }
+        match start.elapsed() {
+            spun if spun >= limit => return false,
+            spun if spun >= BEFORE_YIELDING => thread::yield_now(),
+            _ => {}
+        }
+    }
+}
+
+/// How long to sleep between polls after `waited`: little enough to add a few percent at most.
+pub(crate) fn poll_interval(waited: Duration) -> Duration {
+    (waited / 16).clamp(Duration::from_micros(10), Duration::from_millis(1))
+}

@@ -1,0 +1,116 @@
+//! The completion thread: it retires the commands that nobody waits for (R17).
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Weak};
+use std::time::{Duration, Instant};
+
+use ochre_agent::os;
+use parking_lot::Mutex;
+
+use crate::bell::{self, Bell};
+use crate::{Device, contain};
+
+/// How often the thread looks at devices with work in flight.
+const TICK: Duration = Duration::from_millis(1);
+/// How long it keeps ticking after the last command, so that busy programs never pay to wake it.
+const LINGER: Duration = Duration::from_millis(50);
+/// How long it polls without sleeping for a command that something waits on.
+const SPIN: Duration = Duration::from_micros(100);
+
+/// What a device needs from the thread.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Attention {
+    None,
+    /// Work is in flight, or was since the last tick.
+    Tick,
+    /// Something waits on a signal that cannot interrupt.
+    Poll,
+}
+
+#[derive(Default)]
+pub(crate) struct Completion {
+    devices: Mutex<Vec<Weak<Device>>>,
+    started: Mutex<bool>,
+    /// The thread will look at every device again without being woken.
+    ticking: AtomicBool,
+    closed: AtomicBool,
+    bell: Bell,
+}
+
+impl Completion {
+    pub fn add(&self, device: &Arc<Device>) {
+        self.devices.lock().push(Arc::downgrade(device));
+    }
+
+    /// Makes sure that the thread will see what the caller has just done under a device's lock.
+    pub fn keep_ticking(self: &Arc<Self>) {
+        if !self.ticking.load(Ordering::SeqCst) {
+            self.wake();
+        }
+    }
+
+    /// Makes the thread look at the devices now.
+    pub fn wake(self: &Arc<Self>) {
+        let mut started = self.started.lock();
+        if !*started {
+            let this = self.clone();
+            let spawned = os::spawn("ochre-complete", move || this.serve());
+            *started = spawned.inspect_err(|error| tracing::warn!("no completion thread: {error}")).is_ok();
+        }
+        self.ticking.store(*started, Ordering::SeqCst);
+        drop(started);
+        self.bell.ring();
+    }
+
+    pub fn close(&self) {
+        self.closed.store(true, Ordering::Release);
+        self.bell.ring();
+    }
+
+    fn serve(&self) {
+        let (mut ticked, mut active, mut progressed) = (Instant::now(), Instant::now(), Instant::now());
+        while !self.closed.load(Ordering::Acquire) {
+            let now = Instant::now();
+            let tick = now - ticked >= TICK;
+            if tick {
+                ticked = now;
+            }
+            let (attention, retired) = self.attend(tick);
+            if attention != Attention::None {
+                active = now;
+            }
+            if retired {
+                progressed = now;
+            }
+            let rung = match attention {
+                Attention::Poll if now - progressed < SPIN => {
+                    bell::spin(Duration::from_micros(1), || false);
+                    false
+                }
+                Attention::Poll => self.bell.sleep(Some(bell::poll_interval(now - progressed))),
+                _ if now - active < LINGER => self.bell.sleep(Some(TICK)),
+                _ => self.doze(),
+            };
+            if rung {
+                (active, progressed) = (Instant::now(), Instant::now());
+            }
+        }
+    }
+
+    /// Sleeps until woken. Work that arrived before `ticking` fell is caught by the second look.
+    fn doze(&self) -> bool {
+        self.ticking.store(false, Ordering::SeqCst);
+        if self.attend(true).0 == Attention::None {
+            self.bell.sleep(None);
+        }
+        self.ticking.store(true, Ordering::SeqCst);
+        true
+    }
+
+    /// Serves every device once. Returns what they need next, and whether a command retired.
+    fn attend(&self, tick: bool) -> (Attention, bool) {
+        let devices: Vec<_> = self.devices.lock().iter().filter_map(Weak::upgrade).collect();
+        let served = devices.iter().filter_map(|device| contain(|| device.attend(tick)));
+        served.fold((Attention::None, false), |all, one| (all.0.max(one.0), all.1 || one.1))
+    }
+}

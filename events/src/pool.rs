@@ -1,0 +1,78 @@
+//! Threads that start when there are jobs and leave when there are none.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::time::Duration;
+
+use ochre_agent::os;
+use parking_lot::{Condvar, Mutex, MutexGuard};
+
+use crate::contain;
+
+/// How long a thread waits for another job.
+const PATIENCE: Duration = Duration::from_secs(10);
+
+type Job = Box<dyn FnOnce() + Send>;
+
+/// Starts jobs in order. Dropping it lets its threads finish the jobs that are left.
+pub(crate) struct Pool(Arc<Shared>);
+
+struct Shared {
+    name: &'static str,
+    limit: usize,
+    state: Mutex<State>,
+    posted: Condvar,
+}
+
+#[derive(Default)]
+struct State {
+    jobs: VecDeque<Job>,
+    threads: usize,
+    busy: usize,
+    closed: bool,
+}
+
+impl Pool {
+    pub fn new(name: &'static str, limit: usize) -> Self {
+        Self(Arc::new(Shared { name, limit, state: Mutex::default(), posted: Condvar::new() }))
+    }
+
+    pub fn post(&self, job: Job) {
+        let mut state = self.0.state.lock();
+        state.jobs.push_back(job);
+        if state.threads < self.0.limit.min(state.busy + state.jobs.len()) {
+            let shared = self.0.clone();
+            match os::spawn(self.0.name, move || shared.serve()) {
+                Ok(()) => state.threads += 1,
+                Err(error) => tracing::warn!("cannot start a thread for {}: {error}", self.0.name),
+            }
+        }
+        drop(state);
+        self.0.posted.notify_one();
+    }
+}
+
+impl Shared {
+    fn serve(&self) {
+        let mut state = self.state.lock();
+        loop {
+            if let Some(job) = state.jobs.pop_front() {
+                state.busy += 1;
+                MutexGuard::unlocked(&mut state, || contain(job));
+                state.busy -= 1;
+            } else if state.closed
+                || self.posted.wait_for(&mut state, PATIENCE).timed_out() && state.jobs.is_empty()
+            {
+                state.threads -= 1;
+                return;
+            }
+        }
+    }
+}
+
+impl Drop for Pool {
+    fn drop(&mut self) {
+        self.0.state.lock().closed = true;
+        self.0.posted.notify_all();
+    }
+}

@@ -1,0 +1,97 @@
+//! What a command does, as the core sees it.
+
+use ochre_agent::Result;
+
+use crate::Port;
+
+/// Where a command's dependencies stand.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Order {
+    /// All have ended.
+    Settled,
+    /// The rest are on this device, which can wait for them with no help from the host.
+    Pending,
+    /// At least one needs the host. The work should prepare itself and take no shared resource.
+    Gated,
+}
+
+/// How work wants to be carried out.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Route {
+    /// Ask again once the dependencies have ended.
+    Wait,
+    /// [`Work::submit`] writes packets to the queue's ring.
+    Ring(Batch),
+    /// [`Work::submit`] gives the copy engine with this index its copies.
+    Engine(u32, Batch),
+    /// There is nothing to do but follow the dependencies.
+    Nothing,
+    /// [`Work::run`] is brief, and never waits.
+    Inline,
+    /// [`Work::run`] may take long or wait.
+    Thread,
+    /// [`Work::fetch`] must first bring data from elsewhere. Then ask again.
+    Fetch,
+}
+
+/// The packets or copies of one command.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Batch {
+    /// How many there are.
+    pub packets: u32,
+    /// They read memory that the host or a peer may have written.
+    pub reads_outside: bool,
+    /// They write memory that the host may read.
+    pub writes_outside: bool,
+    /// [`Work::stage`] comes before them.
+    pub stages: bool,
+    /// [`Work::finish`] completes their effect, so dependents must wait for it.
+    pub finishes_on_host: bool,
+}
+
+/// The body of a command. The core keeps it until the device is done with it, and drops it before
+/// the event's status changes.
+pub trait Work: Send {
+    /// Chooses the way. It may be asked many times; the last answer counts. Host routes are taken
+    /// only once the order is [`Order::Settled`].
+    fn route(&mut self, order: Order) -> Result<Route>;
+
+    /// Copies a few bytes into staging.
+    fn stage(&mut self) {}
+
+    /// Hands exactly [`Batch::packets`] packets to the port, without waiting.
+    fn submit(&mut self, _port: &mut Port<'_>) -> Result<()> {
+        Ok(())
+    }
+
+    /// Does the work on this thread.
+    fn run(&mut self) -> Result<()> {
+        Ok(())
+    }
+
+    /// Brings the data that the work needs to its device.
+    fn fetch(&mut self) -> Result<()> {
+        Ok(())
+    }
+
+    /// The device has completed the packets.
+    fn finish(&mut self) {}
+}
+
+/// Markers and barriers.
+pub(crate) struct NoWork;
+
+impl Work for NoWork {
+    fn route(&mut self, _order: Order) -> Result<Route> {
+        Ok(Route::Nothing)
+    }
+}
+
+/// Makes the device's completed writes visible to its peers.
+pub(crate) struct Release;
+
+impl Work for Release {
+    fn route(&mut self, _order: Order) -> Result<Route> {
+        Ok(Route::Ring(Batch { writes_outside: true, ..Batch::default() }))
+    }
+}
