@@ -45,8 +45,11 @@ pub static LANGUAGE: Language = Language {
 /// The oldest NVIDIA compute capability that [`Target::Nvidia`] may name.
 pub const OLDEST_NVIDIA_SM: u32 = 60;
 
-/// The largest work-group that compiled code can run, on every target.
+/// The largest work-group that compiled code can run on the CPU and on NVIDIA GPUs.
 pub const MAX_GROUP_SIZE: u32 = 1024;
+
+/// The largest work-group that compiled code can run on AMD GPUs.
+pub const MAX_AMD_GROUP_SIZE: u32 = 256;
 
 /// The instruction set extensions that code for `target` may use, in LLVM's notation.
 ///

@@ -1,0 +1,62 @@
+//! Builds the C++ shim and the built-in library, and finds the files that `ochre-cc` embeds.
+
+use std::env;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+/// The parts of the built-in library that are written in OpenCL C.
+const LIBRARIES: &[&str] = &["atomics", "maths", "workitem"];
+
+/// Where Debian's libclc keeps the one file that has no code for any particular target.
+const LIBCLC: &str = "/usr/lib/clc/nvptx64--.bc";
+
+fn main() {
+    println!("cargo::rerun-if-changed=shim");
+    println!("cargo::rerun-if-changed=builtins");
+    println!("cargo::rerun-if-env-changed=OCHRE_LIBCLC");
+    let llvm_config = env::var("DEP_LLVM_22_CONFIG_PATH").expect("llvm-sys names its llvm-config");
+    let llvm = |query: &str| PathBuf::from(output(Command::new(&llvm_config).arg(query)));
+    let clang = llvm("--bindir").join("clang");
+
+    cc::Build::new()
+        .cpp(true)
+        .std("c++17")
+        .opt_level(0)
+        .debug(false)
+        .warnings_into_errors(true)
+        .flag("-isystem")
+        .flag(llvm("--includedir"))
+        .file("shim/shim.cpp")
+        .compile("ochre-shim");
+    println!("cargo::rustc-link-lib=dylib=clang-cpp");
+
+    let out = PathBuf::from(env::var_os("OUT_DIR").expect("cargo sets OUT_DIR"));
+    for name in LIBRARIES {
+        compile_library(&clang, name, &out);
+    }
+
+    let libclc = env::var("OCHRE_LIBCLC").unwrap_or_else(|_| LIBCLC.to_owned());
+    assert!(Path::new(&libclc).is_file(), "{libclc} is missing: install libclc-22, or set OCHRE_LIBCLC");
+    println!("cargo::rustc-env=OCHRE_LIBCLC={libclc}");
+    let resources = output(Command::new(&clang).arg("-print-resource-dir"));
+    println!("cargo::rustc-env=OCHRE_CLANG_HEADER={resources}/include/opencl-c-base.h");
+}
+
+fn compile_library(clang: &Path, name: &str, out: &Path) {
+    output(
+        Command::new(clang)
+            .args(["--target=nvptx64--", "-nogpulib", "-cl-std=CL3.0", "-O2", "-Wall", "-Werror"])
+            .args(["-cl-fp32-correctly-rounded-divide-sqrt", "-fno-strict-aliasing", "-emit-llvm", "-c"])
+            .args(["-Xclang", "-cl-ext=-all,+cl_khr_fp64,+__opencl_c_fp64,+cl_khr_int64_base_atomics"])
+            .args(["-Xclang", "-cl-ext=+cl_khr_int64_extended_atomics", "-Xclang", "-disable-llvm-passes"])
+            .arg(format!("builtins/{name}.cl"))
+            .arg("-o")
+            .arg(out.join(name).with_extension("bc")),
+    );
+}
+
+fn output(command: &mut Command) -> String {
+    let output = command.output().unwrap_or_else(|error| panic!("cannot run {command:?}: {error}"));
+    assert!(output.status.success(), "{command:?} failed:\n{}", String::from_utf8_lossy(&output.stderr));
+    String::from_utf8_lossy(&output.stdout).trim().to_owned()
+}

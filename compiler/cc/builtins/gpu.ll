@@ -1,0 +1,29 @@
+; The parts of `target.h` that all GPUs share.
+
+declare i32 @__ochre_group_x()
+declare i32 @__ochre_local_size_x()
+declare i32 @__ochre_local_id_x()
+
+define i64 @__ochre_item_x() {
+  %group = call i32 @__ochre_group_x()
+  %size = call i32 @__ochre_local_size_x()
+  %id = call i32 @__ochre_local_id_x()
+  %group.64 = zext i32 %group to i64
+  %size.64 = zext i32 %size to i64
+  %id.64 = zext i32 %id to i64
+  %first = mul nuw nsw i64 %group.64, %size.64
+  %r = add nuw nsw i64 %first, %id.64
+  ret i64 %r
+}
+
+define zeroext i1 @__ochre_has_approximations() { ret i1 true }
+
+define float @__ochre_sin(float %x) {
+  %r = call afn float @llvm.sin.f32(float %x)
+  ret float %r
+}
+
+define float @__ochre_cos(float %x) {
+  %r = call afn float @llvm.cos.f32(float %x)
+  ret float %r
+}

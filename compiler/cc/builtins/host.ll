@@ -1,0 +1,12 @@
+; The parts of `target.h` that do not depend on where a work-item is.
+
+define void @__ochre_fence() {
+  fence seq_cst
+  ret void
+}
+
+define zeroext i1 @__ochre_has_approximations() { ret i1 false }
+define float @__ochre_sin(float %x) { unreachable }
+define float @__ochre_cos(float %x) { unreachable }
+define float @__ochre_exp2(float %x) { unreachable }
+define float @__ochre_log2(float %x) { unreachable }

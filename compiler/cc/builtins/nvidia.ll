@@ -1,0 +1,66 @@
+; `target.h` for NVIDIA GPUs.
+
+define i32 @__ochre_local_id_x() {
+  %r = call i32 @llvm.nvvm.read.ptx.sreg.tid.x()
+  ret i32 %r
+}
+
+define i32 @__ochre_local_id_y() {
+  %r = call i32 @llvm.nvvm.read.ptx.sreg.tid.y()
+  ret i32 %r
+}
+
+define i32 @__ochre_local_id_z() {
+  %r = call i32 @llvm.nvvm.read.ptx.sreg.tid.z()
+  ret i32 %r
+}
+
+define i32 @__ochre_local_size_x() {
+  %r = call i32 @llvm.nvvm.read.ptx.sreg.ntid.x()
+  ret i32 %r
+}
+
+define i32 @__ochre_local_size_y() {
+  %r = call i32 @llvm.nvvm.read.ptx.sreg.ntid.y()
+  ret i32 %r
+}
+
+define i32 @__ochre_local_size_z() {
+  %r = call i32 @llvm.nvvm.read.ptx.sreg.ntid.z()
+  ret i32 %r
+}
+
+define i32 @__ochre_group_x() {
+  %r = call i32 @llvm.nvvm.read.ptx.sreg.ctaid.x()
+  ret i32 %r
+}
+
+define i32 @__ochre_group_y() {
+  %r = call i32 @llvm.nvvm.read.ptx.sreg.ctaid.y()
+  ret i32 %r
+}
+
+define i32 @__ochre_group_z() {
+  %r = call i32 @llvm.nvvm.read.ptx.sreg.ctaid.z()
+  ret i32 %r
+}
+
+define void @__ochre_barrier() convergent {
+  call void @llvm.nvvm.barrier.cta.sync.aligned.all(i32 0)
+  ret void
+}
+
+define void @__ochre_fence() {
+  call void @llvm.nvvm.membar.gl()
+  ret void
+}
+
+define float @__ochre_exp2(float %x) {
+  %r = call afn float @llvm.nvvm.ex2.approx.f32(float %x)
+  ret float %r
+}
+
+define float @__ochre_log2(float %x) {
+  %r = call afn float @llvm.nvvm.lg2.approx.f(float %x)
+  ret float %r
+}

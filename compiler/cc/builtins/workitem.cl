@@ -1,0 +1,71 @@
+// Work-item queries, barriers, fences and the writing of printf records.
+
+#include "target.h"
+
+#define BY_DIMENSION(name, d, beyond) \
+    (d == 0 ? name##_x() : d == 1 ? name##_y() : d == 2 ? name##_z() : beyond)
+
+#define FIELD(name, d, beyond) (d < 3 ? __ochre_implicit()->name[d] : beyond)
+
+BUILTIN uint get_work_dim(void) { return __ochre_implicit()->work_dim; }
+BUILTIN size_t get_global_offset(uint d) { return FIELD(global_offset, d, 0); }
+BUILTIN size_t get_global_size(uint d) { return FIELD(global_size, d, 1); }
+BUILTIN size_t get_num_groups(uint d) { return FIELD(num_groups, d, 1); }
+BUILTIN size_t get_enqueued_local_size(uint d) { return FIELD(enqueued_local_size, d, 1); }
+BUILTIN size_t get_local_size(uint d) { return BY_DIMENSION(__ochre_local_size, d, 1); }
+BUILTIN size_t get_local_id(uint d) { return BY_DIMENSION(__ochre_local_id, d, 0); }
+BUILTIN size_t get_group_id(uint d) { return FIELD(first_group, d, 0) + BY_DIMENSION(__ochre_group, d, 0); }
+
+BUILTIN size_t get_global_id(uint d) {
+    size_t first = get_global_offset(d) + FIELD(first_group, d, 0) * get_enqueued_local_size(d);
+    if (d == 0)
+        return first + __ochre_item_x();
+    return first + BY_DIMENSION(__ochre_group, d, 0) * get_local_size(d) + get_local_id(d);
+}
+
+BUILTIN size_t get_local_linear_id(void) {
+    return (get_local_id(2) * get_local_size(1) + get_local_id(1)) * get_local_size(0) + get_local_id(0);
+}
+
+BUILTIN size_t get_global_linear_id(void) {
+    size_t z = get_global_id(2) - get_global_offset(2);
+    size_t y = get_global_id(1) - get_global_offset(1);
+    return (z * get_global_size(1) + y) * get_global_size(0) + get_global_id(0) - get_global_offset(0);
+}
+
+BUILTIN void barrier(cl_mem_fence_flags flags) { __ochre_barrier(); }
+BUILTIN void work_group_barrier(cl_mem_fence_flags flags) { __ochre_barrier(); }
+
+BUILTIN void work_group_barrier(cl_mem_fence_flags flags, memory_scope scope) {
+    if (scope > memory_scope_work_group)
+        __ochre_fence();
+    __ochre_barrier();
+}
+
+BUILTIN void mem_fence(cl_mem_fence_flags flags) { __ochre_fence(); }
+BUILTIN void read_mem_fence(cl_mem_fence_flags flags) { __ochre_fence(); }
+BUILTIN void write_mem_fence(cl_mem_fence_flags flags) { __ochre_fence(); }
+
+BUILTIN void atomic_work_item_fence(cl_mem_fence_flags flags, memory_order order, memory_scope scope) {
+    if (order != memory_order_relaxed)
+        __ochre_fence();
+}
+
+// Appends a record, whose first word is its size, to the buffer that an `ochre_abi::PrintfHeader` starts.
+int __ochre_print(const uint *record) {
+    global uint *buffer = __ochre_implicit()->printf_buffer;
+    uint size = record[0], capacity = buffer[1];
+    // Stop counting once the buffer is full, so that the count never wraps.
+    if (__atomic_load_n(buffer, __ATOMIC_RELAXED) >= capacity)
+        return -1;
+    uint start = __atomic_fetch_add(buffer, size, __ATOMIC_RELAXED);
+    global uint *words = buffer + 2 + start / 4;
+    if ((ulong)start + size > capacity) {
+        if ((ulong)start + 4 <= capacity)
+            words[0] = 0;
+        return -1;
+    }
+    for (uint i = 0; i < size / 4; i++)
+        words[i] = record[i];
+    return 0;
+}

@@ -1,0 +1,158 @@
+// What Ochre needs from clang and LLVM that their C interface lacks. `src/llvm/shim.rs` declares it.
+
+#include <clang/CodeGen/CodeGenAction.h>
+#include <clang/Frontend/CompilerInstance.h>
+#include <clang/Frontend/CompilerInvocation.h>
+#include <clang/Frontend/TextDiagnosticPrinter.h>
+#include <llvm-c/Core.h>
+#include <llvm-c/TargetMachine.h>
+#include <llvm/IR/Instructions.h>
+#include <llvm/IR/Module.h>
+#include <llvm/IR/ReplaceConstant.h>
+#include <llvm/Linker/Linker.h>
+#include <llvm/Support/VirtualFileSystem.h>
+#include <llvm/Target/TargetMachine.h>
+#include <llvm/Transforms/Utils/Cloning.h>
+
+using namespace llvm;
+
+namespace {
+
+enum class Kind : int { Nothing, Folder, File };
+
+// A file's bytes stay valid until the compilation ends.
+struct Entry {
+    Kind kind;
+    const char *bytes;
+    size_t size;
+};
+
+using Lookup = Entry (*)(void *files, const char *path, size_t length);
+
+class OpenFile : public vfs::File {
+public:
+    OpenFile(vfs::Status known, StringRef bytes) : known(std::move(known)), bytes(bytes) {}
+
+    ErrorOr<vfs::Status> status() override { return known; }
+    std::error_code close() override { return {}; }
+
+    ErrorOr<std::unique_ptr<MemoryBuffer>> getBuffer(const Twine &name, int64_t, bool, bool) override {
+        return MemoryBuffer::getMemBufferCopy(bytes, name);
+    }
+
+private:
+    vfs::Status known;
+    StringRef bytes;
+};
+
+// Sends every question about a path to the caller, so clang itself never touches the disk.
+class CallerFiles : public vfs::FileSystem {
+public:
+    CallerFiles(Lookup lookup, void *files) : lookup(lookup), files(files) {}
+
+    ErrorOr<vfs::Status> status(const Twine &path) override {
+        Entry entry = find(path);
+        if (entry.kind == Kind::Nothing)
+            return std::errc::no_such_file_or_directory;
+        return describe(path, entry);
+    }
+
+    ErrorOr<std::unique_ptr<vfs::File>> openFileForRead(const Twine &path) override {
+        Entry entry = find(path);
+        if (entry.kind != Kind::File)
+            return std::errc::no_such_file_or_directory;
+        return std::make_unique<OpenFile>(describe(path, entry), StringRef(entry.bytes, entry.size));
+    }
+
+    vfs::directory_iterator dir_begin(const Twine &, std::error_code &) override { return {}; }
+    std::error_code setCurrentWorkingDirectory(const Twine &) override { return {}; }
+    ErrorOr<std::string> getCurrentWorkingDirectory() const override { return std::string("."); }
+
+private:
+    Entry find(const Twine &path) {
+        std::string text = path.str();
+        return lookup(files, text.data(), text.size());
+    }
+
+    // The caller gives the same address for every name of one file, which `#pragma once` relies on.
+    static vfs::Status describe(const Twine &path, Entry entry) {
+        using namespace sys::fs;
+        bool is_file = entry.kind == Kind::File;
+        UniqueID id = is_file ? UniqueID(0, uintptr_t(entry.bytes)) : vfs::getNextVirtualUniqueID();
+        file_type type = is_file ? file_type::regular_file : file_type::directory_file;
+        return {path, id, {}, 0, 0, entry.size, type, all_read};
+    }
+
+    Lookup lookup;
+    void *files;
+};
+
+} // namespace
+
+extern "C" {
+
+LLVMModuleRef ochre_clang(LLVMContextRef context, const char *const *arguments, size_t count, Lookup lookup,
+                          void *files, char **log) {
+    std::string text;
+    raw_string_ostream stream(text);
+    clang::DiagnosticOptions options;
+    clang::TextDiagnosticPrinter printer(stream, options);
+    clang::DiagnosticsEngine engine(clang::DiagnosticIDs::create(), options, &printer, false);
+    auto invocation = std::make_shared<clang::CompilerInvocation>();
+    std::unique_ptr<Module> module;
+    if (clang::CompilerInvocation::CreateFromArgs(*invocation, {arguments, count}, engine)) {
+        clang::TextDiagnosticPrinter printer(stream, invocation->getDiagnosticOpts());
+        clang::CompilerInstance compiler(invocation);
+        compiler.setVerboseOutputStream(stream);
+        compiler.createVirtualFileSystem(makeIntrusiveRefCnt<CallerFiles>(lookup, files), &printer);
+        compiler.createDiagnostics(&printer, false);
+        clang::EmitLLVMOnlyAction action(unwrap(context));
+        if (compiler.ExecuteAction(action))
+            module = action.takeModule();
+    }
+    *log = LLVMCreateMessage(text.c_str());
+    return wrap(module.release());
+}
+
+bool ochre_link_needed(LLVMModuleRef module, LLVMModuleRef library) {
+    std::unique_ptr<Module> owned(unwrap(library));
+    return !Linker::linkModules(*unwrap(module), std::move(owned), Linker::LinkOnlyNeeded);
+}
+
+LLVMValueRef ochre_clone_function(LLVMValueRef function) {
+    ValueToValueMapTy copies;
+    return wrap(CloneFunction(unwrap<Function>(function), copies));
+}
+
+bool ochre_inline_call(LLVMValueRef call) {
+    InlineFunctionInfo info;
+    return InlineFunction(*unwrap<CallBase>(call), info).isSuccess();
+}
+
+LLVMBasicBlockRef ochre_split_before(LLVMValueRef value) {
+    auto *instruction = unwrap<Instruction>(value);
+    return wrap(instruction->getParent()->splitBasicBlock(instruction));
+}
+
+void ochre_expand_constant_users(LLVMValueRef constant) {
+    convertUsersOfConstantsToInstructions(unwrap<Constant>(constant));
+}
+
+void ochre_drop_poison_flags(LLVMValueRef instruction) {
+    unwrap<Instruction>(instruction)->dropPoisonGeneratingAnnotations();
+}
+
+void ochre_keep_loop_plain(LLVMValueRef latch) {
+    LLVMContext &context = unwrap(latch)->getContext();
+    Metadata *hint = MDNode::get(context, MDString::get(context, "llvm.loop.disable_nonforced"));
+    MDNode *loop = MDNode::getDistinct(context, {nullptr, hint});
+    loop->replaceOperandWith(0, loop);
+    unwrap<Instruction>(latch)->setMetadata(LLVMContext::MD_loop, loop);
+}
+
+void ochre_set_type(LLVMValueRef value, LLVMTypeRef type) { unwrap(value)->mutateType(unwrap(type)); }
+
+void ochre_emit_stack_sizes(LLVMTargetMachineRef machine) {
+    reinterpret_cast<TargetMachine *>(machine)->Options.EmitStackSizeSection = true;
+}
+}

@@ -1,0 +1,61 @@
+//! OpenCL C to portable IR, through clang.
+
+mod sources;
+
+use ochre_compiler::options::CompileOptions;
+use ochre_compiler::support::LANGUAGE;
+
+pub use self::sources::Sources;
+use crate::llvm::{Context, Linkage, Module};
+
+/// The metadata on functions that were compiled with `-cl-opt-disable`.
+pub const UNOPTIMIZED: &str = "ochre.unoptimized";
+
+const ARGUMENTS: &[&[&str]] = &[
+    &["-triple", "nvptx64--", "-U__NVPTX__", "-U__PTX__", "-D__OPENCL_VERSION__=300", "-x", "cl"],
+    &["-finclude-default-header", "-fdeclare-opencl-builtins", "-nostdsysteminc", "-nobuiltininc"],
+    &["-internal-isystem", sources::SYSTEM_FOLDER, "-I", sources::HEADER_FOLDER],
+    // The IR is made to be optimised, but only once its target is known.
+    &["-O2", "-disable-llvm-passes", "-discard-value-names", "-ferror-limit", "50"],
+    &["-cl-kernel-arg-info", "-cl-fp32-correctly-rounded-divide-sqrt"],
+    // Kernels in the field pun types and mix pointers freely.
+    &["-relaxed-aliasing", "-Wno-error=incompatible-pointer-types", "-Wno-error=int-conversion"],
+    // This warns of a calling convention that Ochre does not use.
+    &["-Wno-psabi"],
+];
+
+/// Compiles one program, and adds clang's diagnostics to `log`.
+pub fn compile(
+    cx: Context,
+    files: &mut Sources,
+    options: &CompileOptions,
+    log: &mut String,
+) -> Option<Module> {
+    let (major, minor) = options.standard.unwrap_or((LANGUAGE.default_version.0, LANGUAGE.default_version.1));
+    if !LANGUAGE.versions.contains(&(major, minor, 0)) {
+        *log += &format!("error: OpenCL C {major}.{minor} is not supported; use -cl-std=CL1.2 or CL3.0\n");
+        return None;
+    }
+    let standard = format!("-cl-std=CL{major}.{minor}");
+    let names = LANGUAGE.extensions.iter().chain(LANGUAGE.features).map(|(name, _)| name);
+    let extensions = names.fold("-cl-ext=-all".to_owned(), |list, name| list + ",+" + name);
+    let contraction = if options.unoptimized { "-ffp-contract=off" } else { "-ffp-contract=on" };
+
+    let mut arguments = ARGUMENTS.concat();
+    arguments.extend([&standard, &extensions, contraction]);
+    arguments.extend(options.arguments.iter().map(String::as_str));
+    arguments.push(sources::PROGRAM);
+    let (module, diagnostics) = cx.clang(&arguments, files);
+    *log += &diagnostics;
+
+    for function in module?.functions().into_iter().filter(|function| !function.is_declaration()) {
+        // C99 leaves a plain `inline` function without a definition, but kernels expect one.
+        if function.linkage() == Linkage::LLVMAvailableExternallyLinkage {
+            function.set_linkage(Linkage::LLVMWeakODRLinkage);
+        }
+        if options.unoptimized {
+            function.mark(UNOPTIMIZED);
+        }
+    }
+    module
+}

@@ -1,0 +1,74 @@
+//! PTX for NVIDIA GPUs.
+
+use ochre_abi::DeviceCode;
+use ochre_compiler::support::{MAX_GROUP_SIZE, OLDEST_NVIDIA_SM};
+
+use super::{Convention, OPTIMIZE, PRIMITIVES, build_entries, largest_group, stack_slots};
+use crate::llvm::{Builder, Linkage, Machine, Module, Opcode, Value};
+use crate::program::{PTX_KERNEL, Program, calls, space};
+
+/// The driver compiles PTX for any later GPU, and OpenCL C needs nothing that came after these.
+const GENERATIONS: [u32; 5] = [OLDEST_NVIDIA_SM, 70, 75, 80, 90];
+
+const CONVENTION: Convention = Convention {
+    number: PTX_KERNEL,
+    bytes_attribute: "byval",
+    bytes_space: space::PRIVATE,
+    guarded: false,
+    device_scope: "device",
+};
+
+pub fn generate(module: Module, sm: u32) -> Result<DeviceCode, String> {
+    let generation = GENERATIONS.into_iter().rfind(|&generation| generation <= sm);
+    let generation =
+        generation.ok_or_else(|| format!("error: sm_{sm} is older than sm_{OLDEST_NVIDIA_SM}\n"))?;
+    let machine = Machine::new("nvptx64-nvidia-cuda", &format!("sm_{generation}"), "");
+    let mut program = Program::new(module, &[PRIMITIVES, include_str!("../../builtins/nvidia.ll")])?;
+    machine.adopt(module);
+    let entries = build_entries(&machine, &program, &CONVENTION);
+    for (kernel, entry) in program.kernels.iter().zip(&entries) {
+        entry.set("nvvm.maxntid", &largest_group(kernel, MAX_GROUP_SIZE).to_string());
+    }
+    machine.run(module, OPTIMIZE);
+    for (kernel, &entry) in program.kernels.iter_mut().zip(&entries) {
+        let reached = calls::reachable(entry)?;
+        let locals =
+            reached.iter().filter(|global| global.ty().points_into(space::LOCAL) && !global.is_declaration());
+        let slots = stack_slots(module).filter(|slot| reached.contains(&slot.block().function()));
+        let size = |sum: u64, (value, ty): (Value, _)| {
+            sum.next_multiple_of(value.alignment().max(1).into()) + module.layout().size(ty)
+        };
+        let static_local = locals.map(|&local| (local, local.value_type())).fold(0, size);
+        kernel.info.static_local = static_local.try_into().unwrap_or(u32::MAX);
+        kernel.info.private_size = slots.map(|slot| (slot, slot.allocated_type())).fold(0, size);
+    }
+    move_constants_to_global(module);
+    machine.run(module, "function(instcombine<no-verify-fixpoint>)");
+    Ok(program.finish(machine.assembly(module)?))
+}
+
+/// Makes every `constant` pointer a global address. PTX's own constant space cannot hold buffers.
+fn move_constants_to_global(module: Module) {
+    let cx = module.context();
+    for old in module.variables().into_iter().filter(|variable| variable.ty().points_into(space::CONSTANT)) {
+        let new = module.add_variable("_constant", old.value_type(), space::GLOBAL);
+        new.set_initializer(old.initializer().unwrap_or(old.value_type().zero()));
+        new.set_linkage(Linkage::LLVMInternalLinkage);
+        new.set_constant(true);
+        new.set_alignment(old.alignment());
+        old.replace_uses(new.constant_to_int(cx.int(64)).constant_to_pointer(old.ty()));
+        old.erase_variable();
+    }
+    for instruction in module.instructions() {
+        let b = Builder::before(instruction);
+        let is_constant = |index| instruction.operand(index).ty().points_into(space::CONSTANT);
+        let global = |index| b.reinterpret_pointer(instruction.operand(index), space::GLOBAL);
+        if instruction.is(Opcode::LLVMLoad) && is_constant(0) {
+            instruction.set_operand(0, global(0));
+            instruction.mark("invariant.load");
+        } else if (instruction.calls("llvm.memcpy") || instruction.calls("llvm.memmove")) && is_constant(1) {
+            b.copy(instruction.operand(0), 1, global(1), 1, instruction.operand(2));
+            instruction.erase();
+        }
+    }
+}

@@ -1,0 +1,120 @@
+//! The entry point of a kernel: the loops over work-groups and their work-items.
+
+use std::mem::offset_of;
+
+use ochre_abi::{HostGroups, KernelInfo};
+
+use super::barriers::{DONE, START, Step};
+use super::item;
+use crate::llvm::{Builder, Compare, Place, Value};
+use crate::program::space;
+
+/// Makes the [`HostEntry`](ochre_abi::HostEntry) that runs `wide` where it fits, and otherwise `single`.
+pub fn build(info: &KernelInfo, single: &Step, wide: Option<&Step>) {
+    let (module, cx) = (single.function.module(), single.function.context());
+    let entry = module.add_function(&info.symbol, cx.void().function(&[cx.pointer(space::PRIVATE); 2]));
+    entry.add_attribute(Place::Function, "nounwind");
+    item::describe_arguments(entry, info.implicit_offset);
+
+    let b = &Builder::at_end(entry.append_block());
+    let field = |ty, offset: usize| b.load(ty, b.offset(entry.parameter(1), offset as u64), 4);
+    let triple = |offset: usize| [0, 4, 8].map(|at| field(cx.int(32), offset + at));
+    let count = field(cx.int(32), offset_of!(HostGroups, count));
+    let first = Group {
+        b,
+        arguments: entry.parameter(0),
+        local_memory: field(cx.pointer(space::LOCAL), offset_of!(HostGroups, local_memory)),
+        state: field(cx.pointer(space::PRIVATE), offset_of!(HostGroups, barrier_state)),
+        size: triple(offset_of!(HostGroups, local_size)),
+        id: triple(offset_of!(HostGroups, first)),
+    };
+    let row = b.resize(first.size[0], 64);
+    if single.ignores_groups {
+        first.run_through(b.mul(row, b.resize(count, 64)), single, wide);
+    } else {
+        b.count(first.id[0], b.add(first.id[0], count), 1, |x| {
+            let group = Group { id: [x, first.id[1], first.id[2]], ..first };
+            match wide {
+                _ if single.state.is_none() => group.run_through(row, single, wide),
+                None => group.run_in_turns(single),
+                Some(wide) => b.either(
+                    b.is_zero(b.and(row, cx.i64((wide.lanes - 1).into()))),
+                    || group.run_in_turns(wide),
+                    || group.run_in_turns(single),
+                ),
+            }
+        });
+    }
+    b.ret_void();
+}
+
+#[derive(Clone, Copy)]
+struct Group<'a> {
+    b: &'a Builder,
+    arguments: Value,
+    local_memory: Value,
+    state: Value,
+    size: [Value; 3],
+    id: [Value; 3],
+}
+
+impl Group<'_> {
+    /// Runs each work-item to its end, in rows of `row`.
+    fn run_through(self, row: Value, single: &Step, wide: Option<&Step>) {
+        let (b, zero) = (self.b, self.b.cx.i64(0));
+        let split = wide.map_or(zero, |wide| b.and(row, b.cx.i64(!u64::from(wide.lanes - 1))));
+        self.each_row(|y, z| {
+            for (step, start, end) in
+                wide.map(|wide| (wide, zero, split)).into_iter().chain([(single, split, row)])
+            {
+                b.when(b.compare(Compare::LLVMIntNE, start, end), || {
+                    let latch = b.count(start, end, step.lanes, |x| _ = self.call(step, x, y, z, &[]));
+                    latch.keep_loop_plain();
+                });
+            }
+        });
+    }
+
+    /// Runs every work-item to its next barrier, again and again until all have returned.
+    fn run_in_turns(self, step: &Step) {
+        let (b, cx) = (self.b, self.b.cx);
+        let (next_state, all_reached) = (b.alloca(self.state.ty(), 8), b.alloca(cx.int(32), 4));
+        b.repeat(cx.bool(true), |starting| {
+            b.aligned_store(self.state, next_state);
+            b.aligned_store(cx.i32(DONE), all_reached);
+            self.each_row(|y, z| {
+                let latch = b.count(cx.i64(0), b.resize(self.size[0], 64), step.lanes, |x| {
+                    let state = b.aligned_load(self.state.ty(), next_state);
+                    b.aligned_store(b.offset(state, step.state.unwrap_or(0)), next_state);
+                    let resume = b.select(starting, cx.i32(START), b.aligned_load(cx.int(32), state));
+                    let reached = self.call(step, x, y, z, &[state, state, resume]);
+                    b.aligned_store(reached, state);
+                    b.aligned_store(b.and(b.aligned_load(cx.int(32), all_reached), reached), all_reached);
+                });
+                latch.keep_loop_plain();
+            });
+            (
+                cx.bool(false),
+                b.compare(Compare::LLVMIntNE, b.aligned_load(cx.int(32), all_reached), cx.i32(DONE)),
+            )
+        });
+    }
+
+    fn each_row(self, body: impl FnOnce(Value, Value)) {
+        let (b, zero) = (self.b, self.b.cx.i32(0));
+        b.count(zero, self.size[2], 1, |z| b.count(zero, self.size[1], 1, |y| body(y, z)).keep_loop_plain());
+    }
+
+    fn call(self, step: &Step, x: Value, y: Value, z: Value, more: &[Value]) -> Value {
+        let b = self.b;
+        let item_x = b.add(b.mul(b.resize(self.id[0], 64), b.resize(self.size[0], 64)), x);
+        // Where groups are run together, `x` is no local ID, and nothing reads it.
+        let local_x = if step.function.parameter(item::parameter::LOCAL_ID).is_used() {
+            b.resize(x, 32)
+        } else {
+            b.cx.i32(0)
+        };
+        let place = [self.arguments, self.local_memory, item_x, local_x, y, z];
+        b.call(step.function, &[&place[..], &self.size, &self.id, more].concat())
+    }
+}

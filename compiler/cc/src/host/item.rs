@@ -1,0 +1,135 @@
+//! The function that runs one work-item of a kernel. Its parameters say which.
+
+use ochre_abi::{ArgKind, LOCAL_ALIGN};
+use ochre_compiler::support::MAX_GROUP_SIZE;
+
+use crate::llvm::{Builder, Machine, Place, Value};
+use crate::program::{BARRIER, IMPLICIT, Kernel, PRIMITIVE, Program, calls, space};
+
+/// The place of each parameter. The last three constants each start an x, a y and a z.
+pub mod parameter {
+    pub const ARGUMENTS: u32 = 0;
+    pub const LOCAL_MEMORY: u32 = 1;
+    pub const ITEM_X: u32 = 2;
+    pub const LOCAL_ID: u32 = 3;
+    pub const LOCAL_SIZE: u32 = 6;
+    pub const GROUP: u32 = 9;
+    pub const COUNT: u32 = 12;
+}
+
+/// Makes the function for each kernel, and sets its `static_local`.
+///
+/// Whatever asks where it is, waits at a barrier or has a `local` variable is inlined into it.
+pub fn build(machine: &Machine, program: &mut Program) -> Vec<Value> {
+    let module = program.module;
+    let primitives =
+        module.functions().into_iter().filter(|f| f.is_declaration() && f.name().starts_with(PRIMITIVE));
+    calls::inline_users(primitives.chain(program.kernels.iter().flat_map(|kernel| kernel.locals.clone())));
+    let mut places = Vec::new();
+    let mut items = Vec::new();
+    for kernel in &mut program.kernels {
+        places.push(place_locals(kernel));
+        items.push(wrap(kernel));
+    }
+    machine.run(module, "always-inline,globaldce");
+
+    for local in module.variables().into_iter().filter(|variable| variable.ty().points_into(space::LOCAL)) {
+        local.expand_constant_users();
+    }
+    for ((kernel, &item), places) in program.kernels.iter().zip(&items).zip(places) {
+        item.remove_attribute(Place::Function, "alwaysinline");
+        bind(item, kernel, &places);
+    }
+    items
+}
+
+/// Gives each `local` variable its offset in the group's memory.
+fn place_locals(kernel: &mut Kernel) -> Vec<(Value, u64)> {
+    let (layout, mut end) = (kernel.function.module().layout(), 0u64);
+    let place = |&variable: &Value| {
+        let start = end.next_multiple_of(variable.alignment().max(1).into());
+        end = start + layout.size(variable.value_type());
+        (variable, start)
+    };
+    let places = kernel.locals.iter().map(place).collect();
+    kernel.info.static_local = end.try_into().unwrap_or(u32::MAX);
+    places
+}
+
+fn wrap(kernel: &Kernel) -> Value {
+    let (module, cx) = (kernel.function.module(), kernel.function.context());
+    let mut types = vec![cx.pointer(space::PRIVATE), cx.pointer(space::LOCAL), cx.int(64)];
+    types.resize(parameter::COUNT as usize, cx.int(32));
+    let item = module.add_function(&format!("item.{}", kernel.info.symbol), cx.void().function(&types));
+    item.add_attribute(Place::Function, "nounwind");
+    item.add_attribute(Place::Function, "convergent");
+    describe_arguments(item, kernel.info.implicit_offset);
+    for dimension in 0..3 {
+        item.set_range(parameter::LOCAL_ID + dimension, 0..MAX_GROUP_SIZE.into());
+        item.set_range(parameter::LOCAL_SIZE + dimension, 1..u64::from(MAX_GROUP_SIZE) + 1);
+    }
+
+    let b = Builder::at_end(item.append_block());
+    let dynamic_local = u64::from(kernel.info.static_local).next_multiple_of(LOCAL_ALIGN as u64);
+    kernel.call(&b, 1, |index, argument| {
+        let address = b.offset(item.parameter(parameter::ARGUMENTS), argument.offset.into());
+        let load = |ty| {
+            let value = b.load(ty, address, 1);
+            value.mark("invariant.load");
+            value
+        };
+        match argument.kind {
+            ArgKind::Value => address,
+            ArgKind::Global | ArgKind::Constant => load(kernel.function.parameter(index).ty()),
+            ArgKind::Local => {
+                let start = b.offset(item.parameter(parameter::LOCAL_MEMORY), dynamic_local);
+                b.offset_by(start, b.resize(load(cx.int(32)), 64))
+            }
+        }
+    });
+    b.ret_void();
+    item
+}
+
+/// Tells LLVM that a function's first parameter, the argument block, can be read at any time.
+pub fn describe_arguments(function: Value, implicit_offset: u32) {
+    let place = Place::Parameter(parameter::ARGUMENTS);
+    let size = implicit_offset as usize + size_of::<ochre_abi::Implicit>();
+    function.add_number_attribute(place, "dereferenceable", size as u64);
+    function.add_attribute(place, "noalias");
+    function.add_attribute(place, "readonly");
+}
+
+/// Replaces the primitives and the `local` variables in `item` with its parameters.
+fn bind(item: Value, kernel: &Kernel, locals: &[(Value, u64)]) {
+    let b = Builder::at_start(item.entry_block());
+    let memory = item.parameter(parameter::LOCAL_MEMORY);
+    let locals: Vec<_> =
+        locals.iter().map(|&(variable, offset)| (variable, b.offset(memory, offset))).collect();
+    let implicit = b.offset(item.parameter(parameter::ARGUMENTS), kernel.info.implicit_offset.into());
+    for instruction in item.instructions() {
+        for (index, operand) in (0..).zip(instruction.operands()) {
+            if let Some(&(_, address)) = locals.iter().find(|(variable, _)| *variable == operand) {
+                instruction.set_operand(index, address);
+            }
+        }
+        let name = instruction.callee().map(Value::name).filter(|name| name != BARRIER).unwrap_or_default();
+        if name == IMPLICIT {
+            instruction.replace_with(implicit);
+        } else if let Some(query) = name.strip_prefix(PRIMITIVE).and_then(query_parameter) {
+            instruction.replace_with(item.parameter(query));
+        }
+    }
+}
+
+fn query_parameter(name: &str) -> Option<u32> {
+    let (query, dimension) = name.rsplit_once('_')?;
+    let first = match query {
+        "item" => parameter::ITEM_X,
+        "local_id" => parameter::LOCAL_ID,
+        "local_size" => parameter::LOCAL_SIZE,
+        "group" => parameter::GROUP,
+        _ => return None,
+    };
+    Some(first + "xyz".find(dimension)? as u32)
+}

@@ -1,0 +1,238 @@
+//! Making instructions.
+
+use llvm_sys::core::*;
+use llvm_sys::prelude::*;
+
+use super::{Block, Compare, Context, Module, Opcode, Raw, Type, UNNAMED, Value, Wrap, array};
+
+/// A place in a function, where new instructions go.
+pub struct Builder {
+    raw: LLVMBuilderRef,
+    pub cx: Context,
+}
+
+impl Raw<LLVMBuilderRef> for &Builder {
+    fn raw(self) -> LLVMBuilderRef {
+        self.raw
+    }
+}
+
+impl Drop for Builder {
+    fn drop(&mut self) {
+        // SAFETY: this is the only owner.
+        unsafe { LLVMDisposeBuilder(self.raw) }
+    }
+}
+
+impl Builder {
+    bind! { &
+        fn block() -> Block = LLVMGetInsertBlock;
+        fn move_to_end(block: Block) = LLVMPositionBuilderAtEnd;
+        fn move_before(instruction: Value) = LLVMPositionBuilderBefore;
+        fn insert(instruction: Value) = LLVMInsertIntoBuilder;
+        fn ret(value: Value) -> Value = LLVMBuildRet;
+        fn ret_void() -> Value = LLVMBuildRetVoid;
+        fn jump(to: Block) -> Value = LLVMBuildBr;
+        fn branch(condition: Value, then: Block, otherwise: Block) -> Value = LLVMBuildCondBr;
+        fn switch(value: Value, otherwise: Block) -> Value = LLVMBuildSwitch + 4;
+        fn phi(ty: Type) -> Value = LLVMBuildPhi + UNNAMED;
+        fn binary(opcode: Opcode, a: Value, b: Value) -> Value = LLVMBuildBinOp + UNNAMED;
+        fn add(a: Value, b: Value) -> Value = LLVMBuildAdd + UNNAMED;
+        fn mul(a: Value, b: Value) -> Value = LLVMBuildMul + UNNAMED;
+        fn and(a: Value, b: Value) -> Value = LLVMBuildAnd + UNNAMED;
+        fn or(a: Value, b: Value) -> Value = LLVMBuildOr + UNNAMED;
+        fn not(value: Value) -> Value = LLVMBuildNot + UNNAMED;
+        fn freeze(value: Value) -> Value = LLVMBuildFreeze + UNNAMED;
+        fn compare(how: Compare, a: Value, b: Value) -> Value = LLVMBuildICmp + UNNAMED;
+        fn is_zero(value: Value) -> Value = LLVMBuildIsNull + UNNAMED;
+        fn is_nonzero(value: Value) -> Value = LLVMBuildIsNotNull + UNNAMED;
+        fn select(condition: Value, then: Value, otherwise: Value) -> Value = LLVMBuildSelect + UNNAMED;
+        fn cast(opcode: Opcode, value: Value, to: Type) -> Value = LLVMBuildCast + UNNAMED;
+        fn bitcast(value: Value, to: Type) -> Value = LLVMBuildBitCast + UNNAMED;
+        /// Turns a pointer into an integer or into another address space.
+        fn cast_pointer(value: Value, to: Type) -> Value = LLVMBuildPointerCast + UNNAMED;
+        fn resize_int(value: Value, to: Type, signed: bool) -> Value = LLVMBuildIntCast2 + UNNAMED;
+        fn extract(vector: Value, index: Value) -> Value = LLVMBuildExtractElement + UNNAMED;
+        fn replace(vector: Value, value: Value, index: Value) -> Value = LLVMBuildInsertElement + UNNAMED;
+        fn shuffle_by(a: Value, b: Value, indices: Value) -> Value = LLVMBuildShuffleVector + UNNAMED;
+        fn plain_alloca(ty: Type) -> Value = LLVMBuildAlloca + UNNAMED;
+        fn aligned_load(ty: Type, address: Value) -> Value = LLVMBuildLoad2 + UNNAMED;
+        fn aligned_store(value: Value, address: Value) -> Value = LLVMBuildStore;
+        fn copy(to: Value, to_align: u32, from: Value, from_align: u32, size: Value) -> Value = LLVMBuildMemCpy;
+    }
+
+    fn new(cx: Context) -> Self {
+        // SAFETY: the context is live.
+        Self { raw: unsafe { LLVMCreateBuilderInContext(cx.0) }, cx }
+    }
+
+    pub fn at_end(block: Block) -> Self {
+        let builder = Self::new(block.as_value().context());
+        builder.move_to_end(block);
+        builder
+    }
+
+    pub fn before(instruction: Value) -> Self {
+        let builder = Self::new(instruction.context());
+        builder.move_before(instruction);
+        builder
+    }
+
+    /// A builder before a block's first instruction that is not a phi.
+    pub fn at_start(block: Block) -> Self {
+        let first = block.phis().last().map_or(block.first(), |phi| phi.next());
+        first.map_or_else(|| Self::at_end(block), Self::before)
+    }
+
+    pub fn module(&self) -> Module {
+        self.block().function().module()
+    }
+
+    pub fn new_block(&self) -> Block {
+        self.block().function().append_block()
+    }
+
+    /// Makes room on the stack, once for each call of the function.
+    pub fn alloca(&self, ty: Type, align: u32) -> Value {
+        let slot = Self::at_start(self.block().function().entry_block()).plain_alloca(ty);
+        slot.set_alignment(align);
+        slot
+    }
+
+    pub fn load(&self, ty: Type, address: Value, align: u32) -> Value {
+        let load = self.aligned_load(ty, address);
+        load.set_alignment(align);
+        load
+    }
+
+    pub fn store(&self, value: Value, address: Value, align: u32) -> Value {
+        let store = self.aligned_store(value, address);
+        store.set_alignment(align);
+        store
+    }
+
+    /// Repeats an instruction with other operands.
+    pub fn insert_copy(&self, instruction: Value, operands: impl IntoIterator<Item = Value>) -> Value {
+        let copy = instruction.duplicate();
+        (0..).zip(operands).for_each(|(index, operand)| copy.set_operand(index, operand));
+        self.insert(copy);
+        copy
+    }
+
+    /// The address of element `index` of an array of `ty`.
+    pub fn element(&self, ty: Type, address: Value, index: Value) -> Value {
+        // SAFETY: the array has the one index.
+        Value(unsafe { LLVMBuildGEP2(self.raw, ty.0, address.0, array(&[index]), 1, UNNAMED) })
+    }
+
+    pub fn offset_by(&self, address: Value, bytes: Value) -> Value {
+        self.element(self.cx.int(8), address, bytes)
+    }
+
+    pub fn offset(&self, address: Value, bytes: u64) -> Value {
+        self.offset_by(address, self.cx.i64(bytes))
+    }
+
+    /// Extends an integer with zeros, or cuts it.
+    pub fn resize(&self, value: Value, bits: u32) -> Value {
+        self.resize_int(value, self.cx.int(bits), false)
+    }
+
+    /// Moves a pointer to another address space with its bits unchanged.
+    pub fn reinterpret_pointer(&self, pointer: Value, space: u32) -> Value {
+        self.cast(Opcode::LLVMIntToPtr, self.cast_pointer(pointer, self.cx.int(64)), self.cx.pointer(space))
+    }
+
+    pub fn call(&self, function: Value, arguments: &[Value]) -> Value {
+        let (ty, count) = (function.value_type().0, arguments.len() as u32);
+        // SAFETY: the pointer and length are those of one slice of live values.
+        Value(unsafe { LLVMBuildCall2(self.raw, ty, function.0, array(arguments), count, UNNAMED) })
+    }
+
+    /// Calls the function with this name, and declares it if it is not there.
+    pub fn call_named(&self, name: &str, result: Type, arguments: &[Value]) -> Value {
+        let (module, types) = (self.module(), arguments.iter().map(|a| a.ty()).collect::<Vec<_>>());
+        let declare = || module.add_function(name, result.function(&types));
+        self.call(module.function(name).unwrap_or_else(declare), arguments)
+    }
+
+    pub fn intrinsic(&self, name: &str, overloads: &[Type], arguments: &[Value]) -> Value {
+        self.call(self.module().intrinsic(name, overloads), arguments)
+    }
+
+    /// Picks components from `a` followed by `b`.
+    pub fn shuffle(&self, a: Value, b: Value, indices: impl IntoIterator<Item = u32>) -> Value {
+        self.shuffle_by(a, b, self.cx.int(32).constants(indices.into_iter().map(u64::from)))
+    }
+
+    /// Picks components from one vector, or repeats a scalar.
+    pub fn pick(&self, from: Value, indices: impl IntoIterator<Item = u32>) -> Value {
+        let ty = from.ty();
+        let vector =
+            if ty.is_vector() { from } else { self.replace(ty.vector(1).poison(), from, self.cx.i32(0)) };
+        self.shuffle(vector, vector.ty().poison(), indices)
+    }
+
+    /// Emits `body` so that it runs only if `condition` holds.
+    pub fn when(&self, condition: Value, body: impl FnOnce()) {
+        let (then, join) = (self.new_block(), self.new_block());
+        self.branch(condition, then, join);
+        self.move_to_end(then);
+        body();
+        self.jump(join);
+        self.move_to_end(join);
+    }
+
+    /// Emits an `if` and an `else`.
+    pub fn either(&self, condition: Value, then: impl FnOnce(), otherwise: impl FnOnce()) {
+        self.choose(condition, || (then(), None).1, || (otherwise(), None).1);
+    }
+
+    /// Emits an `if` and an `else`, and joins the values that they give.
+    pub fn choose(
+        &self,
+        condition: Value,
+        then: impl FnOnce() -> Option<Value>,
+        otherwise: impl FnOnce() -> Option<Value>,
+    ) -> Option<Value> {
+        let [then_block, else_block, join] = [(); 3].map(|()| self.new_block());
+        self.branch(condition, then_block, else_block);
+        self.move_to_end(then_block);
+        let first = (then(), self.jump(join).block());
+        self.move_to_end(else_block);
+        let second = (otherwise(), self.jump(join).block());
+        self.move_to_end(join);
+        Some(self.join(&[(first.0?, first.1), (second.0?, second.1)]))
+    }
+
+    /// A phi with these values.
+    pub fn join(&self, incoming: &[(Value, Block)]) -> Value {
+        let phi = self.phi(incoming[0].0.ty());
+        incoming.iter().for_each(|&(value, block)| phi.add_incoming(value, block));
+        phi
+    }
+
+    /// Emits a loop that runs at least once. `body` gives the next value, and whether to go on.
+    /// The result is the branch that closes the loop.
+    pub fn repeat(&self, first: Value, body: impl FnOnce(Value) -> (Value, Value)) -> Value {
+        let header = self.new_block();
+        let before = self.jump(header).block();
+        self.move_to_end(header);
+        let current = self.join(&[(first, before)]);
+        let (next, again) = body(current);
+        let exit = self.new_block();
+        let latch = self.branch(again, header, exit);
+        current.add_incoming(next, latch.block());
+        self.move_to_end(exit);
+        latch
+    }
+
+    /// Emits a loop from `start` to `end`, which is a positive number of steps away.
+    pub fn count(&self, start: Value, end: Value, step: u32, body: impl FnOnce(Value)) -> Value {
+        self.repeat(start, |index| {
+            body(index);
+            let next = self.add(index, index.ty().constant(step.into()));
+            (next, self.compare(Compare::LLVMIntNE, next, end))
+        })
+    }
+}

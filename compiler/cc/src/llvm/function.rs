@@ -1,0 +1,211 @@
+//! Globals, functions, their blocks and their attributes.
+
+use llvm_sys::core::*;
+use llvm_sys::prelude::*;
+use llvm_sys::{LLVMAttributeFunctionIndex, LLVMAttributeReturnIndex};
+
+use super::shim::ochre_clone_function;
+use super::{Linkage, Module, Opcode, Raw, Type, UNNAMED, Value, Wrap, copy_bytes, list};
+
+handle! {
+    /// A basic block.
+    Block(LLVMBasicBlockRef)
+}
+
+impl Block {
+    bind! {
+        fn function() -> Value = LLVMGetBasicBlockParent;
+        fn as_value() -> Value = LLVMBasicBlockAsValue;
+        fn next() -> Option<Block> = LLVMGetNextBasicBlock;
+        fn first() -> Option<Value> = LLVMGetFirstInstruction;
+        fn terminator() -> Value = LLVMGetBasicBlockTerminator;
+        fn detach() = LLVMRemoveBasicBlockFromParent;
+    }
+
+    pub fn instructions(self) -> Vec<Value> {
+        list(self.first(), Value::next)
+    }
+
+    pub fn phis(self) -> Vec<Value> {
+        let all = std::iter::successors(self.first(), |instruction| instruction.next());
+        all.take_while(|instruction| instruction.is(Opcode::LLVMPHI)).collect()
+    }
+
+    pub fn successors(self) -> Vec<Block> {
+        let terminator = self.terminator();
+        (0..terminator.successor_count()).map(|index| terminator.successor(index)).collect()
+    }
+
+    pub fn predecessors(self) -> Vec<Block> {
+        self.as_value().users().into_iter().map(Value::block).collect()
+    }
+}
+
+/// Globals of either kind.
+impl Value {
+    bind! {
+        fn module() -> Module = LLVMGetGlobalParent;
+        /// A variable's or a function's own type, as opposed to that of its address.
+        fn value_type() -> Type = LLVMGlobalGetValueType;
+        fn is_declaration() -> bool = LLVMIsDeclaration;
+        fn linkage() -> Linkage = LLVMGetLinkage;
+        fn set_linkage(linkage: Linkage) = LLVMSetLinkage;
+        fn initializer() -> Option<Value> = LLVMGetInitializer;
+        fn set_initializer(value: Value) = LLVMSetInitializer;
+        fn set_constant(constant: bool) = LLVMSetGlobalConstant;
+        fn next_variable() -> Option<Value> = LLVMGetNextGlobal;
+        fn erase_variable() = LLVMDeleteGlobal;
+    }
+}
+
+/// Functions.
+impl Value {
+    bind! {
+        fn next_function() -> Option<Value> = LLVMGetNextFunction;
+        fn erase_function() = LLVMDeleteFunction;
+        fn clone_function() -> Value = ochre_clone_function;
+        fn parameter_count() -> u32 = LLVMCountParams;
+        fn parameter(index: u32) -> Value = LLVMGetParam;
+        fn first_block() -> Option<Block> = LLVMGetFirstBasicBlock;
+        fn entry_block() -> Block = LLVMGetEntryBasicBlock;
+        fn adopt_block(block: Block) = LLVMAppendExistingBasicBlock;
+        fn convention() -> u32 = LLVMGetFunctionCallConv;
+        fn set_convention(convention: u32) = LLVMSetFunctionCallConv;
+        /// 0 unless the function is an intrinsic.
+        fn intrinsic_id() -> u32 = LLVMGetIntrinsicID;
+        fn clear_metadata() = LLVMGlobalClearMetadata;
+    }
+
+    pub fn parameters(self) -> Vec<Value> {
+        (0..self.parameter_count()).map(|index| self.parameter(index)).collect()
+    }
+
+    pub fn blocks(self) -> Vec<Block> {
+        list(self.first_block(), Block::next)
+    }
+
+    pub fn instructions(self) -> Vec<Value> {
+        self.blocks().into_iter().flat_map(Block::instructions).collect()
+    }
+
+    pub fn append_block(self) -> Block {
+        // SAFETY: the function is live, and the context is its own.
+        Block(unsafe { LLVMAppendBasicBlockInContext(self.context().0, self.0, UNNAMED) })
+    }
+}
+
+/// What an attribute describes.
+#[derive(Clone, Copy)]
+pub enum Place {
+    Function,
+    Result,
+    Parameter(u32),
+}
+
+impl Place {
+    fn index(self) -> u32 {
+        match self {
+            Self::Function => LLVMAttributeFunctionIndex,
+            Self::Result => LLVMAttributeReturnIndex,
+            Self::Parameter(index) => index + 1,
+        }
+    }
+}
+
+fn attribute_kind(name: &str) -> u32 {
+    // SAFETY: the pointer and length are those of one string.
+    let kind = unsafe { LLVMGetEnumAttributeKindForName(name.as_ptr().cast(), name.len()) };
+    assert_ne!(kind, 0, "LLVM has no attribute {name}");
+    kind
+}
+
+/// Attributes. Those with a place are on functions or calls, and settings on functions only.
+impl Value {
+    fn attach(self, place: Place, attribute: LLVMAttributeRef) {
+        let add = if self.is_function() { LLVMAddAttributeAtIndex } else { LLVMAddCallSiteAttribute };
+        // SAFETY: `add` is the function for this kind of value.
+        unsafe { add(self.0, place.index(), attribute) }
+    }
+
+    fn attribute(self, place: Place, name: &str) -> LLVMAttributeRef {
+        let get = if self.is_function() { LLVMGetEnumAttributeAtIndex } else { LLVMGetCallSiteEnumAttribute };
+        // SAFETY: `get` is the function for this kind of value.
+        unsafe { get(self.0, place.index(), attribute_kind(name)) }
+    }
+
+    pub fn add_attribute(self, place: Place, name: &str) {
+        self.add_number_attribute(place, name, 0);
+    }
+
+    pub fn add_number_attribute(self, place: Place, name: &str, number: u64) {
+        // SAFETY: the kind exists.
+        self.attach(place, unsafe {
+            LLVMCreateEnumAttribute(self.context().0, attribute_kind(name), number)
+        });
+    }
+
+    pub fn add_type_attribute(self, place: Place, name: &str, ty: Type) {
+        // SAFETY: the kind exists, and the type is live.
+        self.attach(place, unsafe { LLVMCreateTypeAttribute(self.context().0, attribute_kind(name), ty.0) });
+    }
+
+    /// Promises that a function's integer parameter is in `range`.
+    pub fn set_range(self, index: u32, range: std::ops::Range<u64>) {
+        let (context, bits) = (self.context().0, self.parameter(index).ty().bits());
+        let kind = attribute_kind("range");
+        // SAFETY: each bound is one word, which holds any integer of a kernel.
+        let attribute =
+            unsafe { LLVMCreateConstantRangeAttribute(context, kind, bits, &range.start, &range.end) };
+        self.attach(Place::Parameter(index), attribute);
+    }
+
+    pub fn remove_attribute(self, place: Place, name: &str) {
+        let remove =
+            if self.is_function() { LLVMRemoveEnumAttributeAtIndex } else { LLVMRemoveCallSiteEnumAttribute };
+        // SAFETY: `remove` is the function for this kind of value.
+        unsafe { remove(self.0, place.index(), attribute_kind(name)) }
+    }
+
+    pub fn has_attribute(self, place: Place, name: &str) -> bool {
+        !self.attribute(place, name).is_null()
+    }
+
+    pub fn number_attribute(self, place: Place, name: &str) -> Option<u64> {
+        let attribute = self.attribute(place, name);
+        // SAFETY: the attribute is there.
+        (!attribute.is_null()).then(|| unsafe { LLVMGetEnumAttributeValue(attribute) })
+    }
+
+    pub fn type_attribute(self, place: Place, name: &str) -> Option<Type> {
+        let attribute = self.attribute(place, name);
+        // SAFETY: the attribute is there.
+        (!attribute.is_null()).then(|| Type(unsafe { LLVMGetTypeAttributeValue(attribute) }))
+    }
+
+    /// Sets a string attribute.
+    pub fn set(self, key: &str, value: &str) {
+        let (key_length, value_length) = (key.len() as u32, value.len() as u32);
+        let (key, value) = (key.as_ptr().cast(), value.as_ptr().cast());
+        // SAFETY: each pointer and length are those of one string.
+        let attribute =
+            unsafe { LLVMCreateStringAttribute(self.context().0, key, key_length, value, value_length) };
+        self.attach(Place::Function, attribute);
+    }
+
+    pub fn unset(self, key: &str) {
+        let index = Place::Function.index();
+        // SAFETY: the pointer and length are those of one string.
+        unsafe { LLVMRemoveStringAttributeAtIndex(self.0, index, key.as_ptr().cast(), key.len() as u32) }
+    }
+
+    /// Whether a string attribute is `true`.
+    pub fn is_set(self, key: &str) -> bool {
+        let (index, mut length) = (Place::Function.index(), 0);
+        // SAFETY: the pointer and length are those of one string, and LLVM gives the value's length.
+        unsafe {
+            let found = LLVMGetStringAttributeAtIndex(self.0, index, key.as_ptr().cast(), key.len() as u32);
+            !found.is_null()
+                && copy_bytes(LLVMGetStringAttributeValue(found, &mut length), length as usize) == b"true"
+        }
+    }
+}

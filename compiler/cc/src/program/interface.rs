@@ -1,0 +1,124 @@
+//! A kernel's arguments and attributes, from the metadata that clang leaves.
+
+use llvm_sys::LLVMTypeKind::{LLVMDoubleTypeKind, LLVMFloatTypeKind, LLVMHalfTypeKind};
+use ochre_abi::{Access, ArgInfo, ArgKind, Implicit, KernelInfo};
+
+use super::{Kernel, space};
+use crate::llvm::{Place, Type, Value};
+
+/// No argument is aligned further in the block, since no GPU aligns the block itself further.
+pub const BLOCK_ALIGN: u32 = 16;
+
+/// The most bytes in an argument block.
+const BLOCK_LIMIT: u64 = 4096;
+
+pub fn describe(function: Value) -> Result<Kernel, String> {
+    let name = function.name();
+    let (mut args, mut end) = (Vec::new(), 0u64);
+    for index in 0..function.parameter_count() {
+        let mut argument =
+            argument(function, index).map_err(|why| format!("error: kernel '{name}' {why}\n"))?;
+        end = end.next_multiple_of(alignment(function, index).min(BLOCK_ALIGN).into());
+        argument.offset = end as u32;
+        end += u64::from(argument.size.max(1));
+        args.push(argument);
+    }
+    let implicit_offset = end.next_multiple_of(align_of::<Implicit>() as u64);
+    let limit = BLOCK_LIMIT - size_of::<Implicit>() as u64;
+    if implicit_offset > limit {
+        return Err(format!("error: the arguments of kernel '{name}' take more than {limit} bytes\n"));
+    }
+    let info = KernelInfo {
+        symbol: symbol(&name),
+        name,
+        args,
+        implicit_offset: implicit_offset as u32,
+        required_group_size: group_size(function, "reqd_work_group_size"),
+        uniform_groups: function.is_set("uniform-work-group-size"),
+        attributes: attributes(function),
+        ..KernelInfo::default()
+    };
+    Ok(Kernel { function, info, locals: Vec::new() })
+}
+
+/// A name that every assembler takes, and that no library function has.
+fn symbol(name: &str) -> String {
+    let spell = |c: char| if c.is_ascii() { c.to_string() } else { format!("${:x}$", u32::from(c)) };
+    format!("ochre_{}", name.chars().map(spell).collect::<String>())
+}
+
+/// How an argument is passed, and the type that stands for it in the block.
+fn passing(function: Value, index: u32) -> (ArgKind, Type) {
+    let ty = function.parameter(index).ty();
+    match ty.is_pointer().then(|| ty.pointer_space()) {
+        Some(space::GLOBAL) => (ArgKind::Global, ty),
+        Some(space::CONSTANT) => (ArgKind::Constant, ty),
+        Some(space::LOCAL) => (ArgKind::Local, ty.context().int(32)),
+        _ => (ArgKind::Value, function.type_attribute(Place::Parameter(index), "byval").unwrap_or(ty)),
+    }
+}
+
+/// The alignment that an argument's type asks for.
+pub fn alignment(function: Value, index: u32) -> u32 {
+    let (kind, ty) = passing(function, index);
+    let stated =
+        function.number_attribute(Place::Parameter(index), "align").filter(|_| kind == ArgKind::Value);
+    stated.map_or(function.module().layout().align(ty), |align| align as u32)
+}
+
+fn argument(function: Value, index: u32) -> Result<ArgInfo, String> {
+    let text = |key| {
+        function.metadata(key).and_then(|all| Some(all.get(index as usize)?.text())).unwrap_or_default()
+    };
+    let base_type = text("kernel_arg_base_type");
+    if base_type == "sampler_t" || base_type.starts_with("image") && base_type.ends_with("_t") {
+        return Err(format!("takes an argument of type {base_type}, but the device has no images"));
+    }
+    let (kind, ty) = passing(function, index);
+    let qualifiers = text("kernel_arg_type_qual");
+    Ok(ArgInfo {
+        kind,
+        offset: 0,
+        size: function.module().layout().size(ty).try_into().unwrap_or(u32::MAX),
+        name: text("kernel_arg_name"),
+        type_name: text("kernel_arg_type"),
+        access: match &*text("kernel_arg_access_qual") {
+            "read_only" => Access::ReadOnly,
+            "write_only" => Access::WriteOnly,
+            "read_write" => Access::ReadWrite,
+            _ => Access::None,
+        },
+        is_const: qualifiers.contains("const"),
+        is_restrict: qualifiers.contains("restrict"),
+        is_volatile: qualifiers.contains("volatile"),
+    })
+}
+
+fn group_size(function: Value, key: &str) -> Option<[u32; 3]> {
+    let sizes: [Value; 3] = function.metadata(key)?.try_into().ok()?;
+    Some(sizes.map(|size| size.signed_value() as u32))
+}
+
+fn attributes(function: Value) -> String {
+    let sizes = ["reqd_work_group_size", "work_group_size_hint"]
+        .map(|key| group_size(function, key).map(|[x, y, z]| format!("{key}({x},{y},{z})")));
+    let hint = function.metadata("vec_type_hint");
+    let hint = hint.map(|hint| format!("vec_type_hint({})", type_name(hint[0].ty(), !hint[1].is_zero())));
+    sizes.into_iter().chain([hint]).flatten().collect::<Vec<_>>().join(" ")
+}
+
+fn type_name(ty: Type, signed: bool) -> String {
+    let scalar = ty.scalar();
+    let name = match scalar.kind() {
+        LLVMHalfTypeKind => "half",
+        LLVMFloatTypeKind => "float",
+        LLVMDoubleTypeKind => "double",
+        _ if scalar.bits() == 8 => "char",
+        _ if scalar.bits() == 16 => "short",
+        _ if scalar.bits() == 32 => "int",
+        _ => "long",
+    };
+    let sign = if scalar.is_int() && !signed { "u" } else { "" };
+    let length = if ty.is_vector() { ty.components().to_string() } else { String::new() };
+    format!("{sign}{name}{length}")
+}

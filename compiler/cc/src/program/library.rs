@@ -1,0 +1,71 @@
+//! The built-in functions: Ochre's own, then libclc's for the rest.
+
+use std::collections::HashSet;
+
+use super::{PRIMITIVE, calls};
+use crate::llvm::{Builder, Module, Opcode, Value};
+
+macro_rules! built {
+    ($name:literal) => {
+        include_bytes!(concat!(env!("OUT_DIR"), "/", $name, ".bc"))
+    };
+}
+
+/// An earlier library's definition wins. The small and common come first, since opening a library
+/// takes time in proportion to its size.
+static LIBRARIES: [&[u8]; 4] =
+    [built!("workitem"), built!("atomics"), built!("maths"), include_bytes!(env!("OCHRE_LIBCLC"))];
+
+/// Brings in the built-in functions that `module` calls, and then the target's `primitives`.
+pub fn link(module: Module, primitives: &[&str]) -> Result<(), String> {
+    let cx = module.context();
+    let own: HashSet<_> = module.functions().into_iter().filter(|f| !f.is_declaration()).collect();
+    // A library may call into an earlier one, so go round until nothing new is missing.
+    let mut sought = HashSet::new();
+    for library in LIBRARIES.iter().enumerate().cycle().take(2 * LIBRARIES.len()) {
+        let unsought = missing(module).filter(|name| sought.insert((library.0, name.clone()))).count();
+        if unsought > 0 {
+            link_one(module, cx.open_bitcode(library.1))?;
+        }
+    }
+    for text in primitives {
+        link_one(module, cx.parse(text))?;
+    }
+    module.functions().into_iter().filter(|function| !own.contains(function)).for_each(repair);
+    Ok(())
+}
+
+fn missing(module: Module) -> impl Iterator<Item = String> {
+    let names = module.functions().into_iter().filter(|f| f.is_declaration() && f.is_used()).map(Value::name);
+    names.filter(|name| {
+        !name.starts_with("llvm.") && (!name.starts_with(PRIMITIVE) || name == super::printf::PRINT)
+    })
+}
+
+fn link_one(module: Module, library: Module) -> Result<(), String> {
+    library.set_layout(module.layout());
+    module
+        .link_needed(library)
+        .then_some(())
+        .ok_or_else(|| "error: cannot link the built-in library\n".to_owned())
+}
+
+/// Makes the conversions saturate in those functions of libclc that let them overflow.
+fn repair(function: Value) {
+    let symbol = function.name();
+    let name = calls::source_name(&symbol);
+    if !(matches!(name, "sinh" | "cosh") || name.starts_with("convert_") && name.contains("_sat")) {
+        return;
+    }
+    for instruction in function.instructions() {
+        let intrinsic = match instruction.opcode() {
+            Opcode::LLVMFPToSI => "llvm.fptosi.sat",
+            Opcode::LLVMFPToUI => "llvm.fptoui.sat",
+            _ => continue,
+        };
+        let from = instruction.operand(0);
+        let saturated =
+            Builder::before(instruction).intrinsic(intrinsic, &[instruction.ty(), from.ty()], &[from]);
+        instruction.replace_with(saturated);
+    }
+}

@@ -1,0 +1,145 @@
+//! What every target does first: portable IR to a whole program, with no outside references.
+
+pub mod address;
+pub mod calls;
+mod interface;
+mod library;
+mod printf;
+
+use ochre_abi::{ArgInfo, ArgKind, DeviceCode, KernelInfo};
+
+use crate::llvm::{Builder, Linkage, Module, Place, Value};
+
+/// The address spaces of portable IR.
+pub mod space {
+    pub const PRIVATE: u32 = 0;
+    pub const GLOBAL: u32 = 1;
+    pub const LOCAL: u32 = 3;
+    pub const CONSTANT: u32 = 4;
+}
+
+/// The start of the names in `builtins/target.h`.
+pub const PRIMITIVE: &str = "__ochre_";
+
+/// The primitive that gives the address of the `Implicit` block.
+pub const IMPLICIT: &str = "__ochre_implicit";
+
+/// The primitive that makes a group's work-items wait for each other.
+pub const BARRIER: &str = "__ochre_barrier";
+
+/// The calling convention of a kernel in portable IR, and in PTX.
+pub const PTX_KERNEL: u32 = 71;
+
+/// A whole program. Every function in it is internal, so the next pass drops a kernel that has
+/// not been given an entry point.
+pub struct Program {
+    pub module: Module,
+    pub kernels: Vec<Kernel>,
+    strings: Vec<Vec<u8>>,
+}
+
+/// A kernel of the source, as an ordinary function.
+pub struct Kernel {
+    pub function: Value,
+    pub info: KernelInfo,
+    /// The `local` variables that it can reach.
+    pub locals: Vec<Value>,
+}
+
+impl Program {
+    /// `primitives` are modules of textual IR that define parts of `builtins/target.h`.
+    pub fn new(module: Module, primitives: &[&str]) -> Result<Self, String> {
+        let functions = module.functions().into_iter();
+        let kernels = functions.filter(|f| f.convention() == PTX_KERNEL && !f.is_declaration());
+        let mut kernels: Vec<_> = kernels.map(interface::describe).collect::<Result<_, _>>()?;
+        let strings = printf::lower(module);
+        library::link(module, primitives)?;
+        for kernel in &mut kernels {
+            let reached = calls::reachable(kernel.function)?;
+            reached.iter().try_for_each(|&global| require_definition(global))?;
+            kernel.info.prints = module.function(printf::PRINT).is_some_and(|print| reached.contains(&print));
+            kernel.locals =
+                reached.into_iter().filter(|global| global.ty().points_into(space::LOCAL)).collect();
+        }
+        internalize(module);
+        Ok(Self { module, kernels, strings })
+    }
+
+    pub fn finish(self, image: Vec<u8>) -> DeviceCode {
+        let kernels = self.kernels.into_iter().map(|kernel| kernel.info).collect();
+        DeviceCode { image, kernels, strings: self.strings }
+    }
+}
+
+impl Kernel {
+    /// Calls the kernel. For each argument `fetch` gives the pointer itself or, for a value, the
+    /// address of its bytes, which are aligned to `align` at most.
+    pub fn call(&self, b: &Builder, align: u32, mut fetch: impl FnMut(u32, &ArgInfo) -> Value) {
+        let pass = |(index, info): (u32, &ArgInfo)| {
+            let (fetched, place) = (fetch(index, info), Place::Parameter(index));
+            let natural = interface::alignment(self.function, index);
+            // A buffer may be the application's own memory, at any address.
+            self.function.remove_attribute(place, "align");
+            if info.kind != ArgKind::Value {
+                fetched
+            } else if let Some(ty) = self.function.type_attribute(place, "byval") {
+                let copy = b.alloca(ty, natural);
+                b.copy(copy, natural, fetched, natural.min(align), b.cx.i64(info.size.into()));
+                self.function.remove_attribute(place, "byval");
+                copy
+            } else {
+                let value = b.load(self.function.parameter(index).ty(), fetched, natural.min(align));
+                value.mark("invariant.load");
+                value
+            }
+        };
+        let arguments: Vec<_> = (0..).zip(&self.info.args).map(pass).collect();
+        b.call(self.function, &arguments);
+        calls::force_inline(self.function);
+    }
+
+    /// The alignment of an argument in the argument block.
+    pub fn argument_alignment(&self, index: u32) -> u32 {
+        interface::alignment(self.function, index).min(interface::BLOCK_ALIGN)
+    }
+}
+
+pub use interface::BLOCK_ALIGN;
+
+fn require_definition(global: Value) -> Result<(), String> {
+    let name = global.name();
+    if !global.is_declaration() || name.starts_with("llvm.") || name.starts_with(PRIMITIVE) {
+        return Ok(());
+    }
+    let kind = if global.is_function() { "function" } else { "variable" };
+    Err(format!("error: the {kind} '{}' is used but never defined\n", calls::source_name(&name)))
+}
+
+/// Hides every definition, and drops what tied it to the portable triple.
+fn internalize(module: Module) {
+    let has_barriers = !module.calls_of(BARRIER).is_empty();
+    let (functions, variables) = (module.functions(), module.variables());
+    for global in functions.into_iter().chain(variables).filter(|global| !global.is_declaration()) {
+        let name = global.name();
+        if name.starts_with("llvm.") {
+            global.erase_variable();
+            continue;
+        }
+        global.set_linkage(Linkage::LLVMInternalLinkage);
+        // The program's own `memcpy` or `floorf` must not catch the calls that LLVM makes.
+        global.set_name(&format!("_{name}"));
+        if global.is_function() {
+            global.set_convention(0);
+            for key in ["target-cpu", "target-features", "frame-pointer", "min-legal-vector-width"] {
+                global.unset(key);
+            }
+            // LLVM would move accesses through a `restrict` pointer across a barrier.
+            for index in (0..global.parameter_count()).filter(|_| has_barriers) {
+                global.remove_attribute(Place::Parameter(index), "noalias");
+            }
+            if name.starts_with("__clang_ocl_kern_imp_") {
+                calls::force_inline(global);
+            }
+        }
+    }
+}

@@ -1,0 +1,76 @@
+//! What the GPU targets make of each language feature.
+
+use object::{Object, ObjectSection, ObjectSymbol};
+use ochre_abi::{AMD_PROCESSORS, DeviceCode, Implicit, Target};
+
+use crate::cpu::FEATURES;
+
+fn build(source: &str, target: Target) -> DeviceCode {
+    ochre_cc::compile_source(source, "-cl-std=CL3.0", &target)
+        .unwrap_or_else(|log| panic!("{target:?}: {log}"))
+}
+
+fn amd(processor: &str) -> Target {
+    Target::Amd { processor: processor.to_owned() }
+}
+
+/// The size and the alignment in a line such as `.param .align 8 .b8 name[24],` or `.param .u32 name,`.
+fn ptx_parameter(line: &str) -> (u32, u32) {
+    let words: Vec<_> = line.split([' ', '[', ']']).collect();
+    match words[1] {
+        ".align" => (words[5].parse().unwrap(), words[2].parse().unwrap()),
+        scalar => (scalar[2..].parse::<u32>().unwrap() / 8, scalar[2..].parse::<u32>().unwrap() / 8),
+    }
+}
+
+#[test]
+fn ptx_stands_alone_and_its_parameters_lie_as_the_argument_block() {
+    for sm in [61, 120] {
+        let code = build(FEATURES, Target::Nvidia { sm });
+        let text = String::from_utf8(code.image).unwrap();
+        assert!(!text.contains(".extern .func") && !text.contains(".const"));
+        for kernel in &code.kernels {
+            let (_, entry) = text.split_once(&format!(".entry {}(\n", kernel.symbol)).unwrap();
+            let mut end = 0u32;
+            let offsets = entry.lines().take_while(|line| line.contains(".param")).map(|line| {
+                let (size, align) = ptx_parameter(line.trim());
+                end = end.next_multiple_of(align) + size;
+                end - size
+            });
+            let expected = kernel.args.iter().map(|argument| argument.offset).chain([kernel.implicit_offset]);
+            assert_eq!(offsets.collect::<Vec<_>>(), expected.collect::<Vec<_>>(), "{}", kernel.name);
+        }
+    }
+}
+
+#[test]
+fn amd_descriptors_lead_to_their_code_and_ask_for_no_hidden_arguments() {
+    for processor in ["gfx900", "gfx942", "gfx1030", "gfx1201"] {
+        let code = build(FEATURES, amd(processor));
+        let file = object::File::parse(&*code.image).unwrap();
+        let address = |name: &str| file.dynamic_symbols().find(|s| s.name() == Ok(name)).unwrap().address();
+        let constants = file.section_by_name(".rodata").unwrap();
+        for kernel in &code.kernels {
+            let at = address(&format!("{}.kd", kernel.symbol));
+            let descriptor: [u32; 6] =
+                bytemuck::pod_read_unaligned(constants.data_range(at, 24).unwrap().unwrap());
+            assert_eq!(
+                descriptor[2],
+                kernel.implicit_offset + size_of::<Implicit>() as u32,
+                "{}",
+                kernel.name
+            );
+            assert_eq!(at + u64::from(descriptor[4]), address(&kernel.symbol));
+        }
+        let reduce = code.kernels.iter().find(|kernel| kernel.name == "reduce").unwrap();
+        assert_eq!(reduce.static_local, 4096);
+    }
+}
+
+#[test]
+fn every_listed_amd_processor_is_known_and_no_other() {
+    let source = "kernel void k(global int *p) { p[get_global_id(0)] = 1; }";
+    let flags = AMD_PROCESSORS.iter().map(|processor| build(source, amd(processor)).image[48]);
+    assert_eq!(flags.collect::<std::collections::HashSet<_>>().len(), AMD_PROCESSORS.len());
+    assert!(ochre_cc::compile_source(source, "", &amd("gfx803")).unwrap_err().contains("gfx803"));
+}

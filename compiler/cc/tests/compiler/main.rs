@@ -1,0 +1,5 @@
+//! The compiler's tests. CPU code runs here; GPU code is made and inspected, but not run.
+
+mod cpu;
+mod gpu;
+mod launch;
