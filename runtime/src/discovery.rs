@@ -9,7 +9,7 @@ use crate::{Family, Settings};
 /// Finds the devices that `settings` allows: GPUs first, the CPU last.
 pub fn discover(settings: &Settings) -> Vec<Arc<dyn Agent>> {
     let agents = settings.devices.iter().flat_map(|family| match family {
-        Family::Amd => Vec::new(),
+        Family::Amd => ochre_rocr::discover(),
         Family::Nvidia => ochre_cuda::discover(),
         Family::Cpu => ochre_host::discover(),
     });

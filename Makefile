@@ -1,0 +1,51 @@
+# Each target first installs the Debian packages that it needs and that are missing.
+
+BUILD_PACKAGES := g++ clang-22 libclc-22 llvm-22-dev libclang-22-dev libclang-cpp22-dev ocl-icd-opencl-dev
+RUN_PACKAGES := clinfo
+TEST_PACKAGES := clinfo clpeak hashcat python3-pyopencl python3-mako libhsa-runtime-dev
+LINT_PACKAGES := clang-format-22 shellcheck python3-venv
+PYTHON_LINTERS := ruff==0.14.10 mypy==1.19.1
+
+TARGET := $(or $(CARGO_TARGET_DIR),target)
+OCHRE := $(TARGET)/release/ochre
+LINTERS := $(TARGET)/linters
+NEED := packaging/need-packages $(BUILD_PACKAGES)
+sources = $(shell git ls-files --cached --others --exclude-standard $(1))
+
+.PHONY: build run test api-tests lint
+.NOTPARALLEL:
+
+# Leaves libochre.so, ochre-cc and ochre in target/release.
+build:
+	@$(NEED)
+	cargo build --release --locked
+
+# Lists the devices, and runs a computation on each.
+run: build
+	@$(NEED) $(RUN_PACKAGES)
+	$(OCHRE) run -- clinfo
+	$(CC) -O2 -Wall -Wextra -Werror examples/pi.c -o $(TARGET)/pi -lOpenCL -lm
+	$(OCHRE) run -- $(TARGET)/pi
+
+# The crates' tests and the API tests with debug checks on, then real applications on the release build.
+test: build
+	@$(NEED) $(TEST_PACKAGES)
+	cargo test --locked
+	$(OCHRE) run -- /usr/bin/python3 -m unittest discover --verbose --start-directory conformance/apps
+
+# Leaves the API tests in target/release/ochre-api-tests, to be carried to a machine without cargo.
+api-tests: build
+	cp "$$(cargo test --release --locked --package ochre-api-tests --no-run --message-format json \
+		| sed -n 's/.*"executable":"\([^"]*\)".*/\1/p')" $(TARGET)/release/ochre-api-tests
+
+lint:
+	@$(NEED) $(TEST_PACKAGES) $(LINT_PACKAGES)
+	@test -x $(LINTERS)/bin/mypy || { /usr/bin/python3 -m venv --system-site-packages $(LINTERS) \
+		&& $(LINTERS)/bin/pip install --quiet $(PYTHON_LINTERS); }
+	cargo fmt --all --check
+	cargo clippy --all-targets --locked -- -D warnings
+	clang-format-22 --dry-run -Werror $(call sources,'*.c' '*.cpp' '*.h' 'compiler/cc/builtins/*.cl')
+	shellcheck $(shell git grep --untracked -lE '^.!.*[/ ](ba)?sh$$')
+	$(LINTERS)/bin/ruff format --check --no-cache $(call sources,'*.py')
+	$(LINTERS)/bin/ruff check --no-cache $(call sources,'*.py')
+	$(LINTERS)/bin/mypy --cache-dir $(LINTERS)/cache $(call sources,'*.py')
