@@ -28,8 +28,11 @@ run: build
 	$(OCHRE) run -- $(TARGET)/pi
 
 # The crates' tests and the API tests with debug checks on, then real applications on the release build.
+# Every kernel cache starts empty, and the user's own are left alone.
+test: export XDG_CACHE_HOME := $(abspath $(TARGET))/test-caches
 test: build
 	@$(NEED) $(TEST_PACKAGES)
+	rm -rf "$(TARGET)/test-caches"
 	cargo test --locked
 	$(OCHRE) run -- /usr/bin/python3 -m unittest discover --verbose --start-directory conformance/apps
 

@@ -1,0 +1,64 @@
+//! Optional features that Ochre lacks answer as OpenCL 3.0 says.
+
+use crate::support::*;
+
+#[test]
+fn there_are_no_images_or_samplers() {
+    let (rig, mut count) = (Rig::new(), 9);
+    let (context, buffer, one) = (*rig.context, rig.buffer(&[0]), [1; 3].as_ptr());
+    assert_eq!(device_info(CL_DEVICE_IMAGE_SUPPORT).get::<cl_bool>(), CL_FALSE);
+    ok!(clGetSupportedImageFormats(
+        context,
+        CL_MEM_READ_ONLY,
+        CL_MEM_OBJECT_IMAGE2D,
+        0,
+        null_mut(),
+        &mut count
+    ));
+    assert_eq!(count, 0);
+    creates!(CL_INVALID_OPERATION, clCreateImage(context, 0, null(), null(), null_mut()));
+    creates!(CL_INVALID_CONTEXT, clCreateImage(*buffer, 0, null(), null(), null_mut()));
+    creates!(CL_INVALID_OPERATION, clCreateSampler(context, CL_FALSE, CL_ADDRESS_NONE, CL_FILTER_NEAREST));
+    refused!(CL_INVALID_OPERATION, clEnqueueCopyImage(*rig.queue, *buffer, *buffer, one, one, one));
+    unanswered!(CL_INVALID_MEM_OBJECT, clGetImageInfo(*buffer, CL_IMAGE_WIDTH));
+    gives!(CL_INVALID_SAMPLER, clRetainSampler(*buffer));
+}
+
+#[test]
+fn there_is_no_shared_virtual_memory_and_there_are_no_pipes() {
+    let rig = Rig::new();
+    assert_eq!(device_info(CL_DEVICE_SVM_CAPABILITIES).get::<u64>(), 0);
+    assert_eq!(device_info(CL_DEVICE_PIPE_SUPPORT).get::<cl_bool>(), CL_FALSE);
+    assert!(call!(clSVMAlloc(*rig.context, CL_MEM_READ_WRITE, 64, 0)).is_null());
+    call!(clSVMFree(*rig.context, null_mut()));
+    refused!(CL_INVALID_OPERATION, clEnqueueSVMUnmap(*rig.queue, input(&0)));
+    gives!(CL_INVALID_OPERATION, clSetKernelArgSVMPointer(*rig.kernel(ADD), 0, null()));
+    creates!(CL_INVALID_OPERATION, clCreatePipe(*rig.context, 0, 4, 4, null()));
+}
+
+#[test]
+fn programs_come_only_from_source_and_binaries() {
+    let rig = Rig::new();
+    assert_eq!(
+        [CL_DEVICE_IL_VERSION, CL_DEVICE_BUILT_IN_KERNELS].map(|name| device_info(name).text()),
+        ["", ""]
+    );
+    creates!(CL_INVALID_OPERATION, clCreateProgramWithIL(*rig.context, input(&0x0723_0203), 4));
+    creates!(
+        CL_INVALID_VALUE,
+        clCreateProgramWithBuiltInKernels(*rig.context, 1, &rig.device, c"k".as_ptr().cast())
+    );
+}
+
+#[test]
+fn there_are_no_sub_devices_sub_groups_or_queues_on_the_device() {
+    let rig = Rig::new();
+    let equally = [CL_DEVICE_PARTITION_EQUALLY as isize, 1, 0];
+    gives!(CL_INVALID_VALUE, clCreateSubDevices(rig.device, equally.as_ptr(), 0, null_mut(), &mut 0));
+    let kernel = rig.kernel(ADD);
+    unanswered!(
+        CL_INVALID_OPERATION,
+        clGetKernelSubGroupInfo(*kernel, rig.device, CL_KERNEL_MAX_NUM_SUB_GROUPS, 0, null())
+    );
+    gives!(CL_INVALID_OPERATION, clSetDefaultDeviceCommandQueue(*rig.context, rig.device, *rig.queue));
+}

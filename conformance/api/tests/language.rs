@@ -1,0 +1,140 @@
+//! The parts of OpenCL C that need something of the device and the launch.
+
+use crate::support::*;
+
+#[test]
+fn barriers_order_a_reduction_in_local_memory() {
+    let rig = Rig::new();
+    let kernel = rig.kernel(
+        "kernel void k(global uint *p, local uint *sums) {
+             size_t me = get_local_id(0);
+             sums[me] = p[get_global_id(0)];
+             for (size_t span = get_local_size(0) / 2; span; span /= 2) {
+                 barrier(CLK_LOCAL_MEM_FENCE);
+                 if (me < span) sums[me] += sums[me + span];
+             }
+             barrier(CLK_LOCAL_MEM_FENCE);
+             p[get_global_id(0)] = sums[0];
+         }",
+    );
+    for group in [1, 8, 128, device_info(CL_DEVICE_MAX_WORK_GROUP_SIZE).get()] {
+        let values: Vec<u32> = noise(3 * group, 1).into_iter().map(u32::from).collect();
+        let sums: Vec<u32> = values.chunks(group).flat_map(|chunk| vec![chunk.iter().sum(); group]).collect();
+        ok!(clSetKernelArg(*kernel, 1, 4 * group, null()));
+        same(&rig.run(&kernel, &values, &[3 * group], &[group]), &sums);
+    }
+}
+
+#[test]
+fn local_variables_and_arguments_do_not_overlap() {
+    let rig = Rig::new();
+    let kernel = rig.kernel(
+        "kernel void k(global int *p, local char *bytes, local int4 *vectors) {
+             local int tile[6][5];
+             int x = get_local_id(0), y = get_local_id(1), me = y * 5 + x;
+             tile[y][x] = me; bytes[me] = 2 * me; vectors[me] = (int4)(0, 0, 0, 3 * me);
+             barrier(CLK_LOCAL_MEM_FENCE);
+             p[get_group_id(1) * 30 + me] = tile[5 - y][4 - x] + 100 * bytes[29 - me] + 10000 * vectors[29 - me].w;
+         }",
+    );
+    ok!(clSetKernelArg(*kernel, 1, 30, null()));
+    ok!(clSetKernelArg(*kernel, 2, 30 * 16, null()));
+    let expected: Vec<i32> = (0..60).map(|item| (29 - item % 30) * 30201).collect();
+    same(&rig.run(&kernel, &[0; 60], &[5, 12], &[5, 6]), &expected);
+}
+
+#[test]
+fn a_group_can_use_all_of_local_memory() {
+    let rig = Rig::new();
+    let kernel = rig.kernel(
+        "kernel void k(global uint *p, local uint *all, uint words) {
+             all[words - 1 - get_local_id(0)] = get_local_id(0) + 1;
+             barrier(CLK_LOCAL_MEM_FENCE);
+             p[get_global_id(0)] = all[words - 4 + get_local_id(0)];
+         }",
+    );
+    let size: usize = device_info(CL_DEVICE_LOCAL_MEM_SIZE).get();
+    ok!(clSetKernelArg(*kernel, 1, size, null()));
+    assert_eq!(rig.run(kernel.set(2, size as u32 / 4), &[0; 8], &[8], &[4]), [4, 3, 2, 1, 4, 3, 2, 1]);
+}
+
+#[test]
+fn each_item_keeps_its_own_private_array_across_a_barrier() {
+    let rig = Rig::new();
+    let kernel = rig.kernel(
+        "kernel void k(global uint *p, uint count) {
+             uint own[300], me = get_global_id(0);
+             for (uint i = 0; i < count; i++) own[(i * 7 + me) % 300] = i * me;
+             barrier(CLK_GLOBAL_MEM_FENCE);
+             p[me] = own[(p[me] * 7 + me) % 300];
+         }",
+    );
+    let picks: Vec<u32> = noise(192, 1).into_iter().map(u32::from).collect();
+    let expected: Vec<u32> = (0..).zip(&picks).map(|(me, pick)| me * pick).collect();
+    same(&rig.run(kernel.set(1, 300), &picks, &[192], &[96]), &expected);
+}
+
+#[test]
+fn atomics_count_every_item() {
+    let rig = Rig::new();
+    let kernel = rig.kernel(
+        "#pragma OPENCL EXTENSION cl_khr_int64_base_atomics : enable
+         kernel void k(global uint *p) {
+             local uint arrived;
+             uint me = get_global_id(0);
+             if (get_local_id(0) == 0) arrived = 0;
+             barrier(CLK_LOCAL_MEM_FENCE);
+             atomic_inc(&arrived);
+             barrier(CLK_LOCAL_MEM_FENCE);
+             atomic_add(&p[0], arrived);
+             atomic_max(&p[1], me);
+             atomic_or(&p[2], 1u << me % 20);
+             if (atomic_cmpxchg(&p[3], 0, 1) == 0) atomic_add(&p[3], 10);
+             atom_add((global ulong *)&p[4], 1ul << 31);
+         }",
+    );
+    assert_eq!(rig.run(&kernel, &[0_u32; 6], &[640], &[64]), [640 * 64, 639, 0xf_ffff, 11, 0, 320]);
+}
+
+#[test]
+fn doubles_are_rounded_correctly() {
+    let rig = Rig::new();
+    let kernel = rig.kernel(
+        "kernel void k(global double *p) { p += get_global_id(0); *p = fma(sqrt(*p), 0.1, 1 / *p); }",
+    );
+    let values: Vec<f64> = (1..=100).map(|n| f64::from(n).powi(7) / 3e6).collect();
+    let expected: Vec<f64> = values.iter().map(|x| x.sqrt().mul_add(0.1, 1.0 / x)).collect();
+    same(&rig.run(&kernel, &values, &[100], &[]), &expected);
+}
+
+#[test]
+fn maths_functions_and_constant_tables_work() {
+    let rig = Rig::new();
+    let kernel = rig.kernel(
+        "constant float weights[] = {0.5f, 2, 3};
+         kernel void k(global float *p) { size_t me = get_global_id(0); p[me] = weights[me % 3] * exp(sin(p[me])); }",
+    );
+    let values: Vec<f32> = (0..48_u8).map(|n| f32::from(n) * 0.37 - 9.0).collect();
+    for (me, got) in rig.run(&kernel, &values, &[48], &[]).into_iter().enumerate() {
+        let expected = [0.5, 2.0, 3.0][me % 3] * f64::from(values[me]).sin().exp();
+        assert!((f64::from(got) / expected - 1.0).abs() < 2e-6, "item {me} is {got}, not {expected}");
+    }
+}
+
+#[test]
+fn printf_has_written_when_the_kernel_completes() {
+    let printed = in_new_process(&[], || {
+        let rig = Rig::new();
+        let kernel = rig.kernel(
+            r#"kernel void k(float x) {
+                   printf("%d: %s %5.2f %#lx %v2hd 100%%\n", (int)get_global_id(0), "text", x, 1ul << 40, (short2)(-1, 2));
+               }"#,
+        );
+        launch_after(&rig.queue, kernel.set(0, 1.5_f32), 3, &[]).wait();
+        println!("done");
+    });
+    let mut lines: Vec<_> = printed.out.lines().collect();
+    assert_eq!(lines.pop(), Some("done"));
+    lines.sort();
+    assert_eq!(lines, [0, 1, 2].map(|item| format!("{item}: text  1.50 0x10000000000 -1,2 100%")));
+}

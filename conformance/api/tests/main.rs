@@ -1,0 +1,25 @@
+//! The OpenCL API, through the system's ICD loader. This one binary needs no cargo to run.
+//!
+//! | Variable | Meaning |
+//! |---|---|
+//! | `OCHRE_TEST_LIBRARY` | The `libochre.so` to test. Otherwise it is found beside this binary or above it. |
+//! | `OCHRE_TEST_DEVICE` | The index of the device to test; 0 if unset, which is a GPU if there is one. |
+//! | `OCHRE_TEST_TIMEOUT` | Seconds after which a test counts as hung; 300 if unset. |
+
+#[macro_use]
+mod support;
+
+mod absent;
+mod buffers;
+mod contexts;
+mod devices;
+mod events;
+mod kernels;
+mod language;
+mod launches;
+mod library;
+mod maps;
+mod process;
+mod programs;
+mod several_devices;
+mod transfers;

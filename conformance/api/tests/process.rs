@@ -1,0 +1,153 @@
+//! Living in another program's process: settings, the log, forks and exit.
+
+use std::sync::Mutex;
+use std::{fs, panic};
+
+use crate::support::*;
+
+fn compute(rig: &Rig) {
+    assert_eq!(rig.run(rig.kernel(ADD).set(1, 2), &[1; 300], &[300], &[]), [3; 300]);
+}
+
+#[test]
+fn only_ochre_log_makes_it_speak() {
+    let run = |variables| {
+        in_new_process(variables, || {
+            let rig = Rig::new();
+            refused!(
+                CL_INVALID_VALUE,
+                clEnqueueFillBuffer(*rig.queue, *rig.buffer(&[0]), input(&0), 4, 8, 4)
+            );
+            gives!(
+                CL_BUILD_PROGRAM_FAILURE,
+                clBuildProgram(*rig.source("?"), 0, null(), null(), None, null_mut())
+            );
+        })
+    };
+    let (quiet, logged) = (run(&[]), run(&[("OCHRE_LOG", "error")]));
+    assert_eq!([quiet.out, quiet.err, logged.out], ["", "", ""]);
+    let reason = "clEnqueueFillBuffer returns -30: 4 bytes at offset 8 go beyond the buffer's 4";
+    assert!(logged.err.contains(reason), "{}", logged.err);
+}
+
+#[test]
+fn ochre_devices_chooses_the_devices() {
+    let count = |list| {
+        let printed = in_new_process(&[("OCHRE_DEVICES", list)], || {
+            for types in [CL_DEVICE_TYPE_GPU, CL_DEVICE_TYPE_CPU] {
+                let mut count = 9;
+                call!(clGetDeviceIDs(platform(), types, 0, null_mut(), &mut count));
+                println!("{count}");
+            }
+        });
+        printed.out
+    };
+    assert_eq!([count("cpu"), count("none")], ["0\n1\n", "0\n0\n"]);
+}
+
+#[test]
+fn builds_are_cached_where_the_settings_say() {
+    let entries = |switch| {
+        let folder = tempfile::tempdir().unwrap();
+        let variables = [("OCHRE_CACHE_DIR", folder.path().to_str().unwrap()), ("OCHRE_CACHE", switch)];
+        in_new_process(&variables, || compute(&Rig::new()));
+        fs::read_dir(folder.path()).unwrap().count()
+    };
+    assert_eq!([entries("0"), entries("1")], [0, 1]);
+}
+
+/// Runs `body` in a forked child, which then exits as a C program does.
+fn in_fork(body: impl FnOnce()) {
+    let mut status = -1;
+    // SAFETY: the child ends here, and the process's other threads hold no lock that it needs.
+    unsafe {
+        match libc::fork() {
+            0 => libc::exit(panic::catch_unwind(panic::AssertUnwindSafe(body)).is_err().into()),
+            child => libc::waitpid(child, &mut status, 0),
+        };
+    }
+    assert_eq!(status, 0, "the forked child failed");
+}
+
+#[test]
+fn a_forked_child_has_the_cpu_but_none_of_its_parents_objects() {
+    in_new_process(&[("OCHRE_DEVICES", "")], || {
+        let cpu = *devices().last().unwrap();
+        in_fork(|| compute(&Rig::with(&[cpu])));
+        let rig = Rig::new();
+        compute(&rig);
+        in_fork(|| {
+            gives!(CL_OUT_OF_RESOURCES, clFinish(*rig.queue));
+            gives!(CL_OUT_OF_RESOURCES, clReleaseContext(*rig.context));
+            if rig.device != cpu {
+                creates!(CL_DEVICE_NOT_AVAILABLE, clCreateContext(null(), 1, &rig.device, None, null_mut()));
+            }
+            compute(&Rig::with(&[cpu]));
+        });
+        compute(&rig);
+    });
+}
+
+#[test]
+fn objects_can_be_finished_and_released_from_a_late_exit_handler() {
+    static LATE: Mutex<Vec<Owned>> = Mutex::new(Vec::new());
+    extern "C" fn release() {
+        let mut objects = LATE.lock().unwrap();
+        ok!(clFinish(*objects[0]));
+        objects.clear();
+        println!("released");
+    }
+    let printed = in_new_process(&[("OCHRE_LOG", "trace")], || {
+        // SAFETY: the handler is a plain function. Registered before Ochre's, it runs after it.
+        unsafe { libc::atexit(release) };
+        let rig = Rig::new();
+        let (buffer, kernel) = (rig.buffer(&[0; 64]), rig.kernel(ADD));
+        let event = launch_after(&rig.queue, kernel.set(0, *buffer).set(1, 1), 64, &[]);
+        LATE.lock().unwrap().extend([rig.queue, rig.context, buffer, kernel, event]);
+    });
+    assert_eq!(printed.out, "released\n");
+}
+
+#[test]
+fn a_process_can_exit_with_a_gate_closed() {
+    in_new_process(&[], || {
+        let rig = Rig::new();
+        let (buffer, kernel, gate) = (rig.buffer(&[0; 64]), rig.kernel(ADD), rig.gate());
+        launch_after(&rig.queue, kernel.set(0, *buffer).set(1, 1), 64, &[*gate]);
+        ok!(clFlush(*rig.queue));
+        std::process::exit(0);
+    });
+}
+
+#[test]
+fn no_signal_handler_is_installed() {
+    fn caught() -> u32 {
+        let status = fs::read_to_string("/proc/self/status").unwrap();
+        let mask = status.lines().find_map(|line| line.strip_prefix("SigCgt:")).unwrap();
+        // The C library keeps the signals from 32 up for its threads.
+        u64::from_str_radix(mask.trim(), 16).unwrap() as u32 & (u32::MAX >> 1)
+    }
+    in_new_process(&[], || {
+        let before = caught();
+        compute(&Rig::new());
+        assert_eq!(caught(), before);
+    });
+}
+
+#[cfg(target_arch = "x86_64")]
+#[test]
+fn kernels_neither_follow_nor_change_the_callers_floating_point_mode() {
+    /// Sets the SSE control register, and returns its earlier modes.
+    fn swap_mode(mode: u32) -> u32 {
+        let mut earlier = 0_u32;
+        // SAFETY: both operands are live words, and no Rust arithmetic depends on the mode meanwhile.
+        unsafe { std::arch::asm!("stmxcsr [{}]", "ldmxcsr [{}]", in(reg) &mut earlier, in(reg) &mode) };
+        earlier & !0x3f
+    }
+    const FLUSH_AND_ROUND_UP: u32 = 0xdfc0;
+    let rig = Rig::new();
+    let kernel = rig.kernel("kernel void k(global float *p) { p[0] += p[1]; p[1] += p[2]; }");
+    let usual = swap_mode(FLUSH_AND_ROUND_UP);
+    let bits = rig.run(&kernel, &[0x3f80_0000_u32, 1, 2], &[1], &[]);
+    assert_eq!((swap_mode(usual), bits), (FLUSH_AND_ROUND_UP, vec![0x3f80_0000, 3, 2]));
+}
