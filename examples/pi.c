@@ -77,7 +77,8 @@ int main(void) {
         check(clGetDeviceInfo(devices[index], CL_DEVICE_NAME, sizeof name, name, NULL), "naming a device");
         double pi = integrate(devices[index]);
         int right = fabs(pi - M_PI) < 1e-11;
-        printf("%s: pi is %.11f after %d steps%s\n", name, pi, GROUP * GROUPS * STEPS, right ? "" : ": WRONG");
+        printf("%s: pi is %.11f after %d steps%s\n", name, pi, GROUP * GROUPS * STEPS,
+               right ? "" : ": WRONG");
         if (!right)
             status = EXIT_FAILURE;
     }
