@@ -150,6 +150,12 @@ void ochre_keep_loop_plain(LLVMValueRef latch) {
     unwrap<Instruction>(latch)->setMetadata(LLVMContext::MD_loop, loop);
 }
 
+const char *ochre_intrinsic_name(unsigned id, size_t *length) {
+    StringRef name = Intrinsic::getBaseName(id);
+    *length = name.size();
+    return name.data();
+}
+
 void ochre_set_type(LLVMValueRef value, LLVMTypeRef type) { unwrap(value)->mutateType(unwrap(type)); }
 
 void ochre_emit_stack_sizes(LLVMTargetMachineRef machine) {

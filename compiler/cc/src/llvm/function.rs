@@ -1,10 +1,10 @@
 //! Globals, functions, their blocks and their attributes.
 
+use llvm_sys::LLVMAttributeFunctionIndex;
 use llvm_sys::core::*;
 use llvm_sys::prelude::*;
-use llvm_sys::{LLVMAttributeFunctionIndex, LLVMAttributeReturnIndex};
 
-use super::shim::ochre_clone_function;
+use super::shim::{ochre_clone_function, ochre_intrinsic_name};
 use super::{Linkage, Module, Opcode, Raw, Type, UNNAMED, Value, Wrap, copy_bytes, list};
 
 handle! {
@@ -19,6 +19,7 @@ impl Block {
         fn next() -> Option<Block> = LLVMGetNextBasicBlock;
         fn first() -> Option<Value> = LLVMGetFirstInstruction;
         fn terminator() -> Value = LLVMGetBasicBlockTerminator;
+        fn move_before(other: Block) = LLVMMoveBasicBlockBefore;
         fn detach() = LLVMRemoveBasicBlockFromParent;
     }
 
@@ -73,7 +74,14 @@ impl Value {
         fn set_convention(convention: u32) = LLVMSetFunctionCallConv;
         /// 0 unless the function is an intrinsic.
         fn intrinsic_id() -> u32 = LLVMGetIntrinsicID;
-        fn clear_metadata() = LLVMGlobalClearMetadata;
+    }
+
+    /// An intrinsic's name, without the types that it is overloaded on.
+    pub fn intrinsic_name(self) -> Option<String> {
+        let (id, mut length) = (self.intrinsic_id(), 0);
+        // SAFETY: the ID is an intrinsic's, and the shim gives its name's bytes with their count.
+        let name = (id != 0).then(|| unsafe { copy_bytes(ochre_intrinsic_name(id, &mut length), length) });
+        String::from_utf8(name?).ok()
     }
 
     pub fn parameters(self) -> Vec<Value> {
@@ -98,7 +106,6 @@ impl Value {
 #[derive(Clone, Copy)]
 pub enum Place {
     Function,
-    Result,
     Parameter(u32),
 }
 
@@ -106,7 +113,6 @@ impl Place {
     fn index(self) -> u32 {
         match self {
             Self::Function => LLVMAttributeFunctionIndex,
-            Self::Result => LLVMAttributeReturnIndex,
             Self::Parameter(index) => index + 1,
         }
     }

@@ -95,7 +95,7 @@ macro_rules! same_in_both {
 }
 
 same_in_both!((), bool, i32, u32, i64, u64, Compare, Linkage, Opcode);
-same_in_both!(llvm_sys::LLVMTypeKind, llvm_sys::LLVMAtomicOrdering, llvm_sys::LLVMAtomicRMWBinOp);
+same_in_both!(llvm_sys::LLVMTypeKind, llvm_sys::LLVMAtomicRMWBinOp);
 
 impl Raw<i32> for bool {
     fn raw(self) -> i32 {
@@ -132,12 +132,11 @@ fn array<H, C>(handles: &[H]) -> *mut C {
 /// # Safety
 /// `start` is null or has that many bytes.
 unsafe fn copy_bytes(start: *const c_char, length: usize) -> Vec<u8> {
-    // SAFETY: the caller vouches for the bytes.
     if start.is_null() {
-        Vec::new()
-    } else {
-        unsafe { std::slice::from_raw_parts(start.cast(), length) }.to_vec()
+        return Vec::new();
     }
+    // SAFETY: the caller vouches for the bytes.
+    unsafe { std::slice::from_raw_parts(start.cast(), length) }.to_vec()
 }
 
 /// Takes over a message.

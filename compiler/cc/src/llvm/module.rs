@@ -28,7 +28,6 @@ impl Layout {
     bind! {
         /// The distance between neighbours in an array.
         fn size(ty: Type) -> u64 = LLVMABISizeOfType;
-        fn bits(ty: Type) -> u64 = LLVMSizeOfTypeInBits;
         fn align(ty: Type) -> u32 = LLVMABIAlignmentOfType;
         fn field_offset(ty: Type, index: u32) -> u64 = LLVMOffsetOfElement;
     }

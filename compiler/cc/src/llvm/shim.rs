@@ -49,6 +49,7 @@ unsafe extern "C" {
     pub fn ochre_expand_constant_users(constant: LLVMValueRef);
     pub fn ochre_drop_poison_flags(instruction: LLVMValueRef);
     pub fn ochre_keep_loop_plain(latch: LLVMValueRef);
+    pub fn ochre_intrinsic_name(id: u32, length: *mut usize) -> *const c_char;
     pub fn ochre_set_type(value: LLVMValueRef, kind: LLVMTypeRef);
     pub fn ochre_emit_stack_sizes(machine: LLVMTargetMachineRef);
 }

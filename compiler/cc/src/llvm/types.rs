@@ -15,7 +15,6 @@ impl Context {
     bind! {
         fn void() -> Type = LLVMVoidTypeInContext;
         fn int(bits: u32) -> Type = LLVMIntTypeInContext;
-        fn double() -> Type = LLVMDoubleTypeInContext;
         fn pointer(space: u32) -> Type = LLVMPointerTypeInContext;
     }
 

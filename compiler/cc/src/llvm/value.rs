@@ -1,8 +1,8 @@
 //! Constants, instructions and their metadata.
 
+use llvm_sys::LLVMAtomicRMWBinOp;
 use llvm_sys::core::*;
 use llvm_sys::prelude::*;
-use llvm_sys::{LLVMAtomicOrdering, LLVMAtomicRMWBinOp};
 
 use super::shim::*;
 use super::{Block, Context, Opcode, Raw, Type, Wrap, array, copy_bytes, list};
@@ -113,6 +113,8 @@ impl Value {
         fn next() -> Option<Value> = LLVMGetNextInstruction;
         fn erase() = LLVMInstructionEraseFromParent;
         fn is_cast() -> bool = LLVMIsACastInst;
+        /// Whether the operands of an `or` have no bit in common.
+        fn is_disjoint() -> bool = LLVMGetIsDisjoint;
         fn is_binary() -> bool = LLVMIsABinaryOperator;
         /// A copy that is in no block.
         fn duplicate() -> Value = LLVMInstructionClone;
@@ -123,8 +125,6 @@ impl Value {
         fn keep_loop_plain() = ochre_keep_loop_plain;
         fn alignment() -> u32 = LLVMGetAlignment;
         fn set_alignment(bytes: u32) = LLVMSetAlignment;
-        fn is_volatile() -> bool = LLVMGetVolatile;
-        fn ordering() -> LLVMAtomicOrdering = LLVMGetOrdering;
         fn is_atomic() -> bool = LLVMIsAtomic;
         fn atomic_operation() -> LLVMAtomicRMWBinOp = LLVMGetAtomicRMWBinOp;
         fn set_scope_id(id: u32) = LLVMSetAtomicSyncScopeID;

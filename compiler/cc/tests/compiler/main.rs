@@ -2,4 +2,5 @@
 
 mod cpu;
 mod gpu;
+mod lanes;
 mod launch;
