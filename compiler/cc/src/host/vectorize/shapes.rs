@@ -1,0 +1,124 @@
+//! How each value differs from lane to lane. Only lanes that compute a value count.
+
+use std::collections::HashMap;
+
+use super::linear;
+use super::structure::Node;
+use crate::host::item::parameter;
+use crate::llvm::{Block, Opcode, Value};
+use crate::program::BARRIER;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Shape {
+    /// The same in every lane. An instruction with effects has them once for all lanes.
+    Uniform,
+    /// An integer or an address that grows by this much from each lane to the next, unless something
+    /// wrapped on the way to it. The code checks that where it matters.
+    Linear(i64),
+    Varying,
+}
+
+pub struct Shapes {
+    known: HashMap<Value, Shape>,
+    changed: bool,
+}
+
+impl Shapes {
+    /// Starts by assuming the best of every loop, and goes over the function until nothing changes.
+    pub fn of(function: Value, tree: &[Node]) -> Self {
+        let ids = [parameter::ITEM_X, parameter::LOCAL_ID]
+            .map(|index| (function.parameter(index), Shape::Linear(1)));
+        let mut shapes = Self { known: ids.into(), changed: true };
+        while std::mem::take(&mut shapes.changed) {
+            shapes.visit(tree);
+        }
+        shapes
+    }
+
+    pub fn get(&self, value: Value) -> Shape {
+        self.known.get(&value).copied().unwrap_or(Shape::Uniform)
+    }
+
+    /// Whether lanes may part at the end of `block`.
+    pub fn diverges(&self, block: Block) -> bool {
+        self.get(block.terminator().condition()) != Shape::Uniform
+    }
+
+    fn visit(&mut self, nodes: &[Node]) {
+        for node in nodes {
+            match node {
+                Node::Code(block) => {
+                    for instruction in code(*block) {
+                        self.update(instruction, self.instruction(instruction));
+                    }
+                }
+                Node::If { head, body, join } => {
+                    self.visit(body);
+                    for phi in join.phis() {
+                        // With one side undefined, no lane can tell that it got the other's value.
+                        let mixes = self.diverges(*head) && !phi.operands().iter().any(|v| v.is_undefined());
+                        self.update(phi, if mixes { Shape::Varying } else { self.common(&phi.operands()) });
+                    }
+                }
+                Node::Loop { header, body, latch, exit } => {
+                    header.phis().into_iter().for_each(|phi| self.update(phi, self.common(&phi.operands())));
+                    self.visit(body);
+                    for phi in exit.phis() {
+                        let shape =
+                            if self.diverges(*latch) { Shape::Varying } else { self.get(phi.operand(0)) };
+                        self.update(phi, shape);
+                    }
+                }
+            }
+        }
+    }
+
+    /// Records a shape. One that has changed once is given up on, which bounds the work.
+    fn update(&mut self, value: Value, shape: Shape) {
+        let old = self.known.get(&value).copied();
+        let new = if old.is_none_or(|old| old == shape) { shape } else { Shape::Varying };
+        self.changed |= self.known.insert(value, new) != Some(new);
+    }
+
+    /// The shape that all of `values` have, leaving out those that are undefined or not yet visited.
+    fn common(&self, values: &[Value]) -> Shape {
+        let settled = |value: &&Value| {
+            !value.is_undefined() && (!value.is_instruction() || self.known.contains_key(value))
+        };
+        let shapes = values.iter().filter(settled).map(|&value| self.get(value));
+        shapes.reduce(|a, b| if a == b { a } else { Shape::Varying }).unwrap_or(Shape::Uniform)
+    }
+
+    fn instruction(&self, instruction: Value) -> Shape {
+        let operands = instruction.operands();
+        if instruction.is(Opcode::LLVMAlloca) {
+            Shape::Linear(linear::array_stride(instruction) as i64)
+        } else if counts_its_lanes(instruction) {
+            Shape::Varying
+        } else if operands.iter().all(|&operand| self.get(operand) == Shape::Uniform) {
+            Shape::Uniform
+        } else if instruction.is(Opcode::LLVMSelect) && self.get(operands[0]) == Shape::Uniform {
+            Some(self.get(operands[1]))
+                .filter(|&shape| shape == self.get(operands[2]))
+                .unwrap_or(Shape::Varying)
+        } else {
+            linear::stride(instruction, self).map_or(Shape::Varying, Shape::Linear)
+        }
+    }
+}
+
+/// A block's instructions, without its phis and its terminator.
+pub fn code(block: Block) -> Vec<Value> {
+    let mut instructions = block.instructions();
+    instructions.pop();
+    instructions.split_off(block.phis().len())
+}
+
+/// Whether doing an instruction once differs from doing it for each lane with the same operands.
+fn counts_its_lanes(instruction: Value) -> bool {
+    match instruction.opcode() {
+        Opcode::LLVMAtomicRMW | Opcode::LLVMAtomicCmpXchg => true,
+        Opcode::LLVMCall => !instruction.calls("llvm.") && !instruction.calls(BARRIER),
+        _ => false,
+    }
+}
