@@ -1,0 +1,81 @@
+//! The device files. All are one sparse file in memory, so that ROCr's `mmap` needs no hook.
+
+use std::fs::File;
+use std::os::fd::{AsRawFd, FromRawFd, IntoRawFd, RawFd};
+use std::os::unix::fs::MetadataExt;
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::{io, mem, ptr};
+
+/// Room for every allocation that a process will ever make, since offsets are not reused.
+const SIZE: u64 = 1 << 56;
+
+const PAGE: u64 = 4096;
+
+static FILE: OnceLock<File> = OnceLock::new();
+
+fn file() -> &'static File {
+    FILE.get_or_init(|| {
+        // SAFETY: the name is a C string.
+        let fd = unsafe { libc::memfd_create(c"amd-sim".as_ptr(), libc::MFD_CLOEXEC) };
+        assert!(fd >= 0, "memfd_create: {}", io::Error::last_os_error());
+        // SAFETY: the descriptor is new, and nothing else owns it.
+        let file = unsafe { File::from_raw_fd(fd) };
+        file.set_len(SIZE).expect("a sparse file");
+        file
+    })
+}
+
+/// A new descriptor for the file.
+pub fn open() -> RawFd {
+    file().try_clone().map_or(-1, File::into_raw_fd)
+}
+
+pub fn is_open_as(fd: RawFd) -> bool {
+    let Some(Ok(ours)) = FILE.get().map(File::metadata) else { return false };
+    // SAFETY: all zeros is a valid `stat`, and `fstat` accepts any descriptor.
+    unsafe {
+        let mut theirs: libc::stat = mem::zeroed();
+        libc::fstat(fd, &mut theirs) == 0 && (theirs.st_dev, theirs.st_ino) == (ours.dev(), ours.ino())
+    }
+}
+
+/// A part of the file, mapped for the device's own use.
+pub struct Extent {
+    pub offset: u64,
+    pub host: usize,
+    len: usize,
+}
+
+impl Extent {
+    pub fn new(len: u64) -> io::Result<Self> {
+        static NEXT: AtomicU64 = AtomicU64::new(1 << 40);
+        Self::at(NEXT.fetch_add(len.next_multiple_of(PAGE), Ordering::Relaxed), len)
+    }
+
+    /// ROCr 5.2 takes the low 32 bits of a doorbell's offset to be its place in these pages.
+    pub fn doorbells(gpu: usize) -> io::Result<Self> {
+        Self::at((gpu as u64) << 32, 2 * PAGE)
+    }
+
+    fn at(offset: u64, len: u64) -> io::Result<Self> {
+        let (len, access) = (len as usize, libc::PROT_READ | libc::PROT_WRITE);
+        // SAFETY: the kernel chooses a free address.
+        match unsafe {
+            libc::mmap(ptr::null_mut(), len, access, libc::MAP_SHARED, file().as_raw_fd(), offset as i64)
+        } {
+            libc::MAP_FAILED => Err(io::Error::last_os_error()),
+            host => Ok(Self { offset, host: host as usize, len }),
+        }
+    }
+}
+
+impl Drop for Extent {
+    fn drop(&mut self) {
+        // SAFETY: `at` mapped this range, and the device has no other pointer into it.
+        unsafe {
+            libc::madvise(self.host as *mut _, self.len, libc::MADV_REMOVE);
+            libc::munmap(self.host as *mut _, self.len);
+        }
+    }
+}

@@ -1,0 +1,7 @@
+//! Stands in for the kernel's `amdkfd` driver and for libdrm.
+
+pub mod events;
+pub mod file;
+mod hooks;
+mod ioctl;
+mod topology;

@@ -1,0 +1,23 @@
+//! What a test can ask of the simulator. It finds these functions with `dlsym`.
+
+use crate::device::Machine;
+
+/// Stops or restarts every packet processor, so that published packets stay in their rings.
+#[unsafe(no_mangle)]
+extern "C" fn amd_sim_pause(paused: bool) {
+    Machine::lock().paused = paused;
+}
+
+/// Describes the `nth` queue, in order of creation, unless there are fewer. It gives whether the
+/// queue is an SDMA one, its ring's host address and size, and how many bytes have been consumed
+/// and published since it was made.
+#[unsafe(no_mangle)]
+extern "C" fn amd_sim_queue(nth: usize, description: &mut [u64; 5]) -> bool {
+    Machine::lock().describe_queue(nth).map(|found| *description = found).is_some()
+}
+
+/// The device address at which this byte of the application's memory is locked, or 0.
+#[unsafe(no_mangle)]
+extern "C" fn amd_sim_locked_at(host: usize) -> u64 {
+    Machine::lock().memory.locked_at(host).unwrap_or(0)
+}

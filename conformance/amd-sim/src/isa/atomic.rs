@@ -1,0 +1,91 @@
+//! Atomic operations on global and local memory. Lanes take their turns in order.
+
+use std::array;
+
+use super::Action;
+use super::float::{max, min};
+use super::place::Addressing;
+use super::text::Text;
+use super::value::{Float, Value};
+
+/// Makes the new value from the old one, the operand and, for an exchange, the expected value.
+type Update = fn(u64, u64, u64) -> u64;
+
+pub fn bind(name: &str, text: &mut Text<'_>) -> Option<Action> {
+    let (family, rest) = name.split_once('_')?;
+    let (operation, kind, returns) = if family == "ds" {
+        let (operation, kind) = rest.rsplit_once('_')?;
+        (operation.trim_end_matches("_rtn"), kind.to_owned(), operation.ends_with("_rtn"))
+    } else {
+        let rest = rest.strip_prefix("atomic_")?;
+        let (operation, bits) = rest.strip_suffix("_x2").map_or((rest, 32), |operation| (operation, 64));
+        let (class, operation) = match operation.split_at_checked(1)? {
+            (class, operation @ ("min" | "max")) => (class, operation),
+            _ => ("u", operation),
+        };
+        (operation, format!("{class}{bits}"), text.flag("glc"))
+    };
+    let (class, bits) = kind.split_at_checked(1)?;
+    match bits {
+        "32" => typed::<u32, 4>(family, update::<i32, f32>(operation, class)?, returns, text),
+        "64" => typed::<u64, 8>(family, update::<i64, f64>(operation, class)?, returns, text),
+        _ => None,
+    }
+}
+
+fn update<Signed: Value + Ord, Real: Float>(operation: &str, class: &str) -> Option<Update> {
+    fn real<T: Float>(a: u64, b: u64, operation: fn(f64, f64) -> f64) -> u64 {
+        T::rounded(operation(T::from_raw(a).wide(), T::from_raw(b).wide())).raw()
+    }
+    Some(match (operation, class) {
+        ("add", "f") => |old, a, _| real::<Real>(old, a, |old, a| old + a),
+        ("min", "f") => |old, a, _| real::<Real>(old, a, min),
+        ("max", "f") => |old, a, _| real::<Real>(old, a, max),
+        (_, "f") => return None,
+        ("min", "i" | "s") => |old, a, _| Signed::from_raw(old).min(Signed::from_raw(a)).raw(),
+        ("max", "i" | "s") => |old, a, _| Signed::from_raw(old).max(Signed::from_raw(a)).raw(),
+        ("min", _) => |old, a, _| old.min(a),
+        ("max", _) => |old, a, _| old.max(a),
+        ("add", _) => |old, a, _| old.wrapping_add(a),
+        ("sub", _) => |old, a, _| old.wrapping_sub(a),
+        ("and", _) => |old, a, _| old & a,
+        ("or", _) => |old, a, _| old | a,
+        ("xor", _) => |old, a, _| old ^ a,
+        ("inc", _) => |old, limit, _| if old >= limit { 0 } else { old + 1 },
+        ("dec", _) => |old, limit, _| if old == 0 || old > limit { limit } else { old - 1 },
+        ("swap" | "wrxchg", _) => |_, new, _| new,
+        ("cmpswap" | "cmpst", _) => |old, new, expected| if old == expected { new } else { old },
+        _ => return None,
+    })
+}
+
+fn typed<T: Value, const N: usize>(
+    family: &str,
+    update: Update,
+    returns: bool,
+    text: &mut Text<'_>,
+) -> Option<Action> {
+    let target = if returns { Some(text.target::<T>()?) } else { None };
+    let (addressing, first) = (Addressing::take(family, text)?, text.vector_register()?);
+    // Local memory names the expected value first, and the others keep it after the new one.
+    let (operand, expected) = text.vector_register().map_or((first, first + N / 4), |new| (new, first));
+    Some(Box::new(move |wave, memories| {
+        let places = addressing.places(wave);
+        let mut olds = array::from_fn(|_| T::from_raw(0));
+        for lane in wave.active() {
+            let [operand, expected] = [operand, expected].map(|register| {
+                (0..N / 4)
+                    .fold(0, |raw, word| raw | u64::from(wave.vector(register + word)[lane]) << (32 * word))
+            });
+            let old = memories.read::<N>(places[lane])?;
+            let old = u64::from_le_bytes(array::from_fn(|at| *old.get(at).unwrap_or(&0)));
+            let new = update(old, operand, expected).to_le_bytes();
+            memories.write::<N>(places[lane], array::from_fn(|at| new[at]))?;
+            olds[lane] = T::from_raw(old);
+        }
+        if let Some(target) = &target {
+            target.write(wave, &mut olds);
+        }
+        Ok(())
+    }))
+}

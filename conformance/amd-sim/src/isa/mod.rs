@@ -1,0 +1,160 @@
+//! An interpreter for gfx1030 machine code.
+//!
+//! It has no encoding tables. LLVM's disassembler turns each instruction into text once, and the
+//! text is bound to a closure that works on 32 lanes. A wave of 64 runs a vector instruction twice,
+//! as the hardware does. Whatever is not understood, down to a modifier, traps with its text.
+//!
+//! Of other generations it knows only what ROCr's own copy kernels need, so that code can be loaded.
+
+mod access;
+mod atomic;
+mod compare;
+mod control;
+mod disassembler;
+mod division;
+mod float;
+mod integer;
+mod lanes;
+mod operand;
+mod packed;
+mod place;
+mod scalar;
+#[cfg(test)]
+mod tests;
+mod text;
+mod value;
+mod wave;
+
+use std::collections::hash_map::Entry;
+use std::sync::{Arc, LazyLock};
+
+use parking_lot::Mutex;
+use rustc_hash::FxHashMap;
+
+use self::disassembler::Disassembler;
+pub use self::place::Memories;
+use self::text::Text;
+pub use self::wave::{Status, TRAP_TEMPORARIES, Wave};
+use crate::device::memory::Bus;
+use crate::trap::{Result, Trap};
+
+/// What an instruction does.
+type Action = Box<dyn Fn(&mut Wave, &mut Memories<'_, '_>) -> Result<()> + Send + Sync>;
+
+/// An action that cannot fail, and touches only registers.
+fn compute(action: impl Fn(&mut Wave) + Send + Sync + 'static) -> Option<Action> {
+    Some(Box::new(move |wave, _| {
+        action(wave);
+        Ok(())
+    }))
+}
+
+/// Finds the action for an instruction, unless any part of it is unknown.
+fn bind(line: &str) -> Option<Action> {
+    let mut text = Text::parse(line);
+    let name = text.name;
+    if control::has_no_effect(name) {
+        return compute(|_| {});
+    }
+    let families = [
+        control::bind,
+        scalar::bind,
+        access::bind,
+        atomic::bind,
+        compare::bind,
+        packed::bind,
+        integer::bind,
+        float::bind,
+    ];
+    families.iter().find_map(|family| family(name, &mut text)).filter(|_| text.is_spent())
+}
+
+struct Instruction {
+    bytes: u64,
+    per_lane: bool,
+    ends_block: bool,
+    action: Action,
+}
+
+/// The longest instruction, in words.
+const MAX_WORDS: usize = 3;
+
+/// Every instruction met so far for one processor and wave size, by its encoding.
+struct Decoder {
+    disassembler: Disassembler,
+    known: FxHashMap<Box<[u32]>, Arc<Instruction>>,
+}
+
+impl Decoder {
+    fn decode(&mut self, bus: &mut Bus<'_>, address: u64) -> Result<Arc<Instruction>> {
+        let mut words = [bus.read(address)?; MAX_WORDS];
+        for len in 1..=MAX_WORDS {
+            words[len - 1] = bus.read(address + 4 * (len as u64 - 1)).unwrap_or(0);
+            if let Some(instruction) = self.known.get(&words[..len]) {
+                return Ok(instruction.clone());
+            }
+        }
+        let unknown = |what| Trap::Instruction(format!("unknown instruction {what} at {address:#x}"));
+        let (line, bytes) = self.disassembler.read(words).ok_or_else(|| unknown(format!("{words:08x?}")))?;
+        let instruction = Arc::new(Instruction {
+            bytes: bytes as u64,
+            per_lane: !line.starts_with("s_"),
+            ends_block: control::ends_block(&line),
+            action: bind(&line).ok_or_else(|| unknown(format!("`{line}`")))?,
+        });
+        self.known.insert(words[..bytes / 4].into(), instruction.clone());
+        Ok(instruction)
+    }
+}
+
+/// Runs the waves of one dispatch. Code may change between dispatches, so blocks are not kept longer.
+pub struct Interpreter {
+    processor: &'static str,
+    lanes: usize,
+    blocks: FxHashMap<u64, Vec<Arc<Instruction>>>,
+}
+
+impl Interpreter {
+    pub fn new(processor: &'static str, lanes: usize) -> Self {
+        Self { processor, lanes, blocks: FxHashMap::default() }
+    }
+
+    /// Runs at most `limit` basic blocks of a wave, and returns how many.
+    pub fn run(&mut self, wave: &mut Wave, memories: &mut Memories<'_, '_>, limit: u32) -> Result<u32> {
+        let mut blocks = 0;
+        while blocks < limit && wave.status == Status::Running {
+            blocks += 1;
+            for instruction in self.block(memories.bus, wave.pc)? {
+                wave.pc += instruction.bytes;
+                (instruction.action)(wave, memories)?;
+                if instruction.per_lane && wave.lanes == 64 {
+                    wave.half = 1;
+                    (instruction.action)(wave, memories)?;
+                    wave.half = 0;
+                }
+            }
+        }
+        Ok(blocks)
+    }
+
+    fn block(&mut self, bus: &mut Bus<'_>, mut address: u64) -> Result<&[Arc<Instruction>]> {
+        static DECODERS: LazyLock<Mutex<FxHashMap<(&str, usize), Decoder>>> = LazyLock::new(Mutex::default);
+        let vacancy = match self.blocks.entry(address) {
+            Entry::Occupied(block) => return Ok(block.into_mut()),
+            Entry::Vacant(vacancy) => vacancy,
+        };
+        let mut decoders = DECODERS.lock();
+        let decoder = decoders.entry((self.processor, self.lanes)).or_insert_with(|| Decoder {
+            disassembler: Disassembler::new(self.processor, self.lanes),
+            known: FxHashMap::default(),
+        });
+        let mut block = Vec::new();
+        loop {
+            let instruction = decoder.decode(bus, address)?;
+            address += instruction.bytes;
+            if block.push_mut(instruction).ends_block {
+                return Ok(vacancy.insert(block));
+            }
+        }
+    }
+}

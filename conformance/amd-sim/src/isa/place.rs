@@ -1,0 +1,163 @@
+//! Where each lane of a memory instruction points, and the memories behind those places.
+
+use std::array;
+
+use super::operand::Source;
+use super::text::Text;
+use super::wave::{LANES, Row, Wave};
+use crate::device::memory::Bus;
+use crate::setup::{LOCAL_APERTURE, PRIVATE_APERTURE};
+use crate::trap::{Result, Trap};
+
+#[derive(Clone, Copy)]
+pub enum Place {
+    Global(u64),
+    Local(u32),
+    /// Scratch interleaves the words of `stride` lanes. `base` is this lane's first word.
+    Private {
+        base: u64,
+        offset: u32,
+        stride: u8,
+    },
+}
+
+/// What a wave can reach.
+pub struct Memories<'a, 'bus> {
+    pub bus: &'a mut Bus<'bus>,
+    pub local: &'a mut [u8],
+}
+
+impl Memories<'_, '_> {
+    #[inline]
+    pub fn read<const N: usize>(&mut self, place: Place) -> Result<[u8; N]> {
+        match place {
+            Place::Global(address) => self.bus.read(address),
+            Place::Local(offset) => self.local(offset).copied(),
+            Place::Private { base, offset, stride } => {
+                let mut bytes = [0; N];
+                for (byte, offset) in bytes.iter_mut().zip(u64::from(offset)..) {
+                    *byte = self.bus.read(interleaved(base, offset, stride))?;
+                }
+                Ok(bytes)
+            }
+        }
+    }
+
+    #[inline]
+    pub fn write<const N: usize>(&mut self, place: Place, bytes: [u8; N]) -> Result<()> {
+        match place {
+            Place::Global(address) => self.bus.write(address, bytes),
+            Place::Local(offset) => self.local(offset).map(|local| *local = bytes),
+            Place::Private { base, offset, stride } => (bytes.into_iter().zip(u64::from(offset)..))
+                .try_for_each(|(byte, offset)| self.bus.write(interleaved(base, offset, stride), byte)),
+        }
+    }
+
+    /// Hardware would ignore an access past the group's share. Here it shows a wrong size in the packet.
+    fn local<const N: usize>(&mut self, offset: u32) -> Result<&mut [u8; N]> {
+        let size = self.local.len();
+        (self.local.get_mut(offset as usize..).and_then(|rest| rest.first_chunk_mut())).ok_or_else(|| {
+            Trap::Instruction(format!("an access at {offset} is outside {size} bytes of local memory"))
+        })
+    }
+}
+
+fn interleaved(base: u64, offset: u64, stride: u8) -> u64 {
+    base + (offset & !3) * u64::from(stride) + (offset & 3)
+}
+
+/// How an instruction forms its addresses.
+#[derive(Clone, Copy)]
+pub enum Addressing {
+    Flat {
+        pointer: Source<u64>,
+        constant: i64,
+    },
+    Global {
+        pointer: Source<u64>,
+        constant: i64,
+    },
+    /// A scalar pointer, and an offset in each lane.
+    Based {
+        base: Source<u64>,
+        offset: Source<u32>,
+        constant: i64,
+    },
+    Local {
+        offset: Source<u32>,
+        constant: u32,
+    },
+    /// Through the scratch descriptor, the only kind of buffer that compute kernels use.
+    Scratch {
+        offset: Source<u32>,
+        descriptor: usize,
+        wave_offset: Source<u32>,
+        constant: u32,
+    },
+}
+
+impl Addressing {
+    /// Takes the address operands of an instruction of this family. They start at the next operand,
+    /// and any others come last.
+    pub fn take(family: &str, text: &mut Text<'_>) -> Option<Self> {
+        let constant = text.number("offset")?;
+        Some(match family {
+            "flat" => Self::Flat { pointer: text.source()?, constant },
+            "global" => match text.operands.pop_back()? {
+                "off" => Self::Global { pointer: text.source()?, constant },
+                base => {
+                    text.operands.push_front(base);
+                    Self::Based { base: text.source()?, offset: text.source()?, constant }
+                }
+            },
+            "ds" => Self::Local { offset: text.source()?, constant: constant as u32 },
+            "buffer" => {
+                text.flag("offen");
+                let (offset, descriptor, wave_offset) =
+                    (text.source()?, text.scalar_register()?, text.source()?);
+                Self::Scratch { offset, descriptor, wave_offset, constant: constant as u32 }
+            }
+            _ => return None,
+        })
+    }
+
+    pub fn places(&self, wave: &Wave) -> Row<Place> {
+        let private = |base: u64, lane: usize, offset, stride| Place::Private {
+            base: base + 4 * (wave.half * LANES + lane) as u64,
+            offset,
+            stride,
+        };
+        match *self {
+            Self::Global { pointer, constant } => {
+                pointer.row(wave).map(|pointer| Place::Global(pointer.wrapping_add_signed(constant)))
+            }
+            Self::Based { base, offset, constant } => {
+                let base = base.scalar(wave).wrapping_add_signed(constant);
+                offset.row(wave).map(|offset| Place::Global(base.wrapping_add(offset.into())))
+            }
+            Self::Local { offset, constant } => {
+                offset.row(wave).map(|at| Place::Local(at.wrapping_add(constant)))
+            }
+            Self::Flat { pointer, constant } => {
+                let pointers = pointer.row(wave);
+                array::from_fn(|lane| {
+                    let address = pointers[lane].wrapping_add_signed(constant);
+                    match pointers[lane] & !0xffff_ffff {
+                        LOCAL_APERTURE => Place::Local(address as u32),
+                        PRIVATE_APERTURE => {
+                            private(wave.flat_scratch, lane, address as u32, wave.lanes as u8)
+                        }
+                        _ => Place::Global(address),
+                    }
+                })
+            }
+            Self::Scratch { offset, descriptor, wave_offset, constant } => {
+                let words = &wave.scalars[descriptor..][..4];
+                let base = u64::from(words[0]) | u64::from(words[1] & 0xffff) << 32;
+                let (base, stride) = (base + u64::from(wave_offset.scalar(wave)), 8 << (words[3] >> 21 & 3));
+                let offsets = offset.row(wave);
+                array::from_fn(|lane| private(base, lane, offsets[lane].wrapping_add(constant), stride))
+            }
+        }
+    }
+}

@@ -1,0 +1,169 @@
+//! Starts a test over the simulator, and looks into the simulated GPU from that test.
+
+use std::env;
+use std::ffi::CStr;
+use std::sync::atomic::{AtomicI64, Ordering};
+
+use ochre_agent::{Fences, Scope};
+use ochre_hsa_sys::*;
+
+use crate::support::{Printed, in_new_process, skip, watchdog};
+
+/// The simulator, which Cargo has built beside this binary.
+pub fn library() -> String {
+    env::current_exe().unwrap().with_file_name("libochre_amd_sim.so").to_str().unwrap().into()
+}
+
+/// The installed ROCr. The calling test is skipped if there is none.
+pub fn rocr() -> Option<Hsa> {
+    Hsa::open().inspect_err(|_| skip("ROCr is not installed")).ok()
+}
+
+/// Runs `body` in a new process over the simulator, and returns what it printed. A test calls this
+/// first, and with one body.
+pub fn simulated(variables: &[(&str, &str)], body: impl FnOnce()) -> Option<Printed> {
+    rocr()?;
+    let _alive = watchdog();
+    Some(in_new_process(&[&[("LD_PRELOAD", &*library())], variables].concat(), body))
+}
+
+/// # Safety
+/// `F` is the type of this function in the simulator's `inspect` module.
+unsafe fn function<F>(name: &CStr) -> F {
+    // SAFETY: the caller's promise.
+    unsafe {
+        let address = libc::dlsym(libc::RTLD_DEFAULT, name.as_ptr());
+        assert!(!address.is_null(), "the simulator is not preloaded");
+        std::mem::transmute_copy(&address)
+    }
+}
+
+/// Stops or restarts the GPU. While it is stopped, all that is submitted stays in the rings.
+pub fn pause(paused: bool) {
+    // SAFETY: the type is the function's.
+    unsafe { function::<extern "C" fn(bool)>(c"amd_sim_pause")(paused) };
+}
+
+/// The device address at which this byte is locked.
+pub fn locked_at(byte: *const u8) -> Option<u64> {
+    // SAFETY: the type is the function's.
+    let address = unsafe { function::<extern "C" fn(usize) -> u64>(c"amd_sim_locked_at")(byte.addr()) };
+    (address != 0).then_some(address)
+}
+
+/// The handle of an HSA signal.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Handle(u64);
+
+impl Handle {
+    fn new(signal: hsa_signal_t) -> Option<Self> {
+        (signal.handle != 0).then_some(Self(signal.handle))
+    }
+
+    pub fn value(self) -> i64 {
+        // SAFETY: ROCr keeps signals in a pool that it never unmaps.
+        unsafe { AtomicI64::from_ptr(&raw mut (*(self.0 as *mut amd_signal_t)).value) }
+            .load(Ordering::Acquire)
+    }
+}
+
+/// An AQL packet.
+#[derive(Clone, Debug)]
+pub struct Packet {
+    pub fences: Fences,
+    /// Whether it is a dispatch, rather than a barrier-AND.
+    pub dispatch: bool,
+    pub waits: Vec<Handle>,
+    /// The first words of a dispatch's arguments.
+    pub arguments: Vec<u64>,
+    pub completion: Option<Handle>,
+}
+
+impl Packet {
+    fn parse(words: &[u32]) -> Self {
+        let bytes: [u32; 16] = words.try_into().unwrap();
+        // SAFETY: both packets are 64 bytes of integers.
+        let (barrier, dispatch): (hsa_barrier_and_packet_t, hsa_kernel_dispatch_packet_t) =
+            unsafe { (std::mem::transmute_copy(&bytes), std::mem::transmute_copy(&bytes)) };
+        let header = barrier.header;
+        assert_ne!(header & 1 << HSA_PACKET_HEADER_BARRIER, 0, "a packet may overlap the one before it");
+        let scope = |shift: u16| [Scope::None, Scope::Agent, Scope::System][usize::from(header >> shift & 3)];
+        let (waits, arguments) = match header & 0xff {
+            HSA_PACKET_TYPE_BARRIER_AND => {
+                (barrier.dep_signal.into_iter().filter_map(Handle::new).collect(), vec![])
+            }
+            // SAFETY: an argument slot is host memory, and is larger than this.
+            HSA_PACKET_TYPE_KERNEL_DISPATCH => {
+                (vec![], unsafe { *(dispatch.kernarg_address as *const [u64; 8]) }.into())
+            }
+            other => panic!("a packet of type {other}"),
+        };
+        Self {
+            fences: Fences {
+                acquire: scope(HSA_PACKET_HEADER_SCACQUIRE_FENCE_SCOPE),
+                release: scope(HSA_PACKET_HEADER_SCRELEASE_FENCE_SCOPE),
+            },
+            dispatch: !arguments.is_empty(),
+            waits,
+            arguments,
+            completion: Handle::new(barrier.completion_signal),
+        }
+    }
+}
+
+/// A copy in an SDMA ring, with the signals that are polled before it.
+#[derive(Debug, Default)]
+pub struct EngineCopy {
+    pub waits: Vec<Handle>,
+    pub from: u64,
+    pub to: u64,
+}
+
+/// The words that have been published and not consumed, in each SDMA or each AQL ring that has any.
+fn pending(sdma: bool) -> Vec<Vec<u32>> {
+    // SAFETY: the type is the function's.
+    let describe = unsafe { function::<extern "C" fn(usize, &mut [u64; 5]) -> bool>(c"amd_sim_queue") };
+    let queues = (0..).map_while(|nth| {
+        let mut queue = [0; 5];
+        describe(nth, &mut queue).then_some(queue)
+    });
+    let words = |[_, ring, size, read, published]: [u64; 5]| {
+        // SAFETY: the ring is live, and the GPU is stopped or waiting.
+        (read..published)
+            .step_by(4)
+            .map(|at| unsafe { *((ring + at % size) as *const u32) })
+            .collect::<Vec<_>>()
+    };
+    queues.filter(|queue| queue[0] == sdma.into()).map(words).filter(|words| !words.is_empty()).collect()
+}
+
+/// The packets waiting in each AQL ring that has any.
+pub fn rings() -> Vec<Vec<Packet>> {
+    pending(false).iter().map(|words| words.chunks(16).map(Packet::parse).collect()).collect()
+}
+
+/// The copies waiting on each engine that has any.
+pub fn engines() -> Vec<Vec<EngineCopy>> {
+    let parse = |mut words: &[u32]| {
+        let (mut copies, mut waits) = (Vec::new(), Vec::new());
+        while let Some(&header) = words.first() {
+            let address = |at: usize| u64::from(words[at]) | u64::from(words[at + 1]) << 32;
+            match header & 0x8000_00ff {
+                0x8000_0008 => waits.push(Handle(address(1) & !63)),
+                1 => {
+                    waits.dedup();
+                    copies.push(EngineCopy {
+                        waits: std::mem::take(&mut waits),
+                        from: address(3),
+                        to: address(5),
+                    });
+                }
+                _ => {}
+            }
+            let lengths = [(0, 1), (1, 7), (5, 4), (6, 2), (8, 6), (10, 8), (13, 3), (17, 5)];
+            words = &words[lengths.iter().find(|known| known.0 == header as u8).unwrap().1..];
+        }
+        copies
+    };
+    pending(true).iter().map(|words| parse(words)).collect()
+}
