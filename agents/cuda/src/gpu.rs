@@ -1,0 +1,108 @@
+//! One GPU's context, and the rules for calling the driver in it.
+
+use std::ffi::c_int;
+use std::ops::Deref;
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use ochre_agent::{Error, ErrorKind, Result};
+use parking_lot::{RwLock, RwLockReadGuard};
+
+use crate::clock::Clock;
+use crate::driver::{self, Driver, Handle, PoolProperties, call};
+use crate::janitor::Janitor;
+use crate::signal::Words;
+
+/// Freed device memory up to this size stays in the pool, for the next buffer.
+const POOL_KEEPS: u64 = 256 << 20;
+
+pub(crate) struct Gpu {
+    pub driver: &'static Driver,
+    pub ordinal: c_int,
+    /// Made on first use, since that takes over 100 ms.
+    context: OnceLock<Result<Context>>,
+    /// Read-locked during every call. False once the process is exiting (R23).
+    open: RwLock<bool>,
+    pub words: Words,
+    pub clock: Clock,
+    pub janitor: Janitor,
+}
+
+/// Ochre's own context: the application's CUDA work and ours cannot reset or poison each other.
+pub(crate) struct Context {
+    handle: Handle,
+    /// For allocations and the clock. It never holds real work.
+    pub idle_stream: Handle,
+    /// Where the driver has pools, freeing to one does not wait for the device.
+    pub pool: Option<Handle>,
+}
+
+/// The context, current on this thread until this is dropped.
+pub(crate) struct Current<'a> {
+    driver: &'static Driver,
+    pub context: &'a Context,
+    _open: RwLockReadGuard<'a, bool>,
+}
+
+impl Gpu {
+    pub fn new(driver: &'static Driver, ordinal: c_int) -> Arc<Self> {
+        let (context, words, clock, janitor) = Default::default();
+        Arc::new(Self { driver, ordinal, context, open: RwLock::new(true), words, clock, janitor })
+    }
+
+    pub fn enter(&self) -> Result<Current<'_>> {
+        let open = self.open.read_recursive();
+        if !*open {
+            return Err(Error::new(ErrorKind::Lost, "the process is exiting"));
+        }
+        let context = self.context.get_or_init(|| self.create_context()).as_ref().map_err(Error::clone)?;
+        // SAFETY: the context is never destroyed.
+        unsafe { call!(self.driver, push_context(context.handle)) }?;
+        Ok(Current { driver: self.driver, context, _open: open })
+    }
+
+    /// The error that has stopped the context, as a stream reports it.
+    pub fn fault(&self, stream: Option<Handle>) -> Option<Error> {
+        let cuda = self.context.get().and_then(|_| self.enter().ok())?;
+        // SAFETY: the caller keeps the stream.
+        let code = unsafe { (cuda.query_stream)(stream.unwrap_or(cuda.context.idle_stream)) };
+        let error = cuda.check("a kernel or copy", code).err().filter(|_| code != driver::NOT_READY)?;
+        Some(Error { kind: ErrorKind::Lost, ..error })
+    }
+
+    /// Refuses further calls, after a moment for those under way.
+    pub fn shut_down(&self) {
+        self.open.try_write_for(Duration::from_secs(2)).into_iter().for_each(|mut open| *open = false);
+    }
+
+    fn create_context(&self) -> Result<Context> {
+        let cuda = self.driver;
+        // SAFETY: each call gets valid pointers and the handles just made. Creating the context
+        // makes it current, and it is popped whatever happens next.
+        unsafe {
+            let handle = call!(cuda, create_context(out, driver::CONTEXT_MAP_HOST, self.ordinal))?;
+            let idle_stream = call!(cuda, create_stream(out, driver::STREAM_NON_BLOCKING));
+            let pool = call!(cuda, create_pool(out, &PoolProperties::on(self.ordinal))).ok();
+            pool.inspect(|&pool| {
+                _ = (cuda.set_pool_attribute)(pool, driver::POOL_RELEASE_THRESHOLD, &POOL_KEEPS)
+            });
+            (cuda.pop_context)(&mut Handle::default());
+            Ok(Context { handle, idle_stream: idle_stream?, pool })
+        }
+    }
+}
+
+impl Deref for Current<'_> {
+    type Target = Driver;
+
+    fn deref(&self) -> &Driver {
+        self.driver
+    }
+}
+
+impl Drop for Current<'_> {
+    fn drop(&mut self) {
+        // SAFETY: `enter` pushed a context on this thread. This brings back the caller's own.
+        unsafe { (self.driver.pop_context)(&mut Handle::default()) };
+    }
+}

@@ -1,0 +1,102 @@
+//! Loading PTX.
+
+use std::ffi::{CStr, CString, c_int};
+use std::sync::{Arc, OnceLock};
+
+use ochre_agent::{DeviceCode, Error, ErrorKind, Kernel, Result};
+
+use crate::driver::{self, Handle, call};
+use crate::gpu::Gpu;
+
+/// A program, compiled by the driver with as many registers as it likes. If that leaves a kernel
+/// unable to run the largest groups, the first such launch compiles a second, thriftier copy.
+struct Program {
+    ptx: CString,
+    /// The registers for each work-item with which any group fits.
+    thrifty_registers: usize,
+    free: Module,
+    thrifty: OnceLock<Result<Module>>,
+}
+
+struct Module {
+    gpu: Arc<Gpu>,
+    handle: Handle,
+}
+
+pub(crate) struct CudaKernel {
+    program: Arc<Program>,
+    symbol: CString,
+    function: Handle,
+    max_group_size: u32,
+}
+
+impl Kernel for CudaKernel {}
+
+pub(crate) fn load(
+    gpu: &Arc<Gpu>,
+    code: &DeviceCode,
+    thrifty_registers: usize,
+) -> Result<Vec<Arc<dyn Kernel>>> {
+    let ptx = c_string(&code.image);
+    let free = Module::new(gpu, &ptx, None)?;
+    let program = Arc::new(Program { ptx, thrifty_registers, free, thrifty: OnceLock::new() });
+    let cuda = gpu.enter()?;
+    let kernels = code.kernels.iter().map(|info| {
+        let symbol = c_string(info.symbol.as_bytes());
+        let function = program.free.function(&symbol)?;
+        // SAFETY: the function's module is loaded.
+        let most: c_int =
+            unsafe { call!(cuda, function_attribute(out, driver::FUNCTION_MAX_THREADS, function)) }?;
+        Ok(Arc::new(CudaKernel { program: program.clone(), symbol, function, max_group_size: most as u32 })
+            as _)
+    });
+    kernels.collect()
+}
+
+impl CudaKernel {
+    /// The function that can run groups of this many work-items.
+    pub fn function(&self, group_size: u32) -> Result<Handle> {
+        if group_size <= self.max_group_size {
+            return Ok(self.function);
+        }
+        let Program { ptx, thrifty_registers, free, thrifty } = &*self.program;
+        let module = thrifty.get_or_init(|| Module::new(&free.gpu, ptx, Some(*thrifty_registers)));
+        module.as_ref().map_err(Error::clone)?.function(&self.symbol)
+    }
+}
+
+impl Module {
+    fn new(gpu: &Arc<Gpu>, ptx: &CStr, registers: Option<usize>) -> Result<Self> {
+        let cuda = gpu.enter()?;
+        let mut log = vec![0u8; 8192];
+        let options = [driver::JIT_ERROR_LOG, driver::JIT_ERROR_LOG_SIZE, driver::JIT_MAX_REGISTERS];
+        let mut values = [log.as_mut_ptr() as usize, log.len(), registers.unwrap_or(0)];
+        let count = 2 + u32::from(registers.is_some());
+        // SAFETY: the text ends with NUL, and each option has a value of its type.
+        let loaded = unsafe {
+            call!(cuda, load_module(out, ptx.as_ptr().cast(), count, options.as_ptr(), values.as_mut_ptr()))
+        };
+        let explain =
+            |error| Error::new(ErrorKind::Refused, format!("{error}\n{}", c_string(&log).to_string_lossy()));
+        Ok(Self { handle: loaded.map_err(explain)?, gpu: gpu.clone() })
+    }
+
+    fn function(&self, symbol: &CStr) -> Result<Handle> {
+        let cuda = self.gpu.enter()?;
+        // SAFETY: the module is loaded, and the name ends with NUL.
+        unsafe { call!(cuda, function(out, self.handle, symbol.as_ptr())) }
+    }
+}
+
+impl Drop for Module {
+    fn drop(&mut self) {
+        let handle = self.handle;
+        // SAFETY: no kernel of the module is left, so none is running.
+        self.gpu.later(0..0, move |cuda| _ = unsafe { (cuda.unload_module)(handle) });
+    }
+}
+
+/// The bytes up to the first NUL, if there is one.
+pub(crate) fn c_string(bytes: &[u8]) -> CString {
+    CString::new(bytes.split(|&byte| byte == 0).next().unwrap_or_default()).unwrap_or_default()
+}

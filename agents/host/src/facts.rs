@@ -1,0 +1,62 @@
+//! What the operating system says about the CPU.
+
+use std::fs;
+
+use ochre_agent::{DeviceKind, Facts, Target, os};
+
+pub(crate) fn gather() -> Facts {
+    let cpuinfo = fs::read_to_string("/proc/cpuinfo").unwrap_or_default();
+    let field = |name: &str| {
+        let line = cpuinfo.lines().find(|line| line.starts_with(name))?;
+        Some(line.split_once(':')?.1.trim())
+    };
+    let top_khz = number("/sys/devices/system/cpu/cpu0/cpufreq/cpuinfo_max_freq");
+    let present_mhz = field("cpu MHz").and_then(|mhz| mhz.parse::<f64>().ok());
+    let installed =
+        configured(libc::_SC_PHYS_PAGES).unwrap_or(0) * configured(libc::_SC_PAGESIZE).unwrap_or(0);
+    let quotas = ["/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"];
+    Facts {
+        name: field("model name").filter(|&name| name != "unknown").unwrap_or("CPU").into(),
+        vendor_id: match field("vendor_id") {
+            Some("GenuineIntel") => 0x8086,
+            Some("AuthenticAMD") => 0x1022,
+            _ => 0x13b5,
+        },
+        kind: DeviceKind::Cpu,
+        target: Target::Host,
+        compute_units: os::cores() as u32,
+        clock_mhz: top_khz.map(|khz| khz / 1000).or(present_mhz.map(|mhz| mhz as u64)).unwrap_or(0) as u32,
+        memory: quotas.into_iter().filter_map(number).fold(installed, u64::min),
+        error_correction: false,
+        cache: [libc::_SC_LEVEL3_CACHE_SIZE, libc::_SC_LEVEL2_CACHE_SIZE]
+            .into_iter()
+            .find_map(configured)
+            .unwrap_or(1 << 20),
+        cache_line: configured(libc::_SC_LEVEL1_DCACHE_LINESIZE).unwrap_or(64) as u32,
+        local_memory: 256 << 10,
+        max_group_size: 1024,
+        max_group_extent: [1024; 3],
+        max_groups: [u32::MAX; 3],
+        lanes: 16,
+        vector_bytes: vector_bytes(),
+    }
+}
+
+fn number(path: &str) -> Option<u64> {
+    fs::read_to_string(path).ok()?.trim().parse().ok()
+}
+
+fn configured(name: libc::c_int) -> Option<u64> {
+    // SAFETY: any name is allowed.
+    u64::try_from(unsafe { libc::sysconf(name) }).ok().filter(|&value| value > 0)
+}
+
+fn vector_bytes() -> u32 {
+    #[cfg(target_arch = "x86_64")]
+    if is_x86_feature_detected!("avx512f") {
+        return 64;
+    } else if is_x86_feature_detected!("avx") {
+        return 32;
+    }
+    16
+}

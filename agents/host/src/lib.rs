@@ -1,0 +1,111 @@
+//! The agent for the host's own processors.
+//!
+//! A ring is a list of tasks that one thread at a time drains: a worker, or a thread that waits for
+//! the ring anyway. Brief work wakes nobody, because waking costs more than doing it. A task that
+//! turns out to be long is shared with the workers.
+
+mod facts;
+mod job;
+mod ring;
+mod scratch;
+mod signal;
+mod sync;
+mod task;
+mod workers;
+
+use std::ops::Range;
+use std::sync::Arc;
+use std::time::Duration;
+
+use ochre_agent::{
+    Agent, Capabilities, Costs, DeviceCode, Error, ErrorKind, Facts, Kernel, Memory, Pool, Result, Ring,
+    Signal, SignalKind, os,
+};
+use ochre_loader::Image;
+
+use crate::ring::HostRing;
+use crate::signal::HostSignal;
+use crate::task::HostKernel;
+use crate::workers::Workers;
+
+const CAPABILITIES: Capabilities = Capabilities {
+    host_memory: true,
+    coherent: true,
+    ring_waits: false,
+    parks: false,
+    ring_copies: true,
+    costly_signals: false,
+    zero_copy: true,
+    ring_packets: 4096,
+    private_rings: 64,
+    shared_rings: 4,
+    engine_copies: 0,
+    spin: Duration::from_micros(20),
+};
+
+/// The CPU, as one device over all the cores that the process may use.
+pub fn discover() -> Vec<Arc<dyn Agent>> {
+    let facts = facts::gather();
+    vec![Arc::new(Host { workers: Workers::new(facts.compute_units as usize), facts })]
+}
+
+struct Host {
+    facts: Facts,
+    workers: Arc<Workers>,
+}
+
+impl Agent for Host {
+    fn facts(&self) -> &Facts {
+        &self.facts
+    }
+
+    fn capabilities(&self) -> &Capabilities {
+        &CAPABILITIES
+    }
+
+    fn costs(&self) -> Costs {
+        Costs { inline_up_to: 128 << 10, pin_piece: usize::MAX, pin_budget: usize::MAX, ..Costs::HIP }
+    }
+
+    fn allocate(&self, _pool: Pool, len: usize) -> Result<Box<dyn Memory>> {
+        Ok(Box::new(os::Block::new(len, 256)?))
+    }
+
+    unsafe fn pin(&self, pages: Range<usize>) -> Result<Box<dyn Memory>> {
+        Ok(Box::new(InPlace(pages.start)))
+    }
+
+    fn signal(&self, kind: SignalKind) -> Result<Arc<dyn Signal>> {
+        Ok(Arc::new(HostSignal::new(kind.timed)))
+    }
+
+    fn ring(&self) -> Result<Arc<dyn Ring>> {
+        Ok(HostRing::new(&self.workers))
+    }
+
+    fn load(&self, code: &DeviceCode) -> Result<Vec<Arc<dyn Kernel>>> {
+        let image =
+            Image::load(&code.image).map_err(|error| Error::new(ErrorKind::Refused, error.to_string()))?;
+        let image = Arc::new(image);
+        code.kernels.iter().map(|info| Ok(Arc::new(HostKernel::new(&image, info)?) as _)).collect()
+    }
+}
+
+impl Drop for Host {
+    fn drop(&mut self) {
+        self.workers.close();
+    }
+}
+
+/// A pin: the CPU reaches host memory as it is.
+struct InPlace(usize);
+
+impl Memory for InPlace {
+    fn address(&self) -> u64 {
+        self.0 as u64
+    }
+
+    fn host(&self) -> *mut u8 {
+        self.0 as *mut u8
+    }
+}

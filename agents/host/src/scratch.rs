@@ -1,0 +1,79 @@
+//! What a thread needs to run kernels: a stack, group memory, and a known floating-point state.
+
+use std::arch::asm;
+
+use corosensei::stack::DefaultStack;
+use ochre_abi::LOCAL_ALIGN;
+use ochre_agent::{Error, ErrorKind, Memory, Result, os};
+
+/// Stack beyond a kernel's own bound, for spills and for signal handlers.
+const STACK_MARGIN: usize = 512 << 10;
+
+/// The sizes that a kernel needs of a [`Scratch`].
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Needs {
+    pub stack: usize,
+    pub memory: usize,
+}
+
+/// Kernels never run on the application's stack, which may be small.
+#[derive(Default)]
+pub(crate) struct Scratch {
+    stack: Option<(DefaultStack, usize)>,
+    memory: Option<os::Block>,
+}
+
+impl Scratch {
+    /// Grows to meet these needs.
+    pub fn reserve(&mut self, needs: Needs) -> Result<()> {
+        if self.stack.as_ref().is_none_or(|&(_, size)| size < needs.stack) {
+            let size = needs.stack.next_multiple_of(STACK_MARGIN);
+            let stack = DefaultStack::new(size + STACK_MARGIN).map_err(|error| {
+                Error::new(ErrorKind::OutOfMemory, format!("no stack for a kernel: {error}"))
+            })?;
+            self.stack = Some((stack, size));
+        }
+        if self.memory.as_ref().is_none_or(|block| block.size() < needs.memory) {
+            self.memory = Some(os::Block::new(needs.memory, LOCAL_ALIGN)?);
+        }
+        Ok(())
+    }
+
+    /// Calls `body` with the group memory, on the reserved stack and in the default floating-point
+    /// state. The thread's own state comes back whole, with its flags.
+    pub fn enter(&mut self, body: impl FnOnce(*mut u8)) {
+        let (Some((stack, _)), Some(memory)) = (&mut self.stack, &self.memory) else { return };
+        let callers = swap_float_state(DEFAULT_FLOAT_STATE);
+        corosensei::on_stack(stack, || body(memory.host()));
+        swap_float_state(callers);
+    }
+}
+
+/// Round to nearest, keep denormals, trap nothing.
+#[cfg(target_arch = "x86_64")]
+const DEFAULT_FLOAT_STATE: u32 = 0x1f80;
+
+#[cfg(target_arch = "x86_64")]
+fn swap_float_state(new: u32) -> u32 {
+    let mut old = 0;
+    // SAFETY: both words are valid, and only compiled kernels compute before the state is restored.
+    unsafe {
+        asm!("stmxcsr [{}]", "ldmxcsr [{}]", in(reg) &raw mut old, in(reg) &raw const new, options(nostack))
+    };
+    old
+}
+
+/// The control and status registers.
+#[cfg(target_arch = "aarch64")]
+const DEFAULT_FLOAT_STATE: [u64; 2] = [0; 2];
+
+#[cfg(target_arch = "aarch64")]
+fn swap_float_state([control, status]: [u64; 2]) -> [u64; 2] {
+    let mut old = [0; 2];
+    // SAFETY: only compiled kernels compute before the state is restored.
+    unsafe {
+        asm!("mrs {}, fpcr", "mrs {}, fpsr", "msr fpcr, {}", "msr fpsr, {}",
+            out(reg) old[0], out(reg) old[1], in(reg) control, in(reg) status, options(nostack, nomem));
+    }
+    old
+}

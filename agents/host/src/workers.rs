@@ -1,0 +1,170 @@
+//! The worker threads. They drain rings that nobody waits on, and join long tasks.
+
+use std::collections::VecDeque;
+use std::hint;
+use std::ops::Range;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::{Duration, Instant};
+
+use ochre_agent::{Result, Signal, os};
+use parking_lot::{Condvar, Mutex, MutexGuard};
+
+use crate::job::Job;
+use crate::ring::HostRing;
+use crate::scratch::Scratch;
+use crate::task::Task;
+
+/// Work shorter than this many nanoseconds is done before another thread could wake to help.
+pub(crate) const WORTH_WAKING: u64 = 25_000;
+/// How long an idle thread looks for more work before it sleeps.
+pub(crate) const SPIN: Duration = Duration::from_micros(100);
+
+pub(crate) struct Workers {
+    cores: usize,
+    state: Mutex<State>,
+    offered: Condvar,
+    /// Counts offers, for threads that spin.
+    offers: AtomicU64,
+    /// For threads that only visit.
+    spare: Mutex<Vec<Scratch>>,
+}
+
+#[derive(Default)]
+struct State {
+    rings: VecDeque<Arc<HostRing>>,
+    jobs: Vec<Arc<Job<Task>>>,
+    threads: usize,
+    spinning: usize,
+    sleeping: usize,
+    closed: bool,
+}
+
+impl Workers {
+    pub fn new(cores: usize) -> Arc<Self> {
+        let (state, offered, offers, spare) = Default::default();
+        Arc::new(Self { cores, state, offered, offers, spare })
+    }
+
+    pub fn close(&self) {
+        self.state.lock().closed = true;
+        self.offered.notify_all();
+    }
+
+    pub fn offer_ring(self: &Arc<Self>, ring: Arc<HostRing>) {
+        let mut state = self.state.lock();
+        state.rings.push_back(ring);
+        let wanted = state.rings.len();
+        self.summon(state, wanted);
+    }
+
+    /// Lends `body` a scratch.
+    pub fn with_scratch(&self, body: impl FnOnce(&mut Scratch)) {
+        let mut scratch = self.spare.lock().pop().unwrap_or_default();
+        body(&mut scratch);
+        self.spare.lock().push(scratch);
+    }
+
+    /// Runs a task to its end, and says when. This thread starts alone unless the task is known to
+    /// be long, and shares the rest as soon as it proves to be.
+    pub fn execute(
+        self: &Arc<Self>,
+        task: Task,
+        ring: &HostRing,
+        scratch: &mut Scratch,
+    ) -> Result<Range<u64>> {
+        task.prepare(scratch)?;
+        let (units, start) = (task.units(), os::now());
+        let (mut done, mut now) = (0, start);
+        let mut long = task.estimate() > WORTH_WAKING;
+        while done < units && !(long && self.cores > 1 && units - done > 1) {
+            let next = units.min(done + (units / 32).max(3 * done).max(1));
+            task.run(done..next, scratch);
+            (done, now) = (next, os::now());
+            long = (now - start).saturating_mul(units - done) / done > WORTH_WAKING;
+        }
+        if done == units {
+            task.learn(now - start);
+            return Ok(start..now);
+        }
+        let threads = (units - done).min(self.cores as u64);
+        let job = Arc::new(Job::new(task, done..units, threads));
+        ring.share(Some(job.clone()));
+        let mut state = self.state.lock();
+        state.jobs.push(job.clone());
+        self.summon(state, threads as usize - 1);
+        let (mut own, joined) = (0, os::now());
+        job.work(|units| {
+            own += units.end - units.start;
+            job.task.run(units, scratch);
+        });
+        job.task.learn((os::now() - joined + now - start).saturating_mul(units) / (own + done).max(1));
+        ring.share(None);
+        self.state.lock().jobs.retain(|other| !Arc::ptr_eq(other, &job));
+        while !spin(SPIN, || job.finished.value() == 0) {
+            job.finished.sleep(Duration::from_secs(1));
+        }
+        Ok(start..os::now())
+    }
+
+    /// Makes `wanted` threads look at the offers, starting new ones if there are too few.
+    fn summon(self: &Arc<Self>, mut state: MutexGuard<'_, State>, wanted: usize) {
+        self.offers.fetch_add(1, Ordering::Relaxed);
+        let missing = wanted.saturating_sub(state.spinning);
+        let woken = missing.min(state.sleeping);
+        for _ in 0..(missing - woken).min(self.cores - state.threads) {
+            let workers = self.clone();
+            match os::spawn("ochre-cpu", move || workers.serve()) {
+                Ok(()) => state.threads += 1,
+                Err(error) => tracing::warn!("cannot start a worker: {error}"),
+            }
+        }
+        drop(state);
+        for _ in 0..woken {
+            self.offered.notify_one();
+        }
+    }
+
+    fn serve(&self) {
+        let mut scratch = Scratch::default();
+        let mut state = self.state.lock();
+        while !state.closed {
+            if let Some(ring) = state.rings.pop_front() {
+                MutexGuard::unlocked(&mut state, || ring.serve(&mut scratch));
+            } else if let Some(job) = state.jobs.iter().find(|job| job.take_seat()).cloned() {
+                MutexGuard::unlocked(&mut state, || help(job, &mut scratch));
+            } else {
+                let seen = self.offers.load(Ordering::Relaxed);
+                let offered = || self.offers.load(Ordering::Relaxed) != seen;
+                state.spinning += 1;
+                MutexGuard::unlocked(&mut state, || spin(SPIN, offered));
+                state.spinning -= 1;
+                if !offered() && !state.closed {
+                    state.sleeping += 1;
+                    self.offered.wait(&mut state);
+                    state.sleeping -= 1;
+                }
+            }
+        }
+    }
+}
+
+/// Works on a job in which this thread has a seat. Without the memory for that, it leaves the job
+/// to the others.
+pub(crate) fn help(job: Arc<Job<Task>>, scratch: &mut Scratch) {
+    if job.task.prepare(scratch).is_ok() {
+        job.work(|units| job.task.run(units, scratch));
+    }
+}
+
+/// Spins until `ready` or for `limit`, and says whether it is ready.
+pub(crate) fn spin(limit: Duration, ready: impl Fn() -> bool) -> bool {
+    let start = Instant::now();
+    while !ready() {
+        if start.elapsed() > limit {
+            return false;
+        }
+        (0..8).for_each(|_| hint::spin_loop());
+    }
+    true
+}

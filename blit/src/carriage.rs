@@ -1,0 +1,111 @@
+//! Copies between addresses that the device can reach: the last step of every path but the plain one.
+
+use std::sync::Arc;
+
+use ochre_agent::{Copy, Direction, Result};
+use ochre_events::{Batch, Order, Port, Route, Work, rules};
+use smallvec::SmallVec;
+
+use crate::planner::carrier;
+use crate::{Carrier, Channel, HostMemory, Rect, Request, Way};
+
+pub(crate) struct Carriage {
+    direction: Direction,
+    /// Their offsets are device addresses.
+    legs: SmallVec<[Rect; 1]>,
+    carrier: Carrier,
+    /// The engines that can make the copies, or of those the ones nearest to the peer.
+    engines: Choice,
+    pub batch: Batch,
+}
+
+#[derive(Clone, Copy)]
+enum Choice {
+    Any(u32),
+    Nearest(u32),
+}
+
+impl Carriage {
+    pub fn new(channel: &Channel, direction: Direction, legs: impl IntoIterator<Item = Rect>) -> Self {
+        let legs: SmallVec<[Rect; 1]> = legs.into_iter().collect();
+        let agent = channel.mover.agent();
+        let allowed = agent.engines(&direction);
+        let (way, preferred) = match &direction {
+            Direction::ToDevice | Direction::ToHost => (Way::Host(HostMemory::Pinned), 0),
+            Direction::Local => (Way::Local, 0),
+            Direction::FromPeer(peer) => {
+                let link = agent.link(&**peer);
+                let kernels = link.is_some_and(|link| link.kernels);
+                (Way::Peer { kernels }, link.map_or(0, |link| link.preferred_engines & allowed))
+            }
+        };
+        let request = Request {
+            len: legs.iter().map(Rect::len).sum(),
+            way,
+            linear: legs.iter().all(Rect::is_linear),
+            settled: false,
+            engine: allowed != 0,
+            all_on_host: false,
+        };
+        let batch = Batch {
+            reads_outside: matches!(direction, Direction::ToDevice | Direction::FromPeer(_)),
+            writes_outside: matches!(direction, Direction::ToHost),
+            ..Batch::default()
+        };
+        let nearest = preferred != 0 && rules::holds(16);
+        let engines = if nearest { Choice::Nearest(preferred) } else { Choice::Any(allowed) };
+        Self { direction, carrier: carrier(request, &channel.mover.terms), legs, engines, batch }
+    }
+
+    pub fn route(&self, channel: &Channel, order: Order) -> Result<Route> {
+        let mover = &channel.mover;
+        let copies = Batch { packets: self.legs.len() as u32, ..self.batch };
+        Ok(match (self.carrier, self.engines) {
+            (Carrier::Kernel, _) => {
+                let kernels = mover.kernels()?;
+                let packets = self.legs.iter().map(|leg| kernels.packets(leg.size)).sum();
+                Route::Ring(Batch { packets, ..self.batch })
+            }
+            (Carrier::Ring, _) => Route::Ring(copies),
+            // Engines are shared, so nothing may wait on one for a gate.
+            (Carrier::Engine, _) if order == Order::Gated => Route::Wait,
+            (Carrier::Engine, Choice::Nearest(mask)) => Route::Engine(mover.engines.nearest(mask), copies),
+            (Carrier::Engine, Choice::Any(mask)) => {
+                Route::Engine(mover.engines.choose(&channel.affinity, mask), copies)
+            }
+        })
+    }
+
+    /// # Safety
+    /// Both sides of every leg stay valid until the command ends.
+    pub unsafe fn submit(&self, channel: &Channel, port: &mut Port<'_>) -> Result<()> {
+        self.legs.iter().try_for_each(|leg| {
+            if self.carrier == Carrier::Kernel {
+                // SAFETY: the caller's promise.
+                return unsafe { channel.mover.kernels()?.copy(port, leg) };
+            }
+            let (to, from) = (leg.to.offset as u64, leg.from.offset as u64);
+            // SAFETY: the caller's promise.
+            unsafe { port.copy(&Copy { to, from, len: leg.len(), direction: self.direction.clone() }) }
+        })
+    }
+}
+
+/// A carriage as a command of its own: a staged piece, or a migration from a peer.
+pub(crate) struct Errand<Owner> {
+    pub channel: Arc<Channel>,
+    pub carriage: Carriage,
+    /// Keeps both sides alive.
+    pub _owner: Owner,
+}
+
+impl<Owner: Send> Work for Errand<Owner> {
+    fn route(&mut self, order: Order) -> Result<Route> {
+        self.carriage.route(&self.channel, order)
+    }
+
+    fn submit(&mut self, port: &mut Port<'_>) -> Result<()> {
+        // SAFETY: the owner keeps both sides.
+        unsafe { self.carriage.submit(&self.channel, port) }
+    }
+}

@@ -1,0 +1,44 @@
+//! Which queue uses which copy engine (R15, R16).
+
+use ochre_events::rules;
+use parking_lot::Mutex;
+
+/// How many queues own each of a device's engines.
+#[derive(Default)]
+pub(crate) struct Engines {
+    owners: Mutex<[u32; u32::BITS as usize]>,
+}
+
+/// The engine that one queue owns.
+pub(crate) type Affinity = Mutex<Option<u32>>;
+
+impl Engines {
+    /// The queue's engine if it is among `allowed`, and otherwise a new one that the queue keeps.
+    pub fn choose(&self, affinity: &Affinity, allowed: u32) -> u32 {
+        let mut owned = affinity.lock();
+        if let Some(engine) = owned.filter(|engine| allowed >> engine & 1 == 1 && rules::holds(15)) {
+            return engine;
+        }
+        let mut owners = self.owners.lock();
+        let engine = least_owned(&*owners, allowed);
+        owners[engine as usize] += 1;
+        owned.replace(engine).inspect(|&before| owners[before as usize] -= 1);
+        engine
+    }
+
+    /// One of the engines that are closest to a peer, whoever owns it.
+    pub fn nearest(&self, preferred: u32) -> u32 {
+        least_owned(&*self.owners.lock(), preferred)
+    }
+
+    pub fn release(&self, affinity: &Affinity) {
+        affinity.lock().take().inspect(|&engine| self.owners.lock()[engine as usize] -= 1);
+    }
+}
+
+fn least_owned(owners: &[u32], mask: u32) -> u32 {
+    (0..u32::BITS)
+        .filter(|engine| mask >> engine & 1 == 1)
+        .min_by_key(|&engine| owners[engine as usize])
+        .unwrap_or(0)
+}

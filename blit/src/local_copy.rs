@@ -1,0 +1,60 @@
+//! Copies between two buffers on one device.
+
+use std::sync::Arc;
+
+use ochre_agent::{Direction, Result};
+use ochre_events::{Order, Port, Route, Work, rules};
+
+use crate::carriage::Carriage;
+use crate::{Channel, Plan, Rect, Region, Request, Way, plan};
+
+pub(crate) struct LocalCopy {
+    channel: Arc<Channel>,
+    carriage: Carriage,
+    /// The same copy in host addresses, if the host can reach both buffers.
+    on_host: Option<Rect>,
+    _regions: [Region; 2],
+}
+
+impl LocalCopy {
+    pub fn new(channel: &Arc<Channel>, from: Region, to: Region, rect: Rect) -> Self {
+        let direction = match (from.host, to.host) {
+            (Some(_), None) => Direction::ToDevice,
+            (None, Some(_)) => Direction::ToHost,
+            _ => Direction::Local,
+        };
+        let mut carriage = Carriage::new(channel, direction, [rect.between(from.address, to.address)]);
+        carriage.batch.reads_outside = from.host.is_some() && rules::holds(10);
+        carriage.batch.writes_outside = to.host.is_some();
+        let on_host = from.host.zip(to.host).map(|(from, to)| rect.between(from, to));
+        Self { channel: channel.clone(), carriage, on_host, _regions: [from, to] }
+    }
+}
+
+impl Work for LocalCopy {
+    fn route(&mut self, order: Order) -> Result<Route> {
+        match self.on_host.and_then(|rect| plain_route(&self.channel.mover.terms, rect.len(), order)) {
+            Some(route) => Ok(route),
+            None => self.carriage.route(&self.channel, order),
+        }
+    }
+
+    fn submit(&mut self, port: &mut Port<'_>) -> Result<()> {
+        // SAFETY: this work keeps both regions.
+        unsafe { self.carriage.submit(&self.channel, port) }
+    }
+
+    fn run(&mut self) -> Result<()> {
+        // SAFETY: as above.
+        self.on_host.inspect(|rect| unsafe { rect.copy_on_host() });
+        Ok(())
+    }
+}
+
+/// The host's route for work on `len` bytes that it can reach, unless the device should do it.
+pub(crate) fn plain_route(terms: &crate::Terms, len: usize, order: Order) -> Option<Route> {
+    let settled = order == Order::Settled;
+    let request = Request { len, way: Way::Local, linear: true, settled, engine: false, all_on_host: true };
+    let route = if len <= terms.costs.inline_up_to { Route::Inline } else { Route::Thread };
+    (plan(request, terms) == Plan::Plain).then_some(route)
+}

@@ -1,0 +1,78 @@
+//! What the transfers of one device share.
+
+use std::sync::{Arc, OnceLock};
+
+use ochre_agent::{Agent, Error, ErrorKind, Result};
+use ochre_events::{Device, Event, Queue, QueueOptions, When, Work, rules};
+use parking_lot::Mutex;
+
+use crate::engines::Engines;
+use crate::kernels::Kernels;
+use crate::pins::Pins;
+use crate::staging::Staging;
+use crate::{Terms, Tuning};
+
+/// One device's means of moving bytes. Making one touches no driver.
+pub struct Mover {
+    pub(crate) terms: Terms,
+    pub(crate) staging: Arc<Staging>,
+    pub(crate) pins: Arc<Pins>,
+    pub(crate) engines: Engines,
+    /// Takes staged pieces and migrations. They are never gated and have no order of their own.
+    pub(crate) service: Arc<Queue>,
+    kernels: OnceLock<Kernels>,
+    loading: Mutex<()>,
+}
+
+impl Mover {
+    /// The mover of a device.
+    pub fn new(device: &Arc<Device>, tuning: &Tuning) -> Arc<Self> {
+        let agent = device.agent();
+        let (costs, capabilities) = (tuning.apply(agent.costs()), agent.capabilities());
+        let (host_memory, ring_copies) = (capabilities.host_memory, capabilities.ring_copies);
+        Arc::new(Self {
+            terms: Terms { costs, forced: tuning.forced, host_memory, ring_copies },
+            staging: Staging::new(agent.clone(), costs.chunk, costs.chunks),
+            pins: Pins::new(agent.clone(), &costs),
+            engines: Engines::default(),
+            service: Queue::new(device, QueueOptions::default(), false),
+            kernels: OnceLock::new(),
+            loading: Mutex::new(()),
+        })
+    }
+
+    /// The device.
+    pub fn device(&self) -> &Arc<Device> {
+        self.service.device()
+    }
+
+    pub(crate) fn agent(&self) -> &Arc<dyn Agent> {
+        self.device().agent()
+    }
+
+    /// The blit kernels. The first user on any queue loads them, and the others wait for it (R20).
+    pub(crate) fn kernels(&self) -> Result<&Kernels> {
+        if let Some(kernels) = self.kernels.get() {
+            return Ok(kernels);
+        }
+        let _loading = rules::holds(20).then(|| self.loading.lock());
+        match self.kernels.get() {
+            Some(kernels) => Ok(kernels),
+            None => Kernels::load(&**self.agent()).map(|kernels| self.kernels.get_or_init(|| kernels)),
+        }
+    }
+
+    /// Starts work that this thread will [`wait`] for.
+    pub(crate) fn start(&self, work: Box<dyn Work>) -> Result<Arc<Event>> {
+        self.service.enqueue(When { blocking: true, ..When::default() }, work)
+    }
+
+    /// Does work, and waits for it.
+    pub(crate) fn perform(&self, work: Box<dyn Work>) -> Result<()> {
+        wait(&self.start(work)?)
+    }
+}
+
+pub(crate) fn wait(event: &Arc<Event>) -> Result<()> {
+    event.wait().map_err(|_| Error::new(ErrorKind::Lost, "the device failed a copy"))
+}

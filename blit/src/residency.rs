@@ -1,0 +1,140 @@
+//! Where a buffer's current bytes are, in a context with several devices.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use ochre_agent::Result;
+use ochre_events::{Order, Port, Route, Work};
+use parking_lot::Mutex;
+use rangemap::RangeMap;
+use smallvec::SmallVec;
+
+use crate::{Site, Store};
+
+/// The sites at which a range is current.
+#[derive(Clone, PartialEq, Eq)]
+enum Current {
+    /// It has never been written, so any bytes will do.
+    Everywhere,
+    At(SmallVec<[Site; 2]>),
+}
+
+pub(crate) struct Residency {
+    ranges: Mutex<RangeMap<usize, Current>>,
+    /// Held during a migration, so that two readers do not both make it.
+    moving: Mutex<()>,
+}
+
+/// What a command does with a range.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Intent {
+    /// It only reads.
+    Read,
+    /// It may read, and write some bytes.
+    Change,
+    /// It replaces every byte.
+    Overwrite,
+}
+
+/// A range of a buffer that a command uses.
+pub struct Access {
+    /// The buffer.
+    pub store: Arc<Store>,
+    /// The bytes.
+    pub range: Range<usize>,
+    /// Where the command uses them.
+    pub site: Site,
+    /// How.
+    pub intent: Intent,
+}
+
+impl Residency {
+    pub fn new(len: usize, initial: Option<Site>) -> Self {
+        let current = initial.map_or(Current::Everywhere, Current::only);
+        Self { ranges: Mutex::new([(0..len, current)].into_iter().collect()), moving: Mutex::new(()) }
+    }
+}
+
+impl Current {
+    fn only(site: Site) -> Self {
+        Self::At([site].into_iter().collect())
+    }
+}
+
+impl Access {
+    /// The first part that is not current at the command's site, and the sites where it is.
+    fn missing(&self) -> Option<(Range<usize>, SmallVec<[Site; 2]>)> {
+        let ranges =
+            self.store.residency.as_ref().filter(|_| self.intent != Intent::Overwrite)?.ranges.lock();
+        ranges.overlapping(&self.range).find_map(|(range, current)| match current {
+            Current::At(sites) if !sites.contains(&self.site) => {
+                Some((range.start.max(self.range.start)..range.end.min(self.range.end), sites.clone()))
+            }
+            _ => None,
+        })
+    }
+
+    fn fetch(&self) -> Result<()> {
+        let Some(residency) = &self.store.residency else { return Ok(()) };
+        let _moving = residency.moving.lock();
+        while let Some((range, mut sites)) = self.missing() {
+            let source = if sites.contains(&Site::Host) { Site::Host } else { sites[0] };
+            self.store.transfer(range.clone(), source, self.site)?;
+            let mut ranges = residency.ranges.lock();
+            // If another device has claimed part of the range meanwhile, the next round fetches that.
+            let before = Current::At(sites.clone());
+            let unchanged = ranges.overlapping(&range).filter(|(_, current)| **current == before);
+            let parts: Vec<_> =
+                unchanged.map(|(part, _)| part.start.max(range.start)..part.end.min(range.end)).collect();
+            sites.push(self.site);
+            parts.into_iter().for_each(|part| ranges.insert(part, Current::At(sites.clone())));
+        }
+        Ok(())
+    }
+
+    fn commit(&self) {
+        if let Some(residency) = self.store.residency.as_ref().filter(|_| self.intent != Intent::Read) {
+            residency.ranges.lock().insert(self.range.clone(), Current::only(self.site));
+        }
+    }
+}
+
+/// Makes `work` bring its ranges to their sites first. That is decided when the command is ready,
+/// and its writes count from when it starts, so a command that fails moves and claims nothing.
+pub fn migrating(accesses: Vec<Access>, work: Box<dyn Work>) -> Box<dyn Work> {
+    Box::new(Migrating { accesses, work })
+}
+
+struct Migrating {
+    accesses: Vec<Access>,
+    work: Box<dyn Work>,
+}
+
+impl Work for Migrating {
+    fn route(&mut self, order: Order) -> Result<Route> {
+        if order != Order::Gated && self.accesses.iter().any(|access| access.missing().is_some()) {
+            return Ok(Route::Fetch);
+        }
+        self.work.route(order)
+    }
+
+    fn fetch(&mut self) -> Result<()> {
+        self.accesses.iter().try_for_each(Access::fetch)
+    }
+
+    fn stage(&mut self) {
+        self.work.stage();
+    }
+
+    fn submit(&mut self, port: &mut Port<'_>) -> Result<()> {
+        self.work.submit(port).inspect(|()| self.accesses.iter().for_each(Access::commit))
+    }
+
+    fn run(&mut self) -> Result<()> {
+        self.work.run().inspect(|()| self.accesses.iter().for_each(Access::commit))
+    }
+
+    fn finish(&mut self) {
+        self.work.finish();
+    }
+}

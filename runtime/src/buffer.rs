@@ -1,0 +1,77 @@
+//! Buffers and sub-buffers.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use ochre_blit::{Access, Backing, Intent, Region, Site, Store};
+
+use crate::destructors::Destructors;
+use crate::{Context, Result};
+
+/// A range of a store. A sub-buffer shares its parent's, so the two can never disagree.
+pub struct Buffer {
+    // Fields drop in this order: the memory goes before the callbacks, and they before the parent's.
+    pub(crate) store: Arc<Store>,
+    pub(crate) range: Range<usize>,
+    destructors: Destructors,
+    _parent: Option<Arc<Self>>,
+    context: Arc<Context>,
+}
+
+impl Buffer {
+    /// A buffer of `len` bytes, which is not 0, with a copy of `initial`.
+    ///
+    /// # Safety
+    /// `initial` has `len` bytes. So has borrowed memory, until the buffer is destroyed.
+    pub unsafe fn new(
+        context: &Arc<Context>,
+        len: usize,
+        backing: Backing,
+        initial: Option<*const u8>,
+    ) -> Result<Arc<Self>> {
+        // SAFETY: the caller's promise.
+        let store = unsafe { Store::new(&context.movers, len, backing, initial) }?;
+        let destructors = Destructors::new(context.scheduler());
+        Ok(Arc::new(Self { store, range: 0..len, destructors, _parent: None, context: context.clone() }))
+    }
+
+    /// A sub-buffer.
+    pub fn view(self: &Arc<Self>, range: Range<usize>) -> Arc<Self> {
+        Arc::new(Self {
+            store: self.store.clone(),
+            range: self.in_store(range),
+            destructors: Destructors::new(self.context.scheduler()),
+            _parent: Some(self.clone()),
+            context: self.context.clone(),
+        })
+    }
+
+    /// The number of bytes.
+    #[expect(clippy::len_without_is_empty, reason = "no buffer is empty")]
+    pub fn len(&self) -> usize {
+        self.range.len()
+    }
+
+    /// Where a map of the first byte appears.
+    pub fn host_address(&self) -> Result<*mut u8> {
+        Ok(self.store.host_address()?.wrapping_add(self.range.start))
+    }
+
+    /// Adds a callback for when neither the application nor a command uses the buffer.
+    pub fn on_destroy(&self, callback: Box<dyn FnOnce() + Send>) {
+        self.destructors.add(callback);
+    }
+
+    /// The buffer as the context's device with this index reaches it.
+    pub(crate) fn region(self: &Arc<Self>, device: usize) -> Result<Region> {
+        Ok(self.store.region(device, self.range.start, self.clone())?)
+    }
+
+    pub(crate) fn access(&self, range: Range<usize>, site: Site, intent: Intent) -> Access {
+        Access { store: self.store.clone(), range: self.in_store(range), site, intent }
+    }
+
+    fn in_store(&self, range: Range<usize>) -> Range<usize> {
+        self.range.start + range.start..self.range.start + range.end
+    }
+}

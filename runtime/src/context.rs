@@ -1,0 +1,44 @@
+//! A context: devices that share buffers and events.
+
+use std::sync::Arc;
+
+use ochre_blit::Mover;
+use ochre_events::{Event, Scheduler};
+
+use crate::destructors::Destructors;
+use crate::{Device, Result};
+
+/// Any mix of one platform's devices.
+pub struct Context {
+    devices: Vec<Arc<Device>>,
+    pub(crate) movers: Arc<[Arc<Mover>]>,
+    destructors: Destructors,
+}
+
+impl Context {
+    /// A context of at least one device, with none twice.
+    pub fn new(devices: Vec<Arc<Device>>) -> Arc<Self> {
+        let movers: Arc<[_]> = devices.iter().map(|device| device.mover.clone()).collect();
+        let destructors = Destructors::new(movers[0].device().scheduler());
+        Arc::new(Self { devices, movers, destructors })
+    }
+
+    /// The devices.
+    pub fn devices(&self) -> &[Arc<Device>] {
+        &self.devices
+    }
+
+    /// An event that the application sets.
+    pub fn user_event(&self) -> Result<Arc<Event>> {
+        Ok(Event::user(self.scheduler(), self.movers.iter().map(|mover| mover.device()))?)
+    }
+
+    /// Adds a callback for when the context and all its buffers and queues are gone.
+    pub fn on_destroy(&self, callback: Box<dyn FnOnce() + Send>) {
+        self.destructors.add(callback);
+    }
+
+    pub(crate) fn scheduler(&self) -> &Arc<Scheduler> {
+        &self.destructors.scheduler
+    }
+}

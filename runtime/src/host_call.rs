@@ -1,0 +1,50 @@
+//! Commands that the host carries out.
+
+use std::sync::Arc;
+
+use ochre_agent::Result;
+use ochre_blit::Site;
+use ochre_events::{Order, Route, Work};
+
+use crate::Buffer;
+
+/// A native kernel. It gets the host address of each of its buffers.
+pub type HostFunction = Box<dyn FnOnce(&[*mut u8]) + Send>;
+
+pub(crate) struct HostCall {
+    pub function: Option<HostFunction>,
+    pub buffers: Vec<Arc<Buffer>>,
+}
+
+impl HostCall {
+    fn mirror(&self, from: Site, to: Site) -> Result<()> {
+        let mut mirrored = self.buffers.iter().filter(|buffer| buffer.store.is_mirrored());
+        mirrored.try_for_each(|buffer| buffer.store.transfer(buffer.range.clone(), from, to))
+    }
+}
+
+impl Work for HostCall {
+    fn route(&mut self, _order: Order) -> Result<Route> {
+        Ok(Route::Thread)
+    }
+
+    fn run(&mut self) -> Result<()> {
+        let address =
+            |buffer: &Arc<Buffer>| Ok(buffer.store.host_address()?.wrapping_add(buffer.range.start));
+        let addresses = self.buffers.iter().map(address).collect::<Result<Vec<_>>>()?;
+        self.mirror(Site::Device(0), Site::Host)?;
+        self.function.take().into_iter().for_each(|function| function(&addresses));
+        self.mirror(Site::Host, Site::Device(0))
+    }
+}
+
+/// A command that only keeps its buffers alive: a map, unmap or migration with nothing to copy.
+pub(crate) struct Touch {
+    pub _buffers: Vec<Arc<Buffer>>,
+}
+
+impl Work for Touch {
+    fn route(&mut self, _order: Order) -> Result<Route> {
+        Ok(Route::Nothing)
+    }
+}

@@ -1,0 +1,148 @@
+//! A kernel launch, with its arguments captured.
+
+use std::sync::Arc;
+
+use ochre_abi::{Implicit, KernelInfo, LOCAL_ALIGN};
+use ochre_agent::{Dispatch, Error, ErrorKind, Grid};
+use ochre_events::{Batch, Order, Port, Route, Work, rules};
+use smallvec::{SmallVec, smallvec};
+
+use crate::printing::PrintBuffer;
+use crate::{Buffer, Device, Module, NdRange, Result};
+
+/// A range that needs more dispatches than this could not end in anyone's lifetime.
+const MAX_DISPATCHES: usize = 1 << 12;
+
+/// The value of one kernel argument.
+#[derive(Clone)]
+pub enum Argument {
+    /// Plain bytes.
+    Value(SmallVec<[u8; 16]>),
+    /// A pointer to a buffer's first byte, or null.
+    Buffer {
+        /// The buffer.
+        buffer: Option<Arc<Buffer>>,
+        /// Whether the kernel may write to it.
+        writable: bool,
+    },
+    /// A pointer to this many bytes of local memory.
+    Local(usize),
+}
+
+/// The bytes of local memory that one group needs.
+pub fn local_memory(kernel: &KernelInfo, arguments: &[Argument]) -> u64 {
+    let add = |total: u64, argument: &Argument| match *argument {
+        Argument::Local(len @ 1..) => total
+            .checked_next_multiple_of(LOCAL_ALIGN as u64)
+            .map_or(u64::MAX, |start| start.saturating_add(len as u64)),
+        _ => total,
+    };
+    arguments.iter().fold(kernel.static_local.into(), add)
+}
+
+pub(crate) struct Launch {
+    module: Arc<Module>,
+    index: usize,
+    grid: Grid,
+    block: SmallVec<[u8; 192]>,
+    dynamic_local: u32,
+    batch: Batch,
+    _buffers: SmallVec<[Arc<Buffer>; 4]>,
+    /// The device, if the kernel prints, and from when the launch is ready its buffer.
+    printing: Option<(Arc<Device>, Option<PrintBuffer>)>,
+}
+
+impl Launch {
+    /// A launch on `device`, which has the index `place` in its context.
+    pub fn new(
+        (device, place): (&Arc<Device>, usize),
+        module: &Arc<Module>,
+        index: usize,
+        arguments: &[Argument],
+        range: &NdRange,
+    ) -> Result<Self> {
+        let kernel = &module.kernels()[index];
+        let grid = range.grid(kernel, device.facts());
+        let packets = grid.parts().len();
+        if packets > MAX_DISPATCHES {
+            return Err(Error::new(ErrorKind::Refused, "the range has too many groups").into());
+        }
+        let prints = kernel.prints;
+        let mut batch = Batch {
+            packets: packets as u32,
+            reads_outside: prints,
+            writes_outside: prints,
+            ..Batch::default()
+        };
+        let mut block: SmallVec<_> = smallvec![0; kernel.implicit_offset as usize + size_of::<Implicit>()];
+        let (mut buffers, mut dynamic_local) = (SmallVec::new(), 0u32);
+        for (argument, info) in arguments.iter().zip(&kernel.args) {
+            let mut put = |bytes: &[u8]| block[info.offset as usize..][..bytes.len()].copy_from_slice(bytes);
+            match argument {
+                Argument::Value(bytes) => put(bytes),
+                Argument::Buffer { buffer: None, .. } => {}
+                Argument::Buffer { buffer: Some(buffer), writable } => {
+                    let (address, host) = buffer.store.locate(place)?;
+                    put(&(address + buffer.range.start).to_ne_bytes());
+                    batch.reads_outside |= host.is_some() && rules::holds(10);
+                    batch.writes_outside |= host.is_some() && *writable;
+                    buffers.push(buffer.clone());
+                }
+                &Argument::Local(len) => {
+                    let start = dynamic_local.next_multiple_of(LOCAL_ALIGN as u32);
+                    put(&start.to_ne_bytes());
+                    dynamic_local = start + len as u32;
+                }
+            }
+        }
+        let printing = prints.then(|| (device.clone(), None));
+        Ok(Self {
+            module: module.clone(),
+            index,
+            grid,
+            block,
+            dynamic_local,
+            batch,
+            _buffers: buffers,
+            printing,
+        })
+    }
+
+    fn print_buffer(&self) -> Option<&PrintBuffer> {
+        self.printing.as_ref()?.1.as_ref()
+    }
+}
+
+impl Work for Launch {
+    fn route(&mut self, order: Order) -> ochre_agent::Result<Route> {
+        match &mut self.printing {
+            // A long line of gated launches should not hold a megabyte each.
+            Some(_) if order == Order::Gated => return Ok(Route::Wait),
+            Some((device, buffer @ None)) => *buffer = Some(PrintBuffer::new(device)?),
+            _ => {}
+        }
+        Ok(Route::Ring(self.batch))
+    }
+
+    fn submit(&mut self, port: &mut Port<'_>) -> ochre_agent::Result<()> {
+        let printf_buffer = self.print_buffer().map_or(0, |buffer| buffer.address);
+        let start = self.block.len() - size_of::<Implicit>();
+        self.grid.parts().try_for_each(|part| {
+            let implicit = Implicit { printf_buffer, guard: port.guard(), ..part.implicit };
+            self.block[start..].copy_from_slice(bytemuck::bytes_of(&implicit));
+            let dispatch = Dispatch {
+                kernel: &self.module.loaded[self.index],
+                groups: part.groups,
+                group_size: part.group_size,
+                dynamic_local: self.dynamic_local,
+                arguments: &self.block,
+            };
+            // SAFETY: this work keeps the module, the buffers and the print buffer.
+            unsafe { port.dispatch(dispatch) }
+        })
+    }
+
+    fn finish(&mut self) {
+        self.print_buffer().inspect(|buffer| buffer.print(&self.module.strings));
+    }
+}

@@ -1,0 +1,78 @@
+//! The buffers that kernels print into.
+
+use std::slice;
+use std::sync::Arc;
+
+use ochre_abi::PrintfHeader;
+use ochre_agent::{Memory, Pool, Result};
+use parking_lot::Mutex;
+
+use crate::Device;
+
+/// The bytes of records that one launch can print.
+pub const PRINTF_BUFFER: usize = 1 << 20;
+
+/// How many a device keeps for later launches.
+const SPARES: usize = 4;
+
+pub(crate) type PrintBuffers = Mutex<Vec<Box<dyn Memory>>>;
+
+/// One launch's buffer, in host memory that the device can reach.
+pub(crate) struct PrintBuffer {
+    device: Arc<Device>,
+    memory: Option<Box<dyn Memory>>,
+    host: usize,
+    pub address: u64,
+}
+
+impl PrintBuffer {
+    pub fn new(device: &Arc<Device>) -> Result<Self> {
+        let spare = device.print_buffers.lock().pop();
+        let memory = spare.map_or_else(
+            || device.agent().allocate(Pool::Host, size_of::<PrintfHeader>() + PRINTF_BUFFER),
+            Ok,
+        )?;
+        // SAFETY: the memory is aligned, large enough, and in no other use.
+        unsafe {
+            memory
+                .host()
+                .cast::<PrintfHeader>()
+                .write(PrintfHeader { used: 0, capacity: PRINTF_BUFFER as u32 })
+        };
+        Ok(Self {
+            device: device.clone(),
+            host: memory.host() as usize,
+            address: memory.address(),
+            memory: Some(memory),
+        })
+    }
+
+    /// Writes what a completed launch printed to C's `stdout`, in order with the application's own output.
+    pub fn print(&self, strings: &[Vec<u8>]) {
+        unsafe extern "C" {
+            static stdout: *mut libc::FILE;
+        }
+        let header = self.host as *const PrintfHeader;
+        // SAFETY: the kernel has ended, and the length is kept inside the buffer.
+        let records = unsafe {
+            slice::from_raw_parts(header.add(1).cast(), PRINTF_BUFFER.min((*header).used as usize))
+        };
+        let text = ochre_compiler::printf::render(strings, records);
+        if !text.is_empty() {
+            // SAFETY: the text is valid, and C's streams may be used from any thread.
+            unsafe {
+                libc::fwrite(text.as_ptr().cast(), 1, text.len(), stdout);
+                libc::fflush(stdout);
+            }
+        }
+    }
+}
+
+impl Drop for PrintBuffer {
+    fn drop(&mut self) {
+        let mut spares = self.device.print_buffers.lock();
+        if spares.len() < SPARES {
+            spares.extend(self.memory.take());
+        }
+    }
+}
