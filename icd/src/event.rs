@@ -75,7 +75,7 @@ pub unsafe extern "C" fn wait(count: cl_uint, events: *const Handle<Event>) -> c
 }
 
 /// Waits for a blocking command.
-pub fn block_on(event: &runtime::Event) -> Result<()> {
+pub fn block_on(event: &Arc<runtime::Event>) -> Result<()> {
     event.wait().map_err(|failure| match failure {
         Failure::Device => Error::new(CL_OUT_OF_RESOURCES, "the device failed"),
         _ => Error::new(CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST, "an event that it waited for failed"),
