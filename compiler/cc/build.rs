@@ -49,6 +49,8 @@ fn compile_library(clang: &Path, name: &str, out: &Path) {
             .args(["-cl-fp32-correctly-rounded-divide-sqrt", "-fno-strict-aliasing", "-emit-llvm", "-c"])
             .args(["-Xclang", "-cl-ext=-all,+cl_khr_fp64,+__opencl_c_fp64,+cl_khr_int64_base_atomics"])
             .args(["-Xclang", "-cl-ext=+cl_khr_int64_extended_atomics", "-Xclang", "-disable-llvm-passes"])
+            // Without the whole header, a definition would hide the other overloads of its name.
+            .args(["-cl-no-stdinc", "-include", "opencl-c.h"])
             .arg(format!("builtins/{name}.cl"))
             .arg("-o")
             .arg(out.join(name).with_extension("bc")),

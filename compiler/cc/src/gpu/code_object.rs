@@ -157,10 +157,18 @@ pub fn link(object: &[u8]) -> Result<Vec<u8>> {
         .each_ref()
         .map(|o| (writer.add_section_name(o.name.as_bytes()), writer.reserve_section_index()));
     writer.reserve_dynamic_section_index();
+    writer.reserve_symtab_section_index();
+    writer.reserve_strtab_section_index();
     writer.reserve_shstrtab_section_index();
     writer.reserve_null_dynamic_symbol_index();
-    let name_ids: Vec<_> = names.iter().map(|name| writer.add_dynamic_string(name)).collect();
-    exports.iter().for_each(|_| _ = writer.reserve_dynamic_symbol_index());
+    writer.reserve_null_symbol_index();
+    // The symbols go into both tables: the format asks for `.dynsym`, but ROCr reads `.symtab`.
+    let reserve_symbol = |name| {
+        writer.reserve_dynamic_symbol_index();
+        writer.reserve_symbol_index(None);
+        [writer.add_dynamic_string(name), writer.add_string(name)]
+    };
+    let name_ids: Vec<_> = names.iter().copied().map(reserve_symbol).collect();
 
     let dynsym = writer.reserve_dynsym() as u64;
     let dynstr = writer.reserve_dynstr() as u64;
@@ -172,6 +180,8 @@ pub fn link(object: &[u8]) -> Result<Vec<u8>> {
     writer.reserve(0, PAGE);
     let dynamic = writer.reserve_dynamic(DYNAMIC_ENTRIES);
     let dynamic_size = writer.reserved_len() - dynamic;
+    writer.reserve_symtab();
+    writer.reserve_strtab();
     writer.reserve_shstrtab();
     writer.reserve_section_headers();
     let relocations = sections.relocate(&file)?;
@@ -208,10 +218,10 @@ pub fn link(object: &[u8]) -> Result<Vec<u8>> {
         });
     }
 
-    writer.write_null_dynamic_symbol();
-    for (symbol, name) in exports.iter().zip(name_ids) {
+    let mut symbols = Vec::new();
+    for (symbol, names) in exports.iter().zip(name_ids) {
         let ((index, st_value), raw) = (sections.locate(symbol)?, symbol.elf_symbol());
-        writer.write_dynamic_symbol(&Sym {
+        symbols.push(names.map(|name| Sym {
             name: Some(name),
             section: Some(headers[index].1),
             st_info: raw.st_info,
@@ -219,8 +229,10 @@ pub fn link(object: &[u8]) -> Result<Vec<u8>> {
             st_shndx: 0,
             st_value,
             st_size: symbol.size(),
-        });
+        }));
     }
+    writer.write_null_dynamic_symbol();
+    symbols.iter().for_each(|[dynamic, _]| writer.write_dynamic_symbol(dynamic));
     writer.write_dynstr();
     writer.write_hash(1, symbol_count, |index| Some(elf::hash(names[index.checked_sub(1)? as usize])));
     writer.write_align_relocation();
@@ -243,6 +255,9 @@ pub fn link(object: &[u8]) -> Result<Vec<u8>> {
         (elf::DT_NULL, 0),
     ];
     entries.into_iter().for_each(|(tag, value)| writer.write_dynamic(tag, value));
+    writer.write_null_symbol();
+    symbols.iter().for_each(|[_, plain]| writer.write_symbol(plain));
+    writer.write_strtab();
     writer.write_shstrtab();
 
     writer.write_null_section_header();
@@ -274,6 +289,8 @@ pub fn link(object: &[u8]) -> Result<Vec<u8>> {
         writer.write_section_header(&section(name, kind, flags, address, output.bytes.len(), align));
     }
     writer.write_dynamic_section_header(dynamic as u64);
+    writer.write_symtab_section_header(1);
+    writer.write_strtab_section_header();
     writer.write_shstrtab_section_header();
     Ok(image)
 }

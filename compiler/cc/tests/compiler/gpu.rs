@@ -48,7 +48,7 @@ fn amd_descriptors_lead_to_their_code_and_ask_for_no_hidden_arguments() {
     for processor in ["gfx900", "gfx942", "gfx1030", "gfx1201"] {
         let code = build(FEATURES, amd(processor));
         let file = object::File::parse(&*code.image).unwrap();
-        let address = |name: &str| file.dynamic_symbols().find(|s| s.name() == Ok(name)).unwrap().address();
+        let address = |name: &str| file.symbol_by_name(name).unwrap().address();
         let constants = file.section_by_name(".rodata").unwrap();
         for kernel in &code.kernels {
             let at = address(&format!("{}.kd", kernel.symbol));

@@ -1,6 +1,8 @@
 //! The compiler's tests. CPU code runs here; GPU code is made and inspected, but not run.
 
+mod builds;
 mod cpu;
 mod gpu;
 mod lanes;
 mod launch;
+mod maths;

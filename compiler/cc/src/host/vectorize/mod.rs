@@ -21,7 +21,7 @@ use llvm_sys::LLVMAtomicRMWBinOp::LLVMAtomicRMWBinOpXchg;
 
 use self::shapes::{Shape, Shapes};
 use super::item::parameter;
-use crate::llvm::{Builder, Machine, Opcode, Value};
+use crate::llvm::{Builder, Machine, Opcode, Place, Value};
 
 /// The most lanes. Groups with barriers are widened only if their rows are a multiple of the lanes.
 const MAX_LANES: u32 = 16;
@@ -82,10 +82,13 @@ fn rewrite(machine: &Machine, function: Value, register_size: u64, row: Option<u
     Some(lanes)
 }
 
+/// Inlines all but cold functions, which are called for one lane at a time.
 fn inline_calls(function: Value) -> Option<()> {
     loop {
         let instructions = function.instructions();
-        let defined = |call: Value| Some((call, call.callee().filter(|callee| !callee.is_declaration())?));
+        let wanted =
+            |callee: &Value| !callee.is_declaration() && !callee.has_attribute(Place::Function, "cold");
+        let defined = |call: Value| Some((call, call.callee().filter(wanted)?));
         let calls: Vec<_> = instructions.iter().copied().filter_map(defined).collect();
         let mut size = instructions.len();
         for (_, callee) in &calls {

@@ -1,0 +1,182 @@
+//! Builds through the client crate and the real `ochre-cc` process.
+
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
+use std::sync::LazyLock;
+
+use ochre_abi::{ArgKind, Target};
+use ochre_compiler::{Binary, BinaryKind, Compiler, Config, Error, Header, Output};
+
+use crate::launch::{Argument, Program, Range, buffer, value};
+
+const STORE: &str = "kernel void k(global int *out) { *out = VALUE; }";
+
+static COMPILER: LazyLock<Compiler> = LazyLock::new(|| compiler(None));
+
+fn compiler(cache: Option<&Path>) -> Compiler {
+    let search_dir = Path::new(env!("CARGO_BIN_EXE_ochre-cc")).parent().unwrap().into();
+    Compiler::new(Config { cache_dir: cache.map(Into::into), search_dir })
+}
+
+fn build(source: &str, options: &str) -> ochre_compiler::Result<Output> {
+    COMPILER.build(source.as_bytes(), options, &Target::Host)
+}
+
+fn load(output: &Output) -> Program {
+    Program::new(output.code.as_deref().unwrap().clone())
+}
+
+/// What the kernel `k` stores.
+fn stored(output: ochre_compiler::Result<Output>) -> i32 {
+    let mut out = [0];
+    load(&output.unwrap()).run("k", Range::line(1, 1), &mut [buffer(&mut out)]);
+    out[0]
+}
+
+#[test]
+fn the_log_has_the_programs_own_line_numbers() {
+    let Err(Error::Failed(log)) = build("\n\nkernel void k() { missing = 1; }", "") else { panic!() };
+    assert!(log.contains("<source>:3:19: error: use of undeclared identifier 'missing'"), "{log}");
+    let warned = "#warning careful\nkernel void k() {}";
+    assert!(build(warned, "").unwrap().log.contains(":1:2: warning: careful"));
+    assert_eq!(build(warned, "-w").unwrap().log, "");
+    assert!(build(warned, "-Werror").is_err());
+}
+
+#[test]
+fn what_cannot_run_is_refused_with_its_cause() {
+    for (source, options, cause) in [
+        ("int f(int); kernel void k(global int *p) { *p = f(1); }", "", "'f' is used but never defined"),
+        ("int f(int n) { return n ? f(n - 1) : 0; } kernel void k() { f(1); }", "", "'f' is recursive"),
+        ("typedef struct { char c[4000]; } S; kernel void k(S s) {}", "", "take more than 3968 bytes"),
+        ("kernel void k(read_only image2d_t image) {}", "", "no images"),
+        ("kernel void k() { __asm__ volatile(\"exit;\"); }", "", "exit"),
+        ("kernel void k() {}", "-cl-std=CL2.0", "OpenCL C 2.0 is not supported"),
+    ] {
+        let error = build(source, options).unwrap_err();
+        assert!(matches!(&error, Error::Failed(log) if log.contains(cause)), "{source}: {error}");
+    }
+}
+
+#[test]
+fn text_from_any_editor_builds() {
+    let source =
+        ["\u{feff}// größe\r\n#define VALUE \\\r\n 7\r\n".as_bytes(), b"/* caf\xe9 */", STORE.as_bytes()];
+    let output = COMPILER.build(&source.concat(), "-Werror", &Target::Host);
+    assert_eq!(stored(output), 7);
+}
+
+#[test]
+fn loose_c_builds() {
+    let source = "inline int twice(int x) { return 2 * x; }
+        float floorf(float x) { return 100; }
+        kernel void k(global int *out) { global float *same = out; *out = twice(floor(*same + 4.5f)); }";
+    assert_eq!(stored(COMPILER.build(source.as_bytes(), "", &Target::HostBaseline)), 8);
+}
+
+#[test]
+fn macros_describe_the_language_and_no_vendor() {
+    let checks =
+        "#if defined(__NVPTX__) || defined(__IMAGE_SUPPORT__) || defined(cl_khr_fp16) || !cl_khr_fp64
+        #error
+        #endif
+        #define VALUE 1000 * __OPENCL_VERSION__ + __OPENCL_C_VERSION__\n";
+    assert_eq!(stored(build(&format!("{checks}{STORE}"), "")), 300_120);
+    assert_eq!(stored(build(&format!("{checks}{STORE}"), "-cl-std=CL3.0")), 300_300);
+}
+
+#[test]
+fn kernels_are_described() {
+    let source = "__attribute__((reqd_work_group_size(2, 3, 4), vec_type_hint(uint4)))
+        kernel void größe(const global float4 *restrict a, volatile local int *b, short c) {
+            local char own[10];
+            own[*b] = c, printf(\"%d\", own[1]);
+        }";
+    let code = build(source, "").unwrap().code.unwrap();
+    let kernel = &code.kernels[0];
+    assert_eq!((&*kernel.name, kernel.required_group_size), ("größe", Some([2, 3, 4])));
+    assert_eq!(kernel.attributes, "reqd_work_group_size(2,3,4) vec_type_hint(uint4)");
+    assert_eq!((kernel.static_local, kernel.prints, kernel.uniform_groups), (10, true, true));
+    let args = kernel
+        .args
+        .iter()
+        .map(|a| (a.kind, a.size, &*a.type_name, [a.is_const, a.is_restrict, a.is_volatile]));
+    assert!(args.eq([
+        (ArgKind::Global, 8, "float4*", [true, true, false]),
+        (ArgKind::Local, 4, "int*", [false, false, true]),
+        (ArgKind::Value, 2, "short", [false; 3]),
+    ]));
+}
+
+#[test]
+fn the_private_size_covers_the_stacks_of_called_functions() {
+    let source =
+        "__attribute__((noinline)) int deep(int i) { volatile int big[50000]; big[i] = 1; return big[0]; }
+        kernel void k(global int *out) { *out = deep(*out); }";
+    let size = build(source, "").unwrap().code.unwrap().kernels[0].private_size;
+    assert!((200_000..210_000).contains(&size), "{size}");
+}
+
+#[test]
+fn objects_and_libraries_link() {
+    let headers =
+        [("dir/a.h", "#pragma once\n#include \"b.h\"\nint f(void);"), ("dir/b.h", "enum { B = 40 };")];
+    let headers = headers.map(|(name, text)| Header { name: name.into(), source: text.into() });
+    let compile =
+        |source: &str| COMPILER.compile(source.as_bytes(), &headers, "-DVALUE=f()+B").unwrap().binary;
+    let main = compile(&format!("#include \"dir/a.h\"\n#include <dir/a.h>\n{STORE}"));
+    let part = compile("int f(void) { return 2 + get_global_id(0); }");
+    let library = COMPILER.link(&[&part], "-create-library", &Target::Host).unwrap().binary;
+    assert_eq!(library.kind(), BinaryKind::Library);
+    assert_eq!(stored(COMPILER.link(&[&main, &library], "", &Target::Host)), 42);
+    let twice = COMPILER.link(&[&main, &part, &library], "", &Target::Host).unwrap_err();
+    assert!(twice.log().contains("multiply defined"), "{twice}");
+}
+
+#[test]
+fn the_cache_follows_included_files() {
+    let folder = tempfile::tempdir().unwrap();
+    let (cache, header) = (folder.path().join("cache"), folder.path().join("value.h"));
+    let (compiler, options) = (compiler(Some(&cache)), format!("-I {}", folder.path().display()));
+    for number in [1, 2, 2] {
+        fs::write(&header, format!("#define VALUE {number}")).unwrap();
+        let source = format!("#include <value.h>\n{STORE}");
+        assert_eq!(stored(compiler.build(source.as_bytes(), &options, &Target::Host)), number);
+    }
+    assert_eq!(fs::read_dir(cache).unwrap().count(), 1);
+}
+
+#[test]
+fn a_crash_fails_one_build() {
+    let folder = tempfile::tempdir().unwrap();
+    // The real compiler, kept from leaving a core file.
+    let script = folder.path().join("ochre-cc");
+    fs::write(&script, format!("#!/bin/sh\nulimit -c 0\nexec '{}' \"$@\"", env!("CARGO_BIN_EXE_ochre-cc")))
+        .unwrap();
+    fs::set_permissions(&script, fs::Permissions::from_mode(0o700)).unwrap();
+    let compiler = Compiler::new(Config { cache_dir: None, search_dir: folder.path().into() });
+    let error = compiler.build(b"#pragma clang __debug llvm_fatal_error", "", &Target::Host).unwrap_err();
+    assert!(matches!(&error, Error::Failed(log) if log.contains("LLVM ERROR")), "{error}");
+    assert_eq!(stored(compiler.build(STORE.as_bytes(), "-DVALUE=5", &Target::Host)), 5);
+}
+
+/// Applications keep binaries, so this file must never be made again. Its source is beside it.
+#[test]
+fn a_binary_of_version_1_still_builds_and_runs() {
+    let binary = Binary::from_bytes(include_bytes!("kernels/version1.bin")).unwrap();
+    let program = load(&COMPILER.build_binary(&binary, "", &Target::Host).unwrap());
+    let mut data = [1f32, 4.0, 9.0, 16.0];
+    let text = program.run(
+        "reverse",
+        Range::line(1, 4),
+        &mut [buffer(&mut data), Argument::Local(16), value(&2f64)],
+    );
+    assert_eq!((data, &*text), ([18.0, 26.0, 14.0, 22.0], "reversed 4\n"));
+    for target in [Target::Nvidia { sm: 90 }, Target::Amd { processor: "gfx1030".into() }] {
+        assert_eq!(
+            COMPILER.build_binary(&binary, "", &target).unwrap().code.unwrap().kernels[0].name,
+            "reverse"
+        );
+    }
+}

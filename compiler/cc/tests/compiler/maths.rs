@@ -1,0 +1,69 @@
+//! The accuracy of the maths functions that Ochre defines or repairs, against the C library's doubles.
+
+use crate::launch::{Program, Range, buffer};
+
+const SPECIAL: [f32; 10] =
+    [0.0, -0.0, 1.0, -1.0, f32::INFINITY, f32::NEG_INFINITY, f32::NAN, f32::MAX, f32::MIN_POSITIVE, 1e-45];
+
+/// Each function as a kernel calls it, the error that OpenCL allows it, and its true value.
+type Case = (&'static str, f64, fn(f64, f64) -> f64);
+
+const CASES: &[Case] = &[
+    ("exp(x)", 3.0, |x, _| x.exp()),
+    ("exp2(x)", 3.0, |x, _| x.exp2()),
+    ("exp10(x)", 3.0, |x, _| 10f64.powf(x)),
+    ("log(x)", 3.0, |x, _| x.ln()),
+    ("log2(x)", 3.0, |x, _| x.log2()),
+    ("log10(x)", 3.0, |x, _| x.log10()),
+    ("sin(x)", 4.0, |x, _| x.sin()),
+    ("cos(x)", 4.0, |x, _| x.cos()),
+    ("sqrt(x)", 0.5, |x, _| x.sqrt()),
+    ("fmod(x, y)", 0.0, |x, y| x % y),
+    ("ldexp(x, -130)", 0.5, |x, _| x * 2f64.powi(-130)),
+    ("sinh((double)x)", 1.0, |x, _| x.sinh()),
+    ("convert_int_sat(x)", 0.5, |x, _| f64::from(x as i32)),
+];
+
+/// Floats of every size, many small ones, and those nearest to multiples of pi/2.
+fn inputs() -> Vec<f32> {
+    let spread = (0..1 << 16).map(|i: u32| f32::from_bits(i.wrapping_mul(0x9e37_79b9)));
+    let small = (-1 << 14..1 << 14).map(|i| i as f32 / 101.0);
+    let quarters = (1..1 << 16).map(|i| (f64::from(i) * std::f64::consts::FRAC_PI_2) as f32);
+    SPECIAL.into_iter().chain(spread).chain(small).chain(quarters).take(5 << 15).collect()
+}
+
+fn error_in_ulps(found: f32, exact: f64) -> f64 {
+    let nearest = exact as f32;
+    if found.to_bits() == nearest.to_bits() || found.is_nan() && exact.is_nan() {
+        return 0.0;
+    }
+    let (below, wrong_zero) = (nearest.abs().min(f32::MAX).next_down().max(0.0), exact == 0.0);
+    if wrong_zero {
+        f64::INFINITY
+    } else {
+        (f64::from(found) - exact).abs() / f64::from(below.next_up() - below)
+    }
+}
+
+#[test]
+fn functions_meet_their_limits() {
+    let kernels = CASES.iter().enumerate().map(|(index, (call, ..))| {
+        format!(
+            "kernel void k{index}(global float *xs, global float *ys) {{
+                 float x = xs[get_global_id(0)], y = ys[get_global_id(0)];
+                 xs[get_global_id(0)] = {call};
+             }}"
+        )
+    });
+    let (program, xs) = (Program::build(&kernels.collect::<String>(), ""), inputs());
+    let mut ys: Vec<_> = (0..xs.len()).map(|index| xs[index * 7 % xs.len()]).collect();
+    for (index, (call, limit, exact)) in CASES.iter().enumerate() {
+        let mut found = xs.clone();
+        let range = Range::line(xs.len() as u32 / 64, 64);
+        program.run(&format!("k{index}"), range, &mut [buffer(&mut found), buffer(&mut ys)]);
+        for ((&x, &y), found) in xs.iter().zip(&ys).zip(found) {
+            let error = error_in_ulps(found, exact(x.into(), y.into()));
+            assert!(error <= *limit, "{call} is {found:e} at {x:e}, {y:e}: {error} ulp");
+        }
+    }
+}
