@@ -19,8 +19,8 @@ pub struct Setup {
     pub gpus: Vec<Processor>,
     /// `AMD_SIM_FAULTS=deliver`: report a trap to ROCr as hardware would, instead of aborting.
     pub deliver_faults: bool,
-    /// `AMD_SIM_DENY`: refuse to open the device files, as for a user outside the `render` group.
-    pub deny: bool,
+    /// `AMD_SIM_KFD=missing` or `forbidden`: the `errno` with which opening a device file fails.
+    pub open_error: Option<i32>,
 }
 
 pub static SETUP: LazyLock<Setup> = LazyLock::new(|| {
@@ -30,7 +30,8 @@ pub static SETUP: LazyLock<Setup> = LazyLock::new(|| {
     Setup {
         gpus: gpus.split(',').map(parse).collect(),
         deliver_faults: env::var_os("AMD_SIM_FAULTS").is_some_and(|value| value == "deliver"),
-        deny: env::var_os("AMD_SIM_DENY").is_some(),
+        open_error: env::var_os("AMD_SIM_KFD")
+            .map(|why| if why == "missing" { libc::ENOENT } else { libc::EACCES }),
     }
 });
 

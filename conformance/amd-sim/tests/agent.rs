@@ -35,7 +35,8 @@ impl Gpu {
     }
 
     fn compile(&self, source: &str) -> DeviceCode {
-        ochre_cc::compile_source(source, "", &self.agent.facts().target).unwrap_or_else(|log| panic!("{log}"))
+        ochre_cc::compile_source(source, "-cl-std=CL3.0", &self.agent.facts().target)
+            .unwrap_or_else(|log| panic!("{log}"))
     }
 
     fn kernel(&self, source: &str) -> Arc<dyn Kernel> {

@@ -7,4 +7,7 @@
 mod support;
 
 mod agent;
+mod arithmetic;
+mod platform;
+mod rings;
 mod simulator;

@@ -22,7 +22,10 @@ pub fn rocr() -> Option<Hsa> {
 /// Runs `body` in a new process over the simulator, and returns what it printed. A test calls this
 /// first, and with one body.
 pub fn simulated(variables: &[(&str, &str)], body: impl FnOnce()) -> Option<Printed> {
-    rocr()?;
+    // The new process does not look again, since its variables may be meant to hide ROCr.
+    if env::var("LD_PRELOAD") != Ok(library()) {
+        rocr()?;
+    }
     let _alive = watchdog();
     Some(in_new_process(&[&[("LD_PRELOAD", &*library())], variables].concat(), body))
 }

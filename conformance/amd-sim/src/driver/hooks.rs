@@ -89,7 +89,7 @@ unsafe fn text<'a>(path: *const c_char) -> Option<&'a str> {
 
 fn open_device(path: &str) -> Option<c_int> {
     (path == "/dev/kfd" || path.starts_with("/dev/dri/renderD"))
-        .then(|| if SETUP.deny { fail(libc::EACCES, -1) } else { file::open() })
+        .then(|| SETUP.open_error.map_or_else(file::open, |code| fail(code, -1)))
 }
 
 fn fail<T>(code: c_int, result: T) -> T {

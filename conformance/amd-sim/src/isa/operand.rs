@@ -203,6 +203,7 @@ impl Text<'_> {
         let negated = unwrap("neg(", ")");
         let negated_absolute = unwrap("-|", "|");
         let absolute = negated_absolute || unwrap("|", "|");
+        unwrap("lit(", ")");
         let negated_register = word.strip_prefix('-').filter(|rest| rest.starts_with(char::is_alphabetic));
         let word = negated_register.unwrap_or(word);
 

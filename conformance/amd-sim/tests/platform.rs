@@ -1,0 +1,96 @@
+//! The GPU as applications meet it: listed, missing, or failing.
+
+use std::process::Command;
+
+use crate::simulator::{self, simulated};
+use crate::support::*;
+
+#[test]
+fn clinfo_lists_the_gpus_before_the_cpu() {
+    let Some(_) = simulator::rocr() else { return };
+    let output = Command::new("clinfo")
+        .env("OCL_ICD_VENDORS", &*LIBRARY)
+        .env("OCHRE_DEVICES", "amd,cpu")
+        .env("LD_PRELOAD", simulator::library())
+        .env("AMD_SIM_GPUS", "gfx1030,gfx90a")
+        .output();
+    let Ok(output) = output else { return skip("clinfo is not installed") };
+    let text = String::from_utf8(output.stdout).unwrap();
+    assert!(output.status.success() && output.stderr.is_empty() && !text.contains("error"), "{text}");
+    let values =
+        |key| text.lines().filter_map(|line| Some(line.trim().strip_prefix(key)?.trim())).collect::<Vec<_>>();
+    assert_eq!(values("Device Type"), ["GPU", "GPU", "CPU"]);
+    assert_eq!(values("Device Name")[..2], ["Simulated AMD GPU (gfx1030)", "Simulated AMD GPU (gfx90a)"]);
+}
+
+#[test]
+fn without_a_usable_gpu_the_cpu_works_and_the_log_says_why() {
+    let empty = tempfile::tempdir().unwrap();
+    std::fs::write(empty.path().join("libhsa-runtime64.so.1"), "").unwrap();
+    let empty = empty.path().to_str().unwrap();
+    let cases: [(&[_], _); 5] = [
+        (&[("AMD_SIM_KFD", "missing")], "cannot open /dev/kfd: No such file"),
+        (&[("AMD_SIM_KFD", "forbidden")], "cannot open /dev/kfd: Permission denied"),
+        (&[("LD_LIBRARY_PATH", empty), ("ROCM_PATH", empty)], "cannot load ROCr"),
+        (&[("ROCR_VISIBLE_DEVICES", "-1")], "ROCr lists none"),
+        (&[("AMD_SIM_GPUS", "gfx803")], "the compiler has no target for gfx803"),
+    ];
+    for (variables, cause) in cases {
+        let common = [("OCHRE_LOG", "info"), ("OCHRE_DEVICES", "amd,cpu")];
+        let printed = simulated(&[&common, variables].concat(), || {
+            let rig = Rig::new();
+            assert_eq!(device_info(CL_DEVICE_TYPE).get::<cl_device_type>(), CL_DEVICE_TYPE_CPU);
+            assert_eq!(rig.run(rig.kernel(ADD).set(1, 2), &[1], &[1], &[]), [3]);
+        });
+        let Some(Printed { err, .. }) = printed else { return };
+        assert!(err.contains(cause), "{cause}: {err}");
+    }
+}
+
+#[test]
+fn a_memory_fault_fails_the_events_and_the_process_goes_on() {
+    simulated(&[("AMD_SIM_FAULTS", "deliver")], || {
+        let (rig, calls) = (Rig::new(), Calls::new());
+        let (stray, buffer) =
+            (rig.kernel("kernel void k(global int *p) { p[1L << 36] = 1; }"), rig.buffer(&[0]));
+        let gate = rig.gate();
+        let faulty = launch_after(&rig.queue, stray.set(0, *buffer), 1, &[*gate]);
+        let behind = enqueue!(clEnqueueMarkerWithWaitList(*rig.queue));
+        ok!(clSetEventCallback(*behind, CL_COMPLETE, Some(record_status), calls.data()));
+        ok!(clSetUserEventStatus(*gate, CL_COMPLETE));
+        assert!(calls.awaited(1)[0] < 0);
+        gives!(CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST, clWaitForEvents(1, &*faulty));
+
+        let cpu = Rig::with(&[*devices().last().unwrap()]);
+        assert_eq!(cpu.run(cpu.kernel(ADD).set(1, 2), &[1], &[1], &[]), [3]);
+    });
+}
+
+#[test]
+fn a_queue_error_fails_its_event_and_other_queues_go_on() {
+    simulated(&[("AMD_SIM_FAULTS", "deliver")], || {
+        let rig = Rig::new();
+        let (trap, doomed) = (rig.kernel("kernel void k(void) { __builtin_trap(); }"), rig.queue_with(0));
+        let trapped = launch_after(&doomed, &trap, 1, &[]);
+        gives!(CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST, clWaitForEvents(1, &*trapped));
+        assert_eq!(rig.run(rig.kernel(ADD).set(1, 2), &[1], &[1], &[]), [3]);
+    });
+}
+
+#[test]
+fn a_buffer_moves_between_two_gpus_by_kernel_and_by_engine() {
+    simulated(&[("AMD_SIM_GPUS", "gfx1030,gfx1030")], || {
+        let gpus = &devices()[..2];
+        let rig = Rig::with(gpus);
+        let (add, second) =
+            (rig.kernel(ADD), new!(clCreateCommandQueue(*rig.context, gpus[1], 0), clReleaseCommandQueue));
+        for words in [1000, 1 << 20] {
+            let buffer = rig.buffer(&vec![1u32; words]);
+            add.set(0, *buffer).set(1, 10);
+            let there = launch_after(&rig.queue, &add, words, &[]);
+            let across = launch_after(&second, &add, words, &[*there]);
+            launch_after(&rig.queue, &add, words, &[*across]).wait();
+            same(&read_through::<u32>(&second, &buffer), &vec![31; words]);
+        }
+    });
+}
