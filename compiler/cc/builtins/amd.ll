@@ -61,7 +61,12 @@ define void @__ochre_barrier() convergent {
   ret void
 }
 
-define void @__ochre_fence() {
+define void @__ochre_group_fence() {
+  fence syncscope("workgroup") seq_cst
+  ret void
+}
+
+define void @__ochre_device_fence() {
   fence syncscope("agent") seq_cst
   ret void
 }

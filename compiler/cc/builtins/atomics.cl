@@ -1,4 +1,4 @@
-// The atomic functions of OpenCL C 1.x and 3.0. Every scope is treated as the whole device.
+// The atomic functions of OpenCL C 1.x and 3.0. Each is atomic for the whole device.
 
 #include "target.h"
 
@@ -28,15 +28,15 @@
     }
 
 // An order stronger than relaxed is made of fences around a relaxed operation.
-static inline void order_by(memory_order order) {
+static inline void order_by(memory_order order, memory_scope scope) {
     if (order != memory_order_relaxed)
-        __ochre_fence();
+        fence_for(scope);
 }
 
 #define ORDERED(T, operation) \
-    order_by(order); \
+    order_by(order, scope); \
     T result = operation; \
-    order_by(order); \
+    order_by(order, scope); \
     return result;
 
 #define HOW memory_order order, memory_scope scope
@@ -50,9 +50,9 @@ static inline void order_by(memory_order order) {
     BUILTIN bool atomic_compare_exchange_##strength##_explicit(volatile space atomic_##T *p, \
             home T *expected, T value, memory_order order, memory_order failure, memory_scope scope) { \
         Bits wanted = as_##Bits(*expected); \
-        order_by(order); \
+        order_by(order, scope); \
         Bits found = atom_cmpxchg((space Bits *)p, wanted, as_##Bits(value)); \
-        order_by(order); \
+        order_by(order, scope); \
         if (found != wanted) \
             *expected = as_##T(found); \
         return found == wanted; \
@@ -68,9 +68,9 @@ static inline void order_by(memory_order order) {
         ORDERED(T, as_##T(__atomic_load_n((space Bits *)p, RELAXED))) \
     } \
     BUILTIN void atomic_store_explicit(volatile space atomic_##T *p, T value, HOW) { \
-        order_by(order); \
+        order_by(order, scope); \
         __atomic_store_n((space Bits *)p, as_##Bits(value), RELAXED); \
-        order_by(order); \
+        order_by(order, scope); \
     } \
     BUILTIN T atomic_exchange_explicit(volatile space atomic_##T *p, T value, HOW) { \
         ORDERED(T, as_##T(atom_xchg((space Bits *)p, as_##Bits(value)))) \

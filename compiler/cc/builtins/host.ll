@@ -1,6 +1,11 @@
 ; The parts of `target.h` that do not depend on where a work-item is.
 
-define void @__ochre_fence() {
+define void @__ochre_group_fence() {
+  fence syncscope("singlethread") seq_cst
+  ret void
+}
+
+define void @__ochre_device_fence() {
   fence seq_cst
   ret void
 }

@@ -1,126 +1,83 @@
 // Maths functions that take the place of libclc's, where those are wrong for denormals or slow.
-//
-// The common ones use no tables and no branches on their usual way, so they run well in vector lanes.
 
 #include "target.h"
 
-#define FMA __builtin_fmaf
+#define FMA __builtin_elementwise_fma
+#define HELPER BUILTIN static
+
+#define JOIN(T, n) T##n
 
 // Each defines the vector forms of a function from its scalar form.
+#define HALVES_1(V, name, low, high) BUILTIN V name(V x) { return (V)(name(x.low), name(x.high)); }
+#define HALVES_2(V, W, name, low, high) \
+    BUILTIN V name(V x, W y) { return (V)(name(x.low, y.low), name(x.high, y.high)); }
+
 #define VECTORS_1(T, name) \
-    BUILTIN T##2 name(T##2 x) { return (T##2)(name(x.lo), name(x.hi)); } \
-    BUILTIN T##3 name(T##3 x) { return (T##3)(name(x.xy), name(x.z)); } \
-    BUILTIN T##4 name(T##4 x) { return (T##4)(name(x.lo), name(x.hi)); } \
-    BUILTIN T##8 name(T##8 x) { return (T##8)(name(x.lo), name(x.hi)); } \
-    BUILTIN T##16 name(T##16 x) { return (T##16)(name(x.lo), name(x.hi)); }
+    HALVES_1(JOIN(T, 2), name, lo, hi) \
+    HALVES_1(JOIN(T, 3), name, xy, z) \
+    HALVES_1(JOIN(T, 4), name, lo, hi) \
+    HALVES_1(JOIN(T, 8), name, lo, hi) \
+    HALVES_1(JOIN(T, 16), name, lo, hi)
 
 #define VECTORS_2(T, U, name) \
-    BUILTIN T##2 name(T##2 x, U##2 y) { return (T##2)(name(x.lo, y.lo), name(x.hi, y.hi)); } \
-    BUILTIN T##3 name(T##3 x, U##3 y) { return (T##3)(name(x.xy, y.xy), name(x.z, y.z)); } \
-    BUILTIN T##4 name(T##4 x, U##4 y) { return (T##4)(name(x.lo, y.lo), name(x.hi, y.hi)); } \
-    BUILTIN T##8 name(T##8 x, U##8 y) { return (T##8)(name(x.lo, y.lo), name(x.hi, y.hi)); } \
-    BUILTIN T##16 name(T##16 x, U##16 y) { return (T##16)(name(x.lo, y.lo), name(x.hi, y.hi)); }
+    HALVES_2(T##2, U##2, name, lo, hi) \
+    HALVES_2(T##3, U##3, name, xy, z) \
+    HALVES_2(T##4, U##4, name, lo, hi) \
+    HALVES_2(T##8, U##8, name, lo, hi) \
+    HALVES_2(T##16, U##16, name, lo, hi)
 
 // Expands a macro for each number of components, where none means a scalar.
 #define EVERY_WIDTH(define) define() define(2) define(3) define(4) define(8) define(16)
 
-// Exponentials.
+static constant double factorials[] = {
+    1,
+    1,
+    2,
+    6,
+    24,
+    120,
+    720,
+    5040,
+    40320,
+    362880,
+    3628800,
+    39916800,
+    479001600,
+    6227020800,
+    87178291200,
+    1307674368000,
+    20922789888000,
+    355687428096000,
+    6402373705728000,
+};
 
-// ln 2 and log10 2, each as a float and what that leaves.
-#define LN2_HIGH 0x1.62e430p-1f
-#define LN2_LOW -0x1.05c610p-29f
-#define LG2_HIGH 0x1.344136p-2f
-#define LG2_LOW -0x1.ec10c0p-27f
-
-// Limits `x`, and lets a NaN through.
-static inline float within(float x, float low, float high) { return x < low ? low : x > high ? high : x; }
-
-// Adding this to a small number rounds it, and leaves the integer in the low bits.
-#define ROUNDER 0x1.8p23f
-
-// e^r * 2^n, for |r| up to ln 2 / 2. `rounded` is `n + ROUNDER`.
-static inline float scaled_exp(float r, float rounded) {
-    float p = FMA(FMA(FMA(1.0f / 5040, r, 1.0f / 720), r, 1.0f / 120), r, 1.0f / 24);
-    p = FMA(FMA(FMA(FMA(p, r, 1.0f / 6), r, 0.5f), r, 1), r, 1);
-    // Two steps reach both the denormals and the largest numbers.
-    int n = as_uint(rounded) - as_uint(ROUNDER), first = n >> 1;
-    return p * as_float((first + 127u) << 23) * as_float(((uint)n - first + 127u) << 23);
-}
-
-BUILTIN float exp(float x) {
-    x = within(x, -105, 89);
-    float rounded = FMA(x, M_LOG2E_F, ROUNDER), n = rounded - ROUNDER;
-    return scaled_exp(FMA(n, -LN2_LOW, FMA(n, -LN2_HIGH, x)), rounded);
-}
-
-BUILTIN float exp2(float x) {
-    x = within(x, -152, 129);
-    float rounded = x + ROUNDER;
-    return scaled_exp((x - (rounded - ROUNDER)) * M_LN2_F, rounded);
-}
-
-BUILTIN float exp10(float x) {
-    x = within(x, -46, 39);
-    float rounded = FMA(x, M_LN10_F * M_LOG2E_F, ROUNDER), n = rounded - ROUNDER;
-    return scaled_exp(FMA(n, -LG2_LOW, FMA(n, -LG2_HIGH, x)) * M_LN10_F, rounded);
-}
-
-VECTORS_1(float, exp)
-VECTORS_1(float, exp2)
-VECTORS_1(float, exp10)
-
-// Logarithms.
-
-// Splits a positive `x` into 2^n * m with m near 1, and gives n and ln m.
-static inline float2 split_log(float x) {
-    bool denormal = x < FLT_MIN;
-    int bits = as_uint(denormal ? x * 0x1p23f : x) - as_uint(M_SQRT1_2_F);
-    float f = as_float((bits & 0x7fffff) + as_int(M_SQRT1_2_F)) - 1;
-    // ln(1 + f) = 2 atanh s
-    float s = f / (2 + f), z = s * s, half_square = 0.5f * f * f;
-    float tail = z * FMA(FMA(FMA(2.0f / 9, z, 2.0f / 7), z, 2.0f / 5), z, 2.0f / 3);
-    return (float2)((bits >> 23) - (denormal ? 23 : 0), f + FMA(s, half_square + tail, -half_square));
-}
-
-#define LOGARITHM(name, combined) \
-    BUILTIN float name(float x) { \
-        float2 parts = split_log(x); \
-        float n = parts.x, ln = parts.y; \
-        return x > 0 ? x < INFINITY ? combined : x : x == 0 ? -INFINITY : NAN; \
-    } \
-    VECTORS_1(float, name)
-
-LOGARITHM(log, FMA(n, LN2_HIGH, FMA(n, LN2_LOW, ln)))
-LOGARITHM(log2, FMA(ln, M_LOG2E_F, n))
-LOGARITHM(log10, FMA(n, LG2_HIGH, FMA(ln, M_LOG10E_F, n *LG2_LOW)))
-
-// Sine and cosine.
-
-// Up to here, three floats of pi/2 reduce an angle exactly enough.
+#define REAL float
+#define SIGNED int
+#define BITS uint
+#define FRACTION 23
+#define BIAS 127
+#define LN2 ((float2)(0x1.62e430p-1f, -0x1.05c610p-29f))
+#define LG2 ((float2)(0x1.344136p-2f, -0x1.ec10c0p-27f))
+#define HALF_PI ((float3)(0x1.921fb6p0f, -0x1.777a5cp-25f, -0x1.ee59dap-50f))
+#define EXP_TERMS 8
+#define LOG_TERMS 4
+#define SIN_TERMS 5
 #define NEAR_ANGLE 0x1p16f
+#include "elementary.h"
 
-__attribute__((cold, noinline)) static float far_sine(float x, int quarters) {
-    float cosine, sine = sincos(x, &cosine);
-    return quarters ? cosine : sine;
-}
-
-// sin(x + quarters * pi/2)
-static inline float sine(float x, int quarters) {
-    if (__builtin_expect(__builtin_fabsf(x) > NEAR_ANGLE, 0))
-        return far_sine(x, quarters);
-    float rounded = FMA(x, M_2_PI_F, ROUNDER), n = rounded - ROUNDER;
-    float r = FMA(n, 0x1.ee59dap-50f, FMA(n, 0x1.777a5cp-25f, FMA(n, -M_PI_2_F, x))), z = r * r;
-    float s = FMA(FMA(FMA(FMA(1.0f / 362880, z, -1.0f / 5040), z, 1.0f / 120), z, -1.0f / 6) * z, r, r);
-    float c = FMA(FMA(FMA(FMA(-1.0f / 3628800, z, 1.0f / 40320), z, -1.0f / 720), z, 1.0f / 24), z, -0.5f);
-    uint quadrant = as_uint(rounded) + quarters;
-    return as_float(as_uint(quadrant & 1 ? FMA(c, z, 1) : s) ^ (quadrant & 2) << 30);
-}
-
-BUILTIN float sin(float x) { return x == 0 ? x : sine(x, 0); }
-BUILTIN float cos(float x) { return sine(x, 1); }
-
-VECTORS_1(float, sin)
-VECTORS_1(float, cos)
+#define REAL double
+#define SIGNED long
+#define BITS ulong
+#define FRACTION 52
+#define BIAS 1023
+#define LN2 ((double2)(0x1.62e42fefa39efp-1, 0x1.abc9e3b39803fp-56))
+#define LG2 ((double2)(0x1.34413509f79ffp-2, -0x1.9dc1da994fd21p-59))
+#define HALF_PI ((double3)(0x1.921fb54442d18p0, 0x1.1a62633145c07p-54, -0x1.f1976b7ed8fbcp-110))
+#define EXP_TERMS 14
+#define LOG_TERMS 10
+#define SIN_TERMS 8
+#define NEAR_ANGLE 0x1p30
+#include "elementary.h"
 
 // Functions that are exact, or exact enough, when done in double precision.
 

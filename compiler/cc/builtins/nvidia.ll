@@ -50,7 +50,12 @@ define void @__ochre_barrier() convergent {
   ret void
 }
 
-define void @__ochre_fence() {
+define void @__ochre_group_fence() {
+  call void @llvm.nvvm.membar.cta()
+  ret void
+}
+
+define void @__ochre_device_fence() {
   call void @llvm.nvvm.membar.gl()
   ret void
 }

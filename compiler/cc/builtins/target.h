@@ -29,7 +29,13 @@ CONST uint __ochre_group_x(void), __ochre_group_y(void), __ochre_group_z(void);
 CONST ulong __ochre_item_x(void);
 
 void __ochre_barrier(void);
-void __ochre_fence(void);
+
+// These order memory accesses for the work-item's own group, and for the whole device.
+void __ochre_group_fence(void), __ochre_device_fence(void);
+
+static inline void fence_for(memory_scope scope) {
+    scope <= memory_scope_work_group ? __ochre_group_fence() : __ochre_device_fence();
+}
 
 // Whether the four approximations below are instructions.
 CONST bool __ochre_has_approximations(void);

@@ -38,17 +38,21 @@ BUILTIN void work_group_barrier(cl_mem_fence_flags flags) { __ochre_barrier(); }
 
 BUILTIN void work_group_barrier(cl_mem_fence_flags flags, memory_scope scope) {
     if (scope > memory_scope_work_group)
-        __ochre_fence();
+        __ochre_device_fence();
     __ochre_barrier();
 }
 
-BUILTIN void mem_fence(cl_mem_fence_flags flags) { __ochre_fence(); }
-BUILTIN void read_mem_fence(cl_mem_fence_flags flags) { __ochre_fence(); }
-BUILTIN void write_mem_fence(cl_mem_fence_flags flags) { __ochre_fence(); }
+// OpenCL asks only for the group, but kernels use a global fence to pass results between groups.
+BUILTIN void mem_fence(cl_mem_fence_flags flags) {
+    fence_for(flags & CLK_GLOBAL_MEM_FENCE ? memory_scope_device : memory_scope_work_group);
+}
+
+BUILTIN void read_mem_fence(cl_mem_fence_flags flags) { mem_fence(flags); }
+BUILTIN void write_mem_fence(cl_mem_fence_flags flags) { mem_fence(flags); }
 
 BUILTIN void atomic_work_item_fence(cl_mem_fence_flags flags, memory_order order, memory_scope scope) {
     if (order != memory_order_relaxed)
-        __ochre_fence();
+        fence_for(scope);
 }
 
 // Appends a record, whose first word is its size, to the buffer that an `ochre_abi::PrintfHeader` starts.

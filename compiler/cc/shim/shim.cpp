@@ -13,6 +13,7 @@
 #include <llvm/Support/VirtualFileSystem.h>
 #include <llvm/Target/TargetMachine.h>
 #include <llvm/Transforms/Utils/Cloning.h>
+#include <llvm/Transforms/Utils/LowerAtomic.h>
 
 using namespace llvm;
 
@@ -154,6 +155,13 @@ const char *ochre_intrinsic_name(unsigned id, size_t *length) {
     StringRef name = Intrinsic::getBaseName(id);
     *length = name.size();
     return name.data();
+}
+
+void ochre_make_plain(LLVMValueRef atomic) {
+    if (auto *exchange = dyn_cast<AtomicCmpXchgInst>(unwrap(atomic)))
+        lowerAtomicCmpXchgInst(exchange);
+    else if (auto *update = dyn_cast<AtomicRMWInst>(unwrap(atomic)))
+        lowerAtomicRMWInst(update);
 }
 
 void ochre_set_type(LLVMValueRef value, LLVMTypeRef type) { unwrap(value)->mutateType(unwrap(type)); }

@@ -68,11 +68,8 @@ fn holds_local_pointer(ty: Type) -> bool {
 fn keep_portable_layout(module: Module) {
     let geps = module.instructions().filter(|instruction| instruction.is(Opcode::LLVMGetElementPtr));
     for gep in geps.filter(|gep| holds_local_pointer(gep.source_type())) {
-        let (b, (constant, scaled)) = (Builder::before(gep), address::terms(gep));
-        let bytes = scaled.into_iter().fold(b.cx.i64(constant), |sum, (index, size)| {
-            b.add(sum, b.mul(b.resize_int(index, b.cx.int(64), true), b.cx.i64(size)))
-        });
-        gep.replace_with(b.offset_by(gep.operand(0), bytes));
+        let b = Builder::before(gep);
+        gep.replace_with(b.offset_by(gep.operand(0), address::bytes(&b, gep)));
     }
 }
 

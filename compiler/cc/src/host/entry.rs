@@ -19,7 +19,7 @@ pub fn build(info: &KernelInfo, single: &Step, wide: Option<&Step>) {
     let b = &Builder::at_end(entry.append_block());
     let field = |ty, offset: usize| b.load(ty, b.offset(entry.parameter(1), offset as u64), 4);
     let triple = |offset: usize| [0, 4, 8].map(|at| field(cx.int(32), offset + at));
-    let count = field(cx.int(32), offset_of!(HostGroups, count));
+    let mut count = field(cx.int(32), offset_of!(HostGroups, count));
     let first = Group {
         b,
         arguments: entry.parameter(0),
@@ -28,23 +28,23 @@ pub fn build(info: &KernelInfo, single: &Step, wide: Option<&Step>) {
         size: triple(offset_of!(HostGroups, local_size)),
         id: triple(offset_of!(HostGroups, first)),
     };
-    let row = b.resize(first.size[0], 64);
+    let mut row = b.resize(first.size[0], 64);
+    let fills_lanes = b.is_zero(b.and(row, cx.i64(wide.map_or(0, |wide| wide.lanes - 1).into())));
     if single.ignores_groups {
-        first.run_through(b.mul(row, b.resize(count, 64)), single, wide);
-    } else {
-        b.count(first.id[0], b.add(first.id[0], count), 1, |x| {
-            let group = Group { id: [x, first.id[1], first.id[2]], ..first };
-            match wide {
-                _ if single.state.is_none() => group.run_through(row, single, wide),
-                None => group.run_in_turns(single),
-                Some(wide) => b.either(
-                    b.is_zero(b.and(row, cx.i64((wide.lanes - 1).into()))),
-                    || group.run_in_turns(wide),
-                    || group.run_in_turns(single),
-                ),
-            }
-        });
+        // Run the groups as one, unless they are tiles that already fill the lanes.
+        let is_tile = b.compare(Compare::LLVMIntNE, b.mul(first.size[1], first.size[2]), cx.i32(1));
+        let apart = b.and(is_tile, fills_lanes);
+        row = b.select(apart, row, b.mul(row, b.resize(count, 64)));
+        count = b.select(apart, count, cx.i32(1));
     }
+    b.count(first.id[0], b.add(first.id[0], count), 1, |x| {
+        let group = Group { id: [x, first.id[1], first.id[2]], ..first };
+        match wide {
+            _ if single.state.is_none() => group.run_through(row, single, wide),
+            None => group.run_in_turns(single),
+            Some(wide) => b.either(fills_lanes, || group.run_in_turns(wide), || group.run_in_turns(single)),
+        }
+    });
     b.ret_void();
 }
 
@@ -68,8 +68,7 @@ impl Group<'_> {
                 wide.map(|wide| (wide, zero, split)).into_iter().chain([(single, split, row)])
             {
                 b.when(b.compare(Compare::LLVMIntNE, start, end), || {
-                    let latch = b.count(start, end, step.lanes, |x| _ = self.call(step, x, y, z, &[]));
-                    latch.keep_loop_plain();
+                    b.count(start, end, step.lanes, |x| _ = self.call(step, x, y, z, &[]));
                 });
             }
         });
@@ -83,7 +82,7 @@ impl Group<'_> {
             b.aligned_store(self.state, next_state);
             b.aligned_store(cx.i32(DONE), all_reached);
             self.each_row(|y, z| {
-                let latch = b.count(cx.i64(0), b.resize(self.size[0], 64), step.lanes, |x| {
+                b.count(cx.i64(0), b.resize(self.size[0], 64), step.lanes, |x| {
                     let state = b.aligned_load(self.state.ty(), next_state);
                     b.aligned_store(b.offset(state, step.state.unwrap_or(0)), next_state);
                     let resume = b.select(starting, cx.i32(START), b.aligned_load(cx.int(32), state));
@@ -91,7 +90,6 @@ impl Group<'_> {
                     b.aligned_store(reached, state);
                     b.aligned_store(b.and(b.aligned_load(cx.int(32), all_reached), reached), all_reached);
                 });
-                latch.keep_loop_plain();
             });
             (
                 cx.bool(false),
@@ -102,7 +100,7 @@ impl Group<'_> {
 
     fn each_row(self, body: impl FnOnce(Value, Value)) {
         let (b, zero) = (self.b, self.b.cx.i32(0));
-        b.count(zero, self.size[2], 1, |z| b.count(zero, self.size[1], 1, |y| body(y, z)).keep_loop_plain());
+        b.count(zero, self.size[2], 1, |z| b.count(zero, self.size[1], 1, |y| body(y, z)));
     }
 
     fn call(self, step: &Step, x: Value, y: Value, z: Value, more: &[Value]) -> Value {

@@ -15,8 +15,8 @@ use ochre_abi::DeviceCode;
 
 use self::barriers::Step;
 use crate::frontend::UNOPTIMIZED;
-use crate::llvm::{Machine, Module};
-use crate::program::Program;
+use crate::llvm::{Machine, Module, Value};
+use crate::program::{Program, space};
 
 const TRIPLE: &str = "x86_64-unknown-linux-gnu";
 
@@ -53,9 +53,13 @@ pub fn generate(module: Module, features: &str) -> Result<DeviceCode, String> {
         kernel.info.barrier_state = wide.iter().chain([&single]).map(Step::state_per_item).max().unwrap_or(0);
         entry::build(&kernel.info, &single, wide.as_ref());
     }
+    // One thread runs a whole group, so nothing else sees its local memory.
+    let atomics = module
+        .instructions()
+        .filter(|instruction| instruction.is_atomic() && instruction.operand_count() > 0);
+    atomics.filter(|atomic| atomic.operand(0).ty().points_into(space::LOCAL)).for_each(Value::make_plain);
     for function in module.functions().into_iter().filter(|function| !function.is_declaration()) {
-        function
-            .set("tune-cpu", &if features.is_empty() { "generic".to_owned() } else { Machine::host_name() });
+        function.set("tune-cpu", if features.is_empty() { "generic" } else { Machine::host_name() });
         function.set("prefer-vector-width", "512");
     }
     machine.run(module, FINISH);

@@ -213,8 +213,8 @@ impl Builder {
     }
 
     /// Emits a loop that runs at least once. `body` gives the next value, and whether to go on.
-    /// The result is the branch that closes the loop.
-    pub fn repeat(&self, first: Value, body: impl FnOnce(Value) -> (Value, Value)) -> Value {
+    /// LLVM will neither unroll nor vectorise it.
+    pub fn repeat(&self, first: Value, body: impl FnOnce(Value) -> (Value, Value)) {
         let header = self.new_block();
         let before = self.jump(header).block();
         self.move_to_end(header);
@@ -223,16 +223,16 @@ impl Builder {
         let exit = self.new_block();
         let latch = self.branch(again, header, exit);
         current.add_incoming(next, latch.block());
+        latch.keep_loop_plain();
         self.move_to_end(exit);
-        latch
     }
 
     /// Emits a loop from `start` to `end`, which is a positive number of steps away.
-    pub fn count(&self, start: Value, end: Value, step: u32, body: impl FnOnce(Value)) -> Value {
+    pub fn count(&self, start: Value, end: Value, step: u32, body: impl FnOnce(Value)) {
         self.repeat(start, |index| {
             body(index);
             let next = self.add(index, index.ty().constant(step.into()));
             (next, self.compare(Compare::LLVMIntNE, next, end))
-        })
+        });
     }
 }

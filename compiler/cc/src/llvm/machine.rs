@@ -2,6 +2,7 @@
 
 use std::ffi::CStr;
 use std::ptr;
+use std::sync::LazyLock;
 
 use llvm_sys::error::LLVMGetErrorMessage;
 use llvm_sys::target::LLVMDisposeTargetData;
@@ -41,9 +42,10 @@ impl Machine {
     }
 
     /// LLVM's name for the CPU that this process runs on.
-    pub fn host_name() -> String {
+    pub fn host_name() -> &'static str {
         // SAFETY: LLVM gives a new message.
-        unsafe { take_message(LLVMGetHostCPUName()) }
+        static NAME: LazyLock<String> = LazyLock::new(|| unsafe { take_message(LLVMGetHostCPUName()) });
+        &NAME
     }
 
     /// Makes objects list each function's frame size in `.stack_sizes`.

@@ -127,6 +127,8 @@ impl Value {
         fn set_alignment(bytes: u32) = LLVMSetAlignment;
         fn is_atomic() -> bool = LLVMIsAtomic;
         fn atomic_operation() -> LLVMAtomicRMWBinOp = LLVMGetAtomicRMWBinOp;
+        /// Replaces an atomic update with a load, the operation and a store.
+        fn make_plain() = ochre_make_plain;
         fn set_scope_id(id: u32) = LLVMSetAtomicSyncScopeID;
         fn allocated_type() -> Type = LLVMGetAllocatedType;
         /// The type that the first index of a `getelementptr` steps over.

@@ -1,6 +1,6 @@
 //! Address arithmetic in bytes.
 
-use crate::llvm::Value;
+use crate::llvm::{Builder, Value};
 
 /// What a `getelementptr` adds to its base: a constant, and each index times a size.
 pub fn terms(gep: Value) -> (u64, Vec<(Value, u64)>) {
@@ -17,4 +17,12 @@ pub fn terms(gep: Value) -> (u64, Vec<(Value, u64)>) {
         }
     }
     (constant, scaled)
+}
+
+/// Emits the sum of those terms.
+pub fn bytes(b: &Builder, gep: Value) -> Value {
+    let (constant, scaled) = terms(gep);
+    scaled.into_iter().fold(b.cx.i64(constant), |sum, (index, size)| {
+        b.add(sum, b.mul(b.resize_int(index, b.cx.int(64), true), b.cx.i64(size)))
+    })
 }

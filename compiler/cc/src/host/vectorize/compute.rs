@@ -1,5 +1,6 @@
 //! Widens one instruction.
 
+use super::arrays;
 use super::control::{Emitter, Wide};
 use super::linear::{self, Line};
 use super::shapes::Shape;
@@ -63,7 +64,7 @@ impl Emitter<'_> {
         let lines = || old.operands().into_iter().map(|operand| self.line(operand)).collect::<Vec<_>>();
         Some(match self.shapes.get(old) {
             Shape::Uniform => Wide::Uniform(self.b.insert_copy(old, lines().iter().map(|line| line.first))),
-            Shape::Linear(stride) if old.is(Opcode::LLVMAlloca) => self.private_array(old, stride as u64),
+            Shape::Linear(_) if old.is(Opcode::LLVMAlloca) => self.private_array(old),
             Shape::Linear(_) => Wide::Linear(
                 self.widen(old)?,
                 linear::follow(&self.b, old, &lines(), self.shapes, self.lanes),
@@ -72,9 +73,9 @@ impl Emitter<'_> {
         })
     }
 
-    fn private_array(&self, old: Value, stride: u64) -> Wide {
-        let (b, lanes) = (&self.b, u64::from(self.lanes));
-        let first = b.alloca(b.cx.bytes(stride * lanes), old.alignment());
+    fn private_array(&self, old: Value) -> Wide {
+        let (b, lanes, (stride, size)) = (&self.b, u64::from(self.lanes), arrays::extent(old, self.lanes));
+        let first = b.alloca(b.cx.bytes(size), old.alignment());
         let vector = b.offset_by(first, b.cx.int(64).constants((0..lanes).map(|lane| lane * stride)));
         Wide::Linear(vector, Line { first, exact: b.cx.bool(true) })
     }
@@ -189,8 +190,7 @@ impl Emitter<'_> {
             result.map(|slot| b.store(self.to_stored(copy), place(old.ty(), slot), 1));
             let rest = b.and(left, b.add(left, left.ty().ones()));
             (rest, b.is_nonzero(rest))
-        })
-        .keep_loop_plain();
+        });
         let wide = result.map(|slot| (slot, self.wide_type(old.ty())));
         wide.map(|(slot, ty)| self.resized(b.load(stored(ty), slot, 1), ty))
     }

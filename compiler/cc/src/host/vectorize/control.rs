@@ -20,17 +20,19 @@ pub struct Emitter<'a> {
     pub b: Builder,
     pub lanes: u32,
     pub shapes: &'a Shapes,
+    /// Whether the CPU has gather and scatter instructions.
+    pub gathers: bool,
     /// The lanes that are running, of which there is always one; none if they all are.
     pub mask: Option<Value>,
     values: HashMap<Value, Wide>,
 }
 
 /// Writes the new code at the start of `function`, which leaves the old code unreachable.
-pub fn emit(function: Value, tree: &[Node], shapes: &Shapes, lanes: u32) {
+pub fn emit(function: Value, tree: &[Node], shapes: &Shapes, lanes: u32, gathers: bool) {
     let entry = function.append_block();
     entry.move_before(function.entry_block());
     let mut emitter =
-        Emitter { b: Builder::at_end(entry), lanes, shapes, mask: None, values: HashMap::new() };
+        Emitter { b: Builder::at_end(entry), lanes, shapes, gathers, mask: None, values: HashMap::new() };
     for id in [parameter::ITEM_X, parameter::LOCAL_ID].map(|index| function.parameter(index)) {
         let vector = emitter.b.add(emitter.splat(id), id.ty().constants(0..lanes.into()));
         emitter.values.insert(id, Wide::Linear(vector, Line { first: id, exact: id.context().bool(true) }));

@@ -19,12 +19,6 @@ pub struct Line {
     pub exact: Value,
 }
 
-/// The distance between the lanes' copies of a private array.
-pub fn array_stride(array: Value) -> u64 {
-    let layout = array.block().function().module().layout();
-    layout.size(array.allocated_type()).next_multiple_of(array.alignment().into())
-}
-
 /// The stride of an instruction's result, if its operands' shapes give it one.
 pub fn stride(instruction: Value, shapes: &Shapes) -> Option<i64> {
     use Opcode::*;

@@ -3,7 +3,8 @@
 use super::compute::stored;
 use super::control::Emitter;
 use super::shapes::Shape;
-use crate::llvm::{Opcode, Type, Value};
+use crate::llvm::{Compare, Opcode, Type, Value};
+use crate::program::space;
 
 /// The most elements between lanes for which one long access beats a gather.
 const STEP_LIMIT: u32 = 4;
@@ -27,22 +28,52 @@ impl Emitter<'_> {
             return self.lane_by_lane(old);
         }
         let access = Access { old, address, ty, value: written.map(|value| self.vector(value)) };
-        let Some(step) = self.step(&access) else { return self.scattered(&access) };
-        let line = self.line(address);
-        if line.exact == self.b.cx.bool(true) {
-            return self.in_a_row(&access, line.first, step);
+        let size = self.b.module().layout().size(ty) as i64;
+        match self.shapes.get(address) {
+            Shape::Linear(stride) if self.mask.is_none() || self.step(ty, stride).is_some() => {
+                let line = self.line(address);
+                let exact =
+                    self.b.intrinsic("llvm.expect", &[line.exact.ty()], &[line.exact, self.b.cx.bool(true)]);
+                match line.exact == self.b.cx.bool(true) {
+                    true => self.strided(&access, line.first, stride),
+                    false => self.b.choose(
+                        exact,
+                        || self.strided(&access, line.first, stride),
+                        || self.compact(&access),
+                    ),
+                }
+            }
+            // Indices that were clamped or divided often turn out to be in a row, and asking is cheap.
+            Shape::Varying if address.ty().points_into(space::GLOBAL) => {
+                let (b, addresses) = (&self.b, self.b.freeze(self.vector(address)));
+                let first = b.extract(addresses, b.cx.i32(0));
+                let row = b.offset_by(
+                    first,
+                    b.cx.int(64).constants((0..self.lanes).map(|lane| u64::from(lane) * size as u64)),
+                );
+                let astray = b.and(b.compare(Compare::LLVMIntNE, addresses, row), self.running());
+                b.choose(
+                    b.is_zero(self.bits(astray)),
+                    || self.strided(&access, first, size),
+                    || self.scattered(&access),
+                )
+            }
+            _ => self.scattered(&access),
         }
-        let likely = self.b.intrinsic("llvm.expect", &[line.exact.ty()], &[line.exact, self.b.cx.bool(true)]);
-        self.b.choose(likely, || self.in_a_row(&access, line.first, step), || self.scattered(&access))
     }
 
     /// How many elements lie between one lane's address and the next, if they are close together.
-    fn step(&self, access: &Access) -> Option<u32> {
-        let Shape::Linear(stride) = self.shapes.get(access.address) else { return None };
-        let size = self.b.module().layout().size(access.ty.scalar()) as i64;
-        let (step, components) = (u32::try_from(stride / size).ok()?, access.ty.components());
-        (stride % size == 0 && (components..=components.next_power_of_two().max(STEP_LIMIT)).contains(&step))
-            .then_some(step)
+    fn step(&self, ty: Type, stride: i64) -> Option<u32> {
+        let size = self.b.module().layout().size(ty.scalar()) as i64;
+        let close = ty.components()..=ty.components().next_power_of_two().max(STEP_LIMIT);
+        u32::try_from(stride / size).ok().filter(|step| stride % size == 0 && close.contains(step))
+    }
+
+    fn strided(&self, access: &Access, first: Value, stride: i64) -> Option<Value> {
+        match self.step(access.ty, stride) {
+            Some(step) => self.in_a_row(access, first, step),
+            None => self.unrolled(access, |lane| self.b.offset(first, (i64::from(lane) * stride) as u64)),
+        }
     }
 
     /// One vector access that spans all lanes, with the elements between them masked off.
@@ -61,12 +92,25 @@ impl Emitter<'_> {
         Some(b.pick(spaced, all.filter(|at| at % step < components)))
     }
 
+    fn can_gather(&self, ty: Type) -> bool {
+        self.gathers && !ty.is_vector() && matches!(self.b.module().layout().size(ty), 4 | 8)
+    }
+
+    /// The fastest way to any addresses.
     fn scattered(&self, access: &Access) -> Option<Value> {
-        let (b, ty) = (&self.b, self.wide_type(access.ty));
-        // x86 gathers only words and double words.
-        if access.ty.is_vector() || !matches!(b.module().layout().size(access.ty), 4 | 8) {
-            return if self.mask.is_some() { self.lane_by_lane(access.old) } else { self.unrolled(access) };
+        if self.mask.is_some() || self.can_gather(access.ty) {
+            return self.compact(access);
         }
+        let addresses = self.vector(access.address);
+        self.unrolled(access, |lane| self.b.extract(addresses, self.b.cx.i32(lane)))
+    }
+
+    /// The shortest way to any addresses.
+    fn compact(&self, access: &Access) -> Option<Value> {
+        if !self.can_gather(access.ty) {
+            return self.lane_by_lane(access.old);
+        }
+        let (b, ty) = (&self.b, self.wide_type(access.ty));
         let addresses = self.vector(access.address);
         let overloads = [ty, addresses.ty()];
         if let Some(value) = access.value {
@@ -77,18 +121,20 @@ impl Emitter<'_> {
     }
 
     /// One access for each lane, when all are running.
-    fn unrolled(&self, access: &Access) -> Option<Value> {
+    fn unrolled(&self, access: &Access, address: impl Fn(u32) -> Value) -> Option<Value> {
         let (b, components) = (&self.b, access.ty.components());
-        let addresses = self.vector(access.address);
-        let addresses = (0..self.lanes).map(|lane| (lane, b.extract(addresses, b.cx.i32(lane))));
+        let addresses = (0..self.lanes).map(|lane| (lane, address(lane)));
         if let Some(value) = access.value {
             for (lane, address) in addresses {
                 b.store(b.pick(value, lane * components..(lane + 1) * components), address, 1);
             }
             return None;
         }
-        let mut pieces: Vec<_> =
-            addresses.map(|(_, at)| b.load(access.ty.scalar().vector(components), at, 1)).collect();
+        if !access.ty.is_vector() {
+            let insert = |vector, (lane, at)| b.replace(vector, b.load(access.ty, at, 1), b.cx.i32(lane));
+            return Some(addresses.fold(self.wide_type(access.ty).poison(), insert));
+        }
+        let mut pieces: Vec<_> = addresses.map(|(_, at)| b.load(access.ty, at, 1)).collect();
         while pieces.len() > 1 {
             let length = 2 * pieces[0].ty().components();
             pieces = pieces.chunks(2).map(|pair| b.shuffle(pair[0], pair[1], 0..length)).collect();

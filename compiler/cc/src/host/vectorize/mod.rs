@@ -1,7 +1,7 @@
 //! Runs neighbouring work-items in the lanes of vector instructions, as a GPU does.
 //!
 //! 1. A copy of the work-item's function has its calls inlined and its control flow reduced to
-//!    nested `if`s and loops (`structure`).
+//!    nested `if`s and loops (`structure`). Its private arrays are interleaved (`arrays`).
 //! 2. Each value is found to be the same in every lane, to step evenly from lane to lane, or to
 //!    vary freely (`shapes`, `linear`).
 //! 3. New code is written beside the old (`control`, `compute`, `memory`). A branch on which the
@@ -10,6 +10,7 @@
 //! A widened value holds its lanes one after another, so a `float4` in 16 lanes is 64 floats in the
 //! order that they have in memory. A kernel that does not fit is left to run one work-item at a time.
 
+mod arrays;
 mod compute;
 mod control;
 mod linear;
@@ -35,8 +36,8 @@ const INSTRUCTION_LIMIT: usize = 12_000;
 /// The most machine instructions that widening may be expected to make.
 const WIDE_LIMIT: u64 = 24_000;
 
-/// The most bytes of private arrays in a kernel that is widened.
-const PRIVATE_LIMIT: u64 = 8192;
+/// The most bytes of private arrays in all lanes together.
+const PRIVATE_LIMIT: u64 = 128 << 10;
 
 const CLEAN: &str = "sroa,early-cse,instcombine<no-verify-fixpoint>,simplifycfg";
 const STRUCTURE: &str =
@@ -70,11 +71,12 @@ fn rewrite(machine: &Machine, function: Value, register_size: u64, row: Option<u
             instruction.erase();
         }
     }
+    arrays::interleave(function);
     machine.run_on(function, STRUCTURE);
     let tree = structure::parse(function)?;
     let shapes = Shapes::of(function, &tree);
     let lanes = choose_lanes(function, &shapes, register_size, row)?;
-    control::emit(function, &tree, &shapes, lanes);
+    control::emit(function, &tree, &shapes, lanes, register_size >= 64);
     machine.run_on(
         function,
         "lower-expect,simplifycfg,early-cse,adce,instcombine<no-verify-fixpoint>,simplifycfg",
@@ -134,8 +136,8 @@ fn choose_lanes(function: Value, shapes: &Shapes, register_size: u64, row: Optio
     let layout = function.module().layout();
     let varying: Vec<_> =
         function.instructions().into_iter().filter(|&i| shapes.get(i) != Shape::Uniform).collect();
-    let arrays = varying.iter().filter(|instruction| instruction.is(Opcode::LLVMAlloca));
-    let private: u64 = arrays.map(|array| layout.size(array.allocated_type())).sum();
+    let slots = varying.iter().filter(|instruction| instruction.is(Opcode::LLVMAlloca));
+    let private: u64 = slots.map(|&array| arrays::extent(array, MAX_LANES).1).sum();
     if private > PRIVATE_LIMIT || !varying.iter().all(|&instruction| can_widen(instruction)) {
         return None;
     }

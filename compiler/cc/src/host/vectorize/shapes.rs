@@ -2,8 +2,8 @@
 
 use std::collections::HashMap;
 
-use super::linear;
 use super::structure::Node;
+use super::{arrays, linear};
 use crate::host::item::parameter;
 use crate::llvm::{Block, Opcode, Value};
 use crate::program::BARRIER;
@@ -92,7 +92,7 @@ impl Shapes {
     fn instruction(&self, instruction: Value) -> Shape {
         let operands = instruction.operands();
         if instruction.is(Opcode::LLVMAlloca) {
-            Shape::Linear(linear::array_stride(instruction) as i64)
+            Shape::Linear(arrays::extent(instruction, 1).0 as i64)
         } else if counts_its_lanes(instruction) {
             Shape::Varying
         } else if operands.iter().all(|&operand| self.get(operand) == Shape::Uniform) {

@@ -104,6 +104,26 @@ KERNEL(private_arrays) {
     out[ID] = parts[1].bytes[in[ID] % 5] + parts[1].sum;
 }
 
+KERNEL(private_vectors) {
+    uint4 rows[6];
+    for (int i = 0; i < 6; i++)
+        rows[i] = vload4(ID + i, in);
+    uint sum = 0;
+    for (int round = 0; round < (in[ID] & 3); round++) {
+        ushort marks[8] = {0};
+        marks[rows[(n + round) % 6].y & 7] = round + 1;
+        sum += marks[in[ID + round] >> 29] + rows[in[ID] % 6].w;
+    }
+    out[ID] = sum;
+}
+
+KERNEL(divided_indices) {
+    int x = ID % 37, y = ID / 37;
+    uint sum = in[y * 50 + clamp(x - 1, 0, 35)] + in[9 * ID] + vload3(x, in).z;
+    if (x != 5)
+        out[y * 40 + x] = sum;
+}
+
 KERNEL(functions) {
     float x = (in[ID] & 0xffff) / 64.0f, cosine;
     float sine = sincos(x, &cosine);
@@ -116,6 +136,15 @@ KERNEL(counters) {
     if (in[ID] & 3)
         atomic_add(&out[in[ID] >> 29], in[ID]);
     atomic_inc(&out[8]);
+}
+
+KERNEL(histogram) {
+    local uint bins[8];
+    bins[ID & 7] = 0;
+    barrier(CLK_LOCAL_MEM_FENCE);
+    atomic_inc(&bins[in[ID] >> 29]);
+    barrier(CLK_LOCAL_MEM_FENCE);
+    out[ID] = bins[ID & 7];
 }
 
 KERNEL(scan) {
