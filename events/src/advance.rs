@@ -163,6 +163,10 @@ impl Event {
         let device = command.queue.device().clone();
         match (device.submit(self, command, engine, batch, latch.as_ref(), report), last) {
             (Submission::Placed, _) => self.placed(latch, next),
+            (Submission::CutShort, _) => {
+                self.spread_failure(next);
+                self.placed(latch, next)
+            }
             (Submission::Refused(command, error), _) => Step::Failed(command, error),
             (Submission::Full(command, _), Some(last)) if latch.is_some() => {
                 self.wait_for(command, last, effort, next)
@@ -200,9 +204,7 @@ impl Event {
         if let Some(latch) = latch {
             latch.adopt(self);
         }
-        if let Some(&failure) = self.failure.get() {
-            self.doom(failure, next);
-        }
+
         self.announce(next);
         Step::Gone
     }

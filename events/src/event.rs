@@ -5,6 +5,7 @@ use std::mem;
 use std::ops::Range;
 use std::sync::atomic::{AtomicBool, AtomicU8, Ordering};
 use std::sync::{Arc, OnceLock};
+use std::time::Duration;
 
 use ochre_agent::os;
 use parking_lot::Mutex;
@@ -17,6 +18,9 @@ use crate::{Device, Failure, Scheduler, Stage, Status, Times, rules};
 
 /// Commands whose obstacles may be gone. A list, so that long chains need no recursion.
 pub(crate) type Worklist = VecDeque<Arc<Event>>;
+
+/// How long a test build with R21 broken leaves its race open.
+const RACE_WINDOW: Duration = Duration::from_millis(2);
 
 type Callback = Box<dyn FnOnce(Status) + Send>;
 
@@ -40,8 +44,8 @@ pub(crate) struct Inner {
     pub slot: Slot,
     /// A helper has been asked to advance the command, and has not begun.
     pub posted: bool,
-    /// Its failure has been passed on to its dependents.
-    pub mourned: bool,
+    /// The last failure's walk that came by.
+    pub walk: u64,
     /// The commands that were held or parked for this one.
     pub dependents: SmallVec<[Arc<Event>; 1]>,
     /// Threads to wake at the next change.
@@ -90,7 +94,7 @@ impl Event {
             inner: Mutex::new(Inner {
                 slot,
                 posted: false,
-                mourned: false,
+                walk: 0,
                 dependents: SmallVec::new(),
                 sleepers: Vec::new(),
                 callbacks: Vec::new(),
@@ -108,7 +112,7 @@ impl Event {
 
     /// Calls `callback` once, on the callback thread, when the event has reached `stage`.
     pub fn on(&self, stage: Stage, callback: Box<dyn FnOnce(Status) + Send>) {
-        let stale = (!rules::holds(21)).then(|| (self.has_reached(stage), std::thread::yield_now()).0);
+        let stale = (!rules::holds(21)).then(|| (self.has_reached(stage), std::thread::sleep(RACE_WINDOW)).0);
         // R21: the stage changes under this lock, so the callback is either listed in time or posted here.
         let mut inner = self.inner.lock();
         if stale.unwrap_or(self.has_reached(stage)) {

@@ -1,7 +1,5 @@
 //! How a failure reaches every dependent (R3).
 
-use std::sync::Arc;
-
 use crate::command::Command;
 use crate::event::Worklist;
 use crate::scheduler::discard;
@@ -11,24 +9,39 @@ impl Event {
     /// Binds this event to fail, with all that depend on it now. Each of them ends when it is next
     /// advanced or, if it is on the device, when its packets have drained.
     pub(crate) fn doom(&self, failure: Failure, next: &mut Worklist) {
-        let _marking = self.scheduler.failing.lock();
-        let mut victims = Vec::new();
-        self.mark(failure, &mut victims);
-        while let Some(victim) = victims.pop() {
-            if victim.failure.get().is_none() && rules::holds(3) {
-                victim.mark(Failure::Dependency, &mut victims);
-                next.push_back(victim);
-            }
+        let mut walks = self.scheduler.failing.lock();
+        if self.failure.get().is_none() {
+            *walks += 1;
+            self.walk(failure, *walks, next);
         }
     }
 
-    /// Marks the event and lists its dependents in one step: a command that registers later is
-    /// "enqueued afterwards", and fails only if it names the event.
-    fn mark(&self, failure: Failure, victims: &mut Vec<Arc<Self>>) {
-        let mut inner = self.inner.lock();
-        if !self.has_ended() && !std::mem::replace(&mut inner.mourned, true) {
-            self.failure.get_or_init(|| failure);
-            victims.extend(inner.dependents.iter().cloned());
+    /// Dooms the dependents of an event whose failure was noted where no lock could be taken.
+    pub(crate) fn spread_failure(&self, next: &mut Worklist) {
+        let mut walks = self.scheduler.failing.lock();
+        *walks += 1;
+        self.walk(Failure::Device, *walks, next);
+    }
+
+    /// A walk goes on through commands that failed earlier, to those enqueued behind them since.
+    fn walk(&self, failure: Failure, walk: u64, next: &mut Worklist) {
+        let mut victims = Vec::new();
+        // Marking and listing are one step: a command that registers later was enqueued after the
+        // failure, and shares it only if its wait list says so.
+        let mark = |event: &Self, failure, victims: &mut Vec<_>| {
+            let mut inner = event.inner.lock();
+            let first_visit = std::mem::replace(&mut inner.walk, walk) != walk && !event.is_settled();
+            if first_visit {
+                event.failure.get_or_init(|| failure);
+                victims.extend(inner.dependents.iter().cloned());
+            }
+            first_visit
+        };
+        mark(self, failure, &mut victims);
+        while let Some(victim) = victims.pop() {
+            if rules::holds(3) && mark(&victim, Failure::Dependency, &mut victims) {
+                next.push_back(victim);
+            }
         }
     }
 

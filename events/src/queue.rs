@@ -151,7 +151,8 @@ impl Queue {
         let (mut next, mut refusal) = (Worklist::new(), None);
         event.drive(command, effort, &mut next, |_, error| refusal = Some(error));
         advance_all(next, Effort::Brief);
-        if enqueued.is_multiple_of(RETIRE_EVERY) && rules::holds(17) {
+        // A held command may be behind work that has completed, and a backlog must not outgrow that.
+        if (enqueued.is_multiple_of(RETIRE_EVERY) || !event.has_left_hold()) && rules::holds(17) {
             self.device.try_retire();
         }
         refusal.map_or(Ok(event), Err)

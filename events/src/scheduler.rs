@@ -23,7 +23,8 @@ pub struct Scheduler {
     helpers: Pool,
     pub(crate) callbacks: Pool,
     /// Held while a failure marks its victims, so that none of them reports it before all know.
-    pub(crate) failing: Mutex<()>,
+    /// It counts these walks.
+    pub(crate) failing: Mutex<u64>,
 }
 
 impl Scheduler {
@@ -33,7 +34,7 @@ impl Scheduler {
             completion: Arc::default(),
             helpers: Pool::new("ochre-helper", MAX_HELPERS),
             callbacks: Pool::new("ochre-callback", 1),
-            failing: Mutex::new(()),
+            failing: Mutex::new(0),
         })
     }
 

@@ -17,6 +17,8 @@ const MAX_UNSIGNALLED: usize = 64;
 
 pub(crate) enum Submission {
     Placed,
+    /// Only some packets are out. The command is bound to fail, once they have drained.
+    CutShort,
     /// This lane has no room, or cannot park.
     Full(Box<Command>, usize),
     Refused(Box<Command>, Error),
@@ -64,15 +66,19 @@ impl Device {
         let lane = plan.lane;
         let (mut flight, written) = self
             .write(&mut state, plan, |port| command.work.as_mut().map_or(Ok(()), |work| work.submit(port)));
-        match written {
-            Ok(()) => {}
+        let submission = match written {
+            Ok(()) => Submission::Placed,
             Err(error) if flight.packets == 0 => return Submission::Refused(command, error),
-            // Some packets are out, so the command fails only when they have drained.
+
             Err(error) => {
                 tracing::warn!("a command was cut short: {error}");
                 event.failure.get_or_init(|| Failure::Device);
                 report(&command, error);
+                Submission::CutShort
             }
+        };
+        if !rules::holds(22) {
+            command.work = None;
         }
         let (sequence, finishes_on_host) = (flight.sequence, batch.finishes_on_host);
         event.place.get_or_init(|| Place {
@@ -86,7 +92,7 @@ impl Device {
         state.lanes[lane].push(flight);
         drop(state);
         self.scheduler().completion.keep_ticking();
-        Submission::Placed
+        submission
     }
 
     /// Returns the plan, or the lane that has no room for it.

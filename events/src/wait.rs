@@ -44,7 +44,7 @@ impl Event {
         }
     }
 
-    fn has_left_hold(&self) -> bool {
+    pub(crate) fn has_left_hold(&self) -> bool {
         self.is_settled() || self.place.get().is_some()
     }
 

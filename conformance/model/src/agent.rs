@@ -1,0 +1,283 @@
+//! The model as the core sees it. Each call checks the core's side of the contract.
+
+use std::any::Any;
+use std::ops::Range;
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+use std::time::Duration;
+
+use ochre_agent::{
+    Agent, Capabilities, Copy, Costs, DeviceCode, DeviceKind, Direction, Error, ErrorKind, Facts, Fences,
+    Kernel, Link, MAX_WAITS, Memory, Packet, Pool, Result, Ring, Signal, SignalKind, Target, os,
+};
+use parking_lot::MutexGuard;
+
+use crate::kernels::ModelKernel;
+use crate::machine::State;
+use crate::memory::Mapping;
+use crate::signal::{ModelSignal, Shared};
+use crate::step::{Action, Pending};
+use crate::{Machine, Record, Sent};
+
+pub(crate) struct ModelAgent {
+    port: Port,
+    facts: Facts,
+}
+
+/// One GPU of a machine.
+#[derive(Clone)]
+struct Port {
+    machine: Arc<Machine>,
+    gpu: usize,
+}
+
+struct ModelRing {
+    port: Port,
+    index: usize,
+}
+
+/// Counts a call towards an injected failure.
+fn count_down(countdown: &mut Option<usize>, kind: ErrorKind) -> Result<()> {
+    let due = *countdown == Some(0);
+    *countdown = countdown.and_then(|left| left.checked_sub(1));
+    if due { Err(Error::new(kind, "the test asked for this failure")) } else { Ok(()) }
+}
+
+impl Port {
+    fn enter(&self) -> Result<MutexGuard<'_, State>> {
+        let mut state = self.machine.state.lock();
+        state.call_driver(self.gpu);
+        if state.gpus[self.gpu].shut_down { Err(Error::new(ErrorKind::Lost, "shut down")) } else { Ok(state) }
+    }
+
+    fn map(
+        &self,
+        mut state: MutexGuard<'_, State>,
+        range: Range<usize>,
+        owned: Option<(Pool, os::Block)>,
+    ) -> Box<dyn Memory> {
+        if !state.gpus[self.gpu].map.insert(&range) {
+            state.violate(format!("{range:x?} is mapped twice"));
+        }
+        Box::new(Mapping { machine: self.machine.clone(), gpu: self.gpu, range, owned })
+    }
+
+    /// Records a packet or copy, and checks its waits.
+    fn accept(
+        &self,
+        state: &mut State,
+        (sent, action): (Sent, Action),
+        fences: Fences,
+        waits: &[Arc<dyn Signal>],
+        completion: Option<&Arc<dyn Signal>>,
+    ) -> Result<Pending> {
+        count_down(&mut state.faults.packet, ErrorKind::Refused)?;
+        let capabilities = &self.machine.config.capabilities;
+        let waits: Vec<_> = waits.iter().map(Shared::of).collect();
+        let gated = waits
+            .iter()
+            .filter_map(|signal| signal.upgrade())
+            .any(|signal| !signal.produced.load(Ordering::Relaxed));
+        if waits.len() > MAX_WAITS || gated && (sent != Sent::Barrier || !capabilities.parks) {
+            state.violate(format!("{sent:?} waits for the host, or for too many signals"));
+        }
+        if sent == Sent::Barrier && !waits.is_empty() && !capabilities.ring_waits {
+            state.violate("a ring that cannot wait was asked to".into());
+        }
+        let completion = completion.map(Shared::of);
+        if completion
+            .iter()
+            .filter_map(|signal| signal.upgrade())
+            .any(|signal| signal.produced.swap(true, Ordering::Relaxed))
+        {
+            state.violate("a signal completes two packets".into());
+        }
+        state.records.push(Record { gpu: self.gpu, sent, fences, waits: waits.len() });
+        Ok(Pending { action, fences, waits, completion })
+    }
+}
+
+impl ModelAgent {
+    pub fn new(machine: &Arc<Machine>, gpu: usize) -> Self {
+        let facts = Facts {
+            name: format!("model {gpu}"),
+            vendor_id: 0,
+            kind: DeviceKind::Gpu,
+            target: Target::HostBaseline,
+            compute_units: 4,
+            clock_mhz: 1,
+            memory: 1 << 30,
+            error_correction: false,
+            cache: 1 << 30,
+            cache_line: 128,
+            local_memory: 32 << 10,
+            max_group_size: 256,
+            max_group_extent: [256; 3],
+            max_groups: [1 << 16; 3],
+            lanes: 32,
+            vector_bytes: 4,
+        };
+        Self { port: Port { machine: machine.clone(), gpu }, facts }
+    }
+}
+
+impl Agent for ModelAgent {
+    fn facts(&self) -> &Facts {
+        &self.facts
+    }
+
+    fn capabilities(&self) -> &Capabilities {
+        &self.port.machine.config.capabilities
+    }
+
+    fn costs(&self) -> Costs {
+        self.port.machine.config.costs
+    }
+
+    fn allocate(&self, pool: Pool, len: usize) -> Result<Box<dyn Memory>> {
+        let mut state = self.port.enter()?;
+        count_down(&mut state.faults.allocation, ErrorKind::OutOfMemory)?;
+        let block = os::Block::new(len, os::PAGE)?;
+        // SAFETY: the block has at least this many bytes.
+        unsafe { block.host().write_bytes(0xdd, len) };
+        state.tally.allocations += 1;
+        let start = block.host() as usize;
+        Ok(self.port.map(state, start..start + len, Some((pool, block))))
+    }
+
+    unsafe fn pin(&self, pages: Range<usize>) -> Result<Box<dyn Memory>> {
+        let mut state = self.port.enter()?;
+        count_down(&mut state.faults.pin, ErrorKind::Refused)?;
+        if state.faults.pin_odds.is_some_and(|odds| state.random.u32(..odds) == 0) {
+            return Err(Error::new(ErrorKind::Refused, "the pin was unlucky"));
+        }
+        if !(pages.start | pages.end).is_multiple_of(os::PAGE) {
+            state.violate(format!("{pages:x?} is not whole pages"));
+        }
+        state.tally.pins += 1;
+        state.tally.pinned += pages.len();
+        Ok(self.port.map(state, pages, None))
+    }
+
+    fn signal(&self, kind: SignalKind) -> Result<Arc<dyn Signal>> {
+        count_down(&mut self.port.enter()?.faults.signal, ErrorKind::OutOfMemory)?;
+        let machine = self.port.machine.clone();
+        machine.signals.fetch_add(1, Ordering::Relaxed);
+        let (produced, span, wakers) = Default::default();
+        let shared = Arc::new(Shared { value: 1.into(), produced, span, wakers });
+        Ok(Arc::new(ModelSignal {
+            interrupts: kind.interrupts && machine.config.interrupts,
+            machine,
+            shared,
+        }))
+    }
+
+    fn ring(&self) -> Result<Arc<dyn Ring>> {
+        let mut state = self.port.enter()?;
+        let rings = &mut state.gpus[self.port.gpu].rings;
+        rings.push(Default::default());
+        Ok(Arc::new(ModelRing { port: self.port.clone(), index: rings.len() - 1 }))
+    }
+
+    fn load(&self, code: &DeviceCode) -> Result<Vec<Arc<dyn Kernel>>> {
+        self.port.enter()?.tally.loads += 1;
+        // Long enough for a second thread to arrive in the middle.
+        std::thread::sleep(Duration::from_micros(200));
+        Ok(code.kernels.iter().map(|info| Arc::new(ModelKernel(info.clone())) as _).collect())
+    }
+
+    fn engines(&self, direction: &Direction) -> u32 {
+        self.port.machine.config.engines[usize::from(!matches!(direction, Direction::ToDevice))]
+    }
+
+    unsafe fn copy(
+        &self,
+        engine: u32,
+        copy: &Copy,
+        waits: &[Arc<dyn Signal>],
+        completion: &Arc<dyn Signal>,
+    ) -> Result<()> {
+        let mut state = self.port.enter()?;
+        let full = state.gpus[self.port.gpu].copies.len() >= self.capabilities().engine_copies as usize;
+        if full || self.engines(&copy.direction) >> engine & 1 == 0 {
+            state.violate(format!("engine {engine} is full, or does not copy in that direction"));
+        }
+        let action = Action::Copy { to: copy.to, from: copy.from, len: copy.len };
+        let pending = self.port.accept(
+            &mut state,
+            (Sent::Engine(engine), action),
+            Fences::NONE,
+            waits,
+            Some(completion),
+        )?;
+        state.gpus[self.port.gpu].copies.push(pending);
+        Ok(())
+    }
+
+    fn link(&self, source: &dyn Agent) -> Option<Link> {
+        self.port.machine.config.link.filter(|_| (source as &dyn Any).is::<Self>())
+    }
+
+    fn fault(&self) -> Option<Error> {
+        self.port.machine.state.lock().faults.lost.clone().filter(|_| self.port.gpu == 0)
+    }
+
+    fn shut_down(&self) {
+        self.port.machine.state.lock().gpus[self.port.gpu].shut_down = true;
+    }
+}
+
+impl Ring for ModelRing {
+    unsafe fn submit(
+        &self,
+        packet: Packet<'_>,
+        fences: Fences,
+        completion: Option<&Arc<dyn Signal>>,
+    ) -> Result<()> {
+        let mut state = self.port.enter()?;
+        let capabilities = &self.port.machine.config.capabilities;
+        if state.gpus[self.port.gpu].rings[self.index].len() >= capabilities.ring_packets as usize {
+            state.violate("a full ring was written to, which would block".into());
+        }
+        let (what, waits) = match packet {
+            Packet::Barrier(waits) => ((Sent::Barrier, Action::Nothing), waits),
+            Packet::Copy(&Copy { to, from, len, .. }) if capabilities.ring_copies => {
+                ((Sent::RingCopy, Action::Copy { to, from, len }), &[][..])
+            }
+            Packet::Copy(_) => return Err(Error::new(ErrorKind::Refused, "the ring does not copy")),
+            Packet::Dispatch(dispatch) => {
+                let kernel =
+                    (dispatch.kernel.clone() as Arc<dyn Any + Send + Sync>).downcast::<ModelKernel>();
+                let kernel =
+                    kernel.map_err(|_| Error::new(ErrorKind::Refused, "the kernel is another agent's"))?;
+                let extent = [0, 1, 2]
+                    .map(|axis| u64::from(dispatch.groups[axis]) * u64::from(dispatch.group_size[axis]));
+                let action = Action::Kernel {
+                    kernel: Arc::downgrade(&kernel),
+                    extent,
+                    arguments: dispatch.arguments.into(),
+                };
+                ((Sent::Kernel(kernel.0.name.clone()), action), &[][..])
+            }
+        };
+        let pending = self.port.accept(&mut state, what, fences, waits, completion)?;
+        state.gpus[self.port.gpu].rings[self.index].push_back(pending);
+        Ok(())
+    }
+
+    fn fault(&self) -> Option<Error> {
+        let stopped =
+            (self.port.gpu, Some(self.index)) == (0, self.port.machine.state.lock().faults.stopped_ring);
+        stopped.then(|| Error::new(ErrorKind::Lost, "the test stopped this ring"))
+    }
+}
+
+impl Drop for ModelRing {
+    fn drop(&mut self) {
+        let faulted = self.fault().is_some();
+        let mut state = self.port.machine.state.lock();
+        if !faulted && !state.gpus[self.port.gpu].rings[self.index].is_empty() {
+            state.violate("a ring was destroyed with packets in it".into());
+        }
+    }
+}

@@ -1,0 +1,76 @@
+//! The kernels that the model knows: the two blits and one for tests. It carries them out itself,
+//! so that every access goes through the cache and the map.
+
+use std::ops::Range;
+
+use ochre_abi::{Implicit, KernelInfo};
+use ochre_agent::Kernel;
+
+use crate::machine::Gpu;
+
+/// The test kernel, whose order matters when it is mixed with transfers.
+pub const MIX_SOURCE: &str = "kernel void mix_bytes(global uchar *to, global const uchar *from, uchar add) {
+    size_t i = get_global_id(0);
+    to[i] = to[i] * 3 + from[i] + add;
+}";
+
+pub(crate) struct ModelKernel(pub KernelInfo);
+
+impl Kernel for ModelKernel {}
+
+impl ModelKernel {
+    /// Runs the work-items of one dispatch.
+    pub fn run(
+        &self,
+        Gpu { cache, map, .. }: &mut Gpu,
+        extent: [u64; 3],
+        block: &[u8],
+    ) -> Result<(), String> {
+        let implicit: Implicit = bytemuck::pod_read_unaligned(&block[self.0.implicit_offset as usize..]);
+        if implicit.guard != 0 && cache.read(map, implicit.guard, 4)? != [0; 4] {
+            return Ok(());
+        }
+        let bytes =
+            |index: usize| &block[self.0.args[index].offset as usize..][..self.0.args[index].size as usize];
+        let word = |index| bytemuck::pod_read_unaligned::<u64>(bytes(index));
+        let [xs, ys, zs] = [0, 1, 2].map(|axis| {
+            let before = implicit.first_group[axis] * u64::from(implicit.enqueued_local_size[axis]);
+            let first = implicit.global_offset[axis] + before;
+            first..first + extent[axis]
+        });
+        match self.0.name.as_str() {
+            "copy" => {
+                for (row, slice) in zs.flat_map(|z| (ys.start..ys.end.min(word(3))).map(move |y| (y, z))) {
+                    let to = word(0) + row * word(4) + slice * word(5);
+                    let from = word(1) + row * word(6) + slice * word(7);
+                    let Some(part) = cells(to, word(2), &xs) else { continue };
+                    let read = cache.read(map, from + part.start, (part.end - part.start) as usize)?;
+                    cache.write(map, to + part.start, &read)?;
+                }
+                Ok(())
+            }
+            "fill" => {
+                let (to, pattern) = (word(0), (2..10).map(bytes).collect::<Vec<_>>().concat());
+                let Some(part) = cells(to, word(1), &xs) else { return Ok(()) };
+                let filled: Vec<u8> = part.clone().map(|at| pattern[((to + at) % 128) as usize]).collect();
+                cache.write(map, to + part.start, &filled)
+            }
+            "mix_bytes" => {
+                let (to, len, add) = (word(0) + xs.start, extent[0] as usize, bytes(2)[0]);
+                let pairs =
+                    cache.read(map, to, len)?.into_iter().zip(cache.read(map, word(1) + xs.start, len)?);
+                let mixed: Vec<u8> = pairs
+                    .map(|(old, from)| old.wrapping_mul(3).wrapping_add(from).wrapping_add(add))
+                    .collect();
+                cache.write(map, to, &mixed)
+            }
+            other => Err(format!("the model does not know the kernel {other}")),
+        }
+    }
+}
+
+/// The bytes of a row at `to` that these work-items of a blit own.
+fn cells(to: u64, len: u64, items: &Range<u64>) -> Option<Range<u64>> {
+    let edge = |item: u64| (item * 16).saturating_sub(to % 16).min(len);
+    Some(edge(items.start)..edge(items.end)).filter(|part| !part.is_empty())
+}

@@ -1,0 +1,85 @@
+//! What each GPU has mapped.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::sync::Arc;
+
+use ochre_agent::{Agent, Memory, Pool, os};
+
+use crate::Machine;
+
+/// A GPU reaches memory this far from its host address, so a host address on the device faults.
+pub(crate) const DISTANCE: u64 = 1 << 52;
+
+/// The ranges that one GPU can reach, as host addresses: the end of each, by its start.
+#[derive(Default)]
+pub(crate) struct Map(BTreeMap<usize, usize>);
+
+impl Map {
+    /// Returns false if the range overlaps one that is mapped.
+    pub fn insert(&mut self, range: &Range<usize>) -> bool {
+        let free = self.0.range(..range.end).next_back().is_none_or(|(_, &end)| end <= range.start);
+        self.0.insert(range.start, range.end);
+        free
+    }
+
+    pub fn remove(&mut self, range: &Range<usize>) {
+        self.0.remove(&range.start);
+    }
+
+    /// The bytes at a device address, if one mapping has them all.
+    pub fn resolve(&self, address: u64, len: usize) -> Result<*mut u8, String> {
+        let start = address.wrapping_sub(DISTANCE) as usize;
+        match self.0.range(..=start).next_back() {
+            Some((_, &end)) if start.saturating_add(len) <= end => Ok(start as *mut u8),
+            _ => Err(format!("{len} bytes at {address:#x} are not allocated or pinned")),
+        }
+    }
+}
+
+/// An allocation or a pin.
+pub(crate) struct Mapping {
+    pub machine: Arc<Machine>,
+    pub gpu: usize,
+    pub range: Range<usize>,
+    /// `None` for a pin.
+    pub owned: Option<(Pool, os::Block)>,
+}
+
+impl Memory for Mapping {
+    fn address(&self) -> u64 {
+        self.range.start as u64 + DISTANCE
+    }
+
+    fn host(&self) -> *mut u8 {
+        if matches!(self.owned, Some((Pool::Device, _))) {
+            std::ptr::null_mut()
+        } else {
+            self.range.start as _
+        }
+    }
+
+    fn share_with(&self, _reader: &dyn Agent) -> ochre_agent::Result<()> {
+        self.machine.state.lock().gpus[1 - self.gpu].map.insert(&self.range);
+        Ok(())
+    }
+}
+
+impl Drop for Mapping {
+    fn drop(&mut self) {
+        let mut state = self.machine.state.lock();
+        state.call_driver(self.gpu);
+        let in_device = matches!(self.owned, Some((Pool::Device, _)));
+        if state.gpus[self.gpu].cache.discard_writes(self.address(), self.range.len()) && !in_device {
+            state.violate("host memory was unmapped with writes still in the cache".into());
+        }
+        state.gpus[self.gpu].map.remove(&self.range);
+        if in_device {
+            state.gpus[1 - self.gpu].map.remove(&self.range);
+        }
+        match self.owned {
+            Some(_) => state.tally.allocations -= 1,
+            None => state.tally.pinned -= self.range.len(),
+        }
+    }
+}

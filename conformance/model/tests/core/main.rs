@@ -1,0 +1,13 @@
+//! The transfer and event core on the model. Tests named `rN_…` keep rule N of `docs/transfers.md`.
+
+mod breaking;
+mod devices;
+mod engines;
+mod failures;
+mod fences;
+mod gates;
+mod host_memory;
+mod program;
+mod random;
+mod rig;
+mod teardown;

@@ -1,0 +1,176 @@
+//! Random programs on random machines, from several threads. `OCHRE_TEST_SEEDS=FIRST..END` picks the seeds.
+
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+use std::{env, slice, thread};
+
+use fastrand::Rng;
+use ochre_model::Config;
+use ochre_runtime::{Backing, Buffer, Event, When};
+
+use crate::program::*;
+use crate::rig::*;
+
+const THREADS: usize = 3;
+
+#[test]
+fn random_programs_match_their_sequential_reference() {
+    let seeds = env::var("OCHRE_TEST_SEEDS").unwrap_or("0..400".into());
+    let (first, end) = seeds.split_once("..").expect("FIRST..END");
+    for seed in first.parse().unwrap()..end.parse().unwrap() {
+        watch(seed, move || check_seed(seed));
+    }
+}
+
+fn check_seed(seed: u64) {
+    let mut random = Rng::with_seed(seed);
+    let devices: &[usize] =
+        [&[0][..], &[0], &[0], &[0], &[2], &[0, 1], &[0, 2], &[0, 1, 2]][random.usize(..8)];
+    let rig = Rig::new(Config::random(&mut random), seed, devices, &Default::default());
+    let (program, machine) = (Program::random(&mut random, devices.len()), rig.machine.clone());
+    machine.inject(|faults| faults.pin_odds = random.bool().then_some(4));
+    rig.check(|rig| Run::new(rig, &program, &mut random).check(&mut random));
+    eventually(|| {
+        matches!(machine.tally(), ochre_model::Tally { signals: 0, allocations: 0, pinned: 0, .. })
+    });
+    assert_eq!(machine.violations(), [""; 0]);
+}
+
+struct Run<'a> {
+    rig: &'a Rig,
+    program: &'a Program,
+    queues: Vec<Commands>,
+    /// By memory, less one.
+    buffers: Vec<Arc<Buffer>>,
+    /// The application's memory, and what buffers borrow.
+    hosts: Vec<Host>,
+    events: Vec<OnceLock<Arc<Event>>>,
+    callbacks: Arc<AtomicUsize>,
+}
+
+impl<'a> Run<'a> {
+    fn new(rig: &'a Rig, program: &'a Program, random: &mut Rng) -> Self {
+        let hosts: Vec<_> = program.initial.iter().map(|bytes| Host::of(bytes)).collect();
+        let buffer = |host: &Host| {
+            let backings =
+                [Backing::Device, Backing::Device, Backing::PinnedHost, Backing::Borrowed(host.start as _)];
+            rig.buffer_in(backings[random.usize(..4)], host)
+        };
+        Self {
+            rig,
+            program,
+            queues: program.queues.iter().map(|&(device, options)| rig.queue_on(device, options)).collect(),
+            buffers: hosts[1..].iter().map(buffer).collect(),
+            hosts,
+            events: program.nodes.iter().map(|_| OnceLock::new()).collect(),
+            callbacks: Arc::default(),
+        }
+    }
+
+    fn check(self, random: &mut Rng) {
+        let watched: usize = (0..ROUNDS).map(|round| self.round(round, random)).sum();
+        self.queues.iter().for_each(|queue| queue.finish().unwrap());
+        assert_same(&self.hosts[0], &self.program.expected[0]);
+        for (buffer, expected) in self.buffers.iter().zip(&self.program.expected[1..]) {
+            assert_same(&self.queues[random.usize(..self.queues.len())].contents(buffer), expected);
+        }
+        for (index, node) in self.program.nodes.iter().enumerate() {
+            let event = self.events[index].wait();
+            assert_eq!(event.wait().is_ok(), node.fate == Fate::Runs, "{index}: {node:?}");
+            if let Some(times) = event.times() {
+                let ready =
+                    node.after.iter().filter_map(|&earlier| Some(self.events[earlier].wait().times()?.ended));
+                assert!([times.queued, times.submitted, times.started, times.ended].is_sorted());
+                assert!(ready.max() <= Some(times.started), "{index} starts too soon: {node:?}");
+            }
+        }
+        eventually(|| self.callbacks.load(Ordering::SeqCst) == watched);
+    }
+
+    /// Enqueues a round while this thread opens its gates. Returns the callbacks that were set.
+    fn round(&self, round: usize, random: &mut Rng) -> usize {
+        let gates: Vec<_> = (0..GATES).map(|_| self.rig.gate()).collect();
+        let watched = thread::scope(|scope| {
+            let enqueuer = |thread| {
+                let (mut random, gates) = (random.fork(), &gates);
+                let nodes = self.program.nodes.iter().enumerate();
+                let own =
+                    nodes.filter(move |(_, node)| node.round == round && node.queue % THREADS == thread);
+                scope.spawn(move || {
+                    own.filter(|&(index, node)| self.enqueue(index, node, gates, &mut random)).count()
+                })
+            };
+            let enqueuers: Vec<_> = (0..THREADS.min(self.queues.len())).map(enqueuer).collect();
+            for gate in &gates[FAILING_GATE + 1..] {
+                thread::sleep(Duration::from_micros(random.u64(..300)));
+                gate.set(Ok(()));
+            }
+            enqueuers.into_iter().map(|enqueuer| enqueuer.join().unwrap()).sum()
+        });
+        gates[FAILING_GATE].set(Err(-1));
+        watched
+    }
+
+    /// Returns whether it set a callback.
+    fn enqueue(&self, index: usize, node: &Node, gates: &[Arc<Event>], random: &mut Rng) -> bool {
+        let earlier = node.after.iter().map(|&earlier| self.events[earlier].wait());
+        let list: Vec<_> = earlier.chain(node.gate.map(|gate| &gates[gate])).cloned().collect();
+        let blocking = node.fate == Fate::Runs && random.u8(..12) == 0;
+        let when = When { after: &list, observed: random.bool(), blocking };
+        let event = self.command(&self.queues[node.queue], when, &node.action);
+        self.events[index].get_or_init(|| event.clone());
+        match random.u8(..8) {
+            _ if blocking => event.wait().unwrap(),
+            0 => _ = event.poll(),
+            1 => self.queues[node.queue].flush(),
+            2 => return (count(&event, &self.callbacks), true).1,
+            _ => {}
+        }
+        false
+    }
+
+    fn command(&self, queue: &Commands, when: When<'_>, action: &Action) -> Arc<Event> {
+        let (host, buffer) = (self.hosts[0].start, |memory: usize| &self.buffers[memory - 1]);
+        let view = |span: &Span| buffer(span.memory).view(span.bytes.clone());
+        // SAFETY: the spans are inside the memories, which outlive the commands. Commands that
+        // conflict are ordered, so host code has its bytes to itself.
+        let bytes = |start: usize, len| unsafe { slice::from_raw_parts_mut(start as *mut u8, len) };
+        let enqueued = match action.clone() {
+            // SAFETY: as above.
+            Action::Transfer { from: 0, to, rect } => unsafe {
+                queue.write(when, buffer(to), rect, host as _)
+            },
+            // SAFETY: as above.
+            Action::Transfer { from, to: 0, rect } => unsafe {
+                queue.read(when, buffer(from), rect, host as _)
+            },
+            Action::Transfer { from, to, rect } => queue.copy(when, buffer(from), buffer(to), rect),
+            Action::Fill { to, pattern } => queue.fill(when, buffer(to.memory), to.bytes, &pattern),
+            Action::Kernel { to, from, add } => queue.try_mix(when, &view(&to), &view(&from), add),
+            Action::Call { to, add } => {
+                let buffers = Vec::from_iter((to.memory > 0).then(|| view(&to)));
+                let start = move |buffers: &[*mut u8]| {
+                    buffers.first().map_or(host + to.bytes.start, |&start| start as usize)
+                };
+                let len = to.bytes.len();
+                queue.call(when, &buffers, Box::new(move |buffers| scramble(bytes(start(buffers), len), add)))
+            }
+            Action::Map { mapped, copy_to, add } => {
+                let (view, len, written) = (view(&mapped), mapped.bytes.len(), copy_to.is_none());
+                let start = view.host_address().unwrap() as usize;
+                let use_map = move |_: &[*mut u8]| match copy_to {
+                    Some(to) => bytes(host + to.bytes.start, len).copy_from_slice(bytes(start, len)),
+                    None => scramble(bytes(start, len), add),
+                };
+                let map = queue.map(when, &view, 0..len, true).unwrap();
+                let used = queue.call(after(&map), &[], Box::new(use_map)).unwrap();
+                queue.unmap(after(&used), &view, 0..len, written)
+            }
+            Action::Migrate { span, to_host } => queue.migrate(when, &[view(&span)], to_host, true),
+            Action::Marker { barrier: true } => queue.barrier(when),
+            Action::Marker { barrier: false } => queue.marker(when),
+        };
+        enqueued.unwrap()
+    }
+}
