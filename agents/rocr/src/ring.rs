@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::{mem, ptr, thread};
 
-use ochre_agent::{Dispatch, Error, ErrorKind, Fences, Packet, Result, Ring, Scope, Signal};
+use ochre_agent::{Dispatch, Error, ErrorKind, Fences, Packet, Result, Ring, Scope, Signal, Target};
 use ochre_hsa_sys::*;
 use parking_lot::Mutex;
 
@@ -32,6 +32,7 @@ pub(crate) struct AqlRing {
     queue: *mut hsa_queue_t,
     /// The status with which ROCr stopped the queue. ROCr holds a reference until it is destroyed.
     error: Arc<AtomicU32>,
+    least_acquire: Scope,
     writer: Mutex<Writer>,
 }
 
@@ -65,8 +66,9 @@ impl AqlRing {
             ))
         }?;
         let writer = Mutex::new(Writer { next: 0, arguments: ArgumentSlots::new(gpu, SLOTS as usize) });
-        let ring = Self { driver: gpu.driver, gpu: gpu.node.agent, queue, error, writer };
-        // The GPU reads this switch only when it maps the queue, so it cannot wait for a timed packet.
+        let least_acquire = least_acquire(&gpu.node.facts.target);
+        let ring = Self { driver: gpu.driver, gpu: gpu.node.agent, queue, error, least_acquire, writer };
+        // Timed and untimed commands share a ring, so this is set once, before the first packet.
         // SAFETY: the queue is live.
         unsafe { call!(hsa.hsa_amd_profiling_set_profiler_enabled(queue, 1)) }?;
         Ok(ring)
@@ -129,6 +131,7 @@ impl Ring for AqlRing {
                 // SAFETY: the GPU has read `PACKETS` packets since this slot's last one, and each
                 // waits for all those before it.
                 let arguments = unsafe { writer.arguments.fill(index, dispatch.arguments) }?;
+                let fences = Fences { acquire: fences.acquire.max(self.least_acquire), ..fences };
                 dispatch_packet(&dispatch, kernel, arguments, fences, completion)
             }
             Packet::Barrier(waits) => barrier_packet(HsaSignal::handles(waits)?, fences, completion),
@@ -168,6 +171,15 @@ unsafe extern "C" fn on_error(status: hsa_status_t, _: *mut hsa_queue_t, error: 
     unsafe { AtomicU32::from_ptr(error.cast()) }.store(status, Ordering::Release);
 }
 
+/// What every dispatch acquires. With no acquire, the scalar cache could still hold the previous
+/// arguments of its slot. On gfx12, AMD's own runtime never goes below system scope.
+fn least_acquire(target: &Target) -> Scope {
+    match target {
+        Target::Amd { processor } if processor.starts_with("gfx12") => Scope::System,
+        _ => Scope::Agent,
+    }
+}
+
 fn dispatch_packet(
     dispatch: &Dispatch<'_>,
     kernel: &AmdKernel,
@@ -175,8 +187,6 @@ fn dispatch_packet(
     fences: Fences,
     completion_signal: hsa_signal_t,
 ) -> Words {
-    // Without an acquire, the scalar cache could still hold the slot's previous arguments.
-    let fences = Fences { acquire: fences.acquire.max(Scope::Agent), ..fences };
     let Dispatch { groups, group_size, .. } = dispatch;
     let packet = hsa_kernel_dispatch_packet_t {
         header: header(HSA_PACKET_TYPE_KERNEL_DISPATCH, fences),

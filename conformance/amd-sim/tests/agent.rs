@@ -11,7 +11,6 @@ use ochre_agent::*;
 use crate::simulator::{self, simulated};
 use crate::support::{noise, same, skip};
 
-const SYSTEM: Fences = Fences { acquire: Scope::System, release: Scope::System };
 const DELIVER_FAULTS: &[(&str, &str)] = &[("AMD_SIM_FAULTS", "deliver")];
 const COUNT: &str = "kernel void k(global uint *p) { ++*p; }";
 
@@ -43,10 +42,11 @@ impl Gpu {
         self.agent.load(&self.compile(source)).unwrap().remove(0)
     }
 
+    /// The simulator has no caches, so these tests need no fences.
     fn submit(&self, packet: Packet<'_>) -> Arc<dyn Signal> {
         let done = self.signal();
         // SAFETY: each test keeps what a packet names until it has completed or the GPU has stopped.
-        unsafe { self.ring.submit(packet, SYSTEM, Some(&done)) }.unwrap();
+        unsafe { self.ring.submit(packet, Fences::NONE, Some(&done)) }.unwrap();
         done
     }
 
@@ -333,7 +333,11 @@ fn the_test_kernels_load_on_other_generations() {
             for code in KERNELS.map(|source| gpu.compile(source)) {
                 assert_eq!(gpu.agent.load(&code).unwrap().len(), code.kernels.len());
             }
-            println!("loaded on {}", gpu.agent.facts().name);
+            // The dispatch is only read, since the simulator cannot run this processor's code.
+            let kernel = gpu.kernel(COUNT);
+            simulator::pause(true);
+            let _never = gpu.launch(&kernel, &[0]);
+            println!("{}: {:?}", gpu.agent.facts().name, simulator::rings()[0][0].fences.acquire);
         });
         let Some(printed) = printed else { return };
         // Releases after 5.2 have this call, and those since 6.3 know every one of the processors.
@@ -341,7 +345,8 @@ fn the_test_kernels_load_on_other_generations() {
         if old && ["gfx942", "gfx1100", "gfx1201"].contains(&processor) {
             skip(&format!("this ROCr is older than {processor}"));
         } else {
-            assert_eq!(printed.out, format!("loaded on Simulated AMD GPU ({processor})\n"));
+            let least_acquire = if processor == "gfx1201" { "System" } else { "Agent" };
+            assert_eq!(printed.out, format!("Simulated AMD GPU ({processor}): {least_acquire}\n"));
         }
     }
 }

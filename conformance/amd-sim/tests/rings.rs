@@ -1,6 +1,7 @@
 //! What OpenCL calls put in the rings. Each test stops the GPU, enqueues, and reads the very memory
 //! from which the GPU will take its packets. `Rn` is a transfer rule.
 
+use ochre_agent::os::PAGE;
 use ochre_agent::{Fences, Scope};
 
 use crate::simulator::{Packet, engines, locked_at, pause, rings, simulated};
@@ -51,6 +52,11 @@ impl Scene {
     }
 }
 
+/// Words of ordinary memory that share no page with any others.
+fn host(value: u32, words: usize) -> &'static mut [u32] {
+    &mut vec![value; words + 2 * PAGE].leak()[PAGE..][..words]
+}
+
 #[track_caller]
 fn exactly<T: std::fmt::Debug, const N: usize>(list: Vec<T>) -> [T; N] {
     list.try_into().unwrap_or_else(|list| panic!("expected {N}: {list:#?}"))
@@ -76,10 +82,10 @@ fn gated_commands_wait_in_the_ring_behind_the_user_events_own_signal() {
     simulated(&[], || {
         let scene = Scene::new(SMALL);
         let (queue, gate, unrelated) = (&scene.rig.queue, scene.rig.gate(), scene.rig.gate());
-        let (mut source, mut target) = (vec![2; SMALL], vec![0; SMALL]);
-        assert_eq!((locked(&source), locked(&target)), (None, None));
-        let _earlier = [scene.write(queue, &source, &[*gate]), scene.add(queue, &[])];
-        let last = scene.read(queue, &mut target, &[]);
+        let (source, target) = (host(2, SMALL), host(0, SMALL));
+        assert_eq!((locked(source), locked(target)), (None, None));
+        let _earlier = [scene.write(queue, source, &[*gate]), scene.add(queue, &[])];
+        let last = scene.read(queue, target, &[]);
 
         // A running GPU gets no further than the barrier.
         pause(false);
@@ -87,8 +93,8 @@ fn gated_commands_wait_in_the_ring_behind_the_user_events_own_signal() {
         pause(true);
         let [barrier, write, add, read] = ring();
         assert!(!barrier.dispatch && write.dispatch && add.dispatch && read.dispatch);
-        assert!(write.arguments.contains(&locked(&source).unwrap()), "R5");
-        assert!(read.arguments.contains(&locked(&target).unwrap()), "R5");
+        assert!(write.arguments.contains(&locked(source).unwrap()), "R5");
+        assert!(read.arguments.contains(&locked(target).unwrap()), "R5");
         // Each reads its guard word, and the blits touch host memory (R10, R11).
         assert_eq!(
             [barrier.fences, write.fences, add.fences, read.fences],
@@ -109,13 +115,13 @@ fn gated_commands_wait_in_the_ring_behind_the_user_events_own_signal() {
         source.fill(5);
         ok!(clSetUserEventStatus(*gate, CL_COMPLETE));
         assert_eq!((signal.value(), first_waits()), (0, before));
-        assert!(locked(&source).is_some() && locked(&target).is_some() && last.status() > CL_COMPLETE);
+        assert!(locked(source).is_some() && locked(target).is_some() && last.status() > CL_COMPLETE);
 
         pause(false);
         last.wait();
         marker.wait();
-        assert_eq!((locked(&source), locked(&target)), (None, None));
-        same(&target, &[15; SMALL]);
+        assert_eq!((locked(source), locked(target)), (None, None));
+        same(target, &[15; SMALL]);
     });
 }
 
@@ -124,24 +130,21 @@ fn a_failed_gate_drains_the_ring_and_leaves_memory_untouched() {
     simulated(&[], || {
         let scene = Scene::new(SMALL);
         let (queue, gate) = (&scene.rig.queue, scene.rig.gate());
-        let (source, mut target) = (vec![2; SMALL], vec![7; SMALL]);
-        let events = [
-            scene.write(queue, &source, &[*gate]),
-            scene.add(queue, &[]),
-            scene.read(queue, &mut target, &[]),
-        ];
+        let (source, target) = (host(2, SMALL), host(7, SMALL));
+        let events =
+            [scene.write(queue, source, &[*gate]), scene.add(queue, &[]), scene.read(queue, target, &[])];
 
         ok!(clSetUserEventStatus(*gate, -5));
         let [barrier, _, _, _] = ring();
         assert_eq!(barrier.waits[0].value(), 0);
-        assert!(locked(&source).is_some() && locked(&target).is_some(), "packets still name them");
+        assert!(locked(source).is_some() && locked(target).is_some(), "packets still name them");
         pause(false);
         for event in &events {
             gives!(CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST, clWaitForEvents(1, &**event));
         }
         same(&scene.rig.read::<u32>(&scene.buffer), &[1; SMALL]);
-        same(&target, &[7; SMALL]);
-        assert!(rings().is_empty() && (locked(&source), locked(&target)) == (None, None));
+        same(target, &[7; SMALL]);
+        assert!(rings().is_empty() && (locked(source), locked(target)) == (None, None));
     });
 }
 
@@ -149,19 +152,19 @@ fn a_failed_gate_drains_the_ring_and_leaves_memory_untouched() {
 fn a_gated_engine_copy_is_pinned_at_once_but_kept_off_the_shared_engine() {
     simulated(&[], || {
         let scene = Scene::new(LARGE);
-        let (gate, mut source) = (scene.rig.gate(), vec![2; LARGE]);
-        let written = scene.write(&scene.rig.queue, &source, &[*gate]);
-        let address = locked(&source).expect("R5");
+        let (gate, source) = (scene.rig.gate(), host(2, LARGE));
+        let written = scene.write(&scene.rig.queue, source, &[*gate]);
+        let address = locked(source).expect("R5");
         assert!(engines().is_empty());
 
         source.fill(3);
         ok!(clSetUserEventStatus(*gate, CL_COMPLETE));
         let [copies] = exactly(engines());
-        assert_eq!((copies[0].from, locked(&source)), (address, Some(address)));
+        assert_eq!((copies[0].from, locked(source)), (address, Some(address)));
         pause(false);
         written.wait();
-        assert_eq!(locked(&source), None);
-        same(&scene.rig.read::<u32>(&scene.buffer), &source);
+        assert_eq!(locked(source), None);
+        same(&scene.rig.read::<u32>(&scene.buffer), source);
     });
 }
 
@@ -169,16 +172,16 @@ fn a_gated_engine_copy_is_pinned_at_once_but_kept_off_the_shared_engine() {
 fn staged_blits_acquire_and_release_at_system_scope_and_kernels_do_not() {
     simulated(&[], || {
         let scene = Scene::new(SMALL);
-        let (queue, source, mut target) = (&scene.rig.queue, vec![2; SMALL], vec![0; SMALL]);
-        let _earlier = [scene.write(queue, &source, &[]), scene.add(queue, &[])];
-        let last = scene.read(queue, &mut target, &[]);
+        let (queue, source, target) = (&scene.rig.queue, host(2, SMALL), host(0, SMALL));
+        let _earlier = [scene.write(queue, source, &[]), scene.add(queue, &[])];
+        let last = scene.read(queue, target, &[]);
 
         let [write, add, read] = ring();
-        assert!(locked(&source).is_none() && write.arguments[1].is_multiple_of(256), "R9");
+        assert!(locked(source).is_none() && write.arguments[1].is_multiple_of(256), "R9");
         assert_eq!([write.fences, add.fences, read.fences], [ACQUIRES, PLAIN, RELEASES], "R9, R11");
         pause(false);
         last.wait();
-        same(&target, &[12; SMALL]);
+        same(target, &[12; SMALL]);
     });
 }
 
@@ -204,10 +207,10 @@ fn fences_stand_between_engines_and_kernels_even_across_queues() {
     simulated(&[], || {
         let scene = Scene::new(LARGE);
         let (first, second) = (&scene.rig.queue, &scene.rig.queue_with(0));
-        let (source, mut target) = (vec![2; LARGE], vec![0; LARGE]);
-        let written = scene.write(first, &source, &[]);
+        let (source, target) = (host(2, LARGE), host(0, LARGE));
+        let written = scene.write(first, source, &[]);
         let added = scene.add(first, &[]);
-        let last = scene.read(second, &mut target, &[*added]);
+        let last = scene.read(second, target, &[*added]);
 
         let [producer, consumer] = exactly(rings());
         let ([wait, add], [release]) = (exactly(producer), exactly(consumer));
@@ -218,11 +221,11 @@ fn fences_stand_between_engines_and_kernels_even_across_queues() {
             (vec![add.completion.unwrap()], Scope::System),
             "R12"
         );
-        let read = engines().into_iter().flatten().find(|copy| Some(copy.to) == locked(&target)).unwrap();
+        let read = engines().into_iter().flatten().find(|copy| Some(copy.to) == locked(target)).unwrap();
         assert_eq!(read.waits, [release.completion.unwrap()], "R14");
         pause(false);
         last.wait();
         assert_eq!((written.status(), wait.waits[0].value()), (CL_COMPLETE, 0));
-        same(&target, &vec![12; LARGE]);
+        same(target, &vec![12; LARGE]);
     });
 }

@@ -72,7 +72,8 @@ fn carrying(
     operation: impl Fn(u32, u32, bool) -> (u32, bool) + Shared,
 ) -> Option<Action> {
     let (target, carries_out) = (text.target()?, text.scalar_register()?);
-    let (a, b, carries_in) = (text.source()?, text.source()?, text.scalar_register());
+    let (a, b) = (text.source()?, text.source()?);
+    let carries_in = if text.operands.is_empty() { None } else { Some(text.scalar_register()?) };
     compute(move |wave| {
         let (mut a, b) = (a.row(wave), b.row(wave));
         let mut carries = unpack(carries_in.map_or(0, |register| wave.mask(register)));
