@@ -14,29 +14,43 @@ use crate::memory::Memory;
 use crate::object::Handle;
 use crate::queue::Queue;
 
-/// A buffer's open maps.
+/// The open maps of a buffer and its sub-buffers.
 #[derive(Default)]
 pub struct Mappings(Mutex<Vec<Mapping>>);
 
 struct Mapping {
-    address: usize,
-    range: Range<usize>,
+    /// The [`Memory::id`] of the buffer or sub-buffer that was mapped.
+    owner: usize,
+    /// The bytes as the host sees them.
+    addresses: Range<usize>,
     writable: bool,
 }
 
 impl Mappings {
-    pub fn count(&self) -> usize {
-        self.0.lock().len()
+    pub fn count(&self, owner: &Memory) -> usize {
+        self.0.lock().iter().filter(|mapping| mapping.owner == owner.id()).count()
     }
 
-    fn add(&self, mapping: Mapping) {
-        self.0.lock().push(mapping);
+    /// Forgets the maps that a released sub-buffer left open.
+    pub fn forget(&self, owner: &Memory) {
+        self.0.lock().retain(|mapping| mapping.owner != owner.id());
+    }
+
+    fn add(&self, new: Mapping) -> Result<()> {
+        let mut open = self.0.lock();
+        let Range { start, end } = new.addresses;
+        let clashes = |old: &Mapping| old.writable && old.addresses.start < end && start < old.addresses.end;
+        let free = !new.writable || !open.iter().any(clashes);
+        require!(free, CL_INVALID_OPERATION, "some of the range is already mapped for writing");
+        open.push(new);
+        Ok(())
     }
 
     /// Removes the latest map at this address.
-    fn take(&self, address: usize) -> Option<Mapping> {
+    fn take(&self, owner: &Memory, address: usize) -> Option<Mapping> {
         let mut open = self.0.lock();
-        let index = open.iter().rposition(|mapping| mapping.address == address)?;
+        let index =
+            open.iter().rposition(|open| (open.owner, open.addresses.start) == (owner.id(), address))?;
         Some(open.remove(index))
     }
 }
@@ -70,10 +84,16 @@ pub unsafe extern "C" fn map(
             memory.allow_host_write()?;
         }
         let address = memory.buffer.host_address()?.wrapping_add(offset);
-        order.submit(&queue, CL_COMMAND_MAP_BUFFER, |when| {
-            queue.runtime.map(when, &memory.buffer, range.clone(), !discards)
+        let (mappings, start) = (&memory.root().mappings, address.addr());
+        mappings.add(Mapping {
+            owner: memory.id(),
+            addresses: start..start + size,
+            writable: flags != CL_MAP_READ,
         })?;
-        memory.mappings.add(Mapping { address: address.addr(), range, writable: flags != CL_MAP_READ });
+        let submitted = order.submit(&queue, CL_COMMAND_MAP_BUFFER, |when| {
+            queue.runtime.map(when, &memory.buffer, range, !discards)
+        });
+        submitted.inspect_err(|_| drop(mappings.take(&memory, start)))?;
         Ok(address.cast())
     })
 }
@@ -91,13 +111,20 @@ pub unsafe extern "C" fn unmap(
     entry("clEnqueueUnmapMemObject", || {
         let queue = queue.get()?;
         let memory = memory.on(&queue)?;
-        let Some(mapping) = memory.mappings.take(address.addr()) else {
+        let mappings = &memory.root().mappings;
+        let Some(mapping) = mappings.take(&memory, address.addr()) else {
             reject!(CL_INVALID_VALUE, "{address:p} is not a map of this buffer")
         };
         let submitted = order.submit(&queue, CL_COMMAND_UNMAP_MEM_OBJECT, |when| {
-            queue.runtime.unmap(when, &memory.buffer, mapping.range.clone(), mapping.writable)
+            let offset = address.addr() - memory.buffer.host_address()?.addr();
+            queue.runtime.unmap(
+                when,
+                &memory.buffer,
+                offset..offset + mapping.addresses.len(),
+                mapping.writable,
+            )
         });
-        submitted.inspect_err(|_| memory.mappings.add(mapping))
+        submitted.inspect_err(|_| mappings.0.lock().push(mapping))
     })
 }
 

@@ -25,6 +25,7 @@ const PLACEMENT: cl_mem_flags = CL_MEM_USE_HOST_PTR | CL_MEM_ALLOC_HOST_PTR | CL
 pub struct Memory {
     pub buffer: Arc<Buffer>,
     pub context: Ref<Context>,
+    /// Used only in the [`root`](Self::root).
     pub mappings: Mappings,
     /// Where a sub-buffer starts in its parent; otherwise 0.
     pub offset: usize,
@@ -43,6 +44,14 @@ impl Counted for Memory {
     const RELEASE: &str = "clReleaseMemObject";
 }
 
+impl Drop for Memory {
+    fn drop(&mut self) {
+        if let Some(parent) = &self.parent {
+            parent.mappings.forget(self);
+        }
+    }
+}
+
 impl Handle<Memory> {
     /// The buffer, if `queue` can use it.
     #[inline]
@@ -57,6 +66,11 @@ impl Memory {
     /// The buffer that owns the bytes.
     pub fn root(&self) -> &Self {
         self.parent.as_ref().map_or(self, |parent| parent)
+    }
+
+    /// Tells this object from all others that are alive.
+    pub fn id(&self) -> usize {
+        Arc::as_ptr(&self.buffer).addr()
     }
 
     pub fn kernels_may_write(&self) -> bool {
@@ -251,7 +265,7 @@ impl Query for Memory {
             CL_MEM_SIZE => out.put::<usize>(memory.buffer.len()),
             CL_MEM_HOST_PTR if memory.flags & CL_MEM_USE_HOST_PTR == 0 => out.put::<*mut u8>(ptr::null_mut()),
             CL_MEM_HOST_PTR => out.put::<*mut u8>(memory.buffer.host_address()?),
-            CL_MEM_MAP_COUNT => out.put::<cl_uint>(memory.mappings.count() as cl_uint),
+            CL_MEM_MAP_COUNT => out.put::<cl_uint>(memory.root().mappings.count(memory) as cl_uint),
             CL_MEM_REFERENCE_COUNT => out.put::<cl_uint>(memory.references()),
             CL_MEM_CONTEXT => out.put::<cl_context>(memory.context.handle()),
             CL_MEM_ASSOCIATED_MEMOBJECT => {

@@ -54,6 +54,21 @@ fn building_a_kernel_loads_no_compiler_into_the_process() {
 fn the_loaders_functions_are_found_by_name() {
     let find =
         |name: &std::ffi::CStr| call!(clGetExtensionFunctionAddressForPlatform(platform(), name.as_ptr()));
-    assert!(!find(c"clIcdGetPlatformIDsKHR").is_null());
+    assert!(!find(c"clGetPlatformInfo").is_null());
     assert!(find(c"clNoSuchFunctionEXT").is_null());
+}
+
+#[test]
+fn without_its_compiler_it_moves_bytes_and_says_why_it_cannot_build() {
+    let folder = tempfile::tempdir().unwrap();
+    let alone = folder.path().join("libochre.so");
+    std::fs::copy(&*LIBRARY, &alone).unwrap();
+    in_new_process(&[("OCHRE_TEST_LIBRARY", alone.to_str().unwrap())], || {
+        let rig = Rig::new();
+        assert_eq!(device_info(CL_DEVICE_COMPILER_AVAILABLE).get::<cl_bool>(), CL_FALSE);
+        assert_eq!(rig.read::<u32>(&rig.buffer(&[4, 5])), [4, 5]);
+        let program = rig.source(ADD);
+        gives!(CL_COMPILER_NOT_AVAILABLE, clBuildProgram(*program, 0, null(), null(), None, null_mut()));
+        assert!(rig.build_info(&program, CL_PROGRAM_BUILD_LOG).text().contains("ochre-cc"));
+    });
 }

@@ -104,6 +104,36 @@ fn each_map_is_counted_and_unmapped_once() {
 }
 
 #[test]
+fn no_byte_is_mapped_for_writing_twice() {
+    let rig = Rig::new();
+    let parent = rig.buffer(&[0_u8; 512]);
+    let part = sub_buffer(&parent, 0, 128, 256);
+    let map = |code, buffer, offset, size| {
+        creates!(
+            code,
+            clEnqueueMapBuffer(
+                *rig.queue,
+                buffer,
+                CL_TRUE,
+                CL_MAP_WRITE,
+                offset,
+                size,
+                0,
+                null(),
+                null_mut()
+            )
+        )
+    };
+    let address = map(CL_SUCCESS, *part, 0, 100);
+    map(CL_INVALID_OPERATION, *part, 99, 1);
+    map(CL_INVALID_OPERATION, *parent, 0, 129);
+    map(CL_SUCCESS, *parent, 0, 128);
+    refused!(CL_INVALID_VALUE, clEnqueueUnmapMemObject(*rig.queue, *parent, address));
+    drop(part);
+    map(CL_SUCCESS, *parent, 128, 384);
+}
+
+#[test]
 fn migration_keeps_contents() {
     let rig = Rig::new();
     let (queue, buffer, kernel) = (*rig.queue, rig.buffer(&[1_u32; 100]), rig.kernel(ADD));

@@ -99,6 +99,16 @@ fn a_failed_build_has_a_log_with_line_numbers_and_no_executable() {
 }
 
 #[test]
+fn a_compiler_crash_is_a_failed_build() {
+    let rig = Rig::new();
+    let program = rig.source("#pragma clang __debug crash\n");
+    gives!(CL_BUILD_PROGRAM_FAILURE, clBuildProgram(*program, 0, null(), null(), None, null_mut()));
+    let log = rig.build_info(&program, CL_PROGRAM_BUILD_LOG).text();
+    assert!(log.contains("ochre-cc ended during the build"), "{log}");
+    assert_eq!(rig.result(&rig.build(rig.source(ANSWER), "-DANSWER=77")), 77);
+}
+
+#[test]
 fn bad_builds_are_refused() {
     let (rig, unknown) = (Rig::new(), c"-no-such-option".as_ptr());
     let (context, program, object) = (*rig.context, rig.source(ADD), compiled(&rig, ADD));

@@ -75,9 +75,12 @@ pub fn in_new_process(variables: &[(&str, &str)], body: impl FnOnce()) -> Printe
         body();
         process::exit(0);
     }
+    // The child exits without dropping anything, so its temporary files are removed here.
+    let temporary = tempfile::tempdir().unwrap();
     let output = Command::new(env::current_exe().unwrap())
         .args(["--exact", &test_name(), "--nocapture"])
         .env(CHILD, "1")
+        .env("TMPDIR", temporary.path())
         .env("OCHRE_TEST_LIBRARY", &*LIBRARY)
         .env_remove("OCHRE_LOG")
         .envs(variables.iter().copied())
