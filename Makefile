@@ -2,17 +2,19 @@
 
 BUILD_PACKAGES := g++ clang-22 libclc-22 llvm-22-dev libclang-22-dev libclang-cpp22-dev ocl-icd-opencl-dev
 RUN_PACKAGES := clinfo
-TEST_PACKAGES := clinfo clpeak hashcat python3-pyopencl python3-mako libhsa-runtime-dev
+PYOPENCL := python3-pyopencl python3-mako
+TEST_PACKAGES := clinfo clpeak hashcat $(PYOPENCL) libhsa-runtime-dev
 LINT_PACKAGES := clang-format-22 shellcheck python3-venv
 PYTHON_LINTERS := ruff==0.14.10 mypy==1.19.1
 
 TARGET := $(or $(CARGO_TARGET_DIR),target)
 OCHRE := $(TARGET)/release/ochre
 LINTERS := $(TARGET)/linters
+UNITTEST := /usr/bin/python3 -B -m unittest --verbose
 NEED := packaging/need-packages $(BUILD_PACKAGES)
 sources = $(shell git ls-files --cached --others --exclude-standard $(1))
 
-.PHONY: build run test api-tests lint
+.PHONY: build run test test-amd api-tests lint
 .NOTPARALLEL:
 
 # Leaves libochre.so, ochre-cc and ochre in target/release.
@@ -27,14 +29,23 @@ run: build
 	$(CC) -O2 -Wall -Wextra -Werror examples/pi.c -o $(TARGET)/pi -lOpenCL -lm
 	$(OCHRE) run -- $(TARGET)/pi
 
-# The crates' tests and the API tests with debug checks on, then real applications on the release build.
+# The crates' tests and the API tests with debug checks on, then real applications on the release build,
+# then the API tests and PyOpenCL again on two simulated AMD GPUs.
 # Every kernel cache starts empty, and the user's own are left alone.
 test: export XDG_CACHE_HOME := $(abspath $(TARGET))/test-caches
 test: build
 	@$(NEED) $(TEST_PACKAGES)
 	rm -rf "$(TARGET)/test-caches"
 	cargo test --locked
-	$(OCHRE) run -- /usr/bin/python3 -m unittest discover --verbose --start-directory conformance/apps
+	$(OCHRE) run -- $(UNITTEST) conformance/apps/test_*.py
+	AMD_SIM_GPUS=gfx1030,gfx1030 conformance/amd-sim/run $(MAKE) test-amd
+
+# The API tests and PyOpenCL on the first AMD GPU. They fail if there is none.
+test-amd: export OCHRE_DEVICES := amd
+test-amd: build
+	@$(NEED) $(PYOPENCL)
+	cargo test --locked --package ochre-api-tests
+	$(OCHRE) run -- $(UNITTEST) conformance/apps/test_pyopencl.py
 
 # Leaves the API tests in target/release/ochre-api-tests, to be carried to a machine without cargo.
 api-tests: build

@@ -93,7 +93,7 @@ pub unsafe extern "C" fn map(
         let submitted = order.submit(&queue, CL_COMMAND_MAP_BUFFER, |when| {
             queue.runtime.map(when, &memory.buffer, range, !discards)
         });
-        submitted.inspect_err(|_| drop(mappings.take(&memory, start)))?;
+        submitted.inspect_err(|_| _ = mappings.take(&memory, start))?;
         Ok(address.cast())
     })
 }
