@@ -1,4 +1,4 @@
-//! The functions that LLVM calls where the CPU has no instruction for an operation.
+//! The functions that LLVM calls where the CPU has no instruction for an operation, or in place of a loop.
 
 macro_rules! imports {
     ($($name:ident)*) => {
@@ -19,7 +19,7 @@ macro_rules! imports {
 }
 
 imports! {
-    memcpy memmove memset
+    memcpy memmove memset memcmp bcmp strlen wcslen
     ceil ceilf floor floorf trunc truncf rint rintf nearbyint nearbyintf round roundf roundeven roundevenf
     fma fmaf fmax fmaxf fmin fminf fmod fmodf frexp frexpf ldexp ldexpf
     __extendhfsf2 __truncsfhf2 __truncdfhf2

@@ -9,8 +9,10 @@ use super::item;
 use crate::llvm::{Builder, Compare, Place, Value};
 use crate::program::space;
 
-/// Makes the [`HostEntry`](ochre_abi::HostEntry) that runs `wide` where it fits, and otherwise `single`.
-pub fn build(info: &KernelInfo, single: &Step, wide: Option<&Step>) {
+/// Makes the [`HostEntry`](ochre_abi::HostEntry) of a kernel. Its `steps` come widest first, and
+/// the last runs a single work-item.
+pub fn build(info: &KernelInfo, steps: &[Step]) {
+    let single = &steps[steps.len() - 1];
     let (module, cx) = (single.function.module(), single.function.context());
     let entry = module.add_function(&info.symbol, cx.void().function(&[cx.pointer(space::PRIVATE); 2]));
     entry.add_attribute(Place::Function, "nounwind");
@@ -29,21 +31,16 @@ pub fn build(info: &KernelInfo, single: &Step, wide: Option<&Step>) {
         id: triple(offset_of!(HostGroups, first)),
     };
     let mut row = b.resize(first.size[0], 64);
-    let fills_lanes = b.is_zero(b.and(row, cx.i64(wide.map_or(0, |wide| wide.lanes - 1).into())));
     if single.ignores_groups {
         // Run the groups as one, unless they are tiles that already fill the lanes.
         let is_tile = b.compare(Compare::LLVMIntNE, b.mul(first.size[1], first.size[2]), cx.i32(1));
-        let apart = b.and(is_tile, fills_lanes);
+        let apart = b.and(is_tile, first.fills(&steps[0]));
         row = b.select(apart, row, b.mul(row, b.resize(count, 64)));
         count = b.select(apart, count, cx.i32(1));
     }
     b.count(first.id[0], b.add(first.id[0], count), 1, |x| {
         let group = Group { id: [x, first.id[1], first.id[2]], ..first };
-        match wide {
-            _ if single.state.is_none() => group.run_through(row, single, wide),
-            None => group.run_in_turns(single),
-            Some(wide) => b.either(fills_lanes, || group.run_in_turns(wide), || group.run_in_turns(single)),
-        }
+        if single.state.is_some() { group.run_widest(steps) } else { group.run_through(row, steps) }
     });
     b.ret_void();
 }
@@ -59,17 +56,35 @@ struct Group<'a> {
 }
 
 impl Group<'_> {
-    /// Runs each work-item to its end, in rows of `row`.
-    fn run_through(self, row: Value, single: &Step, wide: Option<&Step>) {
-        let (b, zero) = (self.b, self.b.cx.i64(0));
-        let split = wide.map_or(zero, |wide| b.and(row, b.cx.i64(!u64::from(wide.lanes - 1))));
+    /// Whether the group's rows leave none of a step's lanes empty.
+    fn fills(self, step: &Step) -> Value {
+        self.b.is_zero(self.b.and(self.size[0], self.b.cx.i32(step.lanes - 1)))
+    }
+
+    /// Runs the whole group with the first of `steps` that it fills.
+    fn run_widest(self, steps: &[Step]) {
+        let run = || match steps[0].state {
+            Some(_) => self.run_in_turns(&steps[0]),
+            None => self.run_through(self.b.resize(self.size[0], 64), &steps[..1]),
+        };
+        if steps.len() == 1 {
+            run()
+        } else {
+            self.b.either(self.fills(&steps[0]), run, || self.run_widest(&steps[1..]))
+        }
+    }
+
+    /// Runs each work-item to its end, in rows of `row`. Each step takes what the last one left.
+    fn run_through(self, row: Value, steps: &[Step]) {
+        let b = self.b;
         self.each_row(|y, z| {
-            for (step, start, end) in
-                wide.map(|wide| (wide, zero, split)).into_iter().chain([(single, split, row)])
-            {
+            let mut start = b.cx.i64(0);
+            for step in steps {
+                let end = b.and(row, b.cx.i64(!u64::from(step.lanes - 1)));
                 b.when(b.compare(Compare::LLVMIntNE, start, end), || {
                     b.count(start, end, step.lanes, |x| _ = self.call(step, x, y, z, &[]));
                 });
+                start = end;
             }
         });
     }

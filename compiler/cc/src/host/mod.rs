@@ -46,12 +46,14 @@ pub fn generate(module: Module, features: &str) -> Result<DeviceCode, String> {
 
     for ((kernel, item), optimized) in program.kernels.iter_mut().zip(items).zip(optimized) {
         let row = kernel.info.required_group_size.map(|size| size[0]);
-        let wide =
-            optimized.then(|| vectorize::widen(&machine, item, register_size(features), row)).flatten();
-        let wide = wide.map(|(function, lanes)| Step::new(function, lanes));
-        let single = Step::new(item, 1);
-        kernel.info.barrier_state = wide.iter().chain([&single]).map(Step::state_per_item).max().unwrap_or(0);
-        entry::build(&kernel.info, &single, wide.as_ref());
+        let mut steps = if optimized {
+            vectorize::widen(&machine, item, register_size(features), row)
+        } else {
+            Vec::new()
+        };
+        steps.push(Step::new(item, 1));
+        kernel.info.barrier_state = steps.iter().map(Step::state_per_item).max().unwrap_or(0);
+        entry::build(&kernel.info, &steps);
     }
     // One thread runs a whole group, so nothing else sees its local memory.
     let atomics = module

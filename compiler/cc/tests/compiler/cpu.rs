@@ -75,6 +75,19 @@ fn values_and_arrays_live_across_barriers() {
 }
 
 #[test]
+fn tiles_of_any_width_share_local_memory() {
+    for program in &*PROGRAMS {
+        for side in [16, 8, 3] {
+            let range = Range { groups: [3, 1, 1], local: [side, side, 1], offset: [0; 3] };
+            let mut data: Vec<_> = (0..range.items() as u32).collect();
+            program.run("transpose_tiles", range, &mut [buffer(&mut data)]);
+            let places = (0..side).flat_map(|y| (0..3 * side).map(move |x| (x, y)));
+            assert!(data.into_iter().eq(places.map(|(x, y)| x % side * 3 * side + x - x % side + y)));
+        }
+    }
+}
+
+#[test]
 fn a_barrier_does_not_wait_for_work_items_that_have_returned() {
     for (program, size) in PROGRAMS.iter().zip([64, 63]) {
         let mut data = [0; 21];

@@ -17,7 +17,7 @@ fn lanes_agree_with_single_work_items() {
         let [wide, single] =
             ["", "-cl-opt-disable"].map(|options| Program::build_for(&target, SOURCE, options));
         for kernel in &wide.code.kernels {
-            for range in [Range::line(4, 64), Range::line(5, 19)] {
+            for range in [Range::line(4, 64), Range::line(4, 51)] {
                 let [found, expected] = [&wide, &single].map(|program| {
                     let mut output = vec![0u32; 2048];
                     program.run(

@@ -1,10 +1,9 @@
 //! Interleaves the lanes' copies of a private array, so that one element of all lanes is one vector.
 
-use super::MAX_LANES;
 use crate::llvm::{Builder, Opcode, Value};
 use crate::program::address;
 
-/// The metadata on an array whose type has become `[length x [MAX_LANES x element]]`.
+/// The metadata on an array whose type has become `[length x [lanes x element]]`.
 const INTERLEAVED: &str = "ochre.interleaved";
 
 /// The most elements that are cleared one by one so that their array can be interleaved.
@@ -21,14 +20,14 @@ pub fn extent(array: Value, lanes: u32) -> (u64, u64) {
 }
 
 /// Interleaves each array that is only ever read and written in whole elements of one size.
-pub fn interleave(function: Value) {
+pub fn interleave(function: Value, lanes: u32) {
     let arrays = function.instructions().into_iter().filter(|instruction| instruction.is(Opcode::LLVMAlloca));
     for array in arrays.collect::<Vec<_>>() {
         let mut uses = Uses::default();
         if uses.collect(array).is_some()
             && let Some(size) = uses.element_size()
         {
-            uses.rewrite(array, size);
+            uses.rewrite(array, size, lanes.into());
         }
     }
 }
@@ -80,8 +79,8 @@ impl Uses {
         whole.then_some(size)
     }
 
-    fn rewrite(self, old: Value, size: u64) {
-        let (b, lanes) = (Builder::before(old), u64::from(MAX_LANES));
+    fn rewrite(self, old: Value, size: u64, lanes: u64) {
+        let b = Builder::before(old);
         let length = b.module().layout().size(old.allocated_type()).div_ceil(size);
         let array = b.alloca(b.cx.bytes(size).array(lanes).array(length), old.alignment().max(64));
         array.mark(INTERLEAVED);

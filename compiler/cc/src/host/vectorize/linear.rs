@@ -66,7 +66,7 @@ fn low_field(mask: i64) -> u64 {
 
 /// Whether `mask` keeps every bit that changes over the lanes, provided that no carry leaves them.
 fn keeps_steps(mask: i64, stride: i64) -> bool {
-    let span = stride.unsigned_abs() * u64::from(super::MAX_LANES - 1);
+    let span = stride.unsigned_abs() * u64::from(super::LANES - 1);
     stride.trailing_zeros() >= mask.trailing_zeros() && span <= low_field(mask)
 }
 
@@ -86,6 +86,9 @@ pub fn follow(b: &Builder, instruction: Value, operands: &[Line], shapes: &Shape
     }
     let unwrapped = |signed, field: u64| {
         let Shape::Linear(stride) = shapes.get(instruction.operand(0)) else { return b.cx.bool(false) };
+        if stride.unsigned_abs() * u64::from(lanes - 1) > field {
+            return b.cx.bool(false);
+        }
         let (start, ty) = (operands[0].first, instruction.operand(0).ty());
         let end = b.add(start, ty.constant((stride * i64::from(lanes - 1)) as u64));
         let [start, end] = [start, end].map(|value| b.and(value, ty.constant(field)));

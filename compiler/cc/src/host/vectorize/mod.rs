@@ -21,11 +21,16 @@ mod structure;
 use llvm_sys::LLVMAtomicRMWBinOp::LLVMAtomicRMWBinOpXchg;
 
 use self::shapes::{Shape, Shapes};
+use self::structure::Node;
+use super::barriers::Step;
 use super::item::parameter;
 use crate::llvm::{Builder, Machine, Opcode, Place, Value};
 
-/// The most lanes. Groups with barriers are widened only if their rows are a multiple of the lanes.
-const MAX_LANES: u32 = 16;
+/// The usual number of lanes.
+const LANES: u32 = 16;
+
+/// The most machine instructions in a kernel that is also made with twice the lanes.
+const SMALL: u64 = 400;
 
 /// The most registers that one widened value may take.
 const REGISTERS_PER_VALUE: u64 = 8;
@@ -43,21 +48,41 @@ const CLEAN: &str = "sroa,early-cse,instcombine<no-verify-fixpoint>,simplifycfg"
 const STRUCTURE: &str =
     "lower-switch,mergereturn,fix-irreducible,unify-loop-exits,structurizecfg,loop-simplify,lcssa";
 
-/// Makes a function like `item` that also runs the work-items after its own along dimension 0, and
-/// tells how many it runs in all. `row` is the size of a group's rows, if the kernel requires one.
-pub fn widen(machine: &Machine, item: Value, register_size: u64, row: Option<u32>) -> Option<(Value, u32)> {
-    if ![parameter::ITEM_X, parameter::LOCAL_ID].iter().any(|&index| item.parameter(index).is_used()) {
-        return None;
-    }
-    let function = item.clone_function();
-    let lanes = rewrite(machine, function, register_size, row);
-    if lanes.is_none() {
-        function.erase_function();
-    }
-    Some((function, lanes?))
+/// Makes functions like `item` that also run the work-items after its own along dimension 0.
+/// They come widest first. `row` is the size of a group's rows, if the kernel requires one.
+pub fn widen(machine: &Machine, item: Value, register_size: u64, row: Option<u32>) -> Vec<Step> {
+    let uses = |index| item.parameter(index).is_used();
+    let attempt = |limit| {
+        let function = item.clone_function();
+        let made = rewrite(machine, function, register_size, limit);
+        if made.is_none() {
+            function.erase_function();
+        }
+        made.map(|made| (Step::new(function, made.lanes), made))
+    };
+    let row_lanes = row.map_or(u32::MAX, |row| 1 << row.trailing_zeros());
+    let worthwhile = row_lanes > 1 && (uses(parameter::ITEM_X) || uses(parameter::LOCAL_ID));
+    let Some((usual, made)) = worthwhile.then(|| attempt(LANES.min(row_lanes))).flatten() else {
+        return Vec::new();
+    };
+    let full = usual.lanes == LANES;
+    // A short loop waits on its own results, unless a second set of lanes fills the gaps.
+    let waits = full && made.loops && made.size <= SMALL && usual.state.is_none() && row_lanes > LANES;
+    // Tiles of 8 by 8 are common, and cannot be run together with their neighbours.
+    let tiles = full && row.is_none() && !usual.ignores_groups && uses(parameter::LOCAL_ID + 1);
+    let also = |wanted: bool, lanes| wanted.then(|| attempt(lanes)).flatten().map(|(step, _)| step);
+    [also(waits, 2 * LANES), Some(usual), also(tiles, LANES / 2)].into_iter().flatten().collect()
 }
 
-fn rewrite(machine: &Machine, function: Value, register_size: u64, row: Option<u32>) -> Option<u32> {
+/// What a widened function turned out to be.
+struct Made {
+    lanes: u32,
+    /// About how many machine instructions it has.
+    size: u64,
+    loops: bool,
+}
+
+fn rewrite(machine: &Machine, function: Value, register_size: u64, limit: u32) -> Option<Made> {
     inline_calls(function)?;
     machine.run_on(function, CLEAN);
     if mostly_swizzles(function) {
@@ -71,17 +96,17 @@ fn rewrite(machine: &Machine, function: Value, register_size: u64, row: Option<u
             instruction.erase();
         }
     }
-    arrays::interleave(function);
+    arrays::interleave(function, limit);
     machine.run_on(function, STRUCTURE);
     let tree = structure::parse(function)?;
     let shapes = Shapes::of(function, &tree);
-    let lanes = choose_lanes(function, &shapes, register_size, row)?;
+    let (lanes, size) = choose_lanes(function, &shapes, register_size, limit)?;
     control::emit(function, &tree, &shapes, lanes, register_size >= 64);
     machine.run_on(
         function,
         "lower-expect,simplifycfg,early-cse,adce,instcombine<no-verify-fixpoint>,simplifycfg",
     );
-    Some(lanes)
+    Some(Made { lanes, size, loops: tree.iter().any(Node::has_loop) })
 }
 
 /// Inlines all but cold functions, which are called for one lane at a time.
@@ -132,12 +157,13 @@ fn can_widen(instruction: Value) -> bool {
         }
 }
 
-fn choose_lanes(function: Value, shapes: &Shapes, register_size: u64, row: Option<u32>) -> Option<u32> {
+/// The most lanes up to `limit` that the registers can hold, and the size of the code with them.
+fn choose_lanes(function: Value, shapes: &Shapes, register_size: u64, limit: u32) -> Option<(u32, u64)> {
     let layout = function.module().layout();
     let varying: Vec<_> =
         function.instructions().into_iter().filter(|&i| shapes.get(i) != Shape::Uniform).collect();
     let slots = varying.iter().filter(|instruction| instruction.is(Opcode::LLVMAlloca));
-    let private: u64 = slots.map(|&array| arrays::extent(array, MAX_LANES).1).sum();
+    let private: u64 = slots.map(|&array| arrays::extent(array, limit).1).sum();
     if private > PRIVATE_LIMIT || !varying.iter().all(|&instruction| can_widen(instruction)) {
         return None;
     }
@@ -145,12 +171,11 @@ fn choose_lanes(function: Value, shapes: &Shapes, register_size: u64, row: Optio
         |i: Value| i.address().is_some() || is_swizzle(i) || i.is(Opcode::LLVMBitCast) || i.ty().is_void();
     let sizes: Vec<_> =
         varying.into_iter().filter(|&i| !only_moves(i)).map(|i| layout.size(i.ty())).collect();
-    let choices =
-        std::iter::successors(Some(MAX_LANES), |lanes| Some(lanes / 2)).take_while(|&lanes| lanes > 1);
-    choices.into_iter().find(|&lanes| {
+    let mut choices =
+        std::iter::successors(Some(limit), |lanes| Some(lanes / 2)).take_while(|&lanes| lanes > 1);
+    choices.find_map(|lanes| {
         let registers = sizes.iter().map(|size| (size * u64::from(lanes)).div_ceil(register_size));
-        row.is_none_or(|row| row % lanes == 0)
-            && registers.clone().all(|count| count <= REGISTERS_PER_VALUE)
-            && registers.sum::<u64>() <= WIDE_LIMIT
+        let size = registers.clone().sum();
+        (size <= WIDE_LIMIT && registers.max() <= Some(REGISTERS_PER_VALUE)).then_some((lanes, size))
     })
 }

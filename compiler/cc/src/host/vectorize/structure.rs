@@ -14,6 +14,16 @@ pub enum Node {
     Loop { header: Block, body: Vec<Node>, latch: Block, exit: Block },
 }
 
+impl Node {
+    pub fn has_loop(&self) -> bool {
+        match self {
+            Self::Code(_) => false,
+            Self::If { body, .. } => body.iter().any(Self::has_loop),
+            Self::Loop { .. } => true,
+        }
+    }
+}
+
 /// Gives none if the function has any other shape.
 pub fn parse(function: Value) -> Option<Vec<Node>> {
     let (nodes, end) = Parser::default().sequence(function.entry_block(), End::Return)?;

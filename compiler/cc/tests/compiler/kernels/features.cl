@@ -40,6 +40,14 @@ kernel void reduce(global int *data, local int *first, local int *second) {
     data[get_global_id(0)] = total + history[own % 5];
 }
 
+kernel void transpose_tiles(global int *data) {
+    local int tile[16][16];
+    size_t x = get_local_id(0), y = get_local_id(1), at = get_global_linear_id();
+    tile[y][x] = data[at];
+    barrier(CLK_LOCAL_MEM_FENCE);
+    data[at] = tile[x][y];
+}
+
 kernel void leave_early(global int *data, int count) {
     local int shared[64];
     int id = get_local_id(0);
