@@ -1,4 +1,4 @@
-// Maths functions that take the place of libclc's, where those are wrong for denormals or slow.
+// Maths functions that take the place of libclc's, where those are wrong or slow.
 
 #include "target.h"
 
@@ -79,30 +79,7 @@ static constant double factorials[] = {
 #define NEAR_ANGLE 0x1p30
 #include "elementary.h"
 
-// Functions that are exact, or exact enough, when done in double precision.
-
-BUILTIN float erfc(float x) { return erfc((double)x); }
-BUILTIN float tgamma(float x) { return tgamma((double)x); }
-BUILTIN float fmod(float x, float y) { return fmod((double)x, (double)y); }
-BUILTIN float remainder(float x, float y) { return remainder((double)x, (double)y); }
-
-BUILTIN float ldexp(float x, int n) {
-    return x * as_double((ulong)((n < -300 ? -300 : n > 300 ? 300 : n) + 1023) << 52);
-}
-
-VECTORS_1(float, erfc)
-VECTORS_1(float, tgamma)
-VECTORS_2(float, float, fmod)
-VECTORS_2(float, float, remainder)
-VECTORS_2(float, int, ldexp)
-
-#define LDEXP_BY_SCALAR(n) BUILTIN float##n ldexp(float##n x, int k) { return ldexp(x, (int##n)k); }
-
-LDEXP_BY_SCALAR(2)
-LDEXP_BY_SCALAR(3)
-LDEXP_BY_SCALAR(4)
-LDEXP_BY_SCALAR(8)
-LDEXP_BY_SCALAR(16)
+#include "repairs.h"
 
 // libclc allows its square root an error, but Ochre's is correctly rounded.
 #define SQRT(n) BUILTIN float##n sqrt(float##n x) { return __builtin_elementwise_sqrt(x); }

@@ -22,10 +22,14 @@ pub fn link(module: Module, primitives: &[&str]) -> Result<(), String> {
     let own: HashSet<_> = module.functions().into_iter().filter(|f| !f.is_declaration()).collect();
     // A library may call into an earlier one, so go round until nothing new is missing.
     let mut sought = HashSet::new();
-    for library in LIBRARIES.iter().enumerate().cycle().take(2 * LIBRARIES.len()) {
-        let unsought = missing(module).filter(|name| sought.insert((library.0, name.clone()))).count();
-        if unsought > 0 {
-            link_one(module, cx.open_bitcode(library.1))?;
+    for (index, bitcode) in LIBRARIES.iter().enumerate().cycle().take(2 * LIBRARIES.len()) {
+        let wanted: Vec<_> = missing(module).filter(|name| sought.insert((index, name.clone()))).collect();
+        if !wanted.is_empty() {
+            let library = cx.open_bitcode(bitcode);
+            if index == LIBRARIES.len() - 1 {
+                offer_originals(library, &wanted);
+            }
+            link_one(module, library)?;
         }
     }
     for text in primitives {
@@ -40,6 +44,15 @@ fn missing(module: Module) -> impl Iterator<Item = String> {
     names.filter(|name| {
         !name.starts_with("llvm.") && (!name.starts_with(PRIMITIVE) || name == super::printf::PRINT)
     })
+}
+
+/// Gives the names that `builtins/repairs.h` calls them by to the functions of libclc that it replaces.
+fn offer_originals(libclc: Module, wanted: &[String]) {
+    for name in wanted {
+        if let Some(original) = name.strip_prefix("libclc.").and_then(|symbol| libclc.function(symbol)) {
+            original.set_name(name);
+        }
+    }
 }
 
 fn link_one(module: Module, library: Module) -> Result<(), String> {

@@ -1,5 +1,7 @@
 //! The accuracy of the maths functions that Ochre defines or repairs, against the C library's doubles.
 
+use ochre_abi::Target;
+
 use crate::launch::{Program, Range, buffer};
 
 const SPECIAL: [f32; 10] =
@@ -20,9 +22,19 @@ const CASES: &[Case] = &[
     ("sqrt(x)", 0.5, |x, _| x.sqrt()),
     ("fmod(x, y)", 0.0, |x, y| x % y),
     ("ldexp(x, -130)", 0.5, |x, _| x * 2f64.powi(-130)),
+    ("ldexp(ldexp((double)x, -900), 901)", 0.5, |x, _| x * 2.0),
+    ("rootn(x, 1)", 16.0, |x, _| x),
+    ("remquo(x, INFINITY, &unused)", 0.0, |x, _| if x.is_finite() { x } else { f64::NAN }),
+    ("sinpi(trunc(x))", 0.0, |x, _| x * 0.0),
+    ("pow(2.0, x * 1e300)", 0.0, |x, _| 2f64.powf(x * 1e300)),
+    ("tgamma(x)", 1.0, |x, _| tgamma(x)),
     ("sinh((double)x)", 1.0, |x, _| x.sinh()),
     ("convert_int_sat(x)", 0.5, |x, _| f64::from(x as i32)),
 ];
+
+unsafe extern "C" {
+    safe fn tgamma(x: f64) -> f64;
+}
 
 /// Floats of every size, many small ones, and those nearest to multiples of pi/2.
 fn inputs() -> Vec<f32> {
@@ -51,6 +63,7 @@ fn functions_meet_their_limits() {
         format!(
             "kernel void k{index}(global float *xs, global float *ys) {{
                  float x = xs[get_global_id(0)], y = ys[get_global_id(0)];
+                 int unused;
                  xs[get_global_id(0)] = {call};
              }}"
         )
@@ -65,5 +78,31 @@ fn functions_meet_their_limits() {
             let error = error_in_ulps(found, exact(x.into(), y.into()));
             assert!(error <= *limit, "{call} is {found:e} at {x:e}, {y:e}: {error} ulp");
         }
+    }
+}
+
+/// A function must not need a library that the target lacks, whatever LLVM makes of it.
+#[test]
+fn every_function_builds_for_every_target() {
+    const UNARY: &str = "acos acosh acospi asin asinh asinpi atan atanh atanpi cbrt ceil cos cosh cospi erf erfc exp
+        exp2 exp10 expm1 floor ilogb lgamma log log2 log10 log1p logb rint round rsqrt sin sinh sinpi sqrt tan tanh
+        tanpi tgamma trunc normalize convert_long_sat_rte convert_float_rtz";
+    const BINARY: &str = "atan2 atan2pi fdim fmax fmin fmod hypot maxmag nextafter pow powr remainder";
+    const QUICK: &str = "cos exp exp2 exp10 log log2 log10 recip rsqrt sin sqrt tan";
+    let unary = UNARY.split_whitespace().map(|name| format!("{name}(x)"));
+    let calls: Vec<_> = unary.chain(BINARY.split(' ').map(|name| format!("{name}(x, y)"))).collect();
+    let quick: String =
+        QUICK.split(' ').map(|name| format!("*f++ = native_{name}(x) + half_{name}(x);")).collect();
+    let stores = |to| calls.iter().map(|call| format!("*{to}++ = {call};")).collect::<String>();
+    let source = format!(
+        "kernel void floats(global float *f, float x, float y) {{ {} {quick} }}
+         kernel void doubles(global double *d, double x, double y) {{ {} }}",
+        stores("f"),
+        stores("d"),
+    );
+    assert_eq!(Program::build_for(&Target::HostBaseline, &source, "").code.kernels.len(), 2);
+    for target in [Target::Nvidia { sm: 60 }, Target::Amd { processor: "gfx906".into() }] {
+        let code = ochre_cc::compile_source(&source, "", &target).unwrap_or_else(|log| panic!("{log}"));
+        assert!(!String::from_utf8_lossy(&code.image).contains(".extern .func"));
     }
 }

@@ -1,0 +1,115 @@
+// Functions for which libclc 22 misses OpenCL's limits. This is a part of `maths.cl`.
+
+// Declares libclc's own form of a function that is replaced here.
+#define ORIGINAL(symbol) __asm("libclc." symbol) CONST __attribute__((overloadable))
+
+// Floats that mishandle denormals. In double precision they are exact, or exact enough.
+
+BUILTIN float erfc(float x) { return erfc((double)x); }
+BUILTIN float tgamma(float x) { return tgamma((double)x); }
+BUILTIN float rootn(float x, int n) { return rootn((double)x, n); }
+BUILTIN float fmod(float x, float y) { return fmod((double)x, (double)y); }
+BUILTIN float remainder(float x, float y) { return remainder((double)x, (double)y); }
+
+VECTORS_1(float, erfc)
+VECTORS_1(float, tgamma)
+VECTORS_2(float, int, rootn)
+VECTORS_2(float, float, fmod)
+VECTORS_2(float, float, remainder)
+
+#define REMQUO_IN(space, n) \
+    BUILTIN float##n remquo(float##n x, float##n y, space int##n *quotient) { \
+        return convert_float##n(remquo(convert_double##n(x), convert_double##n(y), quotient)); \
+    }
+#define REMQUO(n) REMQUO_IN(private, n) REMQUO_IN(global, n) REMQUO_IN(local, n)
+
+EVERY_WIDTH(REMQUO)
+
+// Scaling by powers of 2, with a single rounding.
+
+HELPER double power_of_2(int n) { return as_double((ulong)(clamp(n, -1022, 1023) + 1023) << 52); }
+
+BUILTIN float ldexp(float x, int n) { return x * power_of_2(n); }
+
+BUILTIN double ldexp(double x, int n) {
+    for (int round = 0; round < 2; round++) {
+        // A step down leaves all 53 bits, unless the result will be 0 anyway.
+        int step = n > 1023 ? 1023 : n < -1022 ? -1022 + 53 : 0;
+        x *= power_of_2(step);
+        n -= step;
+    }
+    return x * power_of_2(n);
+}
+
+#define LDEXP_BY_SCALAR(T, n) BUILTIN T##n ldexp(T##n x, int k) { return ldexp(x, (int##n)k); }
+#define LDEXP_VECTORS(T) \
+    VECTORS_2(T, int, ldexp) \
+    LDEXP_BY_SCALAR(T, 2) LDEXP_BY_SCALAR(T, 3) LDEXP_BY_SCALAR(T, 4) LDEXP_BY_SCALAR(T, 8) LDEXP_BY_SCALAR(T, 16)
+
+LDEXP_VECTORS(float)
+LDEXP_VECTORS(double)
+
+// Powers whose exponent is so large that a step on the way overflows. Any beyond 2^64 give the same.
+
+#define POWER(name, symbol) \
+    double original_##name(double, double) ORIGINAL(symbol); \
+    BUILTIN double name(double x, double y) { \
+        return original_##name(x, isinf(y) ? y : within(y, 0x1p64)); \
+    } \
+    VECTORS_2(double, double, name)
+
+POWER(pow, "_Z3powdd")
+POWER(powr, "_Z4powrdd")
+
+// Functions that give a zero the wrong sign.
+
+#define SIGNED_ZERO(T, name, symbol, zero) \
+    T original_##name(T) ORIGINAL(symbol); \
+    BUILTIN T name(T x) { \
+        T y = original_##name(x); \
+        return y == 0 ? copysign(y, zero) : y; \
+    } \
+    VECTORS_1(T, name)
+
+#define SIGNED_ZEROS(T, letter) \
+    SIGNED_ZERO(T, sinpi, "_Z5sinpi" letter, x) \
+    SIGNED_ZERO(T, cospi, "_Z5cospi" letter, (T)1) \
+    SIGNED_ZERO(T, tanpi, "_Z5tanpi" letter, trunc(x / 2) == trunc(x) / 2 ? x : -x)
+
+SIGNED_ZEROS(float, "f")
+SIGNED_ZEROS(double, "d")
+SIGNED_ZERO(double, asinpi, "_Z6asinpid", x)
+SIGNED_ZERO(double, atanpi, "_Z6atanpid", x)
+
+// The gamma function.
+
+// Two factors of gamma(x), for x from 2^-60 to 200, where their product may overflow.
+HELPER double2 gamma_factors(double x) {
+    // gamma(x) = gamma(x + n) / (x (x + 1) ... (x + n - 1)). Rounding errors are summed, and undone.
+    double y = x, lost = 0, product = 1, error = 0;
+    for (int n = 1; y < 12; n++) {
+        double next = product * y;
+        error -= FMA(product, y, -next) / next + lost / y;
+        product = next;
+        y = x + n;
+        lost = x - (y - n);
+    }
+    error += lost * log(y - 0.5);
+    // Stirling's series.
+    double z = 1 / (y * y),
+           tail = FMA(FMA(FMA(1.0 / 156, z, -691.0 / 360360), z, 1.0 / 1188), z, -1.0 / 1680);
+    tail = FMA(FMA(FMA(tail, z, 1.0 / 1260), z, -1.0 / 360), z, 1.0 / 12) / y;
+    double root = pow(y, y / 2 - 0.25), sqrt_2_pi = 0x1.40d931ff62706p1;
+    return (double2)(root, root * exp(-y) * sqrt_2_pi * exp(tail + error) / product);
+}
+
+BUILTIN double tgamma(double x) {
+    if (!(fabs(x) > 0x1p-60))
+        return 1 / x;
+    double2 factors = gamma_factors(fmin(fabs(x), 200));
+    if (x > 0)
+        return factors.x * factors.y;
+    return x == floor(x) ? NAN : -M_PI / (x * sinpi(x) * factors.y) / factors.x;
+}
+
+VECTORS_1(double, tgamma)
