@@ -16,12 +16,14 @@ use crate::driver::{Driver, call, describe};
 use crate::gpu::Gpu;
 use crate::signal::{HsaSignal, Producer};
 
-/// The most packets that the GPU has yet to read.
+/// The most incomplete packets that the core puts on a ring.
 pub(crate) const PACKETS: u32 = 1024;
 
-/// The read index passes a packet before that packet completes. With twice as many slots as unread
-/// packets, a slot's arguments are reused only long after they were last needed.
-const SLOTS: u32 = 2 * PACKETS;
+/// The read index is only near the last completed packet: the GPU may read ahead, or report late.
+/// So it may lag by this much before a submission waits, and a slot is reused only once the index
+/// is this far past it.
+const MARGIN: u32 = PACKETS / 2;
+const SLOTS: u32 = PACKETS + 2 * MARGIN;
 
 /// A packet as words. The first holds the header, and publishes the rest.
 type Words = [u32; 16];
@@ -81,7 +83,8 @@ impl AqlRing {
                 return Err(fault);
             }
             // SAFETY: the queue is live.
-            if index - unsafe { (hsa.hsa_queue_load_read_index_scacquire)(self.queue) } < PACKETS.into() {
+            let read = unsafe { (hsa.hsa_queue_load_read_index_scacquire)(self.queue) };
+            if index - read < (PACKETS + MARGIN).into() {
                 return Ok(());
             }
             self.driver.enter_to_sleep()?;
@@ -128,7 +131,7 @@ impl Ring for AqlRing {
         let words = match packet {
             Packet::Dispatch(dispatch) => {
                 let kernel: &AmdKernel = downcast(&**dispatch.kernel)?;
-                // SAFETY: the GPU has read `PACKETS` packets since this slot's last one, and each
+                // SAFETY: the GPU has read `MARGIN` packets since this slot's last one, and each
                 // waits for all those before it.
                 let arguments = unsafe { writer.arguments.fill(index, dispatch.arguments) }?;
                 let fences = Fences { acquire: fences.acquire.max(self.least_acquire), ..fences };

@@ -248,6 +248,21 @@ fn two_gpus_pin_one_page_apart_and_copy_between_them() {
 }
 
 #[test]
+fn a_pin_over_rocrs_own_memory_ends_without_unmapping_it() {
+    simulated(&[], || {
+        let gpu = Gpu::new();
+        let (kernel, count) = (gpu.kernel(COUNT), Word::new(&gpu));
+        let start = count.0.host().addr();
+        // SAFETY: an allocation is whole pages, and this one outlives the pin.
+        let pin = unsafe { gpu.agent.pin(start..start + PAGE) }.unwrap();
+        finish(&gpu.launch(&kernel, &[pin.address()]));
+        drop(pin);
+        finish(&gpu.launch(&kernel, &[count.0.address()]));
+        assert_eq!(count.get(), 2);
+    });
+}
+
+#[test]
 fn refusals_leave_the_gpu_working() {
     simulated(&[], || {
         static READ_ONLY: [u8; 2 * PAGE] = [1; _];

@@ -32,6 +32,7 @@ fn compare(scalar: &str, width: &str, expressions: &str, input: &[u8], agree: im
     let (lanes, expressions) =
         (width.parse().unwrap_or(1), expressions.split(';').map(str::trim).collect::<Vec<_>>());
     let size = input.len() / (3 * CASES);
+    assert_eq!(device_info(CL_DEVICE_TYPE).get::<cl_device_type>(), CL_DEVICE_TYPE_GPU);
     let stores: String = expressions.iter().map(|e| format!("*out++ = TO({scalar})({e});\n")).collect();
     for (index, group) in INDICES {
         let source = format!(
@@ -49,7 +50,7 @@ fn compare(scalar: &str, width: &str, expressions: &str, input: &[u8], agree: im
         )
         .replace("####", "##")
         .replace("##\n", "\n");
-        let [gpu, cpu] = [devices()[0], *devices().last().unwrap()].map(|device| {
+        let [gpu, cpu] = [device(), *devices().last().unwrap()].map(|device| {
             let rig = Rig::with(&[device]);
             let options = "-cl-std=CL3.0 -cl-fp32-correctly-rounded-divide-sqrt";
             let (kernel, input) = (kernel_of(&rig.build(rig.source(&source), options)), rig.buffer(input));

@@ -95,8 +95,8 @@ impl Packet {
             HSA_PACKET_TYPE_BARRIER_AND => {
                 (barrier.dep_signal.into_iter().filter_map(Handle::new).collect(), vec![])
             }
-            // SAFETY: an argument slot is host memory, and is larger than this.
             HSA_PACKET_TYPE_KERNEL_DISPATCH => {
+                // SAFETY: an argument slot is host memory, and is larger than this.
                 (vec![], unsafe { *(dispatch.kernarg_address as *const [u64; 8]) }.into())
             }
             other => panic!("a packet of type {other}"),
