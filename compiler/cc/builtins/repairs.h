@@ -81,6 +81,43 @@ SIGNED_ZEROS(double, "d")
 SIGNED_ZERO(double, asinpi, "_Z6asinpid", x)
 SIGNED_ZERO(double, atanpi, "_Z6atanpid", x)
 
+// Storing halves with directed rounding, which libclc does not apply to the smallest numbers.
+
+#define HALF_TOWARDS(T) \
+    HELPER ushort half_towards(T x, int direction) { \
+        ushort bits; \
+        vstore_half_rte(x, 0, (half *)&bits); \
+        T nearest = vload_half(0, (half *)&bits); \
+        bool falls_short = direction > 0 ? nearest < x : nearest > x; \
+        return bits + (falls_short ? bits >> 15 ? -direction : direction : 0); \
+    }
+
+#define STORE_HALVES(name, V, space, count, stride, direction) \
+    BUILTIN void name(V x, size_t offset, space half *p) { \
+        _Pragma("unroll") for (int i = 0; i < count; i++) \
+            ((space ushort *)p)[offset * stride + i] = half_towards(x[i], direction); \
+    }
+
+#define STORE_WIDTH(n, T, space, mode, direction) \
+    STORE_HALVES(vstore_half##n##mode, T##n, space, n, n, direction) \
+    STORE_HALVES(vstorea_half##n##mode, T##n, space, n, (n == 3 ? 4 : n), direction)
+
+#define STORE_MODE(T, space, mode, direction) \
+    BUILTIN void vstore_half##mode(T x, size_t offset, space half *p) { \
+        ((space ushort *)p)[offset] = half_towards(x, direction); \
+    } \
+    STORE_WIDTH(2, T, space, mode, direction) \
+    STORE_WIDTH(3, T, space, mode, direction) \
+    STORE_WIDTH(4, T, space, mode, direction) \
+    STORE_WIDTH(8, T, space, mode, direction) \
+    STORE_WIDTH(16, T, space, mode, direction)
+
+#define STORE_IN(T, space) STORE_MODE(T, space, _rtp, 1) STORE_MODE(T, space, _rtn, -1)
+#define STORES(T) HALF_TOWARDS(T) STORE_IN(T, private) STORE_IN(T, global) STORE_IN(T, local)
+
+STORES(float)
+STORES(double)
+
 // The gamma function.
 
 // Two factors of gamma(x), for x from 2^-60 to 200, where their product may overflow.

@@ -106,3 +106,14 @@ fn every_function_builds_for_every_target() {
         assert!(!String::from_utf8_lossy(&code.image).contains(".extern .func"));
     }
 }
+
+#[test]
+fn halves_are_stored_with_directed_rounding() {
+    let source = "kernel void k(global float4 *x, global half *out) {
+        vstore_half4_rtp(*x, 0, out);
+        vstorea_half4_rtn(convert_double4(*x), 1, out);
+    }";
+    let (mut x, mut out) = ([1e-30f32, -1e-30, 1e9, 1.0], [0u16; 8]);
+    Program::build(source, "").run("k", Range::line(1, 1), &mut [buffer(&mut x), buffer(&mut out)]);
+    assert_eq!(out, [0x0001, 0x8000, 0x7c00, 0x3c00, 0x0000, 0x8001, 0x7bff, 0x3c00]);
+}
