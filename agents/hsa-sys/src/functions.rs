@@ -104,6 +104,11 @@ functions! {
         fn hsa_amd_memory_lock(
             host: *mut c_void, size: usize, agents: *mut hsa_agent_t, count: i32, address: *mut *mut c_void
         ) -> hsa_status_t;
+        fn hsa_amd_pointer_info(
+            pointer: *const c_void, info: *mut hsa_amd_pointer_info_t,
+            allocate: Option<unsafe extern "C" fn(usize) -> *mut c_void>, user_count: *mut u32,
+            users: *mut *mut hsa_agent_t
+        ) -> hsa_status_t;
         fn hsa_amd_memory_unlock(host: *mut c_void) -> hsa_status_t;
         fn hsa_amd_memory_async_copy(
             to: *mut c_void, to_agent: hsa_agent_t, from: *const c_void, from_agent: hsa_agent_t, size: usize,

@@ -40,6 +40,12 @@ impl<T: CType> CType for *const T {
     }
 }
 
+impl<A: CType, R: CType> CType for Option<unsafe extern "C" fn(A) -> R> {
+    fn spelling() -> String {
+        function_pointer::<R>(&[A::spelling()])
+    }
+}
+
 impl<A: CType, B: CType, R: CType> CType for unsafe extern "C" fn(A, B) -> R {
     fn spelling() -> String {
         function_pointer::<R>(&[A::spelling(), B::spelling()])

@@ -1,6 +1,6 @@
 //! The part of AMD's ROCr that Ochre calls, opened at run time.
 //!
-//! Every name is the one in ROCr's headers, which are also its documentation. A test compiles each
+//! Names are those of ROCr's headers, which are also the documentation. A test compiles each
 //! constant, layout and signature against the installed headers.
 
 #![allow(missing_docs, non_camel_case_types)]

@@ -104,6 +104,16 @@ structs! {
         link_type: u32,
         numa_distance: u32,
     }
+    hsa_amd_pointer_info_t {
+        size: u32,
+        kind as "type": u32,
+        agent_base as "agentBaseAddress": *mut c_void,
+        host_base as "hostBaseAddress": *mut c_void,
+        bytes as "sizeInBytes": usize,
+        user_data as "userData": *mut c_void,
+        owner as "agentOwner": hsa_agent_t,
+        global_flags: u32,
+    }
     hsa_amd_profiling_dispatch_time_t {
         start: u64,
         end: u64,

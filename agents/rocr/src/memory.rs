@@ -108,6 +108,10 @@ impl Pin {
     /// The pages stay mapped while the GPU touches them.
     pub unsafe fn new(gpu: &Gpu, pages: Range<usize>) -> Result<Self> {
         let hsa = gpu.driver.enter()?;
+        // ROCr 5.2 accepts a lock on its own memory, and the unlock then takes that off the GPU.
+        if belongs_to_rocr(&hsa, pages.start)? {
+            return Err(Error::new(ErrorKind::Refused, "the memory is one of ROCr's allocations"));
+        }
         let skew = gpu.node.index + 1;
         let named = pages.start + skew..pages.end;
         let (mut agent, mut address) = (gpu.node.agent, ptr::null_mut());
@@ -123,6 +127,22 @@ impl Pin {
         }?;
         Ok(Self { driver: gpu.driver, host: pages.start, skew, address: address as u64 - skew as u64 })
     }
+}
+
+fn belongs_to_rocr(hsa: &Hsa, byte: usize) -> Result<bool> {
+    let mut info =
+        hsa_amd_pointer_info_t { size: size_of::<hsa_amd_pointer_info_t>() as u32, ..Default::default() };
+    // SAFETY: `info` states its own size, and the list of users is optional.
+    unsafe {
+        call!(hsa.hsa_amd_pointer_info(
+            byte as *const c_void,
+            &mut info,
+            None,
+            ptr::null_mut(),
+            ptr::null_mut()
+        ))
+    }?;
+    Ok(!matches!(info.kind, HSA_EXT_POINTER_TYPE_UNKNOWN | HSA_EXT_POINTER_TYPE_LOCKED))
 }
 
 impl Memory for Pin {

@@ -248,21 +248,6 @@ fn two_gpus_pin_one_page_apart_and_copy_between_them() {
 }
 
 #[test]
-fn a_pin_over_rocrs_own_memory_ends_without_unmapping_it() {
-    simulated(&[], || {
-        let gpu = Gpu::new();
-        let (kernel, count) = (gpu.kernel(COUNT), Word::new(&gpu));
-        let start = count.0.host().addr();
-        // SAFETY: an allocation is whole pages, and this one outlives the pin.
-        let pin = unsafe { gpu.agent.pin(start..start + PAGE) }.unwrap();
-        finish(&gpu.launch(&kernel, &[pin.address()]));
-        drop(pin);
-        finish(&gpu.launch(&kernel, &[count.0.address()]));
-        assert_eq!(count.get(), 2);
-    });
-}
-
-#[test]
 fn refusals_leave_the_gpu_working() {
     simulated(&[], || {
         static READ_ONLY: [u8; 2 * PAGE] = [1; _];
@@ -275,8 +260,11 @@ fn refusals_leave_the_gpu_working() {
         let foreign =
             ochre_cc::compile_source(COUNT, "", &Target::Amd { processor: "gfx906".into() }).unwrap();
         assert_eq!(gpu.agent.load(&foreign).err().unwrap().kind, ErrorKind::Refused);
-
         let (kernel, count) = (gpu.kernel(COUNT), Word::new(&gpu));
+        let rocrs_own = count.0.host().addr();
+        // SAFETY: an allocation is whole pages.
+        assert!(unsafe { gpu.agent.pin(rocrs_own..rocrs_own + PAGE) }.is_err());
+
         finish(&gpu.launch(&kernel, &[count.0.address()]));
         assert_eq!(count.get(), 1);
     });

@@ -78,6 +78,31 @@ fn a_queue_error_fails_its_event_and_other_queues_go_on() {
 }
 
 #[test]
+fn memory_mapped_from_one_gpu_can_be_written_to_any() {
+    const BYTES: usize = 3 << 20;
+    simulated(&[("AMD_SIM_GPUS", "gfx1030,gfx1030")], || {
+        let (owner, bytes) = (Rig::new(), noise(BYTES, 1));
+        let on_host = owner.buffer_with(CL_MEM_ALLOC_HOST_PTR, &bytes);
+        let (queue, no_event) = (*owner.queue, null_mut());
+        let mapped = creates!(
+            CL_SUCCESS,
+            clEnqueueMapBuffer(queue, *on_host, CL_TRUE, CL_MAP_READ, 0, BYTES, 0, null(), no_event)
+        );
+        for &gpu in &devices()[..2] {
+            let rig = Rig::with(&[gpu]);
+            let (buffer, gate) = (rig.buffer(&vec![0u8; BYTES]), rig.gate());
+            let _written =
+                enqueue!(clEnqueueWriteBuffer(*rig.queue, *buffer, CL_FALSE, 0, BYTES, mapped), [*gate]);
+            ok!(clSetUserEventStatus(*gate, CL_COMPLETE));
+            same(&rig.read(&buffer), &bytes);
+        }
+        enqueue!(clEnqueueUnmapMemObject(queue, *on_host, mapped)).wait();
+        owner.launch(owner.kernel(ADD).set(0, *on_host).set(1, 0), &[BYTES / 4], &[]);
+        same(&owner.read(&on_host), &bytes);
+    });
+}
+
+#[test]
 fn a_buffer_moves_between_two_gpus_by_kernel_and_by_engine() {
     simulated(&[("AMD_SIM_GPUS", "gfx1030,gfx1030")], || {
         let gpus = &devices()[..2];
