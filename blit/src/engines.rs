@@ -1,7 +1,7 @@
 //! Which queue uses which copy engine (R15, R16).
 
 use ochre_events::rules;
-use parking_lot::Mutex;
+use ochre_sync::Mutex;
 
 /// How many queues own each of a device's engines.
 #[derive(Default)]

@@ -4,7 +4,7 @@ use std::sync::{Arc, OnceLock};
 
 use ochre_agent::{Agent, Error, ErrorKind, Result};
 use ochre_events::{Device, Event, Queue, QueueOptions, When, Work, rules};
-use parking_lot::Mutex;
+use ochre_sync::Mutex;
 
 use crate::engines::Engines;
 use crate::kernels::Kernels;

@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use ochre_agent::{Agent, Costs, Error, ErrorKind, Memory, Result, os::PAGE};
-use parking_lot::{Mutex, RwLock};
+use ochre_sync::{Mutex, RwLock};
 use rangemap::RangeMap;
 use smallvec::SmallVec;
 

@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use ochre_agent::{Error, Result, os};
 use ochre_events::Event;
-use parking_lot::{Mutex, RwLock};
+use ochre_sync::{Mutex, RwLock};
 
 use crate::carriage::Errand;
 use crate::host_transfer::Flow;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use ochre_agent::Result;
 use ochre_events::{Order, Port, Route, Work};
-use parking_lot::Mutex;
+use ochre_sync::Mutex;
 use rangemap::RangeMap;
 use smallvec::SmallVec;
 

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use ochre_agent::{Agent, Memory, Pool, Result};
 use ochre_events::rules;
-use parking_lot::{Condvar, Mutex};
+use ochre_sync::{Condvar, Mutex};
 
 /// Slots never share a cache line, which a device would otherwise keep from one to the next (R9).
 const SLOT_ALIGN: usize = 256;

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
 use ochre_agent::{Direction, Memory, Pool, Result, os};
-use parking_lot::Mutex;
+use ochre_sync::Mutex;
 
 use crate::carriage::{Carriage, Errand};
 use crate::residency::Residency;

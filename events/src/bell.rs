@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 use std::{hint, thread};
 
-use parking_lot::{Condvar, Mutex};
+use ochre_sync::{Condvar, Mutex};
 
 /// Wakes one sleeper. A ring that comes before the sleep is not lost.
 #[derive(Default)]

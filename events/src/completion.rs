@@ -5,7 +5,7 @@ use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
 use ochre_agent::os;
-use parking_lot::Mutex;
+use ochre_sync::Mutex;
 
 use crate::bell::{self, Bell};
 use crate::{Device, contain};

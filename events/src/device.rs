@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use ochre_agent::{Agent, Capabilities, Error, ErrorKind, Result};
-use parking_lot::Mutex;
+use ochre_sync::Mutex;
 
 use crate::event::Place;
 use crate::fence::Caches;

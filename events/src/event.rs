@@ -8,7 +8,7 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use ochre_agent::os;
-use parking_lot::Mutex;
+use ochre_sync::Mutex;
 use smallvec::SmallVec;
 
 use crate::bell::Bell;

@@ -20,7 +20,7 @@ pub(crate) enum Effect {
     Dirty,
     /// It wrote back its own ring's writes, and all that had retired by this time.
     Released(u64),
-    /// An engine wrote behind their back.
+    /// It, or a copy that it waited for, wrote behind their back.
     Bypassed,
 }
 

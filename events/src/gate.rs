@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use ochre_agent::{Memory, Pool, Result, Signal, SignalKind, os};
-use parking_lot::Mutex;
+use ochre_sync::Mutex;
 
 use crate::advance::{Effort, advance_all};
 use crate::command::Slot;

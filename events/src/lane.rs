@@ -108,6 +108,18 @@ impl Lane {
         Ok((signal, self.flights.len() - 1))
     }
 
+    /// Makes sure that every flight has a signal to vouch for it.
+    pub fn seal(&mut self, agent: &dyn Agent) -> Result<()> {
+        self.flights.len().checked_sub(1).map_or(Ok(()), |newest| self.cover(newest, agent).map(drop))
+    }
+
+    /// Sees to it that the work so far runs, and can be seen to end.
+    pub fn push_on(&mut self, agent: &dyn Agent) {
+        // A device that refuses even this is found out by the check for faults.
+        _ = self.seal(agent);
+        self.ring().inspect(|ring| ring.flush());
+    }
+
     /// Removes the flights that have completed. Returns false if the device reports a failure.
     pub fn collect(&mut self, mut landed: impl FnMut(Flight)) -> bool {
         let in_order = self.ring().is_some();

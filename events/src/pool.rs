@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use ochre_agent::os;
-use parking_lot::{Condvar, Mutex, MutexGuard};
+use ochre_sync::{Condvar, Mutex, MutexGuard};
 
 use crate::contain;
 
@@ -60,9 +60,7 @@ impl Shared {
                 state.busy += 1;
                 MutexGuard::unlocked(&mut state, || contain(job));
                 state.busy -= 1;
-            } else if state.closed
-                || self.posted.wait_for(&mut state, PATIENCE).timed_out() && state.jobs.is_empty()
-            {
+            } else if state.closed || !self.posted.wait_for(&mut state, PATIENCE) && state.jobs.is_empty() {
                 state.threads -= 1;
                 return;
             }

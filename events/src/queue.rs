@@ -4,7 +4,7 @@ use std::mem;
 use std::sync::{Arc, OnceLock};
 
 use ochre_agent::{Error, ErrorKind, Result};
-use parking_lot::Mutex;
+use ochre_sync::Mutex;
 
 use crate::advance::{Effort, advance_all};
 use crate::command::{Command, Dependency, Slot};

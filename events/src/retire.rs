@@ -4,7 +4,7 @@ use std::mem;
 use std::time::{Duration, Instant};
 
 use ochre_agent::{Error, ErrorKind};
-use parking_lot::MutexGuard;
+use ochre_sync::MutexGuard;
 use smallvec::SmallVec;
 
 use crate::advance::{Effort, advance_all};
@@ -92,8 +92,7 @@ impl Device {
             // Work that is younger than a tick is left to the thread that may be about to wait for it.
             if tick && oldest.sequence <= ticked {
                 waiting = true;
-                _ = lane.cover(lane.flights.len() - 1, &**self.agent());
-                lane.ring().inspect(|ring| ring.flush());
+                lane.push_on(&**self.agent());
             }
         }
         if tick {
@@ -164,10 +163,7 @@ impl Device {
         let start = Instant::now();
         let exiting = Error::new(ErrorKind::Lost, "the process is exiting");
         let mut state = self.state.lock();
-        for lane in state.lanes.iter_mut().filter(|lane| !lane.flights.is_empty()) {
-            _ = lane.cover(lane.flights.len() - 1, &**self.agent());
-            lane.ring().inspect(|ring| ring.flush());
-        }
+        state.lanes.iter_mut().for_each(|lane| lane.push_on(&**self.agent()));
         state.lost.get_or_insert(exiting.clone());
         state.exiting = true;
         drop(state);

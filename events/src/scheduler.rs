@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::Arc;
 
-use parking_lot::Mutex;
+use ochre_sync::Mutex;
 
 use crate::completion::Completion;
 use crate::pool::Pool;

@@ -114,9 +114,7 @@ impl Device {
             let ring = &mut state.lanes[lane];
             if !ring.flights.back().is_some_and(|newest| newest.is_behind(latch)) {
                 // Nothing can be slipped in later, so the earlier work needs its signal now.
-                if let Some(newest) = ring.flights.len().checked_sub(1) {
-                    ring.cover(newest, &**self.agent())?;
-                }
+                ring.seal(&**self.agent())?;
                 waits.signals.push(latch.signal.clone());
             }
             guard = latch.guard()?;
@@ -124,10 +122,7 @@ impl Device {
         }
         let packets = batch.packets.max(1) + waits.signals.len().div_ceil(MAX_WAITS) as u32;
         if !state.has_room(lane, packets, &self.capabilities) {
-            if latch.is_none() {
-                state.lanes[lane].starved.push_back((event.clone(), packets));
-            }
-            return Ok(Err(lane));
+            return Ok(Err(if latch.is_some() { lane } else { self.starve(state, lane, event, packets)? }));
         }
         let awaited = command.observed || batch.finishes_on_host;
         let free = !self.capabilities.costly_signals && batch.packets > 0;
@@ -135,7 +130,8 @@ impl Device {
             || awaited
             || latch.is_some()
             || event.is_timed()
-            || state.lanes[lane].unsignalled() >= MAX_UNSIGNALLED;
+            || state.lanes[lane].unsignalled()
+                >= MAX_UNSIGNALLED.min(self.capabilities.ring_packets as usize / 4);
         let kind = SignalKind { interrupts: awaited && latch.is_none(), timed: event.is_timed() };
         Ok(Ok(Plan { lane, waits, batch, signal: signalled.then_some(kind), guard }))
     }
@@ -152,8 +148,7 @@ impl Device {
     ) -> Result<std::result::Result<Plan, usize>> {
         let lane = state.engine(engine);
         if !state.has_room(lane, batch.packets, &self.capabilities) {
-            state.lanes[lane].starved.push_back((event.clone(), batch.packets));
-            return Ok(Err(lane));
+            return self.starve(state, lane, event, batch.packets).map(Err);
         }
         let mut waits = self.waits(state, command, None)?;
         let ring = command.queue.ring.get().copied();
@@ -173,8 +168,7 @@ impl Device {
             };
             let packets = barrier.waits.signals.len().div_ceil(MAX_WAITS).max(1) as u32;
             if !state.has_room(ring, packets, &self.capabilities) {
-                state.lanes[ring].starved.push_back((event.clone(), packets));
-                return Ok(Err(ring));
+                return self.starve(state, ring, event, packets).map(Err);
             }
             let (flight, written) = self.write(state, barrier, |_| Ok(()));
             waits.signals = flight.signal.iter().cloned().collect();
@@ -186,6 +180,14 @@ impl Device {
         }
         let signal = SignalKind { interrupts: command.observed, timed: event.is_timed() };
         Ok(Ok(Plan { lane, waits, batch, signal: Some(signal), guard: 0 }))
+    }
+
+    /// Lists a command to be advanced when a full lane has room, and returns that lane.
+    fn starve(&self, state: &mut State, index: usize, event: &Arc<Event>, packets: u32) -> Result<usize> {
+        let lane = &mut state.lanes[index];
+        lane.seal(&**self.agent())?;
+        lane.starved.push_back((event.clone(), packets));
+        Ok(index)
     }
 
     /// Collects the signals and cache effects of the dependencies still in flight. Those on the
@@ -230,7 +232,9 @@ impl Device {
         let track = &state.lanes[lane].track;
         let (fences, effect) = match track {
             _ if self.capabilities.coherent => (Fences::NONE, Effect::Clean),
-            Track::Engine(_) if batch.writes_outside => (Fences::NONE, Effect::Clean),
+            Track::Engine(_) if batch.writes_outside && !waits.inherited.bypassed => {
+                (Fences::NONE, Effect::Clean)
+            }
             Track::Engine(_) => (Fences::NONE, Effect::Bypassed),
             Track::Ring { .. } => state.caches.fences(lane, batch, waits.inherited),
         };

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use ochre_abi::PrintfHeader;
 use ochre_agent::{Memory, Pool, Result};
-use parking_lot::Mutex;
+use ochre_sync::Mutex;
 
 use crate::Device;
 

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use ochre_agent::{Result, os};
-use parking_lot::Mutex;
+use ochre_sync::Mutex;
 
 use crate::driver::{Handle, call};
 use crate::gpu::Gpu;
@@ -44,9 +44,15 @@ impl Gpu {
                 old => {
                     let event =
                         old.map_or_else(|| call!(cuda, create_event(out, 0)), |(event, _)| Ok(event))?;
-                    call!(cuda, record_event(event, cuda.context.idle_stream))?;
-                    call!(cuda, finish_event(event))?;
-                    *anchor.insert((event, os::now()))
+                    // The first round wakes the stream. In the second, the event falls about halfway.
+                    let mut time = 0;
+                    for _ in 0..2 {
+                        let before = os::now();
+                        call!(cuda, record_event(event, cuda.context.idle_stream))?;
+                        call!(cuda, finish_event(event))?;
+                        time = before.midpoint(os::now());
+                    }
+                    *anchor.insert((event, time))
                 }
             };
             call!(cuda, finish_event(end))?;

@@ -6,7 +6,7 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use ochre_agent::{Error, ErrorKind, Result};
-use parking_lot::{RwLock, RwLockReadGuard};
+use ochre_sync::{Door, Visit};
 
 use crate::clock::Clock;
 use crate::driver::{self, Driver, Handle, PoolProperties, call};
@@ -21,8 +21,7 @@ pub(crate) struct Gpu {
     pub ordinal: c_int,
     /// Made on first use, since that takes over 100 ms.
     context: OnceLock<Result<Context>>,
-    /// Read-locked during every call. False once the process is exiting (R23).
-    open: RwLock<bool>,
+    door: Door,
     pub words: Words,
     pub clock: Clock,
     pub janitor: Janitor,
@@ -41,24 +40,21 @@ pub(crate) struct Context {
 pub(crate) struct Current<'a> {
     driver: &'static Driver,
     pub context: &'a Context,
-    _open: RwLockReadGuard<'a, bool>,
+    _visit: Visit<'a>,
 }
 
 impl Gpu {
     pub fn new(driver: &'static Driver, ordinal: c_int) -> Arc<Self> {
         let (context, words, clock, janitor) = Default::default();
-        Arc::new(Self { driver, ordinal, context, open: RwLock::new(true), words, clock, janitor })
+        Arc::new(Self { driver, ordinal, context, door: Door::default(), words, clock, janitor })
     }
 
     pub fn enter(&self) -> Result<Current<'_>> {
-        let open = self.open.read_recursive();
-        if !*open {
-            return Err(Error::new(ErrorKind::Lost, "the process is exiting"));
-        }
+        let visit = self.door.enter().ok_or_else(|| Error::new(ErrorKind::Lost, "the process is exiting"))?;
         let context = self.context.get_or_init(|| self.create_context()).as_ref().map_err(Error::clone)?;
         // SAFETY: the context is never destroyed.
         unsafe { call!(self.driver, push_context(context.handle)) }?;
-        Ok(Current { driver: self.driver, context, _open: open })
+        Ok(Current { driver: self.driver, context, _visit: visit })
     }
 
     /// The error that has stopped the context, as a stream reports it.
@@ -72,7 +68,7 @@ impl Gpu {
 
     /// Refuses further calls, after a moment for those under way.
     pub fn shut_down(&self) {
-        self.open.try_write_for(Duration::from_secs(2)).into_iter().for_each(|mut open| *open = false);
+        self.door.close(Duration::from_secs(2));
     }
 
     fn create_context(&self) -> Result<Context> {

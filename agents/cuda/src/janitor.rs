@@ -3,9 +3,10 @@
 use std::collections::VecDeque;
 use std::ops::Range;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use ochre_agent::os;
-use parking_lot::{Condvar, Mutex, MutexGuard};
+use ochre_sync::{Condvar, Mutex, MutexGuard};
 
 use crate::gpu::{Current, Gpu};
 
@@ -36,11 +37,13 @@ impl Gpu {
     }
 
     /// Waits a moment for the old pins of these pages to go, and says whether they have.
-    pub fn await_unpinned(&self, pages: &Range<usize>, limit: std::time::Duration) -> bool {
-        let pinned = |state: &mut State| {
-            state.chores.iter().any(|(old, _)| old.start < pages.end && pages.start < old.end)
-        };
-        !self.janitor.changed.wait_while_for(&mut self.janitor.state.lock(), pinned, limit).timed_out()
+    pub fn await_unpinned(&self, pages: &Range<usize>, limit: Duration) -> bool {
+        let (start, mut state) = (Instant::now(), self.janitor.state.lock());
+        while state.chores.iter().any(|(old, _)| old.start < pages.end && pages.start < old.end) {
+            let Some(left) = limit.checked_sub(start.elapsed()) else { return false };
+            self.janitor.changed.wait_for(&mut state, left);
+        }
+        true
     }
 
     fn do_chores(&self) {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, Ordering};
 
 use ochre_agent::{Error, ErrorKind, Memory, Result, Signal};
-use parking_lot::Mutex;
+use ochre_sync::Mutex;
 
 use crate::driver::{Address, Handle};
 use crate::gpu::Gpu;

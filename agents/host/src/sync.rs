@@ -2,4 +2,4 @@
 
 pub use std::sync::atomic::{AtomicU8, AtomicU64, Ordering};
 
-pub use parking_lot::{Condvar, Mutex};
+pub use ochre_sync::{Condvar, Mutex};

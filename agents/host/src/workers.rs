@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
 use ochre_agent::{Result, Signal, os};
-use parking_lot::{Condvar, Mutex, MutexGuard};
+use ochre_sync::{Condvar, Mutex, MutexGuard};
 
 use crate::job::Job;
 use crate::ring::HostRing;

@@ -10,7 +10,7 @@ use ochre_agent::{
     Agent, Capabilities, Copy, Costs, DeviceCode, DeviceKind, Direction, Error, ErrorKind, Facts, Fences,
     Kernel, Link, MAX_WAITS, Memory, Packet, Pool, Result, Ring, Signal, SignalKind, Target, os,
 };
-use parking_lot::MutexGuard;
+use ochre_sync::MutexGuard;
 
 use crate::kernels::ModelKernel;
 use crate::machine::State;

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use fastrand::Rng;
 use ochre_agent::{Agent, Error, Fences};
-use parking_lot::Mutex;
+use ochre_sync::Mutex;
 
 use crate::Config;
 use crate::agent::ModelAgent;

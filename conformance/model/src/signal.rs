@@ -7,7 +7,7 @@ use std::sync::{Arc, OnceLock, Weak};
 use std::time::Duration;
 
 use ochre_agent::{Signal, Waker};
-use parking_lot::Mutex;
+use ochre_sync::Mutex;
 
 use crate::Machine;
 

@@ -67,6 +67,21 @@ fn r11_a_kernel_sees_what_an_engine_wrote_over_lines_that_it_had_read() {
 }
 
 #[test]
+fn r11_an_engines_write_is_acquired_even_with_another_copy_in_between() {
+    on(Config::PARKING, |rig| {
+        let (queue, input, sum) = (rig.queue(), rig.buffer(&[0; LARGE]), rig.buffer(&[0; LARGE]));
+        let (fresh, mut echo) = (Host::of(&noise(LARGE, 1)), Host::zeros(LARGE));
+        rig.machine.pause();
+        queue.mix(NOW, &sum, &input, 0);
+        queue.put(NOW, &input, &fresh);
+        queue.get(NOW, &input, &mut echo);
+        queue.mix(NOW, &sum, &input, 0);
+        rig.machine.resume();
+        assert_same(&queue.contents(&sum), &fresh);
+    });
+}
+
+#[test]
 fn r12_a_kernel_on_one_queue_feeds_an_engine_on_an_idle_one() {
     on_both(|rig| {
         for producer_has_retired in [false, true] {

@@ -13,14 +13,20 @@ use crate::program::*;
 use crate::rig::*;
 
 const THREADS: usize = 3;
+const AT_ONCE: usize = 4;
 
 #[test]
 fn random_programs_match_their_sequential_reference() {
     let seeds = env::var("OCHRE_TEST_SEEDS").unwrap_or("0..400".into());
     let (first, end) = seeds.split_once("..").expect("FIRST..END");
-    for seed in first.parse().unwrap()..end.parse().unwrap() {
-        watch(seed, move || check_seed(seed));
-    }
+    let seeds = first.parse::<u64>().unwrap()..end.parse().unwrap();
+    // A program mostly waits, so several run at once.
+    thread::scope(|scope| {
+        for offset in 0..AT_ONCE {
+            let own = seeds.clone().skip(offset).step_by(AT_ONCE);
+            scope.spawn(|| own.for_each(|seed| watch(seed, move || check_seed(seed))));
+        }
+    });
 }
 
 fn check_seed(seed: u64) {

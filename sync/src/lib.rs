@@ -1,0 +1,14 @@
+//! Locks that are only a futex word, and are never poisoned.
+//!
+//! `parking_lot` lists its sleeping threads in a table for the whole process. A forked child
+//! inherits that table with threads that no longer exist, and crashes when it next sleeps. Nothing
+//! here has state outside the lock itself, so a child's new objects are as good as its parent's.
+
+mod condvar;
+mod door;
+
+use std::sync::atomic;
+
+pub use condvar::Condvar;
+pub use door::{Door, Visit};
+pub use rustix_futex_sync::{Mutex, MutexGuard, RwLock};
