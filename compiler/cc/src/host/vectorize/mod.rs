@@ -135,12 +135,22 @@ fn is_swizzle(instruction: Value) -> bool {
     matches!(instruction.opcode(), LLVMExtractElement | LLVMInsertElement | LLVMShuffleVector)
 }
 
-/// Whether the kernel takes its own vectors apart more than it computes with them. Their components
-/// are then better kept apart, as separate values.
+/// Whether the kernel takes its own vectors apart more than it computes with them or moves them.
+/// Their components are then better kept apart, as separate values.
 fn mostly_swizzles(function: Value) -> bool {
-    let (swizzles, others): (Vec<_>, Vec<_>) =
-        function.instructions().into_iter().partition(|&i| is_swizzle(i));
-    swizzles.len() > others.into_iter().filter(|&i| i.ty().is_vector() && i.address().is_none()).count()
+    let (mut swizzles, mut computed, mut moved) = (0, 0, 0);
+    for instruction in function.instructions() {
+        let ty =
+            if instruction.is(Opcode::LLVMStore) { instruction.operand(0).ty() } else { instruction.ty() };
+        if is_swizzle(instruction) {
+            swizzles += 1;
+        } else if ty.is_vector() && instruction.address().is_some() {
+            moved += ty.components();
+        } else if ty.is_vector() {
+            computed += 1;
+        }
+    }
+    swizzles > computed && swizzles > moved / 4
 }
 
 /// Whether an instruction can run in step with other lanes.
@@ -171,11 +181,14 @@ fn choose_lanes(function: Value, shapes: &Shapes, register_size: u64, limit: u32
         |i: Value| i.address().is_some() || is_swizzle(i) || i.is(Opcode::LLVMBitCast) || i.ty().is_void();
     let sizes: Vec<_> =
         varying.into_iter().filter(|&i| !only_moves(i)).map(|i| layout.size(i.ty())).collect();
+    // Code that already fills the registers gains little, so it gets a smaller share of build time.
+    let filled = sizes.iter().filter(|&&size| size >= register_size).count();
+    let budget = if 2 * filled > sizes.len() { WIDE_LIMIT / 8 } else { WIDE_LIMIT };
     let mut choices =
         std::iter::successors(Some(limit), |lanes| Some(lanes / 2)).take_while(|&lanes| lanes > 1);
     choices.find_map(|lanes| {
         let registers = sizes.iter().map(|size| (size * u64::from(lanes)).div_ceil(register_size));
         let size = registers.clone().sum();
-        (size <= WIDE_LIMIT && registers.max() <= Some(REGISTERS_PER_VALUE)).then_some((lanes, size))
+        (size <= budget && registers.max() <= Some(REGISTERS_PER_VALUE)).then_some((lanes, size))
     })
 }
