@@ -8,6 +8,7 @@ use ochre_agent::os;
 use ochre_sync::Mutex;
 
 use crate::bell::{self, Bell};
+use crate::doze::Doze;
 use crate::{Device, contain};
 
 /// How often the thread looks at devices with work in flight.
@@ -31,8 +32,7 @@ pub(crate) enum Attention {
 pub(crate) struct Completion {
     devices: Mutex<Vec<Weak<Device>>>,
     started: Mutex<bool>,
-    /// The thread will look at every device again without being woken.
-    ticking: AtomicBool,
+    doze: Doze,
     closed: AtomicBool,
     bell: Bell,
 }
@@ -44,7 +44,7 @@ impl Completion {
 
     /// Makes sure that the thread will see what the caller has just done under a device's lock.
     pub fn keep_ticking(self: &Arc<Self>) {
-        if !self.ticking.load(Ordering::SeqCst) {
+        if self.doze.must_be_woken() {
             self.wake();
         }
     }
@@ -57,7 +57,7 @@ impl Completion {
             let spawned = os::spawn("ochre-complete", move || this.serve());
             *started = spawned.inspect_err(|error| tracing::warn!("no completion thread: {error}")).is_ok();
         }
-        self.ticking.store(*started, Ordering::SeqCst);
+
         drop(started);
         self.bell.ring();
     }
@@ -68,6 +68,7 @@ impl Completion {
     }
 
     fn serve(&self) {
+        self.doze.rouse();
         let (mut ticked, mut active, mut progressed) = (Instant::now(), Instant::now(), Instant::now());
         while !self.closed.load(Ordering::Acquire) {
             let now = Instant::now();
@@ -97,13 +98,12 @@ impl Completion {
         }
     }
 
-    /// Sleeps until woken. Work that arrived before `ticking` fell is caught by the second look.
+    /// Sleeps until woken, unless a last look finds work.
     fn doze(&self) -> bool {
-        self.ticking.store(false, Ordering::SeqCst);
-        if self.attend(true).0 == Attention::None {
+        if self.doze.begin(|| self.attend(true).0 == Attention::None) {
             self.bell.sleep(None);
         }
-        self.ticking.store(true, Ordering::SeqCst);
+        self.doze.rouse();
         true
     }
 

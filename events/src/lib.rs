@@ -19,6 +19,7 @@ mod bell;
 mod command;
 mod completion;
 mod device;
+mod doze;
 mod event;
 mod failure;
 mod fence;
@@ -34,6 +35,9 @@ mod status;
 mod submit;
 mod wait;
 mod work;
+
+// The model checker's tests put their own atomics in this place.
+use std::sync::atomic;
 
 pub use device::Device;
 pub use event::Event;

@@ -7,6 +7,7 @@
 mod condvar;
 mod door;
 
+// The model checker's tests put their own atomics in this place.
 use std::sync::atomic;
 
 pub use condvar::Condvar;

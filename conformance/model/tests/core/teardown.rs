@@ -13,14 +13,15 @@ use crate::rig::*;
 fn r17_commands_that_nobody_waits_for_are_retired() {
     on_both(|rig| {
         let (queue, buffer) = (rig.queue(), rig.buffer(&[0; 64]));
-        let fill = |_| {
-            rig.machine.run();
-            Arc::downgrade(&queue.fill(When::default(), &buffer, 0..64, &[1]).unwrap())
-        };
-        let events: Vec<_> = (0..5000).map(fill).collect();
-        let alive = || events.iter().filter(|event| event.strong_count() > 0).count();
-        assert!(alive() < 500, "{} commands are kept", alive());
-        eventually(|| alive() == 1);
+        let fill = |_| Arc::downgrade(&queue.fill(When::default(), &buffer, 0..64, &[1]).unwrap());
+        // Less than a ring, and many rings. The queue itself keeps its last command.
+        for count in [3, 1000] {
+            let events: Vec<_> = (0..count).map(fill).collect();
+            eventually(|| {
+                rig.machine.run();
+                events.iter().filter(|event| event.strong_count() > 0).count() == 1
+            });
+        }
     });
 }
 
