@@ -28,9 +28,9 @@ fn main() -> ExitCode {
         }
         _ => Err(USAGE.to_owned()),
     };
-    outcome
-        .inspect_err(|message| eprintln!("{}", message.trim_end()))
-        .map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
+    let Err(message) = outcome else { return ExitCode::SUCCESS };
+    eprintln!("{}", message.trim_end());
+    ExitCode::FAILURE
 }
 
 fn on_large_stack(work: impl FnOnce() -> Result<(), String> + Send) -> Result<(), String> {

@@ -68,6 +68,8 @@ pub fn generate(module: Module, features: &str) -> Result<DeviceCode, String> {
     safety::allow_any_alignment(module);
 
     let image = machine.object(module)?;
+    // What could not be loaded fails the build, where there is a log to say why.
+    ochre_loader::Image::load(&image).map_err(|error| format!("error: {error}\n"))?;
     stack::measure(&image, &mut program.kernels).map_err(|error| format!("error: bad object: {error}\n"))?;
     Ok(program.finish(image))
 }

@@ -8,6 +8,7 @@ mod printf;
 
 use ochre_abi::{ArgInfo, ArgKind, DeviceCode, KernelInfo};
 
+pub use self::interface::BLOCK_ALIGN;
 use crate::llvm::{Builder, Linkage, Module, Place, Value};
 
 /// The address spaces of portable IR.
@@ -103,8 +104,6 @@ impl Kernel {
         interface::alignment(self.function, index).min(interface::BLOCK_ALIGN)
     }
 }
-
-pub use interface::BLOCK_ALIGN;
 
 fn require_definition(global: Value) -> Result<(), String> {
     let name = global.name();

@@ -52,10 +52,18 @@ fn what_cannot_run_is_refused_with_its_cause() {
         ("typedef struct { char c[4000]; } S; kernel void k(S s) {}", "", "take more than 3968 bytes"),
         ("kernel void k(read_only image2d_t image) {}", "", "no images"),
         ("kernel void k() { __asm__ volatile(\"exit;\"); }", "", "exit"),
+        ("kernel void k(global float *p) { *p = __builtin_sinf(*p); }", "", "unknown function sinf"),
         ("kernel void k() {}", "-cl-std=CL2.0", "OpenCL C 2.0 is not supported"),
     ] {
         let error = build(source, options).unwrap_err();
         assert!(matches!(&error, Error::Failed(log) if log.contains(cause)), "{source}: {error}");
+    }
+}
+
+#[test]
+fn a_program_needs_no_kernel() {
+    for target in [Target::Host, Target::Nvidia { sm: 90 }, Target::Amd { processor: "gfx1030".into() }] {
+        assert_eq!(COMPILER.build(b"", "", &target).unwrap().code.unwrap().kernels, []);
     }
 }
 

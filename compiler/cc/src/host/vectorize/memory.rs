@@ -28,38 +28,36 @@ impl Emitter<'_> {
             return self.lane_by_lane(old);
         }
         let access = Access { old, address, ty, value: written.map(|value| self.vector(value)) };
-        let size = self.b.module().layout().size(ty) as i64;
         match self.shapes.get(address) {
             Shape::Linear(stride) if self.mask.is_none() || self.step(ty, stride).is_some() => {
-                let line = self.line(address);
-                let exact =
-                    self.b.intrinsic("llvm.expect", &[line.exact.ty()], &[line.exact, self.b.cx.bool(true)]);
-                match line.exact == self.b.cx.bool(true) {
-                    true => self.strided(&access, line.first, stride),
-                    false => self.b.choose(
-                        exact,
-                        || self.strided(&access, line.first, stride),
-                        || self.compact(&access),
-                    ),
-                }
+                self.linear(&access, stride)
             }
-            // Indices that were clamped or divided often turn out to be in a row, and asking is cheap.
-            Shape::Varying if address.ty().points_into(space::GLOBAL) => {
-                let (b, addresses) = (&self.b, self.b.freeze(self.vector(address)));
-                let first = b.extract(addresses, b.cx.i32(0));
-                let row = b.offset_by(
-                    first,
-                    b.cx.int(64).constants((0..self.lanes).map(|lane| u64::from(lane) * size as u64)),
-                );
-                let astray = b.and(b.compare(Compare::LLVMIntNE, addresses, row), self.running());
-                b.choose(
-                    b.is_zero(self.bits(astray)),
-                    || self.strided(&access, first, size),
-                    || self.scattered(&access),
-                )
-            }
+            Shape::Varying if address.ty().points_into(space::GLOBAL) => self.perhaps_in_a_row(&access),
             _ => self.scattered(&access),
         }
+    }
+
+    /// Lanes seldom straddle a wrap, so the way for those that do is short and not fast.
+    fn linear(&self, access: &Access, stride: i64) -> Option<Value> {
+        let (b, line) = (&self.b, self.line(access.address));
+        let strided = || self.strided(access, line.first, stride);
+        if line.exact == b.cx.bool(true) {
+            return strided();
+        }
+        let exact = b.intrinsic("llvm.expect", &[line.exact.ty()], &[line.exact, b.cx.bool(true)]);
+        b.choose(exact, strided, || self.compact(access))
+    }
+
+    /// Indices that were clamped or divided often turn out to be in a row, and asking is cheap.
+    fn perhaps_in_a_row(&self, access: &Access) -> Option<Value> {
+        let (b, size) = (&self.b, self.b.module().layout().size(access.ty));
+        let addresses = b.freeze(self.vector(access.address));
+        let first = b.extract(addresses, b.cx.i32(0));
+        let row =
+            b.offset_by(first, b.cx.int(64).constants((0..self.lanes.into()).map(|lane: u64| lane * size)));
+        let astray = b.and(b.compare(Compare::LLVMIntNE, addresses, row), self.running());
+        let strided = || self.strided(access, first, size as i64);
+        b.choose(b.is_zero(self.bits(astray)), strided, || self.scattered(access))
     }
 
     /// How many elements lie between one lane's address and the next, if they are close together.
