@@ -46,6 +46,12 @@ impl Mover {
         self.service.device()
     }
 
+    /// Loads the blit kernels ahead of need, because a driver may make a load wait for running work.
+    /// If that fails, the first transfer that needs them tries again and reports it.
+    pub fn prepare(&self) {
+        _ = self.kernels().inspect_err(|error| tracing::warn!("the blit kernels did not load: {error}"));
+    }
+
     pub(crate) fn agent(&self) -> &Arc<dyn Agent> {
         self.device().agent()
     }

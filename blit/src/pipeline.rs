@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use ochre_agent::{Error, Result, os};
+use ochre_agent::{Error, Result};
 use ochre_events::Event;
 use ochre_sync::{Mutex, RwLock};
 
@@ -55,8 +55,7 @@ pub(crate) unsafe fn run(channel: &Arc<Channel>, flow: Flow, region: &Region, re
         region: RwLock::new(Some(region.clone())),
         error: Mutex::new(None),
     });
-    let wanted = costs.staging_threads.min(rect.pieces(piece) / DEPTH);
-    for _ in 1..if wanted > 1 { wanted.min(os::cores()) } else { 1 } {
+    for _ in 1..costs.staging_threads.min(rect.pieces(piece) / DEPTH) {
         let pipeline = pipeline.clone();
         channel.mover.device().scheduler().spawn(move || pipeline.work());
     }

@@ -78,7 +78,7 @@ impl Tuning {
             pin_piece: pages(costs.pin_piece),
             chunk: pages(costs.chunk),
             chunks: costs.chunks.max(1),
-            staging_threads: costs.staging_threads.clamp(1, 16),
+            staging_threads: costs.staging_threads.clamp(1, 16).min(os::cores()),
             ..costs
         }
     }
@@ -107,12 +107,15 @@ mod tests {
                 "OCHRE_TRANSFER_PATH" => "Pinned, blit,warp",
                 "OCHRE_BLIT_UP_TO" => " 2M",
                 "OCHRE_PIN_ABOVE" => "-1",
-                "OCHRE_STAGING_CHUNK" => "0",
+                "OCHRE_STAGING_CHUNK" | "OCHRE_STAGING_THREADS" => "0",
                 _ => return None,
             };
             Some(value.into())
         });
         assert_eq!(tuning.forced, Forced { pinned: true, blit: true, ..Forced::default() });
-        assert_eq!(tuning.apply(Costs::HIP), Costs { blit_up_to: 2 << 20, chunk: os::PAGE, ..Costs::HIP });
+        assert_eq!(
+            tuning.apply(Costs::HIP),
+            Costs { blit_up_to: 2 << 20, chunk: os::PAGE, staging_threads: 1, ..Costs::HIP }
+        );
     }
 }

@@ -1,8 +1,7 @@
 //! Putting a thread to sleep, and waking it.
 
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::{Duration, Instant};
-use std::{hint, thread};
+use std::time::Duration;
 
 use ochre_sync::{Condvar, Mutex};
 
@@ -34,28 +33,6 @@ impl Bell {
             None => self.sleeper.wait(&mut lock),
         }
         self.rung.swap(false, Ordering::Acquire)
-    }
-}
-
-/// Spins until `ready` or for `limit`, and says whether it is ready.
-pub(crate) fn spin(limit: Duration, ready: impl Fn() -> bool) -> bool {
-    const BEFORE_YIELDING: Duration = Duration::from_micros(30);
-    if ready() {
-        return true;
-    }
-    let start = Instant::now();
-    loop {
-        for _ in 0..16 {
-            if ready() {
-                return true;
-            }
-            hint::spin_loop();
-        }
-        match start.elapsed() {
-            spun if spun >= limit => return false,
-            spun if spun >= BEFORE_YIELDING => thread::yield_now(),
-            _ => {}
-        }
     }
 }
 

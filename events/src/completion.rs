@@ -5,7 +5,7 @@ use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
 use ochre_agent::os;
-use ochre_sync::Mutex;
+use ochre_sync::{Mutex, spin};
 
 use crate::bell::{self, Bell};
 use crate::doze::Doze;
@@ -85,7 +85,7 @@ impl Completion {
             }
             let rung = match attention {
                 Attention::Poll if now - progressed < SPIN => {
-                    bell::spin(Duration::from_micros(1), || false);
+                    spin(Duration::from_micros(1), || false);
                     false
                 }
                 Attention::Poll => self.bell.sleep(Some(bell::poll_interval(now - progressed))),

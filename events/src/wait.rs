@@ -5,6 +5,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use ochre_agent::Signal;
+use ochre_sync::spin;
 
 use crate::bell::{self, Bell};
 use crate::command::{Obstacle, Slot};
@@ -70,7 +71,7 @@ impl Event {
         drop(inner);
         // The goal can fail by another way while this event stays as it is.
         goal.inner.lock().sleepers.push(bell.clone());
-        if !bell::spin(SPIN, || bell.has_rung() || done(goal)) {
+        if !spin(SPIN, || bell.has_rung() || done(goal)) {
             bell.sleep(None);
         }
         for event in [self, goal] {
@@ -123,7 +124,7 @@ impl Device {
     /// Spins, then sleeps, until the signal drops or a fault may have stranded it.
     fn wait_for_signal(&self, signal: &dyn Signal, strandings: u64) {
         let dropped = || signal.value() < 1;
-        if bell::spin(self.capabilities.spin, dropped) {
+        if spin(self.capabilities.spin, dropped) {
             return;
         }
         let start = Instant::now();

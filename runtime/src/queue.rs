@@ -22,6 +22,7 @@ pub struct Queue {
 impl Queue {
     /// A queue on one of the context's devices.
     pub fn new(context: &Arc<Context>, device: &Arc<Device>, options: QueueOptions) -> Arc<Self> {
+        device.mover.prepare();
         let devices = context.devices();
         Arc::new(Self {
             context: context.clone(),

@@ -6,6 +6,7 @@
 
 mod condvar;
 mod door;
+mod spin;
 
 // The model checker's tests put their own atomics in this place.
 use std::sync::atomic;
@@ -13,3 +14,4 @@ use std::sync::atomic;
 pub use condvar::Condvar;
 pub use door::{Door, Visit};
 pub use rustix_futex_sync::{Mutex, MutexGuard, RwLock};
+pub use spin::spin;

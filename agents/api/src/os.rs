@@ -59,12 +59,22 @@ unsafe impl Sync for Block {}
 impl Block {
     const HUGE_PAGE: usize = 2 << 20;
 
-    /// Allocates at least `len` bytes. With `align` equal to [`PAGE`] the block shares no page.
+    /// Allocates at least `len` bytes. With `align` equal to [`PAGE`] the block is a mapping of its
+    /// own, so what a driver does to its pages, such as hiding them from a fork, ends with it.
     pub fn new(len: usize, align: usize) -> Result<Self> {
         let exhausted = || Error::new(ErrorKind::OutOfMemory, format!("no host memory for {len} bytes"));
         let layout = Layout::from_size_align(len.max(1), align).map_err(|_| exhausted())?.pad_to_align();
-        // SAFETY: the size is not zero.
-        let start = NonNull::new(unsafe { alloc::alloc(layout) }).ok_or_else(exhausted)?;
+        let start = if align == PAGE {
+            let (access, kind) =
+                (libc::PROT_READ | libc::PROT_WRITE, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS);
+            // SAFETY: a new anonymous mapping replaces nothing.
+            let mapped = unsafe { libc::mmap(ptr::null_mut(), layout.size(), access, kind, -1, 0) };
+            if mapped == libc::MAP_FAILED { ptr::null_mut() } else { mapped.cast() }
+        } else {
+            // SAFETY: the size is not zero.
+            unsafe { alloc::alloc(layout) }
+        };
+        let start = NonNull::new(start).ok_or_else(exhausted)?;
         if len >= 2 * Self::HUGE_PAGE {
             let skip = start.align_offset(PAGE);
             // SAFETY: the range is inside the block, and the advice does not change its contents.
@@ -91,7 +101,13 @@ impl Memory for Block {
 
 impl Drop for Block {
     fn drop(&mut self) {
-        // SAFETY: `new` allocated this pointer with this layout.
-        unsafe { alloc::dealloc(self.start.as_ptr(), self.layout) };
+        // SAFETY: `new` mapped or allocated this pointer with this layout.
+        unsafe {
+            if self.layout.align() == PAGE {
+                libc::munmap(self.start.as_ptr().cast(), self.layout.size());
+            } else {
+                alloc::dealloc(self.start.as_ptr(), self.layout);
+            }
+        }
     }
 }

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Weak};
 
 use ochre_agent::{Error, Fences, Packet, Result, Ring, Signal};
-use ochre_sync::{Mutex, MutexGuard};
+use ochre_sync::{Mutex, MutexGuard, spin};
 
 use crate::job::Job;
 use crate::scratch::Scratch;
@@ -126,9 +126,7 @@ impl Ring for HostRing {
                 drop(state);
                 match job {
                     Some(job) => workers::help(job, scratch),
-                    None if workers::spin(SPIN, || {
-                        dropped() || self.changes.load(Ordering::Relaxed) != seen
-                    }) => {}
+                    None if spin(SPIN, || dropped() || self.changes.load(Ordering::Relaxed) != seen) => {}
                     None => return,
                 }
             }

@@ -1,14 +1,13 @@
 //! The worker threads. They drain rings that nobody waits on, and join long tasks.
 
 use std::collections::VecDeque;
-use std::hint;
 use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use ochre_agent::{Result, Signal, os};
-use ochre_sync::{Condvar, Mutex, MutexGuard};
+use ochre_sync::{Condvar, Mutex, MutexGuard, spin};
 
 use crate::job::Job;
 use crate::ring::HostRing;
@@ -155,16 +154,4 @@ pub(crate) fn help(job: Arc<Job<Task>>, scratch: &mut Scratch) {
     if job.task.prepare(scratch).is_ok() {
         job.work(|units| job.task.run(units, scratch));
     }
-}
-
-/// Spins until `ready` or for `limit`, and says whether it is ready.
-pub(crate) fn spin(limit: Duration, ready: impl Fn() -> bool) -> bool {
-    let start = Instant::now();
-    while !ready() {
-        if start.elapsed() > limit {
-            return false;
-        }
-        (0..8).for_each(|_| hint::spin_loop());
-    }
-    true
 }

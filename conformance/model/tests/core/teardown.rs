@@ -35,8 +35,8 @@ fn r20_queues_that_make_first_use_together_load_the_blit_kernels_once() {
                 scope.spawn(move || {
                     // SAFETY: there are no initial bytes.
                     let buffer = unsafe { Buffer::new(&rig.context, 64, Backing::Device, None) }.unwrap();
-                    let queue = rig.queue();
                     start.wait();
+                    let queue = rig.queue();
                     queue.fill(NOW, &buffer, 0..64, &[value]).unwrap();
                     assert_same(&queue.contents(&buffer), &[value; 64]);
                 });
