@@ -3,8 +3,8 @@
 use std::ffi::c_void;
 use std::ops::Range;
 
+use ochre_sync::Mutex;
 use opencl_sys::*;
-use parking_lot::Mutex;
 
 use crate::abi::{List, Out};
 use crate::command::Order;

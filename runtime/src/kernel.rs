@@ -3,7 +3,7 @@
 use std::sync::{Arc, Weak};
 
 use ochre_abi::{ArgInfo, ArgKind, KernelInfo};
-use parking_lot::Mutex;
+use ochre_sync::Mutex;
 use smallvec::SmallVec;
 
 use crate::program::Attachment;

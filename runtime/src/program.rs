@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use ochre_compiler::options::LinkOptions;
 use ochre_compiler::{Binary, BinaryKind, Compiler, Header, Output};
-use parking_lot::Mutex;
+use ochre_sync::Mutex;
 
 use crate::{Device, Error, ErrorKind, Module, Result};
 
