@@ -80,3 +80,5 @@ define float @__ochre_log2(float %x) {
   %r = call afn float @llvm.log2.f32(float %x)
   ret float %r
 }
+
+define zeroext i1 @__ochre_has_mul24() { ret i1 true }

@@ -10,6 +10,7 @@ define void @__ochre_device_fence() {
   ret void
 }
 
+define zeroext i1 @__ochre_has_mul24() { ret i1 false }
 define zeroext i1 @__ochre_has_approximations() { ret i1 false }
 define float @__ochre_sin(float %x) { unreachable }
 define float @__ochre_cos(float %x) { unreachable }

@@ -86,6 +86,18 @@ static constant double factorials[] = {
 
 EVERY_WIDTH(SQRT)
 
+// 24-bit multiplication. Larger factors may give anything, so they are cut only where that is faster.
+
+#define MUL24_OF(T, n) \
+    HELPER uint##n factor(T##n x) { \
+        return as_uint##n(__ochre_has_mul24() ? as_##T##n(as_uint##n(x) << 8) >> 8 : x); \
+    } \
+    BUILTIN T##n mul24(T##n x, T##n y) { return as_##T##n(factor(x) * factor(y)); } \
+    BUILTIN T##n mad24(T##n x, T##n y, T##n z) { return as_##T##n(factor(x) * factor(y) + as_uint##n(z)); }
+#define MUL24(n) MUL24_OF(int, n) MUL24_OF(uint, n)
+
+EVERY_WIDTH(MUL24)
+
 // The native functions.
 
 #define NATIVE(name, approximation) \

@@ -69,3 +69,5 @@ define float @__ochre_log2(float %x) {
   %r = call afn float @llvm.nvvm.lg2.approx.f(float %x)
   ret float %r
 }
+
+define zeroext i1 @__ochre_has_mul24() { ret i1 false }

@@ -37,6 +37,9 @@ static inline void fence_for(memory_scope scope) {
     scope <= memory_scope_work_group ? __ochre_group_fence() : __ochre_device_fence();
 }
 
+// Whether multiplying 24 bits is faster than multiplying 32.
+CONST bool __ochre_has_mul24(void);
+
 // Whether the four approximations below are instructions.
 CONST bool __ochre_has_approximations(void);
 CONST float __ochre_sin(float), __ochre_cos(float), __ochre_exp2(float), __ochre_log2(float);

@@ -27,7 +27,10 @@ pub fn generate(module: Module, sm: u32) -> Result<DeviceCode, String> {
     machine.adopt(module);
     let entries = build_entries(&machine, &program, &CONVENTION);
     for (kernel, entry) in program.kernels.iter().zip(&entries) {
-        entry.set("nvvm.maxntid", &largest_group(kernel, MAX_GROUP_SIZE).to_string());
+        // With no bound the driver takes the registers that it likes, and the agent limits them if need be.
+        if kernel.info.required_group_size.is_some() {
+            entry.set("nvvm.maxntid", &largest_group(kernel, MAX_GROUP_SIZE).to_string());
+        }
     }
     machine.run(module, OPTIMIZE);
     for (kernel, &entry) in program.kernels.iter_mut().zip(&entries) {

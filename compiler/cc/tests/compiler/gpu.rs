@@ -29,6 +29,7 @@ fn ptx_stands_alone_and_its_parameters_lie_as_the_argument_block() {
         let code = build(FEATURES, Target::Nvidia { sm });
         let text = String::from_utf8(code.image).unwrap();
         assert!(!text.contains(".extern .func") && !text.contains(".const"));
+        assert!(!text.contains(".maxntid"), "a bound on the group would limit the registers");
         for kernel in &code.kernels {
             let (_, entry) = text.split_once(&format!(".entry {}(\n", kernel.symbol)).unwrap();
             let mut end = 0u32;

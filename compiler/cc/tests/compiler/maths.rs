@@ -23,6 +23,7 @@ const CASES: &[Case] = &[
     ("fmod(x, y)", 0.0, |x, y| x % y),
     ("ldexp(x, -130)", 0.5, |x, _| x * 2f64.powi(-130)),
     ("ldexp(ldexp((double)x, -900), 901)", 0.5, |x, _| x * 2.0),
+    ("mad24(convert_short_sat(x), -300, 7)", 0.0, |x, _| f64::from(i32::from(x as i16) * -300 + 7)),
     ("rootn(x, 1)", 16.0, |x, _| x),
     ("remquo(x, INFINITY, &unused)", 0.0, |x, _| if x.is_finite() { x } else { f64::NAN }),
     ("sinpi(trunc(x))", 0.0, |x, _| x * 0.0),

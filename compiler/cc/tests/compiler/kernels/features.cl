@@ -109,6 +109,8 @@ kernel void divide(global int4 *n, global long *wide) {
     wide[0] = wide[0] / wide[1];
 }
 
+kernel void short_products(global int2 *n) { n[0] = mad24(n[1], n[2], mul24(n[3], n[4])); }
+
 kernel void copy_async(global float4 *data, local float4 *staging) {
     size_t size = get_local_size(0);
     event_t done = async_work_group_copy(staging, data, size, 0);
