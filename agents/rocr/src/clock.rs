@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use ochre_agent::{Result, os};
 use ochre_hsa_sys::*;
-use parking_lot::Mutex;
+use ochre_sync::Mutex;
 
 use crate::driver::query;
 

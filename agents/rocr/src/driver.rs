@@ -12,7 +12,7 @@ use std::time::Duration;
 use bytemuck::Zeroable;
 use ochre_agent::{Error, ErrorKind, Result};
 use ochre_hsa_sys::*;
-use parking_lot::{RwLock, RwLockReadGuard};
+use ochre_sync::{Door, Visit};
 
 use crate::clock::Clock;
 use crate::signal::SignalPool;
@@ -47,8 +47,7 @@ static FAULT: OnceLock<Error> = OnceLock::new();
 /// An initialised ROCr, and what all its GPUs share.
 pub(crate) struct Driver {
     hsa: Hsa,
-    closed: AtomicBool,
-    calls: RwLock<()>,
+    door: Door,
     hears_faults: OnceLock<Result<()>>,
     pub clock: Clock,
     pub signals: SignalPool,
@@ -57,7 +56,7 @@ pub(crate) struct Driver {
 /// The right to call ROCr. An exit waits until it is dropped.
 pub(crate) struct Access<'a> {
     hsa: &'a Hsa,
-    _call: RwLockReadGuard<'a, ()>,
+    _visit: Visit<'a>,
 }
 
 impl Deref for Access<'_> {
@@ -97,8 +96,7 @@ impl Driver {
         Ok(Self {
             clock: Clock::new(&hsa)?,
             hsa,
-            closed: AtomicBool::new(false),
-            calls: RwLock::new(()),
+            door: Door::default(),
             hears_faults: OnceLock::new(),
             signals: SignalPool::default(),
         })
@@ -106,20 +104,16 @@ impl Driver {
 
     /// Access to ROCr, unless the process is exiting or is a forked child.
     pub fn enter(&self) -> Result<Access<'_>> {
-        self.enter_to_sleep()?;
-        let call = self.calls.read_recursive();
-        Ok(Access { hsa: self.enter_to_sleep()?, _call: call })
+        let lost = |reason| Error::new(ErrorKind::Lost, reason);
+        if Self::forked() {
+            return Err(lost("ROCr was started before this process was forked"));
+        }
+        Ok(Access { hsa: &self.hsa, _visit: self.door.enter().ok_or(lost("the process is exiting"))? })
     }
 
     /// Like [`enter`](Self::enter), for a wait, which must not delay an exit.
     pub fn enter_to_sleep(&self) -> Result<&Hsa> {
-        if Self::forked() {
-            Err(Error::new(ErrorKind::Lost, "ROCr was started before this process was forked"))
-        } else if self.closed.load(Ordering::Acquire) {
-            Err(Error::new(ErrorKind::Lost, "the process is exiting"))
-        } else {
-            Ok(&self.hsa)
-        }
+        self.enter().map(|access| access.hsa)
     }
 
     /// Like [`enter`](Self::enter), for work on a GPU: from now on a fault is recorded here, where
@@ -138,13 +132,13 @@ impl Driver {
     }
 
     pub fn fault(&self) -> Option<Error> {
-        if Self::forked() { self.enter_to_sleep().err() } else { FAULT.get().cloned() }
+        if Self::forked() { self.enter().err() } else { FAULT.get().cloned() }
     }
 
     /// Refuses all later calls, and lets those under way end.
     pub fn close(&self) {
-        if !self.closed.swap(true, Ordering::AcqRel) && !Self::forked() {
-            drop(self.calls.try_write_for(GRACE));
+        if !Self::forked() {
+            self.door.close(GRACE);
         }
     }
 }

@@ -6,7 +6,7 @@ use std::ptr;
 
 use ochre_agent::{Agent, Error, ErrorKind, Memory, Result};
 use ochre_hsa_sys::*;
-use parking_lot::Mutex;
+use ochre_sync::Mutex;
 
 use crate::downcast;
 use crate::driver::{Driver, call};

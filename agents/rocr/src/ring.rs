@@ -7,7 +7,7 @@ use std::{mem, ptr, thread};
 
 use ochre_agent::{Dispatch, Error, ErrorKind, Fences, Packet, Result, Ring, Scope, Signal, Target};
 use ochre_hsa_sys::*;
-use parking_lot::Mutex;
+use ochre_sync::Mutex;
 
 use crate::arguments::ArgumentSlots;
 use crate::code::AmdKernel;
@@ -87,7 +87,8 @@ impl AqlRing {
             if index - read < (PACKETS + MARGIN).into() {
                 return Ok(());
             }
-            self.driver.enter_to_sleep()?;
+            // An exit ends the wait.
+            self.driver.enter()?;
             thread::yield_now();
         }
     }

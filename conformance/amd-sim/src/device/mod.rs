@@ -10,12 +10,12 @@ mod signal;
 use std::collections::BTreeMap;
 use std::io::{self, Write};
 use std::ops::Range;
-use std::sync::atomic::{AtomicI64, Ordering};
+use std::sync::atomic::{AtomicI64, AtomicUsize, Ordering};
 use std::sync::{LazyLock, Once};
 use std::time::{Duration, Instant};
 use std::{mem, process, ptr, thread};
 
-use parking_lot::{Mutex, MutexGuard};
+use ochre_sync::{Mutex, MutexGuard};
 
 use self::memory::{Bus, Memory};
 use crate::driver::events;
@@ -24,6 +24,9 @@ use crate::setup::SETUP;
 use crate::trap::{Result, Trap};
 
 const QUEUES_PER_GPU: u64 = 128;
+
+/// The threads that wait for the machine. The device lets them go first, since the lock is not fair.
+static CALLERS: AtomicUsize = AtomicUsize::new(0);
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum QueueKind {
@@ -89,7 +92,10 @@ impl Machine {
                 queues_made: 0,
             })
         });
-        MACHINE.lock()
+        CALLERS.fetch_add(1, Ordering::Relaxed);
+        let machine = MACHINE.lock();
+        CALLERS.fetch_sub(1, Ordering::Relaxed);
+        machine
     }
 
     /// Returns the queue's ID and its doorbell's place in the device file, unless the GPU is full.
@@ -183,10 +189,9 @@ fn run() {
     }
     let mut last_work = Instant::now();
     loop {
-        let mut machine = Machine::lock();
-        let busy = machine.step();
-        MutexGuard::unlock_fair(machine);
-        if busy {
+        if CALLERS.load(Ordering::Relaxed) > 0 {
+            thread::yield_now();
+        } else if Machine::lock().step() {
             last_work = Instant::now();
         } else {
             thread::sleep(

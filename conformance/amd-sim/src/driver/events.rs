@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
-use parking_lot::{Condvar, Mutex};
+use ochre_sync::{Condvar, Mutex};
 
 use crate::setup;
 
@@ -98,7 +98,7 @@ pub fn wait(list: &mut [Awaited], timeout: Duration) -> bool {
         }));
     }
     while !woken && Instant::now() < deadline {
-        CHANGED.wait_until(&mut events, deadline);
+        CHANGED.wait_for(&mut events, deadline.saturating_duration_since(Instant::now()));
         let changed =
             |(awaited, &age): (&Awaited, _)| events.get(&awaited.id).is_none_or(|event| event.age != age);
         woken = list.iter().zip(&ages).any(changed);

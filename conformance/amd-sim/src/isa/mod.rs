@@ -28,7 +28,7 @@ mod wave;
 use std::collections::hash_map::Entry;
 use std::sync::{Arc, LazyLock};
 
-use parking_lot::Mutex;
+use ochre_sync::Mutex;
 use rustc_hash::FxHashMap;
 
 use self::disassembler::Disassembler;
