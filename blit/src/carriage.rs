@@ -66,9 +66,9 @@ impl Carriage {
                 let packets = self.legs.iter().map(|leg| kernels.packets(leg.size)).sum();
                 Route::Ring(Batch { packets, ..self.batch })
             }
+            // Only a kernel can read a guard word, so only a kernel can be parked (R3).
+            _ if order == Order::Gated => Route::Wait,
             (Carrier::Ring, _) => Route::Ring(copies),
-            // Engines are shared, so nothing may wait on one for a gate.
-            (Carrier::Engine, _) if order == Order::Gated => Route::Wait,
             (Carrier::Engine, Choice::Nearest(mask)) => Route::Engine(mover.engines.nearest(mask), copies),
             (Carrier::Engine, Choice::Any(mask)) => {
                 Route::Engine(mover.engines.choose(&channel.affinity, mask), copies)

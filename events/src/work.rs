@@ -11,7 +11,8 @@ pub enum Order {
     Settled,
     /// The rest are on this device, which can wait for them with no help from the host.
     Pending,
-    /// At least one needs the host. The work should prepare itself and take no shared resource.
+    /// At least one needs the host. The work should prepare itself and take no shared resource. If
+    /// it asks for the ring it may be parked, so all its packets must obey [`Port::guard`].
     Gated,
 }
 

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use ochre_agent::{Error, ErrorKind};
+use ochre_agent::{Capabilities, Error, ErrorKind};
 use ochre_model::Config;
 use ochre_runtime::{Backing, Buffer, Failure, Status, When};
 
@@ -45,6 +45,17 @@ fn r3_a_failure_is_prompt_and_later_commands_still_keep_their_order() {
         assert_eq!([naming.poll(), afterwards.poll()], [Status::Failed(Failure::Dependency), Status::Queued]);
         slow.set(Ok(()));
         assert_same(&queue.contents(&buffer), &[[4; 32], [1; 32]].concat());
+    });
+}
+
+#[test]
+fn r3_a_copy_packet_has_no_guard_and_so_is_never_parked() {
+    let capabilities = Capabilities { coherent: true, ring_copies: true, ..Config::PARKING.capabilities };
+    on(Config { capabilities, ..Config::PARKING }, |rig| {
+        let (queue, gate, from, to) = (rig.queue(), rig.gate(), rig.buffer(&[1; 64]), rig.buffer(&[2; 64]));
+        queue.duplicate(after(&gate), &from, &to);
+        gate.set(Err(-1));
+        assert_same(&queue.contents(&to), &[2; 64]);
     });
 }
 

@@ -86,7 +86,7 @@ pub struct Program {
     pub queues: Vec<(usize, QueueOptions)>,
     pub nodes: Vec<Node>,
     pub initial: Vec<Vec<u8>>,
-    pub expected: Vec<Vec<u8>>,
+    expected: Vec<Vec<u8>>,
 }
 
 impl Program {
@@ -104,6 +104,20 @@ impl Program {
             (0..random.usize(1..30)).for_each(|_| program.add(random, round));
         }
         program
+    }
+
+    /// Compares a memory with the reference, and lists the commands that write its first wrong byte.
+    pub fn check(&self, memory: usize, got: &[u8]) {
+        let Some(byte) = got.iter().zip(&self.expected[memory]).position(|(got, expected)| got != expected)
+        else {
+            return;
+        };
+        let writes = |node: &Node| {
+            node.action.spans().1.is_some_and(|to| to.memory == memory && to.bytes.contains(&byte))
+        };
+        let writers = self.nodes.iter().enumerate().filter(|(_, node)| writes(node));
+        let writers: Vec<_> = writers.map(|(index, node)| format!("{index}: {node:?}")).collect();
+        panic!("byte {byte} of memory {memory} is wrong; queues {:?}\n{}", self.queues, writers.join("\n"));
     }
 
     fn add(&mut self, random: &mut Rng, round: usize) {

@@ -33,7 +33,9 @@ fn check_seed(seed: u64) {
     let mut random = Rng::with_seed(seed);
     let devices: &[usize] =
         [&[0][..], &[0], &[0], &[0], &[2], &[0, 1], &[0, 2], &[0, 1, 2]][random.usize(..8)];
-    let rig = Rig::new(Config::random(&mut random), seed, devices, &Default::default());
+    let config = Config::random(&mut random);
+    let _explain = OnPanic(|| println!("devices {devices:?}, {config:?}"));
+    let rig = Rig::new(config, seed, devices, &Default::default());
     let (program, machine) = (Program::random(&mut random, devices.len()), rig.machine.clone());
     machine.inject(|faults| faults.pin_odds = random.bool().then_some(4));
     rig.check(|rig| Run::new(rig, &program, &mut random).check(&mut random));
@@ -41,6 +43,15 @@ fn check_seed(seed: u64) {
         matches!(machine.tally(), ochre_model::Tally { signals: 0, allocations: 0, pinned: 0, .. })
     });
     assert_eq!(machine.violations(), [""; 0]);
+}
+
+/// Runs its function if the test is failing.
+struct OnPanic<F: Fn()>(F);
+
+impl<F: Fn()> Drop for OnPanic<F> {
+    fn drop(&mut self) {
+        thread::panicking().then(&self.0);
+    }
 }
 
 struct Run<'a> {
@@ -77,9 +88,9 @@ impl<'a> Run<'a> {
     fn check(self, random: &mut Rng) {
         let watched: usize = (0..ROUNDS).map(|round| self.round(round, random)).sum();
         self.queues.iter().for_each(|queue| queue.finish().unwrap());
-        assert_same(&self.hosts[0], &self.program.expected[0]);
-        for (buffer, expected) in self.buffers.iter().zip(&self.program.expected[1..]) {
-            assert_same(&self.queues[random.usize(..self.queues.len())].contents(buffer), expected);
+        self.program.check(0, &self.hosts[0]);
+        for (memory, buffer) in (1..).zip(&self.buffers) {
+            self.program.check(memory, &self.queues[random.usize(..self.queues.len())].contents(buffer));
         }
         for (index, node) in self.program.nodes.iter().enumerate() {
             let event = self.events[index].wait();
