@@ -14,16 +14,18 @@ pub static LIBRARY: LazyLock<PathBuf> = LazyLock::new(|| {
     if let Some(path) = env::var_os("OCHRE_TEST_LIBRARY") {
         return std::fs::canonicalize(path).expect("OCHRE_TEST_LIBRARY names no file");
     }
+    let binary = env::current_exe().unwrap();
+    let folder = binary.ancestors().skip(1).find(|folder| !folder.ends_with("deps")).unwrap();
     // `cargo test` builds no shared library by itself.
     if let Some(cargo) = env::var_os("CARGO") {
-        let profile = if cfg!(debug_assertions) { "dev" } else { "release" };
+        let profile = if folder.ends_with("debug") { "dev".as_ref() } else { folder.file_name().unwrap() };
         let built =
-            Command::new(cargo).args(["build", "--quiet", "--workspace", "--profile", profile]).status();
+            Command::new(cargo).args(["build", "--quiet", "--workspace", "--profile"]).arg(profile).status();
         assert!(built.unwrap().success(), "the library does not build");
     }
-    let binary = env::current_exe().unwrap();
-    let folders = binary.ancestors().skip(1).take(2).filter(|folder| folder.join("ochre-cc").is_file());
-    folders.map(|folder| folder.join("libochre.so")).next().expect("set OCHRE_TEST_LIBRARY to libochre.so")
+    let library = folder.join("libochre.so");
+    assert!(library.is_file(), "{} is missing, and OCHRE_TEST_LIBRARY is not set", library.display());
+    library
 });
 
 pub fn number(variable: &str) -> Option<u64> {
