@@ -5,7 +5,13 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 /// The parts of the built-in library that are written in OpenCL C.
-const LIBRARIES: &[&str] = &["atomics", "maths", "workitem"];
+const LIBRARIES: &[&str] = &["atomics", "collectives", "maths", "workitem"];
+
+/// The parts of the language that the library is written in, or defines.
+const FEATURES: &str = "-cl-ext=-all,+cl_khr_fp64,+__opencl_c_fp64,+cl_khr_int64_base_atomics,\
+    +cl_khr_int64_extended_atomics,+__opencl_c_atomic_order_acq_rel,+__opencl_c_atomic_order_seq_cst,\
+    +__opencl_c_atomic_scope_device,+__opencl_c_generic_address_space,\
+    +__opencl_c_work_group_collective_functions";
 
 /// Where Debian's libclc keeps the one file that has no code for any particular target.
 const LIBCLC: &str = "/usr/lib/clc/nvptx64--.bc";
@@ -47,8 +53,8 @@ fn compile_library(clang: &Path, name: &str, out: &Path) {
         Command::new(clang)
             .args(["--target=nvptx64--", "-nogpulib", "-cl-std=CL3.0", "-O2", "-Wall", "-Werror"])
             .args(["-cl-fp32-correctly-rounded-divide-sqrt", "-fno-strict-aliasing", "-emit-llvm", "-c"])
-            .args(["-Xclang", "-cl-ext=-all,+cl_khr_fp64,+__opencl_c_fp64,+cl_khr_int64_base_atomics"])
-            .args(["-Xclang", "-cl-ext=+cl_khr_int64_extended_atomics", "-Xclang", "-disable-llvm-passes"])
+            .args(["-Xclang", FEATURES, "-Xclang", "-disable-llvm-passes"])
+            .arg("-D__opencl_c_named_address_space_builtins")
             // Without the whole header, a definition would hide the other overloads of its name.
             .args(["-cl-no-stdinc", "-include", "opencl-c.h"])
             .arg(format!("builtins/{name}.cl"))

@@ -21,6 +21,7 @@ pub struct Module {
     pub(crate) loaded: Vec<Arc<dyn Kernel>>,
     kernels: Vec<KernelInfo>,
     pub(crate) strings: Vec<Vec<u8>>,
+    pub(crate) variable_size: u64,
 }
 
 impl Device {
@@ -46,6 +47,7 @@ impl Device {
             loaded: self.agent().load(&code)?,
             kernels: code.kernels,
             strings: code.strings,
+            variable_size: code.variable_size,
         }))
     }
 

@@ -36,6 +36,13 @@ pub struct Build {
     module: Option<Arc<Module>>,
 }
 
+impl Build {
+    /// The bytes of the executable's variables in global memory.
+    pub fn variable_size(&self) -> u64 {
+        self.module.as_ref().map_or(0, |module| module.variable_size)
+    }
+}
+
 /// Source or binaries for a list of devices. Methods name a device by its place in that list.
 pub struct Program {
     devices: Vec<Arc<Device>>,

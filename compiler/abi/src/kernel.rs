@@ -11,6 +11,8 @@ pub struct DeviceCode {
     pub kernels: Vec<KernelInfo>,
     /// The formats and `%s` literals that printf records name by index.
     pub strings: Vec<Vec<u8>>,
+    /// The bytes of the program's variables in global memory. Each load of the image has its own.
+    pub variable_size: u64,
 }
 
 /// One kernel's interface and needs.

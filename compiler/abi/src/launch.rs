@@ -55,7 +55,8 @@ pub struct HostGroups {
     /// The static local memory, rounded up to [`LOCAL_ALIGN`], then the dynamic local memory.
     pub local_memory: *mut u8,
     /// Room for values that live across barriers: `barrier_state` bytes for each work-item of a
-    /// group whose size is rounded up to a multiple of 64. It is aligned to [`LOCAL_ALIGN`].
+    /// group whose size is rounded up to a multiple of 64. It is aligned to [`LOCAL_ALIGN`], and
+    /// starts where the local memory ends, which is how a kernel recognises a `local` address.
     pub barrier_state: *mut u8,
 }
 

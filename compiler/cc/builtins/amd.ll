@@ -82,3 +82,17 @@ define float @__ochre_log2(float %x) {
 }
 
 define zeroext i1 @__ochre_has_mul24() { ret i1 true }
+
+@group_slots = internal addrspace(3) global [256 x i64] undef, align 8
+
+define ptr addrspace(3) @__ochre_group_slots() { ret ptr addrspace(3) @group_slots }
+
+define zeroext i1 @__ochre_is_local(ptr %p) {
+  %r = call i1 @llvm.amdgcn.is.shared(ptr %p)
+  ret i1 %r
+}
+
+define zeroext i1 @__ochre_is_private(ptr %p) {
+  %r = call i1 @llvm.amdgcn.is.private(ptr %p)
+  ret i1 %r
+}

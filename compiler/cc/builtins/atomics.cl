@@ -27,57 +27,97 @@
         return expected; \
     }
 
+#define OLD_TYPES(space) \
+    OLD(atomic_, space, int) \
+    OLD(atomic_, space, uint) \
+    OLD(atom_, space, int) \
+    OLD(atom_, space, uint) \
+    OLD(atom_, space, long) \
+    OLD(atom_, space, ulong) \
+    BUILTIN float atomic_xchg(volatile space float *p, float value) { \
+        return as_float(atomic_xchg((space uint *)p, as_uint(value))); \
+    }
+
+OLD_TYPES(global)
+OLD_TYPES(local)
+
 // An order stronger than relaxed is made of fences around a relaxed operation.
-static inline void order_by(memory_order order, memory_scope scope) {
-    if (order != memory_order_relaxed)
+static inline void release_by(memory_order order, memory_scope scope) {
+    if (order != memory_order_relaxed && order != memory_order_acquire)
+        fence_for(scope);
+}
+
+static inline void acquire_by(memory_order order, memory_scope scope) {
+    if (order != memory_order_relaxed && order != memory_order_release)
         fence_for(scope);
 }
 
 #define ORDERED(T, operation) \
-    order_by(order, scope); \
+    release_by(order, scope); \
     T result = operation; \
-    order_by(order, scope); \
+    acquire_by(order, scope); \
     return result;
 
-#define HOW memory_order order, memory_scope scope
+#define LIST(...) __VA_ARGS__
+
+// Defines the forms with no scope and with no order, and starts the one that has both.
+#define FORMS(T, name, parameters, arguments) \
+    BUILTIN T name##_explicit(LIST parameters, memory_order order) { \
+        return name##_explicit(LIST arguments, order, memory_scope_device); \
+    } \
+    BUILTIN T name(LIST parameters) { return name##_explicit(LIST arguments, memory_order_seq_cst); } \
+    BUILTIN T name##_explicit(LIST parameters, memory_order order, memory_scope scope)
 
 #define FETCH(space, T, U, operation) \
-    BUILTIN T atomic_fetch_##operation##_explicit(volatile space atomic_##T *p, U value, HOW) { \
+    FORMS(T, atomic_fetch_##operation, (volatile space atomic_##T *p, U value), (p, value)) { \
         ORDERED(T, __atomic_fetch_##operation((space T *)p, value, RELAXED)) \
     }
 
-#define COMPARE_EXCHANGE(strength, space, home, T, Bits) \
-    BUILTIN bool atomic_compare_exchange_##strength##_explicit(volatile space atomic_##T *p, \
-            home T *expected, T value, memory_order order, memory_order failure, memory_scope scope) { \
-        Bits wanted = as_##Bits(*expected); \
-        order_by(order, scope); \
-        Bits found = atom_cmpxchg((space Bits *)p, wanted, as_##Bits(value)); \
-        order_by(order, scope); \
-        if (found != wanted) \
+#define COMPARE_EXCHANGE(name, space, home, T, Bits) \
+    BUILTIN bool name##_explicit(volatile space atomic_##T *p, home T *expected, T value, \
+            memory_order success, memory_order failure, memory_scope scope) { \
+        Bits found = as_##Bits(*expected); \
+        release_by(success, scope); \
+        bool done = __atomic_compare_exchange_n((space Bits *)p, &found, as_##Bits(value), false, RELAXED, RELAXED); \
+        acquire_by(done ? success : failure, scope); \
+        if (!done) \
             *expected = as_##T(found); \
-        return found == wanted; \
+        return done; \
+    } \
+    BUILTIN bool name##_explicit(volatile space atomic_##T *p, home T *expected, T value, \
+            memory_order success, memory_order failure) { \
+        return name##_explicit(p, expected, value, success, failure, memory_scope_device); \
+    } \
+    BUILTIN bool name(volatile space atomic_##T *p, home T *expected, T value) { \
+        return name##_explicit(p, expected, value, memory_order_seq_cst, memory_order_seq_cst); \
     }
 
 #define COMPARE_EXCHANGES(space, home, T, Bits) \
-    COMPARE_EXCHANGE(strong, space, home, T, Bits) \
-    COMPARE_EXCHANGE(weak, space, home, T, Bits)
+    COMPARE_EXCHANGE(atomic_compare_exchange_strong, space, home, T, Bits) \
+    COMPARE_EXCHANGE(atomic_compare_exchange_weak, space, home, T, Bits)
 
-#define ANY_TYPE(space, T, Bits) \
-    BUILTIN void atomic_init(volatile space atomic_##T *p, T value) { *(space T *)p = value; } \
-    BUILTIN T atomic_load_explicit(volatile space atomic_##T *p, HOW) { \
-        ORDERED(T, as_##T(__atomic_load_n((space Bits *)p, RELAXED))) \
-    } \
-    BUILTIN void atomic_store_explicit(volatile space atomic_##T *p, T value, HOW) { \
-        order_by(order, scope); \
-        __atomic_store_n((space Bits *)p, as_##Bits(value), RELAXED); \
-        order_by(order, scope); \
-    } \
-    BUILTIN T atomic_exchange_explicit(volatile space atomic_##T *p, T value, HOW) { \
-        ORDERED(T, as_##T(atom_xchg((space Bits *)p, as_##Bits(value)))) \
-    } \
+// The places where the expected value may be, for an object in each address space.
+#define HOMES_generic(space, T, Bits) COMPARE_EXCHANGES(space, generic, T, Bits)
+#define HOMES_local HOMES_global
+#define HOMES_global(space, T, Bits) \
     COMPARE_EXCHANGES(space, global, T, Bits) \
     COMPARE_EXCHANGES(space, local, T, Bits) \
     COMPARE_EXCHANGES(space, private, T, Bits)
+
+#define ANY_TYPE(space, T, Bits) \
+    BUILTIN void atomic_init(volatile space atomic_##T *p, T value) { *(space T *)p = value; } \
+    FORMS(T, atomic_load, (volatile space atomic_##T *p), (p)) { \
+        ORDERED(T, as_##T(__atomic_load_n((space Bits *)p, RELAXED))) \
+    } \
+    FORMS(void, atomic_store, (volatile space atomic_##T *p, T value), (p, value)) { \
+        release_by(order, scope); \
+        __atomic_store_n((space Bits *)p, as_##Bits(value), RELAXED); \
+        acquire_by(order, scope); \
+    } \
+    FORMS(T, atomic_exchange, (volatile space atomic_##T *p, T value), (p, value)) { \
+        ORDERED(T, as_##T(__atomic_exchange_n((space Bits *)p, as_##Bits(value), RELAXED))) \
+    } \
+    HOMES_##space(space, T, Bits)
 
 #define INTEGER(space, T) \
     ANY_TYPE(space, T, T) \
@@ -89,16 +129,7 @@ static inline void order_by(memory_order order, memory_scope scope) {
     FETCH(space, T, T, or) \
     FETCH(space, T, T, xor)
 
-#define SPACE(space) \
-    OLD(atomic_, space, int) \
-    OLD(atomic_, space, uint) \
-    OLD(atom_, space, int) \
-    OLD(atom_, space, uint) \
-    OLD(atom_, space, long) \
-    OLD(atom_, space, ulong) \
-    BUILTIN float atomic_xchg(volatile space float *p, float value) { \
-        return as_float(atomic_xchg((space uint *)p, as_uint(value))); \
-    } \
+#define C11(space) \
     INTEGER(space, int) \
     INTEGER(space, uint) \
     INTEGER(space, long) \
@@ -107,12 +138,13 @@ static inline void order_by(memory_order order, memory_scope scope) {
     FETCH(space, ulong, long, sub) \
     ANY_TYPE(space, float, uint) \
     ANY_TYPE(space, double, ulong) \
-    BUILTIN bool atomic_flag_test_and_set_explicit(volatile space atomic_flag *p, HOW) { \
+    FORMS(bool, atomic_flag_test_and_set, (volatile space atomic_flag *p), (p)) { \
         return atomic_exchange_explicit((space atomic_int *)p, 1, order, scope); \
     } \
-    BUILTIN void atomic_flag_clear_explicit(volatile space atomic_flag *p, HOW) { \
+    FORMS(void, atomic_flag_clear, (volatile space atomic_flag *p), (p)) { \
         atomic_store_explicit((space atomic_int *)p, 0, order, scope); \
     }
 
-SPACE(global)
-SPACE(local)
+C11(global)
+C11(local)
+C11(generic)

@@ -30,6 +30,12 @@ CONST ulong __ochre_item_x(void);
 
 void __ochre_barrier(void);
 
+// Local memory for the collective functions: 8 bytes for each work-item of the largest group.
+CONST local void *__ochre_group_slots(void);
+
+// Where a generic pointer points.
+CONST bool __ochre_is_local(const void *), __ochre_is_private(const void *);
+
 // These order memory accesses for the work-item's own group, and for the whole device.
 void __ochre_group_fence(void), __ochre_device_fence(void);
 

@@ -1,4 +1,4 @@
-// Work-item queries, barriers, fences and the writing of printf records.
+// Work-item queries, barriers, fences, address spaces and the writing of printf records.
 
 #include "target.h"
 
@@ -54,6 +54,19 @@ BUILTIN void atomic_work_item_fence(cl_mem_fence_flags flags, memory_order order
     if (order != memory_order_relaxed)
         fence_for(scope);
 }
+
+// Clang turns `to_global`, `to_local` and `to_private` into calls of these.
+local void *__to_local(void *p) { return __ochre_is_local(p) ? (local void *)p : NULL; }
+__private void *__to_private(void *p) { return __ochre_is_private(p) ? (private void *)p : NULL; }
+global void *__to_global(void *p) {
+    return __ochre_is_local(p) || __ochre_is_private(p) ? NULL : (global void *)p;
+}
+
+BUILTIN cl_mem_fence_flags get_fence(const void *p) {
+    return __ochre_is_local(p) ? CLK_LOCAL_MEM_FENCE : CLK_GLOBAL_MEM_FENCE;
+}
+
+BUILTIN cl_mem_fence_flags get_fence(void *p) { return get_fence((const void *)p); }
 
 // Appends a record, whose first word is its size, to the buffer that an `ochre_abi::PrintfHeader` starts.
 int __ochre_print(const uint *record) {

@@ -135,7 +135,8 @@ mod tests {
     use super::*;
 
     fn sample() -> (Binary, DeviceCode) {
-        let code = DeviceCode { image: vec![1, 2, 3], kernels: Vec::new(), strings: Vec::new() };
+        let code =
+            DeviceCode { image: vec![1, 2, 3], kernels: Vec::new(), strings: Vec::new(), variable_size: 4 };
         (Binary::new(BinaryKind::Executable, b"portable", Some((7, &code))), code)
     }
 

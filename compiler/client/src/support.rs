@@ -37,7 +37,17 @@ pub static LANGUAGE: Language = Language {
         ("cl_khr_local_int32_base_atomics", (1, 0, 0)),
         ("cl_khr_local_int32_extended_atomics", (1, 0, 0)),
     ],
-    features: &[("__opencl_c_fp64", (3, 0, 0)), ("__opencl_c_int64", (3, 0, 0))],
+    features: &[
+        ("__opencl_c_atomic_order_acq_rel", (3, 0, 0)),
+        ("__opencl_c_atomic_order_seq_cst", (3, 0, 0)),
+        ("__opencl_c_atomic_scope_all_devices", (3, 0, 0)),
+        ("__opencl_c_atomic_scope_device", (3, 0, 0)),
+        ("__opencl_c_fp64", (3, 0, 0)),
+        ("__opencl_c_generic_address_space", (3, 0, 0)),
+        ("__opencl_c_int64", (3, 0, 0)),
+        ("__opencl_c_program_scope_global_variables", (3, 0, 0)),
+        ("__opencl_c_work_group_collective_functions", (3, 0, 0)),
+    ],
     float_denormals: true,
     correctly_rounded_divide_sqrt: true,
 };
@@ -50,6 +60,9 @@ pub const MAX_GROUP_SIZE: u32 = 1024;
 
 /// The largest work-group that compiled code can run on AMD GPUs.
 pub const MAX_AMD_GROUP_SIZE: u32 = 256;
+
+/// The largest variable in global memory that every target is said to take.
+pub const MAX_VARIABLE_SIZE: usize = 4 << 20;
 
 /// The instruction set extensions that code for `target` may use, in LLVM's notation.
 ///

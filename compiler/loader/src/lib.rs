@@ -1,14 +1,15 @@
 //! Maps the CPU code that `ochre-cc` makes into the running process.
 //!
-//! The code is one relocatable ELF object with no writable data. Its sections go into a single
-//! mapping, followed by a stub for each function that it imports. No file and no linker is involved.
+//! The code is one relocatable ELF object. It goes into a single mapping: the code and constants,
+//! a stub for each function that it imports, and then, on pages of their own, the variables. No file
+//! and no linker is involved.
 
 mod imports;
 
 use std::collections::HashMap;
 use std::{fmt, io};
 
-use memmap2::{Mmap, MmapMut};
+use memmap2::{MmapMut, MmapRaw};
 use object::read::elf::{ElfFile64, SectionHeader};
 use object::{
     Architecture, LittleEndian, Object, ObjectSection, ObjectSymbol, RelocationFlags, RelocationTarget,
@@ -21,6 +22,8 @@ type Elf<'a> = ElfFile64<'a, LittleEndian>;
 /// `jmp *2(%rip)` and two `int3`. The address to jump to follows.
 const JUMP: [u8; 8] = [0xff, 0x25, 2, 0, 0, 0, 0xcc, 0xcc];
 const STUB_SIZE: usize = JUMP.len() + size_of::<u64>();
+
+const PAGE: usize = 4096;
 
 /// Why code could not be loaded.
 #[derive(Debug)]
@@ -58,7 +61,7 @@ fn malformed(why: &str) -> Error {
 /// A program that is ready to run. Its entry points are valid until it is dropped.
 #[derive(Debug)]
 pub struct Image {
-    memory: Mmap,
+    memory: MmapRaw,
     entries: HashMap<String, usize>,
 }
 
@@ -86,12 +89,21 @@ impl Image {
                 entries.insert(name.to_owned(), layout.offset(&file, symbol.index())?);
             }
         }
-        Ok(Self { memory: memory.make_exec().map_err(Error::Memory)?, entries })
+        let memory = MmapRaw::from(memory);
+        // SAFETY: the pages are the start of this mapping, and nothing refers to them any more.
+        if unsafe {
+            libc::mprotect(memory.as_mut_ptr().cast(), layout.variables, libc::PROT_READ | libc::PROT_EXEC)
+        } != 0
+        {
+            return Err(Error::Memory(io::Error::last_os_error()));
+        }
+        Ok(Self { memory, entries })
     }
 
     /// The entry point that [`KernelInfo::symbol`](ochre_abi::KernelInfo) names.
     pub fn entry(&self, symbol: &str) -> Option<HostEntry> {
-        let code: *const u8 = self.memory.get(*self.entries.get(symbol)?)?;
+        let offset = self.entries.get(symbol).filter(|&&offset| offset < self.memory.len())?;
+        let code = self.memory.as_ptr().wrapping_add(*offset);
         // SAFETY: the address is in executable memory, and `ochre-cc` exports only entry points.
         Some(unsafe { std::mem::transmute::<*const u8, HostEntry>(code) })
     }
@@ -102,23 +114,34 @@ impl Image {
 struct Layout {
     sections: HashMap<SectionIndex, usize>,
     stubs: HashMap<SymbolIndex, usize>,
+    /// Where the pages that stay writable start.
+    variables: usize,
     size: usize,
 }
 
 impl Layout {
     fn of(file: &Elf) -> Result<Self, Error> {
         let mut layout = Self::default();
-        for section in file.sections() {
-            if section.elf_section_header().sh_flags(LittleEndian) & u64::from(elf::SHF_ALLOC) != 0 {
-                let start = layout.reserve(section.size() as usize, section.align() as usize)?;
-                layout.sections.insert(section.index(), start);
-            }
-        }
+        layout.place_sections(file, elf::SHF_ALLOC)?;
         for symbol in file.symbols().filter(ObjectSymbol::is_undefined) {
             let start = layout.reserve(STUB_SIZE, STUB_SIZE)?;
             layout.stubs.insert(symbol.index(), start);
         }
+        layout.variables = layout.reserve(0, PAGE)?;
+        layout.place_sections(file, elf::SHF_ALLOC | elf::SHF_WRITE)?;
         Ok(layout)
+    }
+
+    /// Places the sections that have these of the two flags.
+    fn place_sections(&mut self, file: &Elf, wanted: u32) -> Result<(), Error> {
+        for section in file.sections() {
+            let flags = section.elf_section_header().sh_flags(LittleEndian) as u32;
+            if flags & (elf::SHF_ALLOC | elf::SHF_WRITE) == wanted {
+                let start = self.reserve(section.size() as usize, section.align() as usize)?;
+                self.sections.insert(section.index(), start);
+            }
+        }
+        Ok(())
     }
 
     fn reserve(&mut self, size: usize, align: usize) -> Result<usize, Error> {

@@ -3,9 +3,9 @@
 use ochre_abi::{AMD_PROCESSORS, DeviceCode};
 use ochre_compiler::support::MAX_AMD_GROUP_SIZE;
 
-use super::{Convention, OPTIMIZE, PRIMITIVES, build_entries, code_object, largest_group, stack_slots};
+use super::{Convention, OPTIMIZE, build_entries, code_object, largest_group, prepare, stack_slots};
 use crate::llvm::{Builder, Machine, Module, Opcode, Place, Type};
-use crate::program::{Program, address, calls, space};
+use crate::program::{address, calls, space};
 
 /// AMD's address space for the stack. Space 0, which is private in portable IR, is any memory here.
 const STACK: u32 = 5;
@@ -23,7 +23,7 @@ pub fn generate(module: Module, processor: &str) -> Result<DeviceCode, String> {
         return Err(format!("error: the AMD processor {processor} is not supported\n"));
     }
     let machine = Machine::new("amdgcn-amd-amdhsa", processor, "");
-    let mut program = Program::new(module, &[PRIMITIVES, include_str!("../../builtins/amd.ll")])?;
+    let mut program = prepare(module, include_str!("../../builtins/amd.ll"))?;
     // With no calls left, only stack slots need a new address space, and the stack has a fixed size.
     module
         .functions()

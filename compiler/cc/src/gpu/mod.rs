@@ -2,6 +2,7 @@
 
 pub mod amd;
 mod code_object;
+mod null;
 pub mod nvidia;
 
 use ochre_abi::{ArgKind, Implicit, LOCAL_ALIGN};
@@ -26,6 +27,16 @@ struct Convention {
     guarded: bool,
     /// The synchronisation scope of one device.
     device_scope: &'static str,
+}
+
+/// Makes the whole program, with a family's own `primitives`.
+fn prepare(module: Module, primitives: &str) -> Result<Program, String> {
+    let ambiguous = null::is_ambiguous(module);
+    let program = Program::new(module, &[PRIMITIVES, primitives])?;
+    if ambiguous {
+        null::move_aside(module);
+    }
+    Ok(program)
 }
 
 /// Gives each kernel an entry point, whose parameters lie as the argument block does.

@@ -3,9 +3,9 @@
 use ochre_abi::DeviceCode;
 use ochre_compiler::support::{MAX_GROUP_SIZE, OLDEST_NVIDIA_SM};
 
-use super::{Convention, OPTIMIZE, PRIMITIVES, build_entries, largest_group, stack_slots};
+use super::{Convention, OPTIMIZE, build_entries, largest_group, prepare, stack_slots};
 use crate::llvm::{Builder, Linkage, Machine, Module, Opcode, Value};
-use crate::program::{PTX_KERNEL, Program, calls, space};
+use crate::program::{PTX_KERNEL, calls, space};
 
 /// The driver compiles PTX for any later GPU, and OpenCL C needs nothing that came after these.
 const GENERATIONS: [u32; 5] = [OLDEST_NVIDIA_SM, 70, 75, 80, 90];
@@ -23,12 +23,13 @@ pub fn generate(module: Module, sm: u32) -> Result<DeviceCode, String> {
     let generation =
         generation.ok_or_else(|| format!("error: sm_{sm} is older than sm_{OLDEST_NVIDIA_SM}\n"))?;
     let machine = Machine::new("nvptx64-nvidia-cuda", &format!("sm_{generation}"), "");
-    let mut program = Program::new(module, &[PRIMITIVES, include_str!("../../builtins/nvidia.ll")])?;
+    let mut program = prepare(module, include_str!("../../builtins/nvidia.ll"))?;
     machine.adopt(module);
     let entries = build_entries(&machine, &program, &CONVENTION);
     for (kernel, entry) in program.kernels.iter().zip(&entries) {
         // With no bound the driver takes the registers that it likes, and the agent limits them if need be.
-        if kernel.info.required_group_size.is_some() {
+        // It does so in a second copy of the program, whose variables would not be those of the first.
+        if kernel.info.required_group_size.is_some() || kernel.has_variables {
             entry.set("nvvm.maxntid", &largest_group(kernel, MAX_GROUP_SIZE).to_string());
         }
     }

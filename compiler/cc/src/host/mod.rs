@@ -8,6 +8,7 @@ mod barriers;
 mod entry;
 mod item;
 mod safety;
+mod spaces;
 mod stack;
 mod vectorize;
 
@@ -65,6 +66,7 @@ pub fn generate(module: Module, features: &str) -> Result<DeviceCode, String> {
         function.set("prefer-vector-width", "512");
     }
     machine.run(module, FINISH);
+    spaces::answer_queries(module, &program.kernels);
     safety::allow_any_alignment(module);
 
     let image = machine.object(module)?;

@@ -88,6 +88,7 @@ impl Value {
         fn is_string() -> bool = LLVMIsAConstantDataArray;
         fn is_zero() -> bool = LLVMIsNull;
         fn constant_to_int(ty: Type) -> Value = LLVMConstPtrToInt;
+        fn constant_to_space(ty: Type) -> Value = LLVMConstAddrSpaceCast;
         fn constant_to_pointer(ty: Type) -> Value = LLVMConstIntToPtr;
         /// Turns the constant expressions that use this constant in code into instructions.
         fn expand_constant_users() = ochre_expand_constant_users;

@@ -38,7 +38,7 @@ pub fn describe(function: Value) -> Result<Kernel, String> {
         attributes: attributes(function),
         ..KernelInfo::default()
     };
-    Ok(Kernel { function, info, locals: Vec::new() })
+    Ok(Kernel { function, info, locals: Vec::new(), has_variables: false })
 }
 
 /// A name that every assembler takes, and that no library function has.

@@ -11,10 +11,15 @@ macro_rules! built {
     };
 }
 
-/// An earlier library's definition wins. The small and common come first, since opening a library
-/// takes time in proportion to its size.
-static LIBRARIES: [&[u8]; 4] =
-    [built!("workitem"), built!("atomics"), built!("maths"), include_bytes!(env!("OCHRE_LIBCLC"))];
+/// Each library, after what all of its names start with. An earlier library's definition wins.
+/// The small and common come first, since opening a library takes time in proportion to its size.
+static LIBRARIES: [(&str, &[u8]); 5] = [
+    ("", built!("workitem")),
+    ("atom", built!("atomics")),
+    ("work_group_", built!("collectives")),
+    ("", built!("maths")),
+    ("", include_bytes!(env!("OCHRE_LIBCLC"))),
+];
 
 /// Brings in the built-in functions that `module` calls, and then the target's `primitives`.
 pub fn link(module: Module, primitives: &[&str]) -> Result<(), String> {
@@ -22,8 +27,9 @@ pub fn link(module: Module, primitives: &[&str]) -> Result<(), String> {
     let own: HashSet<_> = module.functions().into_iter().filter(|f| !f.is_declaration()).collect();
     // A library may call into an earlier one, so go round until nothing new is missing.
     let mut sought = HashSet::new();
-    for (index, bitcode) in LIBRARIES.iter().enumerate().cycle().take(2 * LIBRARIES.len()) {
-        let wanted: Vec<_> = missing(module).filter(|name| sought.insert((index, name.clone()))).collect();
+    for (index, (prefix, bitcode)) in LIBRARIES.iter().enumerate().cycle().take(2 * LIBRARIES.len()) {
+        let possible = missing(module).filter(|name| calls::source_name(name).starts_with(prefix));
+        let wanted: Vec<_> = possible.filter(|name| sought.insert((index, name.clone()))).collect();
         if !wanted.is_empty() {
             let library = cx.open_bitcode(bitcode);
             if index == LIBRARIES.len() - 1 {

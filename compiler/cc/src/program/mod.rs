@@ -13,6 +13,7 @@ use crate::llvm::{Builder, Linkage, Module, Place, Value};
 
 /// The address spaces of portable IR.
 pub mod space {
+    /// Generic pointers share it.
     pub const PRIVATE: u32 = 0;
     pub const GLOBAL: u32 = 1;
     pub const LOCAL: u32 = 3;
@@ -37,6 +38,7 @@ pub struct Program {
     pub module: Module,
     pub kernels: Vec<Kernel>,
     strings: Vec<Vec<u8>>,
+    variable_size: u64,
 }
 
 /// A kernel of the source, as an ordinary function.
@@ -45,6 +47,8 @@ pub struct Kernel {
     pub info: KernelInfo,
     /// The `local` variables that it can reach.
     pub locals: Vec<Value>,
+    /// Whether it can reach a variable in global memory.
+    pub has_variables: bool,
 }
 
 impl Program {
@@ -53,22 +57,26 @@ impl Program {
         let functions = module.functions().into_iter();
         let kernels = functions.filter(|f| f.convention() == PTX_KERNEL && !f.is_declaration());
         let mut kernels: Vec<_> = kernels.map(interface::describe).collect::<Result<_, _>>()?;
+        let variables = module.variables().into_iter().filter(is_global_variable);
+        let variable_size = variables.map(|variable| module.layout().size(variable.value_type())).sum();
         let strings = printf::lower(module);
         library::link(module, primitives)?;
+        fold_null_casts(module);
         for kernel in &mut kernels {
             let reached = calls::reachable(kernel.function)?;
             reached.iter().try_for_each(|&global| require_definition(global))?;
             kernel.info.prints = module.function(printf::PRINT).is_some_and(|print| reached.contains(&print));
+            kernel.has_variables = reached.iter().any(is_global_variable);
             kernel.locals =
                 reached.into_iter().filter(|global| global.ty().points_into(space::LOCAL)).collect();
         }
         internalize(module);
-        Ok(Self { module, kernels, strings })
+        Ok(Self { module, kernels, strings, variable_size })
     }
 
     pub fn finish(self, image: Vec<u8>) -> DeviceCode {
         let kernels = self.kernels.into_iter().map(|kernel| kernel.info).collect();
-        DeviceCode { image, kernels, strings: self.strings }
+        DeviceCode { image, kernels, strings: self.strings, variable_size: self.variable_size }
     }
 }
 
@@ -103,6 +111,19 @@ impl Kernel {
     pub fn argument_alignment(&self, index: u32) -> u32 {
         interface::alignment(self.function, index).min(interface::BLOCK_ALIGN)
     }
+}
+
+/// Gives each address space one null pointer. Clang also writes it as a cast of another space's.
+fn fold_null_casts(module: Module) {
+    let generic = module.context().pointer(space::PRIVATE);
+    for named in [space::GLOBAL, space::LOCAL, space::CONSTANT].map(|space| module.context().pointer(space)) {
+        generic.zero().constant_to_space(named).replace_uses(named.zero());
+        named.zero().constant_to_space(generic).replace_uses(generic.zero());
+    }
+}
+
+fn is_global_variable(global: &Value) -> bool {
+    global.ty().points_into(space::GLOBAL)
 }
 
 fn require_definition(global: Value) -> Result<(), String> {

@@ -75,3 +75,12 @@ fn every_listed_amd_processor_is_known_and_no_other() {
     assert_eq!(flags.collect::<std::collections::HashSet<_>>().len(), AMD_PROCESSORS.len());
     assert!(ochre_cc::compile_source(source, "", &amd("gfx803")).unwrap_err().contains("gfx803"));
 }
+
+#[test]
+fn ptx_bounds_the_registers_of_just_the_kernels_that_have_variables() {
+    let source =
+        "global int count; kernel void with(global int *p) { *p = count++; } kernel void without() {}";
+    let text = String::from_utf8(build(source, Target::Nvidia { sm: 90 }).image).unwrap();
+    let bounded = text.split(".entry").skip(1).map(|entry| entry.contains(".maxntid 1024"));
+    assert_eq!(bounded.collect::<Vec<_>>(), [true, false]);
+}

@@ -4,7 +4,7 @@ use bytemuck::Pod;
 use ochre_abi::{DeviceCode, HostGroups, Implicit, LOCAL_ALIGN, Target};
 use ochre_loader::Image;
 
-/// The bytes after each scratch area that a kernel must leave alone.
+/// The bytes after the scratch area that a kernel must leave alone.
 const FENCE: usize = 256;
 
 pub enum Argument<'a> {
@@ -90,13 +90,13 @@ impl Program {
         }));
 
         let items = range.local.iter().product::<u32>().next_multiple_of(64) as usize;
-        let mut local = Scratch::new(static_local + dynamic_local);
-        let mut state = Scratch::new(kernel.barrier_state as usize * items);
+        let local = static_local + dynamic_local;
+        let mut scratch = Scratch::new(local + kernel.barrier_state as usize * items);
         let entry = self.image.entry(&kernel.symbol).unwrap();
         for (y, z) in (0..range.groups[2]).flat_map(|z| (0..range.groups[1]).map(move |y| (y, z))) {
             // Two calls, so that one starts past the first group.
             for (x, count) in [(0, 1), (1, range.groups[0] - 1)].into_iter().filter(|&(_, count)| count > 0) {
-                let (local_memory, barrier_state) = (local.start(), state.start());
+                let (local_memory, barrier_state) = (scratch.start(), scratch.start().wrapping_add(local));
                 let groups = HostGroups {
                     first: [x, y, z],
                     count,
@@ -104,12 +104,11 @@ impl Program {
                     local_memory,
                     barrier_state,
                 };
-                // SAFETY: the block and the scratch areas are as the ABI says, and each test sizes its buffers.
+                // SAFETY: the block and the scratch area are as the ABI says, and each test sizes its buffers.
                 unsafe { entry(padded[1..].as_ptr(), &groups) };
             }
         }
-        local.check();
-        state.check();
+        scratch.check();
         let records = &bytemuck::cast_slice(&printed[2..])[..printed[0].min(printed[1]) as usize];
         String::from_utf8(ochre_compiler::printf::render(&self.code.strings, records)).unwrap()
     }

@@ -1,8 +1,8 @@
 //! Links one relocatable AMDGPU object into the shared object that ROCr loads.
 //!
-//! The object refers to nothing outside itself and has no writable data, so this is much less than
-//! a linker does. Every address equals its file offset. There are three segments: the tables and
-//! constants, the code, and the dynamic section.
+//! The object refers to nothing outside itself, so this is much less than a linker does. Every
+//! address equals its file offset. There are three segments: the tables and constants, the code,
+//! and the variables with the dynamic section.
 
 mod sections;
 
@@ -90,7 +90,7 @@ struct Plan {
     soname: StringId,
     /// Each symbol's name in the dynamic table and in the plain one.
     symbol_names: Vec<[StringId; 2]>,
-    outputs: [(StringId, SectionIndex); 3],
+    outputs: [(StringId, SectionIndex); 4],
     dynsym_index: SectionIndex,
     rela_name: StringId,
     rela_size: usize,
@@ -104,7 +104,7 @@ struct Plan {
 impl Plan {
     fn reserve<'a>(
         writer: &mut Writer<'a>,
-        outputs: &mut [Output; 3],
+        outputs: &mut [Output; 4],
         names: &[&'a [u8]],
         relocations: usize,
     ) -> Self {
@@ -144,7 +144,6 @@ impl Plan {
         for output in outputs {
             output.address = writer.reserve(output.bytes.len(), output.align);
         }
-        writer.reserve(0, PAGE);
         let dynamic = writer.reserve_dynamic(DYNAMIC_ENTRIES);
         writer.reserve_symtab();
         writer.reserve_strtab();
@@ -166,12 +165,13 @@ impl Plan {
         }
     }
 
-    fn write_program_headers(&self, writer: &mut Writer, [note, constants, code]: &[Output; 3]) {
+    fn write_program_headers(&self, writer: &mut Writer, [note, constants, code, variables]: &[Output; 4]) {
         let dynamic_size = DYNAMIC_ENTRIES * size_of::<elf::Dyn64<Endianness>>();
+        let writable_size = self.dynamic + dynamic_size - variables.address;
         let segments: [_; PROGRAM_HEADERS] = [
             (elf::PT_LOAD, elf::PF_R, 0, constants.address + constants.bytes.len(), PAGE),
             (elf::PT_LOAD, elf::PF_R | elf::PF_X, code.address, code.bytes.len(), PAGE),
-            (elf::PT_LOAD, elf::PF_R | elf::PF_W, self.dynamic, dynamic_size, PAGE),
+            (elf::PT_LOAD, elf::PF_R | elf::PF_W, variables.address, writable_size, PAGE),
             (elf::PT_DYNAMIC, elf::PF_R | elf::PF_W, self.dynamic, dynamic_size, 8),
             (elf::PT_NOTE, elf::PF_R, note.address, note.bytes.len(), 4),
         ];

@@ -1,4 +1,4 @@
-//! Joins the object's sections into three, and relocates them.
+//! Joins the object's sections into four, and relocates them.
 
 use std::collections::HashMap;
 
@@ -28,10 +28,11 @@ pub struct Output {
 const NOTE: usize = 0;
 const CONSTANTS: usize = 1;
 const CODE: usize = 2;
+const VARIABLES: usize = 3;
 
 /// The sections of the result, and where in them each section of the object went.
 pub struct Sections {
-    pub outputs: [Output; 3],
+    pub outputs: [Output; 4],
     places: HashMap<SectionIndex, (usize, usize)>,
 }
 
@@ -43,6 +44,7 @@ impl Sections {
             output(".note", elf::SHT_NOTE, elf::SHF_ALLOC, 4),
             output(".rodata", elf::SHT_PROGBITS, elf::SHF_ALLOC, 256),
             output(".text", elf::SHT_PROGBITS, elf::SHF_ALLOC | elf::SHF_EXECINSTR, PAGE),
+            output(".data", elf::SHT_PROGBITS, elf::SHF_ALLOC | elf::SHF_WRITE, PAGE),
         ];
         let mut places = HashMap::new();
         for section in file.sections() {
@@ -50,6 +52,7 @@ impl Sections {
             let index = match header.sh_flags(LITTLE) as u32 {
                 flags if flags & elf::SHF_ALLOC == 0 => continue,
                 flags if flags & elf::SHF_EXECINSTR != 0 => CODE,
+                flags if flags & elf::SHF_WRITE != 0 => VARIABLES,
                 _ if header.sh_type(LITTLE) == elf::SHT_NOTE => NOTE,
                 _ => CONSTANTS,
             };

@@ -1,0 +1,71 @@
+//! Tells where a generic pointer points, by comparing it with the memory that the entry point has.
+
+use std::mem::offset_of;
+
+use ochre_abi::{HostGroups, KernelInfo};
+
+use crate::llvm::{Builder, Compare, Module, Value};
+use crate::program::{Kernel, space};
+
+/// The bytes below the stack pointer that a function may use.
+const RED_ZONE: u64 = 128;
+
+/// Replaces the two primitives that ask. Their callers have all been inlined into entry points.
+pub fn answer_queries(module: Module, kernels: &[Kernel]) {
+    for call in module.calls_of("__ochre_is_local") {
+        let query = Query::at(call);
+        let bounds = [offset_of!(HostGroups, local_memory), offset_of!(HostGroups, barrier_state)];
+        let [start, end] = bounds.map(|offset| query.field(64, offset));
+        call.replace_with(query.is_within(start, end));
+    }
+    for call in module.calls_of("__ochre_is_private") {
+        let query = Query::at(call);
+        let kernel = kernels.iter().find(|kernel| kernel.info.symbol == query.entry.name());
+        let info = &kernel.expect("only entry points ask").info;
+        call.replace_with(query.b.or(query.is_in_frame(), query.is_in_state(info)));
+    }
+}
+
+struct Query {
+    b: Builder,
+    entry: Value,
+    address: Value,
+}
+
+impl Query {
+    fn at(call: Value) -> Self {
+        let b = Builder::before(call);
+        Self { address: b.cast_pointer(call.operand(0), b.cx.int(64)), entry: call.block().function(), b }
+    }
+
+    /// A field of the entry point's [`HostGroups`].
+    fn field(&self, bits: u32, offset: usize) -> Value {
+        let b = &self.b;
+        b.resize(b.load(b.cx.int(bits), b.offset(self.entry.parameter(1), offset as u64), 4), 64)
+    }
+
+    fn is_within(&self, start: Value, end: Value) -> Value {
+        let b = &self.b;
+        b.and(
+            b.compare(Compare::LLVMIntUGE, self.address, start),
+            b.compare(Compare::LLVMIntULT, self.address, end),
+        )
+    }
+
+    fn is_in_frame(&self) -> Value {
+        let b = &self.b;
+        let [top, base] = ["llvm.stacksave", "llvm.addressofreturnaddress"].map(|name| {
+            b.cast_pointer(b.intrinsic(name, &[b.cx.pointer(space::PRIVATE)], &[]), b.cx.int(64))
+        });
+        self.is_within(b.add(top, b.cx.i64(RED_ZONE.wrapping_neg())), base)
+    }
+
+    /// In a kernel with barriers, private arrays are part of the state.
+    fn is_in_state(&self, info: &KernelInfo) -> Value {
+        let b = &self.b;
+        let [x, y, z] = [0, 4, 8].map(|at| self.field(32, offset_of!(HostGroups, local_size) + at));
+        let items = b.and(b.add(b.mul(b.mul(x, y), z), b.cx.i64(63)), b.cx.i64(!63));
+        let start = self.field(64, offset_of!(HostGroups, barrier_state));
+        self.is_within(start, b.add(start, b.mul(items, b.cx.i64(info.barrier_state))))
+    }
+}
