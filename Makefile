@@ -37,6 +37,7 @@ test: build
 	@$(NEED) $(TEST_PACKAGES)
 	rm -rf "$(TARGET)/test-caches"
 	cargo test --locked
+	$(UNITTEST) conformance/cts/test_run.py
 	$(OCHRE) run -- $(UNITTEST) conformance/apps/test_*.py
 	AMD_SIM_GPUS=gfx1030,gfx1030 conformance/amd-sim/run $(MAKE) test-amd
 
