@@ -3,7 +3,7 @@
 use std::ptr;
 use std::sync::Arc;
 
-use ochre_compiler::support::LANGUAGE;
+use ochre_compiler::support::{LANGUAGE, MAX_VARIABLE_SIZE};
 use ochre_runtime::{self as runtime, DeviceKind, Facts};
 use opencl_sys::*;
 
@@ -176,14 +176,22 @@ impl Query for Device {
             | CL_DEVICE_NATIVE_VECTOR_WIDTH_LONG
             | CL_DEVICE_PREFERRED_VECTOR_WIDTH_DOUBLE
             | CL_DEVICE_NATIVE_VECTOR_WIDTH_DOUBLE => out.put::<cl_uint>(width(8)),
-            CL_DEVICE_ATOMIC_MEMORY_CAPABILITIES => out.put::<cl_device_atomic_capabilities>(
-                CL_DEVICE_ATOMIC_ORDER_RELAXED | CL_DEVICE_ATOMIC_SCOPE_WORK_GROUP,
-            ),
-            CL_DEVICE_ATOMIC_FENCE_CAPABILITIES => out.put::<cl_device_atomic_capabilities>(
-                CL_DEVICE_ATOMIC_ORDER_RELAXED
-                    | CL_DEVICE_ATOMIC_ORDER_ACQ_REL
-                    | CL_DEVICE_ATOMIC_SCOPE_WORK_GROUP,
-            ),
+            CL_DEVICE_GENERIC_ADDRESS_SPACE_SUPPORT | CL_DEVICE_WORK_GROUP_COLLECTIVE_FUNCTIONS_SUPPORT => {
+                out.flag(true)
+            }
+            CL_DEVICE_MAX_GLOBAL_VARIABLE_SIZE | CL_DEVICE_GLOBAL_VARIABLE_PREFERRED_TOTAL_SIZE => {
+                out.put::<usize>(MAX_VARIABLE_SIZE)
+            }
+            CL_DEVICE_ATOMIC_MEMORY_CAPABILITIES | CL_DEVICE_ATOMIC_FENCE_CAPABILITIES => {
+                out.put::<cl_device_atomic_capabilities>(
+                    CL_DEVICE_ATOMIC_ORDER_RELAXED
+                        | CL_DEVICE_ATOMIC_ORDER_ACQ_REL
+                        | CL_DEVICE_ATOMIC_ORDER_SEQ_CST
+                        | CL_DEVICE_ATOMIC_SCOPE_WORK_GROUP
+                        | CL_DEVICE_ATOMIC_SCOPE_DEVICE
+                        | CL_DEVICE_ATOMIC_SCOPE_ALL_DEVICES,
+                )
+            }
             // Zero means the type's natural alignment.
             CL_DEVICE_PREFERRED_PLATFORM_ATOMIC_ALIGNMENT
             | CL_DEVICE_PREFERRED_GLOBAL_ATOMIC_ALIGNMENT
@@ -199,8 +207,6 @@ fn absent_feature(name: cl_device_info, out: Answer) -> Result<()> {
     match name {
         CL_DEVICE_IMAGE_SUPPORT
         | CL_DEVICE_PIPE_SUPPORT
-        | CL_DEVICE_GENERIC_ADDRESS_SPACE_SUPPORT
-        | CL_DEVICE_WORK_GROUP_COLLECTIVE_FUNCTIONS_SUPPORT
         | CL_DEVICE_SUB_GROUP_INDEPENDENT_FORWARD_PROGRESS => out.flag(false),
 
         CL_DEVICE_PREFERRED_VECTOR_WIDTH_HALF
@@ -227,9 +233,7 @@ fn absent_feature(name: cl_device_info, out: Answer) -> Result<()> {
         | CL_DEVICE_IMAGE3D_MAX_HEIGHT
         | CL_DEVICE_IMAGE3D_MAX_DEPTH
         | CL_DEVICE_IMAGE_MAX_BUFFER_SIZE
-        | CL_DEVICE_IMAGE_MAX_ARRAY_SIZE
-        | CL_DEVICE_MAX_GLOBAL_VARIABLE_SIZE
-        | CL_DEVICE_GLOBAL_VARIABLE_PREFERRED_TOTAL_SIZE => out.put::<usize>(0),
+        | CL_DEVICE_IMAGE_MAX_ARRAY_SIZE => out.put::<usize>(0),
 
         CL_DEVICE_HALF_FP_CONFIG
         | CL_DEVICE_SVM_CAPABILITIES

@@ -169,7 +169,7 @@ pub unsafe extern "C" fn get_build_info(
             CL_PROGRAM_BINARY_TYPE => out.put::<cl_program_binary_type>(
                 build.binary.map_or(CL_PROGRAM_BINARY_TYPE_NONE, |binary| binary.kind() as _),
             ),
-            CL_PROGRAM_BUILD_GLOBAL_VARIABLE_TOTAL_SIZE => out.put::<usize>(0),
+            CL_PROGRAM_BUILD_GLOBAL_VARIABLE_TOTAL_SIZE => out.put::<usize>(build.variable_size() as usize),
             _ => info::unknown(name),
         }
     })

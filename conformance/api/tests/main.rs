@@ -14,6 +14,7 @@ mod buffers;
 mod contexts;
 mod devices;
 mod events;
+mod features;
 mod kernels;
 mod language;
 mod launches;

@@ -1,0 +1,150 @@
+//! The optional features of OpenCL C 3.0.
+
+use crate::support::*;
+
+fn program(rig: &Rig, source: &str) -> Owned {
+    rig.build(rig.source(source), "-cl-std=CL3.0")
+}
+
+fn largest_group() -> usize {
+    device_info(CL_DEVICE_MAX_WORK_GROUP_SIZE).get()
+}
+
+#[test]
+fn atomics_take_every_order_and_scope() {
+    let rig = Rig::new();
+    let source = "
+        void count(atomic_uint *counter) {
+            uint seen = atomic_load_explicit(counter, memory_order_acquire);
+            while (!atomic_compare_exchange_weak(counter, &seen, seen + 1)) {}
+        }
+        kernel void k(global atomic_uint *p) {
+            local atomic_uint arrived;
+            uint me = get_global_id(0);
+            if (get_local_id(0) == 0) atomic_init(&arrived, 0);
+            barrier(CLK_LOCAL_MEM_FENCE);
+            count(&arrived);
+            count(&p[0]);
+            barrier(CLK_LOCAL_MEM_FENCE);
+            atomic_fetch_add(&p[1], atomic_load(&arrived));
+            atomic_fetch_max_explicit(&p[2], me, memory_order_acq_rel, memory_scope_all_devices);
+            if (!atomic_flag_test_and_set((global atomic_flag *)&p[3])) atomic_fetch_sub(&p[4], 1);
+            atomic_store_explicit((global atomic_float *)&p[5], 2.0f, memory_order_release);
+            atomic_fetch_add((global atomic_ulong *)&p[6], 1ul << 31);
+        }";
+    let found = rig.run(&kernel_of(&program(&rig, source)), &[0_u32; 8], &[120], &[40]);
+    assert_eq!(found, [120, 120 * 40, 119, 1, u32::MAX, 2_f32.to_bits(), 0, 60]);
+}
+
+#[test]
+fn the_last_group_to_release_a_counter_sees_what_the_others_wrote() {
+    let rig = Rig::new();
+    let source = "kernel void k(global uint *p) {
+        uint groups = get_num_groups(0), sum = 0;
+        p[2 + get_group_id(0)] = get_group_id(0) + 1;
+        if (atomic_fetch_add_explicit((global atomic_uint *)p, 1, memory_order_acq_rel) != groups - 1) return;
+        for (uint i = 0; i < groups; i++) sum += p[2 + i];
+        p[1] = sum;
+    }";
+    let found = rig.run(&kernel_of(&program(&rig, source)), &[0_u32; 502], &[500], &[1]);
+    assert_eq!(found[..2], [500, 500 * 501 / 2]);
+}
+
+#[test]
+fn a_generic_pointer_reaches_and_names_each_address_space() {
+    let rig = Rig::new();
+    for wait in ["", "barrier(CLK_LOCAL_MEM_FENCE);"] {
+        let source = "kernel void k(global int *p, local int *passed) {
+            local int declared[32];
+            int me = get_local_id(0), own[2] = {30, 40};
+            p += get_global_id(0);
+            declared[me] = 10, passed[me] = 20;
+            int *choices[] = {p, &declared[me], &passed[me], &own[me & 1]}, *chosen = choices[*p];
+            WAIT
+            fract(2.5f, (float *)chosen);
+            int space = (to_global(chosen) != NULL) + 2 * (to_local(chosen) != NULL) + 4 * !!to_private(chosen);
+            int sum = declared[me] % 1024 + passed[me] % 1024 + own[me & 1] % 1024;
+            *p = 1000 * space + 100 * (get_fence(chosen) == CLK_LOCAL_MEM_FENCE) + sum;
+        }";
+        let kernel = kernel_of(&program(&rig, &source.replace("WAIT", wait)));
+        ok!(clSetKernelArg(*kernel, 1, 32 * 4, null()));
+        let choices: Vec<i32> = (0..64).map(|item| item / 2 % 4).collect();
+        // The low bits of 2.0 are 0, so the chosen place drops out of the sum.
+        let expected = (0..).zip(&choices).map(|(item, &choice)| {
+            let own = 30 + item % 2 * 10;
+            [1030 + own, 2120 + own, 2110 + own, 4030][choice as usize]
+        });
+        same(&rig.run(&kernel, &choices, &[64], &[32]), &expected.collect::<Vec<_>>());
+    }
+}
+
+#[test]
+fn a_null_pointer_stays_null_in_every_address_space() {
+    let rig = Rig::new();
+    let source = "kernel void k(global int *p) {
+        local int first;
+        local int *named = p[get_global_id(0)] ? &first : NULL;
+        int *volatile any = named;
+        p[get_global_id(0)] = !named + 10 * !any + 100 * !(local int *)any + 1000 * !to_local(any);
+    }";
+    assert_eq!(rig.run(&kernel_of(&program(&rig, source)), &[0, 1], &[2], &[]), [1111, 0]);
+    let only_named = "kernel void k(global int *p) { local int *volatile none = NULL; *p = !none; }";
+    assert_eq!(rig.result(&program(&rig, only_named)), 1);
+}
+
+#[test]
+fn collectives_combine_a_group_of_any_size() {
+    let rig = Rig::new();
+    let source = "kernel void k(global long *p) {
+        p += 6 * get_global_id(0);
+        long x = p[0];
+        p[0] = work_group_scan_inclusive_add(x);
+        p[1] = work_group_scan_exclusive_min((int)x);
+        p[2] = work_group_reduce_max((float)x);
+        p[3] = work_group_broadcast((double)x, get_local_size(0) / 2);
+        p[4] = work_group_any(x > 250);
+        p[5] = work_group_all(x);
+    }";
+    let kernel = kernel_of(&program(&rig, source));
+    for group in [1, 33, 67, 96, largest_group()] {
+        // The last group is smaller.
+        let values: Vec<i64> = noise(2 * group - group / 3, 1).into_iter().map(i64::from).collect();
+        let expected = values.chunks(group).flat_map(|all| {
+            (0..all.len()).map(move |me| {
+                [
+                    all[..=me].iter().sum(),
+                    all[..me].iter().fold(i32::MAX.into(), |least, &x| x.min(least)),
+                    *all.iter().max().unwrap(),
+                    all[all.len() / 2],
+                    all.iter().any(|&x| x > 250).into(),
+                    all.iter().all(|&x| x != 0).into(),
+                ]
+            })
+        });
+        let rows: Vec<_> = values.iter().map(|&x| [x; 6]).collect();
+        same(&rig.run(&kernel, &rows, &[rows.len()], &[group]), &expected.collect::<Vec<_>>());
+    }
+}
+
+#[test]
+fn variables_last_between_launches_and_belong_to_one_program() {
+    let rig = Rig::new();
+    let source = "
+        constant int steps[] = {1, 2};
+        global int table[3] = {5, 6, 7}, zeros[2000];
+        global int *global cursor = &table[1];
+        constant int *global stride = &steps[1];
+        global atomic_int visits = ATOMIC_VAR_INIT(0);
+        kernel void visit(global int *p) { atomic_fetch_add(&visits, *p); }
+        kernel void k(global int *p) {
+            static int calls;
+            *p = 10000 * atomic_load(&visits) + 1000 * ++calls + 100 * zeros[1999]++ + 10 * *stride-- + *cursor++;
+        }";
+    let [first, second] = [(); 2].map(|()| program(&rig, source));
+    assert!(rig.build_info(&first, CL_PROGRAM_BUILD_GLOBAL_VARIABLE_TOTAL_SIZE).get::<usize>() > 8000);
+    assert_eq!(rig.result(&first), 1026);
+    let visit = new!(clCreateKernel(*first, c"visit".as_ptr()), clReleaseKernel);
+    rig.run(&visit, &[1], &[largest_group()], &[largest_group()]);
+    assert_eq!(rig.result(&first), 10000 * largest_group() as i32 + 2117);
+    assert_eq!(rig.result(&second), 1026);
+}
