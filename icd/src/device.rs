@@ -161,13 +161,16 @@ impl Query for Device {
             }
             CL_DEVICE_OPENCL_C_FEATURES => out.names_with_versions(LANGUAGE.features.iter().copied()),
             CL_DEVICE_SINGLE_FP_CONFIG => out.put::<cl_device_fp_config>(single_config()),
-            CL_DEVICE_DOUBLE_FP_CONFIG => out.put::<cl_device_fp_config>(IEEE | CL_FP_DENORM),
+            CL_DEVICE_HALF_FP_CONFIG | CL_DEVICE_DOUBLE_FP_CONFIG => {
+                out.put::<cl_device_fp_config>(IEEE | CL_FP_DENORM)
+            }
             CL_DEVICE_PREFERRED_VECTOR_WIDTH_CHAR | CL_DEVICE_NATIVE_VECTOR_WIDTH_CHAR => {
                 out.put::<cl_uint>(width(1))
             }
-            CL_DEVICE_PREFERRED_VECTOR_WIDTH_SHORT | CL_DEVICE_NATIVE_VECTOR_WIDTH_SHORT => {
-                out.put::<cl_uint>(width(2))
-            }
+            CL_DEVICE_PREFERRED_VECTOR_WIDTH_SHORT
+            | CL_DEVICE_NATIVE_VECTOR_WIDTH_SHORT
+            | CL_DEVICE_PREFERRED_VECTOR_WIDTH_HALF
+            | CL_DEVICE_NATIVE_VECTOR_WIDTH_HALF => out.put::<cl_uint>(width(2)),
             CL_DEVICE_PREFERRED_VECTOR_WIDTH_INT
             | CL_DEVICE_NATIVE_VECTOR_WIDTH_INT
             | CL_DEVICE_PREFERRED_VECTOR_WIDTH_FLOAT
@@ -209,9 +212,7 @@ fn absent_feature(name: cl_device_info, out: Answer) -> Result<()> {
         | CL_DEVICE_PIPE_SUPPORT
         | CL_DEVICE_SUB_GROUP_INDEPENDENT_FORWARD_PROGRESS => out.flag(false),
 
-        CL_DEVICE_PREFERRED_VECTOR_WIDTH_HALF
-        | CL_DEVICE_NATIVE_VECTOR_WIDTH_HALF
-        | CL_DEVICE_MAX_READ_IMAGE_ARGS
+        CL_DEVICE_MAX_READ_IMAGE_ARGS
         | CL_DEVICE_MAX_WRITE_IMAGE_ARGS
         | CL_DEVICE_MAX_READ_WRITE_IMAGE_ARGS
         | CL_DEVICE_MAX_SAMPLERS
@@ -235,8 +236,7 @@ fn absent_feature(name: cl_device_info, out: Answer) -> Result<()> {
         | CL_DEVICE_IMAGE_MAX_BUFFER_SIZE
         | CL_DEVICE_IMAGE_MAX_ARRAY_SIZE => out.put::<usize>(0),
 
-        CL_DEVICE_HALF_FP_CONFIG
-        | CL_DEVICE_SVM_CAPABILITIES
+        CL_DEVICE_SVM_CAPABILITIES
         | CL_DEVICE_QUEUE_ON_DEVICE_PROPERTIES
         | CL_DEVICE_DEVICE_ENQUEUE_CAPABILITIES
         | CL_DEVICE_PARTITION_AFFINITY_DOMAIN => out.put::<cl_bitfield>(0),

@@ -2,6 +2,8 @@
 
 #include "target.h"
 
+#pragma OPENCL EXTENSION cl_khr_fp16 : enable
+
 // The slots that one work-item scans. It is odd, so that neighbours use different memory banks.
 #define RUN 33
 
@@ -57,6 +59,7 @@ INTEGER(int, INT_MIN, INT_MAX)
 INTEGER(uint, 0, UINT_MAX)
 INTEGER(long, LONG_MIN, LONG_MAX)
 INTEGER(ulong, 0, ULONG_MAX)
+REAL(half)
 REAL(float)
 REAL(double)
 

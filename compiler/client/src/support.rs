@@ -29,6 +29,7 @@ pub static LANGUAGE: Language = Language {
     default_version: (1, 2, 0),
     extensions: &[
         ("cl_khr_byte_addressable_store", (1, 0, 0)),
+        ("cl_khr_fp16", (1, 0, 0)),
         ("cl_khr_fp64", (1, 0, 0)),
         ("cl_khr_global_int32_base_atomics", (1, 0, 0)),
         ("cl_khr_global_int32_extended_atomics", (1, 0, 0)),

@@ -148,3 +148,29 @@ fn variables_last_between_launches_and_belong_to_one_program() {
     assert_eq!(rig.result(&first), 10000 * largest_group() as i32 + 2117);
     assert_eq!(rig.result(&second), 1026);
 }
+
+#[test]
+fn halves_are_computed_and_rounded_as_halves() {
+    let rig = Rig::new();
+    let kernel = rig.kernel(
+        "#pragma OPENCL EXTENSION cl_khr_fp16 : enable
+         kernel void k(global half *p) {
+             half one = p[0], least = p[1], whole;
+             half4 four = vload4(0, p);
+             p[0] = one + 0x1p-11h;
+             p[1] = least * 3;
+             p[2] = nextafter(one, -one);
+             p[3] = fract(-least, &whole);
+             p[4] = convert_half_rtp(2048 + (int)one);
+             p[5] = convert_half_rtz(one * 1e9f);
+             p[6] = exp(one);
+             p[7] = fma(one + 0x1p-10h, one - 0x1p-10h, -one);
+             vstore4(select(sqrt(four), four / 3, isnormal(four)), 2, p);
+         }",
+    );
+    let found = rig.run(&kernel, &[0x3c00_u16, 1, 0x4600, 0x8000, 0, 0, 0, 0, 0, 0, 0, 0], &[1], &[]);
+    assert_eq!(
+        found,
+        [0x3c00, 3, 0x3bff, 0x3bff, 0x6801, 0x7bff, 0x4170, 0x8010, 0x3555, 0xc00, 0x4000, 0x8000]
+    );
+}

@@ -11,15 +11,25 @@ macro_rules! built {
     };
 }
 
-/// Each library, after what all of its names start with. An earlier library's definition wins.
-/// The small and common come first, since opening a library takes time in proportion to its size.
-static LIBRARIES: [(&str, &[u8]); 5] = [
-    ("", built!("workitem")),
-    ("atom", built!("atomics")),
-    ("work_group_", built!("collectives")),
-    ("", built!("maths")),
-    ("", include_bytes!(env!("OCHRE_LIBCLC"))),
+/// Whether a library may define a symbol.
+type Offers = fn(&str) -> bool;
+
+/// An earlier library's definition wins. The small and common come first, since opening a library
+/// takes time in proportion to its size.
+static LIBRARIES: [(Offers, &[u8]); 6] = [
+    (|_| true, built!("workitem")),
+    (|symbol| calls::source_name(symbol).starts_with("atom"), built!("atomics")),
+    (|symbol| calls::source_name(symbol).starts_with("work_group_"), built!("collectives")),
+    (computes_with_halves, built!("halves")),
+    (|_| true, built!("maths")),
+    (|_| true, include_bytes!(env!("OCHRE_LIBCLC"))),
 ];
+
+fn computes_with_halves(symbol: &str) -> bool {
+    let name = calls::source_name(symbol);
+    // `Dh` is how a symbol spells `half`. `vload_half` and its kin only store them.
+    name == "nan" || name.starts_with("convert_half") || symbol.contains("Dh") && !name.contains("_half")
+}
 
 /// Brings in the built-in functions that `module` calls, and then the target's `primitives`.
 pub fn link(module: Module, primitives: &[&str]) -> Result<(), String> {
@@ -27,8 +37,8 @@ pub fn link(module: Module, primitives: &[&str]) -> Result<(), String> {
     let own: HashSet<_> = module.functions().into_iter().filter(|f| !f.is_declaration()).collect();
     // A library may call into an earlier one, so go round until nothing new is missing.
     let mut sought = HashSet::new();
-    for (index, (prefix, bitcode)) in LIBRARIES.iter().enumerate().cycle().take(2 * LIBRARIES.len()) {
-        let possible = missing(module).filter(|name| calls::source_name(name).starts_with(prefix));
+    for (index, (offers, bitcode)) in LIBRARIES.iter().enumerate().cycle().take(2 * LIBRARIES.len()) {
+        let possible = missing(module).filter(|name| offers(name));
         let wanted: Vec<_> = possible.filter(|name| sought.insert((index, name.clone()))).collect();
         if !wanted.is_empty() {
             let library = cx.open_bitcode(bitcode);

@@ -86,7 +86,7 @@ fn loose_c_builds() {
 #[test]
 fn macros_describe_the_language_and_no_vendor() {
     let checks =
-        "#if defined(__NVPTX__) || defined(__IMAGE_SUPPORT__) || defined(cl_khr_fp16) || !cl_khr_fp64
+        "#if defined(__NVPTX__) || defined(__IMAGE_SUPPORT__) || defined(cl_khr_subgroups) || !cl_khr_fp64
         #error
         #endif
         #define VALUE 1000 * __OPENCL_VERSION__ + __OPENCL_C_VERSION__\n";

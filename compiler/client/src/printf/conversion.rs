@@ -67,6 +67,7 @@ impl Conversion {
                 b'd' | b'i' | b'o' | b'u' | b'x' | b'X' => {
                     self.integer(bits, self.bits.min(8 * u32::from(argument.tag.width)), text);
                 }
+                _ if argument.tag.width == 2 => self.float(half(bits), text),
                 _ if argument.tag.width == 4 => self.float(f32::from_bits(bits as u32).into(), text),
                 _ => self.float(f64::from_bits(bits), text),
             }
@@ -194,4 +195,16 @@ fn amount(format: &mut &[u8], record: &mut &[u8]) -> Option<i32> {
     } else {
         Some(number(format))
     }
+}
+
+/// The value of a half-precision number's bits.
+fn half(bits: u64) -> f64 {
+    let fraction = (bits & 0x3ff) as f64 / 1024.0;
+    let size = match bits >> 10 & 31 {
+        0 => fraction * 2_f64.powi(-14),
+        31 if fraction == 0.0 => f64::INFINITY,
+        31 => f64::NAN,
+        exponent => (1.0 + fraction) * 2_f64.powi(exponent as i32 - 15),
+    };
+    if bits & 0x8000 == 0 { size } else { -size }
 }

@@ -77,3 +77,9 @@ fn damaged_records_print_no_more_than_whole_ones() {
         }
     }
 }
+
+#[test]
+fn halves_of_every_class_are_printed() {
+    let halves = [0x3e00, 0x8001, 0x7c00, 0x7e00];
+    assert_eq!(printed("%v4hg", &[(Class::Float, 2, &halves)]), "1.5,-5.96046e-08,inf,nan");
+}
