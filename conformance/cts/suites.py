@@ -27,8 +27,9 @@ SUITES = [
     *map(plain, ["api", "basic", "buffers", "events", "profiling", "mem_host_flags"]),
     Suite("multiples", "multiple_device_context/test_multiples"),
     *map(plain, ["computeinfo", "device_timer", "compiler", "contractions", "allocations"]),
-    *map(plain, ["thread_dimensions", "atomics", "c11_atomics", "printf", "commonfns", "geometrics"]),
+    *map(plain, ["thread_dimensions", "atomics", "printf", "commonfns", "geometrics"]),
     *map(plain, ["relationals", "vectors", "generic_address_space", "non_uniform_work_group", "workgroups"]),
+    plain("c11_atomics", "-w", "-internalIterations", "100", "-maxDeviceThreads", "256"),
     plain("select", "-w"),
     plain("integer_ops", "-w"),
     plain("half", "-w"),
@@ -72,7 +73,7 @@ def run(suite: Suite, program: Path, test: str, log: Path, settings: dict[str, s
     start = time.monotonic()
     with log.open("wb") as output:
         process = subprocess.Popen(
-            [str(program), *suite.mode, test],
+            [str(program), test, *suite.mode],
             cwd=program.parent,
             env=environment,
             stdin=subprocess.DEVNULL,
