@@ -6,8 +6,8 @@ use ochre_agent::{Copy, Direction, Result};
 use ochre_events::{Batch, Order, Port, Route, Work, rules};
 use smallvec::SmallVec;
 
-use crate::planner::carrier;
-use crate::{Carrier, Channel, HostMemory, Rect, Request, Way};
+use crate::planner::{Carrier, Load, Way};
+use crate::{Channel, Rect};
 
 pub(crate) struct Carriage {
     direction: Direction,
@@ -31,7 +31,7 @@ impl Carriage {
         let agent = channel.mover.agent();
         let allowed = agent.engines(&direction);
         let (way, preferred) = match &direction {
-            Direction::ToDevice | Direction::ToHost => (Way::Host(HostMemory::Pinned), 0),
+            Direction::ToDevice | Direction::ToHost => (Way::Host, 0),
             Direction::Local => (Way::Local, 0),
             Direction::FromPeer(peer) => {
                 let link = agent.link(&**peer);
@@ -39,13 +39,12 @@ impl Carriage {
                 (Way::Peer { kernels }, link.map_or(0, |link| link.preferred_engines & allowed))
             }
         };
-        let request = Request {
+        let load = Load {
             len: legs.iter().map(Rect::len).sum(),
             way,
             linear: legs.iter().all(Rect::is_linear),
-            settled: false,
+
             engine: allowed != 0,
-            all_on_host: false,
         };
         let batch = Batch {
             reads_outside: matches!(direction, Direction::ToDevice | Direction::FromPeer(_)),
@@ -54,7 +53,7 @@ impl Carriage {
         };
         let nearest = preferred != 0 && rules::holds(16);
         let engines = if nearest { Choice::Nearest(preferred) } else { Choice::Any(allowed) };
-        Self { direction, carrier: carrier(request, &channel.mover.terms), legs, engines, batch }
+        Self { direction, carrier: channel.mover.terms.carrier(load), legs, engines, batch }
     }
 
     pub fn route(&self, channel: &Channel, order: Order) -> Result<Route> {

@@ -1,5 +1,6 @@
 //! Reads and writes: transfers between a device and the application's memory.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use ochre_agent::{Direction, Result};
@@ -7,8 +8,9 @@ use ochre_events::{Order, Port, Route, Work, rules};
 
 use crate::carriage::Carriage;
 use crate::pins::{Pinned, Run};
+use crate::planner::{Plan, Reach, Request};
 use crate::staging::Slot;
-use crate::{Channel, HostMemory, Plan, Rect, Region, Request, Side, Way, pipeline, plan};
+use crate::{Channel, Rect, Region, Side, pipeline};
 
 /// A rectangle whose rows are sparser than this is staged, to spare pinning the gaps.
 const SPARSEST_PIN: usize = 4;
@@ -51,7 +53,7 @@ pub(crate) struct HostTransfer {
     region: Region,
     /// The host's side has host addresses, and the device's has offsets into the region.
     rect: Rect,
-    memory: HostMemory,
+    reach: Reach,
     path: Path,
 }
 
@@ -66,7 +68,7 @@ enum Path {
 
 impl HostTransfer {
     pub fn new(channel: &Arc<Channel>, flow: Flow, region: Region, rect: Rect) -> Self {
-        Self { channel: channel.clone(), flow, region, rect, memory: HostMemory::Pageable, path: Path::Plain }
+        Self { channel: channel.clone(), flow, region, rect, reach: Reach::Pageable, path: Path::Plain }
     }
 
     /// The transfer, with the region at this address.
@@ -87,28 +89,27 @@ impl HostTransfer {
         }
         let request = Request {
             len: self.rect.len(),
-            way: Way::Host(self.memory),
-            linear: self.rect.is_linear(),
+            reach: self.reach,
             settled: order == Order::Settled,
-            engine: false,
+
             all_on_host,
         };
-        Ok(match plan(request, &mover.terms) {
+        Ok(match mover.terms.plan(request) {
             Plan::Plain => Path::Plain,
-            Plan::Direct(_) => Path::Direct(self.carriage(&[Run { address: span.start, host: span }]), None),
+            Plan::Direct => Path::Direct(self.carriage(&[Run { address: span.start, host: span }]), None),
             Plan::Staged => self.stage_or_defer(order)?,
             Plan::Pinned => match self.pin(span) {
                 Some(pinned) => Path::Direct(self.carriage(&pinned.runs), Some(pinned)),
                 None if !rules::holds(6) => Path::Plain,
                 None => {
-                    self.memory = HostMemory::Unpinnable;
+                    self.reach = Reach::Unpinnable;
                     self.stage_or_defer(order)?
                 }
             },
         })
     }
 
-    fn pin(&self, span: std::ops::Range<usize>) -> Option<Pinned> {
+    fn pin(&self, span: Range<usize>) -> Option<Pinned> {
         let mover = &self.channel.mover;
         if span.len() > (self.rect.len() * SPARSEST_PIN).max(mover.terms.costs.pin_above) {
             return None;

@@ -1,6 +1,6 @@
 //! The transfer core: how bytes move.
 //!
-//! [`plan`] chooses a path and is pure. A device's [`Mover`] owns what the paths need: the staging
+//! A pure planner chooses each path. A device's [`Mover`] owns what the paths need: the staging
 //! ring, the pin table, the engine table and the blit kernels. A queue's [`Channel`] turns reads,
 //! writes, copies and fills into [`Work`](ochre_events::Work) for the event core. A [`Store`] is
 //! one buffer's bytes on all the devices of a context.
@@ -25,7 +25,7 @@ mod tuning;
 
 pub use channel::Channel;
 pub use mover::Mover;
-pub use planner::{Carrier, HostMemory, Plan, Request, Terms, Way, plan};
+
 pub use rect::{Rect, Side};
 pub use region::Region;
 pub use residency::{Access, Intent, migrating};

@@ -6,7 +6,8 @@ use ochre_agent::{Direction, Result};
 use ochre_events::{Order, Port, Route, Work, rules};
 
 use crate::carriage::Carriage;
-use crate::{Channel, Plan, Rect, Region, Request, Way, plan};
+use crate::planner::{Plan, Reach, Request, Terms};
+use crate::{Channel, Rect, Region};
 
 pub(crate) struct LocalCopy {
     channel: Arc<Channel>,
@@ -52,9 +53,9 @@ impl Work for LocalCopy {
 }
 
 /// The host's route for work on `len` bytes that it can reach, unless the device should do it.
-pub(crate) fn plain_route(terms: &crate::Terms, len: usize, order: Order) -> Option<Route> {
+pub(crate) fn plain_route(terms: &Terms, len: usize, order: Order) -> Option<Route> {
     let settled = order == Order::Settled;
-    let request = Request { len, way: Way::Local, linear: true, settled, engine: false, all_on_host: true };
+    let request = Request { len, reach: Reach::Both, settled, all_on_host: true };
     let route = if len <= terms.costs.inline_up_to { Route::Inline } else { Route::Thread };
-    (plan(request, terms) == Plan::Plain).then_some(route)
+    (terms.plan(request) == Plan::Plain).then_some(route)
 }

@@ -6,11 +6,12 @@ use ochre_agent::{Agent, Error, ErrorKind, Result};
 use ochre_events::{Device, Event, Queue, QueueOptions, When, Work, rules};
 use ochre_sync::Mutex;
 
+use crate::Tuning;
 use crate::engines::Engines;
 use crate::kernels::Kernels;
 use crate::pins::Pins;
+use crate::planner::Terms;
 use crate::staging::Staging;
-use crate::{Terms, Tuning};
 
 /// One device's means of moving bytes. Making one touches no driver.
 pub struct Mover {

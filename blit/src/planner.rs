@@ -1,4 +1,4 @@
-//! The one function that chooses a transfer's path (R8).
+//! The one place that chooses how bytes move (R8). Its functions are pure.
 
 use ochre_agent::Costs;
 use ochre_events::rules;
@@ -7,10 +7,8 @@ use crate::Forced;
 
 /// What the planner knows of a device.
 #[derive(Clone, Copy, Debug)]
-pub struct Terms {
-    /// Its thresholds.
+pub(crate) struct Terms {
     pub costs: Costs,
-    /// The paths that the user asks for.
     pub forced: Forced,
     /// It reaches all host memory.
     pub host_memory: bool,
@@ -20,110 +18,141 @@ pub struct Terms {
 
 /// A transfer, as far as its path depends on it.
 #[derive(Clone, Copy, Debug)]
-pub struct Request {
-    /// The bytes moved.
+pub(crate) struct Request {
     pub len: usize,
-    /// Between which memories.
-    pub way: Way,
-    /// Each side is one run of bytes.
-    pub linear: bool,
+    pub reach: Reach,
     /// Its dependencies have all ended.
     pub settled: bool,
-    /// An engine can copy in its direction.
-    pub engine: bool,
     /// The host can reach both sides.
     pub all_on_host: bool,
 }
 
-/// Between which memories a transfer goes.
+/// Whether the device can reach both sides.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Way {
-    /// Between the device and the host, in either direction.
-    Host(HostMemory),
-    /// Within the device.
-    Local,
-    /// From another device.
-    Peer {
-        /// Kernels can read its memory.
-        kernels: bool,
-    },
-}
-
-/// What is known of host memory.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum HostMemory {
-    /// The device cannot reach it yet.
+pub(crate) enum Reach {
+    Both,
+    /// One is the application's ordinary memory.
     Pageable,
-    /// A pin was refused (R6).
+    /// The same, and a pin was refused (R6).
     Unpinnable,
-    /// The device can reach it.
-    Pinned,
 }
 
-/// A path.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Plan {
+pub(crate) enum Plan {
     /// A host thread copies, once the dependencies have ended.
     Plain,
     /// The device copies what it can already reach.
-    Direct(Carrier),
+    Direct,
     /// The host memory is pinned first, and stays so until the end (R5).
     Pinned,
     /// The bytes pass through the staging ring, once the dependencies have ended (R1).
     Staged,
 }
 
+/// What the device copies on any path but the plain one.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Load {
+    pub len: usize,
+    pub way: Way,
+    /// Each side is one run of bytes.
+    pub linear: bool,
+    /// An engine can copy in its direction.
+    pub engine: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Way {
+    /// Between the device and the host, in either direction.
+    Host,
+    Local,
+    /// From another device, whose memory `kernels` may be able to read.
+    Peer {
+        kernels: bool,
+    },
+}
+
 /// The part of a device that copies.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Carrier {
-    /// A blit kernel.
+pub(crate) enum Carrier {
     Kernel,
     /// A copy packet on the queue's ring.
     Ring,
-    /// A copy engine.
     Engine,
 }
 
-/// Chooses the path. After [`Plan::Pinned`], and for each staged piece, the caller asks again with
-/// [`HostMemory::Pinned`] to learn the carrier.
-pub fn plan(request: Request, terms: &Terms) -> Plan {
-    let Terms { costs, forced, host_memory, .. } = *terms;
-    let pageable = matches!(request.way, Way::Host(HostMemory::Pageable | HostMemory::Unpinnable));
-    let pinnable = request.way == Way::Host(HostMemory::Pageable);
-    if pageable && (forced.staged || forced.pinned) && (host_memory || !request.all_on_host) {
-        return if forced.pinned && pinnable { Plan::Pinned } else { Plan::Staged };
-    }
-    if request.all_on_host {
-        let brief = request.settled && request.len <= costs.inline_up_to && !forced.blit;
-        if forced.plain || brief || pageable && !host_memory {
-            return Plan::Plain;
+impl Terms {
+    pub fn plan(&self, Request { len, reach, settled, all_on_host }: Request) -> Plan {
+        let Self { costs, forced, host_memory, .. } = *self;
+        let (pageable, pinnable) = (reach != Reach::Both, reach == Reach::Pageable);
+        if pageable && (forced.staged || forced.pinned) && (host_memory || !all_on_host) {
+            return if forced.pinned && pinnable { Plan::Pinned } else { Plan::Staged };
         }
-    } else if pageable {
-        let early = !request.settled && costs.pin_early;
-        return if pinnable && (early || request.len > costs.pin_above) {
-            Plan::Pinned
-        } else {
-            Plan::Staged
-        };
+        if all_on_host {
+            let brief = settled && len <= costs.inline_up_to && !forced.blit;
+            return if forced.plain || brief || pageable && !host_memory {
+                Plan::Plain
+            } else {
+                Plan::Direct
+            };
+        }
+        match reach {
+            Reach::Both => Plan::Direct,
+            Reach::Pageable if len > costs.pin_above || !settled && costs.pin_early => Plan::Pinned,
+            Reach::Pageable | Reach::Unpinnable => Plan::Staged,
+        }
     }
-    Plan::Direct(carrier(request, terms))
+
+    pub fn carrier(&self, Load { len, way, linear, engine }: Load) -> Carrier {
+        let Self { costs, forced, ring_copies, .. } = *self;
+        let blit_up_to = match way {
+            Way::Peer { kernels: false } => return if engine { Carrier::Engine } else { Carrier::Ring },
+            Way::Peer { kernels: true } if rules::holds(8) => costs.peer_blit_up_to,
+            Way::Host => costs.blit_up_to,
+            Way::Local | Way::Peer { .. } => costs.local_blit_up_to,
+        };
+        if !linear || forced.blit {
+            Carrier::Kernel
+        } else if engine && (forced.engine || len > blit_up_to) {
+            Carrier::Engine
+        } else if ring_copies {
+            Carrier::Ring
+        } else {
+            Carrier::Kernel
+        }
+    }
 }
 
-pub(crate) fn carrier(request: Request, &Terms { costs, forced, ring_copies, .. }: &Terms) -> Carrier {
-    let blit_up_to = match request.way {
-        Way::Peer { kernels: false } if request.engine => return Carrier::Engine,
-        Way::Peer { kernels: false } => return Carrier::Ring,
-        Way::Peer { kernels: true } if rules::holds(8) => costs.peer_blit_up_to,
-        Way::Host(_) => costs.blit_up_to,
-        Way::Local | Way::Peer { .. } => costs.local_blit_up_to,
-    };
-    if !request.linear || forced.blit {
-        Carrier::Kernel
-    } else if request.engine && (forced.engine || request.len > blit_up_to) {
-        Carrier::Engine
-    } else if ring_copies {
-        Carrier::Ring
-    } else {
-        Carrier::Kernel
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn gpu() -> Terms {
+        Terms { costs: Costs::HIP, forced: Forced::default(), host_memory: false, ring_copies: false }
+    }
+
+    #[test]
+    fn an_early_transfer_is_pinned_at_any_size_unless_that_was_refused() {
+        let plan = |reach, settled| gpu().plan(Request { len: 1, reach, settled, all_on_host: false });
+        let plans =
+            [plan(Reach::Pageable, false), plan(Reach::Pageable, true), plan(Reach::Unpinnable, false)];
+        assert_eq!(plans, [Plan::Pinned, Plan::Staged, Plan::Staged]);
+    }
+
+    #[test]
+    fn the_caller_copies_for_the_cpu_only_what_is_small_and_ready() {
+        let (cpu, small) = (Terms { host_memory: true, ..gpu() }, Costs::HIP.inline_up_to);
+        let request = |len, settled| Request { len, reach: Reach::Pageable, settled, all_on_host: true };
+        let requests = [request(small, true), request(small + 1, true), request(1, false)];
+        assert_eq!(requests.map(|request| cpu.plan(request)), [Plan::Plain, Plan::Direct, Plan::Direct]);
+        let plain = Terms { forced: Forced { plain: true, ..Forced::default() }, ..cpu };
+        assert_eq!(requests.map(|request| plain.plan(request)), [Plan::Plain; 3]);
+    }
+
+    #[test]
+    fn only_a_kernel_copies_a_rectangle_with_gaps() {
+        let terms =
+            Terms { forced: Forced { engine: true, ..Forced::default() }, ring_copies: true, ..gpu() };
+        let carrier = |linear| terms.carrier(Load { len: 1 << 30, way: Way::Host, linear, engine: true });
+        assert_eq!([carrier(false), carrier(true)], [Carrier::Kernel, Carrier::Engine]);
     }
 }

@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
-use ochre_agent::{Direction, Memory, Pool, Result, os};
+use ochre_agent::{Direction, Error, ErrorKind, Memory, Pool, Result, os};
 use ochre_sync::Mutex;
 
 use crate::carriage::{Carriage, Errand};
@@ -160,7 +160,7 @@ impl Store {
     fn copy_from_peer(self: &Arc<Self>, rect: Rect, from: usize, to: usize) -> Result<()> {
         let (source, mover) = (&self.movers[from], &self.movers[to]);
         if mover.agent().link(&**source.agent()).is_none() {
-            return Err(ochre_agent::Error::new(ochre_agent::ErrorKind::Refused, "the devices have no link"));
+            return Err(Error::new(ErrorKind::Refused, "the devices have no link"));
         }
         self.device_copy(from)?.share_with(&**mover.agent())?;
         source.service.release_writes()?;

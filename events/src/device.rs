@@ -91,7 +91,7 @@ impl Device {
         lane.ring().inspect(|ring| ring.flush());
     }
 
-    /// Makes sure that a lane's work progresses and will be seen to end.
+    /// Sets going any work that a ring has kept back for a waiter.
     pub(crate) fn flush(&self, lane: usize) {
         self.state.lock().lanes[lane].ring().inspect(|ring| ring.flush());
     }
