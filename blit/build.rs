@@ -4,8 +4,7 @@ use std::error::Error;
 use std::path::PathBuf;
 use std::{env, fs};
 
-use ochre_abi::{AMD_PROCESSORS, Target};
-use ochre_compiler::support::OLDEST_NVIDIA_SM;
+use ochre_abi::{AMD_PROCESSORS, OLDEST_NVIDIA_SM, Target};
 
 const SOURCE: &str = include_str!("src/kernels.cl");
 

@@ -15,6 +15,7 @@ use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
+use ochre_abi::OLDEST_NVIDIA_SM;
 use ochre_agent::{
     Agent, Capabilities, Copy, Costs, DeviceCode, DeviceKind, Direction, Error, ErrorKind, Facts, Kernel,
     Link, Memory, Packet, Pool, Result, Ring, Signal, SignalKind, Target,
@@ -25,9 +26,6 @@ use crate::gpu::Gpu;
 use crate::memory::{DeviceMemory, HostMemory};
 use crate::signal::CudaSignal;
 use crate::stream::Stream;
-
-/// The oldest compute capability that the compiler targets.
-const OLDEST_SM: u32 = 60;
 
 const CAPABILITIES: Capabilities = Capabilities {
     host_memory: false,
@@ -89,7 +87,7 @@ impl Cuda {
             call!(cuda, device_attribute(out, attribute, ordinal)).map(|n: c_int| n as u32)
         };
         let sm = 10 * get(Attribute::Major)? + get(Attribute::Minor)?;
-        if sm < OLDEST_SM || get(Attribute::StreamMemoryOperations)? == 0 {
+        if sm < OLDEST_NVIDIA_SM || get(Attribute::StreamMemoryOperations)? == 0 {
             return Err(Error::new(ErrorKind::Refused, "it is too old, or its streams cannot write signals"));
         }
         let mut name = [0u8; 256];

@@ -17,6 +17,9 @@ pub const AMD_PROCESSORS: &[&str] = &[
     "gfx1153", "gfx1200", "gfx1201",
 ];
 
+/// The oldest NVIDIA compute capability that [`Target::Nvidia`] may name.
+pub const OLDEST_NVIDIA_SM: u32 = 60;
+
 /// An instruction set that the compiler can produce.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
 pub enum Target {

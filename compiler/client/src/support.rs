@@ -1,7 +1,7 @@
 //! What the compiler supports. Device queries and the preprocessor both read these lists.
 
-pub use ochre_abi::AMD_PROCESSORS;
 use ochre_abi::Target;
+pub use ochre_abi::{AMD_PROCESSORS, OLDEST_NVIDIA_SM};
 
 /// An OpenCL version: major, minor and patch.
 pub type Version = (u32, u32, u32);
@@ -52,9 +52,6 @@ pub static LANGUAGE: Language = Language {
     float_denormals: true,
     correctly_rounded_divide_sqrt: true,
 };
-
-/// The oldest NVIDIA compute capability that [`Target::Nvidia`] may name.
-pub const OLDEST_NVIDIA_SM: u32 = 60;
 
 /// The largest work-group that compiled code can run on the CPU and on NVIDIA GPUs.
 pub const MAX_GROUP_SIZE: u32 = 1024;
