@@ -113,7 +113,7 @@ pub unsafe extern "C" fn set_argument(
         let fits = if kind == ArgKind::Local { size > 0 } else { size == expected as usize };
         require!(fits, CL_INVALID_ARG_SIZE, "argument {index} ({name}) cannot have {size} bytes");
         let argument = match kind {
-            ArgKind::Value => {
+            ArgKind::Value | ArgKind::Image(_) | ArgKind::Sampler => {
                 require!(
                     !value.is_null(),
                     CL_INVALID_ARG_VALUE,
@@ -169,8 +169,8 @@ fn argument_info(parameter: &ArgInfo, name: cl_kernel_arg_info, out: Answer) -> 
         CL_KERNEL_ARG_NAME => out.text(&parameter.name),
         CL_KERNEL_ARG_TYPE_NAME => out.text(&parameter.type_name),
         CL_KERNEL_ARG_ADDRESS_QUALIFIER => out.put::<cl_kernel_arg_address_qualifier>(match parameter.kind {
-            ArgKind::Value => CL_KERNEL_ARG_ADDRESS_PRIVATE,
-            ArgKind::Global => CL_KERNEL_ARG_ADDRESS_GLOBAL,
+            ArgKind::Value | ArgKind::Sampler => CL_KERNEL_ARG_ADDRESS_PRIVATE,
+            ArgKind::Global | ArgKind::Image(_) => CL_KERNEL_ARG_ADDRESS_GLOBAL,
             ArgKind::Constant => CL_KERNEL_ARG_ADDRESS_CONSTANT,
             ArgKind::Local => CL_KERNEL_ARG_ADDRESS_LOCAL,
         }),

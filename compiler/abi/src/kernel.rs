@@ -76,6 +76,10 @@ pub enum ArgKind {
     Constant,
     /// A `local` pointer, as a `u32` offset into the group's dynamic local memory.
     Local,
+    /// An image, as an [`ImageArgument`](crate::ImageArgument).
+    Image(crate::ImageType),
+    /// A sampler, as a `u32` of OpenCL C's `CLK_*` flags.
+    Sampler,
 }
 
 /// An argument's access qualifier.

@@ -3,9 +3,11 @@
 //! On every target a kernel takes one block of bytes: its own arguments, at the offsets in
 //! [`ArgInfo`], then an [`Implicit`] block. The core fills that block without knowing the device.
 
+mod image;
 mod kernel;
 mod launch;
 
+pub use image::{ImageArgument, ImageType};
 pub use kernel::{Access, ArgInfo, ArgKind, DeviceCode, KernelInfo};
 pub use launch::{HostEntry, HostGroups, Implicit, LOCAL_ALIGN, PrintfHeader};
 

@@ -65,7 +65,7 @@ fn build_entry(kernel: &Kernel, convention: &Convention, dynamic_local: Value) -
     let (module, cx, args) = (kernel.function.module(), kernel.function.context(), &kernel.info.args);
     let bytes = cx.pointer(convention.bytes_space);
     let types = args.iter().map(|argument| match argument.kind {
-        ArgKind::Value => bytes,
+        ArgKind::Value | ArgKind::Image(_) | ArgKind::Sampler => bytes,
         ArgKind::Global | ArgKind::Constant => cx.pointer(space::GLOBAL),
         ArgKind::Local => cx.int(32),
     });
@@ -93,7 +93,7 @@ fn build_entry(kernel: &Kernel, convention: &Convention, dynamic_local: Value) -
         return_if_cancelled(&b, implicit(entry));
     }
     kernel.call(&b, BLOCK_ALIGN, |index, argument| match (argument.kind, entry.parameter(index)) {
-        (ArgKind::Value | ArgKind::Global, pointer) => pointer,
+        (ArgKind::Value | ArgKind::Global | ArgKind::Image(_) | ArgKind::Sampler, pointer) => pointer,
         (ArgKind::Constant, pointer) => b.reinterpret_pointer(pointer, space::CONSTANT),
         (ArgKind::Local, offset) => b.offset_by(dynamic_local, offset),
     });

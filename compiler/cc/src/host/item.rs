@@ -79,7 +79,7 @@ fn wrap(kernel: &Kernel) -> Value {
             value
         };
         match argument.kind {
-            ArgKind::Value => address,
+            ArgKind::Value | ArgKind::Image(_) | ArgKind::Sampler => address,
             ArgKind::Global | ArgKind::Constant => load(kernel.function.parameter(index).ty()),
             ArgKind::Local => {
                 let start = b.offset(item.parameter(parameter::LOCAL_MEMORY), dynamic_local);
