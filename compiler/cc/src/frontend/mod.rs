@@ -15,6 +15,7 @@ const ARGUMENTS: &[&[&str]] = &[
     &["-triple", "nvptx64--", "-U__NVPTX__", "-U__PTX__", "-D__OPENCL_VERSION__=300", "-x", "cl"],
     &["-finclude-default-header", "-fdeclare-opencl-builtins", "-nostdsysteminc", "-nobuiltininc"],
     &["-internal-isystem", sources::SYSTEM_FOLDER, "-I", sources::HEADER_FOLDER],
+    &["-D__IMAGE_SUPPORT__=1"],
     // A built-in function keeps its overloads for the named address spaces, which are faster.
     &["-D__opencl_c_named_address_space_builtins"],
     // The IR is made to be optimised, but only once its target is known.

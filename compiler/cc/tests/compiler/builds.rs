@@ -50,7 +50,6 @@ fn what_cannot_run_is_refused_with_its_cause() {
         ("int f(int); kernel void k(global int *p) { *p = f(1); }", "", "'f' is used but never defined"),
         ("int f(int n) { return n ? f(n - 1) : 0; } kernel void k() { f(1); }", "", "'f' is recursive"),
         ("typedef struct { char c[4000]; } S; kernel void k(S s) {}", "", "take more than 3968 bytes"),
-        ("kernel void k(read_only image2d_t image) {}", "", "no images"),
         ("kernel void k() { __asm__ volatile(\"exit;\"); }", "", "exit"),
         ("kernel void k(global float *p) { *p = __builtin_sinf(*p); }", "", "unknown function sinf"),
         ("kernel void k() {}", "-cl-std=CL2.0", "OpenCL C 2.0 is not supported"),
@@ -86,7 +85,7 @@ fn loose_c_builds() {
 #[test]
 fn macros_describe_the_language_and_no_vendor() {
     let checks =
-        "#if defined(__NVPTX__) || defined(__IMAGE_SUPPORT__) || defined(cl_khr_subgroups) || !cl_khr_fp64
+        "#if defined(__NVPTX__) || __IMAGE_SUPPORT__ != 1 || defined(cl_khr_subgroups) || !cl_khr_fp64
         #error
         #endif
         #define VALUE 1000 * __OPENCL_VERSION__ + __OPENCL_C_VERSION__\n";
