@@ -8,7 +8,7 @@ pub mod nvidia;
 use ochre_abi::{ArgKind, Implicit, LOCAL_ALIGN};
 
 use crate::llvm::{Builder, Machine, Module, Opcode, Place, Value};
-use crate::program::{BLOCK_ALIGN, IMPLICIT, Kernel, Program, calls, space};
+use crate::program::{BLOCK_ALIGN, IMPLICIT, Kernel, Program, calls, library, space};
 
 /// The primitives that every GPU defines alike.
 const PRIMITIVES: &str = include_str!("../../builtins/gpu.ll");
@@ -33,6 +33,7 @@ struct Convention {
 fn prepare(module: Module, primitives: &str) -> Result<Program, String> {
     let ambiguous = null::is_ambiguous(module);
     let program = Program::new(module, &[PRIMITIVES, primitives])?;
+    library::link_late(module, library::PIXELS)?;
     if ambiguous {
         null::move_aside(module);
     }
@@ -81,7 +82,7 @@ fn build_entry(kernel: &Kernel, convention: &Convention, dynamic_local: Value) -
     holds(args.len() as u32, size_of::<Implicit>() as u64, align_of::<Implicit>() as u32);
     for (index, argument) in (0..).zip(args) {
         let place = Place::Parameter(index);
-        if argument.kind == ArgKind::Value {
+        if matches!(argument.kind, ArgKind::Value | ArgKind::Image(_) | ArgKind::Sampler) {
             holds(index, argument.size.max(1).into(), kernel.argument_alignment(index));
         } else if argument.kind != ArgKind::Local && kernel.function.has_attribute(place, "noalias") {
             entry.add_attribute(place, "noalias");

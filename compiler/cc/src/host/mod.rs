@@ -17,7 +17,7 @@ use ochre_abi::DeviceCode;
 use self::barriers::Step;
 use crate::frontend::UNOPTIMIZED;
 use crate::llvm::{Machine, Module, Value};
-use crate::program::{Program, space};
+use crate::program::{Program, library, space};
 
 const TRIPLE: &str = "x86_64-unknown-linux-gnu";
 
@@ -56,6 +56,8 @@ pub fn generate(module: Module, features: &str) -> Result<DeviceCode, String> {
         kernel.info.barrier_state = steps.iter().map(Step::state_per_item).max().unwrap_or(0);
         entry::build(&kernel.info, &steps);
     }
+    vectorize::link_rows(&machine, module, register_size(features))?;
+    library::link_late(module, library::PIXELS)?;
     // One thread runs a whole group, so nothing else sees its local memory.
     let atomics = module
         .instructions()

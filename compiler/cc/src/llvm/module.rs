@@ -154,6 +154,11 @@ impl Module {
         unsafe { LLVMSetTarget(self.0, c_string(triple).as_ptr()) }
     }
 
+    pub fn copy_triple(self, from: Module) {
+        // SAFETY: LLVM gives a C string, which lasts while `from` keeps its triple.
+        unsafe { LLVMSetTarget(self.0, LLVMGetTarget(from.0)) }
+    }
+
     pub fn add_flag(self, name: &str, value: u32) {
         let behaviour = llvm_sys::LLVMModuleFlagBehavior::LLVMModuleFlagBehaviorError;
         // SAFETY: the pointer and length are those of one string, and the constant is live.

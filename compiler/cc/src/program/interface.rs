@@ -1,7 +1,7 @@
 //! A kernel's arguments and attributes, from the metadata that clang leaves.
 
 use llvm_sys::LLVMTypeKind::{LLVMDoubleTypeKind, LLVMFloatTypeKind, LLVMHalfTypeKind};
-use ochre_abi::{Access, ArgInfo, ArgKind, Implicit, KernelInfo};
+use ochre_abi::{Access, ArgInfo, ArgKind, ImageArgument, ImageType, Implicit, KernelInfo};
 
 use super::{Kernel, space};
 use crate::llvm::{Place, Type, Value};
@@ -16,8 +16,7 @@ pub fn describe(function: Value) -> Result<Kernel, String> {
     let name = function.name();
     let (mut args, mut end) = (Vec::new(), 0u64);
     for index in 0..function.parameter_count() {
-        let mut argument =
-            argument(function, index).map_err(|why| format!("error: kernel '{name}' {why}\n"))?;
+        let mut argument = argument(function, index);
         end = end.next_multiple_of(alignment(function, index).min(BLOCK_ALIGN).into());
         argument.offset = end as u32;
         end += u64::from(argument.size.max(1));
@@ -50,12 +49,34 @@ fn symbol(name: &str) -> String {
 /// How an argument is passed, and the type that stands for it in the block.
 fn passing(function: Value, index: u32) -> (ArgKind, Type) {
     let ty = function.parameter(index).ty();
+    let (cx, name) = (ty.context(), argument_text(function, index, "kernel_arg_base_type"));
+    if let Some(image) = image_type(&name) {
+        return (ArgKind::Image(image), cx.int(64).array(size_of::<ImageArgument>() as u64 / 8));
+    }
     match ty.is_pointer().then(|| ty.pointer_space()) {
+        Some(_) if name == "sampler_t" => (ArgKind::Sampler, cx.int(32)),
         Some(space::GLOBAL) => (ArgKind::Global, ty),
         Some(space::CONSTANT) => (ArgKind::Constant, ty),
-        Some(space::LOCAL) => (ArgKind::Local, ty.context().int(32)),
+        Some(space::LOCAL) => (ArgKind::Local, cx.int(32)),
         _ => (ArgKind::Value, function.type_attribute(Place::Parameter(index), "byval").unwrap_or(ty)),
     }
+}
+
+fn image_type(name: &str) -> Option<ImageType> {
+    Some(match name {
+        "image1d_t" => ImageType::OneD,
+        "image1d_buffer_t" => ImageType::OneDBuffer,
+        "image1d_array_t" => ImageType::OneDArray,
+        "image2d_t" | "image2d_depth_t" => ImageType::TwoD,
+        "image2d_array_t" | "image2d_array_depth_t" => ImageType::TwoDArray,
+        "image3d_t" => ImageType::ThreeD,
+        _ => return None,
+    })
+}
+
+/// One argument's entry in a list of the function's metadata.
+fn argument_text(function: Value, index: u32, key: &str) -> String {
+    function.metadata(key).and_then(|all| Some(all.get(index as usize)?.text())).unwrap_or_default()
 }
 
 /// The alignment that an argument's type asks for.
@@ -66,17 +87,11 @@ pub fn alignment(function: Value, index: u32) -> u32 {
     stated.map_or(function.module().layout().align(ty), |align| align as u32)
 }
 
-fn argument(function: Value, index: u32) -> Result<ArgInfo, String> {
-    let text = |key| {
-        function.metadata(key).and_then(|all| Some(all.get(index as usize)?.text())).unwrap_or_default()
-    };
-    let base_type = text("kernel_arg_base_type");
-    if base_type == "sampler_t" || base_type.starts_with("image") && base_type.ends_with("_t") {
-        return Err(format!("takes an argument of type {base_type}, but the device has no images"));
-    }
+fn argument(function: Value, index: u32) -> ArgInfo {
+    let text = |key| argument_text(function, index, key);
     let (kind, ty) = passing(function, index);
     let qualifiers = text("kernel_arg_type_qual");
-    Ok(ArgInfo {
+    ArgInfo {
         kind,
         offset: 0,
         size: function.module().layout().size(ty).try_into().unwrap_or(u32::MAX),
@@ -91,7 +106,7 @@ fn argument(function: Value, index: u32) -> Result<ArgInfo, String> {
         is_const: qualifiers.contains("const"),
         is_restrict: qualifiers.contains("restrict"),
         is_volatile: qualifiers.contains("volatile"),
-    })
+    }
 }
 
 fn group_size(function: Value, key: &str) -> Option<[u32; 3]> {

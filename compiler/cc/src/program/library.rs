@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use super::{PRIMITIVE, calls};
-use crate::llvm::{Builder, Module, Opcode, Value};
+use crate::llvm::{Builder, Linkage, Module, Opcode, Value};
 
 macro_rules! built {
     ($name:literal) => {
@@ -16,14 +16,26 @@ type Offers = fn(&str) -> bool;
 
 /// An earlier library's definition wins. The small and common come first, since opening a library
 /// takes time in proportion to its size.
-static LIBRARIES: [(Offers, &[u8]); 6] = [
+static LIBRARIES: [(Offers, &[u8]); 7] = [
     (|_| true, built!("workitem")),
+    (|symbol| takes_image(symbol) || symbol == "__translate_sampler_initializer", built!("images")),
     (|symbol| calls::source_name(symbol).starts_with("atom"), built!("atomics")),
     (|symbol| calls::source_name(symbol).starts_with("work_group_"), built!("collectives")),
     (computes_with_halves, built!("halves")),
     (|_| true, built!("maths")),
     (|_| true, include_bytes!(env!("OCHRE_LIBCLC"))),
 ];
+
+/// The functions of `builtins/pixels.h`.
+pub static PIXELS: &[u8] = built!("pixels");
+
+/// The same for the CPU's vector lanes.
+pub static PIXEL_ROWS: &[u8] = built!("pixel_rows");
+
+/// Whether an overloaded function has an image among its parameters.
+pub fn takes_image(symbol: &str) -> bool {
+    symbol.contains("ocl_image")
+}
 
 fn computes_with_halves(symbol: &str) -> bool {
     let name = calls::source_name(symbol);
@@ -53,6 +65,27 @@ pub fn link(module: Module, primitives: &[&str]) -> Result<(), String> {
     }
     module.functions().into_iter().filter(|function| !own.contains(function)).for_each(repair);
     Ok(())
+}
+
+/// Defines primitives in a program that is already whole. Gives the functions that joined it.
+pub fn link_late(module: Module, bitcode: &'static [u8]) -> Result<Vec<Value>, String> {
+    let defined = || module.functions().into_iter().filter(|function| !function.is_declaration());
+    let own: HashSet<_> = defined().collect();
+    if ["__ochre_read_", "__ochre_write_"].iter().any(|start| declares(module, start)) {
+        let library = module.context().open_bitcode(bitcode);
+        library.copy_triple(module);
+        link_one(module, library)?;
+    }
+    let joined: Vec<_> = defined().filter(|function| !own.contains(function)).collect();
+    for &function in &joined {
+        function.set_linkage(Linkage::LLVMInternalLinkage);
+        super::forget_target(function);
+    }
+    Ok(joined)
+}
+
+fn declares(module: Module, start: &str) -> bool {
+    module.functions().into_iter().any(|f| f.is_declaration() && f.name().starts_with(start))
 }
 
 fn missing(module: Module) -> impl Iterator<Item = String> {

@@ -3,13 +3,13 @@
 pub mod address;
 pub mod calls;
 mod interface;
-mod library;
+pub mod library;
 mod printf;
 
 use ochre_abi::{ArgInfo, ArgKind, DeviceCode, KernelInfo};
 
 pub use self::interface::BLOCK_ALIGN;
-use crate::llvm::{Builder, Linkage, Module, Place, Value};
+use crate::llvm::{Builder, Linkage, Module, Opcode, Place, Value};
 
 /// The address spaces of portable IR.
 pub mod space {
@@ -70,6 +70,8 @@ impl Program {
             kernel.locals =
                 reached.into_iter().filter(|global| global.ty().points_into(space::LOCAL)).collect();
         }
+        // An image points into the argument block, which only an entry point can reach on a GPU.
+        calls::inline_users(module.functions().into_iter().filter(|f| library::takes_image(&f.name())));
         internalize(module);
         Ok(Self { module, kernels, strings, variable_size })
     }
@@ -81,15 +83,25 @@ impl Program {
 }
 
 impl Kernel {
-    /// Calls the kernel. For each argument `fetch` gives the pointer itself or, for a value, the
-    /// address of its bytes, which are aligned to `align` at most.
+    /// Calls the kernel. For each argument `fetch` gives the pointer itself or, for any other
+    /// kind, the address of its bytes, which are aligned to `align` at most.
     pub fn call(&self, b: &Builder, align: u32, mut fetch: impl FnMut(u32, &ArgInfo) -> Value) {
         let pass = |(index, info): (u32, &ArgInfo)| {
             let (fetched, place) = (fetch(index, info), Place::Parameter(index));
             let natural = interface::alignment(self.function, index);
             // A buffer may be the application's own memory, at any address.
             self.function.remove_attribute(place, "align");
-            if info.kind != ArgKind::Value {
+            let ty = self.function.parameter(index).ty();
+            let load = |ty| {
+                let value = b.load(ty, fetched, natural.min(align));
+                value.mark("invariant.load");
+                value
+            };
+            if info.kind == ArgKind::Sampler {
+                b.cast(Opcode::LLVMIntToPtr, load(b.cx.int(32)), ty)
+            } else if let ArgKind::Image(_) = info.kind {
+                b.cast_pointer(fetched, ty)
+            } else if info.kind != ArgKind::Value {
                 fetched
             } else if let Some(ty) = self.function.type_attribute(place, "byval") {
                 let copy = b.alloca(ty, natural);
@@ -97,9 +109,7 @@ impl Kernel {
                 self.function.remove_attribute(place, "byval");
                 copy
             } else {
-                let value = b.load(self.function.parameter(index).ty(), fetched, natural.min(align));
-                value.mark("invariant.load");
-                value
+                load(ty)
             }
         };
         let arguments: Vec<_> = (0..).zip(&self.info.args).map(pass).collect();
@@ -149,10 +159,7 @@ fn internalize(module: Module) {
         // The program's own `memcpy` or `floorf` must not catch the calls that LLVM makes.
         global.set_name(&format!("_{name}"));
         if global.is_function() {
-            global.set_convention(0);
-            for key in ["target-cpu", "target-features", "frame-pointer", "min-legal-vector-width"] {
-                global.unset(key);
-            }
+            forget_target(global);
             // LLVM would move accesses through a `restrict` pointer across a barrier.
             for index in (0..global.parameter_count()).filter(|_| has_barriers) {
                 global.remove_attribute(Place::Parameter(index), "noalias");
@@ -161,5 +168,12 @@ fn internalize(module: Module) {
                 calls::force_inline(global);
             }
         }
+    }
+}
+
+fn forget_target(function: Value) {
+    function.set_convention(0);
+    for key in ["target-cpu", "target-features", "frame-pointer", "min-legal-vector-width"] {
+        function.unset(key);
     }
 }

@@ -3,6 +3,7 @@
 use super::arrays;
 use super::control::{Emitter, Wide};
 use super::linear::{self, Line};
+use super::pixels;
 use super::shapes::Shape;
 use crate::host::barriers::TEMPORARY;
 use crate::host::safety::division;
@@ -86,6 +87,7 @@ impl Emitter<'_> {
         let either = |operand| self.uniform(operand).unwrap_or_else(|| self.vector(operand));
         let operands = match old.opcode() {
             LLVMLoad | LLVMStore => return self.access(old),
+            LLVMCall if pixels::is_access(old) => return self.pixels(old),
             LLVMCall => return self.intrinsic(old).or_else(|| self.lane_by_lane(old)),
             LLVMExtractElement | LLVMInsertElement | LLVMShuffleVector => return Some(self.swizzle(old)),
             LLVMGetElementPtr => old.operands().into_iter().map(either).collect(),
@@ -196,7 +198,12 @@ impl Emitter<'_> {
     }
 
     fn slot(&self, ty: Type) -> Value {
-        let slot = self.b.alloca(self.wide_type(stored(ty)), 64);
+        self.temporary(self.wide_type(stored(ty)))
+    }
+
+    /// Room on the stack, which is not kept across barriers.
+    pub fn temporary(&self, ty: Type) -> Value {
+        let slot = self.b.alloca(ty, 64);
         slot.mark(TEMPORARY);
         slot
     }

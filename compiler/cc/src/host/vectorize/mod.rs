@@ -15,11 +15,13 @@ mod compute;
 mod control;
 mod linear;
 mod memory;
+mod pixels;
 mod shapes;
 mod structure;
 
 use llvm_sys::LLVMAtomicRMWBinOp::LLVMAtomicRMWBinOpXchg;
 
+pub use self::pixels::link_rows;
 use self::shapes::{Shape, Shapes};
 use self::structure::Node;
 use super::barriers::Step;
@@ -47,6 +49,7 @@ const PRIVATE_LIMIT: u64 = 128 << 10;
 const CLEAN: &str = "sroa,early-cse,instcombine<no-verify-fixpoint>,simplifycfg";
 const STRUCTURE: &str =
     "lower-switch,mergereturn,fix-irreducible,unify-loop-exits,structurizecfg,loop-simplify,lcssa";
+const TIDY: &str = "lower-expect,simplifycfg,early-cse,adce,instcombine<no-verify-fixpoint>,simplifycfg";
 
 /// Makes functions like `item` that also run the work-items after its own along dimension 0.
 /// They come widest first. `row` is the size of a group's rows, if the kernel requires one.
@@ -102,10 +105,7 @@ fn rewrite(machine: &Machine, function: Value, register_size: u64, limit: u32) -
     let shapes = Shapes::of(function, &tree);
     let (lanes, size) = choose_lanes(function, &shapes, register_size, limit)?;
     control::emit(function, &tree, &shapes, lanes, register_size >= 64);
-    machine.run_on(
-        function,
-        "lower-expect,simplifycfg,early-cse,adce,instcombine<no-verify-fixpoint>,simplifycfg",
-    );
+    machine.run_on(function, TIDY);
     Some(Made { lanes, size, loops: tree.iter().any(Node::has_loop) })
 }
 

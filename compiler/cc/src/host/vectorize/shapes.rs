@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use super::structure::Node;
-use super::{arrays, linear};
+use super::{arrays, linear, pixels};
 use crate::host::item::parameter;
 use crate::llvm::{Block, Opcode, Value};
 use crate::program::BARRIER;
@@ -118,7 +118,9 @@ pub fn code(block: Block) -> Vec<Value> {
 fn counts_its_lanes(instruction: Value) -> bool {
     match instruction.opcode() {
         Opcode::LLVMAtomicRMW | Opcode::LLVMAtomicCmpXchg => true,
-        Opcode::LLVMCall => !instruction.calls("llvm.") && !instruction.calls(BARRIER),
+        Opcode::LLVMCall => {
+            !instruction.calls("llvm.") && !instruction.calls(BARRIER) && !pixels::is_access(instruction)
+        }
         _ => false,
     }
 }

@@ -1,0 +1,188 @@
+// The image functions: from coordinates and a sampler to the pixels that `pixels.h` reaches.
+
+#include "pixels.h"
+#include "target.h"
+
+#pragma OPENCL EXTENSION cl_khr_fp16 : enable
+
+#define INLINE static inline __attribute__((always_inline))
+#define HELPER static inline BUILTIN
+
+// `ochre_abi::ImageArgument`. An image is the address of one.
+typedef struct {
+    global uchar *pixels;
+    uint width, row_pixels;
+    ushort height, depth, slice_rows, format;
+} Image;
+
+#define IMAGE(image) ((const Image *)__builtin_astype(image, global Image *))
+
+// A sampler is its flags, in the bits of a pointer. Clang calls this for one that is a constant.
+constant void *__translate_sampler_initializer(uint flags) { return (constant void *)(ulong)flags; }
+
+#define FLAGS(sampler) ((uint)(ulong)__builtin_astype(sampler, constant void *))
+#define ADDRESSING(flags) ((flags) & (CLK_ADDRESS_REPEAT | CLK_ADDRESS_MIRRORED_REPEAT))
+
+// Every access is located here, so none can leave the image.
+INLINE long locate(const Image *image, uint x, uint y, uint z, uint axes) {
+    bool inside = (x < image->width) & (axes < 2 | y < image->height) & (axes < 3 | z < image->depth);
+    long index = (ulong)(z * image->slice_rows + y) * image->row_pixels + x;
+    return inside ? index : OUTSIDE;
+}
+
+// One axis.
+
+INLINE int limit(int i, int size) { return i < 0 ? 0 : i < size ? i : size - 1; }
+
+// Keeps a position where it can become an integer. A NaN goes before the image.
+INLINE float tame(float u) {
+    u = u > -1 ? u : -1;
+    return u < 0x1p20f ? u : 0x1p20f;
+}
+
+// A coordinate in pixels.
+INLINE float position(float s, int size, uint flags) {
+    if (ADDRESSING(flags) == CLK_ADDRESS_REPEAT && flags & CLK_NORMALIZED_COORDS_TRUE)
+        s -= __builtin_floorf(s);
+    if (ADDRESSING(flags) == CLK_ADDRESS_MIRRORED_REPEAT && flags & CLK_NORMALIZED_COORDS_TRUE)
+        s = __builtin_fabsf(s - 2 * __builtin_roundevenf(0.5f * s));
+    return tame(flags & CLK_NORMALIZED_COORDS_TRUE ? s * size : s);
+}
+
+// The pixel that stands for pixel `i`. It is outside the image where the border does.
+INLINE int address(int i, int size, uint flags) {
+    if (ADDRESSING(flags) == CLK_ADDRESS_REPEAT)
+        return i < 0 ? i + size : i < size ? i : i - size;
+    return ADDRESSING(flags) == CLK_ADDRESS_CLAMP ? i : limit(i, size);
+}
+
+HELPER int nearest(int i, int size, uint flags) { return address(i, size, flags); }
+
+HELPER int nearest(float s, int size, uint flags) {
+    return address(__builtin_floorf(position(s, size, flags)), size, flags);
+}
+
+HELPER int layer(int i, int count) { return limit(i, count); }
+HELPER int layer(float s, int count) { return limit(__builtin_roundevenf(tame(s)), count); }
+
+// The two pixels that a linear filter mixes, and the share of the second.
+typedef struct {
+    int first, second;
+    float share;
+} Span;
+
+INLINE Span span(float s, int size, uint flags) {
+    float u = position(s, size, flags) - 0.5f, first = __builtin_floorf(u);
+    return (Span){address(first, size, flags), address((int)first + 1, size, flags), u - first};
+}
+
+// All axes. The first `filtered` of the image's `axes` follow the sampler, and another is the layer.
+
+#define ALONG(axis, s, size, sampled) (axis < filtered ? (sampled) : axis < axes ? layer(s, size) : 0)
+#define NEAREST(T) \
+    HELPER long locate_nearest(const Image *image, uint flags, T x, T y, T z, uint filtered, uint axes) { \
+        return locate(image, nearest(x, image->width, flags), \
+                      ALONG(1, y, image->height, nearest(y, image->height, flags)), \
+                      ALONG(2, z, image->depth, nearest(z, image->depth, flags)), axes); \
+    }
+
+NEAREST(int)
+NEAREST(float)
+
+HELPER float4 sample(const Image *image, uint flags, int x, int y, int z, uint filtered, uint axes) {
+    long index = locate_nearest(image, flags, x, y, z, filtered, axes);
+    return __ochre_read_floats(image->pixels, image->format, index);
+}
+
+HELPER float4 sample(const Image *image, uint flags, float x, float y, float z, uint filtered, uint axes) {
+    if (!(flags & CLK_FILTER_LINEAR)) {
+        long index = locate_nearest(image, flags, x, y, z, filtered, axes);
+        return __ochre_read_floats(image->pixels, image->format, index);
+    }
+    Span i = span(x, image->width, flags), j = span(y, image->height, flags);
+    Span k = span(z, image->depth, flags);
+    float4 sum = 0;
+    for (uint corner = 0; corner < 1 << filtered; corner++) {
+        float weight = corner & 1 ? i.share : 1 - i.share;
+        weight *= filtered < 2 ? 1 : corner & 2 ? j.share : 1 - j.share;
+        weight *= filtered < 3 ? 1 : corner & 4 ? k.share : 1 - k.share;
+        long index = locate(image, corner & 1 ? i.second : i.first,
+                            ALONG(1, y, image->height, corner & 2 ? j.second : j.first),
+                            ALONG(2, z, image->depth, corner & 4 ? k.second : k.first), axes);
+        sum += weight * __ochre_read_floats(image->pixels, image->format, index);
+    }
+    return sum;
+}
+
+// The functions. `n` is the length of a coordinate, which is left out if it is a scalar.
+
+#define XYZ1(T, at) at, (T)0, (T)0
+#define XYZ2(T, at) at.x, at.y, (T)0
+#define XYZ3(T, at) at.x, at.y, at.z
+
+// These give each suffix, the type of its colours, their kind, and how they come from and go to that kind.
+#define TO_HALVES(x) __builtin_convertvector(x, half4)
+#define FROM_HALVES(x) __builtin_convertvector(x, float4)
+#define RED(x) (x).s0
+#define COLOURS(define, ...) \
+    define(f, float4, floats, , , __VA_ARGS__) define(h, half4, floats, TO_HALVES, FROM_HALVES, __VA_ARGS__) \
+    define(i, int4, integers, as_int4, as_uint4, __VA_ARGS__) define(ui, uint4, integers, , , __VA_ARGS__)
+#define DEPTHS(define, ...) define(f, float, floats, RED, (float4), __VA_ARGS__)
+
+#define READ(suffix, Colour, kind, from, to, Type, n, axes) \
+    BUILTIN Colour read_image##suffix(Type handle, int##n at) { \
+        const Image *image = IMAGE(handle); \
+        return from(__ochre_read_##kind(image->pixels, image->format, locate(image, XYZ##axes(int, at), axes))); \
+    }
+
+#define WRITE(suffix, Colour, kind, from, to, Type, n, axes) \
+    BUILTIN void write_image##suffix(Type handle, int##n at, Colour colour) { \
+        const Image *image = IMAGE(handle); \
+        __ochre_write_##kind(image->pixels, image->format, locate(image, XYZ##axes(int, at), axes), to(colour)); \
+    }
+
+// Integers are never filtered.
+#define SAMPLE_floats(image, ...) sample(image, __VA_ARGS__)
+#define SAMPLE_integers(image, ...) \
+    __ochre_read_integers(image->pixels, image->format, locate_nearest(image, __VA_ARGS__))
+#define SAMPLE(suffix, Colour, kind, from, to, Type, T, n, axes, filtered) \
+    BUILTIN Colour read_image##suffix(Type handle, sampler_t sampler, T##n at) { \
+        return from(SAMPLE_##kind(IMAGE(handle), FLAGS(sampler), XYZ##axes(T, at), filtered, axes)); \
+    }
+
+#define QUERY(Result, name, type, ...) \
+    BUILTIN Result get_image_##name(read_only type handle) { return ANSWER(__VA_ARGS__); } \
+    BUILTIN Result get_image_##name(write_only type handle) { return ANSWER(__VA_ARGS__); } \
+    BUILTIN Result get_image_##name(read_write type handle) { return ANSWER(__VA_ARGS__); }
+#define ANSWER(...) ({ const Image *image = IMAGE(handle); __VA_ARGS__; })
+
+#define UNSAMPLED(type, PIXELS, n, axes) \
+    PIXELS(READ, read_only type, n, axes) PIXELS(READ, read_write type, n, axes) \
+    PIXELS(WRITE, write_only type, n, axes) PIXELS(WRITE, read_write type, n, axes) \
+    QUERY(int, width, type, image->width) \
+    QUERY(int, channel_order, type, ORDER(image->format)) \
+    QUERY(int, channel_data_type, type, DATA_TYPE(image->format))
+
+#define SAMPLED(type, PIXELS, n, axes, filtered) \
+    UNSAMPLED(type, PIXELS, n, axes) \
+    PIXELS(SAMPLE, read_only type, int, n, axes, filtered) PIXELS(SAMPLE, read_only type, float, n, axes, filtered)
+
+#define FLAT(type, PIXELS, n, axes) \
+    SAMPLED(type, PIXELS, n, axes, 2) \
+    QUERY(int, height, type, image->height) QUERY(int2, dim, type, (int2)(image->width, image->height))
+
+UNSAMPLED(image1d_buffer_t, COLOURS, , 1)
+SAMPLED(image1d_t, COLOURS, , 1, 1)
+SAMPLED(image1d_array_t, COLOURS, 2, 2, 1)
+FLAT(image2d_t, COLOURS, 2, 2)
+FLAT(image2d_depth_t, DEPTHS, 2, 2)
+FLAT(image2d_array_t, COLOURS, 4, 3)
+FLAT(image2d_array_depth_t, DEPTHS, 4, 3)
+SAMPLED(image3d_t, COLOURS, 4, 3, 3)
+
+QUERY(size_t, array_size, image1d_array_t, image->height)
+QUERY(size_t, array_size, image2d_array_t, image->depth)
+QUERY(size_t, array_size, image2d_array_depth_t, image->depth)
+QUERY(int, height, image3d_t, image->height)
+QUERY(int, depth, image3d_t, image->depth)
+QUERY(int4, dim, image3d_t, (int4)(image->width, image->height, image->depth, 0))

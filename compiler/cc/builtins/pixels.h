@@ -1,0 +1,15 @@
+// How the built-in library reaches one pixel, whatever its format. `pixels.cl` defines these.
+//
+// `format` is the last two bytes of an `ochre_abi::ImageArgument`, and `index` counts pixels from
+// `pixels`. At an index of `OUTSIDE`, a read gives the border colour and a write does nothing.
+
+#define OUTSIDE (-1L)
+#define PURE __attribute__((pure))
+
+#define ORDER(format) (CLK_R + ((format) & 0xff))
+#define DATA_TYPE(format) (CLK_SNORM_INT8 + ((format) >> 8))
+
+PURE float4 __ochre_read_floats(global uchar *pixels, uint format, long index);
+PURE uint4 __ochre_read_integers(global uchar *pixels, uint format, long index);
+void __ochre_write_floats(global uchar *pixels, uint format, long index, float4 colour);
+void __ochre_write_integers(global uchar *pixels, uint format, long index, uint4 colour);
