@@ -3,7 +3,8 @@
 BUILD_PACKAGES := g++ clang-22 libclc-22 llvm-22-dev libclang-22-dev libclang-cpp22-dev ocl-icd-opencl-dev
 RUN_PACKAGES := clinfo
 PYOPENCL := python3-pyopencl python3-mako
-TEST_PACKAGES := clinfo clpeak hashcat $(PYOPENCL) libhsa-runtime-dev
+TEST_PACKAGES := clinfo clpeak hashcat $(PYOPENCL) libhsa-runtime-dev \
+	piglit clblast-tests libclfft-dev libboost-dev python3-opencv
 LINT_PACKAGES := clang-format-22 shellcheck python3-venv
 PYTHON_LINTERS := ruff==0.14.10 mypy==1.19.1
 
