@@ -7,6 +7,7 @@
 
 mod carriage;
 mod channel;
+mod common;
 mod engines;
 mod fill;
 mod host_transfer;

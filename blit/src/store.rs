@@ -7,6 +7,7 @@ use ochre_agent::{Direction, Error, ErrorKind, Memory, Pool, Result, os};
 use ochre_sync::Mutex;
 
 use crate::carriage::{Carriage, Errand};
+use crate::common::Common;
 use crate::residency::Residency;
 use crate::{Channel, Mover, Rect, Region};
 
@@ -41,12 +42,14 @@ pub struct Store {
     host: OnceLock<HostCopy>,
     devices: Box<[OnceLock<Box<dyn Memory>>]>,
     allocating: Mutex<()>,
+    /// Every device works in the host's copy.
+    common: bool,
     pub(crate) residency: Option<Residency>,
 }
 
 struct HostCopy {
     start: usize,
-    /// `None` if it is the application's.
+    /// `None` if it is the application's, or part of a device's copy.
     memory: Option<Box<dyn Memory>>,
     /// The device that allocated it, and so reaches it.
     reached_by: Option<usize>,
@@ -79,6 +82,7 @@ impl Store {
             host: host.map_or_else(OnceLock::new, OnceLock::from),
             devices: movers.iter().map(|_| OnceLock::new()).collect(),
             allocating: Mutex::new(()),
+            common: false,
             residency: shared.then(|| Residency::new(len, initial.map(|_| Site::Host))),
         });
         match (if shared { Site::Host } else { store.site(0) }, initial) {
@@ -97,11 +101,33 @@ impl Store {
         Ok(store)
     }
 
+    /// Allocates whole pages that have one address on the host and on every device. They are in a
+    /// sole GPU's own memory if it can do that, and otherwise in the host's.
+    pub fn at_one_address(movers: &Arc<[Arc<Mover>]>, len: usize) -> Result<Arc<Self>> {
+        let shadowed = match &movers[..] {
+            [only] => match only.agent().allocate_shadowed(len) {
+                Err(error) if error.kind == ErrorKind::Refused => None,
+                outcome => Some(outcome?),
+            },
+            _ => None,
+        };
+        let common = shadowed.is_none();
+        let (start, memory, devices): (_, Option<Box<dyn Memory>>, Box<[_]>) = match shadowed {
+            Some(memory) => (memory.host(), None, Box::new([memory.into()])),
+            None => {
+                Common::new(movers, len).map(|all| (all.host(), Some(Box::new(all) as _), Box::default()))?
+            }
+        };
+        let host = HostCopy { start: start as usize, memory, reached_by: None }.into();
+        let (movers, allocating) = (movers.clone(), Mutex::new(()));
+        Ok(Arc::new(Self { len, movers, host, devices, allocating, common, residency: None }))
+    }
+
     /// Where the device with this index uses the buffer.
     pub fn site(&self, device: usize) -> Site {
         let capabilities = self.movers[device].agent().capabilities();
         let reached = self.host.get().is_some_and(|host| host.reached_by == Some(device));
-        if capabilities.host_memory || reached && capabilities.zero_copy {
+        if self.common || capabilities.host_memory || reached && capabilities.zero_copy {
             Site::Host
         } else {
             Site::Device(device)

@@ -89,16 +89,6 @@ pub const REFUSALS: cl_icd_dispatch = refusals! {
     "pipes" => CL_INVALID_OPERATION {
         clCreatePipe(Context, flags, packet_size, packets, properties) -> code;
     }
-    "shared virtual memory" => CL_INVALID_OPERATION {
-        clEnqueueSVMFree(Queue, pointer_count, pointers, callback, data, count, after, event);
-        clEnqueueSVMMemcpy(Queue, blocking, to, from, size, count, after, event);
-        clEnqueueSVMMemFill(Queue, pointer, pattern, pattern_size, size, count, after, event);
-        clEnqueueSVMMap(Queue, blocking, flags, pointer, size, count, after, event);
-        clEnqueueSVMUnmap(Queue, pointer, count, after, event);
-        clEnqueueSVMMigrateMem(Queue, pointer_count, pointers, sizes, flags, count, after, event);
-        clSetKernelArgSVMPointer(Kernel, index, pointer);
-        clSetKernelExecInfo(Kernel, name, size, value);
-    }
     "intermediate language" => CL_INVALID_OPERATION {
         clCreateProgramWithIL(Context, il, length) -> code;
         clSetProgramSpecializationConstant(Program, id, size, value);
@@ -185,13 +175,6 @@ pub extern "C" fn image_formats(
         Ok(())
     })
 }
-
-pub extern "C" fn svm_alloc(_: cl_context, _: cl_svm_mem_flags, _: usize, _: cl_uint) -> *mut c_void {
-    tracing::error!("clSVMAlloc returns null: Ochre has no shared virtual memory");
-    ptr::null_mut()
-}
-
-pub extern "C" fn svm_free(_: cl_context, _: *mut c_void) {}
 
 pub extern "C" fn gl_context_info(
     _: *const cl_context_properties,

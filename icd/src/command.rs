@@ -3,7 +3,7 @@
 use std::ptr;
 use std::sync::Arc;
 
-use ochre_runtime::{self as runtime, When};
+use ochre_runtime::{self as runtime, Operation, When};
 use opencl_sys::*;
 use smallvec::SmallVec;
 
@@ -67,6 +67,19 @@ impl Order<'_> {
                 .set(Object::publish(Event { runtime, origin: Origin::Command(queue.clone(), command) }));
         }
         Ok(())
+    }
+
+    /// # Safety
+    /// The application's memory that the operation names is valid until the command ends.
+    #[inline]
+    pub unsafe fn perform(
+        self,
+        queue: &Ref<Queue>,
+        command: cl_command_type,
+        operation: &Operation,
+    ) -> Result<()> {
+        // SAFETY: the caller's promise.
+        self.submit(queue, command, |when| unsafe { queue.runtime.perform(when, operation) })
     }
 
     /// Enqueues a command that has nothing to do but keep its place in the order.

@@ -12,6 +12,7 @@ use crate::error::{Result, creating, entry, reject, require};
 use crate::info::{self, Answer, Query};
 use crate::object::{Counted, Handle, Kind, Object, Ref};
 use crate::platform::PLATFORM;
+use crate::svm::Svm;
 
 /// Ochre reports errors through return codes and its log, and so never calls this.
 type ErrorCallback = unsafe extern "C" fn(*const c_char, *const c_void, usize, *mut c_void);
@@ -22,6 +23,7 @@ pub type Callback = unsafe extern "C" fn(*mut c_void, *mut c_void);
 pub struct Context {
     pub runtime: Arc<runtime::Context>,
     pub devices: Vec<Ref<Device>>,
+    pub svm: Svm,
     properties: Vec<cl_context_properties>,
 }
 
@@ -42,7 +44,12 @@ impl Context {
     ) -> Result<cl_context> {
         let usable = devices.iter().map(|device| device.runtime().cloned()).collect::<Result<_>>()?;
         let runtime = runtime::Context::new(usable);
-        Ok(Object::publish(Self { runtime, devices, properties: properties.as_slice().into() }))
+        Ok(Object::publish(Self {
+            runtime,
+            devices,
+            svm: Svm::default(),
+            properties: properties.as_slice().into(),
+        }))
     }
 
     /// The device behind a handle, which must be one of this context's.

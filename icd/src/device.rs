@@ -12,7 +12,7 @@ use crate::error::{Result, entry, reject, require};
 use crate::info::{self, Answer, Query};
 use crate::object::{Handle, Kind, Object, Ref};
 use crate::platform::{self, PLATFORM};
-use crate::{process, queue};
+use crate::{process, queue, svm};
 
 /// The alignment of buffers and sub-buffers in bytes: that of `long16`.
 pub const BASE_ALIGN: usize = 128;
@@ -62,10 +62,14 @@ impl Device {
         }
     }
 
+    pub fn shares_host_memory(&self) -> bool {
+        self.found.shares_host_memory()
+    }
+
     /// The largest buffer. The rest is left to the driver, or on the host to everything else.
     pub fn max_allocation(&self) -> u64 {
         let memory = self.facts().memory;
-        if self.found.shares_host_memory() { memory / 2 } else { memory - memory / 4 }
+        if self.shares_host_memory() { memory / 2 } else { memory - memory / 4 }
     }
 }
 
@@ -146,7 +150,8 @@ impl Query for Device {
             }),
             CL_DEVICE_LOCAL_MEM_SIZE => out.put::<cl_ulong>(facts.local_memory.into()),
             CL_DEVICE_ERROR_CORRECTION_SUPPORT => out.flag(facts.error_correction),
-            CL_DEVICE_HOST_UNIFIED_MEMORY => out.flag(device.found.shares_host_memory()),
+            CL_DEVICE_HOST_UNIFIED_MEMORY => out.flag(device.shares_host_memory()),
+            CL_DEVICE_SVM_CAPABILITIES => out.put::<cl_device_svm_capabilities>(svm::capabilities(device)),
 
             // The language.
             CL_DEVICE_COMPILER_AVAILABLE | CL_DEVICE_LINKER_AVAILABLE => {
@@ -236,8 +241,7 @@ fn absent_feature(name: cl_device_info, out: Answer) -> Result<()> {
         | CL_DEVICE_IMAGE_MAX_BUFFER_SIZE
         | CL_DEVICE_IMAGE_MAX_ARRAY_SIZE => out.put::<usize>(0),
 
-        CL_DEVICE_SVM_CAPABILITIES
-        | CL_DEVICE_QUEUE_ON_DEVICE_PROPERTIES
+        CL_DEVICE_QUEUE_ON_DEVICE_PROPERTIES
         | CL_DEVICE_DEVICE_ENQUEUE_CAPABILITIES
         | CL_DEVICE_PARTITION_AFFINITY_DOMAIN => out.put::<cl_bitfield>(0),
 

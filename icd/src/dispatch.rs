@@ -16,7 +16,7 @@ use crate::program::Program;
 use crate::queue::Queue;
 use crate::{
     absent, build, command, context, device, event, kernel, launch, map, memory, platform, program, queue,
-    transfer,
+    svm, transfer,
 };
 
 // SAFETY: each slot is an optional function, so zero is `None`.
@@ -105,6 +105,17 @@ pub static TABLE: cl_icd_dispatch = table! {
     clEnqueueUnmapMemObject: map::unmap,
     clEnqueueMigrateMemObjects: map::migrate,
 
+    clSVMAlloc: svm::allocate,
+    clSVMFree: svm::free,
+    clEnqueueSVMFree: svm::enqueue_free,
+    clEnqueueSVMMemcpy: svm::copy,
+    clEnqueueSVMMemFill: svm::fill,
+    clEnqueueSVMMap: svm::map,
+    clEnqueueSVMUnmap: svm::unmap,
+    clEnqueueSVMMigrateMem: svm::migrate,
+    clSetKernelArgSVMPointer: svm::set_argument,
+    clSetKernelExecInfo: svm::set_reach,
+
     clCreateProgramWithSource: program::create_with_source,
     clCreateProgramWithBinary: program::create_with_binary,
     clCreateProgramWithBuiltInKernels: program::create_with_built_in_kernels,
@@ -145,8 +156,6 @@ pub static TABLE: cl_icd_dispatch = table! {
     clEnqueueWaitForEvents: command::wait_for_events,
 
     clGetSupportedImageFormats: absent::image_formats,
-    clSVMAlloc: absent::svm_alloc,
-    clSVMFree: absent::svm_free,
     clGetGLContextInfoKHR: absent::gl_context_info,
 };
 

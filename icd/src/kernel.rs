@@ -39,7 +39,7 @@ impl Kernel {
     }
 
     #[inline]
-    fn parameter(&self, index: cl_uint) -> Result<&ArgInfo> {
+    pub fn parameter(&self, index: cl_uint) -> Result<&ArgInfo> {
         let info = self.runtime.info();
         match info.args.get(index as usize) {
             Some(parameter) => Ok(parameter),

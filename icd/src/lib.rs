@@ -32,6 +32,7 @@ mod process;
 mod program;
 mod queue;
 mod rect;
+mod svm;
 mod transfer;
 
 use std::ffi::c_void;

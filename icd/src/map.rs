@@ -55,6 +55,20 @@ impl Mappings {
     }
 }
 
+/// Checks the flags of a map, and says whether it must show what the memory holds.
+pub fn needs_contents(flags: cl_map_flags) -> Result<bool> {
+    let discards = flags == CL_MAP_WRITE_INVALIDATE_REGION;
+    let valid = discards || flags & !(CL_MAP_READ | CL_MAP_WRITE) == 0;
+    require!(valid, CL_INVALID_VALUE, "{flags:#x} is not a set of map flags");
+    Ok(!discards)
+}
+
+pub fn check_migration(flags: cl_mem_migration_flags) -> Result<()> {
+    let known = CL_MIGRATE_MEM_OBJECT_HOST | CL_MIGRATE_MEM_OBJECT_CONTENT_UNDEFINED;
+    require!(flags & !known == 0, CL_INVALID_VALUE, "{flags:#x} is not a set of migration flags");
+    Ok(())
+}
+
 pub unsafe extern "C" fn map(
     queue: Handle<Queue>,
     memory: Handle<Memory>,
@@ -74,9 +88,7 @@ pub unsafe extern "C" fn map(
         let memory = memory.on(&queue)?;
         require!(size > 0, CL_INVALID_VALUE, "size is 0");
         let range = memory.range(offset, size)?;
-        let discards = flags == CL_MAP_WRITE_INVALIDATE_REGION;
-        let valid = discards || flags & !(CL_MAP_READ | CL_MAP_WRITE) == 0;
-        require!(valid, CL_INVALID_VALUE, "{flags:#x} is not a set of map flags");
+        let needs_contents = needs_contents(flags)?;
         if flags & CL_MAP_READ != 0 {
             memory.allow_host_read()?;
         }
@@ -91,7 +103,7 @@ pub unsafe extern "C" fn map(
             writable: flags != CL_MAP_READ,
         })?;
         let submitted = order.submit(&queue, CL_COMMAND_MAP_BUFFER, |when| {
-            queue.runtime.map(when, &memory.buffer, range, !discards)
+            queue.runtime.map(when, &memory.buffer, range, needs_contents)
         });
         submitted.inspect_err(|_| _ = mappings.take(&memory, start))?;
         Ok(address.cast())
@@ -144,8 +156,7 @@ pub unsafe extern "C" fn migrate(
         let queue = queue.get()?;
         let buffers = memories.required()?.iter().map(|memory| Ok(memory.on(&queue)?.buffer.clone()));
         let buffers: Vec<_> = buffers.collect::<Result<_>>()?;
-        let known = CL_MIGRATE_MEM_OBJECT_HOST | CL_MIGRATE_MEM_OBJECT_CONTENT_UNDEFINED;
-        require!(flags & !known == 0, CL_INVALID_VALUE, "{flags:#x} is not a set of migration flags");
+        check_migration(flags)?;
         let to_host = flags & CL_MIGRATE_MEM_OBJECT_HOST != 0;
         let keep_contents = flags & CL_MIGRATE_MEM_OBJECT_CONTENT_UNDEFINED == 0;
         order.submit(&queue, CL_COMMAND_MIGRATE_MEM_OBJECTS, |when| {

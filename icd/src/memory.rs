@@ -18,7 +18,7 @@ use crate::object::{Borrowed, Counted, Handle, Kind, Object, Ref};
 use crate::queue::Queue;
 
 /// The three groups of `cl_mem_flags`.
-const KERNEL_ACCESS: cl_mem_flags = CL_MEM_READ_WRITE | CL_MEM_READ_ONLY | CL_MEM_WRITE_ONLY;
+pub const KERNEL_ACCESS: cl_mem_flags = CL_MEM_READ_WRITE | CL_MEM_READ_ONLY | CL_MEM_WRITE_ONLY;
 const HOST_ACCESS: cl_mem_flags = CL_MEM_HOST_READ_ONLY | CL_MEM_HOST_WRITE_ONLY | CL_MEM_HOST_NO_ACCESS;
 const PLACEMENT: cl_mem_flags = CL_MEM_USE_HOST_PTR | CL_MEM_ALLOC_HOST_PTR | CL_MEM_COPY_HOST_PTR;
 
@@ -30,6 +30,8 @@ pub struct Memory {
     /// Where a sub-buffer starts in its parent; otherwise 0.
     pub offset: usize,
     parent: Option<Ref<Memory>>,
+    /// Its bytes are part of an SVM allocation.
+    in_svm: bool,
     flags: cl_mem_flags,
     properties: Vec<cl_mem_properties>,
 }
@@ -100,7 +102,7 @@ impl Memory {
     }
 }
 
-fn check_flags(flags: cl_mem_flags, allowed: cl_mem_flags) -> Result<()> {
+pub fn check_flags(flags: cl_mem_flags, allowed: cl_mem_flags) -> Result<()> {
     require!(flags & !allowed == 0, CL_INVALID_VALUE, "flags {:#x} are not allowed here", flags & !allowed);
     let exclusive = [
         KERNEL_ACCESS,
@@ -163,9 +165,17 @@ unsafe fn publish(
         Backing::Device
     };
     let initial = (flags & CL_MEM_COPY_HOST_PTR != 0).then_some(host.cast_const().cast());
+    let shared = match backing {
+        Backing::Borrowed(start) => context.svm.find(start.addr(), size, CL_INVALID_BUFFER_SIZE)?,
+        _ => None,
+    };
     Ok(Object::publish(Memory {
-        // SAFETY: the caller vouches for `host`.
-        buffer: unsafe { Buffer::new(&context.runtime, size, backing, initial) }?,
+        in_svm: shared.is_some(),
+        buffer: match shared {
+            Some((allocation, range)) => allocation.view(range),
+            // SAFETY: the caller vouches for `host`.
+            None => unsafe { Buffer::new(&context.runtime, size, backing, initial) }?,
+        },
         context: context.clone(),
         mappings: Mappings::default(),
         offset: 0,
@@ -237,6 +247,7 @@ pub unsafe extern "C" fn create_sub_buffer(
             mappings: Mappings::default(),
             offset: origin,
             parent: Some(parent.clone()),
+            in_svm: parent.in_svm,
             flags,
             properties: Vec::new(),
         }))
@@ -272,7 +283,7 @@ impl Query for Memory {
                 out.put::<cl_mem>(memory.parent.as_ref().map_or(ptr::null_mut(), |parent| parent.handle()))
             }
             CL_MEM_OFFSET => out.put::<usize>(memory.offset),
-            CL_MEM_USES_SVM_POINTER => out.flag(false),
+            CL_MEM_USES_SVM_POINTER => out.flag(memory.in_svm),
             CL_MEM_PROPERTIES => out.list::<cl_mem_properties>(&memory.properties),
             _ => info::unknown(name),
         }

@@ -215,6 +215,20 @@ pub unsafe extern "C" fn copy_rect(
     })
 }
 
+/// Checks a pattern that is to fill `size` bytes from `start` on.
+///
+/// # Safety
+/// Unless it is null, `pattern` points to `len` bytes that last for `'a`.
+pub unsafe fn pattern<'a>(pattern: *const c_void, len: usize, start: usize, size: usize) -> Result<&'a [u8]> {
+    require!(!pattern.is_null(), CL_INVALID_VALUE, "pattern is null");
+    let is_a_type = len.is_power_of_two() && len <= 128;
+    require!(is_a_type, CL_INVALID_VALUE, "pattern_size {len} is not a power of two up to 128");
+    let whole = (start | size).is_multiple_of(len);
+    require!(whole, CL_INVALID_VALUE, "the start {start:#x} or the size {size} is not a multiple of {len}");
+    // SAFETY: the caller's promise.
+    Ok(unsafe { slice::from_raw_parts(pattern.cast(), len) })
+}
+
 pub unsafe extern "C" fn fill(
     queue: Handle<Queue>,
     memory: Handle<Memory>,
@@ -232,20 +246,11 @@ pub unsafe extern "C" fn fill(
         let queue = queue.get()?;
         let memory = memory.on(&queue)?;
         let range = memory.range(offset, size)?;
-        require!(!pattern.is_null(), CL_INVALID_VALUE, "pattern is null");
-        let is_a_type = pattern_size.is_power_of_two() && pattern_size <= 128;
-        require!(is_a_type, CL_INVALID_VALUE, "pattern_size {pattern_size} is not a power of two up to 128");
-        let whole = (offset | size).is_multiple_of(pattern_size);
-        require!(
-            whole,
-            CL_INVALID_VALUE,
-            "offset {offset} or size {size} is not a multiple of {pattern_size}"
-        );
+        // SAFETY: the application gives `pattern_size` bytes.
+        let pattern = unsafe { self::pattern(pattern, pattern_size, offset, size) }?;
         if range.is_empty() {
             return order.marker(&queue, CL_COMMAND_FILL_BUFFER);
         }
-        // SAFETY: the application gives `pattern_size` bytes.
-        let pattern = unsafe { slice::from_raw_parts(pattern.cast(), pattern_size) };
         order.submit(&queue, CL_COMMAND_FILL_BUFFER, |when| {
             queue.runtime.fill(when, &memory.buffer, range, pattern)
         })

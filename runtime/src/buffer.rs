@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 use ochre_blit::{Access, Backing, Intent, Region, Site, Store};
 
@@ -30,9 +31,19 @@ impl Buffer {
         initial: Option<*const u8>,
     ) -> Result<Arc<Self>> {
         // SAFETY: the caller's promise.
-        let store = unsafe { Store::new(&context.movers, len, backing, initial) }?;
+        Ok(Self::whole(context, unsafe { Store::new(&context.movers, len, backing, initial) }?, len))
+    }
+
+    /// A buffer whose [`host_address`](Self::host_address) is also its address on every device.
+    pub(crate) fn shared(context: &Arc<Context>, len: usize) -> Result<Arc<Self>> {
+        let store = Store::at_one_address(&context.movers, len)?;
+        context.exposes_host_memory.fetch_or(!store.is_mirrored(), Ordering::Relaxed);
+        Ok(Self::whole(context, store, len))
+    }
+
+    fn whole(context: &Arc<Context>, store: Arc<Store>, len: usize) -> Arc<Self> {
         let destructors = Destructors::new(context.scheduler());
-        Ok(Arc::new(Self { store, range: 0..len, destructors, _parent: None, context: context.clone() }))
+        Arc::new(Self { store, range: 0..len, destructors, _parent: None, context: context.clone() })
     }
 
     /// A sub-buffer.

@@ -1,6 +1,7 @@
 //! A context: devices that share buffers and events.
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
 use ochre_blit::Mover;
 use ochre_events::{Event, Scheduler};
@@ -12,6 +13,8 @@ use crate::{Device, Result};
 pub struct Context {
     devices: Vec<Arc<Device>>,
     pub(crate) movers: Arc<[Arc<Mover>]>,
+    /// It has shared virtual memory on the host, which any kernel may reach through a stored pointer.
+    pub(crate) exposes_host_memory: AtomicBool,
     destructors: Destructors,
 }
 
@@ -20,7 +23,7 @@ impl Context {
     pub fn new(devices: Vec<Arc<Device>>) -> Arc<Self> {
         let movers: Arc<[_]> = devices.iter().map(|device| device.mover.clone()).collect();
         let destructors = Destructors::new(movers[0].device().scheduler());
-        Arc::new(Self { devices, movers, destructors })
+        Arc::new(Self { devices, movers, exposes_host_memory: false.into(), destructors })
     }
 
     /// The devices.

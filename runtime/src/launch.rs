@@ -1,6 +1,7 @@
 //! A kernel launch, with its arguments captured.
 
-use std::sync::Arc;
+use std::sync::atomic::Ordering;
+use std::sync::{Arc, Weak};
 
 use ochre_abi::{Implicit, KernelInfo, LOCAL_ALIGN};
 use ochre_agent::{Dispatch, Error, ErrorKind, Grid};
@@ -8,7 +9,7 @@ use ochre_events::{Batch, Order, Port, Route, Work, rules};
 use smallvec::{SmallVec, smallvec};
 
 use crate::printing::PrintBuffer;
-use crate::{Buffer, Device, Module, NdRange, Result};
+use crate::{Buffer, Context, Device, Module, NdRange, Result};
 
 /// A range that needs more dispatches than this could not end in anyone's lifetime.
 const MAX_DISPATCHES: usize = 1 << 12;
@@ -25,6 +26,8 @@ pub enum Argument {
         /// Whether the kernel may write to it.
         writable: bool,
     },
+    /// A pointer into shared virtual memory, and the allocation that it is in, if any.
+    Shared(usize, Weak<Buffer>),
     /// A pointer to this many bytes of local memory.
     Local(usize),
 }
@@ -53,25 +56,26 @@ pub(crate) struct Launch {
 }
 
 impl Launch {
-    /// A launch on `device`, which has the index `place` in its context.
+    /// A launch on the context's device with the index `place`.
     pub fn new(
-        (device, place): (&Arc<Device>, usize),
+        (context, place): (&Context, usize),
         module: &Arc<Module>,
         index: usize,
         arguments: &[Argument],
         range: &NdRange,
     ) -> Result<Self> {
-        let kernel = &module.kernels()[index];
+        let (device, kernel) = (&context.devices()[place], &module.kernels()[index]);
         let grid = range.grid(kernel, device.facts());
         let packets = grid.parts().len();
         if packets > MAX_DISPATCHES {
             return Err(Error::new(ErrorKind::Refused, "the range has too many groups").into());
         }
         let prints = kernel.prints;
+        let outside = prints || context.exposes_host_memory.load(Ordering::Relaxed);
         let mut batch = Batch {
             packets: packets as u32,
-            reads_outside: prints,
-            writes_outside: prints,
+            reads_outside: outside,
+            writes_outside: outside,
             ..Batch::default()
         };
         let mut block: SmallVec<_> = smallvec![0; kernel.implicit_offset as usize + size_of::<Implicit>()];
@@ -87,6 +91,10 @@ impl Launch {
                     batch.reads_outside |= host.is_some() && rules::holds(10);
                     batch.writes_outside |= host.is_some() && *writable;
                     buffers.push(buffer.clone());
+                }
+                Argument::Shared(address, allocation) => {
+                    put(&address.to_ne_bytes());
+                    buffers.extend(allocation.upgrade());
                 }
                 &Argument::Local(len) => {
                     let start = dynamic_local.next_multiple_of(LOCAL_ALIGN as u32);

@@ -190,7 +190,7 @@ impl Queue {
         arguments: &[Argument],
         range: &NdRange,
     ) -> Result<Arc<Event>> {
-        let device = (&self.context.devices()[self.device], self.device);
+        let device = (&*self.context, self.device);
         let access = |argument: &Argument| match argument {
             Argument::Buffer { buffer: Some(buffer), writable } => Some(self.access(
                 buffer,

@@ -40,6 +40,12 @@ pub trait Agent: Any + Send + Sync {
     /// Allocates `len` bytes, aligned to at least 256.
     fn allocate(&self, pool: Pool, len: usize) -> Result<Box<dyn Memory>>;
 
+    /// Allocates whole pages of the device's own memory, with ordinary host memory at the same
+    /// address. The core copies between the two.
+    fn allocate_shadowed(&self, _len: usize) -> Result<Box<dyn Memory>> {
+        Err(Error::new(ErrorKind::Refused, "the device's addresses cannot be the host's too"))
+    }
+
     /// Lets the device reach whole pages of host memory until the result is dropped. The core
     /// never has two pins on one page of one agent.
     ///

@@ -21,8 +21,8 @@ pub trait Memory: Send + Sync {
     /// The first byte's address on the host; null in [`Pool::Device`].
     fn host(&self) -> *mut u8;
 
-    /// Lets `reader`, which has a [`Link`](crate::Link) to this memory's agent, read it at the same
-    /// address. Earlier readers keep their access.
+    /// Lets another agent use this memory at the same address. For device memory, that agent has a
+    /// [`Link`](crate::Link) to this one. Earlier users keep their access.
     fn share_with(&self, _reader: &dyn Agent) -> Result<()> {
         Ok(())
     }

@@ -33,6 +33,15 @@ pub struct PoolProperties {
     reserved: [u64; 9],
 }
 
+/// A `CUmemAllocationProp`.
+#[repr(C)]
+pub struct AllocationProperties {
+    allocation: c_int,
+    handles: c_int,
+    location: Location,
+    reserved: [u64; 2],
+}
+
 /// A `CUmemAccessDesc`.
 #[repr(C)]
 pub struct AccessRight {
@@ -44,6 +53,13 @@ impl PoolProperties {
     /// A pool of a device's own memory.
     pub fn on(device: c_int) -> Self {
         Self { allocation: 1, handles: 0, location: Location { kind: 1, id: device }, reserved: [0; 9] }
+    }
+}
+
+impl AllocationProperties {
+    /// Pages of a device's own memory.
+    pub fn on(device: c_int) -> Self {
+        Self { allocation: 1, handles: 0, location: Location { kind: 1, id: device }, reserved: [0; 2] }
     }
 }
 
@@ -59,6 +75,7 @@ pub const NOT_READY: Code = 600;
 
 pub const CONTEXT_MAP_HOST: c_uint = 8;
 pub const STREAM_NON_BLOCKING: c_uint = 1;
+pub const REGISTER_PORTABLE: c_uint = 1;
 pub const REGISTER_DEVICE_MAP: c_uint = 2;
 pub const WAIT_EQUAL: c_uint = 1;
 pub const POOL_RELEASE_THRESHOLD: c_int = 4;
@@ -140,6 +157,14 @@ driver! {
     free_to_pool = cuMemFreeAsync(Address, Handle);
     allocate = cuMemAlloc_v2(*mut Address, usize);
     free = cuMemFree_v2(Address);
+    granularity = cuMemGetAllocationGranularity(*mut usize, *const AllocationProperties, c_int);
+    reserve = cuMemAddressReserve(*mut Address, usize, usize, Address, u64);
+    free_reservation = cuMemAddressFree(Address, usize);
+    create_pages = cuMemCreate(*mut Handle, usize, *const AllocationProperties, u64);
+    release_pages = cuMemRelease(Handle);
+    map = cuMemMap(Address, usize, usize, Handle, u64);
+    unmap = cuMemUnmap(Address, usize);
+    set_access = cuMemSetAccess(Address, usize, *const AccessRight, usize);
     register = cuMemHostRegister_v2(usize, usize, c_uint);
     unregister = cuMemHostUnregister(usize);
     registered_address = cuMemHostGetDevicePointer_v2(*mut Address, usize, c_uint);

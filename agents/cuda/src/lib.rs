@@ -6,6 +6,7 @@ mod gpu;
 mod janitor;
 mod memory;
 mod module;
+mod shadowed;
 mod signal;
 mod stream;
 
@@ -24,6 +25,7 @@ use ochre_agent::{
 use crate::driver::{Attribute, Driver, call};
 use crate::gpu::Gpu;
 use crate::memory::{DeviceMemory, HostMemory};
+use crate::shadowed::Shadowed;
 use crate::signal::CudaSignal;
 use crate::stream::Stream;
 
@@ -141,6 +143,10 @@ impl Agent for Cuda {
             Pool::Device => Box::new(DeviceMemory::new(&self.gpu, len)?),
             Pool::Host => Box::new(HostMemory::new(&self.gpu, len)?),
         })
+    }
+
+    fn allocate_shadowed(&self, len: usize) -> Result<Box<dyn Memory>> {
+        Ok(Box::new(Shadowed::new(&self.gpu, len)?))
     }
 
     unsafe fn pin(&self, pages: Range<usize>) -> Result<Box<dyn Memory>> {

@@ -105,8 +105,9 @@ impl HostMemory {
             ));
         }
         let cuda = gpu.enter()?;
+        let flags = driver::REGISTER_PORTABLE | driver::REGISTER_DEVICE_MAP;
         // SAFETY: the caller's promise.
-        unsafe { call!(cuda, register(pages.start, pages.len(), driver::REGISTER_DEVICE_MAP)) }?;
+        unsafe { call!(cuda, register(pages.start, pages.len(), flags)) }?;
         let mut memory = Self { gpu: gpu.clone(), pages, address: 0, block: None };
         // SAFETY: the pages are registered.
         memory.address = unsafe { call!(cuda, registered_address(out, memory.pages.start, 0)) }?;
@@ -121,6 +122,12 @@ impl Memory for HostMemory {
 
     fn host(&self) -> *mut u8 {
         self.pages.start as *mut u8
+    }
+
+    fn share_with(&self, reader: &dyn Agent) -> Result<()> {
+        // Portable pages are registered with every context.
+        let cuda = (reader as &dyn Any).downcast_ref::<Cuda>();
+        cuda.map(drop).ok_or_else(|| Error::new(ErrorKind::Refused, "a pin serves only NVIDIA GPUs"))
     }
 }
 

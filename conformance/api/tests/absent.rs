@@ -25,14 +25,9 @@ fn there_are_no_images_or_samplers() {
 }
 
 #[test]
-fn there_is_no_shared_virtual_memory_and_there_are_no_pipes() {
+fn there_are_no_pipes() {
     let rig = Rig::new();
-    assert_eq!(device_info(CL_DEVICE_SVM_CAPABILITIES).get::<u64>(), 0);
     assert_eq!(device_info(CL_DEVICE_PIPE_SUPPORT).get::<cl_bool>(), CL_FALSE);
-    assert!(call!(clSVMAlloc(*rig.context, CL_MEM_READ_WRITE, 64, 0)).is_null());
-    call!(clSVMFree(*rig.context, null_mut()));
-    refused!(CL_INVALID_OPERATION, clEnqueueSVMUnmap(*rig.queue, input(&0)));
-    gives!(CL_INVALID_OPERATION, clSetKernelArgSVMPointer(*rig.kernel(ADD), 0, null()));
     creates!(CL_INVALID_OPERATION, clCreatePipe(*rig.context, 0, 4, 4, null()));
 }
 

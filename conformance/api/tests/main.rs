@@ -23,4 +23,5 @@ mod maps;
 mod process;
 mod programs;
 mod several_devices;
+mod svm;
 mod transfers;

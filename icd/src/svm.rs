@@ -1,0 +1,351 @@
+//! Shared virtual memory.
+
+use std::ffi::c_void;
+use std::ops::Range;
+use std::ptr;
+use std::sync::Arc;
+
+use ochre_runtime::{Argument, Buffer, End, MAX_SHARED_ALIGN, Operation, Rect, SharedMemory};
+use ochre_sync::Mutex;
+use opencl_sys::*;
+
+use crate::abi::{List, Out, UserData};
+use crate::command::Order;
+use crate::context::Context;
+use crate::device::{BASE_ALIGN, Device};
+use crate::error::{Result, creating, entry, reject, require};
+use crate::event::Event;
+use crate::kernel::Kernel;
+use crate::object::Handle;
+use crate::queue::Queue;
+use crate::{map, memory, transfer};
+
+type FreeCallback = unsafe extern "C" fn(cl_command_queue, cl_uint, *mut *mut c_void, *mut c_void);
+
+/// A context's allocations, and their open maps.
+#[derive(Default)]
+pub struct Svm {
+    memory: SharedMemory,
+    /// The addresses of each map, and whether it is for writing.
+    maps: Mutex<Vec<(Range<usize>, bool)>>,
+}
+
+impl Svm {
+    /// The allocation that `len` bytes start in, if any, and their place in it. If they go beyond
+    /// it, the call gets `code`.
+    pub fn find(
+        &self,
+        start: usize,
+        len: usize,
+        code: cl_int,
+    ) -> Result<Option<(Arc<Buffer>, Range<usize>)>> {
+        let Some((buffer, rest)) = self.memory.find(start) else { return Ok(None) };
+        require!(
+            len <= rest.len(),
+            code,
+            "the SVM allocation has {} bytes at {start:#x}, not {len}",
+            rest.len()
+        );
+        Ok(Some((buffer, rest.start..rest.start + len)))
+    }
+
+    fn free(&self, address: usize) -> Result<()> {
+        let Some(buffer) = self.memory.remove(address) else {
+            reject!(CL_INVALID_VALUE, "{address:#x} is not an SVM allocation of the context")
+        };
+        self.maps.lock().retain(|(map, _)| !(address..address + buffer.len()).contains(&map.start));
+        Ok(())
+    }
+}
+
+/// The answer to `CL_DEVICE_SVM_CAPABILITIES`.
+pub fn capabilities(device: &Device) -> cl_device_svm_capabilities {
+    let fine = CL_DEVICE_SVM_FINE_GRAIN_BUFFER | CL_DEVICE_SVM_FINE_GRAIN_SYSTEM | CL_DEVICE_SVM_ATOMICS;
+    CL_DEVICE_SVM_COARSE_GRAIN_BUFFER | if device.shares_host_memory() { fine } else { 0 }
+}
+
+/// The allocation that a command's bytes are in. They are in none if the device takes any address.
+fn locate(queue: &Queue, start: *const c_void, len: usize) -> Result<Option<(Arc<Buffer>, Range<usize>)>> {
+    require!(!start.is_null(), CL_INVALID_VALUE, "an SVM pointer is null");
+    let found = queue.context.svm.find(start.addr(), len, CL_INVALID_VALUE)?;
+    let usable = found.is_some() || queue.device.shares_host_memory();
+    require!(usable, CL_INVALID_VALUE, "{start:p} is in no SVM allocation of the context");
+    Ok(found)
+}
+
+pub extern "C" fn allocate(
+    context: Handle<Context>,
+    flags: cl_svm_mem_flags,
+    size: usize,
+    align: cl_uint,
+) -> *mut c_void {
+    creating("clSVMAlloc", Out::NOWHERE, || {
+        let (context, align) = (context.get()?, align as usize);
+        let grain = flags & (CL_MEM_SVM_FINE_GRAIN_BUFFER | CL_MEM_SVM_ATOMICS);
+        memory::check_flags(flags & !grain, memory::KERNEL_ACCESS)?;
+        require!(grain != CL_MEM_SVM_ATOMICS, CL_INVALID_VALUE, "SVM atomics need a fine-grained buffer");
+        let supported = grain == 0 || context.devices.iter().any(|device| device.shares_host_memory());
+        require!(supported, CL_INVALID_VALUE, "only the CPU has fine-grained SVM");
+        let most = context.devices.iter().map(|device| device.max_allocation()).min().unwrap_or(0);
+        require!(
+            (1..=most).contains(&(size as u64)),
+            CL_INVALID_VALUE,
+            "size {size} is not from 1 to {most}"
+        );
+        let valid = align == 0 || align.is_power_of_two() && align <= MAX_SHARED_ALIGN;
+        require!(valid, CL_INVALID_VALUE, "alignment {align} is not a power of two up to {MAX_SHARED_ALIGN}");
+        Ok(context.svm.memory.allocate(&context.runtime, size, align.max(BASE_ALIGN))? as *mut c_void)
+    })
+}
+
+pub extern "C" fn free(context: Handle<Context>, pointer: *mut c_void) {
+    if !pointer.is_null() {
+        entry("clSVMFree", || context.get()?.svm.free(pointer.addr()));
+    }
+}
+
+pub unsafe extern "C" fn enqueue_free(
+    queue: Handle<Queue>,
+    pointer_count: cl_uint,
+    pointers: *mut *mut c_void,
+    callback: Option<FreeCallback>,
+    data: UserData,
+    count: cl_uint,
+    after: *const Handle<Event>,
+    event: Out<cl_event>,
+) -> cl_int {
+    // SAFETY: the application gives as many pointers and events as it says.
+    let (pointers, order) =
+        unsafe { (List::new("svm_pointers", pointer_count, pointers), Order::new(count, after, event)) };
+    entry("clEnqueueSVMFree", || {
+        let queue = queue.get()?;
+        let mut addresses: Vec<_> = pointers.optional(CL_INVALID_VALUE)?.iter().map(|p| p.addr()).collect();
+        let owner = queue.clone();
+        let free_all = move |_: &[_]| match callback {
+            // SAFETY: the application asked for this call, and the list has `pointer_count` pointers.
+            Some(callback) => unsafe {
+                callback(owner.handle(), pointer_count, addresses.as_mut_ptr().cast(), data.get());
+            },
+            None => addresses.iter().filter(|&&address| address != 0).for_each(|&address| {
+                entry("clEnqueueSVMFree", || owner.context.svm.free(address));
+            }),
+        };
+        order.submit(&queue, CL_COMMAND_SVM_FREE, |when| queue.runtime.call(when, &[], Box::new(free_all)))
+    })
+}
+
+/// Checks a copy, each end of which is in an allocation or in ordinary memory.
+pub fn copying(queue: &Queue, to: *mut c_void, from: *const c_void, size: usize) -> Result<Operation> {
+    require!(!to.is_null() && !from.is_null(), CL_INVALID_VALUE, "dst_ptr or src_ptr is null");
+    let (to, from) = (to.addr(), from.addr());
+    require!(to.abs_diff(from) >= size, CL_MEM_COPY_OVERLAP, "the source and the destination overlap");
+    let end = |address| -> Result<_> {
+        Ok(match queue.context.svm.find(address, size, CL_INVALID_VALUE)? {
+            Some((buffer, range)) => (End::Buffer(buffer), range.start),
+            None => (End::Host(address), 0),
+        })
+    };
+    let ((from, from_offset), (to, to_offset)) = (end(from)?, end(to)?);
+    Ok(Operation::copy(from, to, Rect::linear(from_offset, to_offset, size)))
+}
+
+pub unsafe extern "C" fn copy(
+    queue: Handle<Queue>,
+    blocking: cl_bool,
+    to: *mut c_void,
+    from: *const c_void,
+    size: usize,
+    count: cl_uint,
+    after: *const Handle<Event>,
+    event: Out<cl_event>,
+) -> cl_int {
+    // SAFETY: the application gives `count` events.
+    let order = unsafe { Order::new(count, after, event) }.blocking(blocking);
+    entry("clEnqueueSVMMemcpy", || {
+        let queue = queue.get()?;
+        // SAFETY: the application lends `size` bytes at both ends.
+        unsafe { order.perform(&queue, CL_COMMAND_SVM_MEMCPY, &copying(&queue, to, from, size)?) }
+    })
+}
+
+/// Checks a fill.
+///
+/// # Safety
+/// Unless it is null, `pattern` points to `pattern_size` bytes.
+pub unsafe fn filling(
+    queue: &Queue,
+    start: *mut c_void,
+    pattern: *const c_void,
+    pattern_size: usize,
+    size: usize,
+) -> Result<Operation> {
+    // SAFETY: the caller's promise.
+    let pattern = unsafe { transfer::pattern(pattern, pattern_size, start.addr(), size) }?;
+    let (to, range) = match locate(queue, start, size)? {
+        Some((buffer, range)) => (End::Buffer(buffer), range),
+        None => (End::Host(start.addr()), 0..size),
+    };
+    Ok(Operation::fill(to, range, pattern))
+}
+
+pub unsafe extern "C" fn fill(
+    queue: Handle<Queue>,
+    start: *mut c_void,
+    pattern: *const c_void,
+    pattern_size: usize,
+    size: usize,
+    count: cl_uint,
+    after: *const Handle<Event>,
+    event: Out<cl_event>,
+) -> cl_int {
+    // SAFETY: the application gives `count` events.
+    let order = unsafe { Order::new(count, after, event) };
+    entry("clEnqueueSVMMemFill", || {
+        let queue = queue.get()?;
+        // SAFETY: the application gives the pattern, and lends `size` bytes at `start`.
+        unsafe {
+            order.perform(
+                &queue,
+                CL_COMMAND_SVM_MEMFILL,
+                &filling(&queue, start, pattern, pattern_size, size)?,
+            )
+        }
+    })
+}
+
+pub unsafe extern "C" fn map(
+    queue: Handle<Queue>,
+    blocking: cl_bool,
+    flags: cl_map_flags,
+    start: *mut c_void,
+    size: usize,
+    count: cl_uint,
+    after: *const Handle<Event>,
+    event: Out<cl_event>,
+) -> cl_int {
+    // SAFETY: the application gives `count` events.
+    let order = unsafe { Order::new(count, after, event) }.blocking(blocking);
+    entry("clEnqueueSVMMap", || {
+        let queue = queue.get()?;
+        require!(size > 0, CL_INVALID_VALUE, "size is 0");
+        let needs_contents = map::needs_contents(flags)?;
+        let Some((buffer, range)) = locate(&queue, start, size)? else {
+            return order.marker(&queue, CL_COMMAND_SVM_MAP);
+        };
+        order.submit(&queue, CL_COMMAND_SVM_MAP, |when| {
+            queue.runtime.map(when, &buffer, range, needs_contents)
+        })?;
+        queue.context.svm.maps.lock().push((start.addr()..start.addr() + size, flags != CL_MAP_READ));
+        Ok(())
+    })
+}
+
+pub unsafe extern "C" fn unmap(
+    queue: Handle<Queue>,
+    start: *mut c_void,
+    count: cl_uint,
+    after: *const Handle<Event>,
+    event: Out<cl_event>,
+) -> cl_int {
+    // SAFETY: the application gives `count` events.
+    let order = unsafe { Order::new(count, after, event) };
+    entry("clEnqueueSVMUnmap", || {
+        let queue = queue.get()?;
+        let Some((buffer, Range { start: offset, .. })) = locate(&queue, start, 0)? else {
+            return order.marker(&queue, CL_COMMAND_SVM_UNMAP);
+        };
+        let mut maps = queue.context.svm.maps.lock();
+        let Some(index) = maps.iter().rposition(|(map, _)| map.start == start.addr()) else {
+            reject!(CL_INVALID_VALUE, "{start:p} is not mapped")
+        };
+        let (map, written) = maps.remove(index);
+        drop(maps);
+        let submitted = order.submit(&queue, CL_COMMAND_SVM_UNMAP, |when| {
+            queue.runtime.unmap(when, &buffer, offset..offset + map.len(), written)
+        });
+        submitted.inspect_err(|_| queue.context.svm.maps.lock().push((map, written)))
+    })
+}
+
+/// An allocation stays where it was made, so there is nothing to move.
+pub unsafe extern "C" fn migrate(
+    queue: Handle<Queue>,
+    pointer_count: cl_uint,
+    pointers: *mut *const c_void,
+    sizes: *const usize,
+    flags: cl_mem_migration_flags,
+    count: cl_uint,
+    after: *const Handle<Event>,
+    event: Out<cl_event>,
+) -> cl_int {
+    // SAFETY: each list has as many items as its count says.
+    let (pointers, sizes, order) = unsafe {
+        (
+            List::new("svm_pointers", pointer_count, pointers),
+            List::new("sizes", pointer_count, sizes),
+            Order::new(count, after, event),
+        )
+    };
+    entry("clEnqueueSVMMigrateMem", || {
+        let queue = queue.get()?;
+        for (index, &start) in pointers.required()?.iter().enumerate() {
+            locate(&queue, start, sizes.or_empty().get(index).copied().unwrap_or(0))?;
+        }
+        map::check_migration(flags)?;
+        order.marker(&queue, CL_COMMAND_SVM_MIGRATE_MEM)
+    })
+}
+
+/// Checks a pointer for a kernel's argument.
+pub fn argument(kernel: &Kernel, index: cl_uint, pointer: *const c_void) -> Result<Argument> {
+    let parameter = kernel.parameter(index)?;
+    let fits = matches!(parameter.kind, ochre_abi::ArgKind::Global | ochre_abi::ArgKind::Constant);
+    require!(fits, CL_INVALID_ARG_VALUE, "argument {index} ({}) takes no SVM pointer", parameter.name);
+    let allocation = kernel.program.context.svm.memory.find(pointer.addr());
+    Ok(Argument::Shared(
+        pointer.addr(),
+        allocation.map(|(buffer, _)| Arc::downgrade(&buffer)).unwrap_or_default(),
+    ))
+}
+
+pub extern "C" fn set_argument(kernel: Handle<Kernel>, index: cl_uint, pointer: *const c_void) -> cl_int {
+    entry("clSetKernelArgSVMPointer", || {
+        let kernel = kernel.get()?;
+        kernel.runtime.set(index as usize, argument(&kernel, index, pointer)?);
+        Ok(())
+    })
+}
+
+/// Checks what a kernel is said to reach. It can reach every allocation anyway.
+///
+/// # Safety
+/// Unless it is null, `value` points to `size` bytes.
+pub unsafe fn check_reach(
+    kernel: &Kernel,
+    name: cl_kernel_exec_info,
+    size: usize,
+    value: *const c_void,
+) -> Result<()> {
+    require!(!value.is_null() || size == 0, CL_INVALID_VALUE, "param_value is null");
+    match name {
+        CL_KERNEL_EXEC_INFO_SVM_PTRS if size.is_multiple_of(size_of::<usize>()) => {}
+        CL_KERNEL_EXEC_INFO_SVM_FINE_GRAIN_SYSTEM if size == size_of::<cl_bool>() => {
+            // SAFETY: the caller's promise.
+            let wanted = unsafe { ptr::read_unaligned(value.cast::<cl_bool>()) } != CL_FALSE;
+            let possible = kernel.program.context.devices.iter().any(|device| device.shares_host_memory());
+            require!(possible || !wanted, CL_INVALID_OPERATION, "only the CPU reaches all host memory");
+        }
+        _ => reject!(CL_INVALID_VALUE, "{name:#x} is not execution information of {size} bytes"),
+    }
+    Ok(())
+}
+
+pub unsafe extern "C" fn set_reach(
+    kernel: Handle<Kernel>,
+    name: cl_kernel_exec_info,
+    size: usize,
+    value: *const c_void,
+) -> cl_int {
+    // SAFETY: the application gives `size` bytes.
+    entry("clSetKernelExecInfo", || unsafe { check_reach(&*kernel.get()?, name, size, value) })
+}
