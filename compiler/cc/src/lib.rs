@@ -19,8 +19,9 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use ochre_abi::{DeviceCode, Target};
+use ochre_compiler::Form;
 use ochre_compiler::options::CompileOptions;
-use ochre_compiler::protocol::{Failure, Input, Job, Machine, Product, Request, Response};
+use ochre_compiler::protocol::{Failure, Input, Job, Machine, Product, Response};
 
 use crate::llvm::{Module, Session};
 
@@ -30,32 +31,41 @@ use crate::llvm::{Module, Session};
 pub fn compile_source(source: &str, options: &str, target: &Target) -> Result<DeviceCode, String> {
     let options = CompileOptions::parse(options).map_err(|error| error.to_string())?;
     let input = Input::Source { text: source.into(), headers: Vec::new(), options };
-    let job = Job { input, machine: Some(Machine::new(target)) };
-    let Response { log, product } = respond(&Request { directory: b".".to_vec(), job });
+    let job = Job { input, machine: Some(Machine::new(target)), listing: None };
+    let Response { log, product, .. } = respond(&job, Some(b"."));
     product.ok().and_then(|product| product.code).ok_or(log)
 }
 
-/// Does one job of the client's protocol.
-pub fn respond(request: &Request) -> Response {
-    let (session, mut log) = (Session::new(), String::new());
-    let product = run(&session, request, &mut log);
+/// Does one job of the client's protocol. Relative paths start at `directory`.
+pub fn respond(job: &Job, directory: Option<&[u8]>) -> Response {
+    let directory = directory.map(|bytes| Path::new(OsStr::from_bytes(bytes)));
+    let (session, mut log, mut listing) = (Session::new(), String::new(), String::new());
+    let product = run(&session, job, directory, &mut log, &mut listing);
     let errors = session.take_errors();
     let product = product.and_then(|made| if errors.is_empty() { Ok(made) } else { Err(Failure::Program) });
-    Response { log: log + &errors, product }
+    Response { log: log + &errors, listing, product }
 }
 
-fn run(session: &Session, request: &Request, log: &mut String) -> Result<Product, Failure> {
-    let (module, dependencies) = match &request.job.input {
+fn run(
+    session: &Session,
+    job: &Job,
+    directory: Option<&Path>,
+    log: &mut String,
+    listing: &mut String,
+) -> Result<Product, Failure> {
+    let (module, dependencies) = match &job.input {
         Input::Source { text, headers, options } => {
-            let directory = Path::new(OsStr::from_bytes(&request.directory));
             let mut files = frontend::Sources::new(text, headers, directory);
             let module = frontend::compile(session.context(), &mut files, options, log);
-            (module.ok_or(Failure::Program)?, files.dependencies())
+            (module.ok_or(Failure::Program)?, files.dependencies(options))
         }
         Input::Modules(modules) => (link(session, modules, log)?, Some(Vec::new())),
     };
     let ir = module.bitcode();
-    let code = request.job.machine.as_ref().map(|machine| generate(module, machine)).transpose();
+    if job.listing == Some(Form::PortableIr) {
+        *listing = module.print();
+    }
+    let code = job.machine.as_ref().map(|machine| generate(module, machine)).transpose();
     let code = code.map_err(|errors| {
         *log += &errors;
         Failure::Program

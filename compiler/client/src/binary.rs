@@ -18,9 +18,10 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use ochre_abi::DeviceCode;
-use xxhash_rust::xxh3::xxh3_64;
 
-use crate::protocol::encode;
+use crate::checksum::{seal, unseal};
+use crate::limits::{BINARY_SIZE, check_size};
+use crate::protocol::{decode, encode};
 use crate::{Error, Result};
 
 const MAGIC: &[u8; 8] = b"OCHREBIN";
@@ -50,7 +51,7 @@ pub struct Binary {
 
 impl Binary {
     /// Makes a binary from portable IR and, for an executable, device code with its stamp.
-    pub(crate) fn new(kind: BinaryKind, ir: &[u8], code: Option<(u128, &DeviceCode)>) -> Self {
+    pub fn new(kind: BinaryKind, ir: &[u8], code: Option<(u128, &DeviceCode)>) -> Self {
         let mut bytes = [&MAGIC[..], &VERSION.to_le_bytes(), &(kind as u32).to_le_bytes()].concat();
         let mut section = |tag: [u8; 4], content: &[u8]| {
             bytes.extend(tag);
@@ -61,22 +62,22 @@ impl Binary {
         let ir = section(IR, ir);
         let code = code
             .map_or(0..0, |(stamp, code)| section(CODE, &[&stamp.to_le_bytes()[..], &encode(code)].concat()));
-        bytes.extend(xxh3_64(&bytes).to_le_bytes());
-        Self { bytes: bytes.into(), kind, ir, code }
+        Self { bytes: seal(0, bytes).into(), kind, ir, code }
     }
 
     /// Checks bytes that came from an application.
     pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
+        check_size("the binary", bytes.len(), BINARY_SIZE).map_err(Error::InvalidBinary)?;
         Self::parse(bytes).map_err(|why| Error::InvalidBinary(format!("error: the binary {why}\n")))
     }
 
     fn parse(bytes: &[u8]) -> std::result::Result<Self, &'static str> {
         const DAMAGED: &str = "is damaged or cut short";
-        let (body, checksum) = bytes.split_last_chunk().ok_or(DAMAGED)?;
-        let mut rest = body.strip_prefix(MAGIC).ok_or("was not made by Ochre")?;
-        if xxh3_64(body) != u64::from_le_bytes(*checksum) {
-            return Err(DAMAGED);
+        if !bytes.starts_with(MAGIC) {
+            return Err("was not made by Ochre");
         }
+        let body = unseal(0, bytes).ok_or(DAMAGED)?;
+        let mut rest = body.strip_prefix(MAGIC).ok_or(DAMAGED)?;
         if take(&mut rest).map(u32::from_le_bytes) != Some(VERSION) {
             return Err("was made by a newer release of Ochre");
         }
@@ -113,14 +114,14 @@ impl Binary {
     }
 
     /// The portable IR.
-    pub(crate) fn ir(&self) -> &[u8] {
+    pub fn ir(&self) -> &[u8] {
         &self.bytes[self.ir.clone()]
     }
 
     /// The stored device code, if it bears `stamp`.
-    pub(crate) fn code(&self, stamp: u128) -> Option<DeviceCode> {
+    pub fn code(&self, stamp: u128) -> Option<DeviceCode> {
         let code = self.bytes[self.code.clone()].strip_prefix(&stamp.to_le_bytes())?;
-        postcard::from_bytes(code).ok()
+        decode(code).ok()
     }
 }
 
@@ -138,11 +139,6 @@ mod tests {
         let code =
             DeviceCode { image: vec![1, 2, 3], kernels: Vec::new(), strings: Vec::new(), variable_size: 4 };
         (Binary::new(BinaryKind::Executable, b"portable", Some((7, &code))), code)
-    }
-
-    fn sealed(mut body: Vec<u8>) -> Vec<u8> {
-        body.extend(xxh3_64(&body).to_le_bytes());
-        body
     }
 
     #[test]
@@ -167,9 +163,9 @@ mod tests {
     #[test]
     fn sections_are_checked_even_under_a_right_checksum() {
         let start = b"OCHREBIN\x01\0\0\0\x02\0\0\0";
-        let too_long = sealed([&start[..], b"PTIR", &u64::MAX.to_le_bytes()].concat());
+        let too_long = seal(0, [&start[..], b"PTIR", &u64::MAX.to_le_bytes()].concat());
         assert!(Binary::from_bytes(&too_long).is_err());
         let unknown = [&start[..], b"NEXT\x01\0\0\0\0\0\0\0?PTIR\x02\0\0\0\0\0\0\0ir"].concat();
-        assert_eq!(Binary::from_bytes(&sealed(unknown)).unwrap().ir(), b"ir");
+        assert_eq!(Binary::from_bytes(&seal(0, unknown)).unwrap().ir(), b"ir");
     }
 }

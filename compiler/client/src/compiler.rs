@@ -9,11 +9,11 @@ use std::sync::Arc;
 use ochre_abi::{DeviceCode, Target};
 use xxhash_rust::xxh3::xxh3_128;
 
-use crate::cache::Cache;
+use crate::limits::{BINARY_SIZE, SOURCE_SIZE, check_size};
 use crate::options::{CompileOptions, LinkOptions};
 use crate::process::Pool;
 use crate::protocol::{Failure, GREETING, Input, Job, Machine, Request, Response, encode};
-use crate::{Binary, BinaryKind, Error, Header, Result};
+use crate::{Binary, BinaryKind, Cache, Error, Form, Header, Limits, Result};
 
 /// Where the compiler and its cache are.
 #[derive(Clone, Debug, Default)]
@@ -35,10 +35,20 @@ pub struct Output {
     pub log: String,
 }
 
+/// A stage of a build, as text.
+#[derive(Clone, Debug)]
+pub struct Listing {
+    /// The IR or the assembly.
+    pub text: String,
+    /// The build log.
+    pub log: String,
+}
+
 /// The kernel compiler. Any number of threads may use it at once.
 pub struct Compiler {
     processes: Pool,
-    cache: Option<Cache>,
+    cache_dir: Option<PathBuf>,
+    limits: Limits,
 }
 
 impl Compiler {
@@ -47,8 +57,19 @@ impl Compiler {
         let absolute = |path: PathBuf| path::absolute(&path).unwrap_or(path);
         Self {
             processes: Pool::new(absolute(config.search_dir.join("ochre-cc"))),
-            cache: config.cache_dir.map(absolute).map(Cache::new),
+            cache_dir: config.cache_dir.map(absolute),
+            limits: Limits::default(),
         }
+    }
+
+    /// Replaces the default limits.
+    pub fn with_limits(self, limits: Limits) -> Self {
+        Self { limits, ..self }
+    }
+
+    /// Starts `ochre-cc`. The error says why it does not run, and the remedy.
+    pub fn check(&self) -> Result<()> {
+        self.processes.check(self.identity()?, self.limits.build_time)
     }
 
     /// Whether `ochre-cc` is there, for `CL_DEVICE_COMPILER_AVAILABLE`.
@@ -58,20 +79,29 @@ impl Compiler {
 
     /// Builds an executable from source, as `clBuildProgram` does.
     pub fn build(&self, source: &[u8], options: &str, target: &Target) -> Result<Output> {
-        let options = CompileOptions::parse(options)?;
-        let input = Input::Source { text: source.to_vec(), headers: Vec::new(), options };
-        self.run(BinaryKind::Executable, input, Some(target))
+        self.run(BinaryKind::Executable, source_input(source, &[], options)?, Some(target))
+    }
+
+    /// Builds source as [`Self::build`] does, and shows one stage of the work.
+    pub fn list(&self, source: &[u8], options: &str, target: &Target, form: Form) -> Result<Listing> {
+        let machine = (form != Form::PortableIr).then(|| Machine::new(target));
+        let job = Job { input: source_input(source, &[], options)?, machine, listing: Some(form) };
+        let Response { log, listing, product } = self.ask(self.identity()?, job)?;
+        match product {
+            Ok(_) => Ok(Listing { text: listing, log }),
+            Err(_) => Err(Error::Failed(log)),
+        }
     }
 
     /// Compiles source to an object, as `clCompileProgram` does. An object fits every target.
     pub fn compile(&self, source: &[u8], headers: &[Header], options: &str) -> Result<Output> {
-        let options = CompileOptions::parse(options)?;
-        let input = Input::Source { text: source.to_vec(), headers: headers.to_vec(), options };
-        self.run(BinaryKind::Object, input, None)
+        self.run(BinaryKind::Object, source_input(source, headers, options)?, None)
     }
 
     /// Links objects and libraries to an executable or a library, as `clLinkProgram` does.
     pub fn link(&self, inputs: &[&Binary], options: &str, target: &Target) -> Result<Output> {
+        let size = inputs.iter().map(|binary| binary.ir().len()).sum();
+        check_size("the input of the link", size, BINARY_SIZE).map_err(Error::Failed)?;
         let input = Input::Modules(inputs.iter().map(|binary| binary.ir().to_vec()).collect());
         if LinkOptions::parse(options)?.create_library {
             self.run(BinaryKind::Library, input, None)
@@ -96,10 +126,11 @@ impl Compiler {
         let identity = self.identity()?;
         let machine = target.map(Machine::new);
         let code_stamp = machine.as_ref().map(|machine| stamp(identity, machine));
-        let Response { log, product } = self.respond(identity, Job { input, machine })?;
+        let Response { log, product, .. } = self.respond(identity, Job { input, machine, listing: None })?;
         match product {
             Ok(product) => {
                 let binary = Binary::new(kind, &product.ir, code_stamp.zip(product.code.as_ref()));
+                check_size("the binary", binary.to_bytes().len(), BINARY_SIZE).map_err(Error::Failed)?;
                 Ok(Output { binary, code: product.code.map(Arc::new), log })
             }
             Err(Failure::Program) => Err(Error::Failed(log)),
@@ -108,18 +139,23 @@ impl Compiler {
     }
 
     fn respond(&self, identity: u128, job: Job) -> Result<Response> {
-        let entry = self.cache.as_ref().map(|cache| (cache, stamp(identity, &job)));
+        let cache = self.cache_dir.clone().map(|root| Cache::new(root, self.limits.cache_size));
+        let entry = cache.as_ref().map(|cache| (cache, stamp(identity, &job)));
         if let Some(response) = entry.and_then(|(cache, key)| cache.get(key)) {
             tracing::debug!("the build was found in the cache");
             return Ok(response);
         }
-        // In a working directory that has been removed, no relative path leads anywhere.
-        let directory = std::env::current_dir().unwrap_or_default().into_os_string().into_vec();
-        let response = self.processes.run(&Request { directory, job })?;
+        let response = self.ask(identity, job)?;
         if let Some((cache, key)) = entry {
             cache.put(key, &response);
         }
         Ok(response)
+    }
+
+    fn ask(&self, identity: u128, job: Job) -> Result<Response> {
+        let directory = std::env::current_dir().ok().map(|path| path.into_os_string().into_vec());
+        let request = Request { directory, memory_limit: self.limits.build_memory, job };
+        self.processes.run(identity, &request, self.limits.build_time)
     }
 
     /// Tells one build of `ochre-cc` from another: its first page holds the linker's build ID.
@@ -132,9 +168,17 @@ impl Compiler {
             Ok(xxh3_128(&bytes))
         };
         read().map_err(|error| {
-            Error::Unavailable(format!("error: cannot read {}: {error}\n", program.display()))
+            let note = "the kernel compiler belongs in the folder of libochre.so; install Ochre again";
+            Error::Unavailable(format!("error: cannot read {}: {error}\nnote: {note}\n", program.display()))
         })
     }
+}
+
+fn source_input(source: &[u8], headers: &[Header], options: &str) -> Result<Input> {
+    let options = CompileOptions::parse(options)?;
+    let size = source.len() + headers.iter().map(|header| header.source.len()).sum::<usize>();
+    check_size("the source", size, SOURCE_SIZE).map_err(Error::Failed)?;
+    Ok(Input::Source { text: source.to_vec(), headers: headers.to_vec(), options })
 }
 
 /// Names `subject` as the compiler with this identity treats it.

@@ -4,9 +4,11 @@
 //! reads and writes program binaries, keeps the disk cache, and hands the rest to `ochre-cc`.
 
 mod binary;
-mod cache;
+pub mod cache;
+pub mod checksum;
 mod compiler;
 mod error;
+pub mod limits;
 pub mod options;
 pub mod printf;
 mod process;
@@ -14,6 +16,8 @@ pub mod protocol;
 pub mod support;
 
 pub use binary::{Binary, BinaryKind};
-pub use compiler::{Compiler, Config, Output};
+pub use cache::{Cache, CacheUsage};
+pub use compiler::{Compiler, Config, Listing, Output};
 pub use error::{Error, Result};
-pub use protocol::Header;
+pub use limits::Limits;
+pub use protocol::{Form, Header};

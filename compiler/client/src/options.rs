@@ -2,10 +2,12 @@
 //!
 //! No shell is involved. Spaces separate words, double quotes group them and are dropped, and a
 //! backslash escapes a double quote or a space. Single quotes group too, but stay in a macro's
-//! value, where they make a character constant. Every other character stands for itself.
+//! value, where they make a character constant. Every other character stands for itself, and
+//! [`quote`] turns any text into one word.
 
 use serde::{Deserialize, Serialize};
 
+use crate::limits::{OPTIONS_SIZE, check_size};
 use crate::{Error, Result};
 
 /// Options that clang takes under the same name.
@@ -115,6 +117,14 @@ impl LinkOptions {
     }
 }
 
+/// Spells `word` so that it is read back as one word, unchanged.
+pub fn quote(word: &str) -> String {
+    // A last backslash would escape the closing quote or a space, but not a tab.
+    let (body, backslashes) = word.split_at(word.trim_end_matches('\\').len());
+    let end = if backslashes.is_empty() { "" } else { "\t" };
+    format!("\"{}\"{backslashes}{end}", body.replace('"', "\\\"").replace("\\ ", "\\\\ "))
+}
+
 fn invalid(reason: String) -> Error {
     Error::InvalidOptions(format!("error: {reason}\n"))
 }
@@ -140,6 +150,7 @@ fn without_single_quotes(value: &str) -> &str {
 }
 
 fn split(text: &str) -> Result<Vec<String>> {
+    check_size("the text of the options", text.len(), OPTIONS_SIZE).map_err(Error::InvalidOptions)?;
     let mut words = Vec::new();
     let mut word: Option<String> = None;
     let mut quoted = false;

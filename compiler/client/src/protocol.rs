@@ -5,7 +5,8 @@
 //! the same release, so nothing here is stable.
 
 use std::ffi::OsStr;
-use std::io::{self, Read, Write};
+use std::fs::File;
+use std::io::{self, ErrorKind, Read, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
@@ -14,10 +15,12 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_128;
 
+use crate::limits::{MESSAGE_SIZE, SOURCE_SIZE};
 use crate::options::CompileOptions;
 
-/// The first message of `ochre-cc`.
-pub const GREETING: &str = concat!("ochre-cc ", env!("CARGO_PKG_VERSION"));
+/// The first message of `ochre-cc`. The fingerprint tells apart builds between two releases.
+pub const GREETING: &str =
+    concat!("ochre-cc ", env!("CARGO_PKG_VERSION"), " (", env!("PROTOCOL_FINGERPRINT"), ")");
 
 /// The argument that makes `ochre-cc` serve the socket on its standard input.
 pub const SERVE: &str = "--serve";
@@ -32,25 +35,40 @@ pub struct Header {
 }
 
 /// One job, and where to do it.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Request {
-    /// The application's working directory, as bytes.
-    pub directory: Vec<u8>,
+    /// The application's working directory, as bytes; none if it has been removed.
+    pub directory: Option<Vec<u8>>,
+    /// The most bytes of memory that the process may occupy.
+    pub memory_limit: u64,
     /// What to do.
     pub job: Job,
 }
 
 /// Everything but the files on disk that decides a result.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Job {
     /// Where the portable IR comes from.
     pub input: Input,
     /// The machine to make code for; none for an object or a library.
     pub machine: Option<Machine>,
+    /// The listing to make, if any.
+    pub listing: Option<Form>,
+}
+
+/// A stage of a build that can be shown as text.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Form {
+    /// The LLVM IR that a program binary holds: unoptimised, and the same for every target.
+    PortableIr,
+    /// The LLVM IR that the target's code is made from.
+    Ir,
+    /// The target's assembly language; PTX for NVIDIA GPUs.
+    Assembly,
 }
 
 /// Where a job's portable IR comes from.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Input {
     /// OpenCL C.
     Source {
@@ -66,7 +84,7 @@ pub enum Input {
 }
 
 /// A target, made exact.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Machine {
     /// The instruction set.
     pub target: Target,
@@ -82,10 +100,12 @@ impl Machine {
 }
 
 /// The outcome of a job.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Response {
     /// Warnings and errors.
     pub log: String,
+    /// The listing that the job asked for.
+    pub listing: String,
     /// What the job made, if it succeeded.
     pub product: Result<Product, Failure>,
 }
@@ -100,7 +120,7 @@ pub enum Failure {
 }
 
 /// What a successful job made.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Product {
     /// The portable IR.
     pub ir: Vec<u8>,
@@ -139,11 +159,11 @@ pub enum Found {
 }
 
 impl Found {
-    /// Looks at `path`. A file's bytes come too.
+    /// Looks at `path`. A file's bytes come too, up to one more than a build may have.
     pub fn at(path: &Path) -> (Self, Vec<u8>) {
         match path.metadata() {
             Ok(metadata) if metadata.is_dir() => (Self::Folder, Vec::new()),
-            Ok(metadata) if metadata.is_file() => match std::fs::read(path) {
+            Ok(metadata) if metadata.is_file() => match read_source(path) {
                 Ok(bytes) => (Self::File(xxh3_128(&bytes)), bytes),
                 Err(_) => (Self::Nothing, Vec::new()),
             },
@@ -152,25 +172,53 @@ impl Found {
     }
 }
 
+fn read_source(path: &Path) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    File::open(path)?.take(SOURCE_SIZE as u64 + 1).read_to_end(&mut bytes)?;
+    Ok(bytes)
+}
+
 /// Writes one message.
 pub fn send(stream: &mut impl Write, message: &impl Serialize) -> io::Result<()> {
-    let mut frame = postcard::to_extend(message, vec![0; 4]).map_err(io::Error::other)?;
-    let length = u32::try_from(frame.len() - 4).map_err(io::Error::other)?;
+    let mut frame = postcard::to_extend(message, vec![0; 4]).map_err(invalid)?;
+    let length = checked_length(frame.len() - 4)? as u32;
     frame[..4].copy_from_slice(&length.to_le_bytes());
     stream.write_all(&frame)
 }
 
-/// Reads one message.
+/// Reads one message. The error is `UnexpectedEof` if it is cut short, and `InvalidData` if malformed.
 pub fn receive<T: DeserializeOwned>(stream: &mut impl Read) -> io::Result<T> {
     let mut length = [0; 4];
     stream.read_exact(&mut length)?;
+    let length = checked_length(u32::from_le_bytes(length) as usize)?;
     let mut body = Vec::new();
-    stream.take(u32::from_le_bytes(length).into()).read_to_end(&mut body)?;
-    postcard::from_bytes(&body).map_err(io::Error::other)
+    if stream.take(length as u64).read_to_end(&mut body)? < length {
+        return Err(ErrorKind::UnexpectedEof.into());
+    }
+    decode(&body)
+}
+
+fn checked_length(length: usize) -> io::Result<usize> {
+    if length > MESSAGE_SIZE {
+        return Err(invalid(format!("a message is over the limit of {} MiB", MESSAGE_SIZE >> 20)));
+    }
+    Ok(length)
+}
+
+fn invalid(why: impl ToString) -> io::Error {
+    io::Error::new(ErrorKind::InvalidData, why.to_string())
 }
 
 /// The bytes of a value of this crate, for hashing or storing.
 pub(crate) fn encode(value: &impl Serialize) -> Vec<u8> {
     // Postcard refuses only sequences of unknown length, and no type here has one.
     postcard::to_stdvec(value).unwrap_or_default()
+}
+
+/// The value that takes up all of `bytes`.
+pub(crate) fn decode<T: DeserializeOwned>(bytes: &[u8]) -> io::Result<T> {
+    match postcard::take_from_bytes(bytes).map_err(invalid)? {
+        (value, []) => Ok(value),
+        _ => Err(invalid("a message has bytes after its end")),
+    }
 }

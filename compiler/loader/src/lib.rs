@@ -5,6 +5,7 @@
 //! and no linker is involved.
 
 mod imports;
+mod layout;
 
 use std::collections::HashMap;
 use std::{fmt, io};
@@ -12,18 +13,18 @@ use std::{fmt, io};
 use memmap2::{MmapMut, MmapRaw};
 use object::read::elf::{ElfFile64, SectionHeader};
 use object::{
-    Architecture, LittleEndian, Object, ObjectSection, ObjectSymbol, RelocationFlags, RelocationTarget,
-    SectionIndex, SymbolIndex, SymbolKind, elf,
+    Architecture, LittleEndian as LE, Object, ObjectKind, ObjectSection, ObjectSymbol, SymbolIndex,
+    SymbolKind, elf,
 };
 use ochre_abi::HostEntry;
 
-type Elf<'a> = ElfFile64<'a, LittleEndian>;
+use self::layout::Layout;
+
+type Elf<'a> = ElfFile64<'a, LE>;
 
 /// `jmp *2(%rip)` and two `int3`. The address to jump to follows.
 const JUMP: [u8; 8] = [0xff, 0x25, 2, 0, 0, 0, 0xcc, 0xcc];
 const STUB_SIZE: usize = JUMP.len() + size_of::<u64>();
-
-const PAGE: usize = 4096;
 
 /// Why code could not be loaded.
 #[derive(Debug)]
@@ -32,6 +33,8 @@ pub enum Error {
     Malformed(String),
     /// The code calls a function that the loader does not provide.
     UnknownImport(String),
+    /// The code and its variables do not fit in the reach of a 32-bit offset.
+    TooLarge,
     /// The system gave no executable memory.
     Memory(io::Error),
 }
@@ -41,6 +44,7 @@ impl fmt::Display for Error {
         match self {
             Self::Malformed(why) => write!(f, "the kernel code is malformed: {why}"),
             Self::UnknownImport(name) => write!(f, "the kernel code calls the unknown function {name}"),
+            Self::TooLarge => write!(f, "the kernel code and its variables are over the limit of 2 GiB"),
             Self::Memory(error) => write!(f, "cannot map the kernel code: {error}"),
         }
     }
@@ -72,13 +76,18 @@ impl Image {
         if !cfg!(target_arch = "x86_64") || file.architecture() != Architecture::X86_64 {
             return Err(malformed("it is for another architecture"));
         }
-        let layout = Layout::of(&file)?;
-        let mut memory = MmapMut::map_anon(layout.size.max(1)).map_err(Error::Memory)?;
-        for (&index, &start) in &layout.sections {
-            let data = file.section_by_index(index)?.data()?;
-            memory[start..][..data.len()].copy_from_slice(data);
-            relocate(&file, index, &layout, &mut memory)?;
+        if file.kind() != ObjectKind::Relocatable {
+            return Err(malformed("it is not a relocatable object"));
         }
+        let layout = Layout::of(&file)?;
+        let mut mapping = MmapMut::map_anon(layout.size + layout.align).map_err(Error::Memory)?;
+        let skip = mapping.as_ptr().align_offset(layout.align);
+        let memory = &mut mapping[skip..];
+        for (&index, place) in &layout.sections {
+            let data = file.section_by_index(index)?.data()?;
+            memory[place.clone()][..data.len()].copy_from_slice(data);
+        }
+        relocate(&file, &layout, memory)?;
         let mut entries = HashMap::new();
         for symbol in file.symbols() {
             let name = symbol.name()?;
@@ -86,14 +95,16 @@ impl Image {
                 let address = imports::address(name).ok_or_else(|| Error::UnknownImport(name.to_owned()))?;
                 memory[stub..][..STUB_SIZE].copy_from_slice([JUMP, address.to_le_bytes()].as_flattened());
             } else if symbol.is_global() && symbol.kind() == SymbolKind::Text {
-                entries.insert(name.to_owned(), layout.offset(&file, symbol.index())?);
+                let offset = layout.offset(&file, symbol.index())?;
+                if offset >= layout.variables {
+                    return Err(malformed("an entry point is not in the code"));
+                }
+                entries.insert(name.to_owned(), skip + offset);
             }
         }
-        let memory = MmapRaw::from(memory);
+        let (memory, code) = (MmapRaw::from(mapping), skip + layout.variables);
         // SAFETY: the pages are the start of this mapping, and nothing refers to them any more.
-        if unsafe {
-            libc::mprotect(memory.as_mut_ptr().cast(), layout.variables, libc::PROT_READ | libc::PROT_EXEC)
-        } != 0
+        if unsafe { libc::mprotect(memory.as_mut_ptr().cast(), code, libc::PROT_READ | libc::PROT_EXEC) } != 0
         {
             return Err(Error::Memory(io::Error::last_os_error()));
         }
@@ -102,81 +113,45 @@ impl Image {
 
     /// The entry point that [`KernelInfo::symbol`](ochre_abi::KernelInfo) names.
     pub fn entry(&self, symbol: &str) -> Option<HostEntry> {
-        let offset = self.entries.get(symbol).filter(|&&offset| offset < self.memory.len())?;
-        let code = self.memory.as_ptr().wrapping_add(*offset);
+        let code = self.memory.as_ptr().wrapping_add(*self.entries.get(symbol)?);
         // SAFETY: the address is in executable memory, and `ochre-cc` exports only entry points.
         Some(unsafe { std::mem::transmute::<*const u8, HostEntry>(code) })
     }
+
+    /// The names of all the entry points.
+    pub fn symbols(&self) -> impl Iterator<Item = &str> {
+        self.entries.keys().map(String::as_str)
+    }
 }
 
-/// Where each part of an object goes in the mapping.
-#[derive(Default)]
-struct Layout {
-    sections: HashMap<SectionIndex, usize>,
-    stubs: HashMap<SymbolIndex, usize>,
-    /// Where the pages that stay writable start.
-    variables: usize,
-    size: usize,
-}
-
-impl Layout {
-    fn of(file: &Elf) -> Result<Self, Error> {
-        let mut layout = Self::default();
-        layout.place_sections(file, elf::SHF_ALLOC)?;
-        for symbol in file.symbols().filter(ObjectSymbol::is_undefined) {
-            let start = layout.reserve(STUB_SIZE, STUB_SIZE)?;
-            layout.stubs.insert(symbol.index(), start);
+/// Reads the tables itself, since `ObjectSection::relocations` skips one that is damaged.
+fn relocate(file: &Elf, layout: &Layout, memory: &mut [u8]) -> Result<(), Error> {
+    let base = memory.as_ptr() as i64;
+    for table in file.elf_section_table().iter() {
+        if matches!(table.sh_type(LE), elf::SHT_REL | elf::SHT_CREL) {
+            return Err(malformed("it has relocations in an unknown format"));
         }
-        layout.variables = layout.reserve(0, PAGE)?;
-        layout.place_sections(file, elf::SHF_ALLOC | elf::SHF_WRITE)?;
-        Ok(layout)
-    }
-
-    /// Places the sections that have these of the two flags.
-    fn place_sections(&mut self, file: &Elf, wanted: u32) -> Result<(), Error> {
-        for section in file.sections() {
-            let flags = section.elf_section_header().sh_flags(LittleEndian) as u32;
-            if flags & (elf::SHF_ALLOC | elf::SHF_WRITE) == wanted {
-                let start = self.reserve(section.size() as usize, section.align() as usize)?;
-                self.sections.insert(section.index(), start);
-            }
+        let Some((relocations, _)) = table.rela(LE, file.data())? else { continue };
+        let Some(section) = layout.sections.get(&table.info_link(LE)) else { continue };
+        for relocation in relocations {
+            let symbol = layout.offset(file, SymbolIndex(relocation.r_sym(LE, false) as usize))?;
+            let target = (symbol as i64).wrapping_add(relocation.r_addend.get(LE));
+            let offset = relocation.r_offset.get(LE) as usize;
+            let mut write = |bytes: &[u8]| {
+                let field =
+                    memory[section.clone()].get_mut(offset..).and_then(|rest| rest.get_mut(..bytes.len()));
+                field.map(|field| field.copy_from_slice(bytes))
+            };
+            let written = match relocation.r_type(LE, false) {
+                elf::R_X86_64_64 => write(&base.wrapping_add(target).to_le_bytes()),
+                elf::R_X86_64_PC32 | elf::R_X86_64_PLT32 => {
+                    let distance = target.wrapping_sub(section.start.wrapping_add(offset) as i64);
+                    i32::try_from(distance).ok().and_then(|distance| write(&distance.to_le_bytes()))
+                }
+                other => return Err(Error::Malformed(format!("it has a relocation of type {other}"))),
+            };
+            written.ok_or_else(|| malformed("a relocation is out of bounds"))?;
         }
-        Ok(())
-    }
-
-    fn reserve(&mut self, size: usize, align: usize) -> Result<usize, Error> {
-        let start = self.size.checked_next_multiple_of(align.max(1));
-        let end = start.and_then(|start| start.checked_add(size)).filter(|&end| i32::try_from(end).is_ok());
-        self.size = end.ok_or_else(|| malformed("it is larger than 2 GiB"))?;
-        Ok(self.size - size)
-    }
-
-    fn offset(&self, file: &Elf, index: SymbolIndex) -> Result<usize, Error> {
-        let symbol = file.symbol_by_index(index)?;
-        let start = symbol.section_index().map_or(self.stubs.get(&index), |at| self.sections.get(&at));
-        let start = start.ok_or_else(|| malformed("a symbol is in no loaded section"))?;
-        Ok(start.wrapping_add(symbol.address() as usize))
-    }
-}
-
-fn relocate(file: &Elf, section: SectionIndex, layout: &Layout, memory: &mut [u8]) -> Result<(), Error> {
-    let base = memory.as_ptr() as usize;
-    for (offset, relocation) in file.section_by_index(section)?.relocations() {
-        let (RelocationTarget::Symbol(symbol), RelocationFlags::Elf { r_type }) =
-            (relocation.target(), relocation.flags())
-        else {
-            return Err(malformed("a relocation has no symbol"));
-        };
-        let place = layout.sections[&section].wrapping_add(offset as usize);
-        let target = layout.offset(file, symbol)?.wrapping_add(relocation.addend() as usize);
-        let (value, width) = match r_type {
-            elf::R_X86_64_64 => (base.wrapping_add(target), 8),
-            elf::R_X86_64_PC32 | elf::R_X86_64_PLT32 => (target.wrapping_sub(place), 4),
-            _ => return Err(Error::Malformed(format!("it has a relocation of type {r_type}"))),
-        };
-        let field = memory.get_mut(place..).and_then(|rest| rest.get_mut(..width));
-        let field = field.ok_or_else(|| malformed("a relocation is out of bounds"))?;
-        field.copy_from_slice(&(value as u64).to_le_bytes()[..width]);
     }
     Ok(())
 }

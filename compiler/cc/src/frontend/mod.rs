@@ -1,7 +1,9 @@
 //! OpenCL C to portable IR, through clang.
 
 mod sources;
+mod text;
 
+use ochre_compiler::limits::BRACKET_DEPTH;
 use ochre_compiler::options::CompileOptions;
 use ochre_compiler::support::LANGUAGE;
 
@@ -43,12 +45,17 @@ pub fn compile(
     let names = LANGUAGE.extensions.iter().chain(LANGUAGE.features).map(|(name, _)| name);
     let extensions = names.fold("-cl-ext=-all".to_owned(), |list, name| list + ",+" + name);
     let contraction = if options.unoptimized { "-ffp-contract=off" } else { "-ffp-contract=on" };
+    let depth = BRACKET_DEPTH.to_string();
 
     let mut arguments = ARGUMENTS.concat();
-    arguments.extend([&standard, &extensions, contraction]);
+    arguments.extend([&standard, &extensions, contraction, "-fbracket-depth", &depth]);
     arguments.extend(options.arguments.iter().map(String::as_str));
     arguments.push(sources::PROGRAM);
     let (module, diagnostics) = cx.clang(&arguments, files);
+    if let Err(excess) = files.check_size() {
+        *log += &excess;
+        return None;
+    }
     *log += &diagnostics;
 
     for function in module?.functions().into_iter().filter(|function| !function.is_declaration()) {

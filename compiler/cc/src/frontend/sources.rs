@@ -6,8 +6,11 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use ochre_compiler::Header;
+use ochre_compiler::limits::{SOURCE_SIZE, check_size};
+use ochre_compiler::options::CompileOptions;
 use ochre_compiler::protocol::{Dependency, Found};
 
+use super::text;
 use crate::llvm::{Entry, Files};
 
 /// The program's name in the build log.
@@ -23,44 +26,70 @@ const SYSTEM_HEADER: (&str, &[u8]) = ("opencl-c-base.h", include_bytes!(env!("OC
 
 /// One compilation's view of the world, which remembers what it found on disk.
 pub struct Sources<'a> {
-    program: &'a [u8],
-    directory: &'a Path,
+    program: Vec<u8>,
+    /// Where relative paths start; none if they lead nowhere.
+    directory: Option<&'a Path>,
     /// Each text ends with an added line break, so that even an empty one has its own address.
     headers: Vec<(&'a Path, Vec<u8>)>,
-    /// Texts by their real paths, ending likewise.
-    texts: HashMap<PathBuf, Vec<u8>>,
+    /// Files by their real paths, with texts that end likewise. Each is read once.
+    files: HashMap<PathBuf, (Found, Vec<u8>)>,
     tried: BTreeMap<Vec<u8>, Found>,
+    /// The bytes of all the above, as they were stored.
+    size: usize,
 }
 
 impl<'a> Sources<'a> {
-    pub fn new(program: &'a [u8], headers: &'a [Header], directory: &'a Path) -> Self {
-        let headers =
-            headers.iter().map(|h| (relative(Path::new(&h.name)), [&h.source, &b"\n"[..]].concat()));
-        Self { program, directory, headers: headers.collect(), texts: HashMap::new(), tried: BTreeMap::new() }
+    pub fn new(program: &[u8], headers: &'a [Header], directory: Option<&'a Path>) -> Self {
+        Self {
+            size: program.len() + headers.iter().map(|header| header.source.len()).sum::<usize>(),
+            program: text::decode(program),
+            directory,
+            headers: headers.iter().map(|h| (relative(Path::new(&h.name)), header_text(&h.source))).collect(),
+            files: HashMap::new(),
+            tried: BTreeMap::new(),
+        }
+    }
+
+    /// Fails if the texts so far are over the limit. Clang is then given no more.
+    pub fn check_size(&self) -> Result<(), String> {
+        check_size("the source with its headers", self.size, SOURCE_SIZE)
     }
 
     /// What the compilation found on disk, or none if it may also have read the clock.
-    pub fn dependencies(self) -> Option<Vec<Dependency>> {
-        let included = self.headers.iter().map(|(_, text)| text).chain(self.texts.values());
-        let mut texts = included.map(Vec::as_slice).chain([self.program]).map(String::from_utf8_lossy);
+    pub fn dependencies(self, options: &CompileOptions) -> Option<Vec<Dependency>> {
+        let headers = self.headers.iter().map(|(_, text)| text);
+        let texts = headers.chain(self.files.values().map(|(_, text)| text)).chain([&self.program]);
+        let options = options.arguments.iter().map(Into::into);
+        let mut texts = texts.map(|text| String::from_utf8_lossy(text)).chain(options);
         let reads_clock = texts.any(|text| text.contains("__DATE__") || text.contains("__TIME"));
         (!reads_clock)
             .then(|| self.tried.into_iter().map(|(path, found)| Dependency { path, found }).collect())
     }
 
     fn on_disk(&mut self, name: &Path) -> Entry<'_> {
-        let path = self.directory.join(name);
-        let (found, mut text) = Found::at(&path);
+        let start = if name.is_absolute() { Some(Path::new("/")) } else { self.directory };
+        let path = start.and_then(|start| start.join(name).canonicalize().ok());
+        let file = path.filter(|_| self.size <= SOURCE_SIZE).map(|path| {
+            self.files.entry(path).or_insert_with_key(|path| {
+                let (found, bytes) = Found::at(path);
+                self.size += bytes.len();
+                (found, if self.size <= SOURCE_SIZE { header_text(&bytes) } else { Vec::new() })
+            })
+        });
+        let found = file.as_ref().map_or(Found::Nothing, |(found, _)| *found);
         self.tried.entry(name.as_os_str().as_bytes().to_vec()).or_insert(found);
-        match found {
-            Found::Nothing => Entry::Nothing,
-            Found::Folder => Entry::Folder,
-            Found::File(_) => {
-                text.push(b'\n');
-                Entry::File(self.texts.entry(path.canonicalize().unwrap_or(path)).or_insert(text))
-            }
+        match file {
+            Some((Found::Folder, _)) => Entry::Folder,
+            Some((Found::File(_), text)) if self.size <= SOURCE_SIZE => Entry::File(text),
+            _ => Entry::Nothing,
         }
     }
+}
+
+fn header_text(bytes: &[u8]) -> Vec<u8> {
+    let mut text = text::decode(bytes);
+    text.push(b'\n');
+    text
 }
 
 // SAFETY: no text is changed or removed once it has been given out.
@@ -69,7 +98,7 @@ unsafe impl Files for Sources<'_> {
         let path = Path::new(OsStr::from_bytes(path));
         let name = relative(path);
         if name == Path::new(PROGRAM) {
-            return Entry::File(self.program);
+            return Entry::File(&self.program);
         }
         if let Ok(name) = name.strip_prefix(SYSTEM_FOLDER) {
             return match name.to_str() {

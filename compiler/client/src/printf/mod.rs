@@ -9,6 +9,8 @@ mod conversion;
 
 use conversion::Conversion;
 
+use crate::limits::PRINTED_SIZE;
+
 /// What an argument's elements are.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Class {
@@ -68,21 +70,33 @@ fn take_word(bytes: &mut &[u8]) -> Option<u32> {
 }
 
 /// Formats `records`, the used bytes that follow a [`PrintfHeader`](ochre_abi::PrintfHeader).
-pub fn render(strings: &[Vec<u8>], mut records: &[u8]) -> Vec<u8> {
+pub fn render(strings: &[Vec<u8>], records: &[u8]) -> Vec<u8> {
+    render_up_to(PRINTED_SIZE, strings, records)
+}
+
+/// Formats `records`, but cuts the text at `limit` bytes: a few can stand for any amount of it.
+pub fn render_up_to(limit: usize, strings: &[Vec<u8>], mut records: &[u8]) -> Vec<u8> {
     let mut text = Vec::new();
     while let Some(size) = take_word(&mut records)
         && let Some(mut record) = size.checked_sub(4).and_then(|n| records.split_off(..n as usize))
     {
         if let Some(format) = take_word(&mut record).and_then(|index| strings.get(index as usize)) {
-            render_call(strings, format, record, &mut text);
+            render_call(strings, format, record, limit, &mut text);
+        }
+        if text.len() > limit {
+            tracing::warn!("a kernel printed more than {limit} bytes; the rest is dropped");
+            text.truncate(limit);
+            break;
         }
     }
     text
 }
 
 /// A conversion that is malformed or lacks its argument is copied as it stands.
-fn render_call(strings: &[Vec<u8>], mut format: &[u8], mut record: &[u8], text: &mut Vec<u8>) {
-    while let Some(&byte) = format.split_off_first() {
+fn render_call(strings: &[Vec<u8>], mut format: &[u8], mut record: &[u8], limit: usize, text: &mut Vec<u8>) {
+    while text.len() <= limit
+        && let Some(&byte) = format.split_off_first()
+    {
         let mut rest = format;
         if byte != b'%' {
             text.push(byte);

@@ -1,0 +1,222 @@
+//! Finished builds on disk, shared by all processes of one user.
+//!
+//! An entry is named by the hash of its job and compiler, and lists what the build found at each
+//! path that it tried. It is written under another name and then renamed, so a reader sees all of
+//! it or none, and it ends with a checksum. No fault here fails a build.
+
+pub mod entry;
+
+use std::fs::{self, DirBuilder, File, Metadata};
+use std::io::{self, ErrorKind, Read, Write};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use crate::limits::MESSAGE_SIZE;
+use crate::protocol::{Dependency, Response};
+
+/// Entries are spread over this many folders, so that keeping the limit reads only one of them.
+const SHARDS: u64 = 16;
+
+/// The most entries that one folder keeps.
+const SHARD_ENTRIES: usize = 256;
+
+/// The disk cache in one folder.
+#[derive(Clone, Debug)]
+pub struct Cache {
+    root: PathBuf,
+    shard_limit: u64,
+}
+
+/// A number of entries and their size.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct CacheUsage {
+    /// The number of stored builds.
+    pub entries: u64,
+    /// Their bytes.
+    pub bytes: u64,
+}
+
+/// An entry, or the draft of one.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Stored {
+    used: SystemTime,
+    size: u64,
+    path: PathBuf,
+}
+
+impl Cache {
+    /// The cache in `root`, which keeps at most `limit` bytes. No file is touched yet.
+    pub fn new(root: PathBuf, limit: u64) -> Self {
+        Self { root, shard_limit: limit / SHARDS }
+    }
+
+    /// What the cache holds.
+    pub fn usage(&self) -> io::Result<CacheUsage> {
+        self.tally(|_| Ok(()))
+    }
+
+    /// Removes every entry and nothing else, and says what it removed.
+    pub fn clear(&self) -> io::Result<CacheUsage> {
+        let removed = self.tally(|stored| unless_missing(fs::remove_file(&stored.path)))?;
+        for key in 0..SHARDS.into() {
+            // A folder stays if it holds something else.
+            let _ = fs::remove_dir(self.shard(key));
+        }
+        Ok(removed)
+    }
+
+    /// Tries a write. The error says why builds are not stored.
+    pub fn check(&self) -> io::Result<()> {
+        fs::remove_file(self.write_draft(0, b"trial")?)
+    }
+
+    /// The stored response for `key`, if the files that it was made from are unchanged.
+    pub(crate) fn get(&self, key: u128) -> Option<Response> {
+        let bytes = unless_missing(self.read(key).map(Some)).unwrap_or_else(|error| {
+            tracing::warn!("cannot read the cache in {}: {error}", self.root.display());
+            None
+        })?;
+        let Some(response) = entry::decode(key, &bytes) else {
+            tracing::warn!("ignoring the damaged cache entry {}", self.path(key).display());
+            return None;
+        };
+        dependencies(&response)?.iter().all(Dependency::holds).then_some(response)
+    }
+
+    /// Stores `response` if it succeeded and can be repeated.
+    pub(crate) fn put(&self, key: u128, response: &Response) {
+        if dependencies(response).is_some()
+            && let Err(error) = self.write(key, &entry::encode(key, response))
+        {
+            tracing::warn!("cannot write to the cache in {}: {error}", self.root.display());
+        }
+    }
+
+    fn read(&self, key: u128) -> io::Result<Vec<u8>> {
+        for folder in [&self.root, &self.shard(key)] {
+            require_private(folder, &folder.metadata()?)?;
+        }
+        let path = self.path(key);
+        // Opening a pipe would wait for a writer.
+        let file =
+            File::options().read(true).custom_flags(libc::O_NONBLOCK | libc::O_NOFOLLOW).open(&path)?;
+        let metadata = file.metadata()?;
+        require_private(&path, &metadata)?;
+        let mut bytes = Vec::new();
+        if metadata.is_file() && metadata.len() <= MESSAGE_SIZE as u64 {
+            (&file).read_to_end(&mut bytes)?;
+        }
+        // The time only orders eviction, and a read-only cache cannot take it.
+        let _ = file.set_modified(SystemTime::now());
+        Ok(bytes)
+    }
+
+    fn write(&self, key: u128, bytes: &[u8]) -> io::Result<()> {
+        if bytes.len() as u64 > self.shard_limit {
+            return Err(io::Error::other("the build takes more than a sixteenth of OCHRE_CACHE_SIZE"));
+        }
+        let draft = self.write_draft(key, bytes)?;
+        fs::rename(&draft, self.path(key)).inspect_err(|_| drop(fs::remove_file(&draft)))?;
+        self.trim(&self.shard(key))
+    }
+
+    fn write_draft(&self, key: u128, bytes: &[u8]) -> io::Result<PathBuf> {
+        // A write past this limit would raise SIGXFSZ, which ends the application.
+        if bytes.len() as u64 > file_size_limit() {
+            return Err(ErrorKind::FileTooLarge.into());
+        }
+        let shard = self.shard(key);
+        for folder in [&self.root, &shard] {
+            DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
+            require_private(folder, &folder.metadata()?)?;
+        }
+        // Process IDs alone repeat between containers and machines.
+        let time = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos();
+        let draft = shard.join(format!("{key:032x}.{}.{time:x}", std::process::id()));
+        let mut file = File::options().write(true).create_new(true).mode(0o600).open(&draft)?;
+        file.write_all(bytes).inspect_err(|_| drop(fs::remove_file(&draft)))?;
+        Ok(draft)
+    }
+
+    /// Removes the entries that were used longest ago until `shard` is within its limits.
+    fn trim(&self, shard: &Path) -> io::Result<()> {
+        let mut entries = stored_in(shard)?;
+        entries.sort_unstable();
+        let mut total = 0;
+        for (newer, stored) in entries.iter().rev().enumerate() {
+            total += stored.size;
+            if total > self.shard_limit || newer >= SHARD_ENTRIES {
+                unless_missing(fs::remove_file(&stored.path))?;
+            }
+        }
+        Ok(())
+    }
+
+    fn tally(&self, visit: impl Fn(&Stored) -> io::Result<()>) -> io::Result<CacheUsage> {
+        let mut usage = CacheUsage::default();
+        for key in 0..SHARDS.into() {
+            for stored in unless_missing(stored_in(&self.shard(key)))? {
+                visit(&stored)?;
+                usage = CacheUsage { entries: usage.entries + 1, bytes: usage.bytes + stored.size };
+            }
+        }
+        Ok(usage)
+    }
+
+    fn shard(&self, key: u128) -> PathBuf {
+        self.root.join(format!("{:x}", key as u64 % SHARDS))
+    }
+
+    fn path(&self, key: u128) -> PathBuf {
+        self.shard(key).join(format!("{key:032x}"))
+    }
+}
+
+fn dependencies(response: &Response) -> Option<&[Dependency]> {
+    response.product.as_ref().ok()?.dependencies.as_deref()
+}
+
+/// Another process may remove anything at any time.
+fn unless_missing<T: Default>(outcome: io::Result<T>) -> io::Result<T> {
+    outcome.or_else(|error| if error.kind() == ErrorKind::NotFound { Ok(T::default()) } else { Err(error) })
+}
+
+fn stored_in(shard: &Path) -> io::Result<Vec<Stored>> {
+    let named = fs::read_dir(shard)?.flatten().filter(|file| is_ours(file.file_name().as_encoded_bytes()));
+    let stored = named.filter_map(|file| {
+        let metadata = file.metadata().ok().filter(Metadata::is_file)?;
+        Some(Stored { used: metadata.modified().ok()?, size: metadata.len(), path: file.path() })
+    });
+    Ok(stored.collect())
+}
+
+/// Whether `name` is a key, alone or with the two numbers of a draft.
+fn is_ours(name: &[u8]) -> bool {
+    let parts: Vec<_> = name.split(|&byte| byte == b'.').collect();
+    matches!(parts[..], [key] | [key, _, _] if key.len() == 32)
+        && parts.iter().all(|part| part.iter().all(u8::is_ascii_hexdigit))
+}
+
+/// Entries hold code that will run, so only their user may be able to write them.
+fn require_private(path: &Path, metadata: &Metadata) -> io::Result<()> {
+    let refuse = |why| Err(io::Error::new(ErrorKind::PermissionDenied, format!("{} {why}", path.display())));
+    // SAFETY: `geteuid` has no preconditions.
+    if metadata.uid() != unsafe { libc::geteuid() } {
+        refuse("belongs to another user; set OCHRE_CACHE_DIR to a folder of your own")
+    } else if metadata.mode() & 0o022 != 0 {
+        refuse("can be written by other users; `chmod go-w` makes it private")
+    } else {
+        Ok(())
+    }
+}
+
+fn file_size_limit() -> u64 {
+    let mut limit = libc::rlimit { rlim_cur: libc::RLIM_INFINITY, rlim_max: libc::RLIM_INFINITY };
+    // SAFETY: the call writes one `rlimit`.
+    unsafe { libc::getrlimit(libc::RLIMIT_FSIZE, &mut limit) };
+    limit.rlim_cur
+}
+
+#[cfg(test)]
+mod tests;

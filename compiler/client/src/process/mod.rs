@@ -1,0 +1,191 @@
+//! Warm `ochre-cc` processes.
+//!
+//! A process does one job at a time, so a crash fails only the build that caused it. Nothing here
+//! blocks on a lock or uses thread-local state, so it works after `fork` and in exit handlers.
+
+mod channel;
+mod spawn;
+
+use std::fs::File;
+use std::io::{self, ErrorKind, Read, Seek};
+use std::os::fd::FromRawFd;
+use std::os::unix::fs::MetadataExt;
+use std::os::unix::net::UnixStream;
+use std::path::{Path, PathBuf};
+use std::sync::Mutex;
+use std::time::Duration;
+
+use self::channel::Channel;
+use self::spawn::Adopted;
+use crate::protocol::{self, GREETING, Request, Response, SERVE};
+use crate::{Error, Result};
+
+/// How many processes stay warm after concurrent builds.
+const KEPT: usize = 4;
+
+/// The most of a process's standard error that goes into a build log.
+const OUTPUT_SIZE: u64 = 64 << 10;
+
+pub(crate) struct Pool {
+    program: PathBuf,
+    /// Only ever tried, never waited for: a fork may have copied a slot while it was locked.
+    idle: [Mutex<Option<Process>>; KEPT],
+}
+
+impl Pool {
+    pub fn new(program: PathBuf) -> Self {
+        Self { program, idle: Default::default() }
+    }
+
+    pub fn program(&self) -> &Path {
+        &self.program
+    }
+
+    /// Makes sure that a process can start.
+    pub fn check(&self, identity: u128, patience: Duration) -> Result<()> {
+        self.start(identity, patience).map(|process| self.keep(process))
+    }
+
+    /// Gives `request` to a process that was started from the file with this `identity`.
+    pub fn run(&self, identity: u128, request: &Request, patience: Duration) -> Result<Response> {
+        // An idle process may have been killed, and then refuses the request.
+        let warm = std::iter::from_fn(|| self.take_idle())
+            .filter(|process| process.identity == identity)
+            .find_map(|mut process| protocol::send(&mut process.channel, request).ok().map(|()| process));
+        let mut process = match warm {
+            Some(process) => process,
+            None => {
+                let mut process = self.start(identity, patience)?;
+                protocol::send(&mut process.channel, request).map_err(|error| process.failure(&error))?;
+                process
+            }
+        };
+        let response = protocol::receive(&mut process.channel).map_err(|error| process.failure(&error))?;
+        self.keep(process);
+        Ok(response)
+    }
+
+    fn start(&self, identity: u128, patience: Duration) -> Result<Process> {
+        Process::start(&self.program, identity, patience).map_err(|error| {
+            Error::Unavailable(format!("error: cannot run {}: {error}\n", self.program.display()))
+        })
+    }
+
+    fn take_idle(&self) -> Option<Process> {
+        self.idle.iter().filter_map(|slot| slot.try_lock().ok()?.take()).find_map(Process::still_ours)
+    }
+
+    fn keep(&self, mut process: Process) {
+        // A lasting child would hold up an application that waits for all its children.
+        if process.adopted.is_some() {
+            return;
+        }
+        if process.output.set_len(0).and_then(|()| process.output.rewind()).is_ok()
+            && let Some(mut slot) =
+                self.idle.iter().filter_map(|slot| slot.try_lock().ok()).find(|slot| slot.is_none())
+        {
+            *slot = Some(process);
+        }
+    }
+}
+
+struct Process {
+    channel: Channel,
+    /// What the process wrote to its standard error.
+    output: File,
+    identity: u128,
+    owner: Owner,
+    adopted: Option<Adopted>,
+}
+
+/// The process that alone may talk to a compiler, and the files that its descriptors stand for.
+#[derive(PartialEq)]
+struct Owner {
+    process: u32,
+    files: [(u64, u64); 2],
+}
+
+impl Owner {
+    fn now(channel: &Channel, output: &File) -> io::Result<Self> {
+        let file = |file: &File| file.metadata().map(|metadata| (metadata.dev(), metadata.ino()));
+        Ok(Self { process: std::process::id(), files: [file(channel.socket())?, file(output)?] })
+    }
+}
+
+impl Process {
+    fn start(program: &Path, identity: u128, patience: Duration) -> io::Result<Self> {
+        // A copy's number is never that of a standard stream, which the application may have closed.
+        let (ours, theirs) = {
+            let (ours, theirs) = UnixStream::pair()?;
+            (ours.try_clone()?, theirs.try_clone()?)
+        };
+        let (channel, output) = (Channel::new(ours, patience), memory_file()?.try_clone()?);
+        let owner = Owner::now(&channel, &output)?;
+        let adopted = spawn::detached(program, SERVE, theirs.into(), &output)?;
+        let mut process = Self { channel, output, identity, owner, adopted };
+        let fault = match protocol::receive::<String>(&mut process.channel) {
+            Ok(greeting) if greeting == GREETING => return Ok(process),
+            Ok(other) => format!("it is {other}, but the library needs {GREETING}. {REINSTALL}"),
+            Err(error) if error.kind() == ErrorKind::TimedOut => "it does not answer".to_owned(),
+            Err(_) => why_it_did_not_start(process.output().trim_end()),
+        };
+        Err(io::Error::other(fault))
+    }
+
+    /// A forked child inherits the descriptors, and a daemon closes them all and reuses their numbers.
+    fn still_ours(self) -> Option<Self> {
+        if Owner::now(&self.channel, &self.output).is_ok_and(|owner| owner == self.owner) {
+            return Some(self);
+        }
+        std::mem::forget(self);
+        None
+    }
+
+    /// Explains why a job had no response. `ochre-cc` gives its own reason unless it was killed.
+    fn failure(&mut self, error: &io::Error) -> Error {
+        let output = self.output();
+        Error::Failed(match error.kind() {
+            ErrorKind::TimedOut => {
+                let limit = self.channel.patience().as_secs_f64();
+                format!("error: the build took more than {limit} s; OCHRE_BUILD_TIME sets this limit\n")
+            }
+            ErrorKind::InvalidData => format!("error: the exchange with ochre-cc failed: {error}\n"),
+            _ if output.is_empty() => {
+                "error: ochre-cc was killed during the build; the system may have run out of memory\n".into()
+            }
+            _ => output + "note: ochre-cc ended during the build\n",
+        })
+    }
+
+    fn output(&mut self) -> String {
+        let mut bytes = Vec::new();
+        // What could be read is all there is to report.
+        let _ = self.output.metadata().and_then(|metadata| {
+            self.output.seek(io::SeekFrom::Start(metadata.len().saturating_sub(OUTPUT_SIZE)))?;
+            self.output.read_to_end(&mut bytes)
+        });
+        String::from_utf8_lossy(&bytes).into_owned()
+    }
+}
+
+const REINSTALL: &str = "Install both from one release, and restart programs that use the old one";
+
+fn why_it_did_not_start(output: &str) -> String {
+    match output.split_once("error while loading shared libraries: ") {
+        // The dynamic linker stops at the first library that it lacks, so both packages are named.
+        Some((_, library)) => format!(
+            "{library}\nnote: it needs the libraries of LLVM 22 and clang 22. On Debian or Ubuntu: \
+             sudo apt-get install libllvm22 libclang-cpp22"
+        ),
+        None => format!("it ended without a greeting. {REINSTALL}\n{output}").trim_end().to_owned(),
+    }
+}
+
+fn memory_file() -> io::Result<File> {
+    // SAFETY: the name is a C string.
+    match unsafe { libc::memfd_create(c"ochre-cc".as_ptr(), libc::MFD_CLOEXEC) } {
+        -1 => Err(io::Error::last_os_error()),
+        // SAFETY: the descriptor is new and has no other owner.
+        descriptor => Ok(unsafe { File::from_raw_fd(descriptor) }),
+    }
+}
