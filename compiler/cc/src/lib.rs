@@ -11,6 +11,7 @@
 mod frontend;
 mod gpu;
 mod host;
+mod listing;
 mod llvm;
 mod program;
 
@@ -19,10 +20,10 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use ochre_abi::{DeviceCode, Target};
-use ochre_compiler::Form;
 use ochre_compiler::options::CompileOptions;
 use ochre_compiler::protocol::{Failure, Input, Job, Machine, Product, Response};
 
+use crate::listing::Listing;
 use crate::llvm::{Module, Session};
 
 /// Builds a program in this process. The error is the build log.
@@ -39,11 +40,11 @@ pub fn compile_source(source: &str, options: &str, target: &Target) -> Result<De
 /// Does one job of the client's protocol. Relative paths start at `directory`.
 pub fn respond(job: &Job, directory: Option<&[u8]>) -> Response {
     let directory = directory.map(|bytes| Path::new(OsStr::from_bytes(bytes)));
-    let (session, mut log, mut listing) = (Session::new(), String::new(), String::new());
+    let (session, mut log, mut listing) = (Session::new(), String::new(), Listing::new(job.listing));
     let product = run(&session, job, directory, &mut log, &mut listing);
     let errors = session.take_errors();
     let product = product.and_then(|made| if errors.is_empty() { Ok(made) } else { Err(Failure::Program) });
-    Response { log: log + &errors, listing, product }
+    Response { log: log + &errors, listing: listing.text, product }
 }
 
 fn run(
@@ -51,7 +52,7 @@ fn run(
     job: &Job,
     directory: Option<&Path>,
     log: &mut String,
-    listing: &mut String,
+    listing: &mut Listing,
 ) -> Result<Product, Failure> {
     let (module, dependencies) = match &job.input {
         Input::Source { text, headers, options } => {
@@ -62,10 +63,8 @@ fn run(
         Input::Modules(modules) => (link(session, modules, log)?, Some(Vec::new())),
     };
     let ir = module.bitcode();
-    if job.listing == Some(Form::PortableIr) {
-        *listing = module.print();
-    }
-    let code = job.machine.as_ref().map(|machine| generate(module, machine)).transpose();
+    listing.take_portable(module);
+    let code = job.machine.as_ref().map(|machine| generate(module, machine, listing)).transpose();
     let code = code.map_err(|errors| {
         *log += &errors;
         Failure::Program
@@ -90,10 +89,10 @@ fn link(session: &Session, modules: &[Vec<u8>], log: &mut String) -> Result<Modu
     whole.ok_or(Failure::Module)
 }
 
-fn generate(module: Module, machine: &Machine) -> Result<DeviceCode, String> {
+fn generate(module: Module, machine: &Machine, listing: &mut Listing) -> Result<DeviceCode, String> {
     match &machine.target {
-        Target::Host | Target::HostBaseline => host::generate(module, &machine.cpu_features),
-        Target::Nvidia { sm } => gpu::nvidia::generate(module, *sm),
-        Target::Amd { processor } => gpu::amd::generate(module, processor),
+        Target::Host | Target::HostBaseline => host::generate(module, &machine.cpu_features, listing),
+        Target::Nvidia { sm } => gpu::nvidia::generate(module, *sm, listing),
+        Target::Amd { processor } => gpu::amd::generate(module, processor, listing),
     }
 }

@@ -4,6 +4,7 @@ use ochre_abi::{AMD_PROCESSORS, DeviceCode};
 use ochre_compiler::support::MAX_AMD_GROUP_SIZE;
 
 use super::{Convention, OPTIMIZE, build_entries, code_object, largest_group, prepare, stack_slots};
+use crate::listing::Listing;
 use crate::llvm::{Builder, Machine, Module, Opcode, Place, Type};
 use crate::program::{address, calls, space};
 
@@ -18,7 +19,7 @@ const CONVENTION: Convention = Convention {
     device_scope: "agent",
 };
 
-pub fn generate(module: Module, processor: &str) -> Result<DeviceCode, String> {
+pub fn generate(module: Module, processor: &str, listing: &mut Listing) -> Result<DeviceCode, String> {
     if !AMD_PROCESSORS.contains(&processor) {
         return Err(format!("error: the AMD processor {processor} is not supported\n"));
     }
@@ -45,6 +46,7 @@ pub fn generate(module: Module, processor: &str) -> Result<DeviceCode, String> {
     module.add_flag("amdhsa_code_object_version", 500);
     machine.run(module, &format!("{OPTIMIZE},amdgpu-attributor"));
 
+    listing.take(&machine, module)?;
     let object = machine.object(module)?;
     let fault = |error| format!("error: cannot link the code object: {error}\n");
     for kernel in &mut program.kernels {

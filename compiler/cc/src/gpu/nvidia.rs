@@ -4,6 +4,7 @@ use ochre_abi::DeviceCode;
 use ochre_compiler::support::{MAX_GROUP_SIZE, OLDEST_NVIDIA_SM};
 
 use super::{Convention, OPTIMIZE, build_entries, largest_group, prepare, stack_slots};
+use crate::listing::Listing;
 use crate::llvm::{Builder, Linkage, Machine, Module, Opcode, Value};
 use crate::program::{PTX_KERNEL, calls, space};
 
@@ -18,7 +19,7 @@ const CONVENTION: Convention = Convention {
     device_scope: "device",
 };
 
-pub fn generate(module: Module, sm: u32) -> Result<DeviceCode, String> {
+pub fn generate(module: Module, sm: u32, listing: &mut Listing) -> Result<DeviceCode, String> {
     let generation = GENERATIONS.into_iter().rfind(|&generation| generation <= sm);
     let generation =
         generation.ok_or_else(|| format!("error: sm_{sm} is older than sm_{OLDEST_NVIDIA_SM}\n"))?;
@@ -48,6 +49,7 @@ pub fn generate(module: Module, sm: u32) -> Result<DeviceCode, String> {
     }
     move_constants_to_global(module);
     machine.run(module, "function(instcombine<no-verify-fixpoint>)");
+    listing.take(&machine, module)?;
     Ok(program.finish(machine.assembly(module)?))
 }
 

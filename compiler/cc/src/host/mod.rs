@@ -16,6 +16,7 @@ use ochre_abi::DeviceCode;
 
 use self::barriers::Step;
 use crate::frontend::UNOPTIMIZED;
+use crate::listing::Listing;
 use crate::llvm::{Machine, Module, Value};
 use crate::program::{Program, library, space};
 
@@ -31,7 +32,7 @@ const FINISH: &str = "always-inline,globaldce,function(sroa,early-cse<memssa>,in
     loop-mssa(licm),sink,simplifycfg)";
 
 /// `features` are the instruction set extensions that the code may use.
-pub fn generate(module: Module, features: &str) -> Result<DeviceCode, String> {
+pub fn generate(module: Module, features: &str, listing: &mut Listing) -> Result<DeviceCode, String> {
     if !cfg!(target_arch = "x86_64") {
         return Err("error: Ochre makes CPU code only for x86-64\n".to_owned());
     }
@@ -71,6 +72,7 @@ pub fn generate(module: Module, features: &str) -> Result<DeviceCode, String> {
     spaces::answer_queries(module, &program.kernels);
     safety::allow_any_alignment(module);
 
+    listing.take(&machine, module)?;
     let image = machine.object(module)?;
     // What could not be loaded fails the build, where there is a log to say why.
     ochre_loader::Image::load(&image).map_err(|error| format!("error: {error}\n"))?;

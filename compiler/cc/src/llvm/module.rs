@@ -97,6 +97,7 @@ impl Context {
 impl Module {
     bind! {
         fn context() -> Context = LLVMGetModuleContext;
+        fn copy() -> Module = LLVMCloneModule;
         fn layout() -> Layout = LLVMGetModuleDataLayout;
         fn set_layout(layout: Layout) = LLVMSetModuleDataLayout;
         fn first_function() -> Option<Value> = LLVMGetFirstFunction;

@@ -6,7 +6,7 @@ use std::path::Path;
 use std::sync::LazyLock;
 
 use ochre_abi::{ArgKind, Target};
-use ochre_compiler::{Binary, BinaryKind, Compiler, Config, Error, Header, Output};
+use ochre_compiler::{Binary, BinaryKind, Compiler, Config, Error, Form, Header, Output};
 
 use crate::launch::{Argument, Program, Range, buffer, value};
 
@@ -63,6 +63,23 @@ fn what_cannot_run_is_refused_with_its_cause() {
 fn a_program_needs_no_kernel() {
     for target in [Target::Host, Target::Nvidia { sm: 90 }, Target::Amd { processor: "gfx1030".into() }] {
         assert_eq!(COMPILER.build(b"", "", &target).unwrap().code.unwrap().kernels, []);
+    }
+}
+
+#[test]
+fn each_stage_of_a_build_can_be_listed() {
+    for (target, triple, store) in [
+        (Target::Host, "x86_64-", "$1234, ("),
+        (Target::Nvidia { sm: 90 }, "nvptx64-nvidia", "st.global"),
+        (Target::Amd { processor: "gfx1030".into() }, "amdgcn-", "global_store_dword"),
+    ] {
+        let source = format!("#warning careful\n{STORE}");
+        let [portable, ir, assembly] = [Form::PortableIr, Form::Ir, Form::Assembly]
+            .map(|form| COMPILER.list(source.as_bytes(), "-DVALUE=1234", &target, form).unwrap());
+        assert!(portable.text.contains("alloca ptr"), "{}", portable.text);
+        assert!(ir.text.contains(triple) && ir.text.contains("store i32 1234"), "{}", ir.text);
+        assert!(assembly.text.contains(store), "{}", assembly.text);
+        assert!(assembly.log.contains("warning: careful"));
     }
 }
 
