@@ -8,7 +8,7 @@ use crate::engines::Affinity;
 use crate::fill::Fill;
 use crate::host_transfer::{Flow, HostTransfer};
 use crate::local_copy::LocalCopy;
-use crate::{Mover, Rect, Region};
+use crate::{Area, Mover, Rect, Region};
 
 /// Makes transfers for one queue, and keeps them on one copy engine (R15).
 pub struct Channel {
@@ -46,18 +46,12 @@ impl Channel {
         Box::new(LocalCopy::new(self, from, to, rect))
     }
 
-    /// Repeats a pattern, whose size is a power of two up to 128, over `len` bytes of a region.
+    /// Repeats a pattern, whose size is a power of two up to 128 and divides the area's pitches.
     ///
     /// # Safety
-    /// The range is inside the region.
-    pub unsafe fn fill(
-        self: &Arc<Self>,
-        to: Region,
-        offset: usize,
-        len: usize,
-        pattern: &[u8],
-    ) -> Box<dyn Work> {
-        Box::new(Fill::new(&self.mover, to, offset, len, pattern))
+    /// The area is inside the region.
+    pub unsafe fn fill(self: &Arc<Self>, to: Region, area: Area, pattern: &[u8]) -> Box<dyn Work> {
+        Box::new(Fill::new(&self.mover, to, area, pattern))
     }
 
     /// Gives up the engine, when the queue has finished.

@@ -25,8 +25,11 @@ kernel void copy(global uchar *to, global const uchar *from, long len, ulong row
 }
 
 // The byte at address `a` gets byte `a % 128` of the pattern, which is `p0` to `p7`.
-kernel void fill(global uchar *to, long len, uint4 p0, uint4 p1, uint4 p2, uint4 p3, uint4 p4, uint4 p5,
-                 uint4 p6, uint4 p7) {
+kernel void fill(global uchar *to, long len, ulong rows, ulong row_pitch, ulong slice_pitch, uint4 p0,
+                 uint4 p1, uint4 p2, uint4 p3, uint4 p4, uint4 p5, uint4 p6, uint4 p7) {
+    ulong row = get_global_id(1), slice = get_global_id(2);
+    if (row >= rows) return;
+    to += row * row_pitch + slice * slice_pitch;
     long start = cell_start(to);
     uint address = (uint)((ulong)to + start);
     uint4 low = address & 32 ? (address & 16 ? p3 : p2) : (address & 16 ? p1 : p0);

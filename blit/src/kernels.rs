@@ -6,7 +6,7 @@ use ochre_abi::{DeviceCode, Implicit, KernelInfo, Target};
 use ochre_agent::{Agent, Dispatch, Error, ErrorKind, Grid, Kernel, Result};
 use ochre_events::Port;
 
-use crate::Rect;
+use crate::{Area, Rect};
 
 /// The kernels for each target, from `build.rs`.
 const COMPILED: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/kernels.bin"));
@@ -71,10 +71,16 @@ impl Kernels {
 
     /// # Safety
     /// As for [`Self::copy`].
-    pub unsafe fn fill(&self, port: &mut Port<'_>, to: usize, len: usize, pattern: &Pattern) -> Result<()> {
-        let arguments = [&to, &len].map(bytemuck::bytes_of).into_iter().chain(pattern.chunks(CELL));
+    pub unsafe fn fill(
+        &self,
+        port: &mut Port<'_>,
+        &Area { size, side }: &Area,
+        pattern: &Pattern,
+    ) -> Result<()> {
+        let values = [side.offset, size[0], size[1], side.row_pitch, side.slice_pitch];
+        let arguments = values.iter().map(bytemuck::bytes_of).chain(pattern.chunks(CELL));
         // SAFETY: the caller's promise.
-        unsafe { self.fill.launch(port, self.grid([len, 1, 1]), arguments) }
+        unsafe { self.fill.launch(port, self.grid(size), arguments) }
     }
 
     /// Enough cells for a row at any alignment. Short rows share a group.

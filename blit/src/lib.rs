@@ -27,7 +27,7 @@ mod tuning;
 pub use channel::Channel;
 pub use mover::Mover;
 
-pub use rect::{Rect, Side};
+pub use rect::{Area, Rect, Side};
 pub use region::Region;
 pub use residency::{Access, Intent, migrating};
 pub use store::{Backing, Site, Store};

@@ -25,9 +25,57 @@ pub struct Rect {
     pub to: Side,
 }
 
+/// A rectangle's bytes in one buffer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Area {
+    /// As in a [`Rect`].
+    pub size: [usize; 3],
+    /// Where they lie.
+    pub side: Side,
+}
+
+impl From<Range<usize>> for Area {
+    fn from(range: Range<usize>) -> Self {
+        let size = [range.len(), 1, 1];
+        Self { size, side: Side::packed(range.start, size) }
+    }
+}
+
+impl Area {
+    /// From the first byte to the last.
+    pub fn span(&self) -> Range<usize> {
+        self.side.span(self.size)
+    }
+
+    /// The same bytes, with the offset counted from `base`. If they have no gaps, they are one row.
+    pub fn after(mut self, base: usize) -> Self {
+        self.side.offset += base;
+        if self.side.is_packed(self.size) { self.span().into() } else { self }
+    }
+
+    /// The rows, in ascending order.
+    pub fn rows(self) -> impl Iterator<Item = Range<usize>> {
+        let Self { size: [len, rows, slices], side } = self;
+        let row = move |y, z| side.at([0, y, z]).offset..side.at([len, y, z]).offset;
+        (0..slices).flat_map(move |z| (0..rows).map(move |y| row(y, z)))
+    }
+
+    /// Whether the two share a byte.
+    pub fn overlaps(self, other: Self) -> bool {
+        let (own, others) = (self.span(), other.span());
+        let mut rows = other.rows().peekable();
+        own.start < others.end
+            && others.start < own.end
+            && self.rows().any(|own| {
+                while rows.next_if(|row| row.end <= own.start).is_some() {}
+                rows.peek().is_some_and(|row| row.start < own.end)
+            })
+    }
+}
+
 impl Side {
     /// A rectangle of this size with no gaps.
-    pub(crate) fn packed(offset: usize, [len, rows, _]: [usize; 3]) -> Self {
+    pub fn packed(offset: usize, [len, rows, _]: [usize; 3]) -> Self {
         Self { offset, row_pitch: len, slice_pitch: len * rows }
     }
 
@@ -41,7 +89,8 @@ impl Side {
         (rows == 1 || self.row_pitch == len) && (slices == 1 || self.slice_pitch == len * rows)
     }
 
-    fn at(self, [byte, row, slice]: [usize; 3]) -> Self {
+    /// The side of a rectangle that starts this far into this one.
+    pub fn at(self, [byte, row, slice]: [usize; 3]) -> Self {
         Self { offset: self.offset + byte + row * self.row_pitch + slice * self.slice_pitch, ..self }
     }
 }
@@ -51,6 +100,16 @@ impl Rect {
     pub fn linear(from: usize, to: usize, len: usize) -> Self {
         let size = [len, 1, 1];
         Self { size, from: Side::packed(from, size), to: Side::packed(to, size) }
+    }
+
+    /// The transfer in the other direction.
+    pub fn reversed(self) -> Self {
+        Self { from: self.to, to: self.from, ..self }
+    }
+
+    /// The bytes that are read, and those that are written.
+    pub fn areas(&self) -> [Area; 2] {
+        [self.from, self.to].map(|side| Area { size: self.size, side })
     }
 
     /// The bytes moved.
@@ -107,6 +166,19 @@ impl Rect {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn overlap_is_exact() {
+        let size = [2, 2, 2];
+        let one = Area { size, side: Side { offset: 12, row_pitch: 4, slice_pitch: 12 } };
+        let bytes: Vec<_> = one.rows().flatten().collect();
+        assert_eq!(bytes, [12, 13, 16, 17, 24, 25, 28, 29]);
+        for (offset, row_pitch, rows) in (0..40).flat_map(|n| [(n, 2, 2), (n, 4, 3), (n, 5, 2)]) {
+            let other = Area { size, side: Side { offset, row_pitch, slice_pitch: row_pitch * rows } };
+            let shared = other.rows().flatten().any(|byte| bytes.contains(&byte));
+            assert_eq!(one.overlaps(other.after(0)), shared, "offset {offset}, pitch {row_pitch}");
+        }
+    }
 
     #[test]
     fn pieces_of_any_size_copy_what_the_whole_does() {

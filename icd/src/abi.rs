@@ -3,7 +3,7 @@
 use std::ffi::{CStr, c_char, c_void};
 use std::{ptr, slice};
 
-use opencl_sys::{CL_INVALID_VALUE, cl_int, cl_uint};
+use opencl_sys::{CL_INVALID_VALUE, cl_image_desc, cl_image_format, cl_int, cl_uint};
 
 use crate::error::{Result, reject, require};
 use crate::object::Handle;
@@ -30,6 +30,8 @@ receives! {
     <> Text => *const c_char;
     <> *const Text => *mut *const c_char;
     <> Option<&[usize; 3]> => *const usize;
+    <> Option<&cl_image_format> => *const cl_image_format;
+    <> Option<&cl_image_desc> => *const cl_image_desc;
     <> UserData => *mut c_void;
 }
 

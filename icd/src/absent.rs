@@ -7,12 +7,11 @@ use std::ptr;
 use opencl_sys::cl_icd::cl_icd_dispatch;
 use opencl_sys::*;
 
-use crate::abi::Out;
 use crate::context::Context;
 use crate::device::Device;
-use crate::error::{Error, entry, require};
+use crate::error::{Error, entry};
 use crate::kernel::Kernel;
-use crate::memory::{self, Memory};
+use crate::memory::Memory;
 use crate::object::{Handle, Kind};
 use crate::platform::Platform;
 use crate::program::Program;
@@ -62,29 +61,8 @@ macro_rules! refusals {
 /// The slots of all calls that only check their first handle and fail.
 #[allow(non_camel_case_types, reason = "each parameter's name doubles as its inferred type")]
 pub const REFUSALS: cl_icd_dispatch = refusals! {
-    "images" => CL_INVALID_OPERATION {
-        clCreateImage(Context, flags, format, description, host) -> code;
-        clCreateImageWithProperties(Context, properties, flags, format, description, host) -> code;
-        clCreateImage2D(Context, flags, format, width, height, pitch, host) -> code;
-        clCreateImage3D(Context, flags, format, width, height, depth, row_pitch, slice_pitch, host) -> code;
-        clCreateSampler(Context, normalized, addressing, filter) -> code;
-        clCreateSamplerWithProperties(Context, properties) -> code;
-        clEnqueueReadImage(Queue, image, blocking, origin, region, row, slice, host, count, after, event);
-        clEnqueueWriteImage(Queue, image, blocking, origin, region, row, slice, host, count, after, event);
-        clEnqueueFillImage(Queue, image, color, origin, region, count, after, event);
-        clEnqueueCopyImage(Queue, from, to, from_origin, to_origin, region, count, after, event);
-        clEnqueueCopyImageToBuffer(Queue, from, to, origin, region, offset, count, after, event);
-        clEnqueueCopyBufferToImage(Queue, from, to, offset, origin, region, count, after, event);
-        clEnqueueMapImage(Queue, image, blocking, flags, origin, region, row, slice, count, after, event) -> code;
-    }
-    "images or pipes" => CL_INVALID_MEM_OBJECT {
-        clGetImageInfo(Memory, name, room, value, size);
+    "pipes" => CL_INVALID_MEM_OBJECT {
         clGetPipeInfo(Memory, name, room, value, size);
-    }
-    "samplers" => CL_INVALID_SAMPLER {
-        clRetainSampler(Sampler);
-        clReleaseSampler(Sampler);
-        clGetSamplerInfo(Sampler, name, room, value, size);
     }
     "pipes" => CL_INVALID_OPERATION {
         clCreatePipe(Context, flags, packet_size, packets, properties) -> code;
@@ -148,33 +126,6 @@ pub const REFUSALS: cl_icd_dispatch = refusals! {
         clEnqueueReleaseDX9MediaSurfacesKHR(Queue, object_count, objects, count, after, event);
     }
 };
-
-/// No handle is of this kind.
-enum Sampler {}
-
-impl Kind for Sampler {
-    const NAME: &str = "cl_sampler";
-    const INVALID: cl_int = CL_INVALID_SAMPLER;
-}
-
-pub extern "C" fn image_formats(
-    context: Handle<Context>,
-    flags: cl_mem_flags,
-    kind: cl_mem_object_type,
-    room: cl_uint,
-    formats: *mut cl_image_format,
-    count: Out<cl_uint>,
-) -> cl_int {
-    entry("clGetSupportedImageFormats", || {
-        context.get()?;
-        memory::check_new_flags(flags & !CL_MEM_KERNEL_READ_AND_WRITE)?;
-        let is_image = (CL_MEM_OBJECT_IMAGE2D..=CL_MEM_OBJECT_IMAGE1D_BUFFER).contains(&kind);
-        require!(is_image, CL_INVALID_VALUE, "{kind:#x} is not an image type");
-        require!(formats.is_null() || room > 0, CL_INVALID_VALUE, "num_entries is 0");
-        count.set(0);
-        Ok(())
-    })
-}
 
 pub extern "C" fn gl_context_info(
     _: *const cl_context_properties,

@@ -12,7 +12,7 @@ use crate::error::{Result, entry, reject, require};
 use crate::info::{self, Answer, Query};
 use crate::object::{Handle, Kind, Object, Ref};
 use crate::platform::{self, PLATFORM};
-use crate::{process, queue, svm};
+use crate::{image, process, queue, svm};
 
 /// The alignment of buffers and sub-buffers in bytes: that of `long16`.
 pub const BASE_ALIGN: usize = 128;
@@ -153,6 +153,19 @@ impl Query for Device {
             CL_DEVICE_HOST_UNIFIED_MEMORY => out.flag(device.shares_host_memory()),
             CL_DEVICE_SVM_CAPABILITIES => out.put::<cl_device_svm_capabilities>(svm::capabilities(device)),
 
+            // Images. Any pixel of any buffer can start a row.
+            CL_DEVICE_IMAGE_SUPPORT => out.flag(true),
+            CL_DEVICE_IMAGE2D_MAX_WIDTH | CL_DEVICE_IMAGE2D_MAX_HEIGHT => out.put::<usize>(image::MAX_SIDE),
+            CL_DEVICE_IMAGE3D_MAX_WIDTH
+            | CL_DEVICE_IMAGE3D_MAX_HEIGHT
+            | CL_DEVICE_IMAGE3D_MAX_DEPTH
+            | CL_DEVICE_IMAGE_MAX_ARRAY_SIZE => out.put::<usize>(image::MAX_DEPTH),
+            CL_DEVICE_IMAGE_MAX_BUFFER_SIZE => out.put::<usize>(image::MAX_BUFFER_PIXELS),
+            CL_DEVICE_IMAGE_PITCH_ALIGNMENT | CL_DEVICE_IMAGE_BASE_ADDRESS_ALIGNMENT => out.put::<cl_uint>(1),
+            CL_DEVICE_MAX_READ_IMAGE_ARGS => out.put::<cl_uint>(128),
+            CL_DEVICE_MAX_WRITE_IMAGE_ARGS | CL_DEVICE_MAX_READ_WRITE_IMAGE_ARGS => out.put::<cl_uint>(64),
+            CL_DEVICE_MAX_SAMPLERS => out.put::<cl_uint>(32),
+
             // The language.
             CL_DEVICE_COMPILER_AVAILABLE | CL_DEVICE_LINKER_AVAILABLE => {
                 out.flag(process::compiler().is_available())
@@ -213,17 +226,9 @@ impl Query for Device {
 /// The answers that the specification gives for optional features that a device lacks.
 fn absent_feature(name: cl_device_info, out: Answer) -> Result<()> {
     match name {
-        CL_DEVICE_IMAGE_SUPPORT
-        | CL_DEVICE_PIPE_SUPPORT
-        | CL_DEVICE_SUB_GROUP_INDEPENDENT_FORWARD_PROGRESS => out.flag(false),
+        CL_DEVICE_PIPE_SUPPORT | CL_DEVICE_SUB_GROUP_INDEPENDENT_FORWARD_PROGRESS => out.flag(false),
 
-        CL_DEVICE_MAX_READ_IMAGE_ARGS
-        | CL_DEVICE_MAX_WRITE_IMAGE_ARGS
-        | CL_DEVICE_MAX_READ_WRITE_IMAGE_ARGS
-        | CL_DEVICE_MAX_SAMPLERS
-        | CL_DEVICE_IMAGE_PITCH_ALIGNMENT
-        | CL_DEVICE_IMAGE_BASE_ADDRESS_ALIGNMENT
-        | CL_DEVICE_MAX_PIPE_ARGS
+        CL_DEVICE_MAX_PIPE_ARGS
         | CL_DEVICE_PIPE_MAX_ACTIVE_RESERVATIONS
         | CL_DEVICE_PIPE_MAX_PACKET_SIZE
         | CL_DEVICE_QUEUE_ON_DEVICE_PREFERRED_SIZE
@@ -232,14 +237,6 @@ fn absent_feature(name: cl_device_info, out: Answer) -> Result<()> {
         | CL_DEVICE_MAX_ON_DEVICE_EVENTS
         | CL_DEVICE_MAX_NUM_SUB_GROUPS
         | CL_DEVICE_PARTITION_MAX_SUB_DEVICES => out.put::<cl_uint>(0),
-
-        CL_DEVICE_IMAGE2D_MAX_WIDTH
-        | CL_DEVICE_IMAGE2D_MAX_HEIGHT
-        | CL_DEVICE_IMAGE3D_MAX_WIDTH
-        | CL_DEVICE_IMAGE3D_MAX_HEIGHT
-        | CL_DEVICE_IMAGE3D_MAX_DEPTH
-        | CL_DEVICE_IMAGE_MAX_BUFFER_SIZE
-        | CL_DEVICE_IMAGE_MAX_ARRAY_SIZE => out.put::<usize>(0),
 
         CL_DEVICE_QUEUE_ON_DEVICE_PROPERTIES
         | CL_DEVICE_DEVICE_ENQUEUE_CAPABILITIES

@@ -14,9 +14,10 @@ use crate::memory::Memory;
 use crate::object::{release, retain};
 use crate::program::Program;
 use crate::queue::Queue;
+use crate::sampler::Sampler;
 use crate::{
-    absent, build, command, context, device, event, kernel, launch, map, memory, platform, program, queue,
-    svm, transfer,
+    absent, build, command, context, device, event, image, kernel, launch, map, memory, platform, program,
+    queue, sampler, svm, transfer,
 };
 
 // SAFETY: each slot is an optional function, so zero is `None`.
@@ -105,6 +106,26 @@ pub static TABLE: cl_icd_dispatch = table! {
     clEnqueueUnmapMemObject: map::unmap,
     clEnqueueMigrateMemObjects: map::migrate,
 
+    clCreateImage: image::create::create,
+    clCreateImageWithProperties: image::create::create_with_properties,
+    clCreateImage2D: image::create::create_2d,
+    clCreateImage3D: image::create::create_3d,
+    clGetSupportedImageFormats: image::supported_formats,
+    clGetImageInfo: image::get_info,
+    clEnqueueReadImage: image::transfer::read,
+    clEnqueueWriteImage: image::transfer::write,
+    clEnqueueCopyImage: image::transfer::copy,
+    clEnqueueCopyImageToBuffer: image::transfer::copy_to_buffer,
+    clEnqueueCopyBufferToImage: image::transfer::copy_from_buffer,
+    clEnqueueFillImage: image::transfer::fill,
+    clEnqueueMapImage: image::transfer::map,
+
+    clCreateSampler: sampler::create,
+    clCreateSamplerWithProperties: sampler::create_with_properties,
+    clRetainSampler: retain::<Sampler>,
+    clReleaseSampler: release::<Sampler>,
+    clGetSamplerInfo: get_info::<Sampler>,
+
     clSVMAlloc: svm::allocate,
     clSVMFree: svm::free,
     clEnqueueSVMFree: svm::enqueue_free,
@@ -155,7 +176,6 @@ pub static TABLE: cl_icd_dispatch = table! {
     clEnqueueBarrier: command::barrier,
     clEnqueueWaitForEvents: command::wait_for_events,
 
-    clGetSupportedImageFormats: absent::image_formats,
     clGetGLContextInfoKHR: absent::gl_context_info,
 };
 

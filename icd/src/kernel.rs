@@ -11,10 +11,12 @@ use smallvec::SmallVec;
 use crate::abi::{Out, Text};
 use crate::device::{self, Device};
 use crate::error::{Result, creating, entry, reject, require};
+use crate::image;
 use crate::info::{self, Answer, Query};
 use crate::memory::Memory;
-use crate::object::{Counted, Handle, Kind, Object, Ref};
+use crate::object::{Borrowed, Counted, Handle, Kind, Object, Ref};
 use crate::program::Program;
+use crate::sampler::Sampler;
 
 pub struct Kernel {
     pub runtime: runtime::Kernel,
@@ -48,14 +50,27 @@ impl Kernel {
     }
 
     #[inline]
-    fn buffer_argument(&self, handle: &Handle<Memory>) -> Result<Option<Ref<Memory>>> {
-        if handle.is_null() {
-            return Ok(None);
-        }
+    fn memory_argument<'a>(&self, handle: &'a Handle<Memory>) -> Result<Borrowed<'a, Memory>> {
         let memory = handle.get()?;
         let ours = Ref::ptr_eq(&memory.context, &self.program.context);
-        require!(ours, CL_INVALID_MEM_OBJECT, "the buffer belongs to another context");
-        Ok(Some(memory.clone()))
+        require!(ours, CL_INVALID_MEM_OBJECT, "the memory object belongs to another context");
+        Ok(memory)
+    }
+}
+
+/// The handle that is an argument's value. No value counts as a null handle.
+///
+/// # Safety
+/// Unless it is null, `value` points to a handle, which is null or outlives the result.
+#[inline]
+unsafe fn handle_at<T: Kind>(value: *const c_void) -> Handle<T> {
+    // SAFETY: the caller vouches for both.
+    unsafe {
+        Handle::from_raw(if value.is_null() {
+            ptr::null_mut()
+        } else {
+            value.cast::<cl_mem>().read_unaligned()
+        })
     }
 }
 
@@ -109,11 +124,15 @@ pub unsafe extern "C" fn set_argument(
 ) -> cl_int {
     entry("clSetKernelArg", || {
         let kernel = kernel.get()?;
-        let &ArgInfo { kind, size: expected, ref name, .. } = kernel.parameter(index)?;
-        let fits = if kind == ArgKind::Local { size > 0 } else { size == expected as usize };
+        let parameter @ &ArgInfo { kind, ref name, .. } = kernel.parameter(index)?;
+        let fits = match kind {
+            ArgKind::Value => size == parameter.size as usize,
+            ArgKind::Local => size > 0,
+            _ => size == size_of::<cl_mem>(),
+        };
         require!(fits, CL_INVALID_ARG_SIZE, "argument {index} ({name}) cannot have {size} bytes");
         let argument = match kind {
-            ArgKind::Value | ArgKind::Image(_) | ArgKind::Sampler => {
+            ArgKind::Value => {
                 require!(
                     !value.is_null(),
                     CL_INVALID_ARG_VALUE,
@@ -133,17 +152,28 @@ pub unsafe extern "C" fn set_argument(
             }
             ArgKind::Global | ArgKind::Constant => {
                 // SAFETY: unless it is null, the application gives one handle.
-                let handle = unsafe {
-                    Handle::from_raw(if value.is_null() {
-                        ptr::null_mut()
-                    } else {
-                        value.cast::<cl_mem>().read_unaligned()
-                    })
-                };
-                let memory = kernel.buffer_argument(&handle)?;
+                let handle = unsafe { handle_at(value) };
+                let memory = (!handle.is_null()).then(|| kernel.memory_argument(&handle)).transpose()?;
+                memory.as_ref().map(|memory| memory.require_buffer()).transpose()?;
                 let writable = kind == ArgKind::Global
                     && memory.as_ref().is_some_and(|memory| memory.kernels_may_write());
                 Argument::Buffer { buffer: memory.map(|memory| memory.buffer.clone()), writable }
+            }
+            ArgKind::Image(_) => {
+                // SAFETY: as above.
+                let handle = unsafe { handle_at(value) };
+                let memory = kernel.memory_argument(&handle)?;
+                image::check_argument(&memory, parameter)?;
+                let writable = matches!(parameter.access, Access::WriteOnly | Access::ReadWrite);
+                Argument::Buffer { buffer: Some(memory.buffer.clone()), writable }
+            }
+            ArgKind::Sampler => {
+                // SAFETY: as above.
+                let handle = unsafe { handle_at::<Sampler>(value) };
+                let sampler = handle.get()?;
+                let ours = Ref::ptr_eq(&sampler.context, &kernel.program.context);
+                require!(ours, CL_INVALID_SAMPLER, "the sampler belongs to another context");
+                Argument::Value(SmallVec::from_slice(&sampler.flags().to_ne_bytes()))
             }
         };
         kernel.runtime.set(index as usize, argument);

@@ -20,6 +20,7 @@ mod device;
 mod dispatch;
 mod error;
 mod event;
+mod image;
 mod info;
 mod kernel;
 mod launch;
@@ -32,6 +33,7 @@ mod process;
 mod program;
 mod queue;
 mod rect;
+mod sampler;
 mod svm;
 mod transfer;
 

@@ -1,8 +1,8 @@
-//! Mapping buffers into the host's memory, and migrating them.
+//! Mapping memory objects into the host's memory, and migrating them.
 
 use std::ffi::c_void;
-use std::ops::Range;
 
+use ochre_runtime::Area;
 use ochre_sync::Mutex;
 use opencl_sys::*;
 
@@ -11,18 +11,18 @@ use crate::command::Order;
 use crate::error::{Result, creating, entry, reject, require};
 use crate::event::Event;
 use crate::memory::Memory;
-use crate::object::Handle;
+use crate::object::{Handle, Ref};
 use crate::queue::Queue;
 
-/// The open maps of a buffer and its sub-buffers.
+/// The open maps of a memory object, and of those that are made from it.
 #[derive(Default)]
 pub struct Mappings(Mutex<Vec<Mapping>>);
 
 struct Mapping {
-    /// The [`Memory::id`] of the buffer or sub-buffer that was mapped.
+    /// The [`Memory::id`] of the object that was mapped.
     owner: usize,
-    /// The bytes as the host sees them.
-    addresses: Range<usize>,
+    /// The bytes, at their host addresses.
+    area: Area,
     writable: bool,
 }
 
@@ -31,15 +31,14 @@ impl Mappings {
         self.0.lock().iter().filter(|mapping| mapping.owner == owner.id()).count()
     }
 
-    /// Forgets the maps that a released sub-buffer left open.
+    /// Forgets the maps that a released object left open.
     pub fn forget(&self, owner: &Memory) {
         self.0.lock().retain(|mapping| mapping.owner != owner.id());
     }
 
     fn add(&self, new: Mapping) -> Result<()> {
         let mut open = self.0.lock();
-        let Range { start, end } = new.addresses;
-        let clashes = |old: &Mapping| old.writable && old.addresses.start < end && start < old.addresses.end;
+        let clashes = |old: &Mapping| old.writable && old.area.overlaps(new.area);
         let free = !new.writable || !open.iter().any(clashes);
         require!(free, CL_INVALID_OPERATION, "some of the range is already mapped for writing");
         open.push(new);
@@ -50,7 +49,7 @@ impl Mappings {
     fn take(&self, owner: &Memory, address: usize) -> Option<Mapping> {
         let mut open = self.0.lock();
         let index =
-            open.iter().rposition(|open| (open.owner, open.addresses.start) == (owner.id(), address))?;
+            open.iter().rposition(|open| (open.owner, open.area.side.offset) == (owner.id(), address))?;
         Some(open.remove(index))
     }
 }
@@ -87,27 +86,37 @@ pub unsafe extern "C" fn map(
         let queue = queue.get()?;
         let memory = memory.on(&queue)?;
         require!(size > 0, CL_INVALID_VALUE, "size is 0");
-        let range = memory.range(offset, size)?;
-        let needs_contents = needs_contents(flags)?;
-        if flags & CL_MAP_READ != 0 {
-            memory.allow_host_read()?;
-        }
-        if flags & !CL_MAP_READ != 0 {
-            memory.allow_host_write()?;
-        }
-        let address = memory.buffer.host_address()?.wrapping_add(offset);
-        let (mappings, start) = (&memory.root().mappings, address.addr());
-        mappings.add(Mapping {
-            owner: memory.id(),
-            addresses: start..start + size,
-            writable: flags != CL_MAP_READ,
-        })?;
-        let submitted = order.submit(&queue, CL_COMMAND_MAP_BUFFER, |when| {
-            queue.runtime.map(when, &memory.buffer, range, needs_contents)
-        });
-        submitted.inspect_err(|_| _ = mappings.take(&memory, start))?;
-        Ok(address.cast())
+        open(&queue, &memory, memory.range(offset, size)?.into(), flags, CL_COMMAND_MAP_BUFFER, order)
     })
+}
+
+/// Maps an area of a buffer or an image, and returns the address of its first byte.
+pub fn open(
+    queue: &Ref<Queue>,
+    memory: &Memory,
+    area: Area,
+    flags: cl_map_flags,
+    command: cl_command_type,
+    order: Order<'_>,
+) -> Result<*mut c_void> {
+    let needs_contents = needs_contents(flags)?;
+    if flags & CL_MAP_READ != 0 {
+        memory.allow_host_read()?;
+    }
+    if flags & !CL_MAP_READ != 0 {
+        memory.allow_host_write()?;
+    }
+    let (start, mappings) = (memory.buffer.host_address()?, &memory.root().mappings);
+    let address = start.wrapping_add(area.side.offset);
+    mappings.add(Mapping {
+        owner: memory.id(),
+        area: area.after(start.addr()),
+        writable: flags != CL_MAP_READ,
+    })?;
+    let submitted =
+        order.submit(queue, command, |when| queue.runtime.map(when, &memory.buffer, area, needs_contents));
+    submitted.inspect_err(|_| _ = mappings.take(memory, address.addr()))?;
+    Ok(address.cast())
 }
 
 pub unsafe extern "C" fn unmap(
@@ -122,19 +131,15 @@ pub unsafe extern "C" fn unmap(
     let order = unsafe { Order::new(count, after, event) };
     entry("clEnqueueUnmapMemObject", || {
         let queue = queue.get()?;
-        let memory = memory.on(&queue)?;
+        let memory = memory.any_on(&queue)?;
         let mappings = &memory.root().mappings;
         let Some(mapping) = mappings.take(&memory, address.addr()) else {
-            reject!(CL_INVALID_VALUE, "{address:p} is not a map of this buffer")
+            reject!(CL_INVALID_VALUE, "{address:p} is not a map of this object")
         };
         let submitted = order.submit(&queue, CL_COMMAND_UNMAP_MEM_OBJECT, |when| {
-            let offset = address.addr() - memory.buffer.host_address()?.addr();
-            queue.runtime.unmap(
-                when,
-                &memory.buffer,
-                offset..offset + mapping.addresses.len(),
-                mapping.writable,
-            )
+            let mut area = mapping.area;
+            area.side.offset -= memory.buffer.host_address()?.addr();
+            queue.runtime.unmap(when, &memory.buffer, area, mapping.writable)
         });
         submitted.inspect_err(|_| mappings.0.lock().push(mapping))
     })
@@ -154,7 +159,7 @@ pub unsafe extern "C" fn migrate(
         unsafe { (List::new("mem_objects", memory_count, memories), Order::new(count, after, event)) };
     entry("clEnqueueMigrateMemObjects", || {
         let queue = queue.get()?;
-        let buffers = memories.required()?.iter().map(|memory| Ok(memory.on(&queue)?.buffer.clone()));
+        let buffers = memories.required()?.iter().map(|memory| Ok(memory.any_on(&queue)?.buffer.clone()));
         let buffers: Vec<_> = buffers.collect::<Result<_>>()?;
         check_migration(flags)?;
         let to_host = flags & CL_MIGRATE_MEM_OBJECT_HOST != 0;

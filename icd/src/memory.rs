@@ -1,4 +1,4 @@
-//! Buffers and sub-buffers.
+//! Memory objects, and the making of buffers and sub-buffers.
 
 use std::ffi::c_void;
 use std::ops::Range;
@@ -12,6 +12,7 @@ use crate::abi::{Out, Properties, UserData};
 use crate::context::{self, Callback, Context};
 use crate::device::BASE_ALIGN;
 use crate::error::{Result, creating, entry, reject, require};
+use crate::image::Layout;
 use crate::info::{self, Answer, Query};
 use crate::map::Mappings;
 use crate::object::{Borrowed, Counted, Handle, Kind, Object, Ref};
@@ -27,13 +28,16 @@ pub struct Memory {
     pub context: Ref<Context>,
     /// Used only in the [`root`](Self::root).
     pub mappings: Mappings,
-    /// Where a sub-buffer starts in its parent; otherwise 0.
+    /// Where it starts in the [`root`](Self::root).
     pub offset: usize,
+    /// None for a buffer.
+    pub image: Option<Layout>,
+    pub properties: Vec<cl_mem_properties>,
+    /// The object whose bytes a sub-buffer or an image shares.
     parent: Option<Ref<Memory>>,
     /// Its bytes are part of an SVM allocation.
     in_svm: bool,
     flags: cl_mem_flags,
-    properties: Vec<cl_mem_properties>,
 }
 
 impl Kind for Memory {
@@ -49,7 +53,7 @@ impl Counted for Memory {
 impl Drop for Memory {
     fn drop(&mut self) {
         if let Some(parent) = &self.parent {
-            parent.mappings.forget(self);
+            parent.root().mappings.forget(self);
         }
     }
 }
@@ -58,21 +62,136 @@ impl Handle<Memory> {
     /// The buffer, if `queue` can use it.
     #[inline]
     pub fn on(&self, queue: &Queue) -> Result<Borrowed<'_, Memory>> {
+        let memory = self.any_on(queue)?;
+        memory.require_buffer()?;
+        Ok(memory)
+    }
+
+    /// The buffer or image, if `queue` can use it.
+    #[inline]
+    pub fn any_on(&self, queue: &Queue) -> Result<Borrowed<'_, Memory>> {
         let memory = self.get()?;
-        context::same(&queue.context, &memory.context, "the buffer")?;
+        context::same(&queue.context, &memory.context, "the memory object")?;
         Ok(memory)
     }
 }
 
 impl Memory {
-    /// The buffer that owns the bytes.
+    /// A buffer whose flags, size and host pointer have been checked.
+    ///
+    /// # Safety
+    /// If `flags` name it, `host` points to `size` bytes, which last as long as the specification asks.
+    pub unsafe fn new(
+        context: &Ref<Context>,
+        flags: cl_mem_flags,
+        size: usize,
+        host: *mut c_void,
+    ) -> Result<Self> {
+        let backing = if flags & CL_MEM_USE_HOST_PTR != 0 {
+            Backing::Borrowed(host.cast())
+        } else if flags & CL_MEM_ALLOC_HOST_PTR != 0 {
+            Backing::PinnedHost
+        } else {
+            Backing::Device
+        };
+        let initial = (flags & CL_MEM_COPY_HOST_PTR != 0).then_some(host.cast_const().cast());
+        let shared = match backing {
+            Backing::Borrowed(start) => context.svm.find(start.addr(), size, CL_INVALID_BUFFER_SIZE)?,
+            _ => None,
+        };
+        Ok(Self {
+            in_svm: shared.is_some(),
+            buffer: match shared {
+                Some((allocation, range)) => allocation.view(range),
+                // SAFETY: the caller vouches for `host`.
+                None => unsafe { Buffer::new(&context.runtime, size, backing, initial) }?,
+            },
+            context: context.clone(),
+            mappings: Mappings::default(),
+            offset: 0,
+            image: None,
+            properties: Vec::new(),
+            parent: None,
+            flags: if flags == 0 { CL_MEM_READ_WRITE } else { flags },
+        })
+    }
+
+    /// A buffer over a range of another object.
+    pub fn view(parent: &Ref<Self>, range: Range<usize>, flags: cl_mem_flags) -> Self {
+        Self {
+            offset: parent.offset + range.start,
+            buffer: parent.buffer.view(range),
+            context: parent.context.clone(),
+            mappings: Mappings::default(),
+            image: None,
+            properties: Vec::new(),
+            parent: Some(parent.clone()),
+            in_svm: parent.in_svm,
+            flags,
+        }
+    }
+
+    /// Makes an image of a new buffer that holds all its pixels.
+    pub fn into_image(mut self, layout: Layout) -> Self {
+        self.buffer = self.buffer.as_image(layout.argument());
+        self.image = Some(layout);
+        self
+    }
+
+    #[inline]
+    pub fn require_buffer(&self) -> Result<()> {
+        require!(self.image.is_none(), CL_INVALID_MEM_OBJECT, "an image stands where a buffer should");
+        Ok(())
+    }
+
+    /// The layout of an object that must be an image.
+    pub fn layout(&self) -> Result<&Layout> {
+        match &self.image {
+            Some(layout) => Ok(layout),
+            None => reject!(CL_INVALID_MEM_OBJECT, "a buffer stands where an image should"),
+        }
+    }
+
+    /// The object that owns the bytes.
     pub fn root(&self) -> &Self {
-        self.parent.as_ref().map_or(self, |parent| parent)
+        self.parent.as_ref().map_or(self, |parent| parent.root())
+    }
+
+    /// The object that this one was made from, or null.
+    pub fn parent_handle(&self) -> cl_mem {
+        self.parent.as_ref().map_or(ptr::null_mut(), |parent| parent.handle())
+    }
+
+    /// The application's memory that holds the bytes, or null.
+    pub fn host_pointer(&self) -> Result<*mut u8> {
+        Ok(if self.flags & CL_MEM_USE_HOST_PTR == 0 {
+            ptr::null_mut()
+        } else {
+            self.buffer.host_address()?
+        })
+    }
+
+    /// The flags of an object made from this one, which may narrow its access but not widen it.
+    pub fn inherited(&self, asked: cl_mem_flags) -> Result<cl_mem_flags> {
+        check_flags(asked, KERNEL_ACCESS | HOST_ACCESS)?;
+        let kernel = (self.flags & KERNEL_ACCESS, asked & KERNEL_ACCESS);
+        let host = (self.flags & HOST_ACCESS, asked & HOST_ACCESS);
+        let choose = |(parent, asked), narrows: bool| match asked {
+            0 => Ok(parent),
+            _ if narrows || parent == 0 || asked == parent => Ok(asked),
+            _ => reject!(CL_INVALID_VALUE, "flag {asked:#x} allows more than the parent's {parent:#x}"),
+        };
+        let kernel: Result<_> = choose(kernel, kernel.0 == CL_MEM_READ_WRITE);
+        Ok(kernel? | choose(host, host.1 == CL_MEM_HOST_NO_ACCESS)? | self.flags & PLACEMENT)
     }
 
     /// Tells this object from all others that are alive.
     pub fn id(&self) -> usize {
         Arc::as_ptr(&self.buffer).addr()
+    }
+
+    pub fn kernels_may_read(&self) -> bool {
+        self.flags & CL_MEM_WRITE_ONLY == 0
     }
 
     pub fn kernels_may_write(&self) -> bool {
@@ -81,13 +200,13 @@ impl Memory {
 
     pub fn allow_host_read(&self) -> Result<()> {
         let forbidden = self.flags & (CL_MEM_HOST_WRITE_ONLY | CL_MEM_HOST_NO_ACCESS);
-        require!(forbidden == 0, CL_INVALID_OPERATION, "the buffer's flags do not let the host read it");
+        require!(forbidden == 0, CL_INVALID_OPERATION, "the object's flags do not let the host read it");
         Ok(())
     }
 
     pub fn allow_host_write(&self) -> Result<()> {
         let forbidden = self.flags & (CL_MEM_HOST_READ_ONLY | CL_MEM_HOST_NO_ACCESS);
-        require!(forbidden == 0, CL_INVALID_OPERATION, "the buffer's flags do not let the host write it");
+        require!(forbidden == 0, CL_INVALID_OPERATION, "the object's flags do not let the host write it");
         Ok(())
     }
 
@@ -121,18 +240,20 @@ pub fn check_new_flags(flags: cl_mem_flags) -> Result<()> {
     check_flags(flags, KERNEL_ACCESS | HOST_ACCESS | PLACEMENT)
 }
 
-/// The flags of a sub-buffer, which may narrow its parent's access but not widen it.
-fn inherit(parent: cl_mem_flags, asked: cl_mem_flags) -> Result<cl_mem_flags> {
-    check_flags(asked, KERNEL_ACCESS | HOST_ACCESS)?;
-    let kernel = (parent & KERNEL_ACCESS, asked & KERNEL_ACCESS);
-    let host = (parent & HOST_ACCESS, asked & HOST_ACCESS);
-    let choose = |(parent, asked), narrows: bool| match asked {
-        0 => Ok(parent),
-        _ if narrows || parent == 0 || asked == parent => Ok(asked),
-        _ => reject!(CL_INVALID_VALUE, "flag {asked:#x} allows more than the parent's {parent:#x}"),
-    };
-    let kernel: Result<_> = choose(kernel, kernel.0 == CL_MEM_READ_WRITE);
-    Ok(kernel? | choose(host, host.1 == CL_MEM_HOST_NO_ACCESS)? | parent & PLACEMENT)
+/// Checks that there is a host pointer just if the flags name one.
+pub fn check_host(flags: cl_mem_flags, host: *mut c_void) -> Result<()> {
+    let wanted = flags & (CL_MEM_USE_HOST_PTR | CL_MEM_COPY_HOST_PTR) != 0;
+    require!(
+        wanted != host.is_null(),
+        CL_INVALID_HOST_PTR,
+        "host_ptr {host:p} does not fit flags {flags:#x}"
+    );
+    Ok(())
+}
+
+/// The largest object that some device of the context can hold.
+pub fn max_allocation(context: &Context) -> u64 {
+    context.devices.iter().map(|device| device.max_allocation()).max().unwrap_or(0)
 }
 
 /// # Safety
@@ -145,44 +266,17 @@ unsafe fn publish(
     host: *mut c_void,
 ) -> Result<cl_mem> {
     check_new_flags(flags)?;
-    let most = context.devices.iter().map(|device| device.max_allocation()).max().unwrap_or(0);
+    let most = max_allocation(context);
     require!(
         (1..=most).contains(&(size as u64)),
         CL_INVALID_BUFFER_SIZE,
         "size {size} is not from 1 to {most}"
     );
-    let wants_host = flags & (CL_MEM_USE_HOST_PTR | CL_MEM_COPY_HOST_PTR) != 0;
-    require!(
-        wants_host != host.is_null(),
-        CL_INVALID_HOST_PTR,
-        "host_ptr {host:p} does not fit flags {flags:#x}"
-    );
-    let backing = if flags & CL_MEM_USE_HOST_PTR != 0 {
-        Backing::Borrowed(host.cast())
-    } else if flags & CL_MEM_ALLOC_HOST_PTR != 0 {
-        Backing::PinnedHost
-    } else {
-        Backing::Device
-    };
-    let initial = (flags & CL_MEM_COPY_HOST_PTR != 0).then_some(host.cast_const().cast());
-    let shared = match backing {
-        Backing::Borrowed(start) => context.svm.find(start.addr(), size, CL_INVALID_BUFFER_SIZE)?,
-        _ => None,
-    };
-    Ok(Object::publish(Memory {
-        in_svm: shared.is_some(),
-        buffer: match shared {
-            Some((allocation, range)) => allocation.view(range),
-            // SAFETY: the caller vouches for `host`.
-            None => unsafe { Buffer::new(&context.runtime, size, backing, initial) }?,
-        },
-        context: context.clone(),
-        mappings: Mappings::default(),
-        offset: 0,
-        parent: None,
-        flags: if flags == 0 { CL_MEM_READ_WRITE } else { flags },
-        properties: properties.into(),
-    }))
+    check_host(flags, host)?;
+    // SAFETY: the caller vouches for `host`.
+    let mut buffer = unsafe { Memory::new(context, flags, size, host) }?;
+    buffer.properties = properties.into();
+    Ok(Object::publish(buffer))
 }
 
 pub unsafe extern "C" fn create(
@@ -223,8 +317,9 @@ pub unsafe extern "C" fn create_sub_buffer(
 ) -> cl_mem {
     creating("clCreateSubBuffer", code, || {
         let parent = parent.get()?;
+        parent.require_buffer()?;
         require!(parent.parent.is_none(), CL_INVALID_MEM_OBJECT, "the buffer is itself a sub-buffer");
-        let flags = inherit(parent.flags, flags)?;
+        let flags = parent.inherited(flags)?;
         require!(
             kind == CL_BUFFER_CREATE_TYPE_REGION,
             CL_INVALID_VALUE,
@@ -241,16 +336,7 @@ pub unsafe extern "C" fn create_sub_buffer(
             CL_MISALIGNED_SUB_BUFFER_OFFSET,
             "origin {origin} is not a multiple of {BASE_ALIGN}"
         );
-        Ok(Object::publish(Memory {
-            buffer: parent.buffer.view(range),
-            context: parent.context.clone(),
-            mappings: Mappings::default(),
-            offset: origin,
-            parent: Some(parent.clone()),
-            in_svm: parent.in_svm,
-            flags,
-            properties: Vec::new(),
-        }))
+        Ok(Object::publish(Memory::view(&parent, range, flags)))
     })
 }
 
@@ -271,18 +357,17 @@ impl Query for Memory {
 
     fn query(memory: &Ref<Self>, name: cl_mem_info, out: Answer) -> Result<()> {
         match name {
-            CL_MEM_TYPE => out.put::<cl_mem_object_type>(CL_MEM_OBJECT_BUFFER),
+            CL_MEM_TYPE => {
+                out.put::<cl_mem_object_type>(memory.image.map_or(CL_MEM_OBJECT_BUFFER, |image| image.kind))
+            }
             CL_MEM_FLAGS => out.put::<cl_mem_flags>(memory.flags),
-            CL_MEM_SIZE => out.put::<usize>(memory.buffer.len()),
-            CL_MEM_HOST_PTR if memory.flags & CL_MEM_USE_HOST_PTR == 0 => out.put::<*mut u8>(ptr::null_mut()),
-            CL_MEM_HOST_PTR => out.put::<*mut u8>(memory.buffer.host_address()?),
+            CL_MEM_SIZE => out.put::<usize>(memory.image.map_or(memory.buffer.len(), |image| image.size())),
+            CL_MEM_HOST_PTR => out.put::<*mut u8>(memory.host_pointer()?),
             CL_MEM_MAP_COUNT => out.put::<cl_uint>(memory.root().mappings.count(memory) as cl_uint),
             CL_MEM_REFERENCE_COUNT => out.put::<cl_uint>(memory.references()),
             CL_MEM_CONTEXT => out.put::<cl_context>(memory.context.handle()),
-            CL_MEM_ASSOCIATED_MEMOBJECT => {
-                out.put::<cl_mem>(memory.parent.as_ref().map_or(ptr::null_mut(), |parent| parent.handle()))
-            }
-            CL_MEM_OFFSET => out.put::<usize>(memory.offset),
+            CL_MEM_ASSOCIATED_MEMOBJECT => out.put::<cl_mem>(memory.parent_handle()),
+            CL_MEM_OFFSET => out.put::<usize>(if memory.image.is_some() { 0 } else { memory.offset }),
             CL_MEM_USES_SVM_POINTER => out.flag(memory.in_svm),
             CL_MEM_PROPERTIES => out.list::<cl_mem_properties>(&memory.properties),
             _ => info::unknown(name),

@@ -21,7 +21,11 @@ pub const NUMERIC_VERSION: cl_version = make_version(3, 0, 0);
 
 /// The extensions of the platform, which every device shares.
 pub fn extensions() -> impl Iterator<Item = (&'static str, Version)> {
-    LANGUAGE.extensions.iter().copied().chain([("cl_khr_icd", (1, 0, 0))])
+    LANGUAGE
+        .extensions
+        .iter()
+        .copied()
+        .chain([("cl_khr_icd", (1, 0, 0)), ("cl_khr_image2d_from_buffer", (1, 0, 0))])
 }
 
 pub static PLATFORM: LazyLock<Ref<Platform>> = LazyLock::new(|| {

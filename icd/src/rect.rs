@@ -1,7 +1,5 @@
 //! The geometry of rectangle transfers.
 
-use std::ops::Range;
-
 use ochre_runtime::{Rect, Side};
 use opencl_sys::CL_INVALID_VALUE;
 
@@ -56,21 +54,6 @@ pub fn between(
     Ok(Rect { size, from: from.side(size, from_len)?, to: to.side(size, to_len)? })
 }
 
-/// Whether the sides share a byte, when they start at these offsets in one buffer.
-pub fn overlaps(rect: &Rect, from_base: usize, to_base: usize) -> bool {
-    let mut written = rows(rect.size, &rect.to, to_base).peekable();
-    rows(rect.size, &rect.from, from_base).any(|read| {
-        while written.next_if(|row| row.end <= read.start).is_some() {}
-        written.peek().is_some_and(|row| row.start < read.end)
-    })
-}
-
-/// A side's rows, in ascending order.
-fn rows([width, height, depth]: [usize; 3], side: &Side, base: usize) -> impl Iterator<Item = Range<usize>> {
-    let start = move |z, y| base + side.offset + z * side.slice_pitch + y * side.row_pitch;
-    (0..depth).flat_map(move |z| (0..height).map(move |y| start(z, y)..start(z, y) + width))
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -100,18 +83,6 @@ mod tests {
             assert!(
                 between(Some(&region), place(&origin, 0, 0, ANY_LEN), place(&[0; 3], 0, 0, ANY_LEN)).is_err()
             );
-        }
-    }
-
-    #[test]
-    fn overlap_is_exact() {
-        let size = [2, 2, 2];
-        for (offset, row_pitch, rows_in_slice) in (0..40).flat_map(|n| [(n, 2, 2), (n, 4, 3), (n, 5, 2)]) {
-            let to = Side { offset, row_pitch, slice_pitch: row_pitch * rows_in_slice };
-            let rect = Rect { size, from: Side { offset: 9, row_pitch: 4, slice_pitch: 12 }, to };
-            let read: Vec<_> = rows(size, &rect.from, 3).flatten().collect();
-            let shared = rows(size, &rect.to, 0).flatten().any(|byte| read.contains(&byte));
-            assert_eq!(overlaps(&rect, 3, 0), shared, "offset {offset}, pitch {row_pitch}");
         }
     }
 }

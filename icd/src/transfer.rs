@@ -17,18 +17,18 @@ use crate::queue::Queue;
 use crate::rect::{self, ANY_LEN, Placement};
 
 /// The checked parts of a read, write or copy.
-struct Transfer<'a> {
-    queue: &'a Ref<Queue>,
-    command: cl_command_type,
-    rect: Rect,
-    order: Order<'a>,
+pub struct Transfer<'a> {
+    pub queue: &'a Ref<Queue>,
+    pub command: cl_command_type,
+    pub rect: Rect,
+    pub order: Order<'a>,
 }
 
 impl Transfer<'_> {
     /// # Safety
     /// Unless `host` is null, the rectangle's side there stays writable until the command ends.
     #[inline]
-    unsafe fn read(self, memory: &Memory, host: *mut c_void) -> Result<()> {
+    pub unsafe fn read(self, memory: &Memory, host: *mut c_void) -> Result<()> {
         require!(!host.is_null(), CL_INVALID_VALUE, "ptr is null");
         memory.allow_host_read()?;
         // SAFETY: the caller vouches for the host's side, and the buffer's has been checked.
@@ -38,15 +38,17 @@ impl Transfer<'_> {
     /// # Safety
     /// Unless `host` is null, the rectangle's side there stays readable until the command ends.
     #[inline]
-    unsafe fn write(self, memory: &Memory, host: *const c_void) -> Result<()> {
+    pub unsafe fn write(self, memory: &Memory, host: *const c_void) -> Result<()> {
         require!(!host.is_null(), CL_INVALID_VALUE, "ptr is null");
         memory.allow_host_write()?;
         // SAFETY: the caller vouches for the host's side, and the buffer's has been checked.
         self.submit(|queue, when, rect| unsafe { queue.write(when, &memory.buffer, rect, host.cast()) })
     }
 
-    fn copy(self, from: &Memory, to: &Memory) -> Result<()> {
-        let overlaps = ptr::eq(from.root(), to.root()) && rect::overlaps(&self.rect, from.offset, to.offset);
+    pub fn copy(self, from: &Memory, to: &Memory) -> Result<()> {
+        let [read, written] = self.rect.areas();
+        let overlaps =
+            ptr::eq(from.root(), to.root()) && read.after(from.offset).overlaps(written.after(to.offset));
         require!(!overlaps, CL_MEM_COPY_OVERLAP, "the source and the destination overlap");
         self.submit(|queue, when, rect| queue.copy(when, &from.buffer, &to.buffer, rect))
     }

@@ -1,9 +1,10 @@
-//! Buffers and sub-buffers.
+//! Buffers, sub-buffers and the memory of images.
 
 use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
+use ochre_abi::ImageArgument;
 use ochre_blit::{Access, Backing, Intent, Region, Site, Store};
 
 use crate::destructors::Destructors;
@@ -14,6 +15,8 @@ pub struct Buffer {
     // Fields drop in this order: the memory goes before the callbacks, and they before the parent's.
     pub(crate) store: Arc<Store>,
     pub(crate) range: Range<usize>,
+    /// How kernels see the bytes, if they are an image's. Its address is 0.
+    pub(crate) image: Option<ImageArgument>,
     destructors: Destructors,
     _parent: Option<Arc<Self>>,
     context: Arc<Context>,
@@ -43,14 +46,31 @@ impl Buffer {
 
     fn whole(context: &Arc<Context>, store: Arc<Store>, len: usize) -> Arc<Self> {
         let destructors = Destructors::new(context.scheduler());
-        Arc::new(Self { store, range: 0..len, destructors, _parent: None, context: context.clone() })
+        Arc::new(Self {
+            store,
+            range: 0..len,
+            image: None,
+            destructors,
+            _parent: None,
+            context: context.clone(),
+        })
     }
 
     /// A sub-buffer.
     pub fn view(self: &Arc<Self>, range: Range<usize>) -> Arc<Self> {
+        self.part(range, None)
+    }
+
+    /// The same bytes as an image, whose pixels all lie within them.
+    pub fn as_image(self: &Arc<Self>, image: ImageArgument) -> Arc<Self> {
+        self.part(0..self.len(), Some(image))
+    }
+
+    fn part(self: &Arc<Self>, range: Range<usize>, image: Option<ImageArgument>) -> Arc<Self> {
         Arc::new(Self {
             store: self.store.clone(),
             range: self.in_store(range),
+            image,
             destructors: Destructors::new(self.context.scheduler()),
             _parent: Some(self.clone()),
             context: self.context.clone(),

@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, Weak};
 
-use ochre_abi::{ArgInfo, ArgKind, KernelInfo};
+use ochre_abi::{Access, ArgInfo, ArgKind, KernelInfo};
 use ochre_sync::Mutex;
 use smallvec::SmallVec;
 
@@ -100,7 +100,7 @@ impl Kernel {
                 Slot::Unset => return Err(self.missing(index, "has not been set")),
                 Slot::Plain(argument) => argument.clone(),
                 &Slot::Buffer { ref buffer, writable } => match buffer.upgrade() {
-                    None => return Err(self.missing(index, "is a buffer that has been released")),
+                    None => return Err(self.missing(index, "is a memory object that has been released")),
                     buffer => Argument::Buffer { buffer, writable },
                 },
             });
@@ -136,8 +136,8 @@ impl Clone for Kernel {
 }
 
 fn same_arguments(one: &KernelInfo, other: &KernelInfo) -> bool {
-    fn signature(arg: &ArgInfo) -> (ArgKind, u32, &str) {
-        (arg.kind, arg.size, &arg.type_name)
+    fn signature(arg: &ArgInfo) -> (ArgKind, Access, u32, &str) {
+        (arg.kind, arg.access, arg.size, &arg.type_name)
     }
     one.args.iter().map(signature).eq(other.args.iter().map(signature))
 }

@@ -3,7 +3,7 @@
 use std::sync::atomic::Ordering;
 use std::sync::{Arc, Weak};
 
-use ochre_abi::{Implicit, KernelInfo, LOCAL_ALIGN};
+use ochre_abi::{ImageArgument, Implicit, KernelInfo, LOCAL_ALIGN};
 use ochre_agent::{Dispatch, Error, ErrorKind, Grid};
 use ochre_events::{Batch, Order, Port, Route, Work, rules};
 use smallvec::{SmallVec, smallvec};
@@ -19,7 +19,7 @@ const MAX_DISPATCHES: usize = 1 << 12;
 pub enum Argument {
     /// Plain bytes.
     Value(SmallVec<[u8; 16]>),
-    /// A pointer to a buffer's first byte, or null.
+    /// A pointer to a buffer's first byte, or null; or an image, if the buffer is one.
     Buffer {
         /// The buffer.
         buffer: Option<Arc<Buffer>>,
@@ -87,7 +87,11 @@ impl Launch {
                 Argument::Buffer { buffer: None, .. } => {}
                 Argument::Buffer { buffer: Some(buffer), writable } => {
                     let (address, host) = buffer.store.locate(place)?;
-                    put(&(address + buffer.range.start).to_ne_bytes());
+                    let address = (address + buffer.range.start) as u64;
+                    match buffer.image {
+                        None => put(&address.to_ne_bytes()),
+                        Some(image) => put(bytemuck::bytes_of(&ImageArgument { address, ..image })),
+                    }
                     batch.reads_outside |= host.is_some() && rules::holds(10);
                     batch.writes_outside |= host.is_some() && *writable;
                     buffers.push(buffer.clone());

@@ -27,7 +27,7 @@ pub use host_call::HostFunction;
 pub use kernel::{Arguments, Entry, Kernel};
 pub use launch::{Argument, local_memory};
 pub use ochre_agent::{DeviceKind, Facts, os::now};
-pub use ochre_blit::{Backing, Rect, Side};
+pub use ochre_blit::{Area, Backing, Rect, Side};
 pub use ochre_events::{Event, Failure, QueueOptions, Stage, Status, Times, When};
 pub use operation::{End, Operation};
 pub use platform::Platform;

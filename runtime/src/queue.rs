@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use ochre_blit::{Access, Channel, Intent, Rect, Site, migrating};
+use ochre_blit::{Access, Area, Channel, Intent, Rect, Site, migrating};
 use ochre_events::{Event, QueueOptions, When, Work};
 
 use crate::host_call::{HostCall, HostFunction, Touch};
@@ -73,7 +73,7 @@ impl Queue {
     ) -> Result<Arc<Event>> {
         // SAFETY: the caller's promise.
         let work = unsafe { self.channel.write(buffer.region(self.device)?, rect, from) };
-        self.enqueue(when, work, || vec![self.writing(buffer, &rect)])
+        self.enqueue(when, work, || vec![self.writing(buffer, rect.areas()[1])])
     }
 
     /// Copies between buffers.
@@ -86,38 +86,39 @@ impl Queue {
     ) -> Result<Arc<Event>> {
         // SAFETY: the rectangle has been checked against both buffers.
         let work = unsafe { self.channel.copy(from.region(self.device)?, to.region(self.device)?, rect) };
-        self.enqueue(when, work, || vec![self.reading(from, &rect), self.writing(to, &rect)])
+        self.enqueue(when, work, || vec![self.reading(from, &rect), self.writing(to, rect.areas()[1])])
     }
 
-    /// Repeats a pattern, whose size is a power of two up to 128.
+    /// Repeats a pattern, whose size is a power of two up to 128 and divides the area's pitches.
     pub fn fill(
         &self,
         when: When<'_>,
         buffer: &Arc<Buffer>,
-        range: Range<usize>,
+        area: impl Into<Area>,
         pattern: &[u8],
     ) -> Result<Arc<Event>> {
-        // SAFETY: the range has been checked against the buffer.
-        let work =
-            unsafe { self.channel.fill(buffer.region(self.device)?, range.start, range.len(), pattern) };
-        self.enqueue(when, work, || vec![self.access(buffer, range, Intent::Overwrite)])
+        let area = area.into();
+        // SAFETY: the area has been checked against the buffer.
+        let work = unsafe { self.channel.fill(buffer.region(self.device)?, area, pattern) };
+        self.enqueue(when, work, || vec![self.writing(buffer, area)])
     }
 
-    /// Makes a range appear at [`Buffer::host_address`].
+    /// Makes an area appear at [`Buffer::host_address`].
     pub fn map(
         &self,
         when: When<'_>,
         buffer: &Arc<Buffer>,
-        range: Range<usize>,
+        area: impl Into<Area>,
         needs_contents: bool,
     ) -> Result<Arc<Event>> {
+        let area @ Area { size, side } = area.into();
         if needs_contents && buffer.store.is_mirrored() {
-            let rect = Rect::linear(range.start, range.start, range.len());
+            let rect = Rect { size, from: side, to: side };
             // SAFETY: the work keeps the buffer, and so its host copy.
             return unsafe { self.read(when, buffer, rect, buffer.host_address()?) };
         }
         let access =
-            || Vec::from_iter(needs_contents.then(|| buffer.access(range, Site::Host, Intent::Read)));
+            || Vec::from_iter(needs_contents.then(|| buffer.access(area.span(), Site::Host, Intent::Read)));
         self.enqueue(when, Box::new(Touch { _buffers: vec![buffer.clone()] }), access)
     }
 
@@ -126,15 +127,18 @@ impl Queue {
         &self,
         when: When<'_>,
         buffer: &Arc<Buffer>,
-        range: Range<usize>,
+        area: impl Into<Area>,
         written: bool,
     ) -> Result<Arc<Event>> {
+        let area @ Area { size, side } = area.into();
         if written && buffer.store.is_mirrored() {
-            let rect = Rect::linear(range.start, range.start, range.len());
+            let rect = Rect { size, from: side, to: side };
             // SAFETY: the work keeps the buffer, and so its host copy.
             return unsafe { self.write(when, buffer, rect, buffer.host_address()?) };
         }
-        let access = || Vec::from_iter(written.then(|| buffer.access(range, Site::Host, Intent::Overwrite)));
+        // The gaps between rows were not mapped, so the host's copy of them may be stale.
+        let rows = written.then(|| area.after(0).rows()).into_iter().flatten();
+        let access = || rows.map(|row| buffer.access(row, Site::Host, Intent::Overwrite)).collect();
         self.enqueue(when, Box::new(Touch { _buffers: vec![buffer.clone()] }), access)
     }
 
@@ -222,8 +226,8 @@ impl Queue {
         self.access(buffer, rect.from.span(rect.size), Intent::Read)
     }
 
-    fn writing(&self, buffer: &Buffer, rect: &Rect) -> Access {
-        let intent = if rect.to.is_packed(rect.size) { Intent::Overwrite } else { Intent::Change };
-        self.access(buffer, rect.to.span(rect.size), intent)
+    fn writing(&self, buffer: &Buffer, area: Area) -> Access {
+        let intent = if area.side.is_packed(area.size) { Intent::Overwrite } else { Intent::Change };
+        self.access(buffer, area.span(), intent)
     }
 }

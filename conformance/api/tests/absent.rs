@@ -3,28 +3,6 @@
 use crate::support::*;
 
 #[test]
-fn there_are_no_images_or_samplers() {
-    let (rig, mut count) = (Rig::new(), 9);
-    let (context, buffer, one) = (*rig.context, rig.buffer(&[0]), [1; 3].as_ptr());
-    assert_eq!(device_info(CL_DEVICE_IMAGE_SUPPORT).get::<cl_bool>(), CL_FALSE);
-    ok!(clGetSupportedImageFormats(
-        context,
-        CL_MEM_READ_ONLY,
-        CL_MEM_OBJECT_IMAGE2D,
-        0,
-        null_mut(),
-        &mut count
-    ));
-    assert_eq!(count, 0);
-    creates!(CL_INVALID_OPERATION, clCreateImage(context, 0, null(), null(), null_mut()));
-    creates!(CL_INVALID_CONTEXT, clCreateImage(*buffer, 0, null(), null(), null_mut()));
-    creates!(CL_INVALID_OPERATION, clCreateSampler(context, CL_FALSE, CL_ADDRESS_NONE, CL_FILTER_NEAREST));
-    refused!(CL_INVALID_OPERATION, clEnqueueCopyImage(*rig.queue, *buffer, *buffer, one, one, one));
-    unanswered!(CL_INVALID_MEM_OBJECT, clGetImageInfo(*buffer, CL_IMAGE_WIDTH));
-    gives!(CL_INVALID_SAMPLER, clRetainSampler(*buffer));
-}
-
-#[test]
 fn there_are_no_pipes() {
     let rig = Rig::new();
     assert_eq!(device_info(CL_DEVICE_PIPE_SUPPORT).get::<cl_bool>(), CL_FALSE);

@@ -15,6 +15,8 @@ mod contexts;
 mod devices;
 mod events;
 mod features;
+mod image_transfers;
+mod images;
 mod kernels;
 mod language;
 mod launches;

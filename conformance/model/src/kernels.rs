@@ -50,10 +50,15 @@ impl ModelKernel {
                 Ok(())
             }
             "fill" => {
-                let (to, pattern) = (word(0), (2..10).map(bytes).collect::<Vec<_>>().concat());
-                let Some(part) = cells(to, word(1), &xs) else { return Ok(()) };
-                let filled: Vec<u8> = part.clone().map(|at| pattern[((to + at) % 128) as usize]).collect();
-                cache.write(map, to + part.start, &filled)
+                let pattern = (5..13).map(bytes).collect::<Vec<_>>().concat();
+                for (row, slice) in zs.flat_map(|z| (ys.start..ys.end.min(word(2))).map(move |y| (y, z))) {
+                    let to = word(0) + row * word(3) + slice * word(4);
+                    let Some(part) = cells(to, word(1), &xs) else { continue };
+                    let filled: Vec<u8> =
+                        part.clone().map(|at| pattern[((to + at) % 128) as usize]).collect();
+                    cache.write(map, to + part.start, &filled)?;
+                }
+                Ok(())
             }
             "mix_bytes" => {
                 let (to, len, add) = (word(0) + xs.start, extent[0] as usize, bytes(2)[0]);

@@ -3,6 +3,7 @@
 #[macro_use]
 mod calls;
 mod host;
+mod image;
 mod rig;
 mod version3;
 
@@ -11,5 +12,6 @@ pub use std::ptr::{null, null_mut};
 pub use calls::*;
 pub use cl_sys::*;
 pub use host::*;
+pub use image::*;
 pub use rig::*;
 pub use version3::*;

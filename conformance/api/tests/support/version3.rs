@@ -12,6 +12,7 @@ pub const CL_DEVICE_OPENCL_C_FEATURES: cl_uint = 0x106f;
 pub const CL_DEVICE_PIPE_SUPPORT: cl_uint = 0x1071;
 pub const CL_QUEUE_PROPERTIES_ARRAY: cl_uint = 0x1098;
 pub const CL_MEM_PROPERTIES: cl_uint = 0x110a;
+pub const CL_SAMPLER_PROPERTIES: cl_uint = 0x1158;
 
 unsafe extern "system" {
     pub fn clCreateBufferWithProperties(
