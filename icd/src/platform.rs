@@ -52,7 +52,9 @@ impl Platform {
             | CL_DEVICE_TYPE_GPU
             | CL_DEVICE_TYPE_ACCELERATOR
             | CL_DEVICE_TYPE_CUSTOM;
-        let valid = types == CL_DEVICE_TYPE_ALL || (types != 0 && types & !KNOWN == 0);
+        // OpenCV keeps CL_DEVICE_TYPE_ALL in an `int`, and so passes it with its sign extended.
+        let valid =
+            matches!(types, CL_DEVICE_TYPE_ALL | cl_device_type::MAX) || (types != 0 && types & !KNOWN == 0);
         require!(valid, CL_INVALID_DEVICE_TYPE, "{types:#x} is not a device type");
         let all =
             self.devices.get_or_init(|| process::first_runtime().devices().iter().map(Device::new).collect());

@@ -34,6 +34,7 @@ fn devices_are_listed_by_type_with_gpus_first() {
         found[..count as usize].to_vec()
     };
     assert_eq!([of_type(CL_DEVICE_TYPE_GPU), of_type(CL_DEVICE_TYPE_CPU)].concat(), devices());
+    assert_eq!(of_type(cl_device_type::MAX), devices());
     assert_eq!(of_type(CL_DEVICE_TYPE_DEFAULT), devices()[..1]);
     assert_eq!(of_type(CL_DEVICE_TYPE_ACCELERATOR | CL_DEVICE_TYPE_CUSTOM), []);
     gives!(CL_INVALID_DEVICE_TYPE, clGetDeviceIDs(platform(), 0, 0, null_mut(), &mut 0));
