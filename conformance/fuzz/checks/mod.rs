@@ -1,0 +1,109 @@
+//! What must hold of each parser for any bytes. The fuzzer and the property tests share these.
+//!
+//! A check adds the right checksum or length itself, so that changed bytes reach the parser.
+
+mod options;
+mod printf;
+
+use std::collections::BTreeMap;
+use std::io::{self, ErrorKind};
+
+use ochre_compiler::cache::entry;
+use ochre_compiler::checksum::seal;
+use ochre_compiler::protocol::{Request, Response, receive, send};
+use ochre_compiler::{Binary, Error};
+use ochre_loader::Image;
+
+/// Panics at a fault, and otherwise says whether the parser accepted the bytes.
+pub type Check = fn(&[u8]) -> bool;
+
+/// The stamp of the code in a binary, and the key of a cache entry.
+pub const KEY: u128 = 0x0c43e;
+
+pub fn named(parser: &str) -> Check {
+    match parser {
+        "binary" => binary,
+        "cache" => cache,
+        "loader" => loader,
+        "options" => options::check,
+        "printf" => printf::check,
+        "protocol" => protocol,
+        _ => panic!("there is no parser called {parser}"),
+    }
+}
+
+/// `bytes` with one bit changed. They also choose which.
+fn damaged(bytes: &[u8]) -> Vec<u8> {
+    let choice = bytes.iter().rev().take(4).fold(0, |sum, &byte| sum << 8 | usize::from(byte));
+    let mut changed = bytes.to_vec();
+    changed[choice / 8 % bytes.len()] ^= 1 << (choice % 8);
+    changed
+}
+
+fn binary(body: &[u8]) -> bool {
+    let open = |bytes: &[u8]| match Binary::from_bytes(bytes) {
+        Ok(binary) => Some(binary),
+        Err(Error::InvalidBinary(log)) if log.starts_with("error: the binary ") => None,
+        Err(other) => panic!("{other:?}"),
+    };
+    open(body);
+    let bytes = seal(0, body.to_vec());
+    assert!(open(&damaged(&bytes)).is_none());
+    let Some(binary) = open(&bytes) else { return false };
+    assert_eq!(binary.to_bytes(), bytes);
+    let code = binary.code(KEY);
+    assert!(code.is_none() || binary.code(!KEY).is_none());
+    let written = Binary::new(binary.kind(), binary.ir(), code.as_ref().map(|code| (KEY, code)));
+    let again = open(written.to_bytes()).unwrap();
+    assert_eq!((again.kind(), again.ir(), again.code(KEY)), (binary.kind(), binary.ir(), code));
+    true
+}
+
+fn cache(body: &[u8]) -> bool {
+    entry::decode(KEY, body);
+    let bytes = seal(KEY as u64, body.to_vec());
+    assert_eq!([entry::decode(KEY, &damaged(&bytes)), entry::decode(KEY + 1, &bytes)], [None, None]);
+    let Some(response) = entry::decode(KEY, &bytes) else { return false };
+    assert_eq!(entry::decode(KEY, &entry::encode(KEY, &response)), Some(response));
+    true
+}
+
+/// Every entry point is mapped, and two loads put them at the same distances from each other.
+fn loader(bytes: &[u8]) -> bool {
+    let distances = |image: &Image| {
+        let address = |name| image.entry(name).unwrap() as *const u8;
+        let first = image.symbols().map(address).min().unwrap_or_default();
+        let distance = |name: &str| {
+            let entry = image.entry(name).unwrap() as *const u8;
+            // SAFETY: the loader says that this is code of the image; a fault here is a finding.
+            unsafe { entry.read_volatile() };
+            (name.to_owned(), entry.addr() - first.addr())
+        };
+        image.symbols().map(distance).collect::<BTreeMap<_, _>>()
+    };
+    let Ok(image) = Image::load(bytes) else { return false };
+    assert_eq!(distances(&image), distances(&Image::load(bytes).unwrap()));
+    true
+}
+
+fn protocol(body: &[u8]) -> bool {
+    let frame = [&(body.len() as u32).to_le_bytes(), body].concat();
+    let refusal =
+        |error: io::Error| assert!(matches!(error.kind(), ErrorKind::UnexpectedEof | ErrorKind::InvalidData));
+    macro_rules! accepted_as {
+        ($kind:ty) => {{
+            receive::<$kind>(&mut &*body).err().map(refusal);
+            let cut = receive::<$kind>(&mut &frame[..frame.len() - 1]);
+            assert_eq!(cut.unwrap_err().kind(), ErrorKind::UnexpectedEof);
+            receive::<$kind>(&mut &*frame).map_err(refusal).is_ok_and(|message| {
+                let mut stream = Vec::new();
+                send(&mut stream, &message).unwrap();
+                stream.extend(b"next");
+                let mut rest = &*stream;
+                assert_eq!((receive::<$kind>(&mut rest).unwrap(), rest), (message, &b"next"[..]));
+                true
+            })
+        }};
+    }
+    accepted_as!(String) | accepted_as!(Request) | accepted_as!(Response)
+}
