@@ -9,11 +9,12 @@ import argparse
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor, as_completed
+from fnmatch import fnmatch
 from pathlib import Path
 
 import records
 import suites
-from suites import SUITES, Result, Suite
+from suites import SUITES, Result, Subtest, Suite
 
 HERE = Path(__file__).resolve().parent
 
@@ -24,11 +25,15 @@ def positive(text: str) -> int:
     return int(text)
 
 
+def matching(patterns: list[str]) -> list[Suite]:
+    return [suite for suite in SUITES if any(fnmatch(suite.name, pattern) for pattern in patterns)]
+
+
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
     add("build", type=Path, help="the CTS's build folder")
-    add("suites", nargs="*", metavar="suite", help="the suites to run; by default all that are built")
+    add("suites", nargs="*", metavar="suite", help="names or patterns; by default all that are built")
     add("--device", choices=["cpu", "nvidia", "amd"], default="cpu", help="the kind of device (cpu)")
     add("--index", type=int, default=0, help="which of that kind (0)")
     add("--every", type=positive, default=1, metavar="N", help="run every Nth subtest, in name order")
@@ -45,13 +50,13 @@ def parse_arguments() -> argparse.Namespace:
     add("--publish", metavar="CTS_COMMIT", help="run nothing, and write the results so far to the manual")
     add("--page", type=Path, default=HERE.parent.parent / "docs/conformance.md", help="the manual's page")
     arguments = parser.parse_intermixed_args()
-    if unknown := set(arguments.suites) - {suite.name for suite in SUITES}:
+    if unknown := [name for name in arguments.suites if not matching([name])]:
         parser.error(f"no suite {min(unknown)}; there are {', '.join(suite.name for suite in SUITES)}")
     return arguments
 
 
 def built_suites(build: Path, names: list[str]) -> dict[Suite, Path]:
-    wanted = [suite for suite in SUITES if suite.name in names or not names]
+    wanted = matching(names or ["*"])
     programs = {suite: build.resolve() / "test_conformance" / suite.program for suite in wanted}
     missing = [suite.name for suite, program in programs.items() if not program.is_file()]
     if missing and (names or len(missing) == len(wanted)):
@@ -61,15 +66,15 @@ def built_suites(build: Path, names: list[str]) -> dict[Suite, Path]:
     return {suite: program for suite, program in programs.items() if suite.name not in missing}
 
 
-def run_all(arguments: argparse.Namespace, todo: list[tuple[Suite, Path, str]], journal: Path) -> None:
+def run_all(arguments: argparse.Namespace, todo: list[tuple[Suite, Path, Subtest]], journal: Path) -> None:
     settings = {
         "OCHRE_DEVICES": arguments.device,
         "CL_DEVICE_TYPE": "cpu" if arguments.device == "cpu" else "gpu",
         "CL_DEVICE_INDEX": str(arguments.index),
     }
 
-    def run_one(suite: Suite, program: Path, test: str) -> Result:
-        log = journal.with_name(f"{suite.name}-{test}.log")
+    def run_one(suite: Suite, program: Path, test: Subtest) -> Result:
+        log = journal.with_name(f"{suite.name}-{test.name}.log")
         return suites.run(suite, program, test, log, settings, arguments.timeout)
 
     pool = ThreadPoolExecutor(arguments.jobs)
@@ -86,7 +91,7 @@ def main() -> int:
     arguments = parse_arguments()
     known = records.known_failures(arguments.known, arguments.device)
     programs = built_suites(arguments.build, arguments.suites)
-    tests = {suite: suites.subtests(program) for suite, program in programs.items()}
+    tests = {suite: suites.subtests(suite, program) for suite, program in programs.items()}
     journal = arguments.results.resolve() / arguments.device / "results.jsonl"
     journal.parent.mkdir(parents=True, exist_ok=True)
     if not arguments.publish:
@@ -96,9 +101,9 @@ def main() -> int:
         chosen = [
             (suite, programs[suite], test) for suite in tests for test in tests[suite][:: arguments.every]
         ]
-        run_all(arguments, [job for job in chosen if (job[0].name, job[2]) not in done], journal)
+        run_all(arguments, [job for job in chosen if (job[0].name, job[2].name) not in done], journal)
 
-    current = {(suite.name, test) for suite in tests for test in tests[suite]}
+    current = {(suite.name, test.name) for suite in tests for test in tests[suite]}
     results = [result for key, result in records.load(journal).items() if key in current]
     table = records.table(results, {suite.name: len(names) for suite, names in tests.items()})
     if arguments.publish:

@@ -59,6 +59,14 @@ class Runner(unittest.TestCase):
             page.read_text(), r"(?s)kept.*abc123.*\| api \| full \| 1 \| 1 \| 0 \| 4 \|\n<!-- /amd"
         )
 
+    def test_conversions_are_run_by_number_with_none_left_out(self) -> None:
+        self.program = self.folder / "test_conformance/conversions/test_conversions"
+        self.program.parent.mkdir()
+        self.program.write_text('#!/bin/sh\nseq "$1" $(($1 + $2 - 1)) >>ran\n')
+        self.program.chmod(0o755)
+        self.run_cts([], "conv*")
+        self.assertEqual(sorted(map(int, self.ran())), list(range(1045)))
+
     def test_a_suite_that_is_not_built_is_an_error_when_asked_for(self) -> None:
         refused = self.run_cts([], "--every", "2", "basic")
         self.assertEqual((refused.returncode, refused.stderr), (1, "not built under .: basic\n"))
