@@ -110,7 +110,7 @@ impl Pipeline {
             }
             match flying.pop_front() {
                 Some(oldest) => self.land(oldest)?,
-                None => return staging.slot(len),
+                None => return staging.slot(len, || self.channel.mover.device().has_stranded()),
             }
         }
     }

@@ -1,13 +1,16 @@
 //! The ring of pinned chunks through which both directions are staged (R7).
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use ochre_agent::{Agent, Memory, Pool, Result};
 use ochre_events::rules;
-use ochre_sync::{Condvar, Mutex};
+use ochre_sync::{Condvar, Mutex, MutexGuard};
 
 /// Slots never share a cache line, which a device would otherwise keep from one to the next (R9).
 const SLOT_ALIGN: usize = 256;
+/// How long a thread waits for a slot before it asks whether a fault has taken them.
+const PATIENCE: Duration = Duration::from_millis(100);
 
 /// Chunks are allocated when first needed. Slots are cut from one chunk at a time, and a chunk is
 /// used again only when its last slot has been dropped.
@@ -52,12 +55,15 @@ impl Staging {
     }
 
     /// Waits for a slot. The caller holds none, and gated commands never do, so the wait ends.
-    pub fn slot(self: &Arc<Self>, len: usize) -> Result<Slot> {
+    /// But slots that a fault has `stranded` never come back, and then the ring grows instead.
+    pub fn slot(self: &Arc<Self>, len: usize, stranded: impl Fn() -> bool) -> Result<Slot> {
         let mut state = self.state.lock();
         loop {
-            match self.cut(&mut state, len)? {
-                Some(slot) => return Ok(slot),
-                None => self.freed.wait(&mut state),
+            if let Some(slot) = self.cut(&mut state, len)? {
+                return Ok(slot);
+            }
+            if !self.freed.wait_for(&mut state, PATIENCE) && MutexGuard::unlocked(&mut state, &stranded) {
+                self.add_chunk(&mut state)?;
             }
         }
     }
@@ -79,16 +85,21 @@ impl Staging {
 
     fn empty_chunk(&self, state: &mut State) -> Result<Option<usize>> {
         let empty = state.chunks.iter().position(|chunk| chunk.used == 0);
-        if empty.is_some() || state.chunks.len() == self.limit {
+        if empty.is_some() || state.chunks.len() >= self.limit {
             return Ok(empty);
         }
-        match self.agent.allocate(Pool::Host, self.chunk_size) {
-            Ok(memory) => state.chunks.push(Chunk { memory, used: 0, slots: 0 }),
-            Err(error) if state.chunks.is_empty() => return Err(error),
+        match self.add_chunk(state) {
+            Ok(()) => Ok(Some(state.chunks.len() - 1)),
+            Err(error) if state.chunks.is_empty() => Err(error),
             // A smaller ring still works.
-            Err(_) => return Ok(None),
+            Err(_) => Ok(None),
         }
-        Ok(Some(state.chunks.len() - 1))
+    }
+
+    fn add_chunk(&self, state: &mut State) -> Result<()> {
+        let memory = self.agent.allocate(Pool::Host, self.chunk_size)?;
+        state.chunks.push(Chunk { memory, used: 0, slots: 0 });
+        Ok(())
     }
 }
 

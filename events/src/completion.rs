@@ -1,5 +1,6 @@
 //! The completion thread: it retires the commands that nobody waits for (R17).
 
+use std::io;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
@@ -49,16 +50,20 @@ impl Completion {
         }
     }
 
-    /// Makes the thread look at the devices now.
-    pub fn wake(self: &Arc<Self>) {
+    /// Makes sure that there is a thread.
+    pub fn start(self: &Arc<Self>) -> io::Result<()> {
         let mut started = self.started.lock();
         if !*started {
             let this = self.clone();
-            let spawned = os::spawn("ochre-complete", move || this.serve());
-            *started = spawned.inspect_err(|error| tracing::warn!("no completion thread: {error}")).is_ok();
+            os::spawn("ochre-complete", move || this.serve())?;
+            *started = true;
         }
+        Ok(())
+    }
 
-        drop(started);
+    /// Makes the thread look at the devices now.
+    pub fn wake(self: &Arc<Self>) {
+        _ = self.start().inspect_err(|error| tracing::warn!("no completion thread: {error}"));
         self.bell.ring();
     }
 

@@ -129,6 +129,12 @@ impl Event {
         Ok(Arc::new(Self::new(scheduler, Slot::Unset, parking.map(latch).transpose()?, false)))
     }
 
+    /// Whether this is a user event that is not yet set, and commands wait for it.
+    pub fn holds_commands(&self) -> bool {
+        let inner = self.inner.lock();
+        matches!(inner.slot, Slot::Unset) && !inner.dependents.is_empty()
+    }
+
     /// Completes a user event or fails it with a code, and submits what was held for it. Returns
     /// false if it is not a user event or was set before.
     pub fn set(&self, outcome: std::result::Result<(), i32>) -> bool {

@@ -1,6 +1,8 @@
-//! Threads that start when there are jobs and leave when there are none.
+//! Threads that start when there are jobs and leave when there are none. The last one stays, so
+//! jobs still run once the system has no more threads to give.
 
 use std::collections::VecDeque;
+use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -37,15 +39,29 @@ impl Pool {
         Self(Arc::new(Shared { name, limit, state: Mutex::default(), posted: Condvar::new() }))
     }
 
+    /// Makes sure that there is a thread.
+    pub fn start(&self) -> io::Result<()> {
+        let mut state = self.0.state.lock();
+        if state.threads == 0 { self.add_thread(&mut state) } else { Ok(()) }
+    }
+
+    fn add_thread(&self, state: &mut State) -> io::Result<()> {
+        let shared = self.0.clone();
+        os::spawn(self.0.name, move || shared.serve()).map(|()| state.threads += 1)
+    }
+
+    pub fn is_idle(&self) -> bool {
+        let state = self.0.state.lock();
+        state.busy == 0 && state.jobs.is_empty()
+    }
+
     pub fn post(&self, job: Job) {
         let mut state = self.0.state.lock();
         state.jobs.push_back(job);
-        if state.threads < self.0.limit.min(state.busy + state.jobs.len()) {
-            let shared = self.0.clone();
-            match os::spawn(self.0.name, move || shared.serve()) {
-                Ok(()) => state.threads += 1,
-                Err(error) => tracing::warn!("cannot start a thread for {}: {error}", self.0.name),
-            }
+        if state.threads < self.0.limit.min(state.busy + state.jobs.len())
+            && let Err(error) = self.add_thread(&mut state)
+        {
+            tracing::warn!("cannot start another {} thread: {error}", self.0.name);
         }
         drop(state);
         self.0.posted.notify_one();
@@ -60,11 +76,18 @@ impl Shared {
                 state.busy += 1;
                 MutexGuard::unlocked(&mut state, || contain(job));
                 state.busy -= 1;
-            } else if state.closed || !self.posted.wait_for(&mut state, PATIENCE) && state.jobs.is_empty() {
-                state.threads -= 1;
-                return;
+            } else if state.closed {
+                break;
+            } else if state.threads == 1 {
+                self.posted.wait(&mut state);
+            } else if !self.posted.wait_for(&mut state, PATIENCE)
+                && state.jobs.is_empty()
+                && state.threads > 1
+            {
+                break;
             }
         }
+        state.threads -= 1;
     }
 }
 

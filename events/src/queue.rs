@@ -46,7 +46,10 @@ pub struct Queue {
     order: Mutex<Sequence>,
     /// An error that came after its enqueue had returned.
     error: Mutex<Option<Error>>,
+    listener: OnceLock<Listener>,
 }
+
+type Listener = Box<dyn Fn(&Error) + Send + Sync>;
 
 #[derive(Default)]
 struct Sequence {
@@ -74,6 +77,7 @@ impl Queue {
             ring: OnceLock::new(),
             order: Mutex::default(),
             error: Mutex::default(),
+            listener: OnceLock::new(),
         })
     }
 
@@ -114,14 +118,26 @@ impl Queue {
         }
     }
 
-    /// Waits for all commands so far. It reports an error of the device once; a command that was
-    /// terminated by its wait list is no such error.
+    /// Waits for all commands so far, and then takes the queue's error.
     pub fn finish(&self) -> Result<()> {
         let order = self.order.lock();
         let (open, tail) = (order.open.clone(), order.tail.clone());
         drop(order);
         open.iter().rev().chain(&tail).for_each(|event| event.work_until(Event::is_settled));
-        self.error.lock().take().filter(|_| !self.device.state.lock().exiting).map_or(Ok(()), Err)
+        self.take_error().map_or(Ok(()), Err)
+    }
+
+    /// The first error that came after its enqueue had returned, since the last such call. A command
+    /// that was terminated by its wait list is no such error.
+    pub fn take_error(&self) -> Option<Error> {
+        let error = self.error.lock().take();
+        error.filter(|_| !self.device.state.lock().exiting)
+    }
+
+    /// Tells `listener` of each error that [`Self::take_error`] will give. It runs under locks, so it
+    /// may only pass the news on. A queue keeps its first listener.
+    pub fn on_error(&self, listener: impl Fn(&Error) + Send + Sync + 'static) {
+        self.listener.get_or_init(|| Box::new(listener));
     }
 
     pub(crate) fn may_park(&self) -> bool {
@@ -129,7 +145,10 @@ impl Queue {
     }
 
     pub(crate) fn report(&self, error: Error) {
-        self.error.lock().get_or_insert(error);
+        self.error.lock().get_or_insert_with(|| {
+            self.listener.get().inspect(|listener| listener(&error));
+            error
+        });
     }
 
     fn add(self: &Arc<Self>, when: When<'_>, work: Box<dyn Work>, joins: Joins) -> Result<Arc<Event>> {

@@ -128,7 +128,8 @@ impl Device {
         tracing::error!("a ring of {} has stopped: {error}", self.agent().facts().name);
         let stranded = state.strand(index..index + 1);
         drop(state);
-        self.fail_stranded(stranded, Some(&error));
+        // The host's own rings stop between tasks, and so touch nothing afterwards.
+        self.fail_stranded(stranded, Some(&error), self.capabilities.host_memory);
     }
 
     /// Takes no more work, and fails all that is in flight. Queues `report` it at their next finish.
@@ -140,40 +141,56 @@ impl Device {
         let lanes = state.lanes.len();
         let stranded = state.strand(0..lanes);
         drop(state);
-        self.fail_stranded(stranded, report.then_some(&error));
+        self.fail_stranded(stranded, report.then_some(&error), false);
     }
 
-    fn fail_stranded(&self, stranded: Vec<Flight>, error: Option<&Error>) {
+    /// Unless the device is known to be `at_rest`, it may still touch what these flights keep alive.
+    fn fail_stranded(&self, stranded: Vec<Flight>, error: Option<&Error>, at_rest: bool) {
         let mut next = Worklist::new();
         let owners = || stranded.iter().filter_map(|flight| flight.owner.as_ref());
         for (event, command) in owners() {
             error.inspect(|&error| command.queue.report(error.clone()));
             event.doom(Failure::Device, &mut next);
         }
-        owners().for_each(|(event, _)| event.settle(&mut next));
-        // Nobody can tell whether the device still touches what these flights keep alive.
-        mem::forget(stranded);
+        let events: Vec<_> = owners().map(|(event, _)| event.clone()).collect();
+        if at_rest {
+            discard(stranded)
+        } else {
+            mem::forget(stranded)
+        }
+        events.iter().for_each(|event| event.settle(&mut next));
         advance_all(next, Effort::Submit);
         self.feed();
     }
 
-    /// Prepares for the end of the process: lets running work drain for a moment, fails the rest,
-    /// and leaves the driver alone from then on (R22, R23).
-    pub fn shut_down(&self) {
+    /// Whether a fault has ever made the device give up commands, and with them what they hold.
+    pub fn has_stranded(&self) -> bool {
+        self.state.lock().strandings > 0
+    }
+
+    /// Gives the work that runs, here or on a helper, a moment to end before the process does.
+    pub fn drain(&self) {
         let start = Instant::now();
-        let exiting = Error::new(ErrorKind::Lost, "the process is exiting");
-        let mut state = self.state.lock();
-        state.lanes.iter_mut().for_each(|lane| lane.push_on(&**self.agent()));
-        state.lost.get_or_insert(exiting.clone());
-        state.exiting = true;
-        drop(state);
-        let running = |state: &State| {
-            state.lanes.iter().any(|lane| lane.flights.front().is_some_and(|f| !f.is_parked()))
+        let running = || {
+            let mut state = self.state.lock();
+            state.lanes.iter_mut().for_each(|lane| lane.push_on(&**self.agent()));
+            state.lanes.iter().any(|lane| lane.flights.front().is_some_and(|oldest| !oldest.is_parked()))
         };
-        while running(&self.state.lock()) && start.elapsed() < LAST_WAIT {
+        // A command is in neither place while a retiring thread passes it from one to the other.
+        let mut quiet = 0;
+        while quiet < 2 && start.elapsed() < LAST_WAIT {
             self.try_retire();
+            quiet = if running() || !self.scheduler().helpers.is_idle() { 0 } else { quiet + 1 };
             std::thread::sleep(Duration::from_micros(100));
         }
+    }
+
+    /// Prepares for the end of the process: drains, fails the rest, and leaves the driver alone from
+    /// then on (R22, R23).
+    pub fn shut_down(&self) {
+        self.drain();
+        let exiting = Error::new(ErrorKind::Lost, "the process is exiting");
+        self.state.lock().exiting = true;
         self.lose(exiting, false);
         if rules::holds(23) {
             self.agent().shut_down();

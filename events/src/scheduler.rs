@@ -1,6 +1,7 @@
 //! The threads that all devices of a platform share.
 
 use std::cell::Cell;
+use std::io;
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::Arc;
 
@@ -17,10 +18,10 @@ thread_local! {
     static DISCARDING: Cell<bool> = const { Cell::new(false) };
 }
 
-/// The completion thread, the helpers and the callback thread. Each starts when first needed.
+/// The completion thread, the helpers and the callback thread.
 pub struct Scheduler {
     pub(crate) completion: Arc<Completion>,
-    helpers: Pool,
+    pub(crate) helpers: Pool,
     pub(crate) callbacks: Pool,
     /// Held while a failure marks its victims, so that none of them reports it before all know.
     /// It counts these walks.
@@ -38,6 +39,19 @@ impl Scheduler {
         })
     }
 
+    /// Starts one thread of each kind. With those, every command and callback ends, whether or not
+    /// more can be started.
+    pub fn start(&self) -> io::Result<()> {
+        self.completion.start()?;
+        self.helpers.start()?;
+        self.callbacks.start()
+    }
+
+    /// Runs application code on the callback thread.
+    pub fn call_back(&self, callback: impl FnOnce() + Send + 'static) {
+        self.callbacks.post(Box::new(callback));
+    }
+
     /// Runs `job` on a helper thread.
     pub fn spawn(&self, job: impl FnOnce() + Send + 'static) {
         self.helpers.post(Box::new(job));
@@ -46,7 +60,7 @@ impl Scheduler {
     /// Runs an application's destructor callback: at once if the application let go last, and on
     /// the callback thread if a command did.
     pub fn call_destructor(&self, callback: impl FnOnce() + Send + 'static) {
-        if DISCARDING.get() { self.callbacks.post(Box::new(callback)) } else { callback() }
+        if DISCARDING.get() { self.call_back(callback) } else { callback() }
     }
 }
 

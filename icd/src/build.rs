@@ -89,9 +89,15 @@ pub unsafe extern "C" fn build(
         let program = program.get()?;
         data.needs(&callback)?;
         let devices = choose(&devices, &program.devices)?;
-        let outcome = program.runtime.build(compiler(), &devices, &options.string().unwrap_or_default());
+        let outcome = program.runtime.build(compiler(), &devices, &text(&options)?);
         BUILD.end(outcome, program.handle(), callback, data)
     })
+}
+
+/// Checks that there is room for the options before it copies them.
+fn text(options: &Text) -> Result<String> {
+    runtime::need_room(options.bytes().map_or(0, <[u8]>::len))?;
+    Ok(options.string().unwrap_or_default())
 }
 
 fn header(program: &Handle<Program>, name: &Text) -> Result<Header> {
@@ -100,6 +106,7 @@ fn header(program: &Handle<Program>, name: &Text) -> Result<Header> {
     let Some(source) = program.runtime.source() else {
         reject!(CL_INVALID_OPERATION, "header {name} has no source")
     };
+    runtime::need_room(source.len())?;
     Ok(Header { name, source: source.into() })
 }
 
@@ -128,8 +135,7 @@ pub unsafe extern "C" fn compile(
         let devices = choose(&devices, &program.devices)?;
         let headers = headers.optional(CL_INVALID_VALUE)?.iter().zip(names.optional(CL_INVALID_VALUE)?);
         let headers: Vec<_> = headers.map(|(program, name)| header(program, name)).collect::<Result<_>>()?;
-        let outcome =
-            program.runtime.compile(compiler(), &devices, &headers, &options.string().unwrap_or_default());
+        let outcome = program.runtime.compile(compiler(), &devices, &headers, &text(&options)?);
         COMPILE.end(outcome, program.handle(), callback, data)
     })
 }
@@ -180,7 +186,7 @@ pub unsafe extern "C" fn link(
         require!(some, CL_INVALID_OPERATION, "the inputs are not compiled objects or libraries");
         let empty = |devices| runtime::Program::from_binaries(devices, vec![None; inputs.len()]);
         let program = Program::new(&context, devices, empty)?;
-        let outcome = program.runtime.link(compiler(), &inputs, &options.string().unwrap_or_default());
+        let outcome = program.runtime.link(compiler(), &inputs, &text(&options)?);
         if began(&outcome) {
             linked = program.retain();
         }

@@ -8,11 +8,11 @@ use opencl_sys::*;
 use smallvec::SmallVec;
 
 use crate::abi::{List, Out};
-use crate::context;
 use crate::error::{Result, entry, require};
 use crate::event::{self, Event, Origin};
 use crate::object::{Handle, Object, Ref};
 use crate::queue::Queue;
+use crate::{context, heap};
 
 /// What the runtime returns for a command.
 pub type Enqueued = runtime::Result<Arc<runtime::Event>>;
@@ -51,16 +51,17 @@ impl Order<'_> {
         command: cl_command_type,
         make: impl FnOnce(When<'_>) -> Enqueued,
     ) -> Result<()> {
+        heap::admit()?;
         let mut after = SmallVec::<[_; 8]>::new();
         for handle in self.after.optional(CL_INVALID_EVENT_WAIT_LIST)? {
             let event = handle.get_or(CL_INVALID_EVENT_WAIT_LIST)?;
             context::same(&queue.context, event.context(), "an event in the wait list")?;
             after.push(event.runtime.clone());
         }
-        let runtime =
-            make(When { after: &after, observed: self.event.is_wanted(), blocking: self.blocking })?;
+        let when = When { after: &after, observed: self.event.is_wanted(), blocking: self.blocking };
+        let runtime = queue.context.runtime.witness(make(when))?;
         if self.blocking {
-            event::block_on(&runtime)?;
+            event::block_on(queue, &runtime)?;
         }
         if self.event.is_wanted() {
             self.event

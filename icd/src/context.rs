@@ -1,6 +1,7 @@
 //! Contexts.
 
-use std::ffi::{c_char, c_void};
+use std::ffi::{CString, c_char, c_void};
+use std::ptr;
 use std::sync::Arc;
 
 use ochre_runtime as runtime;
@@ -9,12 +10,13 @@ use opencl_sys::*;
 use crate::abi::{List, Out, Properties, UserData};
 use crate::device::{self, Device};
 use crate::error::{Result, creating, entry, reject, require};
+use crate::heap;
 use crate::info::{self, Answer, Query};
 use crate::object::{Counted, Handle, Kind, Object, Ref};
 use crate::platform::PLATFORM;
 use crate::svm::Svm;
 
-/// Ochre reports errors through return codes and its log, and so never calls this.
+/// Hears of failed allocations and failed commands. A wrong argument gets only its code and a log line.
 type ErrorCallback = unsafe extern "C" fn(*const c_char, *const c_void, usize, *mut c_void);
 
 /// A callback that takes a handle and the application's own pointer.
@@ -37,13 +39,24 @@ impl Counted for Context {
     const RELEASE: &str = "clReleaseContext";
 }
 
+impl Drop for Context {
+    fn drop(&mut self) {
+        // Commands may outlive the application's last object, and the callback's data need not.
+        self.runtime.listen(None);
+    }
+}
+
 impl Context {
     fn publish(
         devices: Vec<Ref<Device>>,
         properties: &Properties<cl_context_properties>,
+        callback: Option<ErrorCallback>,
+        data: UserData,
     ) -> Result<cl_context> {
         let usable = devices.iter().map(|device| device.runtime().cloned()).collect::<Result<_>>()?;
         let runtime = runtime::Context::new(usable);
+        runtime.listen(callback.map(|callback| listener(callback, data)));
+        runtime.witness(runtime.start())?;
         Ok(Object::publish(Self {
             runtime,
             devices,
@@ -59,6 +72,15 @@ impl Context {
             None => reject!(CL_INVALID_DEVICE, "the device is not in the context"),
         }
     }
+}
+
+fn listener(callback: ErrorCallback, data: UserData) -> runtime::Listener {
+    let data = data.get().expose_provenance();
+    Arc::new(move |reason| {
+        let reason = CString::new(reason.trim_end().replace('\0', " ")).unwrap_or_default();
+        // SAFETY: the application asked for this call, and makes it safe on any thread.
+        unsafe { callback(reason.as_ptr(), ptr::null(), 0, ptr::with_exposed_provenance_mut(data)) }
+    })
 }
 
 /// Rejects an object that belongs to another context than the rest of the call.
@@ -108,7 +130,7 @@ pub unsafe extern "C" fn create(
                 devices.push(device.clone());
             }
         }
-        Context::publish(devices, &properties)
+        Context::publish(devices, &properties, callback, data)
     })
 }
 
@@ -125,7 +147,7 @@ pub extern "C" fn create_from_type(
         let mut devices = PLATFORM.devices_of_type(types)?;
         devices.retain(|device| device.is_available());
         require!(!devices.is_empty(), CL_DEVICE_NOT_AVAILABLE, "the devices were opened before a fork");
-        Context::publish(devices, &properties)
+        Context::publish(devices, &properties, callback, data)
     })
 }
 
@@ -136,6 +158,7 @@ pub fn destructor(
     data: UserData,
 ) -> Result<Box<dyn FnOnce() + Send>> {
     let Some(callback) = callback else { reject!(CL_INVALID_VALUE, "pfn_notify is null") };
+    heap::admit()?;
     let handle = UserData::new(handle);
     // SAFETY: the application asked for this call, with these arguments.
     Ok(Box::new(move || unsafe { callback(handle.get(), data.get()) }))

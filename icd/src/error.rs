@@ -8,6 +8,7 @@ use ochre_runtime::ErrorKind;
 use opencl_sys::*;
 
 use crate::abi::Out;
+use crate::heap;
 
 pub type Result<T> = std::result::Result<T, Error>;
 
@@ -30,6 +31,7 @@ impl From<ochre_runtime::Error> for Error {
     fn from(error: ochre_runtime::Error) -> Self {
         let code = match error.kind {
             ErrorKind::OutOfMemory => CL_MEM_OBJECT_ALLOCATION_FAILURE,
+            ErrorKind::Host => CL_OUT_OF_HOST_MEMORY,
             ErrorKind::Device => CL_OUT_OF_RESOURCES,
             ErrorKind::NotAllowed => CL_INVALID_OPERATION,
             ErrorKind::InvalidOptions => CL_INVALID_BUILD_OPTIONS,
@@ -78,7 +80,7 @@ pub fn entry(name: &str, body: impl FnOnce() -> Result<()>) -> cl_int {
 #[inline]
 pub fn creating(name: &str, code: Out<cl_int>, body: impl FnOnce() -> Result<*mut c_void>) -> *mut c_void {
     let mut made = ptr::null_mut();
-    code.set(entry(name, || body().map(|pointer| made = pointer)));
+    code.set(entry(name, || heap::admit().and_then(|()| body()).map(|pointer| made = pointer)));
     made
 }
 

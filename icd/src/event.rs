@@ -10,6 +10,7 @@ use opencl_sys::*;
 use crate::abi::{List, Out, UserData};
 use crate::context::{self, Context};
 use crate::error::{Error, Result, creating, entry, reject, require};
+use crate::heap;
 use crate::info::{self, Answer, Query};
 use crate::object::{Counted, Handle, Kind, Object, Ref};
 use crate::queue::Queue;
@@ -33,6 +34,20 @@ impl Kind for Event {
 impl Counted for Event {
     const RETAIN: &str = "clRetainEvent";
     const RELEASE: &str = "clReleaseEvent";
+}
+
+impl Drop for Event {
+    fn drop(&mut self) {
+        // The specification has such commands wait, so they are not terminated.
+        if let Origin::User(context) = &self.origin
+            && self.runtime.holds_commands()
+        {
+            const REASON: &str =
+                "a user event was released before it was set, so its commands will never run";
+            tracing::error!("{REASON}");
+            context.runtime.tell(REASON);
+        }
+    }
 }
 
 impl Event {
@@ -66,17 +81,26 @@ pub unsafe extern "C" fn wait(count: cl_uint, events: *const Handle<Event>) -> c
             context::same(first.context(), event.get()?.context(), "an event")?;
         }
         // A callback may release an event as soon as it completes.
-        let events = events.iter().map(|event| Ok(event.get()?.runtime.clone()));
+        let events = events.iter().map(|event| Ok(event.get()?.clone()));
         let events: smallvec::SmallVec<[_; 4]> = events.collect::<Result<_>>()?;
-        let failed = events.iter().filter(|event| event.wait().is_err()).count();
-        require!(failed == 0, CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST, "{failed} of the events failed");
-        Ok(())
+        let failed = events.iter().filter(|event| event.runtime.wait().is_err()).count();
+        let checked = events.iter().map(|event| match &event.origin {
+            Origin::Command(queue, _) => queue.runtime.check(),
+            Origin::User(_) => Ok(()),
+        });
+        match (failed, checked.fold(Ok(()), runtime::Result::and)) {
+            (0, checked) => Ok(checked?),
+            (_, Err(error)) => reject!(CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST, "{error}"),
+            _ => reject!(CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST, "{failed} of the events failed"),
+        }
     })
 }
 
 /// Waits for a blocking command.
-pub fn block_on(event: &Arc<runtime::Event>) -> Result<()> {
-    event.wait().map_err(|failure| match failure {
+pub fn block_on(queue: &Queue, event: &Arc<runtime::Event>) -> Result<()> {
+    let outcome = event.wait();
+    queue.runtime.check()?;
+    outcome.map_err(|failure| match failure {
         Failure::Device => Error::new(CL_OUT_OF_RESOURCES, "the device failed"),
         _ => Error::new(CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST, "an event that it waited for failed"),
     })
@@ -119,6 +143,7 @@ pub extern "C" fn set_callback(
             CL_COMPLETE => Stage::Complete,
             _ => reject!(CL_INVALID_VALUE, "{awaited} is not a status that has callbacks"),
         };
+        heap::admit()?;
         let runtime = event.runtime.clone();
         let call = move |status| {
             let status = if let Status::Failed(_) = status { status_code(status) } else { awaited };

@@ -20,6 +20,7 @@ mod device;
 mod dispatch;
 mod error;
 mod event;
+mod heap;
 mod image;
 mod info;
 mod kernel;

@@ -10,7 +10,7 @@ use std::{mem, ptr};
 use ochre_compiler::{Compiler, Config};
 use ochre_runtime::{Family, Platform, Settings, discover};
 
-use crate::log;
+use crate::{heap, log};
 
 /// How many forks lie between this process and the one that loaded the library.
 static GENERATION: AtomicU32 = AtomicU32::new(0);
@@ -19,6 +19,7 @@ static GENERATION: AtomicU32 = AtomicU32::new(0);
 static RUNTIME: AtomicPtr<Platform> = AtomicPtr::new(ptr::null_mut());
 
 static STARTED: LazyLock<Started> = LazyLock::new(|| {
+    heap::set_aside();
     log::start();
     // SAFETY: the handler only touches atomics, and the library is never unloaded.
     unsafe { libc::pthread_atfork(None, None, Some(forked)) };

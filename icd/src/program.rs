@@ -68,7 +68,7 @@ pub unsafe extern "C" fn create_with_source(
     creating("clCreateProgramWithSource", code, || {
         let context = context.get()?;
         let lengths = lengths.or_empty();
-        let mut source = Vec::new();
+        let mut parts = Vec::new();
         for (index, &string) in strings.required()?.iter().enumerate() {
             require!(!string.is_null(), CL_INVALID_VALUE, "string {index} is null");
             let part = match lengths.get(index) {
@@ -78,8 +78,13 @@ pub unsafe extern "C" fn create_with_source(
                 Some(&length) => unsafe { slice::from_raw_parts(string.cast(), length) },
             };
             // Programs that pass `sizeof` count the NUL too.
-            source.extend(&part[..part.iter().rposition(|&byte| byte != 0).map_or(0, |last| last + 1)]);
+            parts.push(&part[..part.iter().rposition(|&byte| byte != 0).map_or(0, |last| last + 1)]);
         }
+        let (mut source, len) =
+            (Vec::new(), parts.iter().fold(0usize, |len, part| len.saturating_add(part.len())));
+        let reserved = source.try_reserve_exact(len).is_ok();
+        require!(reserved, CL_OUT_OF_HOST_MEMORY, "no host memory for {len} bytes of source");
+        parts.into_iter().for_each(|part| source.extend_from_slice(part));
         let from_source = |devices| runtime::Program::from_source(devices, source);
         Ok(Program::new(&context, context.devices.clone(), from_source)?.retain())
     })
@@ -108,6 +113,7 @@ pub unsafe extern "C" fn create_with_binary(
         let devices = devices.collect::<Result<_>>()?;
         let read = |(&bytes, &length): (&*const u8, &usize)| {
             require!(!bytes.is_null() && length > 0, CL_INVALID_VALUE, "a binary is null or empty");
+            runtime::need_room(length)?;
             // SAFETY: the application gives `length` bytes.
             let bytes = unsafe { slice::from_raw_parts(bytes, length) };
             Binary::from_bytes(bytes).map(Some).map_err(|error| Error::new(CL_INVALID_BINARY, error))

@@ -94,7 +94,8 @@ pub extern "C" fn allocate(
         );
         let valid = align == 0 || align.is_power_of_two() && align <= MAX_SHARED_ALIGN;
         require!(valid, CL_INVALID_VALUE, "alignment {align} is not a power of two up to {MAX_SHARED_ALIGN}");
-        Ok(context.svm.memory.allocate(&context.runtime, size, align.max(BASE_ALIGN))? as *mut c_void)
+        let address = context.svm.memory.allocate(&context.runtime, size, align.max(BASE_ALIGN));
+        Ok(context.runtime.witness(address)? as *mut c_void)
     })
 }
 

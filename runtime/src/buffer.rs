@@ -34,7 +34,8 @@ impl Buffer {
         initial: Option<*const u8>,
     ) -> Result<Arc<Self>> {
         // SAFETY: the caller's promise.
-        Ok(Self::whole(context, unsafe { Store::new(&context.movers, len, backing, initial) }?, len))
+        let store = context.witness(unsafe { Store::new(&context.movers, len, backing, initial) })?;
+        Ok(Self::whole(context, store, len))
     }
 
     /// A buffer whose [`host_address`](Self::host_address) is also its address on every device.

@@ -7,7 +7,8 @@ use ochre_blit::Mover;
 use ochre_events::{Event, Scheduler};
 
 use crate::destructors::Destructors;
-use crate::{Device, Result};
+use crate::reports::Reports;
+use crate::{Device, Error, ErrorKind, Result};
 
 /// Any mix of one platform's devices.
 pub struct Context {
@@ -15,6 +16,7 @@ pub struct Context {
     pub(crate) movers: Arc<[Arc<Mover>]>,
     /// It has shared virtual memory on the host, which any kernel may reach through a stored pointer.
     pub(crate) exposes_host_memory: AtomicBool,
+    pub(crate) reports: Arc<Reports>,
     destructors: Destructors,
 }
 
@@ -23,7 +25,21 @@ impl Context {
     pub fn new(devices: Vec<Arc<Device>>) -> Arc<Self> {
         let movers: Arc<[_]> = devices.iter().map(|device| device.mover.clone()).collect();
         let destructors = Destructors::new(movers[0].device().scheduler());
-        Arc::new(Self { devices, movers, exposes_host_memory: false.into(), destructors })
+        Arc::new(Self {
+            devices,
+            movers,
+            exposes_host_memory: false.into(),
+            reports: Arc::default(),
+            destructors,
+        })
+    }
+
+    /// Starts the threads that its commands and callbacks cannot do without, so that a process which
+    /// has none to spare gets an error instead of an endless wait.
+    pub fn start(&self) -> Result<()> {
+        let refusal = |error| Error::new(ErrorKind::Host, format!("cannot start a thread: {error}"));
+        self.scheduler().start().map_err(refusal)?;
+        self.devices.iter().try_for_each(|device| device.agent().start()).map_err(refusal)
     }
 
     /// The devices.
@@ -33,7 +49,7 @@ impl Context {
 
     /// An event that the application sets.
     pub fn user_event(&self) -> Result<Arc<Event>> {
-        Ok(Event::user(self.scheduler(), self.movers.iter().map(|mover| mover.device()))?)
+        self.witness(Event::user(self.scheduler(), self.movers.iter().map(|mover| mover.device())))
     }
 
     /// Adds a callback for when the context and all its buffers and queues are gone.

@@ -51,12 +51,11 @@ impl Device {
         }))
     }
 
-    /// Leaves the driver alone from now on, because the process is exiting. The CPU has no driver,
-    /// and goes on working for later exit handlers.
+    /// Lets running work end, because the process is exiting, and then leaves the driver alone. The
+    /// CPU has no driver, and goes on working for later exit handlers.
     pub fn shut_down(&self) {
-        if !self.shares_host_memory() {
-            self.mover.device().shut_down();
-        }
+        let device = self.mover.device();
+        if self.shares_host_memory() { device.drain() } else { device.shut_down() }
     }
 
     pub(crate) fn agent(&self) -> &Arc<dyn Agent> {

@@ -20,6 +20,8 @@ pub struct Error {
 pub enum ErrorKind {
     /// The memory asked for is not there.
     OutOfMemory,
+    /// The process is short of memory or threads for the runtime's own needs.
+    Host,
     /// The device refused the request, or has stopped.
     Device,
     /// The object's state does not allow this.

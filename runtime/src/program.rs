@@ -2,11 +2,15 @@
 
 use std::sync::Arc;
 
+use ochre_agent::os;
 use ochre_compiler::options::LinkOptions;
 use ochre_compiler::{Binary, BinaryKind, Compiler, Header, Output};
 use ochre_sync::Mutex;
 
 use crate::{Device, Error, ErrorKind, Module, Result};
+
+/// About how many copies of its inputs a build makes in this process.
+const COPIES: usize = 4;
 
 /// How the last build, compilation or link for a device went.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -85,6 +89,8 @@ impl Program {
 
     /// Makes executables of the source or the binaries.
     pub fn build(&self, compiler: &Compiler, devices: &[usize], options: &str) -> Result<()> {
+        let binaries = devices.iter().filter_map(|&device| self.on(device).binary);
+        need_room(self.source().map_or_else(|| size_of_binaries(binaries), <[u8]>::len) + options.len())?;
         self.attempt(devices, options, |device| {
             let target = &self.devices[device].facts().target;
             match (&self.source, self.on(device).binary) {
@@ -106,11 +112,15 @@ impl Program {
         options: &str,
     ) -> Result<()> {
         let source = self.source().ok_or(Error::new(ErrorKind::NotAllowed, "the program has no source"))?;
+        need_room(
+            headers.iter().fold(source.len() + options.len(), |len, header| len + header.source.len()),
+        )?;
         self.attempt(devices, options, |_| Ok(compiler.compile(source, headers, options)?))
     }
 
     /// Links `inputs[device]` for each device that has any.
     pub fn link(&self, compiler: &Compiler, inputs: &[Vec<Binary>], options: &str) -> Result<()> {
+        need_room(size_of_binaries(inputs.iter().flatten().cloned()) + options.len())?;
         LinkOptions::parse(options)?;
         let devices: Vec<_> = (0..inputs.len()).filter(|&device| !inputs[device].is_empty()).collect();
         self.attempt(&devices, options, |device| {
@@ -207,6 +217,17 @@ impl Program {
         state.attachments += 1;
         Ok(Attachment { program: self.clone(), modules })
     }
+}
+
+/// Refuses work on inputs of this size if the process has no memory for the copies that it takes.
+pub fn need_room(input: usize) -> Result<()> {
+    let room = input.saturating_mul(COPIES).saturating_add(1 << 20);
+    let refusal = || Error::new(ErrorKind::Host, format!("no host memory for a program of {input} bytes"));
+    os::has_room(room).then_some(()).ok_or_else(refusal)
+}
+
+fn size_of_binaries(binaries: impl Iterator<Item = Binary>) -> usize {
+    binaries.map(|binary| binary.to_bytes().len()).sum()
 }
 
 /// A kernel's hold on its program, which cannot be built again while one exists.

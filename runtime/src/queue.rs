@@ -24,10 +24,12 @@ impl Queue {
     pub fn new(context: &Arc<Context>, device: &Arc<Device>, options: QueueOptions) -> Arc<Self> {
         device.mover.prepare();
         let devices = context.devices();
+        let commands = ochre_events::Queue::new(device.mover.device(), options, devices.len() == 1);
+        commands.on_error(context.reporter());
         Arc::new(Self {
             context: context.clone(),
             device: devices.iter().position(|other| Arc::ptr_eq(other, device)).unwrap_or(0),
-            commands: ochre_events::Queue::new(device.mover.device(), options, devices.len() == 1),
+            commands,
             channel: Channel::new(&device.mover),
         })
     }
@@ -41,7 +43,13 @@ impl Queue {
     pub fn finish(&self) -> Result<()> {
         let finished = self.commands.finish();
         self.channel.rest();
-        Ok(finished?)
+        finished.map_err(|error| self.context.late(error))
+    }
+
+    /// Reports, once, that a command has failed since its enqueue returned. Whoever waits for the
+    /// queue asks, because later commands run as usual, on data that the failed one never made.
+    pub fn check(&self) -> Result<()> {
+        self.commands.take_error().map_or(Ok(()), |error| Err(self.context.late(error)))
     }
 
     /// Reads from a buffer.

@@ -6,6 +6,7 @@
 
 mod condvar;
 mod door;
+mod once;
 mod spin;
 
 // The model checker's tests put their own atomics in this place.
@@ -13,5 +14,6 @@ use std::sync::atomic;
 
 pub use condvar::Condvar;
 pub use door::{Door, Visit};
+pub use once::Once;
 pub use rustix_futex_sync::{Mutex, MutexGuard, RwLock};
 pub use spin::spin;

@@ -15,6 +15,7 @@ mod ring;
 mod signal;
 
 use std::any::Any;
+use std::io;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -52,6 +53,11 @@ pub trait Agent: Any + Send + Sync {
     /// # Safety
     /// The pages are mapped, and stay mapped while the device touches them.
     unsafe fn pin(&self, pages: Range<usize>) -> Result<Box<dyn Memory>>;
+
+    /// Starts the threads of its own without which its rings could not run.
+    fn start(&self) -> io::Result<()> {
+        Ok(())
+    }
 
     /// Makes a signal with the value 1.
     fn signal(&self, kind: SignalKind) -> Result<Arc<dyn Signal>>;

@@ -1,6 +1,6 @@
 //! What agents and the core both need from the operating system.
 
-use std::alloc::{self, Layout};
+use std::alloc::{GlobalAlloc, Layout, System};
 use std::ptr::{self, NonNull};
 use std::{io, mem, thread};
 
@@ -22,8 +22,27 @@ pub fn cores() -> usize {
     thread::available_parallelism().map_or(1, usize::from)
 }
 
+/// A new private mapping, or null.
+pub fn map(len: usize) -> *mut u8 {
+    let (access, kind) = (libc::PROT_READ | libc::PROT_WRITE, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS);
+    // SAFETY: a new anonymous mapping replaces nothing.
+    let mapped = unsafe { libc::mmap(ptr::null_mut(), len, access, kind, -1, 0) };
+    if mapped == libc::MAP_FAILED { ptr::null_mut() } else { mapped.cast() }
+}
+
+/// Whether the process could map this many more bytes just now.
+pub fn has_room(len: usize) -> bool {
+    Block::new(len, PAGE).is_ok()
+}
+
 /// Starts a detached thread that takes none of the application's signals, apart from its own faults.
 pub fn spawn(name: &str, body: impl FnOnce() + Send + 'static) -> io::Result<()> {
+    // Application callbacks run on these threads, and expect the stack that C gives them.
+    const STACK: usize = 8 << 20;
+    // The C library and `std` both abort if a new thread's first allocations fail.
+    if !has_room(STACK + (1 << 20)) {
+        return Err(io::ErrorKind::OutOfMemory.into());
+    }
     // SAFETY: all zeros is a valid signal set, and each call gets pointers to live sets.
     let previous = unsafe {
         let (mut blocked, mut previous) = (mem::zeroed(), mem::zeroed());
@@ -34,8 +53,7 @@ pub fn spawn(name: &str, body: impl FnOnce() + Send + 'static) -> io::Result<()>
         libc::pthread_sigmask(libc::SIG_BLOCK, &blocked, &mut previous);
         previous
     };
-    // Application callbacks run on these threads, and expect the stack that C gives them.
-    let spawned = thread::Builder::new().name(name.into()).stack_size(8 << 20).spawn(|| {
+    let spawned = thread::Builder::new().name(name.into()).stack_size(STACK).spawn(|| {
         // SAFETY: this only makes the calling thread's short sleeps punctual.
         unsafe { libc::prctl(libc::PR_SET_TIMERSLACK, 1000) };
         body();
@@ -65,14 +83,11 @@ impl Block {
         let exhausted = || Error::new(ErrorKind::OutOfMemory, format!("no host memory for {len} bytes"));
         let layout = Layout::from_size_align(len.max(1), align).map_err(|_| exhausted())?.pad_to_align();
         let start = if align == PAGE {
-            let (access, kind) =
-                (libc::PROT_READ | libc::PROT_WRITE, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS);
-            // SAFETY: a new anonymous mapping replaces nothing.
-            let mapped = unsafe { libc::mmap(ptr::null_mut(), layout.size(), access, kind, -1, 0) };
-            if mapped == libc::MAP_FAILED { ptr::null_mut() } else { mapped.cast() }
+            map(layout.size())
         } else {
+            // The global allocator may have a reserve, which is for allocations that cannot fail.
             // SAFETY: the size is not zero.
-            unsafe { alloc::alloc(layout) }
+            unsafe { System.alloc(layout) }
         };
         let start = NonNull::new(start).ok_or_else(exhausted)?;
         if len >= 2 * Self::HUGE_PAGE {
@@ -106,7 +121,7 @@ impl Drop for Block {
             if self.layout.align() == PAGE {
                 libc::munmap(self.start.as_ptr().cast(), self.layout.size());
             } else {
-                alloc::dealloc(self.start.as_ptr(), self.layout);
+                System.dealloc(self.start.as_ptr(), self.layout);
             }
         }
     }

@@ -2,11 +2,12 @@
 
 use std::ffi::c_int;
 use std::ops::Deref;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
 use ochre_agent::{Error, ErrorKind, Result};
-use ochre_sync::{Door, Visit};
+use ochre_sync::{Door, Once, Visit};
 
 use crate::clock::Clock;
 use crate::driver::{self, Driver, Handle, PoolProperties, call};
@@ -20,7 +21,9 @@ pub(crate) struct Gpu {
     pub driver: &'static Driver,
     pub ordinal: c_int,
     /// Made on first use, since that takes over 100 ms.
-    context: OnceLock<Result<Context>>,
+    context: Once<Context>,
+    /// Bytes freed since the pool was last trimmed.
+    freed: AtomicU64,
     door: Door,
     pub words: Words,
     pub clock: Clock,
@@ -45,13 +48,13 @@ pub(crate) struct Current<'a> {
 
 impl Gpu {
     pub fn new(driver: &'static Driver, ordinal: c_int) -> Arc<Self> {
-        let (context, words, clock, janitor) = Default::default();
-        Arc::new(Self { driver, ordinal, context, door: Door::default(), words, clock, janitor })
+        let (context, freed, words, clock, janitor) = Default::default();
+        Arc::new(Self { driver, ordinal, context, freed, door: Door::default(), words, clock, janitor })
     }
 
     pub fn enter(&self) -> Result<Current<'_>> {
         let visit = self.door.enter().ok_or_else(|| Error::new(ErrorKind::Lost, "the process is exiting"))?;
-        let context = self.context.get_or_init(|| self.create_context()).as_ref().map_err(Error::clone)?;
+        let context = self.context.get_or_try(|| self.create_context())?;
         // SAFETY: the context is never destroyed.
         unsafe { call!(self.driver, push_context(context.handle)) }?;
         Ok(Current { driver: self.driver, context, _visit: visit })
@@ -64,6 +67,16 @@ impl Gpu {
         let code = unsafe { (cuda.query_stream)(stream.unwrap_or(cuda.context.idle_stream)) };
         let error = cuda.check("a kernel or copy", code).err().filter(|_| code != driver::NOT_READY)?;
         Some(Error { kind: ErrorKind::Lost, ..error })
+    }
+
+    /// Counts memory that went back to the pool. Other processes get it only once a wait for the
+    /// stream has trimmed the pool, which an application that makes no more buffers would never cause.
+    pub fn note_freed(self: &Arc<Self>, len: usize) {
+        if self.freed.fetch_add(len as u64, Ordering::Relaxed) + len as u64 > POOL_KEEPS {
+            self.freed.store(0, Ordering::Relaxed);
+            // SAFETY: the stream is the context's.
+            self.later(0..0, |cuda| _ = unsafe { (cuda.finish_stream)(cuda.context.idle_stream) });
+        }
     }
 
     /// Refuses further calls, after a moment for those under way.

@@ -11,9 +11,10 @@ mod signal;
 mod stream;
 
 use std::any::Any;
+use std::error::Error as _;
 use std::ffi::c_int;
 use std::ops::Range;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 use std::time::Duration;
 
 use ochre_abi::OLDEST_NVIDIA_SM;
@@ -21,6 +22,7 @@ use ochre_agent::{
     Agent, Capabilities, Copy, Costs, DeviceCode, DeviceKind, Direction, Error, ErrorKind, Facts, Kernel,
     Link, Memory, Packet, Pool, Result, Ring, Signal, SignalKind, Target,
 };
+use ochre_sync::Once;
 
 use crate::driver::{Attribute, Driver, call};
 use crate::gpu::Gpu;
@@ -59,18 +61,21 @@ const COSTS: Costs = Costs {
 
 /// The GPUs that the driver shows. Without a driver there are none, and the log says why.
 pub fn discover() -> Vec<Arc<dyn Agent>> {
-    let found =
-        Driver::open().map_err(|error| Error::new(ErrorKind::Refused, error.to_string())).and_then(|cuda| {
-            // SAFETY: these calls need nothing but a valid pointer.
-            let count = unsafe { call!(cuda, init(0)).and_then(|()| call!(cuda, device_count(out))) }?;
-            let describe = |ordinal| {
-                let described = Cuda::new(cuda, ordinal).map(|agent| Arc::new(agent) as _);
-                described
-                    .inspect_err(|error| tracing::info!("NVIDIA GPU {ordinal} is left out: {error}"))
-                    .ok()
-            };
-            Ok((0..count).filter_map(describe).collect())
-        });
+    let missing = |error: libloading::Error| {
+        Error::new(
+            ErrorKind::Refused,
+            format!("cannot load the driver: {}", error.source().unwrap_or(&error)),
+        )
+    };
+    let found = Driver::open().map_err(missing).and_then(|cuda| {
+        // SAFETY: these calls need nothing but a valid pointer.
+        let count = unsafe { call!(cuda, init(0)).and_then(|()| call!(cuda, device_count(out))) }?;
+        let describe = |ordinal| {
+            let described = Cuda::new(cuda, ordinal).map(|agent| Arc::new(agent) as _);
+            described.inspect_err(|error| tracing::info!("NVIDIA GPU {ordinal} is left out: {error}")).ok()
+        };
+        Ok((0..count).filter_map(describe).collect())
+    });
     found.inspect_err(|error| tracing::info!("no NVIDIA GPU: {error}")).unwrap_or_default()
 }
 
@@ -79,7 +84,7 @@ struct Cuda {
     facts: Facts,
     registers_per_group: u32,
     /// One stream for each direction, so that reads and writes overlap.
-    engines: [OnceLock<Result<Stream>>; 2],
+    engines: [Once<Stream>; 2],
 }
 
 impl Cuda {
@@ -177,9 +182,9 @@ impl Agent for Cuda {
         waits: &[Arc<dyn Signal>],
         completion: &Arc<dyn Signal>,
     ) -> Result<()> {
-        let stream = self.engines[engine as usize].get_or_init(|| Stream::new(&self.gpu));
+        let stream = self.engines[engine as usize].get_or_try(|| Stream::new(&self.gpu))?;
         // SAFETY: the caller's promise.
-        unsafe { stream.as_ref().map_err(Error::clone)?.send(waits, Packet::Copy(copy), Some(completion)) }
+        unsafe { stream.send(waits, Packet::Copy(copy), Some(completion)) }
     }
 
     fn link(&self, source: &dyn Agent) -> Option<Link> {

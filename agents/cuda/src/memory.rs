@@ -17,6 +17,7 @@ const UNPIN_PATIENCE: Duration = Duration::from_millis(10);
 pub(crate) struct DeviceMemory {
     gpu: Arc<Gpu>,
     address: Address,
+    len: usize,
 }
 
 impl DeviceMemory {
@@ -34,7 +35,7 @@ impl DeviceMemory {
                 None => call!(cuda, allocate(out, len))?,
             }
         };
-        Ok(Self { gpu: gpu.clone(), address })
+        Ok(Self { gpu: gpu.clone(), address, len })
     }
 }
 
@@ -63,6 +64,7 @@ impl Drop for DeviceMemory {
         if cuda.context.pool.is_some() {
             // SAFETY: the address came from the pool, and the device is done with it.
             unsafe { (cuda.free_to_pool)(address, cuda.context.idle_stream) };
+            self.gpu.note_freed(self.len);
         } else {
             // SAFETY: the device is done with the allocation.
             self.gpu.later(0..0, move |cuda| _ = unsafe { (cuda.free)(address) });

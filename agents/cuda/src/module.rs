@@ -1,9 +1,10 @@
 //! Loading PTX.
 
 use std::ffi::{CStr, CString, c_int};
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use ochre_agent::{DeviceCode, Error, ErrorKind, Kernel, Result};
+use ochre_sync::Once;
 
 use crate::driver::{self, Handle, call};
 use crate::gpu::Gpu;
@@ -15,7 +16,7 @@ struct Program {
     /// The registers for each work-item with which any group fits.
     thrifty_registers: usize,
     free: Module,
-    thrifty: OnceLock<Result<Module>>,
+    thrifty: Once<Module>,
 }
 
 struct Module {
@@ -28,6 +29,7 @@ pub(crate) struct CudaKernel {
     symbol: CString,
     function: Handle,
     max_group_size: u32,
+    private_bytes: u64,
 }
 
 impl Kernel for CudaKernel {}
@@ -39,7 +41,7 @@ pub(crate) fn load(
 ) -> Result<Vec<Arc<dyn Kernel>>> {
     let ptx = c_string(&code.image);
     let free = Module::new(gpu, &ptx, None)?;
-    let program = Arc::new(Program { ptx, thrifty_registers, free, thrifty: OnceLock::new() });
+    let program = Arc::new(Program { ptx, thrifty_registers, free, thrifty: Once::default() });
     let cuda = gpu.enter()?;
     let kernels = code.kernels.iter().map(|info| {
         let symbol = c_string(info.symbol.as_bytes());
@@ -47,21 +49,33 @@ pub(crate) fn load(
         // SAFETY: the function's module is loaded.
         let most: c_int =
             unsafe { call!(cuda, function_attribute(out, driver::FUNCTION_MAX_THREADS, function)) }?;
-        Ok(Arc::new(CudaKernel { program: program.clone(), symbol, function, max_group_size: most as u32 })
+        let (max_group_size, private_bytes) = (most as u32, info.private_size);
+        Ok(Arc::new(CudaKernel { program: program.clone(), symbol, function, max_group_size, private_bytes })
             as _)
     });
     kernels.collect()
 }
 
 impl CudaKernel {
+    /// Adds the likely cause to the driver's refusal of a launch, which names none. It allows a
+    /// work-item 512 KiB, and sets that much aside for every work-item that the GPU can hold.
+    pub fn explain(&self, error: Error) -> Error {
+        match self.private_bytes {
+            ..4096 => error,
+            bytes => Error::new(
+                error.kind,
+                format!("{error}; each work-item needs {bytes} bytes of private memory"),
+            ),
+        }
+    }
+
     /// The function that can run groups of this many work-items.
     pub fn function(&self, group_size: u32) -> Result<Handle> {
         if group_size <= self.max_group_size {
             return Ok(self.function);
         }
         let Program { ptx, thrifty_registers, free, thrifty } = &*self.program;
-        let module = thrifty.get_or_init(|| Module::new(&free.gpu, ptx, Some(*thrifty_registers)));
-        module.as_ref().map_err(Error::clone)?.function(&self.symbol)
+        thrifty.get_or_try(|| Module::new(&free.gpu, ptx, Some(*thrifty_registers)))?.function(&self.symbol)
     }
 }
 

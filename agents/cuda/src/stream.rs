@@ -92,6 +92,7 @@ impl Stream {
                 )
             )
         }
+        .map_err(|error| kernel.explain(error))
     }
 }
 

@@ -13,6 +13,7 @@ mod sync;
 mod task;
 mod workers;
 
+use std::io;
 use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
@@ -46,7 +47,9 @@ const CAPABILITIES: Capabilities = Capabilities {
 /// The CPU, as one device over all the cores that the process may use.
 pub fn discover() -> Vec<Arc<dyn Agent>> {
     let facts = facts::gather();
-    vec![Arc::new(Host { workers: Workers::new(facts.compute_units as usize), facts })]
+    // Linux promises memory that it does not have, and kills the process that comes to use it.
+    let workers = Workers::new(facts.compute_units as usize, facts.memory as usize / 2);
+    vec![Arc::new(Host { workers, facts })]
 }
 
 struct Host {
@@ -73,6 +76,10 @@ impl Agent for Host {
 
     unsafe fn pin(&self, pages: Range<usize>) -> Result<Box<dyn Memory>> {
         Ok(Box::new(InPlace(pages.start)))
+    }
+
+    fn start(&self) -> io::Result<()> {
+        self.workers.start()
     }
 
     fn signal(&self, kind: SignalKind) -> Result<Arc<dyn Signal>> {

@@ -66,7 +66,9 @@ impl HostRing {
             && let Some((task, signal)) = state.tasks.pop_front()
         {
             let ran = MutexGuard::unlocked(state, || {
-                let span = self.workers.execute(task, self, scratch)?;
+                let span = self.workers.execute(task, self, scratch);
+                scratch.trim();
+                let span = span?;
                 if let Some(signal) =
                     signal.as_deref().and_then(|s| (s as &dyn Any).downcast_ref::<HostSignal>())
                 {
@@ -98,7 +100,7 @@ impl Ring for HostRing {
         _fences: Fences,
         completion: Option<&Arc<dyn Signal>>,
     ) -> Result<()> {
-        let task = Task::new(packet)?;
+        let task = Task::new(packet, self.workers.budget)?;
         let mut state = self.state.lock();
         state.backlog = state.backlog.saturating_add(task.estimate());
         state.tasks.push_back((task, completion.cloned()));

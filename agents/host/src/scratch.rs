@@ -8,12 +8,20 @@ use ochre_agent::{Error, ErrorKind, Memory, Result, os};
 
 /// Stack beyond a kernel's own bound, for spills and for signal handlers.
 const STACK_MARGIN: usize = 512 << 10;
+/// A scratch that has grown beyond this is freed after its kernel.
+const KEPT: usize = 32 << 20;
 
 /// The sizes that a kernel needs of a [`Scratch`].
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Needs {
     pub stack: usize,
     pub memory: usize,
+}
+
+impl Needs {
+    pub fn bytes(self) -> usize {
+        self.stack.saturating_add(self.memory)
+    }
 }
 
 /// Kernels never run on the application's stack, which may be small.
@@ -26,17 +34,25 @@ pub(crate) struct Scratch {
 impl Scratch {
     /// Grows to meet these needs.
     pub fn reserve(&mut self, needs: Needs) -> Result<()> {
+        let exhausted = || {
+            let reason =
+                format!("no host memory for a kernel's {} bytes of private and local memory", needs.bytes());
+            Error::new(ErrorKind::OutOfMemory, reason)
+        };
         if self.stack.as_ref().is_none_or(|&(_, size)| size < needs.stack) {
             let size = needs.stack.next_multiple_of(STACK_MARGIN);
-            let stack = DefaultStack::new(size + STACK_MARGIN).map_err(|error| {
-                Error::new(ErrorKind::OutOfMemory, format!("no stack for a kernel: {error}"))
-            })?;
-            self.stack = Some((stack, size));
+            self.stack = Some((DefaultStack::new(size + STACK_MARGIN).map_err(|_| exhausted())?, size));
         }
         if self.memory.as_ref().is_none_or(|block| block.size() < needs.memory) {
-            self.memory = Some(os::Block::new(needs.memory, LOCAL_ALIGN)?);
+            self.memory = Some(os::Block::new(needs.memory, LOCAL_ALIGN).map_err(|_| exhausted())?);
         }
         Ok(())
+    }
+
+    /// Gives back what an unusual kernel has made it take.
+    pub fn trim(&mut self) {
+        self.stack.take_if(|(_, size)| *size > KEPT);
+        self.memory.take_if(|block| block.size() > KEPT);
     }
 
     /// Calls `body` with the group memory, on the reserved stack and in the default floating-point

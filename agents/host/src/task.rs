@@ -17,8 +17,6 @@ use crate::scratch::{Needs, Scratch};
 const BLOCK: usize = 64 << 10;
 /// About how many bytes one thread copies in a nanosecond.
 const COPY_SPEED: u64 = 10;
-/// The most stack or group memory that one thread gives a kernel.
-const MOST_SCRATCH: u64 = 1 << 32;
 
 pub(crate) struct HostKernel {
     _image: Arc<Image>,
@@ -68,9 +66,10 @@ pub(crate) struct Launch {
 }
 
 impl Task {
-    pub fn new(packet: Packet<'_>) -> Result<Self> {
+    /// A task whose threads together use at most `budget` bytes of scratch.
+    pub fn new(packet: Packet<'_>, budget: usize) -> Result<Self> {
         match packet {
-            Packet::Dispatch(dispatch) => Launch::new(dispatch).map(Self::Launch),
+            Packet::Dispatch(dispatch) => Launch::new(dispatch, budget).map(Self::Launch),
             Packet::Copy(copy) => {
                 Ok(Self::Copy { to: copy.to as usize, from: copy.from as usize, len: copy.len })
             }
@@ -85,6 +84,11 @@ impl Task {
             Self::Copy { len, .. } => len.div_ceil(BLOCK) as u64,
             Self::Launch(launch) => product(launch.groups),
         }
+    }
+
+    /// How many threads the budget allows.
+    pub fn most_threads(&self, budget: usize) -> usize {
+        if let Self::Launch(launch) = self { budget / launch.needs.bytes().max(1) } else { usize::MAX }
     }
 
     /// The nanoseconds that one thread would need, as far as is known.
@@ -124,16 +128,22 @@ impl Task {
 }
 
 impl Launch {
-    fn new(Dispatch { kernel, groups, group_size, dynamic_local, arguments }: Dispatch<'_>) -> Result<Self> {
+    fn new(dispatch: Dispatch<'_>, budget: usize) -> Result<Self> {
+        let Dispatch { kernel, groups, group_size, dynamic_local, arguments } = dispatch;
         let foreign = |_| Error::new(ErrorKind::Refused, "the kernel is another agent's");
         let kernel: Arc<HostKernel> =
             (kernel.clone() as Arc<dyn Any + Send + Sync>).downcast().map_err(foreign)?;
         let local = kernel.static_local + (dynamic_local as usize).next_multiple_of(LOCAL_ALIGN);
         let barrier_state = kernel.barrier_state.saturating_mul(product(group_size).next_multiple_of(64));
-        if barrier_state.max(kernel.stack) > MOST_SCRATCH {
-            return Err(Error::new(ErrorKind::Refused, "the kernel needs too much private memory"));
+        let needs =
+            Needs { stack: kernel.stack as usize, memory: local.saturating_add(barrier_state as usize) };
+        if needs.bytes() > budget {
+            let (bytes, items) = (needs.bytes(), product(group_size));
+            let reason = format!(
+                "a group of {items} needs {bytes} bytes of private memory, and the CPU allows {budget}"
+            );
+            return Err(Error::new(ErrorKind::Refused, reason));
         }
-        let needs = Needs { stack: kernel.stack as usize, memory: local + barrier_state as usize };
         Ok(Self { kernel, groups, group_size, local, needs, arguments: SmallVec::from_slice(arguments) })
     }
 

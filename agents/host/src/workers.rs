@@ -1,6 +1,7 @@
 //! The worker threads. They drain rings that nobody waits on, and join long tasks.
 
 use std::collections::VecDeque;
+use std::io;
 use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -21,6 +22,8 @@ pub(crate) const SPIN: Duration = Duration::from_micros(100);
 
 pub(crate) struct Workers {
     cores: usize,
+    /// The scratch that all the threads of one task may use.
+    pub budget: usize,
     state: Mutex<State>,
     offered: Condvar,
     /// Counts offers, for threads that spin.
@@ -40,9 +43,20 @@ struct State {
 }
 
 impl Workers {
-    pub fn new(cores: usize) -> Arc<Self> {
+    pub fn new(cores: usize, budget: usize) -> Arc<Self> {
         let (state, offered, offers, spare) = Default::default();
-        Arc::new(Self { cores, state, offered, offers, spare })
+        Arc::new(Self { cores, budget, state, offered, offers, spare })
+    }
+
+    /// Makes sure that there is a worker. With one, every ring is drained in the end.
+    pub fn start(self: &Arc<Self>) -> io::Result<()> {
+        let mut state = self.state.lock();
+        if state.threads == 0 { self.add_thread(&mut state) } else { Ok(()) }
+    }
+
+    fn add_thread(self: &Arc<Self>, state: &mut State) -> io::Result<()> {
+        let workers = self.clone();
+        os::spawn("ochre-cpu", move || workers.serve()).map(|()| state.threads += 1)
     }
 
     pub fn close(&self) {
@@ -86,7 +100,7 @@ impl Workers {
             task.learn(now - start);
             return Ok(start..now);
         }
-        let threads = (units - done).min(self.cores as u64);
+        let threads = (units - done).min(self.cores.min(task.most_threads(self.budget)) as u64);
         let job = Arc::new(Job::new(task, done..units, threads));
         ring.share(Some(job.clone()));
         let mut state = self.state.lock();
@@ -112,10 +126,9 @@ impl Workers {
         let missing = wanted.saturating_sub(state.spinning);
         let woken = missing.min(state.sleeping);
         for _ in 0..(missing - woken).min(self.cores - state.threads) {
-            let workers = self.clone();
-            match os::spawn("ochre-cpu", move || workers.serve()) {
-                Ok(()) => state.threads += 1,
-                Err(error) => tracing::warn!("cannot start a worker: {error}"),
+            if let Err(error) = self.add_thread(&mut state) {
+                tracing::warn!("the CPU goes on with {} workers: {error}", state.threads);
+                break;
             }
         }
         drop(state);
@@ -154,4 +167,5 @@ pub(crate) fn help(job: Arc<Job<Task>>, scratch: &mut Scratch) {
     if job.task.prepare(scratch).is_ok() {
         job.work(|units| job.task.run(units, scratch));
     }
+    scratch.trim();
 }

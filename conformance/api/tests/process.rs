@@ -1,7 +1,11 @@
-//! Living in another program's process: settings, the log, forks and exit.
+//! Living in another program's process: settings, the log, and the state that is not Ochre's to change.
 
-use std::sync::Mutex;
-use std::{fs, panic};
+mod exhaustion;
+mod faults;
+mod lifetime;
+mod witness;
+
+use std::fs;
 
 use crate::support::*;
 
@@ -54,69 +58,6 @@ fn builds_are_cached_where_the_settings_say() {
         fs::read_dir(folder.path()).unwrap().count()
     };
     assert_eq!([entries("0"), entries("1")], [0, 1]);
-}
-
-/// Runs `body` in a forked child, which then exits as a C program does.
-fn in_fork(body: impl FnOnce()) {
-    let mut status = -1;
-    // SAFETY: the child ends here, and the process's other threads hold no lock that it needs.
-    unsafe {
-        match libc::fork() {
-            0 => libc::exit(panic::catch_unwind(panic::AssertUnwindSafe(body)).is_err().into()),
-            child => libc::waitpid(child, &mut status, 0),
-        };
-    }
-    assert_eq!(status, 0, "the forked child failed");
-}
-
-#[test]
-fn a_forked_child_has_the_cpu_but_none_of_its_parents_objects() {
-    in_new_process(&[("OCHRE_DEVICES", "")], || {
-        let cpu = *devices().last().unwrap();
-        in_fork(|| compute(&Rig::with(&[cpu])));
-        let rig = Rig::new();
-        compute(&rig);
-        in_fork(|| {
-            gives!(CL_OUT_OF_RESOURCES, clFinish(*rig.queue));
-            gives!(CL_OUT_OF_RESOURCES, clReleaseContext(*rig.context));
-            if rig.device != cpu {
-                creates!(CL_DEVICE_NOT_AVAILABLE, clCreateContext(null(), 1, &rig.device, None, null_mut()));
-            }
-            compute(&Rig::with(&[cpu]));
-        });
-        compute(&rig);
-    });
-}
-
-#[test]
-fn objects_can_be_finished_and_released_from_a_late_exit_handler() {
-    static LATE: Mutex<Vec<Owned>> = Mutex::new(Vec::new());
-    extern "C" fn release() {
-        let mut objects = LATE.lock().unwrap();
-        ok!(clFinish(*objects[0]));
-        objects.clear();
-        println!("released");
-    }
-    let printed = in_new_process(&[("OCHRE_LOG", "trace")], || {
-        // SAFETY: the handler is a plain function. Registered before Ochre's, it runs after it.
-        unsafe { libc::atexit(release) };
-        let rig = Rig::new();
-        let (buffer, kernel) = (rig.buffer(&[0; 64]), rig.kernel(ADD));
-        let event = launch_after(&rig.queue, kernel.set(0, *buffer).set(1, 1), 64, &[]);
-        LATE.lock().unwrap().extend([rig.queue, rig.context, buffer, kernel, event]);
-    });
-    assert_eq!(printed.out, "released\n");
-}
-
-#[test]
-fn a_process_can_exit_with_a_gate_closed() {
-    in_new_process(&[], || {
-        let rig = Rig::new();
-        let (buffer, kernel, gate) = (rig.buffer(&[0; 64]), rig.kernel(ADD), rig.gate());
-        launch_after(&rig.queue, kernel.set(0, *buffer).set(1, 1), 64, &[*gate]);
-        ok!(clFlush(*rig.queue));
-        std::process::exit(0);
-    });
 }
 
 #[test]

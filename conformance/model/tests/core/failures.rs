@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use ochre_agent::{Capabilities, Error, ErrorKind};
+use ochre_agent::{Capabilities, Costs, Error, ErrorKind};
 use ochre_model::Config;
 use ochre_runtime::{Backing, Buffer, Failure, Status, When};
 
@@ -101,6 +101,20 @@ fn a_lost_device_fails_its_work_instead_of_hanging() {
         eventually(|| calls.load(Ordering::SeqCst) == 1);
         assert!(fills.iter().all(|fill| fill.wait().is_err()));
         assert!(queue.finish().is_err() && queue.fill(NOW, &buffer, 0..64, &[1]).is_err());
+    });
+}
+
+#[test]
+fn staging_slots_that_a_fault_has_stranded_hold_up_no_later_transfer() {
+    let costs = Costs { chunks: 1, chunk: 4 * KIB, ..Config::HOLDING.costs };
+    on(Config { costs, ..Config::HOLDING }, |rig| {
+        let (queue, buffer, mut host) = (rig.queue(), rig.buffer(&[0; 40 * KIB]), Host::zeros(40 * KIB));
+        let small = rig.buffer(&[0; 64]);
+        rig.machine.pause();
+        let staged = queue.get(NOW, &small, &mut host[..64]);
+        rig.machine.inject(|faults| faults.lost = Some(Error::new(ErrorKind::Lost, "a memory fault")));
+        assert_eq!(staged.wait(), Err(Failure::Device));
+        assert_eq!(queue.get(NOW, &buffer, &mut host).wait(), Err(Failure::Device));
     });
 }
 

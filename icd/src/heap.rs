@@ -1,0 +1,115 @@
+//! The library's allocator: the C library's, with a reserve for when that fails.
+//!
+//! Rust aborts the process when an allocation fails. So the runtime's own bookkeeping goes on in the
+//! reserve, and the calls that would add to it are refused long before it is spent. Waits, queries
+//! and releases always work, which lets the application recover.
+
+use std::alloc::{GlobalAlloc, Layout, System};
+use std::ptr::{self, NonNull};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+
+use linked_list_allocator::Heap;
+use ochre_runtime::os;
+use ochre_sync::Mutex;
+use opencl_sys::CL_OUT_OF_HOST_MEMORY;
+
+use crate::error::{Result, require};
+
+/// Enough for the lists that it takes to end a million commands. It is address space until used.
+const RESERVE: usize = 64 << 20;
+/// With more of the reserve in use than this, new objects and commands are refused.
+const ALLOWANCE: usize = 256 << 10;
+
+#[global_allocator]
+static ALLOCATOR: Allocator = Allocator;
+
+static HEAP: Mutex<Heap> = Mutex::new(Heap::empty());
+/// The address after the reserve, or 0 if there is none.
+static END: AtomicUsize = AtomicUsize::new(0);
+static OVERDRAWN: AtomicBool = AtomicBool::new(false);
+
+/// Maps the reserve. It is called once.
+pub fn set_aside() {
+    let start = os::map(RESERVE);
+    if !start.is_null() {
+        END.store(start.addr() + RESERVE, Ordering::Relaxed);
+        // SAFETY: the mapping is new, and is never unmapped.
+        unsafe { HEAP.lock().init(start, RESERVE) };
+    }
+}
+
+/// Refuses a call that would add an object or a command while the process is out of memory.
+#[inline]
+pub fn admit() -> Result<()> {
+    let enough = !OVERDRAWN.load(Ordering::Relaxed) || has_recovered();
+    require!(enough, CL_OUT_OF_HOST_MEMORY, "the process is out of memory");
+    Ok(())
+}
+
+/// Objects in the reserve may live on after the application has freed other memory.
+#[cold]
+fn has_recovered() -> bool {
+    os::Block::new(ALLOWANCE, 1).is_ok()
+}
+
+struct Allocator;
+
+impl Allocator {
+    #[inline]
+    fn in_reserve(block: *mut u8) -> bool {
+        let end = END.load(Ordering::Relaxed);
+        (end.saturating_sub(RESERVE)..end).contains(&block.addr())
+    }
+
+    #[cold]
+    fn with_reserve<T>(body: impl FnOnce(&mut Heap) -> T) -> T {
+        let mut heap = HEAP.lock();
+        let result = body(&mut heap);
+        OVERDRAWN.store(heap.used() > ALLOWANCE, Ordering::Relaxed);
+        result
+    }
+}
+
+// SAFETY: each block comes from one of two sound allocators, and its address tells which.
+unsafe impl GlobalAlloc for Allocator {
+    #[inline]
+    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        // SAFETY: the contract is the same.
+        let block = unsafe { System.alloc(layout) };
+        if !block.is_null() {
+            return block;
+        }
+        Self::with_reserve(|heap| heap.allocate_first_fit(layout).map_or(ptr::null_mut(), NonNull::as_ptr))
+    }
+
+    #[inline]
+    unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
+        // SAFETY: the block goes back to where it came from, with its layout.
+        unsafe {
+            if Self::in_reserve(block) {
+                Self::with_reserve(|heap| heap.deallocate(NonNull::new_unchecked(block), layout));
+            } else {
+                System.dealloc(block, layout);
+            }
+        }
+    }
+
+    #[inline]
+    unsafe fn realloc(&self, block: *mut u8, layout: Layout, size: usize) -> *mut u8 {
+        // SAFETY: the caller vouches for the block and the new size. A failure leaves the block as it was.
+        unsafe {
+            if !Self::in_reserve(block) {
+                let resized = System.realloc(block, layout, size);
+                if !resized.is_null() {
+                    return resized;
+                }
+            }
+            let moved = self.alloc(Layout::from_size_align_unchecked(size, layout.align()));
+            if !moved.is_null() {
+                ptr::copy_nonoverlapping(block, moved, layout.size().min(size));
+                self.dealloc(block, layout);
+            }
+            moved
+        }
+    }
+}
