@@ -15,6 +15,7 @@ mod contexts;
 mod devices;
 mod events;
 mod features;
+mod image_kernels;
 mod image_transfers;
 mod images;
 mod kernels;
