@@ -2,7 +2,7 @@
 
 use std::ffi::CString;
 
-use bytemuck::{Pod, cast_slice};
+use bytemuck::cast_slice;
 
 use crate::support::*;
 
@@ -14,44 +14,17 @@ const WIDTH: usize = 37;
 
 type Format = (cl_channel_order, cl_channel_type);
 
-fn describe(kind: cl_mem_object_type, [width, height, depth]: [usize; 3]) -> cl_image_desc {
-    cl_image_desc {
-        image_type: kind,
-        image_width: width,
-        image_height: height,
-        image_depth: depth,
-        image_array_size: if kind == CL_MEM_OBJECT_IMAGE1D_ARRAY { height } else { depth },
-        image_row_pitch: 0,
-        image_slice_pitch: 0,
-        num_mip_levels: 0,
-        num_samples: 0,
-        buffer: null_mut(),
-    }
-}
-
-fn create<T>(rig: &Rig, flags: cl_mem_flags, format: Format, shape: &cl_image_desc, data: *const T) -> Owned {
-    let format = cl_image_format { image_channel_order: format.0, image_channel_data_type: format.1 };
-    new!(clCreateImage(*rig.context, flags, &format, shape, data as _), clReleaseMemObject)
-}
-
-fn image<T>(rig: &Rig, kind: cl_mem_object_type, size: [usize; 3], format: Format, data: &[T]) -> Owned {
-    let access = if format.0 == CL_SRGBA { CL_MEM_READ_ONLY } else { CL_MEM_READ_WRITE };
-    create(rig, access | CL_MEM_COPY_HOST_PTR, format, &describe(kind, size), data.as_ptr())
+fn image<T>(rig: &Rig, kind: cl_mem_object_type, size: [usize; 3], (order, of): Format, data: &[T]) -> Owned {
+    let access = if order == CL_SRGBA { CL_MEM_READ_ONLY } else { CL_MEM_READ_WRITE };
+    rig.image(access, format(order, of), description(kind, size), data)
 }
 
 fn row<T>(rig: &Rig, width: usize, format: Format, data: &[T]) -> Owned {
     image(rig, CL_MEM_OBJECT_IMAGE2D, [width, 1, 1], format, data)
 }
 
-fn contents<T: Pod>(rig: &Rig, image: &Owned, size: [usize; 3], length: usize) -> Vec<T> {
-    let mut data = vec![T::zeroed(); length];
-    let (origin, region) = ([0; 3].as_ptr(), size.as_ptr());
-    enqueue!(clEnqueueReadImage(*rig.queue, **image, CL_TRUE, origin, region, 0, 0, output(&mut data)));
-    data
-}
-
 /// For each of red, green, blue and alpha, the channel that holds it.
-fn places(order: cl_channel_order) -> [Option<usize>; 4] {
+fn holders(order: cl_channel_order) -> [Option<usize>; 4] {
     match order {
         CL_R => [Some(0), None, None, None],
         CL_RG => [Some(0), Some(1), None, None],
@@ -118,20 +91,20 @@ fn every_format_is_read_and_written_with_its_border() {
         let kernel = &kernels.iter().find(|(of, _)| *of == suffix).unwrap().1;
         let bits = |value: f64| if suffix == 'f' { (value as f32).to_bits() } else { value as i64 as u32 };
         for (order, step) in orders(data_type).into_iter().flat_map(|order| [(order, 1), (order, 7)]) {
-            let (places, format) = (places(order), (order, data_type));
-            let count = places.iter().flatten().max().unwrap() + 1;
+            let (holders, format) = (holders(order), (order, data_type));
+            let count = holders.iter().flatten().max().unwrap() + 1;
             let sample = |x: usize, channel: usize| samples[(x + channel * (x / 3)) % 3];
             let channels = (0..WIDTH * count).map(|at| sample(at / count, at % count).0);
             let bytes: Vec<_> = channels.flat_map(|raw| raw.to_le_bytes()[..size].to_vec()).collect();
             let colour = |x: usize| {
                 let held = |channel| if (1..=WIDTH).contains(&x) { sample(x - 1, channel).1 } else { 0.0 };
-                [0, 1, 2, 3].map(|at| bits(places[at].map_or(f64::from(at == 3), held)))
+                [0, 1, 2, 3].map(|at| bits(holders[at].map_or(f64::from(at == 3), held)))
             };
             let [from, to] = [&bytes, &vec![0; bytes.len()]].map(|data| row(&rig, WIDTH, format, data));
             kernel.set(1, *from).set(2, *to).set(3, step);
             let found = rig.run(kernel, &[[7_u32; 4]; WIDTH + 2], &[WIDTH + 2], &[]);
             assert_eq!(found, (0..WIDTH + 2).map(colour).collect::<Vec<_>>(), "{format:x?}");
-            assert_eq!(contents::<u8>(&rig, &to, [WIDTH, 1, 1], bytes.len()), bytes, "{format:x?}");
+            assert_eq!(pixels::<u8>(&rig.queue, &to, [WIDTH, 1, 1]), bytes, "{format:x?}");
         }
     }
 }
@@ -178,9 +151,9 @@ fn writes_round_to_even_and_saturate() {
         .map(|data_type| row(&rig, WIDTH, (CL_RGBA, data_type), &[1_u32; WIDTH]));
     (0..).zip(&images).for_each(|(index, image)| _ = kernel.set(index, **image));
     rig.launch(&kernel, &[WIDTH], &[]);
-    let pixels = [[0, 0, 128, 255], [0x80, 0, 2, 127], [0x80, 127, 0x80, 0xfb], [255, 255, 255, 5]];
-    for (image, pixel) in images.iter().zip(pixels) {
-        assert_eq!(contents::<[u8; 4]>(&rig, image, [WIDTH, 1, 1], WIDTH), [pixel; WIDTH]);
+    let wanted = [[0, 0, 128, 255], [0x80, 0, 2, 127], [0x80, 127, 0x80, 0xfb], [255, 255, 255, 5]];
+    for (image, pixel) in images.iter().zip(wanted) {
+        assert_eq!(pixels::<[u8; 4]>(&rig.queue, image, [WIDTH, 1, 1]), [pixel; WIDTH]);
     }
 }
 
@@ -218,8 +191,8 @@ fn samplers_address_and_filter_every_type_of_image() {
                 p[get_global_id(0)] = read_imagef(from, sampler, p[get_global_id(0)].{coordinate});
             }}"
         ));
-        let pixels: Vec<_> = (0..size.iter().product()).map(|at: usize| (at * at % 61 + 1) as f32).collect();
-        let from = image(&rig, kind, size, (CL_R, CL_FLOAT), &pixels);
+        let reds: Vec<_> = (0..size.iter().product()).map(|at: usize| (at * at % 61 + 1) as f32).collect();
+        let from = image(&rig, kind, size, (CL_R, CL_FLOAT), &reds);
         // No point is on the edge between two pixels.
         let point = |n: usize| [3, 5, 7, 0].map(|step| (n * step % 47) as f32 * 0.25 - 3.875);
         let points: Vec<_> = (0..50).map(point).collect();
@@ -249,7 +222,7 @@ fn samplers_address_and_filter_every_type_of_image() {
                         |(o, v)| along(axis).into_iter().map(move |(i, w)| (o * size[axis] + i, v * w));
                     outer.into_iter().flat_map(inner).collect()
                 });
-                let expected: f32 = mixed.into_iter().map(|(index, weight)| pixels[index] * weight).sum();
+                let expected: f32 = mixed.into_iter().map(|(index, weight)| reds[index] * weight).sum();
                 let case = (name, addressing, normalized, linear, at, found, expected);
                 assert!((found[0] - expected).abs() < 1e-3 && (found[3] - 1.0).abs() < 1e-6, "{case:x?}");
             }
@@ -275,9 +248,9 @@ fn no_coordinate_leaves_the_image() {
     let mut memory = [f32::NAN; 64];
     [31, 32, 35, 36].into_iter().for_each(|at| memory[at] = 0.0);
     let mut written = memory;
-    let shape = cl_image_desc { image_row_pitch: 16, ..describe(CL_MEM_OBJECT_IMAGE2D, [2, 2, 1]) };
+    let shape = || cl_image_desc { image_row_pitch: 16, ..flat(2, 2) };
     let [from, to] = [&mut memory, &mut written]
-        .map(|data| create(&rig, CL_MEM_USE_HOST_PTR, (CL_R, CL_FLOAT), &shape, data[31..].as_mut_ptr()));
+        .map(|data| rig.image(CL_MEM_USE_HOST_PTR, format(CL_R, CL_FLOAT), shape(), &data[31..]));
     let wild = [f32::NAN, f32::INFINITY, f32::NEG_INFINITY, 3e9, -3e9, 65536.0, -1.0, 2.0, 3.0].repeat(4);
     for addressing in CL_ADDRESS_NONE..=CL_ADDRESS_MIRRORED_REPEAT {
         for (normalized, filter) in [(CL_FALSE, CL_FILTER_NEAREST), (CL_TRUE, CL_FILTER_LINEAR)] {
@@ -289,8 +262,8 @@ fn no_coordinate_leaves_the_image() {
         }
     }
     // Only the NaN became a coordinate of the image, 0.
-    assert_eq!(contents::<f32>(&rig, &to, [2, 2, 1], 4), [1.0, 0.0, 1.0, 0.0]);
-    assert_eq!(written.iter().filter(|value| value.is_nan()).count(), 60);
+    assert_eq!(pixels::<f32>(&rig.queue, &to, [2, 2, 1]), [1.0, 0.0, 1.0, 0.0]);
+    assert_eq!(std::hint::black_box(&mut written).iter().filter(|value| value.is_nan()).count(), 60);
 }
 
 #[test]
@@ -326,7 +299,7 @@ fn every_type_of_image_is_written_and_describes_itself() {
         let to = image(&rig, kind, size, (order, CL_FLOAT), &vec![-1_f32; count]);
         assert_eq!(rig.run(kernel.set(1, *to), &[0; 4], &size, &[]), [20, order, CL_FLOAT, answer], "{name}");
         let expected: Vec<_> = (0..count).map(|at| at as f32).collect();
-        assert_eq!(contents::<f32>(&rig, &to, size, count), expected, "{name}");
+        assert_eq!(pixels::<f32>(&rig.queue, &to, size), expected, "{name}");
         let access = ask!(clGetKernelArgInfo(*kernel, 1, CL_KERNEL_ARG_ACCESS_QUALIFIER)).get::<cl_uint>();
         assert_eq!(access, CL_KERNEL_ARG_ACCESS_WRITE_ONLY);
         assert_eq!(ask!(clGetKernelArgInfo(*kernel, 1, CL_KERNEL_ARG_TYPE_NAME)).text(), name);
@@ -347,8 +320,8 @@ fn a_group_reads_back_what_it_wrote_to_a_buffer_image_in_halves() {
     }";
     let kernel = kernel_of(&rig.build(rig.source(source), "-cl-std=CL3.0"));
     let buffer = rig.buffer(&(0..32_u8).map(f32::from).collect::<Vec<_>>());
-    let shape = cl_image_desc { buffer: *buffer, ..describe(CL_MEM_OBJECT_IMAGE1D_BUFFER, [32, 1, 1]) };
-    let line = create(&rig, 0, (CL_R, CL_FLOAT), &shape, null::<u8>());
+    let shape = cl_image_desc { buffer: *buffer, ..description(CL_MEM_OBJECT_IMAGE1D_BUFFER, [32, 1, 1]) };
+    let line = rig.image::<u8>(0, format(CL_R, CL_FLOAT), shape, &[]);
     rig.launch(kernel.set(0, *line), &[32], &[32]);
     let expected = (0..32_u8).rev().map(|x| f32::from(if x % 3 == 0 { x } else { 2 * x }) + 0.5);
     assert_eq!(rig.read::<f32>(&buffer), expected.collect::<Vec<_>>());
@@ -392,4 +365,26 @@ fn a_kernel_takes_128_images() {
     let images: Vec<_> = (1..=128).map(line).collect();
     (1..).zip(&images).for_each(|(index, image)| _ = kernel.set(index, **image));
     assert_eq!(rig.run(&kernel, &[0; 128], &[1], &[]), (1..=128).collect::<Vec<_>>());
+}
+
+#[test]
+fn an_image_follows_its_kernels_from_device_to_device() {
+    if devices().len() < 2 {
+        return skip("there is only one device");
+    }
+    let rig = Rig::with(&devices());
+    let kernel = rig.kernel(
+        "kernel void k(image2d_t from, write_only image2d_t to) {
+            int2 at = (int2)(get_global_id(0), 0);
+            write_imageui(to, at, read_imageui(from, at) * 2 + 1);
+        }",
+    );
+    let images = [3_u8, 0].map(|byte| rig.image(0, RGBA8, flat(WIDTH, 1), &[[byte; 4]; WIDTH]));
+    let queue = |device| new!(clCreateCommandQueue(*rig.context, device, 0), clReleaseCommandQueue);
+    let queues: Vec<_> = devices().into_iter().map(queue).collect();
+    for (turn, queue) in (0..4).zip(queues.iter().cycle()) {
+        launch_after(queue, kernel.set(0, *images[turn % 2]).set(1, *images[1 - turn % 2]), WIDTH, &[])
+            .wait();
+    }
+    assert_eq!(pixels::<[u8; 4]>(&rig.queue, &images[0], [WIDTH, 1, 1]), [[63; 4]; WIDTH]);
 }
