@@ -2,21 +2,6 @@
 
 use ochre_agent::{Costs, os};
 
-type Field = fn(&mut Costs) -> &mut usize;
-
-const THRESHOLDS: [(&str, Field); 10] = [
-    ("OCHRE_INLINE_UP_TO", |costs| &mut costs.inline_up_to),
-    ("OCHRE_BLIT_UP_TO", |costs| &mut costs.blit_up_to),
-    ("OCHRE_LOCAL_BLIT_UP_TO", |costs| &mut costs.local_blit_up_to),
-    ("OCHRE_PEER_BLIT_UP_TO", |costs| &mut costs.peer_blit_up_to),
-    ("OCHRE_PIN_ABOVE", |costs| &mut costs.pin_above),
-    ("OCHRE_PIN_PIECE", |costs| &mut costs.pin_piece),
-    ("OCHRE_PIN_BUDGET", |costs| &mut costs.pin_budget),
-    ("OCHRE_STAGING_CHUNK", |costs| &mut costs.chunk),
-    ("OCHRE_STAGING_CHUNKS", |costs| &mut costs.chunks),
-    ("OCHRE_STAGING_THREADS", |costs| &mut costs.staging_threads),
-];
-
 /// The paths that transfers take wherever they can, whatever the costs say.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Forced {
@@ -34,66 +19,43 @@ pub struct Forced {
 
 /// Departures from the agents' own costs.
 #[derive(Clone, Debug, Default)]
+#[allow(missing_docs, reason = "each threshold replaces the field of `Costs` with its name")]
 pub struct Tuning {
-    /// From `OCHRE_TRANSFER_PATH`.
     pub forced: Forced,
-    thresholds: [Option<usize>; THRESHOLDS.len()],
+    pub inline_up_to: Option<usize>,
+    pub blit_up_to: Option<usize>,
+    pub local_blit_up_to: Option<usize>,
+    pub peer_blit_up_to: Option<usize>,
+    pub pin_above: Option<usize>,
+    pub pin_piece: Option<usize>,
+    pub pin_budget: Option<usize>,
+    pub chunk: Option<usize>,
+    pub chunks: Option<usize>,
+    pub staging_threads: Option<usize>,
 }
 
 impl Tuning {
-    /// Reads the settings by name. One that makes no sense is logged and left out.
-    pub fn from_lookup(lookup: impl Fn(&str) -> Option<String>) -> Self {
-        let thresholds = THRESHOLDS.map(|(name, _)| {
-            let text = lookup(name)?;
-            let size = parse_size(text.trim());
-            if size.is_none() {
-                tracing::warn!("{name} is ignored: {text:?} is not a number such as 4096, 64K, 2M or 1G");
-            }
-            size
-        });
-        let mut forced = Forced::default();
-        for word in lookup("OCHRE_TRANSFER_PATH").unwrap_or_default().to_lowercase().split(',') {
-            match word.trim() {
-                "plain" => forced.plain = true,
-                "blit" => forced.blit = true,
-                "engine" => forced.engine = true,
-                "staged" => forced.staged = true,
-                "pinned" => forced.pinned = true,
-                "" => {}
-                other => tracing::warn!(
-                    "OCHRE_TRANSFER_PATH: {other:?} is not plain, blit, engine, staged or pinned, and is ignored"
-                ),
-            }
-        }
-        Self { forced, thresholds }
-    }
-
     /// An agent's costs with these settings, made consistent.
-    pub(crate) fn apply(&self, mut costs: Costs) -> Costs {
-        for ((_, field), value) in THRESHOLDS.iter().zip(self.thresholds) {
-            value.inspect(|&value| *field(&mut costs) = value);
-        }
+    pub(crate) fn apply(&self, costs: Costs) -> Costs {
         let pages = |bytes: usize| bytes.clamp(1, 1 << 40).next_multiple_of(os::PAGE);
         Costs {
-            pin_piece: pages(costs.pin_piece),
-            chunk: pages(costs.chunk),
-            chunks: costs.chunks.max(1),
-            staging_threads: costs.staging_threads.clamp(1, 16).min(os::cores()),
+            inline_up_to: self.inline_up_to.unwrap_or(costs.inline_up_to),
+            blit_up_to: self.blit_up_to.unwrap_or(costs.blit_up_to),
+            local_blit_up_to: self.local_blit_up_to.unwrap_or(costs.local_blit_up_to),
+            peer_blit_up_to: self.peer_blit_up_to.unwrap_or(costs.peer_blit_up_to),
+            pin_above: self.pin_above.unwrap_or(costs.pin_above),
+            pin_piece: pages(self.pin_piece.unwrap_or(costs.pin_piece)),
+            pin_budget: self.pin_budget.unwrap_or(costs.pin_budget),
+            chunk: pages(self.chunk.unwrap_or(costs.chunk)),
+            chunks: self.chunks.unwrap_or(costs.chunks).max(1),
+            staging_threads: self
+                .staging_threads
+                .unwrap_or(costs.staging_threads)
+                .clamp(1, 16)
+                .min(os::cores()),
             ..costs
         }
     }
-}
-
-fn parse_size(text: &str) -> Option<usize> {
-    let digits = text.find(|c: char| !c.is_ascii_digit()).unwrap_or(text.len());
-    let shift = match text[digits..].trim_start().to_lowercase().as_str() {
-        "" => 0,
-        "k" | "kib" => 10,
-        "m" | "mib" => 20,
-        "g" | "gib" => 30,
-        _ => return None,
-    };
-    text[..digits].parse::<usize>().ok()?.checked_mul(1 << shift)
 }
 
 #[cfg(test)]
@@ -101,18 +63,13 @@ mod tests {
     use super::*;
 
     #[test]
-    fn good_settings_apply_and_bad_ones_do_not() {
-        let tuning = Tuning::from_lookup(|name| {
-            let value = match name {
-                "OCHRE_TRANSFER_PATH" => "Pinned, blit,warp",
-                "OCHRE_BLIT_UP_TO" => " 2M",
-                "OCHRE_PIN_ABOVE" => "-1",
-                "OCHRE_STAGING_CHUNK" | "OCHRE_STAGING_THREADS" => "0",
-                _ => return None,
-            };
-            Some(value.into())
-        });
-        assert_eq!(tuning.forced, Forced { pinned: true, blit: true, ..Forced::default() });
+    fn settings_replace_costs_and_are_made_usable() {
+        let tuning = Tuning {
+            blit_up_to: Some(2 << 20),
+            chunk: Some(0),
+            staging_threads: Some(0),
+            ..Tuning::default()
+        };
         assert_eq!(
             tuning.apply(Costs::HIP),
             Costs { blit_up_to: 2 << 20, chunk: os::PAGE, staging_threads: 1, ..Costs::HIP }

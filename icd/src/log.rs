@@ -4,23 +4,21 @@
 //! their objects, and take locks, which a fork may copy. This one does neither.
 
 use std::fmt::{self, Write};
-use std::{env, panic, process};
+use std::{panic, process};
 
+use ochre_runtime::Settings;
 use tracing::field::Field;
 use tracing::level_filters::LevelFilter;
 use tracing::span::{Attributes, Id, Record};
 use tracing::{Event, Metadata, Subscriber};
 
 /// Starts the log if the user asked for it, and sends panic messages there instead of to the terminal.
-pub fn start() {
+pub fn start(settings: &Settings) {
     // This library has its own copy of `std`, so a Rust application keeps its own hook.
     panic::set_hook(Box::new(|panic| tracing::error!("{panic}")));
-    let Some(setting) = env::var_os("OCHRE_LOG").filter(|setting| !setting.is_empty()) else { return };
-    let level = setting.to_string_lossy().trim().parse();
-    let understood = level.is_ok();
-    if tracing::subscriber::set_global_default(Log(level.unwrap_or(LevelFilter::INFO))).is_ok() && !understood
+    if settings.log != LevelFilter::OFF && tracing::subscriber::set_global_default(Log(settings.log)).is_ok()
     {
-        tracing::warn!("OCHRE_LOG: {setting:?} is not off, error, warn, info, debug or trace");
+        settings.complaints.iter().for_each(|complaint| tracing::warn!("{complaint}"));
     }
 }
 

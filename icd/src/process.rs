@@ -20,13 +20,12 @@ static RUNTIME: AtomicPtr<Platform> = AtomicPtr::new(ptr::null_mut());
 
 static STARTED: LazyLock<Started> = LazyLock::new(|| {
     heap::set_aside();
-    log::start();
+    let settings = Settings::from_env();
+    log::start(&settings);
     // SAFETY: the handler only touches atomics, and the library is never unloaded.
     unsafe { libc::pthread_atfork(None, None, Some(forked)) };
-    let settings = Settings::from_env();
-    let config =
-        Config { cache_dir: settings.cache_dir.clone(), search_dir: library_folder().unwrap_or_default() };
-    Started { settings, compiler: Compiler::new(config) }
+    let config = Config { cache_dir: settings.cache_dir(), search_dir: library_folder().unwrap_or_default() };
+    Started { compiler: Compiler::new(config).with_limits(settings.limits), settings }
 });
 
 struct Started {

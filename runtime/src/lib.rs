@@ -37,5 +37,5 @@ pub use program::{Build, BuildStatus, Program, need_room};
 pub use queue::Queue;
 pub use range::NdRange;
 pub use reports::Listener;
-pub use settings::{Family, Settings};
+pub use settings::{Family, Replay, Settings};
 pub use shared::{MAX_SHARED_ALIGN, SharedMemory};

@@ -1,10 +1,14 @@
 //! The `OCHRE_*` environment variables. `docs/settings.md` describes them.
 
 use std::env;
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
+use std::ops::RangeInclusive;
 use std::path::PathBuf;
+use std::time::Duration;
 
-use ochre_blit::Tuning;
+use ochre_blit::{Forced, Tuning};
+use ochre_compiler::Limits;
+use tracing::level_filters::LevelFilter;
 
 /// A kind of device, served by one agent.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -18,54 +22,167 @@ pub enum Family {
 }
 
 impl Family {
-    /// Every family with its name, in the order in which the platform lists devices.
-    const ALL: [(Self, &str); 3] = [(Self::Amd, "amd"), (Self::Nvidia, "nvidia"), (Self::Cpu, "cpu")];
+    /// Every family, in the order in which the platform lists devices.
+    pub const ALL: [Self; 3] = [Self::Amd, Self::Nvidia, Self::Cpu];
 
-    /// The families in a comma-separated list.
-    fn chosen_by(list: &str) -> Vec<Self> {
-        let words: Vec<_> = list.split(',').map(|word| word.trim().to_ascii_lowercase()).collect();
-        for word in words.iter().filter(|word| !word.is_empty()) {
-            if !Self::ALL.iter().any(|(_, name)| name == word) {
-                tracing::warn!("OCHRE_DEVICES: \"{word}\" is not amd, nvidia or cpu");
-            }
+    /// Its name in `OCHRE_DEVICES`.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Amd => "amd",
+            Self::Nvidia => "nvidia",
+            Self::Cpu => "cpu",
         }
-        let chosen = Self::ALL.iter().filter(|(_, name)| words.iter().any(|word| word == name));
-        chosen.map(|&(family, _)| family).collect()
     }
 }
 
+/// Which of a command buffer's commands are captured, to be replayed as one.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Replay {
+    /// Runs of two or more.
+    #[default]
+    Auto,
+    /// Every one that can be.
+    Captured,
+    /// None.
+    Plain,
+}
+
 /// What the user has asked for.
-#[derive(Clone)]
+#[derive(Clone, Debug)]
 pub struct Settings {
     /// The families whose devices are listed, in order.
     pub devices: Vec<Family>,
-    /// Where finished builds are kept, if anywhere.
-    pub cache_dir: Option<PathBuf>,
+    /// How much the log says.
+    pub log: LevelFilter,
+    /// Whether builds go through the disk cache.
+    pub cache: bool,
+    /// Where the cache is, whether or not it is used. None if there is no home folder.
+    pub cache_folder: Option<PathBuf>,
+    /// What the cache and a build may take.
+    pub limits: Limits,
+    /// How command buffers are replayed.
+    pub replay: Replay,
+    /// The tool libraries to load.
+    pub tools: Vec<PathBuf>,
     /// How transfers choose their path.
     pub transfers: Tuning,
+    /// A sentence for each value that was not understood, and so was left at its default.
+    pub complaints: Vec<String>,
 }
 
+/// A parser's result. The error says what it expected.
+type Parsed<T = ()> = Result<T, String>;
+
+/// A name, what it means, and what applies a value.
+type Variable = (&'static str, &'static str, fn(&mut Settings, &OsStr) -> Parsed);
+
+const VARIABLES: &[Variable] = &[
+    ("OCHRE_DEVICES", "The kinds of device to list, separated by commas: amd, nvidia, cpu.", devices),
+    ("OCHRE_LOG", "What to write to standard error: off, error, warn, info, debug or trace.", log),
+    ("OCHRE_CACHE", "Whether compiled kernels are kept on disk: on or off.", |s, value| {
+        switch(value).map(|on| s.cache = on)
+    }),
+    ("OCHRE_CACHE_DIR", "The cache's folder.", |s, value| {
+        s.cache_folder = Some(value.into());
+        Ok(())
+    }),
+    (
+        "OCHRE_CACHE_SIZE",
+        "The most that the cache keeps, in bytes with an optional K, M or G.",
+        |s, value| positive_size(value).map(|size| s.limits.cache_size = size),
+    ),
+    ("OCHRE_BUILD_TIME", "The seconds after which a build is stopped.", |s, value| {
+        count(value, 1..=1_000_000_000)
+            .map(|seconds| s.limits.build_time = Duration::from_secs(seconds as u64))
+    }),
+    ("OCHRE_BUILD_MEMORY", "The most memory that a build may take.", |s, value| {
+        positive_size(value).map(|size| s.limits.build_memory = size)
+    }),
+    ("OCHRE_REPLAY", "How command buffers are replayed: auto, captured or plain.", replay),
+    ("OCHRE_TOOLS", "Tool libraries to load, separated by colons.", |s, value| {
+        s.tools = env::split_paths(value).filter(|path| !path.as_os_str().is_empty()).collect();
+        Ok(())
+    }),
+    (
+        "OCHRE_TRANSFER_PATH",
+        "Paths that transfers take if they can: plain, blit, engine, staged, pinned.",
+        paths,
+    ),
+    ("OCHRE_INLINE_UP_TO", "The most host memory that the enqueuing thread copies itself.", |s, value| {
+        size(value).map(|size| s.transfers.inline_up_to = Some(size))
+    }),
+    ("OCHRE_BLIT_UP_TO", "The largest transfer between host and device that a kernel makes.", |s, value| {
+        size(value).map(|size| s.transfers.blit_up_to = Some(size))
+    }),
+    ("OCHRE_LOCAL_BLIT_UP_TO", "The largest copy within a device that a kernel makes.", |s, value| {
+        size(value).map(|size| s.transfers.local_blit_up_to = Some(size))
+    }),
+    ("OCHRE_PEER_BLIT_UP_TO", "The largest copy between two devices that a kernel makes.", |s, value| {
+        size(value).map(|size| s.transfers.peer_blit_up_to = Some(size))
+    }),
+    ("OCHRE_PIN_ABOVE", "The size above which memory is pinned instead of staged.", |s, value| {
+        size(value).map(|size| s.transfers.pin_above = Some(size))
+    }),
+    ("OCHRE_PIN_PIECE", "The most that one pin covers.", |s, value| {
+        size(value).map(|size| s.transfers.pin_piece = Some(size))
+    }),
+    ("OCHRE_PIN_BUDGET", "The most that transfers keep pinned at once.", |s, value| {
+        size(value).map(|size| s.transfers.pin_budget = Some(size))
+    }),
+    ("OCHRE_STAGING_CHUNK", "The size of a staging chunk.", |s, value| {
+        size(value).map(|size| s.transfers.chunk = Some(size))
+    }),
+    ("OCHRE_STAGING_CHUNKS", "The number of chunks in the staging ring.", |s, value| {
+        count(value, 1..=65_536).map(|count| s.transfers.chunks = Some(count))
+    }),
+    ("OCHRE_STAGING_THREADS", "The threads that stage one large transfer.", |s, value| {
+        count(value, 1..=16).map(|count| s.transfers.staging_threads = Some(count))
+    }),
+];
+
 impl Settings {
-    /// Reads this process's environment.
+    /// Reads this process's environment, unless the process has more rights than whoever set it.
     pub fn from_env() -> Self {
-        Self::from_lookup(|name| env::var_os(name))
+        // SAFETY: `getauxval` has no preconditions.
+        let privileged = unsafe { libc::getauxval(libc::AT_SECURE) } != 0;
+        Self::from_lookup(|name| env::var_os(name).filter(|_| !privileged))
     }
 
     /// Reads variables through `lookup`. An empty variable counts as unset.
     pub fn from_lookup(lookup: impl Fn(&str) -> Option<OsString>) -> Self {
-        let bytes = |name: &str| lookup(name).filter(|value| !value.is_empty());
-        let text = |name: &str| bytes(name).map(|value| value.to_string_lossy().trim().to_owned());
-        let path = |name: &str| bytes(name).map(PathBuf::from);
-        let user_cache = path("XDG_CACHE_HOME").or_else(|| Some(path("HOME")?.join(".cache")));
-        let cache_dir = path("OCHRE_CACHE_DIR").or_else(|| Some(user_cache?.join("ochre")));
-        Self {
-            devices: match text("OCHRE_DEVICES") {
-                Some(list) => Family::chosen_by(&list),
-                None => Family::ALL.map(|(family, _)| family).into(),
-            },
-            cache_dir: cache_dir.filter(|_| text("OCHRE_CACHE").is_none_or(|value| is_on(&value))),
-            transfers: Tuning::from_lookup(text),
+        let get = |name| lookup(name).filter(|value| !value.is_empty());
+        // A relative one would put a cache in every working directory, and XDG says to ignore it.
+        let folder = |name| get(name).map(PathBuf::from).filter(|path| path.is_absolute());
+        let user_cache = folder("XDG_CACHE_HOME").or_else(|| Some(folder("HOME")?.join(".cache")));
+        let mut settings = Self {
+            devices: Family::ALL.into(),
+            log: LevelFilter::OFF,
+            cache: true,
+            cache_folder: user_cache.map(|folder| folder.join("ochre")),
+            limits: Limits::default(),
+            replay: Replay::default(),
+            tools: Vec::new(),
+            transfers: Tuning::default(),
+            complaints: Vec::new(),
+        };
+        for (name, _, apply) in VARIABLES {
+            if let Some(value) = get(name)
+                && let Err(expected) = apply(&mut settings, &value)
+            {
+                settings.complaints.push(format!("{name}={value:?}: {expected}"));
+            }
         }
+        settings
+    }
+
+    /// The name and meaning of each variable.
+    pub fn variables() -> impl Iterator<Item = (&'static str, &'static str)> {
+        VARIABLES.iter().map(|&(name, meaning, _)| (name, meaning))
+    }
+
+    /// Where finished builds are kept, if anywhere.
+    pub fn cache_dir(&self) -> Option<PathBuf> {
+        self.cache_folder.clone().filter(|_| self.cache)
     }
 }
 
@@ -75,8 +192,90 @@ impl Default for Settings {
     }
 }
 
-fn is_on(value: &str) -> bool {
-    !["0", "off", "no", "false"].iter().any(|off| value.eq_ignore_ascii_case(off))
+fn devices(settings: &mut Settings, value: &OsStr) -> Parsed {
+    let (words, parsed) = list(value, &["amd", "nvidia", "cpu", "none"]);
+    if !words.is_empty() {
+        settings.devices.retain(|family| words.contains(&family.name()));
+    }
+    parsed
+}
+
+fn paths(settings: &mut Settings, value: &OsStr) -> Parsed {
+    const NAMES: [&str; 5] = ["plain", "blit", "engine", "staged", "pinned"];
+    let (words, parsed) = list(value, &NAMES);
+    let [plain, blit, engine, staged, pinned] = NAMES.map(|name| words.contains(&name));
+    settings.transfers.forced = Forced { plain, blit, engine, staged, pinned };
+    parsed
+}
+
+fn replay(settings: &mut Settings, value: &OsStr) -> Parsed {
+    settings.replay = match &*word(value) {
+        "auto" => Replay::Auto,
+        "captured" => Replay::Captured,
+        "plain" => Replay::Plain,
+        _ => return Err(refuse("auto, captured or plain")),
+    };
+    Ok(())
+}
+
+fn log(settings: &mut Settings, value: &OsStr) -> Parsed {
+    let level = word(value).parse().ok();
+    // The user has asked for some log, and the default of none could not show the complaint.
+    settings.log = level.unwrap_or(LevelFilter::WARN);
+    level.map(drop).ok_or("this is not off, error, warn, info, debug or trace, so warn is used".into())
+}
+
+fn word(value: &OsStr) -> String {
+    value.to_string_lossy().trim().to_ascii_lowercase()
+}
+
+fn refuse(expected: &str) -> String {
+    format!("this is not {expected}, so the default is used")
+}
+
+/// The known words of a comma-separated list, and a complaint about the first other one.
+fn list(value: &OsStr, known: &[&'static str]) -> (Vec<&'static str>, Parsed) {
+    let text = word(value);
+    let words: Vec<_> = text.split(',').map(str::trim).filter(|word| !word.is_empty()).collect();
+    let parsed = match words.iter().find(|word| !known.contains(word)) {
+        Some(other) => Err(format!("{other:?} is not one of {}, and is ignored", known.join(", "))),
+        None => Ok(()),
+    };
+    (known.iter().copied().filter(|word| words.contains(word)).collect(), parsed)
+}
+
+fn switch(value: &OsStr) -> Parsed<bool> {
+    match &*word(value) {
+        "1" | "on" | "yes" | "true" => Ok(true),
+        "0" | "off" | "no" | "false" => Ok(false),
+        _ => Err(refuse("on or off")),
+    }
+}
+
+fn count(value: &OsStr, range: RangeInclusive<usize>) -> Parsed<usize> {
+    let count = word(value).parse().ok().filter(|count| range.contains(count));
+    count.ok_or_else(|| refuse(&format!("a whole number from {} to {}", range.start(), range.end())))
+}
+
+fn size(value: &OsStr) -> Parsed<usize> {
+    let text = word(value);
+    let (digits, unit) = text.split_at(text.find(|c: char| !c.is_ascii_digit()).unwrap_or(text.len()));
+    let scale = match unit.trim_start() {
+        "" => Some(1),
+        "k" | "kib" => Some(1 << 10),
+        "m" | "mib" => Some(1 << 20),
+        "g" | "gib" => Some(1 << 30),
+        _ => None,
+    };
+    let size = scale.and_then(|scale| digits.parse::<usize>().ok()?.checked_mul(scale));
+    size.ok_or_else(|| refuse("a size such as 4096, 64K, 2M or 1G"))
+}
+
+fn positive_size(value: &OsStr) -> Parsed<u64> {
+    match size(value)? {
+        0 => Err(refuse("above 0")),
+        size => Ok(size as u64),
+    }
 }
 
 #[cfg(test)]
@@ -90,9 +289,10 @@ mod tests {
     #[test]
     fn the_device_filter_keeps_the_platforms_order() {
         let devices = |list| with(&[("OCHRE_DEVICES", list)]).devices;
-        assert_eq!(devices(""), [Family::Amd, Family::Nvidia, Family::Cpu]);
+        assert_eq!(devices(""), Family::ALL);
         assert_eq!(devices("cpu, NVIDIA,"), [Family::Nvidia, Family::Cpu]);
-        assert_eq!(devices("fpga"), []);
+        assert_eq!(devices("fpga,cpu"), [Family::Cpu]);
+        assert_eq!(devices("none"), []);
     }
 
     #[test]
@@ -101,7 +301,53 @@ mod tests {
             [("HOME", "/h"), ("XDG_CACHE_HOME", "/x"), ("OCHRE_CACHE_DIR", "/o"), ("OCHRE_CACHE", "Off")];
         let expected = [None, Some("/h/.cache/ochre"), Some("/x/ochre"), Some("/o"), None];
         for (count, folder) in expected.into_iter().enumerate() {
-            assert_eq!(with(&all[..count]).cache_dir, folder.map(PathBuf::from));
+            assert_eq!(with(&all[..count]).cache_dir(), folder.map(PathBuf::from));
         }
+        assert_eq!(with(&[all[0], ("XDG_CACHE_HOME", "x")]).cache_dir(), Some("/h/.cache/ochre".into()));
+    }
+
+    #[test]
+    fn good_values_apply() {
+        let Settings { log, replay, tools, limits, transfers, complaints, .. } = with(&[
+            ("OCHRE_LOG", " Debug"),
+            ("OCHRE_CACHE_SIZE", "5 GiB"),
+            ("OCHRE_BUILD_TIME", "7"),
+            ("OCHRE_REPLAY", "plain"),
+            ("OCHRE_TOOLS", "/a b.so::c.so"),
+            ("OCHRE_TRANSFER_PATH", "Pinned, blit"),
+            ("OCHRE_BLIT_UP_TO", " 2M"),
+            ("OCHRE_PIN_ABOVE", "0"),
+        ]);
+        assert_eq!((log, complaints), (LevelFilter::DEBUG, Vec::new()));
+        assert_eq!((replay, tools), (Replay::Plain, vec!["/a b.so".into(), "c.so".into()]));
+        assert_eq!((limits.cache_size, limits.build_time.as_secs()), (5 << 30, 7));
+        assert_eq!(transfers.forced, Forced { pinned: true, blit: true, ..Default::default() });
+        assert_eq!((transfers.blit_up_to, transfers.pin_above), (Some(2 << 20), Some(0)));
+    }
+
+    #[test]
+    fn a_bad_value_is_reported_and_leaves_the_default() {
+        // Any text is a path.
+        for (name, _) in
+            Settings::variables().filter(|&(name, _)| !["OCHRE_CACHE_DIR", "OCHRE_TOOLS"].contains(&name))
+        {
+            for value in ["warp", "-1", "1.5", "99999999999G", "é"] {
+                let mut settings = with(&[(name, value)]);
+                let complaints = std::mem::take(&mut settings.complaints);
+                assert!(matches!(&complaints[..], [one] if one.contains(name) && one.contains(value)));
+                let log = if name == "OCHRE_LOG" { LevelFilter::WARN } else { LevelFilter::OFF };
+                assert_eq!(format!("{settings:?}"), format!("{:?}", Settings { log, ..Settings::default() }));
+            }
+        }
+    }
+
+    #[test]
+    fn the_manual_lists_these_variables_and_no_others() {
+        let (page, _for_developers) =
+            include_str!("../../docs/settings.md").split_once("## For developers").unwrap();
+        let listed =
+            page.lines().filter_map(|line| Some(line.strip_prefix("| `OCHRE_")?.split_once("` |")?.0));
+        let listed: Vec<_> = listed.map(|name| format!("OCHRE_{name}")).collect();
+        assert_eq!(listed, Settings::variables().map(|(name, _)| name).collect::<Vec<_>>());
     }
 }

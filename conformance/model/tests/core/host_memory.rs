@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use ochre_agent::{Costs, os::PAGE};
-use ochre_blit::Tuning;
+use ochre_blit::{Forced, Tuning};
 use ochre_model::{Config, Sent};
 use ochre_runtime::{Backing, Rect, Stage};
 
@@ -169,18 +169,19 @@ fn r8_sizes_around_each_threshold_take_the_planned_path() {
 
 #[test]
 fn a_setting_forces_each_path() {
+    let none = Forced::default();
     let cases = [
-        ("blit", 64 * KIB, blit(), 0),
-        ("engine", 64, Sent::Engine(0), 0),
-        ("pinned", 64, blit(), 1),
-        ("staged,blit", 2048 * KIB, blit(), 0),
+        (Forced { blit: true, ..none }, 64 * KIB, blit(), 0),
+        (Forced { engine: true, ..none }, 64, Sent::Engine(0), 0),
+        (Forced { pinned: true, ..none }, 64, blit(), 1),
+        (Forced { staged: true, blit: true, ..none }, 2048 * KIB, blit(), 0),
     ];
     for (forced, len, carrier, pins) in cases {
-        let tuning = Tuning::from_lookup(|name| (name == "OCHRE_TRANSFER_PATH").then(|| forced.into()));
+        let tuning = Tuning { forced, ..Tuning::default() };
         Rig::new(Config::PARKING, 0, ONE_GPU, &tuning).check(|rig| {
             let buffer = rig.buffer(&Host::of(&noise(len, 1)));
-            assert!(rig.sent().iter().all(|sent| *sent == carrier), "{forced}");
-            assert_eq!(rig.machine.tally().pins, pins, "{forced}");
+            assert!(rig.sent().iter().all(|sent| *sent == carrier), "{forced:?}");
+            assert_eq!(rig.machine.tally().pins, pins, "{forced:?}");
             assert_same(&rig.queue().contents(&buffer), &noise(len, 1));
         });
     }
