@@ -1,0 +1,150 @@
+//! Each family's driver: the devices that it gives, or why it gives none and what to do.
+
+use std::fs;
+use std::path::Path;
+
+use ochre_runtime::{Family, Settings};
+
+use super::devices::Step;
+use super::probe::{Outcome, Probe};
+use super::report::{Finding, Report};
+
+/// What the doctor knows about one vendor's GPUs.
+struct Vendor {
+    name: &'static str,
+    pci_id: &'static str,
+    /// Words of the reason that a machine without such a GPU gives, and what to do if there is one.
+    no_driver: (&'static str, &'static str),
+    /// Words of any other reason, and its remedy. The first that matches counts.
+    remedies: &'static [(&'static str, &'static str)],
+}
+
+const AMD: Vendor = Vendor {
+    name: "AMD",
+    pci_id: "0x1002",
+    no_driver: (
+        "/dev/kfd: No such file",
+        "Load the amdgpu kernel module. Give a container --device=/dev/kfd --device=/dev/dri.",
+    ),
+    remedies: &[
+        ("Permission denied", "Run `sudo usermod -aG render,video $USER`, and log in again."),
+        ("cannot load ROCr", "Run `sudo apt-get install libhsa-runtime64-1`, or set ROCM_PATH to your ROCm."),
+        ("ROCr lists none", "Unset ROCR_VISIBLE_DEVICES, or install a ROCm that knows this GPU."),
+        ("no target for", "Ochre needs a GPU from gfx900 to gfx1201."),
+        ("", "See whether `rocminfo` lists the GPU. If it does not, mend the ROCm installation."),
+    ],
+};
+
+const NVIDIA: Vendor = Vendor {
+    name: "NVIDIA",
+    pci_id: "0x10de",
+    no_driver: (
+        "libcuda.so.1: cannot open",
+        "Install NVIDIA's driver: on Debian, nvidia-driver and libcuda1. Give a container --gpus=all.",
+    ),
+    remedies: &[
+        ("undefined symbol", "The driver is too old. Install a newer one."),
+        ("DRIVER_MISMATCH", "The driver's kernel module and library are of different versions. Reboot."),
+        ("NO_DEVICE", "Unset CUDA_VISIBLE_DEVICES, and see whether `nvidia-smi` lists the GPU."),
+        ("too old", "Ochre needs compute capability 6.0 or later, and a recent driver."),
+        ("", "See whether `nvidia-smi` lists the GPU. If it does not, install the driver again."),
+    ],
+};
+
+pub fn check(library: &Path, settings: &Settings, report: &mut Report) {
+    for family in Family::ALL {
+        let name = family.name();
+        if !settings.devices.contains(&family) {
+            report.add(name, [Finding::note("OCHRE_DEVICES leaves it out")]);
+            continue;
+        }
+        let variables = [("OCHRE_DEVICES", name), ("OCHRE_LOG", "info"), ("OCHRE_CACHE", "off")];
+        let probe = Probe::Devices { library: library.to_owned() };
+        let outcome = probe.run(&variables.map(|(name, value)| (name, value.as_ref())));
+        let vendor = match family {
+            Family::Amd => Some(&AMD),
+            Family::Nvidia => Some(&NVIDIA),
+            Family::Cpu => None,
+        };
+        report.add(name, judge(vendor, &outcome));
+    }
+}
+
+fn judge(vendor: Option<&Vendor>, outcome: &Outcome<Step>) -> Vec<Finding> {
+    let mut findings = Vec::new();
+    let mut device = "the driver";
+    for step in &outcome.answers {
+        match step {
+            Step::Found(name) => device = name,
+            Step::Passed => {
+                findings.push(Finding::ok(format!("{device}: transfers and a kernel give right results")))
+            }
+            Step::Failed(reason) => findings.push(Finding::failed(format!("{device}: {reason}")).remedy(
+                "If nothing above explains it, `OCHRE_LOG=error ochre run -- PROGRAM` gives the reason.",
+            )),
+        }
+    }
+    findings.extend(outcome.failure.iter().map(|failure| {
+        Finding::failed(format!("{device}: {failure}"))
+            .remedy("OCHRE_DEVICES can leave this kind of device out.")
+    }));
+    if let Some(vendor) = vendor {
+        // The library logs why it passes over a driver or a GPU, and these lines alone name both.
+        let subject = format!("{} GPU", vendor.name);
+        let messages =
+            outcome.log.lines().filter_map(|line| Some(line.strip_prefix("ochre[")?.split_once(": ")?.1));
+        let reasons = messages.filter(|message| message.trim_start_matches("no ").starts_with(&subject));
+        findings.extend(reasons.map(|reason| vendor.explain(reason, vendor.has_gpu())));
+    }
+    if findings.is_empty() {
+        findings.push(Finding::note("the driver lists no device"));
+    }
+    findings
+}
+
+impl Vendor {
+    fn explain(&self, reason: &str, has_gpu: bool) -> Finding {
+        let (words, remedy) = self.no_driver;
+        if reason.contains(words) && !has_gpu {
+            return Finding::note(format!("{reason}\nNone is on the PCI bus, so there is nothing to mend."));
+        }
+        let mut remedies = [(words, remedy)].into_iter().chain(self.remedies.iter().copied());
+        let remedy = remedies.find(|(words, _)| reason.contains(words)).unwrap_or_default().1;
+        Finding::warning(reason).remedy(remedy)
+    }
+
+    /// Whether the PCI bus has a display controller or an accelerator from this vendor.
+    fn has_gpu(&self) -> bool {
+        fs::read_dir("/sys/bus/pci/devices").into_iter().flatten().flatten().any(|device| {
+            let read = |name| fs::read_to_string(device.path().join(name)).unwrap_or_default();
+            read("vendor").trim() == self.pci_id
+                && ["0x03", "0x12"].iter().any(|class| read("class").starts_with(class))
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::doctor::report::Status;
+
+    #[test]
+    fn a_missing_driver_matters_only_with_its_gpu() {
+        let reason = "no NVIDIA GPU: cannot load the driver: libcuda.so.1: cannot open shared object file";
+        let [without, with] = [false, true].map(|has_gpu| NVIDIA.explain(reason, has_gpu));
+        assert_eq!((without.status, with.status), (Status::Note, Status::Warning));
+        assert!(with.remedy.unwrap().contains("libcuda1"));
+    }
+
+    #[test]
+    fn a_crash_is_laid_to_the_device_under_test() {
+        let answers = vec![Step::Found("A".into()), Step::Passed, Step::Found("B".into())];
+        let findings =
+            judge(None, &Outcome { answers, log: String::new(), failure: Some("it crashed".into()) });
+        let json = serde_json::to_value(findings).unwrap();
+        assert_eq!(
+            [&json[0]["status"], &json[1]["status"], &json[1]["message"]],
+            ["ok", "failed", "B: it crashed"]
+        );
+    }
+}
