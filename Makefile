@@ -1,21 +1,23 @@
 # Each target first installs the Debian packages that it needs and that are missing.
 
-BUILD_PACKAGES := g++ clang-22 libclc-22 llvm-22-dev libclang-22-dev libclang-cpp22-dev ocl-icd-opencl-dev
+BUILD_PACKAGES := $(file < packaging/build-packages) ocl-icd-opencl-dev
 RUN_PACKAGES := clinfo
 PYOPENCL := python3-pyopencl python3-mako
 TEST_PACKAGES := clinfo clpeak hashcat $(PYOPENCL) libhsa-runtime-dev \
 	piglit clblast-tests libclfft-dev libboost-dev python3-opencv
 LINT_PACKAGES := clang-format-22 shellcheck python3-venv
-PYTHON_LINTERS := ruff==0.14.10 mypy==1.19.1
+PYTHON_LINTERS := ruff==0.14.10 mypy==1.19.1 hatchling==1.28.0
 
 TARGET := $(or $(CARGO_TARGET_DIR),target)
-OCHRE := $(TARGET)/release/ochre
+BUILT := $(TARGET)/release
+OCHRE := $(BUILT)/ochre
+VENV := $(TARGET)/venv
 LINTERS := $(TARGET)/linters
 UNITTEST := /usr/bin/python3 -B -m unittest --verbose
 NEED := packaging/need-packages $(BUILD_PACKAGES)
 sources = $(shell git ls-files --cached --others --exclude-standard $(1))
 
-.PHONY: build run test test-amd api-tests lint
+.PHONY: build run install uninstall deb wheel test test-packages test-amd api-tests lint
 .NOTPARALLEL:
 
 # Leaves libochre.so, ochre-cc and ochre in target/release.
@@ -30,8 +32,26 @@ run: build
 	$(CC) -O2 -Wall -Wextra -Werror examples/pi.c -o $(TARGET)/pi -lOpenCL -lm
 	$(OCHRE) run -- $(TARGET)/pi
 
+# These two take PREFIX, DESTDIR and VENDORS; see docs/install.md.
+# Under sudo, `install` takes the user's build: root has no Rust, and would leave files that the user cannot replace.
+install: $(if $(SUDO_USER),,build)
+	@packaging/install "$(BUILT)"
+
+uninstall:
+	@packaging/install --remove
+
+# These two leave a package in target/packages.
+deb: build
+	@$(NEED) dpkg-dev
+	packaging/debian/build "$(BUILT)" "$(TARGET)/packages"
+
+wheel: build
+	@$(NEED) python3-venv
+	@test -x "$(VENV)/bin/pip" || /usr/bin/python3 -m venv "$(VENV)"
+	OCHRE_BUILT="$(BUILT)" "$(VENV)/bin/pip" wheel --quiet --wheel-dir "$(TARGET)/packages" .
+
 # The crates' tests and the API tests with debug checks on, then real applications on the release build,
-# then the API tests and PyOpenCL again on two simulated AMD GPUs.
+# then the API tests and PyOpenCL again on two simulated AMD GPUs, then the packages.
 # Every kernel cache starts empty, and the user's own are left alone.
 test: export XDG_CACHE_HOME := $(abspath $(TARGET))/test-caches
 test: build
@@ -41,6 +61,12 @@ test: build
 	$(UNITTEST) conformance/cts/test_run.py
 	$(OCHRE) run -- $(UNITTEST) conformance/apps/test_*.py
 	AMD_SIM_GPUS=gfx1030,gfx1030 conformance/amd-sim/run $(MAKE) test-amd
+	$(MAKE) test-packages
+
+# The contents of both packages, and installed copies. Nothing outside a temporary folder changes.
+test-packages: deb wheel
+	@$(NEED) clinfo man-db libhsa-runtime64-1
+	OCHRE_BUILT="$(BUILT)" /usr/bin/python3 -B -m unittest discover --verbose packaging/tests
 
 # The API tests and PyOpenCL on the first AMD GPU. They fail if there is none.
 test-amd: export OCHRE_DEVICES := amd
@@ -56,8 +82,8 @@ api-tests: build
 
 lint:
 	@$(NEED) $(TEST_PACKAGES) $(LINT_PACKAGES)
-	@test -x $(LINTERS)/bin/mypy || { /usr/bin/python3 -m venv --system-site-packages $(LINTERS) \
-		&& $(LINTERS)/bin/pip install --quiet $(PYTHON_LINTERS); }
+	@test -x $(LINTERS)/bin/pip || /usr/bin/python3 -m venv --system-site-packages $(LINTERS)
+	@$(LINTERS)/bin/pip install --quiet $(PYTHON_LINTERS)
 	cargo fmt --all --check
 	cargo clippy --all-targets --locked -- -D warnings
 	clang-format-22 --dry-run -Werror $(call sources,'*.c' '*.cpp' '*.h' 'compiler/cc/builtins/*.cl')

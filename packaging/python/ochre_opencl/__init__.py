@@ -1,0 +1,1 @@
+"""Ochre for one Python environment. PyOpenCL finds it by itself, so there is nothing to import."""
