@@ -2,7 +2,7 @@
 
 use std::ffi::{c_int, c_void};
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::{io, mem, ptr};
+use std::{mem, ptr};
 
 use crate::STACK_SIZE;
 
@@ -40,9 +40,6 @@ extern "C" fn explain(signal: c_int, info: *mut libc::siginfo_t, _: *mut c_void)
         "error: the program nests too deeply for the compiler's stack\n"
     } else if signal == libc::SIGXCPU {
         "error: the compiler has used all the processor time that `ulimit -t` allows\n"
-    } else if io::Error::last_os_error().kind() == io::ErrorKind::OutOfMemory {
-        // Rust, C++ and LLVM all abort when an allocation fails.
-        "error: the system has no more memory for the build\n"
     } else {
         "error: the compiler crashed\n"
     };

@@ -1,7 +1,6 @@
 //! Builds through the client crate and the real `ochre-cc` process.
 
 use std::fs;
-use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::sync::LazyLock;
 
@@ -84,14 +83,6 @@ fn each_stage_of_a_build_can_be_listed() {
 }
 
 #[test]
-fn text_from_any_editor_builds() {
-    let source =
-        ["\u{feff}// größe\r\n#define VALUE \\\r\n 7\r\n".as_bytes(), b"/* caf\xe9 */", STORE.as_bytes()];
-    let output = COMPILER.build(&source.concat(), "-Werror", &Target::Host);
-    assert_eq!(stored(output), 7);
-}
-
-#[test]
 fn loose_c_builds() {
     let source = "inline int twice(int x) { return 2 * x; }
         float floorf(float x) { return 100; }
@@ -143,6 +134,13 @@ fn the_private_size_covers_the_stacks_of_called_functions() {
 }
 
 #[test]
+fn variables_can_be_aligned_beyond_a_page() {
+    let source = "global int far __attribute__((aligned(1 << 20))), *volatile global address = &far;
+        kernel void k(global int *out) { *out = 1 + (size_t)address % (1 << 20); }";
+    assert_eq!(stored(build(source, "-cl-std=CL3.0")), 1);
+}
+
+#[test]
 fn objects_and_libraries_link() {
     let headers =
         [("dir/a.h", "#pragma once\n#include \"b.h\"\nint f(void);"), ("dir/b.h", "enum { B = 40 };")];
@@ -172,17 +170,14 @@ fn the_cache_follows_included_files() {
 }
 
 #[test]
-fn a_crash_fails_one_build() {
+fn a_build_that_reads_the_clock_is_not_cached() {
     let folder = tempfile::tempdir().unwrap();
-    // The real compiler, kept from leaving a core file.
-    let script = folder.path().join("ochre-cc");
-    fs::write(&script, format!("#!/bin/sh\nulimit -c 0\nexec '{}' \"$@\"", env!("CARGO_BIN_EXE_ochre-cc")))
-        .unwrap();
-    fs::set_permissions(&script, fs::Permissions::from_mode(0o700)).unwrap();
-    let compiler = Compiler::new(Config { cache_dir: None, search_dir: folder.path().into() });
-    let error = compiler.build(b"#pragma clang __debug llvm_fatal_error", "", &Target::Host).unwrap_err();
-    assert!(matches!(&error, Error::Failed(log) if log.contains("LLVM ERROR")), "{error}");
-    assert_eq!(stored(compiler.build(STORE.as_bytes(), "-DVALUE=5", &Target::Host)), 5);
+    let compiler = compiler(Some(folder.path()));
+    for (first, options) in [("#define VALUE sizeof __TIME__\n", ""), ("", "-DVALUE=sizeof(__TIME__)")] {
+        let source = format!("{first}{STORE}");
+        assert_eq!(stored(compiler.build(source.as_bytes(), options, &Target::Host)), 9);
+        assert_eq!(fs::read_dir(&folder).unwrap().count(), 0);
+    }
 }
 
 /// Applications keep binaries, so this file must never be made again. Its source is beside it.

@@ -26,6 +26,11 @@ const KEPT: usize = 4;
 /// The most of a process's standard error that goes into a build log.
 const OUTPUT_SIZE: u64 = 64 << 10;
 
+/// What LLVM, C++ and Rust say before they abort for a failed allocation.
+const OUT_OF_MEMORY: [&str; 3] = ["LLVM ERROR: out of memory", "std::bad_alloc", "memory allocation of"];
+
+const REINSTALL: &str = "Install both from one release, and restart programs that use the old one";
+
 pub(crate) struct Pool {
     program: PathBuf,
     /// Only ever tried, never waited for: a fork may have copied a slot while it was locked.
@@ -153,6 +158,9 @@ impl Process {
             _ if output.is_empty() => {
                 "error: ochre-cc was killed during the build; the system may have run out of memory\n".into()
             }
+            _ if OUT_OF_MEMORY.iter().any(|words| output.contains(words)) => {
+                "error: the system has no more memory for the build\n".into()
+            }
             _ => output + "note: ochre-cc ended during the build\n",
         })
     }
@@ -167,8 +175,6 @@ impl Process {
         String::from_utf8_lossy(&bytes).into_owned()
     }
 }
-
-const REINSTALL: &str = "Install both from one release, and restart programs that use the old one";
 
 fn why_it_did_not_start(output: &str) -> String {
     match output.split_once("error while loading shared libraries: ") {

@@ -42,7 +42,8 @@ struct Launch {
     error: c_int,
 }
 
-/// Runs `program` in a session of its own. Neither descriptor may be one of the standard three.
+/// Runs `program` in a process group of its own, where the terminal's signals do not reach.
+/// Neither descriptor may be one of the standard three.
 pub(super) fn detached(
     program: &Path,
     argument: &str,
@@ -115,7 +116,7 @@ unsafe fn spawn(launch: &mut Launch) {
         libc::dup2(launch.input, libc::STDIN_FILENO);
         libc::dup2(launch.output, libc::STDOUT_FILENO);
         libc::dup2(launch.output, libc::STDERR_FILENO);
-        libc::setsid();
+        libc::setpgid(0, 0);
         libc::sigemptyset(none.as_mut_ptr());
         libc::posix_spawnattr_init(attributes.as_mut_ptr());
         libc::posix_spawnattr_setsigmask(attributes.as_mut_ptr(), none.as_ptr());

@@ -1,0 +1,11 @@
+//! Faults around a build. Each ends in a clear error or a right result.
+
+mod application;
+mod cache;
+#[allow(dead_code, reason = "these tests run only the simplest kernels")]
+#[path = "../compiler/launch.rs"]
+mod launch;
+mod limits;
+mod process;
+mod support;
+mod text;
