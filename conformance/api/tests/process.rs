@@ -3,6 +3,7 @@
 mod exhaustion;
 mod faults;
 mod lifetime;
+mod soak;
 mod witness;
 
 use std::fs;
