@@ -73,7 +73,15 @@ impl Answer {
     }
 
     pub fn text(self, text: impl AsRef<[u8]>) -> Result<()> {
-        self.list(&[text.as_ref(), b"\0"].concat())
+        let text = text.as_ref();
+        if let Some(place) = self.reserve(text.len() + 1)? {
+            // SAFETY: `reserve` found room for the text and its NUL.
+            unsafe {
+                ptr::copy_nonoverlapping(text.as_ptr(), place, text.len());
+                place.add(text.len()).write(0);
+            }
+        }
+        Ok(())
     }
 
     /// Answers with the names, separated by spaces.

@@ -4,7 +4,8 @@ use std::slice;
 use std::sync::Arc;
 
 use ochre_abi::PrintfHeader;
-use ochre_agent::{Memory, Pool, Result};
+use ochre_agent::{Memory, Pool, Result, os};
+use ochre_compiler::{limits, printf};
 use ochre_sync::Mutex;
 
 use crate::Device;
@@ -57,7 +58,7 @@ impl PrintBuffer {
         let records = unsafe {
             slice::from_raw_parts(header.add(1).cast(), PRINTF_BUFFER.min((*header).used as usize))
         };
-        let text = ochre_compiler::printf::render(strings, records);
+        let text = printf::render_up_to(text_limit(), strings, records);
         if !text.is_empty() {
             // SAFETY: the text is valid, and C's streams may be used from any thread.
             unsafe {
@@ -66,6 +67,11 @@ impl PrintBuffer {
             }
         }
     }
+}
+
+/// The most text that a launch may print. It is less in a process that is short of memory.
+fn text_limit() -> usize {
+    if os::has_room(3 * limits::PRINTED_SIZE) { limits::PRINTED_SIZE } else { 8 << 20 }
 }
 
 impl Drop for PrintBuffer {

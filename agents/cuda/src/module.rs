@@ -9,6 +9,9 @@ use ochre_sync::Once;
 use crate::driver::{self, Handle, call};
 use crate::gpu::Gpu;
 
+/// Private memory has 32-bit addresses, so no GPU could run a kernel that has more.
+const MOST_PRIVATE: u64 = i32::MAX as u64;
+
 /// A program, compiled by the driver with as many registers as it likes. If that leaves a kernel
 /// unable to run the largest groups, the first such launch compiles a second, thriftier copy.
 struct Program {
@@ -29,7 +32,7 @@ pub(crate) struct CudaKernel {
     symbol: CString,
     function: Handle,
     max_group_size: u32,
-    private_bytes: u64,
+    pub private_bytes: u64,
 }
 
 impl Kernel for CudaKernel {}
@@ -40,12 +43,16 @@ pub(crate) fn load(
     thrifty_registers: usize,
 ) -> Result<Vec<Arc<dyn Kernel>>> {
     let ptx = c_string(&code.image);
-    let free = Module::new(gpu, &ptx, None)?;
+    let most_private = code.kernels.iter().map(|info| info.private_size).max().unwrap_or(0);
+    if most_private > MOST_PRIVATE {
+        return Err(explain(Error::new(ErrorKind::Refused, "the driver cannot address it"), most_private));
+    }
+    let free = Module::new(gpu, &ptx, None).map_err(|error| explain(error, most_private))?;
     let program = Arc::new(Program { ptx, thrifty_registers, free, thrifty: Once::default() });
     let cuda = gpu.enter()?;
     let kernels = code.kernels.iter().map(|info| {
         let symbol = c_string(info.symbol.as_bytes());
-        let function = program.free.function(&symbol)?;
+        let function = program.free.function(&symbol).map_err(|error| explain(error, info.private_size))?;
         // SAFETY: the function's module is loaded.
         let most: c_int =
             unsafe { call!(cuda, function_attribute(out, driver::FUNCTION_MAX_THREADS, function)) }?;
@@ -56,19 +63,16 @@ pub(crate) fn load(
     kernels.collect()
 }
 
-impl CudaKernel {
-    /// Adds the likely cause to the driver's refusal of a launch, which names none. It allows a
-    /// work-item 512 KiB, and sets that much aside for every work-item that the GPU can hold.
-    pub fn explain(&self, error: Error) -> Error {
-        match self.private_bytes {
-            ..4096 => error,
-            bytes => Error::new(
-                error.kind,
-                format!("{error}; each work-item needs {bytes} bytes of private memory"),
-            ),
-        }
+/// Adds a likely cause to a refusal by the driver, which names none. It allows a work-item 512 KiB
+/// of private memory, and sets a kernel's need aside for every work-item that the GPU can hold.
+pub(crate) fn explain(error: Error, private_bytes: u64) -> Error {
+    if private_bytes < 4096 {
+        return error;
     }
+    Error::new(error.kind, format!("each work-item needs {private_bytes} bytes of private memory: {error}"))
+}
 
+impl CudaKernel {
     /// The function that can run groups of this many work-items.
     pub fn function(&self, group_size: u32) -> Result<Handle> {
         if group_size <= self.max_group_size {

@@ -8,7 +8,7 @@ use ochre_agent::{Dispatch, Error, ErrorKind, Fences, Packet, Result, Ring, Sign
 
 use crate::driver::{self, Handle, call};
 use crate::gpu::{Current, Gpu};
-use crate::module::CudaKernel;
+use crate::module::{CudaKernel, explain};
 use crate::signal::CudaSignal;
 
 pub(crate) struct Stream {
@@ -92,7 +92,7 @@ impl Stream {
                 )
             )
         }
-        .map_err(|error| kernel.explain(error))
+        .map_err(|error| explain(error, kernel.private_bytes))
     }
 }
 

@@ -55,7 +55,10 @@ fn each_large_request_is_refused_and_works_once_there_is_room() {
         let (context, queue, small) = (*rig.context, *rig.queue, rig.source(ADD));
         let text = CString::new(vec![b' '; LARGE]).unwrap();
         let (start, large) = (text.as_ptr(), rig.source(&" ".repeat(8 * MIB)));
-        let limit = Limit::room(4 * MIB);
+        let whole = new!(clCreateProgramWithSource(context, 1, &start, null()), clReleaseProgram);
+        let (limit, mut size) = (Limit::room(4 * MIB), 0);
+        ok!(clGetProgramInfo(*whole, CL_PROGRAM_SOURCE, 0, null_mut(), &mut size));
+        assert_eq!(size, LARGE + 1);
         for (flags, host) in [(0, null()), (CL_MEM_ALLOC_HOST_PTR, null()), (CL_MEM_COPY_HOST_PTR, start)] {
             creates!(CL_MEM_OBJECT_ALLOCATION_FAILURE, clCreateBuffer(context, flags, LARGE, host as _));
             assert_eq!(witness.awaited(), format!("no host memory for {LARGE} bytes"));
@@ -184,11 +187,31 @@ fn a_kernel_that_finds_no_stack_fails_the_next_wait_and_keeps_nothing() {
             clEnqueueReadBuffer(*rig.queue, *buffer, CL_TRUE, 0, 4, output(&mut word))
         );
         ok!(clFinish(*rig.queue));
+        // Nor may a wait for a later command.
+        let again = launch_after(&rig.queue, &kernel, 1, &[]);
+        witness.awaited();
+        while again.status() > CL_COMPLETE {
+            thread::yield_now();
+        }
+        let marker = enqueue!(clEnqueueMarkerWithWaitList(*rig.queue));
+        gives!(CL_OUT_OF_RESOURCES, clWaitForEvents(1, &*marker));
         drop((limit, buffer));
         calls.awaited(1);
         assert_eq!(rig.run(&kernel, &[1], &[1], &[]), [5]);
         assert!(witness.is_silent());
     });
+}
+
+#[test]
+fn printed_text_that_would_not_fit_is_cut() {
+    let printed = in_new_process(&[ON_THE_CPU, &[("OCHRE_LOG", "warn")]].concat(), || {
+        let rig = Rig::new();
+        let kernel = rig.kernel(r#"kernel void k() { printf("%4095d\n", 7); }"#);
+        let _limit = Limit::room(32 * MIB);
+        launch_after(&rig.queue, &kernel, 40_000, &[]).wait();
+    });
+    assert!(printed.out == format!("{:4095}\n", 7).repeat(8 * MIB / 4096));
+    assert!(printed.err.contains("the rest is dropped"), "{}", printed.err);
 }
 
 #[test]

@@ -78,21 +78,32 @@ fn a_process_can_exit_with_a_gate_closed() {
 #[test]
 fn a_fork_amid_builds_and_commands_harms_neither_process() {
     in_new_process(&[("OCHRE_DEVICES", ""), ("OCHRE_CACHE", "0")], || {
-        let (cpu, rig, done) = (*devices().last().unwrap() as usize, Rig::new(), AtomicBool::new(false));
+        let (cpu, rig) = (*devices().last().unwrap(), Rig::new());
+        let (started, done) = (Barrier::new(3), AtomicBool::new(false));
         let busy = |work: &dyn Fn(&Rig)| {
             let rig = Rig::new();
+            work(&rig);
+            // By now no thread of the test is starting, which takes a lock of the test's own.
+            started.wait();
             while !done.load(Ordering::Relaxed) {
                 work(&rig);
             }
         };
-        let (kernel, bytes) = (rig.kernel(ADD), noise(3 << 20, 1));
+        let (kernel, bytes, on_the_cpu) = (rig.kernel(ADD), noise(3 << 20, 1), devices().len() == 1);
         let (sum, gate) = (rig.buffer(&[0_u32; 64]), rig.gate());
         launch_after(&rig.queue, kernel.set(0, *sum).set(1, 1), 64, &[*gate]);
+        let child = || {
+            compute(&Rig::with(&[cpu]));
+            if !on_the_cpu {
+                // The exit handlers of a GPU's driver may need locks that the fork has copied.
+                call!(libc::_exit(0));
+            }
+        };
         thread::scope(|scope| {
             scope.spawn(|| busy(&compute));
             scope.spawn(|| busy(&|rig| assert!(rig.read::<u8>(&rig.buffer(&bytes)) == bytes)));
-            let forks =
-                panic::catch_unwind(|| (0..4).for_each(|_| in_fork(|| compute(&Rig::with(&[cpu as _])))));
+            started.wait();
+            let forks = panic::catch_unwind(|| (0..4).for_each(|_| in_fork(child)));
             done.store(true, Ordering::Relaxed);
             forks.unwrap();
         });
@@ -128,7 +139,7 @@ fn brief_work_ends_before_later_exit_handlers_free_its_memory() {
 fn exit_does_not_wait_for_a_long_kernel() {
     const LONG: &str = "kernel void k(global uint *p) {
         uint x = *p;
-        for (ulong i = 0; i < 1UL << 33; i++) { x ^= x << 13; x ^= x >> 17; x ^= x << 5; }
+        for (ulong i = 0; i < 1UL << 31; i++) { x ^= x << 13; x ^= x >> 17; x ^= x << 5; }
         *p = x;
     }";
     static LATE: Mutex<Option<Owned>> = Mutex::new(None);

@@ -34,6 +34,8 @@ fn mixed_work_on_many_threads_is_right_and_leaves_nothing_behind() {
         ("OCHRE_CACHE_DIR", cache.path().to_str().unwrap()),
         // Otherwise each of the C library's arenas comes to keep megabytes of free pages.
         ("MALLOC_TRIM_THRESHOLD_", "131072"),
+        // Otherwise the test harness writes to the diverted output after a minute.
+        ("RUST_TEST_THREADS", "1"),
     ];
     let printed = in_new_process(&variables, || {
         let (rounds, mut printed) = (LEAST_ROUNDS.max(seconds / ROUND), divert_stdout());
