@@ -85,6 +85,7 @@ SUITES = [
         "images/kernel_read_write/test_image_streams",
         base="CL_FILTER_NEAREST",
         linear="CL_FILTER_LINEAR",
+        pitches="use_pitches CL_FILTER_NEAREST",
     ),
     Suite("command_buffer", f"{COMMAND_BUFFER}/test_cl_khr_command_buffer"),
     Suite(
