@@ -34,7 +34,7 @@ fn main() {
         .warnings_into_errors(true)
         .flag("-isystem")
         .flag(llvm("--includedir"))
-        .file("shim/shim.cpp")
+        .files(["shim/shim.cpp", "shim/growth.cpp"])
         .compile("ochre-shim");
     println!("cargo::rustc-link-lib=dylib=clang-cpp");
 

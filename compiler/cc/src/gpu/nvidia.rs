@@ -3,7 +3,7 @@
 use ochre_abi::DeviceCode;
 use ochre_compiler::support::{MAX_GROUP_SIZE, OLDEST_NVIDIA_SM};
 
-use super::{Convention, OPTIMIZE, build_entries, largest_group, prepare, stack_slots};
+use super::{Convention, OPTIMIZE, build_entries, largest_group, prepare};
 use crate::listing::Listing;
 use crate::llvm::{Builder, Linkage, Machine, Module, Opcode, Value};
 use crate::program::{PTX_KERNEL, calls, space};
@@ -39,7 +39,11 @@ pub fn generate(module: Module, sm: u32, listing: &mut Listing) -> Result<Device
         let reached = calls::reachable(entry)?;
         let locals =
             reached.iter().filter(|global| global.ty().points_into(space::LOCAL) && !global.is_declaration());
-        let slots = stack_slots(module).filter(|slot| reached.contains(&slot.block().function()));
+        let slots = reached
+            .iter()
+            .filter(|global| global.is_function())
+            .flat_map(|function| function.instructions())
+            .filter(|instruction| instruction.is(Opcode::LLVMAlloca));
         let size = |sum: u64, (value, ty): (Value, _)| {
             sum.next_multiple_of(value.alignment().max(1).into()) + module.layout().size(ty)
         };

@@ -10,7 +10,7 @@ use llvm_sys::target_machine::*;
 use llvm_sys::transforms::pass_builder::*;
 
 use super::module::{Layout, take_buffer};
-use super::shim::ochre_emit_stack_sizes;
+use super::shim::{ochre_bound_growth, ochre_emit_stack_sizes};
 use super::{Module, Value, c_string, take_message};
 
 /// A processor's code generator, with the cost model that passes consult.
@@ -90,6 +90,8 @@ impl Machine {
     }
 
     fn emit(&self, module: Module, kind: LLVMCodeGenFileType) -> Result<Vec<u8>, String> {
+        // SAFETY: the module is live.
+        unsafe { ochre_bound_growth(module.0) };
         check(module);
         let (mut error, mut buffer) = (ptr::null_mut(), ptr::null_mut());
         // SAFETY: LLVM gives a new message if it fails, and otherwise a new buffer.

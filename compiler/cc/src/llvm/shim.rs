@@ -1,4 +1,4 @@
-//! The functions of `shim/shim.cpp`, and the call to clang.
+//! The functions of `shim/`, and the call to clang.
 
 use std::ffi::{c_char, c_int, c_void};
 use std::ptr;
@@ -52,6 +52,7 @@ unsafe extern "C" {
     pub fn ochre_intrinsic_name(id: u32, length: *mut usize) -> *const c_char;
     pub fn ochre_make_plain(atomic: LLVMValueRef);
     pub fn ochre_set_type(value: LLVMValueRef, kind: LLVMTypeRef);
+    pub fn ochre_bound_growth(module: LLVMModuleRef);
     pub fn ochre_emit_stack_sizes(machine: LLVMTargetMachineRef);
 }
 

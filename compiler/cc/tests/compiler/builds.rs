@@ -134,6 +134,21 @@ fn the_private_size_covers_the_stacks_of_called_functions() {
 }
 
 #[test]
+fn a_block_of_thousands_of_instructions_builds_for_every_target() {
+    let steps = 1..600;
+    let body: String = steps.clone().map(|n| format!("x = (x >> 3 ^ x) * {n}u + kept[{n} & 1];")).collect();
+    let source = format!(
+        "kernel void k(global uint *out) {{ volatile uint kept[] = {{1, 2}}; uint x = *out; {body} *out = x; }}"
+    );
+    let expected = steps.fold(0_u32, |x, n| (x >> 3 ^ x).wrapping_mul(n).wrapping_add(1 + (n & 1)));
+    assert_eq!(stored(build(&source, "")), expected as i32);
+    for target in [Target::Nvidia { sm: 90 }, Target::Amd { processor: "gfx1030".into() }] {
+        let code = COMPILER.build(source.as_bytes(), "", &target).unwrap().code.unwrap();
+        assert!((8..64).contains(&code.kernels[0].private_size), "{target:?}");
+    }
+}
+
+#[test]
 fn variables_can_be_aligned_beyond_a_page() {
     let source = "global int far __attribute__((aligned(1 << 20))), *volatile global address = &far;
         kernel void k(global int *out) { *out = 1 + (size_t)address % (1 << 20); }";
