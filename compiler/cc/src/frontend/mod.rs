@@ -41,6 +41,9 @@ pub fn compile(
         *log += &format!("error: OpenCL C {major}.{minor} is not supported; use -cl-std=CL1.2 or CL3.0\n");
         return None;
     }
+    if let Some(word) = options.arguments.iter().find(|word| word.contains(char::REPLACEMENT_CHARACTER)) {
+        *log += &format!("warning: the build option '{word}' is not UTF-8, and has lost some bytes\n");
+    }
     let standard = format!("-cl-std=CL{major}.{minor}");
     let names = LANGUAGE.extensions.iter().chain(LANGUAGE.features).map(|(name, _)| name);
     let extensions = names.fold("-cl-ext=-all".to_owned(), |list, name| list + ",+" + name);

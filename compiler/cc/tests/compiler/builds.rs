@@ -195,6 +195,18 @@ fn a_build_that_reads_the_clock_is_not_cached() {
     }
 }
 
+#[test]
+fn a_whole_binary_with_damaged_ir_is_refused() {
+    let object = COMPILER.compile(STORE.as_bytes(), &[], "-DVALUE=1").unwrap().binary;
+    for ir in [&b""[..], b"text", &object.ir()[..object.ir().len() / 2]] {
+        let outcome = COMPILER.build_binary(&Binary::new(BinaryKind::Object, ir, None), "", &Target::Host);
+        assert!(
+            matches!(&outcome, Err(Error::InvalidBinary(log)) if log.starts_with("error: ")),
+            "{outcome:?}"
+        );
+    }
+}
+
 /// Applications keep binaries, so this file must never be made again. Its source is beside it.
 #[test]
 fn a_binary_of_version_1_still_builds_and_runs() {

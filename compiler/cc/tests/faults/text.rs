@@ -76,4 +76,6 @@ fn text_that_cannot_be_read_has_its_encoding_named() {
     ] {
         refused(build(&compiler, bytes, ""), Error::Failed, cause);
     }
+    let options = String::from_utf8_lossy(b"-I /caf\xe9");
+    refused(build(&compiler, "#include <a.h>", &options), Error::Failed, "is not UTF-8");
 }
