@@ -3,6 +3,7 @@
 mod builds;
 mod cpu;
 mod gpu;
+mod images;
 mod lanes;
 mod launch;
 mod maths;
