@@ -19,6 +19,7 @@ constexpr size_t LONGEST_BLOCK = 1000;
 constexpr size_t MOST_HOISTED = 256;
 
 // LLVM joins blocks again before it selects instructions, unless their addresses are `pinned`.
+// A GPU's must be joined: its scheduler needs the whole block to keep values from spilling.
 void cut(BasicBlock &block, bool pinned) {
     std::vector<Instruction *> cuts;
     size_t length = 0;
