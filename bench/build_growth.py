@@ -29,7 +29,9 @@ KERNELS = [
 
 def kernels(count: int) -> str:
     """Maps, loops and reductions in turn."""
-    bodies = (KERNELS[n % len(KERNELS)].replace("* N", f"* {n}").replace("+ N", f"+ {n}") for n in range(count))
+    bodies = (
+        KERNELS[n % len(KERNELS)].replace("* N", f"* {n}").replace("+ N", f"+ {n}") for n in range(count)
+    )
     return "".join(
         f"kernel void k{n}(global float *p, global const float *q, int n) {{ {body} }}\n"
         for n, body in enumerate(bodies)
@@ -99,7 +101,9 @@ def main() -> None:
     print("| Program | Seconds | At ten times | Ratio | MiB | At ten times |\n|---|--:|--:|--:|--:|--:|")
     for shape, size in SHAPES:
         if not wanted or shape.__name__ in wanted:
-            (time, memory), (later, more) = (measure(compiler, target, shape(n), 2) for n in (size, 10 * size))
+            (time, memory), (later, more) = (
+                measure(compiler, target, shape(n), 2) for n in (size, 10 * size)
+            )
             figures = f"{time:.2f} | {later:.2f} | {later / time:.1f} | {memory:.0f} | {more:.0f}"
             print(f"| {size:,} {shape.__name__} | {figures} |", flush=True)
 

@@ -177,5 +177,5 @@ fn test_name() -> String {
 
 /// Says that the calling test could not run, past the harness's capture.
 pub fn skip(why: &str) {
-    writeln!(io::stderr(), "SKIPPED {}: {why}", test_name()).unwrap();
+    io::stderr().write_all(format!("SKIPPED {}: {why}\n", test_name()).as_bytes()).unwrap();
 }
