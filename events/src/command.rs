@@ -17,6 +17,8 @@ pub(crate) struct Command {
     pub dependencies: SmallVec<[Dependency; 2]>,
     /// Someone is likely to wait for this very command.
     pub observed: bool,
+    /// Even if it fails, it settles only after its whole wait list.
+    pub outlasts: bool,
     /// It is in its dependencies' lists of dependents.
     pub registered: bool,
     /// Its work has been told that it is gated.

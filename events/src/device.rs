@@ -103,8 +103,8 @@ impl State {
         if let Some(&lane) = queue.ring.get() {
             return Ok(lane);
         }
-        let lane =
-            self.choose_ring(queue.device(), true).or_else(|_| self.choose_ring(queue.device(), false))?;
+        let first_choice = self.choose_ring(queue.device(), !queue.is_side);
+        let lane = first_choice.or_else(|_| self.choose_ring(queue.device(), queue.is_side))?;
         if let Track::Ring { queues, .. } = &mut self.lanes[lane].track {
             *queues += 1;
         }

@@ -2,19 +2,18 @@
 
 use std::collections::VecDeque;
 use std::mem;
-use std::ops::Range;
 use std::sync::atomic::{AtomicBool, AtomicU8, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use ochre_agent::os;
 use ochre_sync::Mutex;
 use smallvec::SmallVec;
 
 use crate::bell::Bell;
 use crate::command::Slot;
 use crate::gate::Latch;
-use crate::{Device, Failure, Scheduler, Stage, Status, Times, rules};
+use crate::timing::Watch;
+use crate::{Device, Failure, Scheduler, Stage, Status, rules};
 
 /// Commands whose obstacles may be gone. A list, so that long chains need no recursion.
 pub(crate) type Worklist = VecDeque<Arc<Event>>;
@@ -36,7 +35,7 @@ pub struct Event {
     pub(crate) place: OnceLock<Place>,
     /// A user event's signal, where a device can wait for it.
     pub(crate) latch: Option<Arc<Latch>>,
-    times: Option<Box<Mutex<Times>>>,
+    pub(crate) watch: Option<Box<Mutex<Watch>>>,
     pub(crate) inner: Mutex<Inner>,
 }
 
@@ -81,7 +80,7 @@ impl Event {
         scheduler: &Arc<Scheduler>,
         slot: Slot,
         latch: Option<Arc<Latch>>,
-        timed: bool,
+        watch: Option<Box<Mutex<Watch>>>,
     ) -> Self {
         Self {
             scheduler: scheduler.clone(),
@@ -90,7 +89,7 @@ impl Event {
             failure: OnceLock::new(),
             place: OnceLock::new(),
             latch,
-            times: timed.then(|| Box::new(Mutex::new(Times { queued: os::now(), ..Times::default() }))),
+            watch,
             inner: Mutex::new(Inner {
                 slot,
                 posted: false,
@@ -121,11 +120,6 @@ impl Event {
         inner.callbacks.push((stage, callback));
         drop(inner);
         self.hurry();
-    }
-
-    /// The timestamps, once a command of a profiling queue has completed.
-    pub fn times(&self) -> Option<Times> {
-        self.times.as_ref().filter(|_| self.poll() == Status::Complete).map(|times| *times.lock())
     }
 
     pub(crate) fn status(&self) -> Status {
@@ -205,27 +199,5 @@ impl Event {
         self.reach_locked(&mut inner, Stage::Complete);
         self.settled.store(true, Ordering::Release);
         next.extend(mem::take(&mut inner.dependents));
-    }
-
-    pub(crate) fn is_timed(&self) -> bool {
-        self.times.is_some()
-    }
-
-    /// Notes that the command leaves the host's hold now.
-    pub(crate) fn stamp_submission(&self) {
-        if let Some(times) = &self.times {
-            times.lock().submitted = os::now();
-        }
-    }
-
-    /// Notes when the command ran. A device's clock only estimates the host's, so the span is
-    /// clamped between the end of the events it came `after` and the present.
-    pub(crate) fn stamp_end<'a>(&self, span: Option<Range<u64>>, after: impl Iterator<Item = &'a Self>) {
-        let Some(times) = &self.times else { return };
-        let ready = after.filter_map(|event| Some(event.times.as_ref()?.lock().ended)).max().unwrap_or(0);
-        let (mut times, now) = (times.lock(), os::now());
-        let span = span.unwrap_or(now..now);
-        times.started = span.start.min(now).max(ready).max(times.submitted);
-        times.ended = (times.started + span.end.saturating_sub(span.start)).min(now).max(times.started);
     }
 }

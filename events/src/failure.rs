@@ -49,7 +49,7 @@ impl Event {
     /// before it in its queue, so those behind it still keep their order.
     pub(crate) fn abandon(&self, command: &mut Command) {
         discard(command.work.take());
-        command.dependencies.retain(|dependency| !dependency.named);
+        command.dependencies.retain(|dependency| !std::mem::take(&mut dependency.named) || command.outlasts);
         drop(self.scheduler.failing.lock());
         self.reach(Stage::Complete);
     }

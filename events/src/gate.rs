@@ -126,7 +126,7 @@ impl Event {
             }))
         };
         let parking = devices.into_iter().find(|device| device.capabilities.parks && rules::holds(2));
-        Ok(Arc::new(Self::new(scheduler, Slot::Unset, parking.map(latch).transpose()?, false)))
+        Ok(Arc::new(Self::new(scheduler, Slot::Unset, parking.map(latch).transpose()?, None)))
     }
 
     /// Whether this is a user event that is not yet set, and commands wait for it.

@@ -16,6 +16,7 @@
 
 mod advance;
 mod bell;
+mod bracket;
 mod command;
 mod completion;
 mod device;
@@ -31,18 +32,22 @@ mod queue;
 mod retire;
 pub mod rules;
 mod scheduler;
+mod segment;
 mod status;
 mod submit;
+mod timing;
 mod wait;
 mod work;
 
 // The model checker's tests put their own atomics in this place.
 use std::sync::atomic;
 
+pub use bracket::{Bracket, LANES};
 pub use device::Device;
 pub use event::Event;
 pub use port::Port;
 pub use queue::{Queue, QueueOptions, When};
 pub use scheduler::{Scheduler, contain};
+pub use segment::{Repeatable, Segment};
 pub use status::{Failure, Stage, Status, Times};
 pub use work::{Batch, Order, Route, Work};

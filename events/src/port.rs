@@ -7,25 +7,42 @@ use ochre_agent::{
 };
 
 use crate::lane::{Flight, Track};
+use crate::segment::Taped;
 
-/// Takes one command's packets, and adds their fences, waits and signals.
-pub struct Port<'a> {
-    pub(crate) agent: &'a dyn Agent,
-    pub(crate) track: &'a Track,
-    pub(crate) flight: &'a mut Flight,
-    /// The packets still to come.
-    pub(crate) left: u32,
-    /// The acquire of the next packet, and the release of the last.
-    pub(crate) fences: Fences,
-    /// The signal that the last packet gets, if any.
-    pub(crate) signal: Option<SignalKind>,
-    pub(crate) guard: u64,
+/// Takes one command's packets.
+pub struct Port<'a>(Way<'a>);
+
+enum Way<'a> {
+    Device(Live<'a>),
+    Tape(&'a mut Vec<Taped>),
 }
 
-impl Port<'_> {
+/// Sends packets to the device, with their fences, waits and signals.
+pub(crate) struct Live<'a> {
+    pub agent: &'a dyn Agent,
+    pub track: &'a Track,
+    pub flight: &'a mut Flight,
+    /// The packets still to come.
+    pub left: u32,
+    /// The acquire of the next packet, and the release of the last.
+    pub fences: Fences,
+    /// The signal that the last packet gets, if any.
+    pub signal: Option<SignalKind>,
+    pub guard: u64,
+}
+
+impl<'a> Port<'a> {
+    pub(crate) fn taping(tape: &'a mut Vec<Taped>) -> Self {
+        Self(Way::Tape(tape))
+    }
+
+    pub(crate) fn is_timed(&self) -> bool {
+        matches!(&self.0, Way::Device(Live { signal: Some(SignalKind { timed: true, .. }), .. }))
+    }
+
     /// The value for a kernel's `Implicit::guard`.
     pub fn guard(&self) -> u64 {
-        self.guard
+        if let Way::Device(live) = &self.0 { live.guard } else { 0 }
     }
 
     /// Launches a kernel.
@@ -46,9 +63,30 @@ impl Port<'_> {
         unsafe { self.send(Packet::Copy(copy)) }
     }
 
+    /// # Safety
+    /// The work keeps what the packet names.
+    #[inline]
+    pub(crate) unsafe fn send(&mut self, packet: Packet<'_>) -> Result<()> {
+        match (&mut self.0, packet) {
+            // SAFETY: the caller's promise, and the flight keeps the work.
+            (Way::Device(live), _) => return unsafe { live.send(packet) },
+            (Way::Tape(tape), Packet::Dispatch(dispatch)) => tape.push(Taped::dispatch(dispatch)),
+            (Way::Tape(tape), Packet::Copy(copy)) => tape.push(Taped::Copy(copy.clone())),
+            _ => return Err(Error::new(ErrorKind::Refused, "only kernels and copies are captured")),
+        }
+        Ok(())
+    }
+}
+
+impl<'a> Live<'a> {
+    /// Writes the waits, and returns the port for the work's own packets.
+    pub fn open(mut self) -> Result<Port<'a>> {
+        self.open_ring().map(|()| Port(Way::Device(self)))
+    }
+
     /// Makes the ring wait for the flight's named signals. If the work has no packets, the last
     /// barrier carries the fences and the signal.
-    pub(crate) fn open_ring(&mut self) -> Result<()> {
+    fn open_ring(&mut self) -> Result<()> {
         let Track::Ring { ring, .. } = self.track else { return Ok(()) };
         let named = self.flight.named.clone();
         let mut groups = named.chunks(MAX_WAITS);
@@ -66,7 +104,7 @@ impl Port<'_> {
     /// # Safety
     /// What the packet names lives as long as the flight.
     unsafe fn send(&mut self, packet: Packet<'_>) -> Result<()> {
-        let last = self.left <= 1;
+        let last = self.left <= packet.size();
         let starts_timing = self.signal.is_some_and(|kind| kind.timed) && self.flight.first_signal.is_none();
         let wanted = last || starts_timing || matches!(self.track, Track::Engine(_));
         let signal = self.signal.filter(|_| wanted).map(|kind| self.agent.signal(kind)).transpose()?;
@@ -85,13 +123,13 @@ impl Port<'_> {
             }
             _ => return Err(Error::new(ErrorKind::Refused, "an engine only copies")),
         }
+        self.left = self.left.saturating_sub(packet.size());
+        self.flight.packets += packet.size();
         self.record(signal, starts_timing, last);
         Ok(())
     }
 
     fn record(&mut self, signal: Option<Arc<dyn Signal>>, starts_timing: bool, last: bool) {
-        self.left = self.left.saturating_sub(1);
-        self.flight.packets += 1;
         if starts_timing {
             self.flight.first_signal = signal.clone();
         }

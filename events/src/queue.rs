@@ -1,7 +1,8 @@
 //! A command queue: the order that it adds to the wait lists.
 
-use std::mem;
+use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Arc, OnceLock};
+use std::{array, mem};
 
 use ochre_agent::{Error, ErrorKind, Result};
 use ochre_sync::Mutex;
@@ -10,8 +11,9 @@ use crate::advance::{Effort, advance_all};
 use crate::command::{Command, Dependency, Slot};
 use crate::event::Worklist;
 use crate::lane::Track;
+use crate::timing::Watch;
 use crate::work::{NoWork, Release};
-use crate::{Device, Event, Work, rules};
+use crate::{Device, Event, LANES, Work, rules};
 
 /// A thread that keeps enqueuing retires completed commands this often (R17).
 const RETIRE_EVERY: u32 = 64;
@@ -43,26 +45,36 @@ pub struct Queue {
     parks: bool,
     /// The lane of its ring, from its first packet on.
     pub(crate) ring: OnceLock<usize>,
-    order: Mutex<Sequence>,
+    pub(crate) order: Mutex<Sequence>,
+    /// Commands so far.
+    started: AtomicU32,
+    errors: Arc<Errors>,
+    /// The queues that carry the commands of its brackets, and report to it.
+    sides: OnceLock<[Arc<Self>; LANES]>,
+    /// It is one of those, and leaves the private rings to others.
+    pub(crate) is_side: bool,
+}
+
+#[derive(Default)]
+struct Errors {
     /// An error that came after its enqueue had returned.
-    error: Mutex<Option<Error>>,
+    first: Mutex<Option<Error>>,
     listener: OnceLock<Listener>,
 }
 
 type Listener = Box<dyn Fn(&Error) + Send + Sync>;
 
 #[derive(Default)]
-struct Sequence {
+pub(crate) struct Sequence {
     /// What the next command follows: the last command, or out of order the last barrier.
     tail: Option<Arc<Event>>,
     /// Out of order, the commands that no marker or barrier follows yet.
     open: Vec<Arc<Event>>,
-    enqueued: u32,
 }
 
 /// How a command relates to the others in an out-of-order queue.
 #[derive(Clone, Copy, Default)]
-struct Joins {
+pub(crate) struct Joins {
     earlier: bool,
     later: bool,
 }
@@ -70,15 +82,19 @@ struct Joins {
 impl Queue {
     /// A queue. Its gated commands may be parked only if its work never needs another device.
     pub fn new(device: &Arc<Device>, options: QueueOptions, sole_device: bool) -> Arc<Self> {
-        Arc::new(Self {
-            device: device.clone(),
-            options,
-            parks: sole_device && options.in_order && device.capabilities.parks,
-            ring: OnceLock::new(),
-            order: Mutex::default(),
-            error: Mutex::default(),
-            listener: OnceLock::new(),
-        })
+        let parks = sole_device && options.in_order && device.capabilities.parks;
+        Self::with(device, options, parks, None)
+    }
+
+    fn with(device: &Arc<Device>, options: QueueOptions, parks: bool, owner: Option<&Self>) -> Arc<Self> {
+        let (ring, order, started, sides) = Default::default();
+        let (errors, is_side) = (owner.map(|owner| owner.errors.clone()).unwrap_or_default(), owner.is_some());
+        Arc::new(Self { device: device.clone(), options, parks, ring, order, started, errors, sides, is_side })
+    }
+
+    pub(crate) fn side(&self, lane: usize) -> &Arc<Self> {
+        let make = |_| Self::with(&self.device, QueueOptions::default(), false, Some(self));
+        &self.sides.get_or_init(|| array::from_fn(make))[lane]
     }
 
     /// The device.
@@ -116,6 +132,7 @@ impl Queue {
         if let Some(&lane) = self.ring.get() {
             self.device.flush(lane);
         }
+        self.sides.get().into_iter().flatten().for_each(|side| side.flush());
     }
 
     /// Waits for all commands so far, and then takes the queue's error.
@@ -130,14 +147,14 @@ impl Queue {
     /// The first error that came after its enqueue had returned, since the last such call. A command
     /// that was terminated by its wait list is no such error.
     pub fn take_error(&self) -> Option<Error> {
-        let error = self.error.lock().take();
+        let error = self.errors.first.lock().take();
         error.filter(|_| !self.device.state.lock().exiting)
     }
 
     /// Tells `listener` of each error that [`Self::take_error`] will give. It runs under locks, so it
     /// may only pass the news on. A queue keeps its first listener.
     pub fn on_error(&self, listener: impl Fn(&Error) + Send + Sync + 'static) {
-        self.listener.get_or_init(|| Box::new(listener));
+        self.errors.listener.get_or_init(|| Box::new(listener));
     }
 
     pub(crate) fn may_park(&self) -> bool {
@@ -145,48 +162,68 @@ impl Queue {
     }
 
     pub(crate) fn report(&self, error: Error) {
-        self.error.lock().get_or_insert_with(|| {
-            self.listener.get().inspect(|listener| listener(&error));
+        self.errors.first.lock().get_or_insert_with(|| {
+            self.errors.listener.get().inspect(|listener| listener(&error));
             error
         });
     }
 
     fn add(self: &Arc<Self>, when: When<'_>, work: Box<dyn Work>, joins: Joins) -> Result<Arc<Event>> {
+        let (event, mut command) = self.command(when, work);
+        self.order.lock().append(&event, &mut command, joins);
+        self.start(&event, command, when.blocking).map(|()| event)
+    }
+
+    /// A command that follows only its wait list, and its event. This thread has claimed it.
+    #[inline]
+    pub(crate) fn command(
+        self: &Arc<Self>,
+        when: When<'_>,
+        work: Box<dyn Work>,
+    ) -> (Arc<Event>, Box<Command>) {
         let slot = Slot::Claimed { again: false };
-        let event = Arc::new(Event::new(self.device.scheduler(), slot, None, self.options.profiling));
+        let event = Arc::new(Event::new(
+            self.device.scheduler(),
+            slot,
+            None,
+            self.options.profiling.then(Watch::start),
+        ));
         let named = when.after.iter().map(|event| Dependency { event: event.clone(), named: true });
-        let mut command = Box::new(Command {
+        let command = Box::new(Command {
             queue: self.clone(),
             work: Some(work),
             dependencies: named.collect(),
             observed: when.observed || when.blocking,
+            outlasts: false,
             registered: false,
             prepared: false,
         });
-        let mut follow = |event| command.dependencies.push(Dependency { event, named: false });
-        let enqueued = self.order.lock().append(&event, self.options.in_order, joins, &mut follow);
+        (event, command)
+    }
 
-        let effort = if when.blocking { Effort::Full } else { Effort::Brief };
+    /// Takes a new command as far as it can go.
+    #[inline]
+    pub(crate) fn start(&self, event: &Arc<Event>, command: Box<Command>, blocking: bool) -> Result<()> {
+        let effort = if blocking { Effort::Full } else { Effort::Brief };
         let (mut next, mut refusal) = (Worklist::new(), None);
         event.drive(command, effort, &mut next, |_, error| refusal = Some(error));
         advance_all(next, Effort::Brief);
+        // The count only paces retirement, so it may lose a race.
+        let started = self.started.load(Ordering::Relaxed).wrapping_add(1);
+        self.started.store(started, Ordering::Relaxed);
         // A held command may be behind work that has completed, and a backlog must not outgrow that.
-        if (enqueued.is_multiple_of(RETIRE_EVERY) || !event.has_left_hold()) && rules::holds(17) {
+        if (started.is_multiple_of(RETIRE_EVERY) || !event.has_left_hold()) && rules::holds(17) {
             self.device.try_retire();
         }
-        refusal.map_or(Ok(event), Err)
+        refusal.map_or(Ok(()), Err)
     }
 }
 
 impl Sequence {
-    /// Adds a command, and tells `follow` of those that it comes after. Returns how many were added.
-    fn append(
-        &mut self,
-        event: &Arc<Event>,
-        in_order: bool,
-        joins: Joins,
-        follow: &mut impl FnMut(Arc<Event>),
-    ) -> u32 {
+    /// Adds a command, and makes it depend on those that it comes after.
+    pub fn append(&mut self, event: &Arc<Event>, command: &mut Command, joins: Joins) {
+        let in_order = command.queue.options.in_order;
+        let follow = &mut |event| command.dependencies.push(Dependency { event, named: false });
         if joins.earlier {
             mem::take(&mut self.open).into_iter().for_each(&mut *follow);
         }
@@ -201,8 +238,6 @@ impl Sequence {
             }
             self.open.push(event.clone());
         }
-        self.enqueued = self.enqueued.wrapping_add(1);
-        self.enqueued
     }
 }
 

@@ -10,6 +10,7 @@ use crate::event::Place;
 use crate::fence::{Debt, Effect, Inherited};
 use crate::gate::Latch;
 use crate::lane::{Flight, Track};
+use crate::port::Live;
 use crate::{Batch, Device, Event, Failure, Port, rules};
 
 /// Where signals are costly, at most this many flights in a row go without one (R17).
@@ -242,8 +243,8 @@ impl Device {
         let mut flight =
             Flight { sequence: state.sequence, named: waits.signals, effect, ..Flight::default() };
         let agent = &**self.agent();
-        let mut port = Port { agent, track, flight: &mut flight, left: batch.packets, fences, signal, guard };
-        let written = port.open_ring().and_then(|()| body(&mut port));
+        let live = Live { agent, track, flight: &mut flight, left: batch.packets, fences, signal, guard };
+        let written = live.open().and_then(|mut port| body(&mut port));
         match (&written, effect) {
             (Ok(()), _) => state.caches.submitted(lane, flight.sequence, fences, effect),
             (Err(_), Effect::Released(_)) => flight.effect = Effect::Dirty,

@@ -57,6 +57,11 @@ pub trait Work: Send {
     /// only once the order is [`Order::Settled`].
     fn route(&mut self, order: Order) -> Result<Route>;
 
+    /// Whether its ring packets are all that it does, and may be captured and sent many times.
+    fn repeats(&self) -> bool {
+        false
+    }
+
     /// Copies a few bytes into staging.
     fn stage(&mut self) {}
 

@@ -71,6 +71,8 @@ pub struct Capabilities {
     /// The packets that one ring holds. Unless a single command needs more, the core never has
     /// more than this many incomplete on a ring.
     pub ring_packets: u32,
+    /// The most packets that are captured as one segment of a command buffer.
+    pub segment_packets: u32,
     /// How many queues can have a ring to themselves.
     pub private_rings: u32,
     /// How many rings the remaining queues share; at least 1.

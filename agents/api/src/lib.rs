@@ -24,7 +24,7 @@ pub use facts::{Capabilities, Costs, DeviceKind, Facts};
 pub use grid::{Grid, Part};
 pub use memory::{Copy, Direction, Memory, Pool};
 pub use ochre_abi::{DeviceCode, Target};
-pub use ring::{Dispatch, Fences, Kernel, MAX_ARGUMENT_BLOCK, MAX_WAITS, Packet, Ring, Scope};
+pub use ring::{Dispatch, Fences, Kernel, MAX_ARGUMENT_BLOCK, MAX_WAITS, Packet, Recording, Ring, Scope};
 pub use signal::{Signal, SignalKind, Waker};
 
 /// One device. Creating an agent is cheap and starts no thread; the rest happens on first use.
@@ -68,6 +68,12 @@ pub trait Agent: Any + Send + Sync {
     /// Loads code for [`Facts::target`]. The kernels are in the order of [`DeviceCode::kernels`],
     /// and keep the code loaded.
     fn load(&self, code: &DeviceCode) -> Result<Vec<Arc<dyn Kernel>>>;
+
+    /// Prepares dispatches and ring copies to be replayed, if the device has a quicker form for that.
+    /// The core keeps what they name for as long as the result.
+    fn record(&self, _packets: &[Packet<'_>]) -> Result<Option<Arc<dyn Recording>>> {
+        Ok(None)
+    }
 
     /// The engines that can make a copy in this direction, one bit each.
     fn engines(&self, _direction: &Direction) -> u32 {

@@ -39,6 +39,12 @@ impl Fences {
 /// A loaded kernel.
 pub trait Kernel: Any + Send + Sync {}
 
+/// Packets that [`Agent::record`](crate::Agent::record) has put into the device's own form.
+pub trait Recording: Any + Send + Sync {
+    /// The room that one replay takes in a ring: 1, or as many packets as were recorded.
+    fn packets(&self) -> u32;
+}
+
 /// One launch of a grid of equal groups.
 #[derive(Clone, Copy)]
 pub struct Dispatch<'a> {
@@ -63,6 +69,15 @@ pub enum Packet<'a> {
     Barrier(&'a [Arc<dyn Signal>]),
     /// Copies, on an agent with [`ring_copies`](crate::Capabilities::ring_copies).
     Copy(&'a Copy),
+    /// Carries out a recording, with fences of agent scope between its packets.
+    Replay(&'a Arc<dyn Recording>),
+}
+
+impl Packet<'_> {
+    /// The room that it takes in a ring.
+    pub fn size(&self) -> u32 {
+        if let Self::Replay(recording) = self { recording.packets() } else { 1 }
+    }
 }
 
 /// A hardware queue. Each packet starts after the one before it has completed. The core drops a

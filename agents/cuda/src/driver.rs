@@ -6,6 +6,8 @@ use std::ptr;
 use libloading::Library;
 use ochre_agent::{Error, ErrorKind, Result};
 
+use crate::launch::{KernelNode, LinearCopy};
+
 /// A `CUresult`.
 pub type Code = c_int;
 /// A device address.
@@ -173,6 +175,13 @@ driver! {
     unload_module = cuModuleUnload(Handle);
     function = cuModuleGetFunction(*mut Handle, Handle, *const c_char);
     function_attribute = cuFuncGetAttribute(*mut c_int, c_int, Handle);
+    create_graph = cuGraphCreate(*mut Handle, c_uint);
+    destroy_graph = cuGraphDestroy(Handle);
+    add_kernel = cuGraphAddKernelNode(*mut Handle, Handle, *const Handle, usize, *const KernelNode);
+    add_copy = cuGraphAddMemcpyNode(*mut Handle, Handle, *const Handle, usize, *const LinearCopy, Handle);
+    instantiate = cuGraphInstantiateWithFlags(*mut Handle, Handle, u64);
+    destroy_executable = cuGraphExecDestroy(Handle);
+    launch_graph = cuGraphLaunch(Handle, Handle);
     launch = cuLaunchKernel(
         Handle, c_uint, c_uint, c_uint, c_uint, c_uint, c_uint, c_uint, Handle, *const usize, *const usize
     );

@@ -32,7 +32,7 @@ pub(crate) struct Gpu {
 
 /// Ochre's own context: the application's CUDA work and ours cannot reset or poison each other.
 pub(crate) struct Context {
-    handle: Handle,
+    pub handle: Handle,
     /// For allocations and the clock. It never holds real work.
     pub idle_stream: Handle,
     /// Where the driver has pools, freeing to one does not wait for the device.

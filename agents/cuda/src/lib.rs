@@ -3,7 +3,9 @@
 mod clock;
 mod driver;
 mod gpu;
+mod graph;
 mod janitor;
+mod launch;
 mod memory;
 mod module;
 mod shadowed;
@@ -20,12 +22,13 @@ use std::time::Duration;
 use ochre_abi::OLDEST_NVIDIA_SM;
 use ochre_agent::{
     Agent, Capabilities, Copy, Costs, DeviceCode, DeviceKind, Direction, Error, ErrorKind, Facts, Kernel,
-    Link, Memory, Packet, Pool, Result, Ring, Signal, SignalKind, Target,
+    Link, Memory, Packet, Pool, Recording, Result, Ring, Signal, SignalKind, Target,
 };
 use ochre_sync::Once;
 
 use crate::driver::{Attribute, Driver, call};
 use crate::gpu::Gpu;
+use crate::graph::Graph;
 use crate::memory::{DeviceMemory, HostMemory};
 use crate::shadowed::Shadowed;
 use crate::signal::CudaSignal;
@@ -41,6 +44,7 @@ const CAPABILITIES: Capabilities = Capabilities {
     zero_copy: false,
     // A stream blocks its caller at about 1,000 operations, and a timed packet is four.
     ring_packets: 240,
+    segment_packets: 4096,
     private_rings: 32,
     shared_rings: 4,
     engine_copies: 96,
@@ -169,6 +173,10 @@ impl Agent for Cuda {
 
     fn load(&self, code: &DeviceCode) -> Result<Vec<Arc<dyn Kernel>>> {
         module::load(&self.gpu, code, (self.registers_per_group / self.facts.max_group_size) as usize)
+    }
+
+    fn record(&self, packets: &[Packet<'_>]) -> Result<Option<Arc<dyn Recording>>> {
+        Ok(Some(Arc::new(Graph::new(&self.gpu, packets)?)))
     }
 
     fn engines(&self, direction: &Direction) -> u32 {

@@ -1,14 +1,14 @@
 //! A stream, which serves as a ring or as a copy engine.
 
 use std::any::Any;
-use std::ptr;
 use std::sync::Arc;
 
 use ochre_agent::{Dispatch, Error, ErrorKind, Fences, Packet, Result, Ring, Signal};
 
 use crate::driver::{self, Handle, call};
 use crate::gpu::{Current, Gpu};
-use crate::module::{CudaKernel, explain};
+use crate::graph::Graph;
+use crate::launch::KernelNode;
 use crate::signal::CudaSignal;
 
 pub(crate) struct Stream {
@@ -49,6 +49,11 @@ impl Stream {
             match packet {
                 Packet::Dispatch(dispatch) => self.launch(&cuda, dispatch)?,
                 Packet::Copy(copy) => call!(cuda, copy(copy.to, copy.from, copy.len, stream))?,
+                Packet::Replay(recording) => {
+                    let graph = (&**recording as &dyn Any).downcast_ref::<Graph>();
+                    let foreign = || Error::new(ErrorKind::Refused, "the recording is another agent's");
+                    call!(cuda, launch_graph(graph.ok_or_else(foreign)?.executable, stream))?;
+                }
                 Packet::Barrier(_) => {}
             }
             if let Some([_, end]) = stamps {
@@ -61,38 +66,12 @@ impl Stream {
     /// # Safety
     /// As for [`Ring::submit`].
     unsafe fn launch(&self, cuda: &Current<'_>, dispatch: Dispatch<'_>) -> Result<()> {
-        let Dispatch { kernel, groups: [gx, gy, gz], group_size: [x, y, z], dynamic_local, arguments } =
-            dispatch;
-        let kernel = (&**kernel as &dyn Any).downcast_ref::<CudaKernel>();
-        let kernel = kernel.ok_or_else(|| Error::new(ErrorKind::Refused, "the kernel is another agent's"))?;
-        let (function, size) = (kernel.function(x * y * z)?, arguments.len());
-        let extra = [
-            driver::LAUNCH_BUFFER,
-            arguments.as_ptr() as usize,
-            driver::LAUNCH_BUFFER_SIZE,
-            &raw const size as usize,
-            driver::LAUNCH_END,
-        ];
-        // SAFETY: the caller's promise; the driver copies the arguments before it returns.
-        unsafe {
-            call!(
-                cuda,
-                launch(
-                    function,
-                    gx,
-                    gy,
-                    gz,
-                    x,
-                    y,
-                    z,
-                    dynamic_local,
-                    self.handle,
-                    ptr::null(),
-                    extra.as_ptr()
-                )
-            )
-        }
-        .map_err(|error| explain(error, kernel.private_bytes))
+        KernelNode::with(dispatch, |node| {
+            let &KernelNode { function, groups: [a, b, c], group_size: [x, y, z], dynamic_local, .. } = node;
+            let (stream, plain, extra) = (self.handle, node.parameters, node.extra);
+            // SAFETY: the caller's promise; the driver copies the arguments before it returns.
+            unsafe { call!(cuda, launch(function, a, b, c, x, y, z, dynamic_local, stream, plain, extra)) }
+        })
     }
 }
 

@@ -38,6 +38,7 @@ const CAPABILITIES: Capabilities = Capabilities {
     costly_signals: false,
     zero_copy: true,
     ring_packets: 4096,
+    segment_packets: 1024,
     private_rings: 64,
     shared_rings: 4,
     engine_copies: 0,

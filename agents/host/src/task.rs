@@ -74,7 +74,7 @@ impl Task {
                 Ok(Self::Copy { to: copy.to as usize, from: copy.from as usize, len: copy.len })
             }
             Packet::Barrier([]) => Ok(Self::Nothing),
-            Packet::Barrier(_) => Err(Error::new(ErrorKind::Refused, "the CPU's rings do not wait")),
+            _ => Err(Error::new(ErrorKind::Refused, "the CPU's rings neither wait nor take recordings")),
         }
     }
 

@@ -5,13 +5,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use ochre_agent::{
-    Agent, Capabilities, Copy, Costs, DeviceCode, Direction, Error, Facts, Kernel, Link, Memory, Pool,
-    Result, Ring, Signal, SignalKind,
+    Agent, Capabilities, Copy, Costs, DeviceCode, Direction, Error, Facts, Kernel, Link, Memory, Packet,
+    Pool, Recording, Result, Ring, Signal, SignalKind,
 };
 
 use crate::driver::Driver;
 use crate::engine::Engines;
 use crate::memory::{Allocation, Pin};
+use crate::recording::AqlRecording;
 use crate::ring::{self, AqlRing};
 use crate::signal::HsaSignal;
 use crate::topology::{self, Node};
@@ -26,6 +27,7 @@ const CAPABILITIES: Capabilities = Capabilities {
     costly_signals: false,
     zero_copy: true,
     ring_packets: ring::PACKETS,
+    segment_packets: 256,
     // A GPU has about two dozen hardware queues for all processes, and slows down beyond them.
     private_rings: 8,
     shared_rings: 4,
@@ -82,6 +84,10 @@ impl Agent for Gpu {
 
     fn load(&self, code: &DeviceCode) -> Result<Vec<Arc<dyn Kernel>>> {
         code::load(self, code)
+    }
+
+    fn record(&self, packets: &[Packet<'_>]) -> Result<Option<Arc<dyn Recording>>> {
+        Ok(Some(Arc::new(AqlRecording::new(self, packets)?)))
     }
 
     fn engines(&self, direction: &Direction) -> u32 {

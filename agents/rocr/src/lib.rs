@@ -11,6 +11,8 @@ mod driver;
 mod engine;
 mod gpu;
 mod memory;
+mod packet;
+mod recording;
 mod ring;
 mod signal;
 mod topology;

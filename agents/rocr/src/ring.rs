@@ -5,15 +5,16 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::{mem, ptr, thread};
 
-use ochre_agent::{Dispatch, Error, ErrorKind, Fences, Packet, Result, Ring, Scope, Signal, Target};
+use ochre_agent::{Error, ErrorKind, Fences, Packet, Result, Ring, Scope, Signal, Target};
 use ochre_hsa_sys::*;
 use ochre_sync::Mutex;
 
 use crate::arguments::ArgumentSlots;
-use crate::code::AmdKernel;
 use crate::downcast;
 use crate::driver::{Driver, call, describe};
 use crate::gpu::Gpu;
+use crate::packet::{self, Words};
+use crate::recording::AqlRecording;
 use crate::signal::{HsaSignal, Producer};
 
 /// The most incomplete packets that the core puts on a ring.
@@ -24,9 +25,6 @@ pub(crate) const PACKETS: u32 = 1024;
 /// is this far past it.
 const MARGIN: u32 = PACKETS / 2;
 const SLOTS: u32 = PACKETS + 2 * MARGIN;
-
-/// A packet as words. The first holds the header, and publishes the rest.
-type Words = [u32; 16];
 
 pub(crate) struct AqlRing {
     driver: &'static Driver,
@@ -95,7 +93,7 @@ impl AqlRing {
 
     /// # Safety
     /// The GPU has read the last packet in this slot, and no other thread is publishing.
-    unsafe fn publish(&self, hsa: &Hsa, index: u64, words: &Words) {
+    unsafe fn store(&self, index: u64, words: &Words) {
         // SAFETY: the slot is inside the live queue, and the GPU ignores its body until the release
         // store of its header.
         unsafe {
@@ -107,8 +105,6 @@ impl AqlRing {
                 .cast::<u32>();
             slot.add(1).copy_from_nonoverlapping(words[1..].as_ptr(), words.len() - 1);
             AtomicU32::from_ptr(slot).store(words[0], Ordering::Release);
-            (hsa.hsa_queue_store_write_index_screlease)(queue, index + 1);
-            (hsa.hsa_signal_store_screlease)(queue.doorbell_signal, index as i64);
         }
     }
 }
@@ -126,24 +122,39 @@ impl Ring for AqlRing {
         };
         let hsa = self.driver.enter()?;
         let mut writer = self.writer.lock();
-        let index = writer.next;
-        self.await_room(&hsa, index)?;
+        let dispatch = |body, Fences { acquire, release }, signal| {
+            packet::dispatch(body, Fences { acquire: acquire.max(self.least_acquire), release }, signal)
+        };
+        let (first, last) = (writer.next, writer.next + u64::from(packet.size()) - 1);
+        self.await_room(&hsa, last)?;
 
         let words = match packet {
-            Packet::Dispatch(dispatch) => {
-                let kernel: &AmdKernel = downcast(&**dispatch.kernel)?;
+            Packet::Dispatch(packet) => {
                 // SAFETY: the GPU has read `MARGIN` packets since this slot's last one, and each
                 // waits for all those before it.
-                let arguments = unsafe { writer.arguments.fill(index, dispatch.arguments) }?;
-                let fences = Fences { acquire: fences.acquire.max(self.least_acquire), ..fences };
-                dispatch_packet(&dispatch, kernel, arguments, fences, completion)
+                let arguments = unsafe { writer.arguments.fill(last, packet.arguments) }?;
+                dispatch(packet::body(&packet, downcast(&**packet.kernel)?, arguments), fences, completion)
             }
-            Packet::Barrier(waits) => barrier_packet(HsaSignal::handles(waits)?, fences, completion),
+            Packet::Replay(recording) => {
+                let bodies = &downcast::<AqlRecording>(&**recording)?.packets;
+                let mut inner = Fences { release: Scope::Agent, ..fences };
+                for (index, &body) in (first..last).zip(bodies) {
+                    // SAFETY: there is room, and this thread holds the writer.
+                    unsafe { self.store(index, &dispatch(body, inner, hsa_signal_t::default())) };
+                    inner.acquire = Scope::Agent;
+                }
+                dispatch(bodies[bodies.len() - 1], Fences { release: fences.release, ..inner }, completion)
+            }
+            Packet::Barrier(waits) => packet::barrier(HsaSignal::handles(waits)?, fences, completion),
             Packet::Copy(_) => return Err(Error::new(ErrorKind::Refused, "an AQL ring takes no copies")),
         };
-        // SAFETY: there is room, and this thread holds the writer.
-        unsafe { self.publish(&hsa, index, &words) };
-        writer.next += 1;
+        // SAFETY: there is room, this thread holds the writer, and the queue is live.
+        unsafe {
+            self.store(last, &words);
+            (hsa.hsa_queue_store_write_index_screlease)(self.queue, last + 1);
+            (hsa.hsa_signal_store_screlease)((*self.queue).doorbell_signal, last as i64);
+        }
+        writer.next = last + 1;
         Ok(())
     }
 
@@ -182,50 +193,4 @@ fn least_acquire(target: &Target) -> Scope {
         Target::Amd { processor } if processor.starts_with("gfx12") => Scope::System,
         _ => Scope::Agent,
     }
-}
-
-fn dispatch_packet(
-    dispatch: &Dispatch<'_>,
-    kernel: &AmdKernel,
-    arguments: u64,
-    fences: Fences,
-    completion_signal: hsa_signal_t,
-) -> Words {
-    let Dispatch { groups, group_size, .. } = dispatch;
-    let packet = hsa_kernel_dispatch_packet_t {
-        header: header(HSA_PACKET_TYPE_KERNEL_DISPATCH, fences),
-        setup: groups.len() as u16,
-        workgroup_size_x: group_size[0] as u16,
-        workgroup_size_y: group_size[1] as u16,
-        workgroup_size_z: group_size[2] as u16,
-        grid_size_x: groups[0] * group_size[0],
-        grid_size_y: groups[1] * group_size[1],
-        grid_size_z: groups[2] * group_size[2],
-        private_segment_size: kernel.private_bytes,
-        group_segment_size: kernel.local_bytes(dispatch.dynamic_local),
-        kernel_object: kernel.descriptor,
-        kernarg_address: arguments,
-        completion_signal,
-        ..Default::default()
-    };
-    // SAFETY: a packet is integers with no padding.
-    unsafe { mem::transmute(packet) }
-}
-
-fn barrier_packet(dep_signal: [hsa_signal_t; 5], fences: Fences, completion_signal: hsa_signal_t) -> Words {
-    let header = header(HSA_PACKET_TYPE_BARRIER_AND, fences);
-    let packet = hsa_barrier_and_packet_t { header, dep_signal, completion_signal, ..Default::default() };
-    // SAFETY: a packet is integers with no padding.
-    unsafe { mem::transmute(packet) }
-}
-
-fn header(kind: u16, fences: Fences) -> u16 {
-    let encode = |scope| match scope {
-        Scope::None => HSA_FENCE_SCOPE_NONE,
-        Scope::Agent => HSA_FENCE_SCOPE_AGENT,
-        Scope::System => HSA_FENCE_SCOPE_SYSTEM,
-    };
-    kind | 1 << HSA_PACKET_HEADER_BARRIER
-        | encode(fences.acquire) << HSA_PACKET_HEADER_SCACQUIRE_FENCE_SCOPE
-        | encode(fences.release) << HSA_PACKET_HEADER_SCRELEASE_FENCE_SCOPE
 }

@@ -245,6 +245,7 @@ impl Ring for ModelRing {
                 ((Sent::RingCopy, Action::Copy { to, from, len }), &[][..])
             }
             Packet::Copy(_) => return Err(Error::new(ErrorKind::Refused, "the ring does not copy")),
+            Packet::Replay(_) => return Err(Error::new(ErrorKind::Refused, "the model makes no recordings")),
             Packet::Dispatch(dispatch) => {
                 let kernel =
                     (dispatch.kernel.clone() as Arc<dyn Any + Send + Sync>).downcast::<ModelKernel>();

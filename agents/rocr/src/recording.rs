@@ -1,0 +1,48 @@
+//! Dispatch packets that are built once, with their arguments in memory of their own.
+
+use ochre_agent::{Error, ErrorKind, Memory, Packet, Recording, Result};
+use ochre_hsa_sys::hsa_kernel_dispatch_packet_t;
+
+use crate::gpu::Gpu;
+use crate::memory::Allocation;
+use crate::{downcast, packet};
+
+/// The alignment of each argument block: a cache line.
+const ALIGN: usize = 128;
+
+pub(crate) struct AqlRecording {
+    /// They lack their headers and signals.
+    pub packets: Vec<hsa_kernel_dispatch_packet_t>,
+    _arguments: Allocation,
+}
+
+impl Recording for AqlRecording {
+    fn packets(&self) -> u32 {
+        self.packets.len() as u32
+    }
+}
+
+impl AqlRecording {
+    pub fn new(gpu: &Gpu, packets: &[Packet<'_>]) -> Result<Self> {
+        let dispatches = packets.iter().map(|packet| match packet {
+            Packet::Dispatch(dispatch) => Ok(dispatch),
+            _ => Err(Error::new(ErrorKind::Refused, "only kernels are recorded")),
+        });
+        let dispatches = dispatches.collect::<Result<Vec<_>>>()?;
+        let len = dispatches.iter().map(|dispatch| dispatch.arguments.len().next_multiple_of(ALIGN)).sum();
+        let arguments = Allocation::on_host(gpu.driver, gpu.node.agent, gpu.node.host.argument_pool, len)?;
+        let (mut packets, mut offset) = (Vec::new(), 0);
+        for dispatch in dispatches {
+            let block = dispatch.arguments;
+            // SAFETY: the allocation has room for every block, and the GPU does not know of it yet.
+            unsafe { arguments.host().add(offset).copy_from_nonoverlapping(block.as_ptr(), block.len()) };
+            packets.push(packet::body(
+                dispatch,
+                downcast(&**dispatch.kernel)?,
+                arguments.address() + offset as u64,
+            ));
+            offset += block.len().next_multiple_of(ALIGN);
+        }
+        Ok(Self { packets, _arguments: arguments })
+    }
+}
