@@ -35,6 +35,10 @@ impl Work for Fill {
         Ok(Route::Ring(Batch { packets, writes_outside: self.region.host.is_some(), ..Batch::default() }))
     }
 
+    fn repeats(&self) -> bool {
+        true
+    }
+
     fn submit(&mut self, port: &mut Port<'_>) -> Result<()> {
         let (area, mut pattern) = (self.area.after(self.region.address), self.pattern);
         pattern.rotate_right(area.side.offset % size_of::<Pattern>());

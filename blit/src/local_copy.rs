@@ -40,6 +40,10 @@ impl Work for LocalCopy {
         }
     }
 
+    fn repeats(&self) -> bool {
+        true
+    }
+
     fn submit(&mut self, port: &mut Port<'_>) -> Result<()> {
         // SAFETY: this work keeps both regions.
         unsafe { self.carriage.submit(&self.channel, port) }

@@ -37,6 +37,7 @@ pub enum Intent {
 }
 
 /// A range of a buffer that a command uses.
+#[derive(Clone)]
 pub struct Access {
     /// The buffer.
     pub store: Arc<Store>,

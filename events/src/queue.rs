@@ -88,8 +88,19 @@ impl Queue {
 
     fn with(device: &Arc<Device>, options: QueueOptions, parks: bool, owner: Option<&Self>) -> Arc<Self> {
         let (ring, order, started, sides) = Default::default();
-        let (errors, is_side) = (owner.map(|owner| owner.errors.clone()).unwrap_or_default(), owner.is_some());
-        Arc::new(Self { device: device.clone(), options, parks, ring, order, started, errors, sides, is_side })
+        let (errors, is_side) =
+            (owner.map(|owner| owner.errors.clone()).unwrap_or_default(), owner.is_some());
+        Arc::new(Self {
+            device: device.clone(),
+            options,
+            parks,
+            ring,
+            order,
+            started,
+            errors,
+            sides,
+            is_side,
+        })
     }
 
     pub(crate) fn side(&self, lane: usize) -> &Arc<Self> {
@@ -100,6 +111,11 @@ impl Queue {
     /// The device.
     pub fn device(&self) -> &Arc<Device> {
         &self.device
+    }
+
+    /// Whether each command follows the one before it.
+    pub fn is_in_order(&self) -> bool {
+        self.options.in_order
     }
 
     /// Adds a command, and submits it from this thread if it can go. Unless the call is

@@ -35,6 +35,9 @@ receives! {
     <> UserData => *mut c_void;
 }
 
+/// Null, or an origin or a region.
+pub type Triple<'a> = Option<&'a [usize; 3]>;
+
 /// Null, or a place for a result.
 #[repr(transparent)]
 pub struct Out<T>(*mut T);

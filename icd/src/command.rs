@@ -83,6 +83,25 @@ impl Order<'_> {
         self.submit(queue, command, |when| unsafe { queue.runtime.perform(when, operation) })
     }
 
+    /// The whole of an entry point whose command `check` makes.
+    ///
+    /// # Safety
+    /// As for [`Self::perform`].
+    #[inline]
+    pub unsafe fn enqueue(
+        self,
+        name: &str,
+        queue: &Handle<Queue>,
+        command: cl_command_type,
+        check: impl FnOnce(&Queue) -> Result<Operation>,
+    ) -> cl_int {
+        entry(name, || {
+            let queue = queue.get()?;
+            // SAFETY: the caller's promise.
+            unsafe { self.perform(&queue, command, &check(&queue)?) }
+        })
+    }
+
     /// Enqueues a command that has nothing to do but keep its place in the order.
     pub fn marker(self, queue: &Ref<Queue>, command: cl_command_type) -> Result<()> {
         self.submit(queue, command, |when| queue.runtime.marker(when))

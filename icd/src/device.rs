@@ -12,7 +12,7 @@ use crate::error::{Result, entry, reject, require};
 use crate::info::{self, Answer, Query};
 use crate::object::{Handle, Kind, Object, Ref};
 use crate::platform::{self, PLATFORM};
-use crate::{image, process, queue, svm};
+use crate::{command_buffer, image, process, queue, svm};
 
 /// The alignment of buffers and sub-buffers in bytes: that of `long16`.
 pub const BASE_ALIGN: usize = 128;
@@ -218,6 +218,9 @@ impl Query for Device {
             | CL_DEVICE_PREFERRED_GLOBAL_ATOMIC_ALIGNMENT
             | CL_DEVICE_PREFERRED_LOCAL_ATOMIC_ALIGNMENT => out.put::<cl_uint>(0),
 
+            _ if command_buffer::DEVICE_QUERIES.contains(&name) => {
+                command_buffer::device_info(device, name, out)
+            }
             _ => absent_feature(name, out),
         }
     }

@@ -49,6 +49,66 @@ impl Kernel {
         }
     }
 
+    /// Checks a value for an argument.
+    ///
+    /// # Safety
+    /// Unless it is null, `value` points to `size` bytes.
+    #[inline]
+    pub unsafe fn argument(&self, index: cl_uint, size: usize, value: *const c_void) -> Result<Argument> {
+        let parameter @ &ArgInfo { kind, ref name, .. } = self.parameter(index)?;
+        let fits = match kind {
+            ArgKind::Value => size == parameter.size as usize,
+            ArgKind::Local => size > 0,
+            _ => size == size_of::<cl_mem>(),
+        };
+        require!(fits, CL_INVALID_ARG_SIZE, "argument {index} ({name}) cannot have {size} bytes");
+        Ok(match kind {
+            ArgKind::Value => {
+                require!(
+                    !value.is_null(),
+                    CL_INVALID_ARG_VALUE,
+                    "the value of argument {index} ({name}) is null"
+                );
+                // SAFETY: the application gives `size` bytes.
+                Argument::Value(SmallVec::from_slice(unsafe { slice::from_raw_parts(value.cast(), size) }))
+            }
+            ArgKind::Local => {
+                require!(
+                    value.is_null(),
+                    CL_INVALID_ARG_VALUE,
+                    "local argument {index} ({name}) has a value"
+                );
+                // More than any device has, yet too little for a sum of sizes to overflow.
+                Argument::Local(size.min(u32::MAX as usize))
+            }
+            ArgKind::Global | ArgKind::Constant => {
+                // SAFETY: unless it is null, the application gives one handle.
+                let handle = unsafe { handle_at(value) };
+                let memory = (!handle.is_null()).then(|| self.memory_argument(&handle)).transpose()?;
+                memory.as_ref().map(|memory| memory.require_buffer()).transpose()?;
+                let writable = kind == ArgKind::Global
+                    && memory.as_ref().is_some_and(|memory| memory.kernels_may_write());
+                Argument::Buffer { buffer: memory.map(|memory| memory.buffer.clone()), writable }
+            }
+            ArgKind::Image(_) => {
+                // SAFETY: as above.
+                let handle = unsafe { handle_at(value) };
+                let memory = self.memory_argument(&handle)?;
+                image::check_argument(&memory, parameter)?;
+                let writable = matches!(parameter.access, Access::WriteOnly | Access::ReadWrite);
+                Argument::Buffer { buffer: Some(memory.buffer.clone()), writable }
+            }
+            ArgKind::Sampler => {
+                // SAFETY: as above.
+                let handle = unsafe { handle_at::<Sampler>(value) };
+                let sampler = handle.get()?;
+                let ours = Ref::ptr_eq(&sampler.context, &self.program.context);
+                require!(ours, CL_INVALID_SAMPLER, "the sampler belongs to another context");
+                Argument::Value(SmallVec::from_slice(&sampler.flags().to_ne_bytes()))
+            }
+        })
+    }
+
     #[inline]
     fn memory_argument<'a>(&self, handle: &'a Handle<Memory>) -> Result<Borrowed<'a, Memory>> {
         let memory = handle.get()?;
@@ -124,58 +184,8 @@ pub unsafe extern "C" fn set_argument(
 ) -> cl_int {
     entry("clSetKernelArg", || {
         let kernel = kernel.get()?;
-        let parameter @ &ArgInfo { kind, ref name, .. } = kernel.parameter(index)?;
-        let fits = match kind {
-            ArgKind::Value => size == parameter.size as usize,
-            ArgKind::Local => size > 0,
-            _ => size == size_of::<cl_mem>(),
-        };
-        require!(fits, CL_INVALID_ARG_SIZE, "argument {index} ({name}) cannot have {size} bytes");
-        let argument = match kind {
-            ArgKind::Value => {
-                require!(
-                    !value.is_null(),
-                    CL_INVALID_ARG_VALUE,
-                    "the value of argument {index} ({name}) is null"
-                );
-                // SAFETY: the application gives `size` bytes.
-                Argument::Value(SmallVec::from_slice(unsafe { slice::from_raw_parts(value.cast(), size) }))
-            }
-            ArgKind::Local => {
-                require!(
-                    value.is_null(),
-                    CL_INVALID_ARG_VALUE,
-                    "local argument {index} ({name}) has a value"
-                );
-                // More than any device has, yet too little for a sum of sizes to overflow.
-                Argument::Local(size.min(u32::MAX as usize))
-            }
-            ArgKind::Global | ArgKind::Constant => {
-                // SAFETY: unless it is null, the application gives one handle.
-                let handle = unsafe { handle_at(value) };
-                let memory = (!handle.is_null()).then(|| kernel.memory_argument(&handle)).transpose()?;
-                memory.as_ref().map(|memory| memory.require_buffer()).transpose()?;
-                let writable = kind == ArgKind::Global
-                    && memory.as_ref().is_some_and(|memory| memory.kernels_may_write());
-                Argument::Buffer { buffer: memory.map(|memory| memory.buffer.clone()), writable }
-            }
-            ArgKind::Image(_) => {
-                // SAFETY: as above.
-                let handle = unsafe { handle_at(value) };
-                let memory = kernel.memory_argument(&handle)?;
-                image::check_argument(&memory, parameter)?;
-                let writable = matches!(parameter.access, Access::WriteOnly | Access::ReadWrite);
-                Argument::Buffer { buffer: Some(memory.buffer.clone()), writable }
-            }
-            ArgKind::Sampler => {
-                // SAFETY: as above.
-                let handle = unsafe { handle_at::<Sampler>(value) };
-                let sampler = handle.get()?;
-                let ours = Ref::ptr_eq(&sampler.context, &kernel.program.context);
-                require!(ours, CL_INVALID_SAMPLER, "the sampler belongs to another context");
-                Argument::Value(SmallVec::from_slice(&sampler.flags().to_ne_bytes()))
-            }
-        };
+        // SAFETY: the application gives `size` bytes.
+        let argument = unsafe { kernel.argument(index, size, value) }?;
         kernel.runtime.set(index as usize, argument);
         Ok(())
     })

@@ -5,7 +5,7 @@ use std::mem::MaybeUninit;
 use std::{array, ptr};
 
 use ochre_abi::KernelInfo;
-use ochre_runtime::{Facts, NdRange, local_memory};
+use ochre_runtime::{self as runtime, Facts, NdRange, Operation, local_memory};
 use opencl_sys::*;
 
 use crate::abi::{List, Out};
@@ -18,22 +18,57 @@ use crate::memory::Memory;
 use crate::object::Handle;
 use crate::queue::Queue;
 
-/// A range as the application gives it. A list is empty where its pointer was null.
-struct Request<'a> {
-    dimensions: cl_uint,
-    offset: &'a [usize],
-    size: &'a [usize],
-    group: &'a [usize],
+/// A range as the application gives it.
+pub struct Request<'a> {
+    pub dimensions: cl_uint,
+    /// The offset, the size and the group. A list is empty where its pointer was null.
+    pub lists: [&'a [usize]; 3],
 }
 
 impl Request<'_> {
+    /// # Safety
+    /// Each list is null, or has a number for each dimension and outlives the result.
+    #[inline]
+    pub unsafe fn new(dimensions: cl_uint, lists: [*const usize; 3]) -> Self {
+        let axes = if dimensions <= 3 { dimensions } else { 0 };
+        // SAFETY: the caller's promise.
+        Self { dimensions, lists: lists.map(|list| unsafe { List::new("a size", axes, list) }.or_empty()) }
+    }
+
+    /// Checks a launch of `kernel` with the arguments of `set`, which is itself or a copy.
+    #[inline]
+    pub fn check(&self, queue: &Queue, kernel: &Kernel, set: &runtime::Kernel) -> Result<Operation> {
+        context::same(&queue.context, &kernel.program.context, "the kernel")?;
+        let Some(entry) = kernel.on(&queue.device) else {
+            reject!(CL_INVALID_PROGRAM_EXECUTABLE, "the program is not built for the queue's device")
+        };
+        let dimensions = self.dimensions;
+        require!(
+            (1..=3).contains(&dimensions),
+            CL_INVALID_WORK_DIMENSION,
+            "work_dim {dimensions} is not 1, 2 or 3"
+        );
+        let (info, device) = (entry.info(), queue.device.facts());
+        let arguments = set.arguments()?;
+        let Some(range) = self.range(info, device)? else { return Ok(Operation::Nothing) };
+        let (local, most) = (local_memory(info, &arguments), device.local_memory);
+        require!(
+            local <= most.into(),
+            CL_OUT_OF_RESOURCES,
+            "{} needs {local} bytes of local memory, of {most}",
+            info.name
+        );
+        Ok(Operation::Launch(entry.clone(), arguments, range))
+    }
+
     /// The checked range, or none if it has no work-item.
     #[inline]
-    fn check(&self, kernel: &KernelInfo, device: &Facts) -> Result<Option<NdRange>> {
+    fn range(&self, kernel: &KernelInfo, device: &Facts) -> Result<Option<NdRange>> {
+        let [offsets, sizes, groups] = self.lists;
         let padded =
             |given: &[usize], rest| array::from_fn(|axis| given.get(axis).map_or(rest, |&n| n as u64));
-        let (offset, size): ([u64; 3], _) = (padded(self.offset, 0), padded(self.size, 1));
-        if self.size.is_empty() || size.contains(&0) {
+        let (offset, size): ([u64; 3], _) = (padded(offsets, 0), padded(sizes, 1));
+        if sizes.is_empty() || size.contains(&0) {
             return Ok(None);
         }
         let items = size[0].checked_mul(size[1]).and_then(|area| area.checked_mul(size[2]));
@@ -41,7 +76,7 @@ impl Request<'_> {
         let fits = (0..3).all(|axis| offset[axis].checked_add(size[axis]).is_some());
         require!(fits, CL_INVALID_GLOBAL_OFFSET, "offset {offset:?} takes {size:?} past the largest ID");
         let required = kernel.required_group_size.map(|size| size.map(u64::from));
-        let group = if self.group.is_empty() { required } else { Some(padded(self.group, 1)) };
+        let group = if groups.is_empty() { required } else { Some(padded(groups, 1)) };
         let agrees = required.is_none() || group == required;
         require!(
             agrees,
@@ -72,37 +107,9 @@ fn check_group(group: [u64; 3], size: [u64; 3], kernel: &KernelInfo, device: &Fa
 }
 
 #[inline]
-fn launch(
-    queue: &Handle<Queue>,
-    kernel: &Handle<Kernel>,
-    request: Request<'_>,
-    command: cl_command_type,
-    order: Order<'_>,
-) -> Result<()> {
-    let (queue, kernel) = (queue.get()?, kernel.get()?);
-    context::same(&queue.context, &kernel.program.context, "the kernel")?;
-    let Some(entry) = kernel.on(&queue.device) else {
-        reject!(CL_INVALID_PROGRAM_EXECUTABLE, "the program is not built for the queue's device")
-    };
-    let dimensions = request.dimensions;
-    require!(
-        (1..=3).contains(&dimensions),
-        CL_INVALID_WORK_DIMENSION,
-        "work_dim {dimensions} is not 1, 2 or 3"
-    );
-    let (info, device) = (entry.info(), queue.device.facts());
-    let arguments = kernel.runtime.arguments()?;
-    let Some(range) = request.check(info, device)? else { return order.marker(&queue, command) };
-    let (local, most) = (local_memory(info, &arguments), device.local_memory);
-    require!(
-        local <= most.into(),
-        CL_OUT_OF_RESOURCES,
-        "{} needs {local} bytes of local memory, of {most}",
-        info.name
-    );
-    order.submit(&queue, command, |when| {
-        queue.runtime.launch(when, &entry.module, entry.index, &arguments, &range)
-    })
+fn launching(queue: &Queue, kernel: &Handle<Kernel>, request: Request<'_>) -> Result<Operation> {
+    let kernel = kernel.get()?;
+    request.check(queue, &kernel, &kernel.runtime)
 }
 
 pub unsafe extern "C" fn range(
@@ -116,14 +123,17 @@ pub unsafe extern "C" fn range(
     after: *const Handle<Event>,
     event: Out<cl_event>,
 ) -> cl_int {
-    let axes = if dimensions <= 3 { dimensions } else { 0 };
-    // SAFETY: the application gives one number for each dimension.
-    let [offset, size, group] =
-        [offset, size, group].map(|list| unsafe { List::new("a size", axes, list) }.or_empty());
-    let request = Request { dimensions, offset, size, group };
-    // SAFETY: the application gives `count` events.
-    let order = unsafe { Order::new(count, after, event) };
-    entry("clEnqueueNDRangeKernel", || launch(&queue, &kernel, request, CL_COMMAND_NDRANGE_KERNEL, order))
+    // SAFETY: the application gives one number for each dimension, and `count` events.
+    unsafe {
+        let check =
+            |queue: &Queue| launching(queue, &kernel, Request::new(dimensions, [offset, size, group]));
+        Order::new(count, after, event).enqueue(
+            "clEnqueueNDRangeKernel",
+            &queue,
+            CL_COMMAND_NDRANGE_KERNEL,
+            check,
+        )
+    }
 }
 
 pub unsafe extern "C" fn task(
@@ -133,10 +143,12 @@ pub unsafe extern "C" fn task(
     after: *const Handle<Event>,
     event: Out<cl_event>,
 ) -> cl_int {
-    let request = Request { dimensions: 1, offset: &[], size: &[1], group: &[1] };
+    let request = Request { dimensions: 1, lists: [&[], &[1], &[1]] };
     // SAFETY: the application gives `count` events.
-    let order = unsafe { Order::new(count, after, event) };
-    entry("clEnqueueTask", || launch(&queue, &kernel, request, CL_COMMAND_TASK, order))
+    unsafe {
+        Order::new(count, after, event)
+            .enqueue("clEnqueueTask", &queue, CL_COMMAND_TASK, |queue| launching(queue, &kernel, request))
+    }
 }
 
 /// A host function with its own copy of its arguments.

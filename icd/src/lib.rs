@@ -15,6 +15,7 @@ mod abi;
 mod absent;
 mod build;
 mod command;
+mod command_buffer;
 mod context;
 mod device;
 mod dispatch;

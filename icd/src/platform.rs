@@ -12,7 +12,7 @@ use crate::device::Device;
 use crate::error::{Result, entry, require};
 use crate::info::{self, Answer};
 use crate::object::{Handle, Kind, Object, Ref};
-use crate::process;
+use crate::{command_buffer, process};
 
 pub const NAME: &str = "Ochre";
 pub const PROFILE: &str = "FULL_PROFILE";
@@ -26,6 +26,7 @@ pub fn extensions() -> impl Iterator<Item = (&'static str, Version)> {
         .iter()
         .copied()
         .chain([("cl_khr_icd", (1, 0, 0)), ("cl_khr_image2d_from_buffer", (1, 0, 0))])
+        .chain(command_buffer::EXTENSIONS)
 }
 
 pub static PLATFORM: LazyLock<Ref<Platform>> = LazyLock::new(|| {
@@ -118,6 +119,9 @@ pub unsafe extern "C" fn get_info(
             CL_PLATFORM_EXTENSIONS_WITH_VERSION => out.names_with_versions(extensions()),
             CL_PLATFORM_HOST_TIMER_RESOLUTION => out.put::<cl_ulong>(1),
             CL_PLATFORM_ICD_SUFFIX_KHR => out.text("OCHRE"),
+            CL_PLATFORM_COMMAND_BUFFER_CAPABILITIES_KHR => {
+                out.put::<cl_bitfield>(command_buffer::PLATFORM_CAPABILITIES)
+            }
             _ => info::unknown(name),
         }
     })
@@ -128,7 +132,7 @@ pub extern "C" fn function_address(name: Text) -> *mut c_void {
         Some(b"clIcdGetPlatformIDsKHR") => ids as *mut c_void,
         Some(b"clGetPlatformInfo") => get_info as *mut c_void,
         Some(b"clGetExtensionFunctionAddress") => function_address as *mut c_void,
-        _ => ptr::null_mut(),
+        name => name.and_then(command_buffer::function).unwrap_or(ptr::null_mut()),
     }
 }
 

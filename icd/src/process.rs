@@ -38,6 +38,10 @@ pub fn start() {
     LazyLock::force(&STARTED);
 }
 
+pub fn settings() -> &'static Settings {
+    &STARTED.settings
+}
+
 pub fn compiler() -> &'static Compiler {
     &STARTED.compiler
 }

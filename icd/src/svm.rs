@@ -199,19 +199,15 @@ pub unsafe extern "C" fn fill(
     after: *const Handle<Event>,
     event: Out<cl_event>,
 ) -> cl_int {
-    // SAFETY: the application gives `count` events.
-    let order = unsafe { Order::new(count, after, event) };
-    entry("clEnqueueSVMMemFill", || {
-        let queue = queue.get()?;
-        // SAFETY: the application gives the pattern, and lends `size` bytes at `start`.
-        unsafe {
-            order.perform(
-                &queue,
-                CL_COMMAND_SVM_MEMFILL,
-                &filling(&queue, start, pattern, pattern_size, size)?,
-            )
-        }
-    })
+    // SAFETY: the application gives `count` events and the pattern, and lends `size` bytes.
+    unsafe {
+        Order::new(count, after, event).enqueue(
+            "clEnqueueSVMMemFill",
+            &queue,
+            CL_COMMAND_SVM_MEMFILL,
+            |queue| filling(queue, start, pattern, pattern_size, size),
+        )
+    }
 }
 
 pub unsafe extern "C" fn map(

@@ -4,63 +4,96 @@ use std::ffi::c_void;
 use std::sync::Arc;
 use std::{ptr, slice};
 
-use ochre_runtime::{self as runtime, Rect, When};
+use ochre_runtime::{End, Operation, Rect};
 use opencl_sys::*;
 
-use crate::abi::Out;
-use crate::command::{Enqueued, Order};
+use crate::abi::{Out, Triple};
+use crate::command::Order;
 use crate::error::{Result, entry, require};
 use crate::event::Event;
 use crate::memory::Memory;
-use crate::object::{Handle, Ref};
+use crate::object::Handle;
 use crate::queue::Queue;
 use crate::rect::{self, ANY_LEN, Placement};
 
-/// The checked parts of a read, write or copy.
-pub struct Transfer<'a> {
-    pub queue: &'a Ref<Queue>,
-    pub command: cl_command_type,
-    pub rect: Rect,
-    pub order: Order<'a>,
+/// Checks a read into the application's memory.
+#[inline]
+pub fn reading(memory: &Memory, host: *mut c_void, rect: Rect) -> Result<Operation> {
+    require!(!host.is_null(), CL_INVALID_VALUE, "ptr is null");
+    memory.allow_host_read()?;
+    Ok(Operation::copy(&memory.buffer, End::Host(host as usize), rect))
 }
 
-impl Transfer<'_> {
-    /// # Safety
-    /// Unless `host` is null, the rectangle's side there stays writable until the command ends.
-    #[inline]
-    pub unsafe fn read(self, memory: &Memory, host: *mut c_void) -> Result<()> {
-        require!(!host.is_null(), CL_INVALID_VALUE, "ptr is null");
-        memory.allow_host_read()?;
-        // SAFETY: the caller vouches for the host's side, and the buffer's has been checked.
-        self.submit(|queue, when, rect| unsafe { queue.read(when, &memory.buffer, rect, host.cast()) })
-    }
+/// Checks a write from the application's memory.
+#[inline]
+pub fn writing(memory: &Memory, host: *const c_void, rect: Rect) -> Result<Operation> {
+    require!(!host.is_null(), CL_INVALID_VALUE, "ptr is null");
+    memory.allow_host_write()?;
+    Ok(Operation::copy(End::Host(host as usize), &memory.buffer, rect))
+}
 
-    /// # Safety
-    /// Unless `host` is null, the rectangle's side there stays readable until the command ends.
-    #[inline]
-    pub unsafe fn write(self, memory: &Memory, host: *const c_void) -> Result<()> {
-        require!(!host.is_null(), CL_INVALID_VALUE, "ptr is null");
-        memory.allow_host_write()?;
-        // SAFETY: the caller vouches for the host's side, and the buffer's has been checked.
-        self.submit(|queue, when, rect| unsafe { queue.write(when, &memory.buffer, rect, host.cast()) })
-    }
+/// Checks a copy of a rectangle that lies inside both objects.
+pub fn between(from: &Memory, to: &Memory, rect: Rect) -> Result<Operation> {
+    let [read, written] = rect.areas();
+    let overlaps =
+        ptr::eq(from.root(), to.root()) && read.after(from.offset).overlaps(written.after(to.offset));
+    require!(!overlaps, CL_MEM_COPY_OVERLAP, "the source and the destination overlap");
+    Ok(Operation::copy(&from.buffer, &to.buffer, rect))
+}
 
-    pub fn copy(self, from: &Memory, to: &Memory) -> Result<()> {
-        let [read, written] = self.rect.areas();
-        let overlaps =
-            ptr::eq(from.root(), to.root()) && read.after(from.offset).overlaps(written.after(to.offset));
-        require!(!overlaps, CL_MEM_COPY_OVERLAP, "the source and the destination overlap");
-        self.submit(|queue, when, rect| queue.copy(when, &from.buffer, &to.buffer, rect))
-    }
+pub fn copying(
+    queue: &Queue,
+    from: Handle<Memory>,
+    to: Handle<Memory>,
+    from_offset: usize,
+    to_offset: usize,
+    size: usize,
+) -> Result<Operation> {
+    let (from, to) = (from.on(queue)?, to.on(queue)?);
+    between(
+        &from,
+        &to,
+        Rect::linear(from.range(from_offset, size)?.start, to.range(to_offset, size)?.start, size),
+    )
+}
 
-    #[inline]
-    fn submit(self, make: impl FnOnce(&Arc<runtime::Queue>, When<'_>, Rect) -> Enqueued) -> Result<()> {
-        let Self { queue, command, rect, order } = self;
-        if rect.size[0] == 0 {
-            return order.marker(queue, command);
-        }
-        order.submit(queue, command, |when| make(&queue.runtime, when, rect))
-    }
+pub fn copying_rect(
+    queue: &Queue,
+    source: Handle<Memory>,
+    destination: Handle<Memory>,
+    from_origin: Triple<'_>,
+    to_origin: Triple<'_>,
+    region: Triple<'_>,
+    from_row: usize,
+    from_slice: usize,
+    to_row: usize,
+    to_slice: usize,
+) -> Result<Operation> {
+    let from = Placement { origin: from_origin, row_pitch: from_row, slice_pitch: from_slice };
+    let to = Placement { origin: to_origin, row_pitch: to_row, slice_pitch: to_slice };
+    let (source, destination) = (source.on(queue)?, destination.on(queue)?);
+    let rect = rect::between(region, (from, source.buffer.len()), (to, destination.buffer.len()))?;
+    let shares_a_pitch =
+        rect.from.row_pitch == rect.to.row_pitch || rect.from.slice_pitch == rect.to.slice_pitch;
+    let valid = shares_a_pitch || !Arc::ptr_eq(&source, &destination);
+    require!(valid, CL_INVALID_VALUE, "both pitches differ within one buffer");
+    between(&source, &destination, rect)
+}
+
+/// # Safety
+/// Unless it is null, `pattern` points to `len` bytes.
+pub unsafe fn filling(
+    queue: &Queue,
+    memory: Handle<Memory>,
+    pattern: *const c_void,
+    len: usize,
+    offset: usize,
+    size: usize,
+) -> Result<Operation> {
+    let memory = memory.on(queue)?;
+    let range = memory.range(offset, size)?;
+    // SAFETY: the caller's promise.
+    Ok(Operation::fill(&memory.buffer, range, unsafe { self::pattern(pattern, len, offset, size) }?))
 }
 
 pub unsafe extern "C" fn read(
@@ -81,7 +114,7 @@ pub unsafe extern "C" fn read(
         let memory = memory.on(queue)?;
         let rect = Rect::linear(memory.range(offset, size)?.start, 0, size);
         // SAFETY: the application lends `size` bytes at `host`.
-        unsafe { Transfer { queue, command: CL_COMMAND_READ_BUFFER, rect, order }.read(&memory, host) }
+        unsafe { order.perform(queue, CL_COMMAND_READ_BUFFER, &reading(&memory, host, rect)?) }
     })
 }
 
@@ -103,7 +136,7 @@ pub unsafe extern "C" fn write(
         let memory = memory.on(queue)?;
         let rect = Rect::linear(0, memory.range(offset, size)?.start, size);
         // SAFETY: the application lends `size` bytes at `host`.
-        unsafe { Transfer { queue, command: CL_COMMAND_WRITE_BUFFER, rect, order }.write(&memory, host) }
+        unsafe { order.perform(queue, CL_COMMAND_WRITE_BUFFER, &writing(&memory, host, rect)?) }
     })
 }
 
@@ -119,22 +152,23 @@ pub unsafe extern "C" fn copy(
     event: Out<cl_event>,
 ) -> cl_int {
     // SAFETY: the application gives `count` events.
-    let order = unsafe { Order::new(count, after, event) };
-    entry("clEnqueueCopyBuffer", || {
-        let queue = &*queue.get()?;
-        let (from, to) = (from.on(queue)?, to.on(queue)?);
-        let rect = Rect::linear(from.range(from_offset, size)?.start, to.range(to_offset, size)?.start, size);
-        Transfer { queue, command: CL_COMMAND_COPY_BUFFER, rect, order }.copy(&from, &to)
-    })
+    unsafe {
+        Order::new(count, after, event).enqueue(
+            "clEnqueueCopyBuffer",
+            &queue,
+            CL_COMMAND_COPY_BUFFER,
+            |queue| copying(queue, from, to, from_offset, to_offset, size),
+        )
+    }
 }
 
 pub unsafe extern "C" fn read_rect(
     queue: Handle<Queue>,
     memory: Handle<Memory>,
     blocking: cl_bool,
-    origin: Option<&[usize; 3]>,
-    host_origin: Option<&[usize; 3]>,
-    region: Option<&[usize; 3]>,
+    origin: Triple<'_>,
+    host_origin: Triple<'_>,
+    region: Triple<'_>,
     row_pitch: usize,
     slice_pitch: usize,
     host_row_pitch: usize,
@@ -153,7 +187,7 @@ pub unsafe extern "C" fn read_rect(
         let memory = memory.on(queue)?;
         let rect = rect::between(region, (from, memory.buffer.len()), (to, ANY_LEN))?;
         // SAFETY: the application lends the rectangle at `host`.
-        unsafe { Transfer { queue, command: CL_COMMAND_READ_BUFFER_RECT, rect, order }.read(&memory, host) }
+        unsafe { order.perform(queue, CL_COMMAND_READ_BUFFER_RECT, &reading(&memory, host, rect)?) }
     })
 }
 
@@ -161,9 +195,9 @@ pub unsafe extern "C" fn write_rect(
     queue: Handle<Queue>,
     memory: Handle<Memory>,
     blocking: cl_bool,
-    origin: Option<&[usize; 3]>,
-    host_origin: Option<&[usize; 3]>,
-    region: Option<&[usize; 3]>,
+    origin: Triple<'_>,
+    host_origin: Triple<'_>,
+    region: Triple<'_>,
     row_pitch: usize,
     slice_pitch: usize,
     host_row_pitch: usize,
@@ -182,7 +216,7 @@ pub unsafe extern "C" fn write_rect(
         let memory = memory.on(queue)?;
         let rect = rect::between(region, (from, ANY_LEN), (to, memory.buffer.len()))?;
         // SAFETY: the application lends the rectangle at `host`.
-        unsafe { Transfer { queue, command: CL_COMMAND_WRITE_BUFFER_RECT, rect, order }.write(&memory, host) }
+        unsafe { order.perform(queue, CL_COMMAND_WRITE_BUFFER_RECT, &writing(&memory, host, rect)?) }
     })
 }
 
@@ -190,31 +224,39 @@ pub unsafe extern "C" fn copy_rect(
     queue: Handle<Queue>,
     source: Handle<Memory>,
     destination: Handle<Memory>,
-    from_origin: Option<&[usize; 3]>,
-    to_origin: Option<&[usize; 3]>,
-    region: Option<&[usize; 3]>,
-    from_row_pitch: usize,
-    from_slice_pitch: usize,
-    to_row_pitch: usize,
-    to_slice_pitch: usize,
+    from_origin: Triple<'_>,
+    to_origin: Triple<'_>,
+    region: Triple<'_>,
+    from_row: usize,
+    from_slice: usize,
+    to_row: usize,
+    to_slice: usize,
     count: cl_uint,
     after: *const Handle<Event>,
     event: Out<cl_event>,
 ) -> cl_int {
-    let from = Placement { origin: from_origin, row_pitch: from_row_pitch, slice_pitch: from_slice_pitch };
-    let to = Placement { origin: to_origin, row_pitch: to_row_pitch, slice_pitch: to_slice_pitch };
     // SAFETY: the application gives `count` events.
-    let order = unsafe { Order::new(count, after, event) };
-    entry("clEnqueueCopyBufferRect", || {
-        let queue = &*queue.get()?;
-        let (source, destination) = (source.on(queue)?, destination.on(queue)?);
-        let rect = rect::between(region, (from, source.buffer.len()), (to, destination.buffer.len()))?;
-        let shares_a_pitch =
-            rect.from.row_pitch == rect.to.row_pitch || rect.from.slice_pitch == rect.to.slice_pitch;
-        let valid = shares_a_pitch || !Arc::ptr_eq(&source, &destination);
-        require!(valid, CL_INVALID_VALUE, "both pitches differ within one buffer");
-        Transfer { queue, command: CL_COMMAND_COPY_BUFFER_RECT, rect, order }.copy(&source, &destination)
-    })
+    unsafe {
+        Order::new(count, after, event).enqueue(
+            "clEnqueueCopyBufferRect",
+            &queue,
+            CL_COMMAND_COPY_BUFFER_RECT,
+            |queue| {
+                copying_rect(
+                    queue,
+                    source,
+                    destination,
+                    from_origin,
+                    to_origin,
+                    region,
+                    from_row,
+                    from_slice,
+                    to_row,
+                    to_slice,
+                )
+            },
+        )
+    }
 }
 
 /// Checks a pattern that is to fill `size` bytes from `start` on.
@@ -242,19 +284,13 @@ pub unsafe extern "C" fn fill(
     after: *const Handle<Event>,
     event: Out<cl_event>,
 ) -> cl_int {
-    // SAFETY: the application gives `count` events.
-    let order = unsafe { Order::new(count, after, event) };
-    entry("clEnqueueFillBuffer", || {
-        let queue = queue.get()?;
-        let memory = memory.on(&queue)?;
-        let range = memory.range(offset, size)?;
-        // SAFETY: the application gives `pattern_size` bytes.
-        let pattern = unsafe { self::pattern(pattern, pattern_size, offset, size) }?;
-        if range.is_empty() {
-            return order.marker(&queue, CL_COMMAND_FILL_BUFFER);
-        }
-        order.submit(&queue, CL_COMMAND_FILL_BUFFER, |when| {
-            queue.runtime.fill(when, &memory.buffer, range, pattern)
-        })
-    })
+    // SAFETY: the application gives `count` events, and `pattern_size` bytes.
+    unsafe {
+        Order::new(count, after, event).enqueue(
+            "clEnqueueFillBuffer",
+            &queue,
+            CL_COMMAND_FILL_BUFFER,
+            |queue| filling(queue, memory, pattern, pattern_size, offset, size),
+        )
+    }
 }

@@ -5,6 +5,7 @@ use std::sync::atomic::AtomicBool;
 
 use ochre_blit::Mover;
 use ochre_events::{Event, Scheduler};
+use ochre_sync::Mutex;
 
 use crate::destructors::Destructors;
 use crate::reports::Reports;
@@ -17,6 +18,8 @@ pub struct Context {
     /// It has shared virtual memory on the host, which any kernel may reach through a stored pointer.
     pub(crate) exposes_host_memory: AtomicBool,
     pub(crate) reports: Arc<Reports>,
+    /// Held while a command buffer takes its place in several queues.
+    pub(crate) opening: Mutex<()>,
     destructors: Destructors,
 }
 
@@ -29,6 +32,7 @@ impl Context {
             devices,
             movers,
             exposes_host_memory: false.into(),
+            opening: Mutex::new(()),
             reports: Arc::default(),
             destructors,
         })

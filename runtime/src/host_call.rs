@@ -17,6 +17,11 @@ pub(crate) struct HostCall {
 }
 
 impl HostCall {
+    /// A call that uses no buffer.
+    pub fn plain(function: impl FnOnce() + Send + 'static) -> Box<Self> {
+        Box::new(Self { function: Some(Box::new(|_| function())), buffers: Vec::new() })
+    }
+
     fn mirror(&self, from: Site, to: Site) -> Result<()> {
         let mut mirrored = self.buffers.iter().filter(|buffer| buffer.store.is_mirrored());
         mirrored.try_for_each(|buffer| buffer.store.transfer(buffer.range.clone(), from, to))
@@ -44,6 +49,10 @@ pub(crate) struct Touch {
 }
 
 impl Work for Touch {
+    fn repeats(&self) -> bool {
+        true
+    }
+
     fn route(&mut self, _order: Order) -> Result<Route> {
         Ok(Route::Nothing)
     }

@@ -9,7 +9,7 @@ use ochre_events::{Batch, Order, Port, Route, Work, rules};
 use smallvec::{SmallVec, smallvec};
 
 use crate::printing::PrintBuffer;
-use crate::{Buffer, Context, Device, Module, NdRange, Result};
+use crate::{Buffer, Context, Device, Entry, Module, NdRange, Result};
 
 /// A range that needs more dispatches than this could not end in anyone's lifetime.
 const MAX_DISPATCHES: usize = 1 << 12;
@@ -59,8 +59,7 @@ impl Launch {
     /// A launch on the context's device with the index `place`.
     pub fn new(
         (context, place): (&Context, usize),
-        module: &Arc<Module>,
-        index: usize,
+        &Entry { ref module, index }: &Entry,
         arguments: &[Argument],
         range: &NdRange,
     ) -> Result<Self> {
@@ -134,6 +133,10 @@ impl Work for Launch {
             _ => {}
         }
         Ok(Route::Ring(self.batch))
+    }
+
+    fn repeats(&self) -> bool {
+        self.printing.is_none()
     }
 
     fn submit(&mut self, port: &mut Port<'_>) -> ochre_agent::Result<()> {

@@ -1,22 +1,22 @@
 //! A command queue: each kind of command as work for the event core.
 
-use std::ops::Range;
+use std::array;
 use std::sync::Arc;
 
 use ochre_blit::{Access, Area, Channel, Intent, Rect, Site, migrating};
-use ochre_events::{Event, QueueOptions, When, Work};
+use ochre_events::{Event, LANES, QueueOptions, When, Work};
 
 use crate::host_call::{HostCall, HostFunction, Touch};
-use crate::launch::Launch;
-use crate::{Argument, Buffer, Context, Device, Module, NdRange, Result};
+use crate::{Buffer, Context, Device, End, Operation, Result};
 
 /// A queue on one device of a context. All ranges lie inside their buffers, and none is empty.
 pub struct Queue {
-    context: Arc<Context>,
+    pub(crate) context: Arc<Context>,
     /// The device's index in the context.
-    device: usize,
-    commands: Arc<ochre_events::Queue>,
-    channel: Arc<Channel>,
+    pub(crate) place: usize,
+    pub(crate) commands: Arc<ochre_events::Queue>,
+    /// One for each lane of a command buffer. All other commands take the first.
+    pub(crate) channels: [Arc<Channel>; LANES],
 }
 
 impl Queue {
@@ -28,9 +28,9 @@ impl Queue {
         commands.on_error(context.reporter());
         Arc::new(Self {
             context: context.clone(),
-            device: devices.iter().position(|other| Arc::ptr_eq(other, device)).unwrap_or(0),
+            place: devices.iter().position(|other| Arc::ptr_eq(other, device)).unwrap_or(0),
             commands,
-            channel: Channel::new(&device.mover),
+            channels: array::from_fn(|_| Channel::new(&device.mover)),
         })
     }
 
@@ -42,7 +42,7 @@ impl Queue {
     /// Waits for all commands so far.
     pub fn finish(&self) -> Result<()> {
         let finished = self.commands.finish();
-        self.channel.rest();
+        self.channels.iter().for_each(|channel| channel.rest());
         finished.map_err(|error| self.context.late(error))
     }
 
@@ -52,63 +52,14 @@ impl Queue {
         self.commands.take_error().map_or(Ok(()), |error| Err(self.context.late(error)))
     }
 
-    /// Reads from a buffer.
+    /// Enqueues an operation.
     ///
     /// # Safety
-    /// The rectangle is valid at `to` until the event ends.
-    pub unsafe fn read(
-        &self,
-        when: When<'_>,
-        buffer: &Arc<Buffer>,
-        rect: Rect,
-        to: *mut u8,
-    ) -> Result<Arc<Event>> {
+    /// The application's memory that it names is valid until the event ends.
+    #[inline]
+    pub unsafe fn perform(&self, when: When<'_>, operation: &Operation) -> Result<Arc<Event>> {
         // SAFETY: the caller's promise.
-        let work = unsafe { self.channel.read(buffer.region(self.device)?, rect, to) };
-        self.enqueue(when, work, || vec![self.reading(buffer, &rect)])
-    }
-
-    /// Writes to a buffer.
-    ///
-    /// # Safety
-    /// The rectangle is valid at `from` until the event ends.
-    pub unsafe fn write(
-        &self,
-        when: When<'_>,
-        buffer: &Arc<Buffer>,
-        rect: Rect,
-        from: *const u8,
-    ) -> Result<Arc<Event>> {
-        // SAFETY: the caller's promise.
-        let work = unsafe { self.channel.write(buffer.region(self.device)?, rect, from) };
-        self.enqueue(when, work, || vec![self.writing(buffer, rect.areas()[1])])
-    }
-
-    /// Copies between buffers.
-    pub fn copy(
-        &self,
-        when: When<'_>,
-        from: &Arc<Buffer>,
-        to: &Arc<Buffer>,
-        rect: Rect,
-    ) -> Result<Arc<Event>> {
-        // SAFETY: the rectangle has been checked against both buffers.
-        let work = unsafe { self.channel.copy(from.region(self.device)?, to.region(self.device)?, rect) };
-        self.enqueue(when, work, || vec![self.reading(from, &rect), self.writing(to, rect.areas()[1])])
-    }
-
-    /// Repeats a pattern, whose size is a power of two up to 128 and divides the area's pitches.
-    pub fn fill(
-        &self,
-        when: When<'_>,
-        buffer: &Arc<Buffer>,
-        area: impl Into<Area>,
-        pattern: &[u8],
-    ) -> Result<Arc<Event>> {
-        let area = area.into();
-        // SAFETY: the area has been checked against the buffer.
-        let work = unsafe { self.channel.fill(buffer.region(self.device)?, area, pattern) };
-        self.enqueue(when, work, || vec![self.writing(buffer, area)])
+        self.enqueue(when, unsafe { self.work(0, operation) }?, || self.accesses(operation))
     }
 
     /// Makes an area appear at [`Buffer::host_address`].
@@ -121,9 +72,9 @@ impl Queue {
     ) -> Result<Arc<Event>> {
         let area @ Area { size, side } = area.into();
         if needs_contents && buffer.store.is_mirrored() {
-            let rect = Rect { size, from: side, to: side };
+            let (rect, window) = (Rect { size, from: side, to: side }, buffer.host_address()? as usize);
             // SAFETY: the work keeps the buffer, and so its host copy.
-            return unsafe { self.read(when, buffer, rect, buffer.host_address()?) };
+            return unsafe { self.perform(when, &Operation::copy(buffer, End::Host(window), rect)) };
         }
         let access =
             || Vec::from_iter(needs_contents.then(|| buffer.access(area.span(), Site::Host, Intent::Read)));
@@ -140,9 +91,9 @@ impl Queue {
     ) -> Result<Arc<Event>> {
         let area @ Area { size, side } = area.into();
         if written && buffer.store.is_mirrored() {
-            let rect = Rect { size, from: side, to: side };
+            let (rect, window) = (Rect { size, from: side, to: side }, buffer.host_address()? as usize);
             // SAFETY: the work keeps the buffer, and so its host copy.
-            return unsafe { self.write(when, buffer, rect, buffer.host_address()?) };
+            return unsafe { self.perform(when, &Operation::copy(End::Host(window), buffer, rect)) };
         }
         // The gaps between rows were not mapped, so the host's copy of them may be stale.
         let rows = written.then(|| area.after(0).rows()).into_iter().flatten();
@@ -162,7 +113,7 @@ impl Queue {
         let access = |buffer: &Arc<Buffer>| {
             buffer.access(
                 0..buffer.len(),
-                if to_host { Site::Host } else { buffer.store.site(self.device) },
+                if to_host { Site::Host } else { buffer.store.site(self.place) },
                 intent,
             )
         };
@@ -193,49 +144,31 @@ impl Queue {
         self.enqueue(when, Box::new(work), || buffers.iter().map(access).collect())
     }
 
-    /// Launches the kernel with this index in a module of this queue's device.
-    pub fn launch(
-        &self,
-        when: When<'_>,
-        module: &Arc<Module>,
-        index: usize,
-        arguments: &[Argument],
-        range: &NdRange,
-    ) -> Result<Arc<Event>> {
-        let device = (&*self.context, self.device);
-        let access = |argument: &Argument| match argument {
-            Argument::Buffer { buffer: Some(buffer), writable } => Some(self.access(
-                buffer,
-                0..buffer.len(),
-                if *writable { Intent::Change } else { Intent::Read },
-            )),
-            _ => None,
-        };
-        let work = Box::new(Launch::new(device, module, index, arguments, range)?);
-        self.enqueue(when, work, || arguments.iter().filter_map(access).collect())
+    pub(crate) fn device(&self) -> &Arc<Device> {
+        &self.context.devices()[self.place]
     }
 
-    /// What a command accesses matters only where buffers can be on another device.
+    #[inline]
     fn enqueue(
         &self,
         when: When<'_>,
         work: Box<dyn Work>,
         accesses: impl FnOnce() -> Vec<Access>,
     ) -> Result<Arc<Event>> {
-        let work = if self.context.devices().len() > 1 { migrating(accesses(), work) } else { work };
+        self.submit(when, self.placing(work, accesses))
+    }
+
+    /// What a command accesses matters only where buffers can be on another device.
+    #[inline]
+    pub(crate) fn placing(
+        &self,
+        work: Box<dyn Work>,
+        accesses: impl FnOnce() -> Vec<Access>,
+    ) -> Box<dyn Work> {
+        if self.context.devices().len() > 1 { migrating(accesses(), work) } else { work }
+    }
+
+    pub(crate) fn submit(&self, when: When<'_>, work: Box<dyn Work>) -> Result<Arc<Event>> {
         Ok(self.commands.enqueue(when, work)?)
-    }
-
-    fn access(&self, buffer: &Buffer, range: Range<usize>, intent: Intent) -> Access {
-        buffer.access(range, buffer.store.site(self.device), intent)
-    }
-
-    fn reading(&self, buffer: &Buffer, rect: &Rect) -> Access {
-        self.access(buffer, rect.from.span(rect.size), Intent::Read)
-    }
-
-    fn writing(&self, buffer: &Buffer, area: Area) -> Access {
-        let intent = if area.side.is_packed(area.size) { Intent::Overwrite } else { Intent::Change };
-        self.access(buffer, area.span(), intent)
     }
 }

@@ -11,6 +11,7 @@ mod support;
 
 mod absent;
 mod buffers;
+mod command_buffers;
 mod contexts;
 mod devices;
 mod events;

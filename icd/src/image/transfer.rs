@@ -3,11 +3,10 @@
 use std::ffi::c_void;
 use std::ptr;
 
-use ochre_runtime::{Area, Rect, Side};
+use ochre_runtime::{Area, Operation, Rect, Side};
 use opencl_sys::*;
 
-use super::Format;
-use crate::abi::Out;
+use crate::abi::{Out, Triple};
 use crate::command::Order;
 use crate::error::{Result, creating, entry, require};
 use crate::event::Event;
@@ -15,26 +14,50 @@ use crate::map;
 use crate::memory::Memory;
 use crate::object::{Handle, Ref};
 use crate::queue::Queue;
-use crate::transfer::Transfer;
+use crate::transfer::{between, reading, writing};
 
-/// An origin or a region, in pixels.
-type Triple<'a> = Option<&'a [usize; 3]>;
-
-/// Checks a copy between two images.
-pub fn between_images(
-    (from, from_origin): (&Memory, Triple<'_>),
-    (to, to_origin): (&Memory, Triple<'_>),
+pub fn copying(
+    queue: &Queue,
+    source: Handle<Memory>,
+    destination: Handle<Memory>,
+    from_origin: Triple<'_>,
+    to_origin: Triple<'_>,
     region: Triple<'_>,
-) -> Result<Rect> {
-    let (from, to) = (from.layout()?, to.layout()?);
+) -> Result<Operation> {
+    let (source, destination) = (source.any_on(queue)?, destination.any_on(queue)?);
+    let (from, to) = (source.layout()?, destination.layout()?);
     require!(from.format == to.format, CL_IMAGE_FORMAT_MISMATCH, "the images have different formats");
     let Area { size, side } = from.area(from_origin, region)?;
-    Ok(Rect { size, from: side, to: to.area(to_origin, region)?.side })
+    between(&source, &destination, Rect { size, from: side, to: to.area(to_origin, region)?.side })
+}
+
+pub fn copying_to_buffer(
+    queue: &Queue,
+    image: Handle<Memory>,
+    buffer: Handle<Memory>,
+    origin: Triple<'_>,
+    region: Triple<'_>,
+    offset: usize,
+) -> Result<Operation> {
+    let (image, buffer) = (image.any_on(queue)?, buffer.on(queue)?);
+    between(&image, &buffer, to_buffer((&image, origin), (&buffer, offset), region)?)
+}
+
+pub fn copying_from_buffer(
+    queue: &Queue,
+    buffer: Handle<Memory>,
+    image: Handle<Memory>,
+    offset: usize,
+    origin: Triple<'_>,
+    region: Triple<'_>,
+) -> Result<Operation> {
+    let (buffer, image) = (buffer.on(queue)?, image.any_on(queue)?);
+    between(&buffer, &image, to_buffer((&image, origin), (&buffer, offset), region)?.reversed())
 }
 
 /// Checks a copy from an image to a buffer, where the pixels have no gaps. [`Rect::reversed`] gives
 /// the copy back.
-pub fn to_buffer(
+fn to_buffer(
     (image, origin): (&Memory, Triple<'_>),
     (buffer, offset): (&Ref<Memory>, usize),
     region: Triple<'_>,
@@ -47,16 +70,23 @@ pub fn to_buffer(
     Ok(Rect { size, from: side, to: Side::packed(offset, size) })
 }
 
-/// Checks a fill's colour, and makes its pixel.
-///
 /// # Safety
 /// Unless it is null, `colour` points to four values of 32 bits, or to one for a depth image.
-pub unsafe fn pixel(format: Format, colour: *const c_void) -> Result<Vec<u8>> {
+pub unsafe fn filling(
+    queue: &Queue,
+    image: Handle<Memory>,
+    colour: *const c_void,
+    origin: Triple<'_>,
+    region: Triple<'_>,
+) -> Result<Operation> {
+    let image = image.any_on(queue)?;
+    let layout = image.layout()?;
+    let (area, format) = (layout.area(origin, region)?, layout.format);
     require!(!colour.is_null(), CL_INVALID_VALUE, "fill_color is null");
     let (mut bits, len) = ([0_u32; 4], if format.order == CL_DEPTH { 4 } else { 16 });
     // SAFETY: the caller vouches for `len` bytes.
     unsafe { ptr::copy_nonoverlapping(colour.cast::<u8>(), bits.as_mut_ptr().cast(), len) };
-    Ok(format.pack(bits)[..format.size()].into())
+    Ok(Operation::fill(&image.buffer, area, &format.pack(bits)[..format.size()]))
 }
 
 /// Checks a read. [`Rect::reversed`] gives the write.
@@ -86,7 +116,7 @@ pub unsafe extern "C" fn read(
         let image = image.any_on(queue)?;
         let rect = to_host(&image, origin, region, row_pitch, slice_pitch)?;
         // SAFETY: the application lends the rectangle at `host`.
-        unsafe { Transfer { queue, command: CL_COMMAND_READ_IMAGE, rect, order }.read(&image, host) }
+        unsafe { order.perform(queue, CL_COMMAND_READ_IMAGE, &reading(&image, host, rect)?) }
     })
 }
 
@@ -110,7 +140,7 @@ pub unsafe extern "C" fn write(
         let image = image.any_on(queue)?;
         let rect = to_host(&image, origin, region, row_pitch, slice_pitch)?.reversed();
         // SAFETY: the application lends the rectangle at `host`.
-        unsafe { Transfer { queue, command: CL_COMMAND_WRITE_IMAGE, rect, order }.write(&image, host) }
+        unsafe { order.perform(queue, CL_COMMAND_WRITE_IMAGE, &writing(&image, host, rect)?) }
     })
 }
 
@@ -126,13 +156,14 @@ pub unsafe extern "C" fn copy(
     event: Out<cl_event>,
 ) -> cl_int {
     // SAFETY: the application gives `count` events.
-    let order = unsafe { Order::new(count, after, event) };
-    entry("clEnqueueCopyImage", || {
-        let queue = &*queue.get()?;
-        let (from, to) = (from.any_on(queue)?, to.any_on(queue)?);
-        let rect = between_images((&from, from_origin), (&to, to_origin), region)?;
-        Transfer { queue, command: CL_COMMAND_COPY_IMAGE, rect, order }.copy(&from, &to)
-    })
+    unsafe {
+        Order::new(count, after, event).enqueue(
+            "clEnqueueCopyImage",
+            &queue,
+            CL_COMMAND_COPY_IMAGE,
+            |queue| copying(queue, from, to, from_origin, to_origin, region),
+        )
+    }
 }
 
 pub unsafe extern "C" fn copy_to_buffer(
@@ -147,13 +178,14 @@ pub unsafe extern "C" fn copy_to_buffer(
     event: Out<cl_event>,
 ) -> cl_int {
     // SAFETY: the application gives `count` events.
-    let order = unsafe { Order::new(count, after, event) };
-    entry("clEnqueueCopyImageToBuffer", || {
-        let queue = &*queue.get()?;
-        let (image, buffer) = (image.any_on(queue)?, buffer.on(queue)?);
-        let rect = to_buffer((&image, origin), (&buffer, offset), region)?;
-        Transfer { queue, command: CL_COMMAND_COPY_IMAGE_TO_BUFFER, rect, order }.copy(&image, &buffer)
-    })
+    unsafe {
+        Order::new(count, after, event).enqueue(
+            "clEnqueueCopyImageToBuffer",
+            &queue,
+            CL_COMMAND_COPY_IMAGE_TO_BUFFER,
+            |queue| copying_to_buffer(queue, image, buffer, origin, region, offset),
+        )
+    }
 }
 
 pub unsafe extern "C" fn copy_from_buffer(
@@ -168,13 +200,14 @@ pub unsafe extern "C" fn copy_from_buffer(
     event: Out<cl_event>,
 ) -> cl_int {
     // SAFETY: the application gives `count` events.
-    let order = unsafe { Order::new(count, after, event) };
-    entry("clEnqueueCopyBufferToImage", || {
-        let queue = &*queue.get()?;
-        let (buffer, image) = (buffer.on(queue)?, image.any_on(queue)?);
-        let rect = to_buffer((&image, origin), (&buffer, offset), region)?.reversed();
-        Transfer { queue, command: CL_COMMAND_COPY_BUFFER_TO_IMAGE, rect, order }.copy(&buffer, &image)
-    })
+    unsafe {
+        Order::new(count, after, event).enqueue(
+            "clEnqueueCopyBufferToImage",
+            &queue,
+            CL_COMMAND_COPY_BUFFER_TO_IMAGE,
+            |queue| copying_from_buffer(queue, buffer, image, offset, origin, region),
+        )
+    }
 }
 
 pub unsafe extern "C" fn fill(
@@ -187,19 +220,15 @@ pub unsafe extern "C" fn fill(
     after: *const Handle<Event>,
     event: Out<cl_event>,
 ) -> cl_int {
-    // SAFETY: the application gives `count` events.
-    let order = unsafe { Order::new(count, after, event) };
-    entry("clEnqueueFillImage", || {
-        let queue = queue.get()?;
-        let image = image.any_on(&queue)?;
-        let layout = image.layout()?;
-        let area = layout.area(origin, region)?;
-        // SAFETY: the application gives a colour for this format.
-        let pixel = unsafe { pixel(layout.format, colour) }?;
-        order.submit(&queue, CL_COMMAND_FILL_IMAGE, |when| {
-            queue.runtime.fill(when, &image.buffer, area, &pixel)
-        })
-    })
+    // SAFETY: the application gives `count` events, and a colour for the format.
+    unsafe {
+        Order::new(count, after, event).enqueue(
+            "clEnqueueFillImage",
+            &queue,
+            CL_COMMAND_FILL_IMAGE,
+            |queue| filling(queue, image, colour, origin, region),
+        )
+    }
 }
 
 pub unsafe extern "C" fn map(

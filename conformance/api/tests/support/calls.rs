@@ -85,6 +85,19 @@ macro_rules! unanswered {
     };
 }
 
+/// Declares functions that the platform gives by name.
+macro_rules! extension_functions {
+    ($($name:ident($($parameter:ident: $kind:ty),*) -> $output:ty;)*) => {$(
+        #[allow(non_snake_case, clippy::too_many_arguments, reason = "the specification fixes the signatures")]
+        unsafe extern "system" fn $name($($parameter: $kind),*) -> $output {
+            let name = concat!(stringify!($name), "\0").as_ptr().cast();
+            let found = call!(clGetExtensionFunctionAddressForPlatform(platform(), name));
+            assert!(!found.is_null());
+            call!(std::mem::transmute::<*mut c_void, unsafe extern "system" fn($($kind),*) -> $output>(found)($($parameter),*))
+        }
+    )*};
+}
+
 /// The bytes that a query gave.
 pub struct Answer(pub Vec<u8>);
 

@@ -2,7 +2,7 @@
 
 use ochre_agent::Scope;
 use ochre_model::{Config, Sent};
-use ochre_runtime::{Backing, Rect, Status, When};
+use ochre_runtime::{Backing, End, Operation, Rect, Status, When};
 
 use crate::rig::*;
 
@@ -14,8 +14,9 @@ fn r9_thousands_of_tiny_staged_writes_all_arrive() {
     on(Config::HOLDING, |rig| {
         let (queue, buffer, source) = (rig.queue(), rig.buffer(&[0; 8000]), noise(8000, 1));
         for at in (0..source.len()).step_by(4) {
-            // SAFETY: the source outlives the queue's work.
-            unsafe { queue.write(NOW, &buffer, Rect::linear(at, at, 4), source.as_ptr()) }.unwrap();
+            queue
+                .run(NOW, Operation::copy(End::Host(source.start), &buffer, Rect::linear(at, at, 4)))
+                .unwrap();
         }
         assert_same(&queue.contents(&buffer), &source);
     });

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use ochre_agent::{Costs, os::PAGE};
 use ochre_blit::{Forced, Tuning};
 use ochre_model::{Config, Sent};
-use ochre_runtime::{Backing, Rect, Stage};
+use ochre_runtime::{Backing, End, Operation, Rect, Stage};
 
 use crate::rig::*;
 
@@ -144,8 +144,8 @@ fn r8_sizes_around_each_threshold_take_the_planned_path() {
         let pinned = rig.buffer_in(Backing::PinnedHost, &host);
         let path = |start: *const u8, len| {
             let (pins, _) = (rig.machine.tally().pins, rig.sent());
-            // SAFETY: both memories have this many bytes.
-            unsafe { queue.write(NOW, &buffer, Rect::linear(0, 0, len), start) }.unwrap().wait().unwrap();
+            let write = Operation::copy(End::Host(start as usize), &buffer, Rect::linear(0, 0, len));
+            queue.run(NOW, write).unwrap().wait().unwrap();
             (rig.sent().contains(&blit()), rig.machine.tally().pins - pins)
         };
         let sizes = [16 * KIB, 16 * KIB + 1, MIB, MIB + 1];

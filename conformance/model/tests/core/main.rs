@@ -6,6 +6,7 @@ mod engines;
 mod failures;
 mod fences;
 mod gates;
+mod graphs;
 mod host_memory;
 mod program;
 mod random;

@@ -4,11 +4,12 @@
 //! schedule gives the result of running the live commands in sequence.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use fastrand::Rng;
-use ochre_runtime::{QueueOptions, Rect, Side};
+use ochre_runtime::{Buffer, End, Operation, QueueOptions, Rect, Side};
 
-use crate::rig::{mixed, noise};
+use crate::rig::{Commands, mixed, noise};
 
 /// Memory 0 is the application's. The others are buffers.
 pub const MEMORIES: usize = 4;
@@ -160,7 +161,20 @@ impl Program {
 }
 
 impl Action {
-    fn random(random: &mut Rng) -> Self {
+    /// The operation for an action that can be recorded, and for any other one nothing.
+    pub fn operation(&self, queue: &Commands, host: usize, buffers: &[Arc<Buffer>]) -> Operation {
+        let end =
+            |memory: usize| memory.checked_sub(1).map_or(End::Host(host), |index| End::from(&buffers[index]));
+        let view = |span: Span| buffers[span.memory - 1].view(span.bytes);
+        match self.clone() {
+            Self::Transfer { from, to, rect } => Operation::copy(end(from), end(to), rect),
+            Self::Fill { to, pattern } => Operation::fill(end(to.memory), to.bytes, &pattern),
+            Self::Kernel { to, from, add } => queue.mixing(&view(to), &view(from), add),
+            _ => Operation::Nothing,
+        }
+    }
+
+    pub fn random(random: &mut Rng) -> Self {
         let len = 1 + [random.usize(..20), random.usize(..700), random.usize(..SIZE - 1)][random.usize(..3)];
         let (buffer, add) = (random.usize(1..MEMORIES), random.u8(..));
         let other = 1 + (buffer + random.usize(..MEMORIES - 2)) % (MEMORIES - 1);
@@ -208,7 +222,7 @@ impl Action {
         }
     }
 
-    fn conflicts(&self, other: &Self) -> bool {
+    pub fn conflicts(&self, other: &Self) -> bool {
         let overlap = |a: &Option<Span>, b: &Option<Span>| {
             let both = a.as_ref().zip(b.as_ref());
             both.is_some_and(|(a, b)| {

@@ -154,17 +154,9 @@ impl<'a> Run<'a> {
         // conflict are ordered, so host code has its bytes to itself.
         let bytes = |start: usize, len| unsafe { slice::from_raw_parts_mut(start as *mut u8, len) };
         let enqueued = match action.clone() {
-            // SAFETY: as above.
-            Action::Transfer { from: 0, to, rect } => unsafe {
-                queue.write(when, buffer(to), rect, host as _)
-            },
-            // SAFETY: as above.
-            Action::Transfer { from, to: 0, rect } => unsafe {
-                queue.read(when, buffer(from), rect, host as _)
-            },
-            Action::Transfer { from, to, rect } => queue.copy(when, buffer(from), buffer(to), rect),
-            Action::Fill { to, pattern } => queue.fill(when, buffer(to.memory), to.bytes, &pattern),
-            Action::Kernel { to, from, add } => queue.try_mix(when, &view(&to), &view(&from), add),
+            Action::Transfer { .. } | Action::Fill { .. } | Action::Kernel { .. } => {
+                queue.run(when, action.operation(queue, host, &self.buffers))
+            }
             Action::Call { to, add } => {
                 let buffers = Vec::from_iter((to.memory > 0).then(|| view(&to)));
                 let start = move |buffers: &[*mut u8]| {

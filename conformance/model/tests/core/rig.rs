@@ -1,6 +1,6 @@
 //! A runtime on the model, and short ways to use it.
 
-use std::ops::{Deref, DerefMut};
+use std::ops::{Deref, DerefMut, Range};
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock, mpsc};
@@ -13,8 +13,8 @@ use ochre_blit::Tuning;
 use ochre_events::Scheduler;
 use ochre_model::{Config, MIX_SOURCE, Machine, Sent};
 use ochre_runtime::{
-    Argument, Backing, Buffer, Context, Device, Event, Module, NdRange, Queue, QueueOptions, Rect, Stage,
-    When,
+    Argument, Backing, Buffer, Context, Device, End, Entry, Event, Module, NdRange, Operation, Queue,
+    QueueOptions, Rect, Result, Stage, When,
 };
 
 pub const KIB: usize = 1 << 10;
@@ -200,38 +200,71 @@ impl Deref for Commands {
 }
 
 impl Commands {
-    pub fn put(&self, when: When<'_>, buffer: &Arc<Buffer>, from: &[u8]) -> Arc<Event> {
+    pub fn runtime(&self) -> &Arc<Queue> {
+        &self.queue
+    }
+
+    pub fn run(&self, when: When<'_>, operation: Operation) -> Result<Arc<Event>> {
         // SAFETY: tests keep their memory until the command has ended.
-        unsafe { self.write(when, buffer, Rect::linear(0, 0, from.len()), from.as_ptr()) }.unwrap()
+        unsafe { self.perform(when, &operation) }
+    }
+
+    pub fn fill(
+        &self,
+        when: When<'_>,
+        to: &Arc<Buffer>,
+        range: Range<usize>,
+        pattern: &[u8],
+    ) -> Result<Arc<Event>> {
+        self.run(when, Operation::fill(to, range, pattern))
+    }
+
+    pub fn put(&self, when: When<'_>, buffer: &Arc<Buffer>, from: &[u8]) -> Arc<Event> {
+        self.run(
+            when,
+            Operation::copy(End::Host(from.as_ptr() as usize), buffer, Rect::linear(0, 0, from.len())),
+        )
+        .unwrap()
     }
 
     pub fn get(&self, when: When<'_>, buffer: &Arc<Buffer>, to: &mut [u8]) -> Arc<Event> {
-        // SAFETY: as above.
-        unsafe { self.read(when, buffer, Rect::linear(0, 0, to.len()), to.as_mut_ptr()) }.unwrap()
+        self.run(
+            when,
+            Operation::copy(buffer, End::Host(to.as_mut_ptr() as usize), Rect::linear(0, 0, to.len())),
+        )
+        .unwrap()
     }
 
     pub fn duplicate(&self, when: When<'_>, from: &Arc<Buffer>, to: &Arc<Buffer>) -> Arc<Event> {
-        self.copy(when, from, to, Rect::linear(0, 0, from.len())).unwrap()
+        self.run(when, Operation::copy(from, to, Rect::linear(0, 0, from.len()))).unwrap()
     }
 
     pub fn mix(&self, when: When<'_>, to: &Arc<Buffer>, from: &Arc<Buffer>, add: u8) -> Arc<Event> {
         self.try_mix(when, to, from, add).unwrap()
     }
 
-    /// In groups of 64, so most sizes take two dispatches.
     pub fn try_mix(
         &self,
         when: When<'_>,
         to: &Arc<Buffer>,
         from: &Arc<Buffer>,
         add: u8,
-    ) -> ochre_runtime::Result<Arc<Event>> {
+    ) -> Result<Arc<Event>> {
+        self.run(when, self.mixing(to, from, add))
+    }
+
+    /// In groups of 64, so most sizes take two dispatches.
+    pub fn mixing(&self, to: &Arc<Buffer>, from: &Arc<Buffer>, add: u8) -> Operation {
         let pointer =
             |buffer: &Arc<Buffer>, writable| Argument::Buffer { buffer: Some(buffer.clone()), writable };
         let arguments = [pointer(to, true), pointer(from, false), Argument::Value([add][..].into())];
         let range =
             NdRange { dimensions: 1, offset: [0; 3], size: [to.len() as u64, 1, 1], group: Some([64, 1, 1]) };
-        self.launch(when, &self.module, 0, &arguments, &range)
+        Operation::Launch(
+            Entry { module: self.module.clone(), index: 0 },
+            arguments.into_iter().collect(),
+            range,
+        )
     }
 
     /// Copies into host memory from a native kernel.

@@ -1,0 +1,242 @@
+//! `cl_khr_command_buffer`, with its extensions for mutable dispatches and several devices.
+
+mod mutable;
+mod record;
+mod remap;
+
+use std::ffi::c_void;
+use std::ops::RangeInclusive;
+
+use ochre_compiler::support::Version;
+use ochre_runtime::Graph;
+use ochre_sync::Mutex;
+use opencl_sys::*;
+use smallvec::SmallVec;
+
+use self::mutable::MutableCommand;
+use crate::abi::{List, Out, Properties};
+use crate::command::Order;
+use crate::context::{self, Context};
+use crate::device::Device;
+use crate::error::{Result, creating, entry, reject, require};
+use crate::event::Event;
+use crate::info::{self, Answer, Query, get_info};
+use crate::object::{Counted, Handle, Kind, Object, Ref, release, retain};
+use crate::process;
+use crate::queue::{self, Queue};
+
+pub const EXTENSIONS: [(&str, Version); 3] = [
+    ("cl_khr_command_buffer", (0, 9, 8)),
+    ("cl_khr_command_buffer_multi_device", (0, 9, 2)),
+    ("cl_khr_command_buffer_mutable_dispatch", (0, 9, 5)),
+];
+
+pub const PLATFORM_CAPABILITIES: cl_bitfield = CL_COMMAND_BUFFER_PLATFORM_UNIVERSAL_SYNC_KHR
+    | CL_COMMAND_BUFFER_PLATFORM_REMAP_QUEUES_KHR
+    | CL_COMMAND_BUFFER_PLATFORM_AUTOMATIC_REMAP_KHR;
+
+/// `CL_COMMAND_BUFFER_MUTABLE_DISPATCH_ASSERTS_KHR`, which `opencl-sys` has wrong.
+const ASSERTS: cl_properties = 0x12b7;
+
+pub struct CommandBuffer {
+    queues: Vec<Ref<Queue>>,
+    properties: Vec<cl_properties>,
+    flags: cl_command_buffer_flags_khr,
+    asserts: cl_mutable_dispatch_asserts_khr,
+    contents: Mutex<Contents>,
+}
+
+struct Contents {
+    graph: Graph,
+    /// In the graph's order, each with the index of its queue.
+    commands: Vec<(usize, Command)>,
+    finalized: bool,
+    /// How many launches lack an argument.
+    unfinished: usize,
+}
+
+enum Command {
+    Barrier,
+    Transfer,
+    Launch(Ref<MutableCommand>),
+}
+
+impl Kind for CommandBuffer {
+    const NAME: &str = "cl_command_buffer_khr";
+    const INVALID: cl_int = CL_INVALID_COMMAND_BUFFER_KHR;
+}
+
+impl Counted for CommandBuffer {
+    const RETAIN: &str = "clRetainCommandBufferKHR";
+    const RELEASE: &str = "clReleaseCommandBufferKHR";
+}
+
+impl CommandBuffer {
+    fn new(handles: &[Handle<Queue>], properties: &[cl_properties]) -> Result<Ref<Self>> {
+        let queues: Vec<_> = handles.iter().map(|queue| Ok(queue.get()?.clone())).collect::<Result<_>>()?;
+        queues.iter().try_for_each(|queue| context::same(&queues[0].context, &queue.context, "a queue"))?;
+        let known = CL_COMMAND_BUFFER_SIMULTANEOUS_USE_KHR
+            | CL_COMMAND_BUFFER_MUTABLE_KHR
+            | CL_COMMAND_BUFFER_DEVICE_SIDE_SYNC_KHR;
+        let (mut flags, mut asserts) = (0, 0);
+        for &[name, value] in properties.as_chunks().0 {
+            match name {
+                CL_COMMAND_BUFFER_FLAGS_KHR if value & !known == 0 => flags = value,
+                ASSERTS if value & !mutable::ASSERTS == 0 => asserts = value,
+                _ => {
+                    reject!(CL_INVALID_VALUE, "{name:#x} with {value:#x} is not a command buffer's property")
+                }
+            }
+        }
+        let one_device = queues.iter().all(|queue| Ref::ptr_eq(&queue.device, &queues[0].device));
+        let possible = one_device || flags & CL_COMMAND_BUFFER_DEVICE_SIDE_SYNC_KHR == 0;
+        require!(possible, CL_INCOMPATIBLE_COMMAND_QUEUE_KHR, "devices wait for each other through the host");
+        let graph = Graph::new(
+            queues.iter().map(|queue| queue.runtime.clone()).collect(),
+            process::settings().replay,
+        );
+        let contents = Mutex::new(Contents { graph, commands: Vec::new(), finalized: false, unfinished: 0 });
+        Ok(Object::new(Self { queues, properties: properties.into(), flags, asserts, contents }))
+    }
+
+    fn context(&self) -> &Ref<Context> {
+        &self.queues[0].context
+    }
+}
+
+impl Contents {
+    fn finalize(&mut self) {
+        self.finalized = true;
+        self.graph.prepare();
+    }
+
+    fn state(&self) -> cl_command_buffer_state_khr {
+        match (self.finalized, self.unfinished) {
+            (false, _) => CL_COMMAND_BUFFER_STATE_RECORDING_KHR,
+            (true, 1..) => CL_COMMAND_BUFFER_STATE_FINALIZED_KHR,
+            (true, 0) => CL_COMMAND_BUFFER_STATE_EXECUTABLE_KHR,
+        }
+    }
+}
+
+unsafe extern "C" fn create(
+    count: cl_uint,
+    queues: *const Handle<Queue>,
+    properties: Properties<cl_properties>,
+    code: Out<cl_int>,
+) -> cl_command_buffer_khr {
+    // SAFETY: the application gives `count` queues.
+    let queues = unsafe { List::new("queues", count, queues) };
+    creating("clCreateCommandBufferKHR", code, || {
+        properties.pairs(CL_INVALID_VALUE)?;
+        Ok(CommandBuffer::new(queues.required()?, properties.as_slice())?.retain())
+    })
+}
+
+extern "C" fn finalize(buffer: Handle<CommandBuffer>) -> cl_int {
+    entry("clFinalizeCommandBufferKHR", || {
+        let buffer = buffer.get()?;
+        let mut contents = buffer.contents.lock();
+        require!(!contents.finalized, CL_INVALID_OPERATION, "the command buffer is already finalized");
+        contents.finalize();
+        Ok(())
+    })
+}
+
+unsafe extern "C" fn enqueue(
+    queue_count: cl_uint,
+    queues: *const Handle<Queue>,
+    buffer: Handle<CommandBuffer>,
+    count: cl_uint,
+    after: *const Handle<Event>,
+    event: Out<cl_event>,
+) -> cl_int {
+    // SAFETY: the application gives as many queues and events as it says.
+    let (given, order) =
+        unsafe { (List::new("queues", queue_count, queues), Order::new(count, after, event)) };
+    entry("clEnqueueCommandBufferKHR", || {
+        let buffer = buffer.get()?;
+        let given = given.optional(CL_INVALID_VALUE)?;
+        let fits = given.is_empty() || given.len() == buffer.queues.len();
+        require!(fits, CL_INVALID_VALUE, "the command buffer has {} queues", buffer.queues.len());
+        let mut queues: SmallVec<[_; 2]> = buffer.queues.iter().cloned().collect();
+        for (usual, other) in queues.iter_mut().zip(given) {
+            let other = other.get()?;
+            context::same(&usual.context, &other.context, "a queue")?;
+            require!(
+                Ref::ptr_eq(&usual.device, &other.device),
+                CL_INVALID_DEVICE,
+                "a queue has another device"
+            );
+            *usual = other.clone();
+        }
+        let mut contents = buffer.contents.lock();
+        let ready = contents.state() == CL_COMMAND_BUFFER_STATE_EXECUTABLE_KHR;
+        require!(
+            ready,
+            CL_INVALID_OPERATION,
+            "the command buffer is not finalized, or lacks a kernel argument"
+        );
+        let runtime: SmallVec<[_; 2]> = queues.iter().map(|queue| &*queue.runtime).collect();
+        // SAFETY: the application keeps the memory that it recorded for as long as it enqueues the commands.
+        order.submit(&queues[0], CL_COMMAND_COMMAND_BUFFER_KHR, |when| unsafe {
+            contents.graph.launch(&runtime, when)
+        })
+    })
+}
+
+impl Query for CommandBuffer {
+    const QUERY: &str = "clGetCommandBufferInfoKHR";
+
+    fn query(buffer: &Ref<Self>, name: cl_command_buffer_info_khr, out: Answer) -> Result<()> {
+        match name {
+            CL_COMMAND_BUFFER_QUEUES_KHR => out.handles(&buffer.queues),
+            CL_COMMAND_BUFFER_NUM_QUEUES_KHR => out.put::<cl_uint>(buffer.queues.len() as cl_uint),
+            CL_COMMAND_BUFFER_REFERENCE_COUNT_KHR => out.put::<cl_uint>(buffer.references()),
+            CL_COMMAND_BUFFER_STATE_KHR => {
+                out.put::<cl_command_buffer_state_khr>(buffer.contents.lock().state())
+            }
+            CL_COMMAND_BUFFER_PROPERTIES_ARRAY_KHR => out.list::<cl_properties>(&buffer.properties),
+            CL_COMMAND_BUFFER_CONTEXT_KHR => out.put::<cl_context>(buffer.context().handle()),
+            _ => info::unknown(name),
+        }
+    }
+}
+
+/// The device queries that these extensions add lie in this range.
+pub const DEVICE_QUERIES: RangeInclusive<cl_device_info> =
+    CL_DEVICE_COMMAND_BUFFER_SUPPORTED_QUEUE_PROPERTIES_KHR..=CL_DEVICE_MUTABLE_DISPATCH_CAPABILITIES_KHR;
+
+pub fn device_info(device: &Ref<Device>, name: cl_device_info, out: Answer) -> Result<()> {
+    match name {
+        CL_DEVICE_COMMAND_BUFFER_CAPABILITIES_KHR => out.put::<cl_bitfield>(
+            CL_COMMAND_BUFFER_CAPABILITY_KERNEL_PRINTF_KHR
+                | CL_COMMAND_BUFFER_CAPABILITY_SIMULTANEOUS_USE_KHR
+                | CL_COMMAND_BUFFER_CAPABILITY_MULTIPLE_QUEUE_KHR,
+        ),
+        CL_DEVICE_COMMAND_BUFFER_SUPPORTED_QUEUE_PROPERTIES_KHR => out.put::<cl_bitfield>(queue::SUPPORTED),
+        CL_DEVICE_COMMAND_BUFFER_REQUIRED_QUEUE_PROPERTIES_KHR => out.put::<cl_bitfield>(0),
+        CL_DEVICE_MUTABLE_DISPATCH_CAPABILITIES_KHR => out.put::<cl_bitfield>(mutable::FIELDS),
+        CL_DEVICE_COMMAND_BUFFER_NUM_SYNC_DEVICES_KHR => out.put::<cl_uint>(1),
+        CL_DEVICE_COMMAND_BUFFER_SYNC_DEVICES_KHR => out.put::<cl_device_id>(device.handle()),
+        _ => info::unknown(name),
+    }
+}
+
+/// The entry point with this name, if it is one of these extensions'.
+pub fn function(name: &[u8]) -> Option<*mut c_void> {
+    Some(match name {
+        b"clCreateCommandBufferKHR" => create as _,
+        b"clRetainCommandBufferKHR" => retain::<CommandBuffer> as _,
+        b"clReleaseCommandBufferKHR" => release::<CommandBuffer> as _,
+        b"clFinalizeCommandBufferKHR" => finalize as _,
+        b"clEnqueueCommandBufferKHR" => enqueue as _,
+        b"clGetCommandBufferInfoKHR" => get_info::<CommandBuffer> as _,
+        b"clRemapCommandBufferKHR" => remap::remap as _,
+        b"clCommandBarrierWithWaitListKHR" => record::barrier as _,
+        b"clCommandNDRangeKernelKHR" => mutable::record as _,
+        b"clUpdateMutableCommandsKHR" => mutable::update as _,
+        b"clGetMutableCommandInfoKHR" => get_info::<MutableCommand> as _,
+        _ => return record::transfer_function(name),
+    })
+}

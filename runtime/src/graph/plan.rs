@@ -1,0 +1,116 @@
+//! A graph's steps with their captured packets, and their launch through the ordinary queues.
+
+use std::ptr;
+use std::sync::Arc;
+
+use ochre_blit::Access;
+use ochre_events::{Bracket, Event, LANES, Repeatable, Segment, When, Work, rules};
+use smallvec::SmallVec;
+
+use super::Node;
+use super::layout::{Step, Vertex, lay_out};
+use crate::{Queue, Replay, Result};
+
+pub(super) struct Plan {
+    /// The lanes of the queue with index `n` are `n * LANES` and those after it.
+    steps: Vec<(Step, Option<Captured>)>,
+}
+
+struct Captured {
+    segment: Arc<Segment>,
+    accesses: Vec<Access>,
+}
+
+impl Plan {
+    /// What cannot be captured is left as plain commands, whose launch reports any error.
+    pub fn new(nodes: &[Node], queues: &[Arc<Queue>], replay: Replay) -> Self {
+        let capture = |node: &Node| {
+            let (queue, wanted) = (&queues[node.queue], replay != Replay::Plain && !node.changes);
+            // SAFETY: work that names the application's memory does not repeat, and so never runs.
+            let work = wanted.then(|| unsafe { queue.work(0, &node.operation) })?.ok()?;
+            Repeatable::of(work).filter(|part| part.packets() <= most_packets(queue))
+        };
+        let mut parts: Vec<_> = nodes.iter().map(capture).collect();
+        let vertices = nodes.iter().zip(&parts).map(|(node, part)| {
+            let (queue, first) = (&queues[node.queue], node.queue * LANES);
+            let packets = part.as_ref().map(|part| (part.packets(), most_packets(queue)));
+            let lanes = LANES.min(queue.device().facts().compute_units as usize);
+            Vertex { lanes: first..first + lanes, after: &node.after, packets }
+        });
+        let steps = lay_out(&vertices.collect::<Vec<_>>()).into_iter().map(|step| {
+            // A tangled graph has steps of one command each, which gain nothing.
+            let pays = step.commands.len() > 1 || replay == Replay::Captured;
+            let parts = step.commands.iter().map(|&command| parts[command].take().filter(|_| pays));
+            let captured =
+                parts.collect::<Option<_>>().and_then(|parts| Captured::new(&step, parts, nodes, queues));
+            (step, captured)
+        });
+        Self { steps: steps.collect() }
+    }
+
+    /// # Safety
+    /// As for [`Graph::launch`](super::Graph::launch).
+    pub unsafe fn launch(&self, nodes: &[Node], queues: &[&Queue], when: When<'_>) -> Result<Arc<Event>> {
+        if let ([queue], [(_, Some(captured))]) = (queues, &self.steps[..]) {
+            return queue.submit(when, captured.replay(queue));
+        }
+        let (mut brackets, places) = open(queues, when)?;
+        let mut ends = Vec::<Arc<Event>>::with_capacity(self.steps.len());
+        for (step, captured) in &self.steps {
+            let (queue, lane) = (queues[step.lane / LANES], step.lane % LANES);
+            let bracket = &mut brackets[places[step.lane / LANES]];
+            let after = step.after.iter().filter(|_| rules::holds(18)).map(|&step| ends[step].clone());
+            let mut after: SmallVec<[_; 4]> = after.collect();
+            let mut enqueue = |work| {
+                let end = bracket.enqueue(lane, &after, work);
+                after.clear();
+                end
+            };
+            let mut end = captured.as_ref().map(|captured| enqueue(captured.replay(queue))).transpose()?;
+            for operation in step.commands.iter().filter(|_| captured.is_none()).map(|&n| &nodes[n].operation)
+            {
+                // SAFETY: the caller's promise.
+                let work = unsafe { queue.work(lane, operation) }?;
+                end = Some(enqueue(queue.placing(work, || queue.accesses(operation)))?);
+            }
+            ends.extend(end);
+        }
+        let others = brackets.drain(1..).map(|bracket| bracket.close(&[]));
+        let others = others.collect::<ochre_agent::Result<Vec<_>>>()?;
+        Ok(brackets.remove(0).close(&others)?)
+    }
+}
+
+impl Captured {
+    fn new(step: &Step, parts: Vec<Repeatable>, nodes: &[Node], queues: &[Arc<Queue>]) -> Option<Self> {
+        let queue = &queues[step.lane / LANES];
+        let segment = Segment::new(queue.device().mover.device(), parts);
+        let segment =
+            segment.inspect_err(|error| tracing::debug!("a segment is not captured: {error}")).ok()?;
+        let accesses = step.commands.iter().flat_map(|&command| queue.accesses(&nodes[command].operation));
+        Some(Self { segment, accesses: accesses.collect() })
+    }
+
+    fn replay(&self, queue: &Queue) -> Box<dyn Work> {
+        queue.placing(self.segment.replay(), || self.accesses.clone())
+    }
+}
+
+fn most_packets(queue: &Queue) -> u32 {
+    queue.device().agent().capabilities().segment_packets
+}
+
+/// A bracket on each queue, and for each entry of the list the index of its bracket.
+fn open(queues: &[&Queue], when: When<'_>) -> Result<(Vec<Bracket>, Vec<usize>)> {
+    // Two launches must take the same order on all queues, or each could wait for the other.
+    let _opening = (queues.len() > 1).then(|| queues[0].context.opening.lock());
+    let (mut brackets, mut places) = (Vec::new(), Vec::new());
+    for (index, &queue) in queues.iter().enumerate() {
+        let twin = queues[..index].iter().position(|&earlier| ptr::eq(earlier, queue));
+        places.push(twin.map_or(brackets.len(), |twin| places[twin]));
+        if twin.is_none() {
+            brackets.push(queue.commands.bracket(When { observed: when.observed && index == 0, ..when })?);
+        }
+    }
+    Ok((brackets, places))
+}
