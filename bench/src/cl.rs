@@ -1,6 +1,8 @@
 //! The few OpenCL calls that the benchmarks make. Objects live until the process ends.
 
 use std::cell::Cell;
+use std::ffi::{CStr, c_void};
+use std::mem::transmute_copy;
 use std::ptr::{null, null_mut};
 use std::time::{SystemTime, UNIX_EPOCH};
 
@@ -31,6 +33,7 @@ macro_rules! create {
 
 /// The first device, with an in-order queue and a kernel that counts its launches.
 pub struct Device {
+    platform: cl_platform_id,
     id: cl_device_id,
     context: cl_context,
     queue: cl_command_queue,
@@ -44,6 +47,16 @@ pub struct Buffer(cl_mem);
 
 pub struct Gate(cl_event);
 
+/// A command buffer of launches.
+pub struct Chain {
+    buffer: *mut c_void,
+    launches: u32,
+    enqueue: unsafe extern "C" fn(cl_uint, Null, *mut c_void, cl_uint, Null, Null) -> cl_int,
+}
+
+/// A parameter that is always null here.
+type Null = *const c_void;
+
 impl Device {
     pub fn open() -> Result<Self> {
         let (mut platform, mut id) = (null_mut(), null_mut());
@@ -52,8 +65,15 @@ impl Device {
         let context = create!(clCreateContext(null(), 1, &id, None, null_mut()))?;
         let queue = create!(clCreateCommandQueue(context, id, 0))?;
         let counter = Buffer(create!(clCreateBuffer(context, 0, 8, null_mut()))?);
-        let device =
-            Self { id, context, queue, counter, kernel: Cell::new(null_mut()), launches: Cell::new(0) };
+        let device = Self {
+            platform,
+            id,
+            context,
+            queue,
+            counter,
+            kernel: Cell::new(null_mut()),
+            launches: Cell::new(0),
+        };
         device.write(counter, &[0; 8])?;
         device.build().map(|()| device)
     }
@@ -85,6 +105,42 @@ impl Device {
             list,
             null_mut()
         ))
+    }
+
+    /// Records this many launches, if the platform has command buffers.
+    pub fn record(&self, launches: u32) -> Result<Option<Chain>> {
+        type Create = unsafe extern "C" fn(cl_uint, &cl_command_queue, Null, &mut cl_int) -> *mut c_void;
+        #[rustfmt::skip]
+        type Record = unsafe extern "C" fn(
+            *mut c_void, Null, Null, cl_kernel, cl_uint, Null, &usize, &usize, cl_uint, Null, Null, Null,
+        ) -> cl_int;
+        type Finalize = unsafe extern "C" fn(*mut c_void) -> cl_int;
+        let (Some(create), Some(record), Some(finalize), Some(enqueue)) = (
+            self.function::<Create>(c"clCreateCommandBufferKHR"),
+            self.function::<Record>(c"clCommandNDRangeKernelKHR"),
+            self.function::<Finalize>(c"clFinalizeCommandBufferKHR"),
+            self.function(c"clEnqueueCommandBufferKHR"),
+        ) else {
+            return Ok(None);
+        };
+        let (buffer, kernel, none) = (create!(create(1, &self.queue, null()))?, self.kernel.get(), null());
+        for _ in 0..launches {
+            call!(record(buffer, none, none, kernel, 1, none, &1, &1, 0, none, none, none))?;
+        }
+        call!(finalize(buffer)).map(|()| Some(Chain { buffer, launches, enqueue }))
+    }
+
+    fn function<F>(&self, name: &CStr) -> Option<F> {
+        // SAFETY: `record` gives each name the type of function that the specification does.
+        unsafe {
+            let found = clGetExtensionFunctionAddressForPlatform(self.platform, name.as_ptr());
+            (!found.is_null()).then(|| transmute_copy(&found))
+        }
+    }
+
+    pub fn replay(&self, &Chain { buffer, launches, enqueue }: &Chain) -> Result<()> {
+        self.launches.set(self.launches.get() + launches);
+        call!(enqueue(0, null(), buffer, 0, null(), null()))
     }
 
     /// Checks that every launch ran once.

@@ -2,6 +2,7 @@
 
 mod cl;
 mod latency;
+mod replay;
 mod scale;
 mod transfers;
 
@@ -21,6 +22,7 @@ medians and the first library's ratio to the best of the others. With no library
 the loader's first device. Lower is better.
 
   speed   builds, launches and transfers
+  replay  a chain of small kernels, enqueued and as a command buffer
   scale   long lines of commands: memory with no clFinish, and time behind a gate";
 
 const ROUNDS: usize = 3;
@@ -31,8 +33,11 @@ fn main() -> ExitCode {
         [suite] if suite == "speed" => {
             Device::open().and_then(|device| latency::run(&device).and(transfers::run(&device)))
         }
+        [suite] if suite == "replay" => Device::open().and_then(|device| replay::run(&device)),
         [suite] if suite == "scale" => Device::open().and_then(|device| scale::run(&device)),
-        [suite, libraries @ ..] if suite == "speed" || suite == "scale" => compare(suite, libraries),
+        [suite, libraries @ ..] if ["speed", "replay", "scale"].contains(&&**suite) => {
+            compare(suite, libraries)
+        }
         _ => Err(USAGE.into()),
     };
     outcome.map_or_else(|error| (eprintln!("{error}"), ExitCode::FAILURE).1, |()| ExitCode::SUCCESS)

@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use ochre_agent::{Copy, Direction, Result};
-use ochre_events::{Batch, Order, Port, Route, Work, rules};
+use ochre_events::{Batch, Order, Port, Route, Subject, Topic, Work, rules};
 use smallvec::SmallVec;
 
-use crate::planner::{Carrier, Load, Way};
+use crate::planner::{Carrier, Load, Plan, Way};
 use crate::{Channel, Rect};
 
 pub(crate) struct Carriage {
@@ -56,6 +56,10 @@ impl Carriage {
         Self { direction, carrier: channel.mover.terms.carrier(load), legs, engines, batch }
     }
 
+    pub fn len(&self) -> usize {
+        self.legs.iter().map(Rect::len).sum()
+    }
+
     pub fn route(&self, channel: &Channel, order: Order) -> Result<Route> {
         let mover = &channel.mover;
         let copies = Batch { packets: self.legs.len() as u32, ..self.batch };
@@ -99,6 +103,14 @@ pub(crate) struct Errand<Owner> {
 }
 
 impl<Owner: Send> Work for Errand<Owner> {
+    fn subject(&self) -> Subject<'_> {
+        let bytes = self.carriage.len();
+        match self.carriage.direction {
+            Direction::FromPeer(_) => Plan::subject((Plan::Direct, "devices are linked"), "migration", bytes),
+            _ => Subject { bytes, ..Subject::new(Topic::Other, "staged piece") },
+        }
+    }
+
     fn route(&mut self, order: Order) -> Result<Route> {
         self.carriage.route(&self.channel, order)
     }

@@ -4,10 +4,11 @@ use std::sync::Arc;
 use std::{array, slice};
 
 use ochre_agent::Result;
-use ochre_events::{Batch, Order, Port, Route, Work};
+use ochre_events::{Batch, Order, Port, Route, Subject, Work};
 
 use crate::kernels::Pattern;
 use crate::local_copy::plain_route;
+use crate::planner::Plan;
 use crate::{Area, Mover, Region};
 
 pub(crate) struct Fill {
@@ -16,19 +17,26 @@ pub(crate) struct Fill {
     area: Area,
     /// Repeated, and starting at the first byte.
     pattern: Pattern,
+    plan: (Plan, &'static str),
 }
 
 impl Fill {
     pub fn new(mover: &Arc<Mover>, region: Region, area: Area, pattern: &[u8]) -> Self {
         let pattern = array::from_fn(|index| pattern[index & (pattern.len() - 1)]);
-        Self { mover: mover.clone(), region, area: area.after(0), pattern }
+        Self { mover: mover.clone(), region, area: area.after(0), pattern, plan: (Plan::Direct, "") }
     }
 }
 
 impl Work for Fill {
+    fn subject(&self) -> Subject<'_> {
+        Plan::subject(self.plan, "fill", self.area.size.iter().product())
+    }
+
     fn route(&mut self, order: Order) -> Result<Route> {
         let len = self.area.size.iter().product();
-        if let Some(route) = self.region.host.and_then(|_| plain_route(&self.mover.terms, len, order)) {
+        if let Some(route) =
+            self.region.host.and_then(|_| plain_route(&self.mover.terms, len, order, &mut self.plan))
+        {
             return Ok(route);
         }
         let packets = self.mover.kernels()?.packets(self.area.size);

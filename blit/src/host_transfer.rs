@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use ochre_agent::{Direction, Result};
-use ochre_events::{Order, Port, Route, Work, rules};
+use ochre_events::{Order, Port, Route, Subject, Work, rules};
 
 use crate::carriage::Carriage;
 use crate::pins::{Pinned, Run};
@@ -55,6 +55,8 @@ pub(crate) struct HostTransfer {
     rect: Rect,
     reach: Reach,
     path: Path,
+    /// The planner's last answer.
+    plan: (Plan, &'static str),
 }
 
 enum Path {
@@ -68,7 +70,8 @@ enum Path {
 
 impl HostTransfer {
     pub fn new(channel: &Arc<Channel>, flow: Flow, region: Region, rect: Rect) -> Self {
-        Self { channel: channel.clone(), flow, region, rect, reach: Reach::Pageable, path: Path::Plain }
+        let (reach, path, plan) = (Reach::Pageable, Path::Plain, (Plan::Plain, ""));
+        Self { channel: channel.clone(), flow, region, rect, reach, path, plan }
     }
 
     /// The transfer, with the region at this address.
@@ -85,6 +88,7 @@ impl HostTransfer {
         let span = self.flow.sides(&self.rect).0.span(size);
         let all_on_host = self.region.host.is_some();
         if let Some(run) = (!all_on_host).then(|| mover.pins.find(span.clone())).flatten() {
+            self.plan = (Plan::Direct, "already pinned");
             return Ok(Path::Direct(self.carriage(&[run]), None));
         }
         let request = Request {
@@ -94,7 +98,8 @@ impl HostTransfer {
 
             all_on_host,
         };
-        Ok(match mover.terms.plan(request) {
+        self.plan = mover.terms.plan(request);
+        Ok(match self.plan.0 {
             Plan::Plain => Path::Plain,
             Plan::Direct => Path::Direct(self.carriage(&[Run { address: span.start, host: span }]), None),
             Plan::Staged => self.stage_or_defer(order)?,
@@ -103,7 +108,7 @@ impl HostTransfer {
                 None if !rules::holds(6) => Path::Plain,
                 None => {
                     self.reach = Reach::Unpinnable;
-                    self.stage_or_defer(order)?
+                    self.choose(order)?
                 }
             },
         })
@@ -159,6 +164,10 @@ impl HostTransfer {
 }
 
 impl Work for HostTransfer {
+    fn subject(&self) -> Subject<'_> {
+        Plan::subject(self.plan, if self.flow == Flow::ToDevice { "write" } else { "read" }, self.rect.len())
+    }
+
     fn route(&mut self, order: Order) -> Result<Route> {
         if matches!(self.path, Path::Plain | Path::Pipeline) {
             self.path = self.choose(order)?;

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use ochre_agent::{Direction, Result};
-use ochre_events::{Order, Port, Route, Work, rules};
+use ochre_events::{Order, Port, Route, Subject, Work, rules};
 
 use crate::carriage::Carriage;
 use crate::planner::{Plan, Reach, Request, Terms};
@@ -14,6 +14,7 @@ pub(crate) struct LocalCopy {
     carriage: Carriage,
     /// The same copy in host addresses, if the host can reach both buffers.
     on_host: Option<Rect>,
+    plan: (Plan, &'static str),
     _regions: [Region; 2],
 }
 
@@ -28,13 +29,20 @@ impl LocalCopy {
         carriage.batch.reads_outside = from.host.is_some() && rules::holds(10);
         carriage.batch.writes_outside = to.host.is_some();
         let on_host = from.host.zip(to.host).map(|(from, to)| rect.between(from, to));
-        Self { channel: channel.clone(), carriage, on_host, _regions: [from, to] }
+        Self { channel: channel.clone(), carriage, on_host, plan: (Plan::Direct, ""), _regions: [from, to] }
     }
 }
 
 impl Work for LocalCopy {
+    fn subject(&self) -> Subject<'_> {
+        Plan::subject(self.plan, "copy", self.carriage.len())
+    }
+
     fn route(&mut self, order: Order) -> Result<Route> {
-        match self.on_host.and_then(|rect| plain_route(&self.channel.mover.terms, rect.len(), order)) {
+        match self
+            .on_host
+            .and_then(|rect| plain_route(&self.channel.mover.terms, rect.len(), order, &mut self.plan))
+        {
             Some(route) => Ok(route),
             None => self.carriage.route(&self.channel, order),
         }
@@ -57,9 +65,15 @@ impl Work for LocalCopy {
 }
 
 /// The host's route for work on `len` bytes that it can reach, unless the device should do it.
-pub(crate) fn plain_route(terms: &Terms, len: usize, order: Order) -> Option<Route> {
+pub(crate) fn plain_route(
+    terms: &Terms,
+    len: usize,
+    order: Order,
+    chosen: &mut (Plan, &'static str),
+) -> Option<Route> {
     let settled = order == Order::Settled;
     let request = Request { len, reach: Reach::Both, settled, all_on_host: true };
     let route = if len <= terms.costs.inline_up_to { Route::Inline } else { Route::Thread };
-    (terms.plan(request) == Plan::Plain).then_some(route)
+    *chosen = terms.plan(request);
+    (chosen.0 == Plan::Plain).then_some(route)
 }

@@ -3,7 +3,7 @@
 use std::sync::{Arc, OnceLock};
 
 use ochre_agent::{Agent, Error, ErrorKind, Result};
-use ochre_events::{Device, Event, Queue, QueueOptions, When, Work, rules};
+use ochre_events::{Device, Event, Queue, When, Work, rules};
 use ochre_sync::Mutex;
 
 use crate::Tuning;
@@ -36,7 +36,7 @@ impl Mover {
             staging: Staging::new(agent.clone(), costs.chunk, costs.chunks),
             pins: Pins::new(agent.clone(), &costs),
             engines: Engines::default(),
-            service: Queue::new(device, QueueOptions::default(), false),
+            service: Queue::own(device),
             kernels: OnceLock::new(),
             loading: Mutex::new(()),
         })

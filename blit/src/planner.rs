@@ -1,7 +1,7 @@
 //! The one place that chooses how bytes move (R8). Its functions are pure.
 
 use ochre_agent::Costs;
-use ochre_events::rules;
+use ochre_events::{Subject, Topic, rules};
 
 use crate::Forced;
 
@@ -49,6 +49,23 @@ pub(crate) enum Plan {
     Staged,
 }
 
+impl Plan {
+    /// How a transfer on this path describes itself.
+    pub fn subject(
+        (plan, reason): (Self, &'static str),
+        name: &'static str,
+        bytes: usize,
+    ) -> Subject<'static> {
+        let path = match plan {
+            Self::Plain => "plain",
+            Self::Direct => "direct",
+            Self::Pinned => "pinned",
+            Self::Staged => "staged",
+        };
+        Subject { topic: Topic::Transfer, name, bytes, path, reason }
+    }
+}
+
 /// What the device copies on any path but the plain one.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Load {
@@ -81,24 +98,23 @@ pub(crate) enum Carrier {
 }
 
 impl Terms {
-    pub fn plan(&self, Request { len, reach, settled, all_on_host }: Request) -> Plan {
+    /// The path, and the reason for it that a trace shows.
+    pub fn plan(&self, Request { len, reach, settled, all_on_host }: Request) -> (Plan, &'static str) {
         let Self { costs, forced, host_memory, .. } = *self;
         let (pageable, pinnable) = (reach != Reach::Both, reach == Reach::Pageable);
         if pageable && (forced.staged || forced.pinned) && (host_memory || !all_on_host) {
-            return if forced.pinned && pinnable { Plan::Pinned } else { Plan::Staged };
+            return (if forced.pinned && pinnable { Plan::Pinned } else { Plan::Staged }, "forced");
         }
-        if all_on_host {
-            let brief = settled && len <= costs.inline_up_to && !forced.blit;
-            return if forced.plain || brief || pageable && !host_memory {
-                Plan::Plain
-            } else {
-                Plan::Direct
-            };
-        }
+        let brief = settled && len <= costs.inline_up_to && !forced.blit;
         match reach {
-            Reach::Both => Plan::Direct,
-            Reach::Pageable if len > costs.pin_above || !settled && costs.pin_early => Plan::Pinned,
-            Reach::Pageable | Reach::Unpinnable => Plan::Staged,
+            _ if all_on_host && forced.plain => (Plan::Plain, "forced"),
+            _ if all_on_host && brief => (Plan::Plain, "small and ready"),
+            _ if all_on_host && pageable && !host_memory => (Plan::Plain, "buffer is in host memory"),
+            _ if all_on_host || !pageable => (Plan::Direct, "device reaches both sides"),
+            Reach::Pageable if len > costs.pin_above => (Plan::Pinned, "large"),
+            Reach::Pageable if !settled && costs.pin_early => (Plan::Pinned, "enqueued early"),
+            Reach::Unpinnable => (Plan::Staged, "pin refused"),
+            _ => (Plan::Staged, "cheaper than a pin"),
         }
     }
 
@@ -132,7 +148,7 @@ mod tests {
 
     #[test]
     fn an_early_transfer_is_pinned_at_any_size_unless_that_was_refused() {
-        let plan = |reach, settled| gpu().plan(Request { len: 1, reach, settled, all_on_host: false });
+        let plan = |reach, settled| gpu().plan(Request { len: 1, reach, settled, all_on_host: false }).0;
         let plans =
             [plan(Reach::Pageable, false), plan(Reach::Pageable, true), plan(Reach::Unpinnable, false)];
         assert_eq!(plans, [Plan::Pinned, Plan::Staged, Plan::Staged]);
@@ -143,9 +159,9 @@ mod tests {
         let (cpu, small) = (Terms { host_memory: true, ..gpu() }, Costs::HIP.inline_up_to);
         let request = |len, settled| Request { len, reach: Reach::Pageable, settled, all_on_host: true };
         let requests = [request(small, true), request(small + 1, true), request(1, false)];
-        assert_eq!(requests.map(|request| cpu.plan(request)), [Plan::Plain, Plan::Direct, Plan::Direct]);
+        assert_eq!(requests.map(|request| cpu.plan(request).0), [Plan::Plain, Plan::Direct, Plan::Direct]);
         let plain = Terms { forced: Forced { plain: true, ..Forced::default() }, ..cpu };
-        assert_eq!(requests.map(|request| plain.plan(request)), [Plan::Plain; 3]);
+        assert_eq!(requests.map(|request| plain.plan(request).0), [Plan::Plain; 3]);
     }
 
     #[test]

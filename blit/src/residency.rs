@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use ochre_agent::Result;
-use ochre_events::{Order, Port, Route, Work};
+use ochre_events::{Order, Port, Route, Subject, Work};
 use ochre_sync::Mutex;
 use rangemap::RangeMap;
 use smallvec::SmallVec;
@@ -112,6 +112,10 @@ struct Migrating {
 }
 
 impl Work for Migrating {
+    fn subject(&self) -> Subject<'_> {
+        self.work.subject()
+    }
+
     fn route(&mut self, order: Order) -> Result<Route> {
         if order != Order::Gated && self.accesses.iter().any(|access| access.missing().is_some()) {
             return Ok(Route::Fetch);

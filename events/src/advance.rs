@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use ochre_agent::{Error, ErrorKind, Result, os};
 
-use crate::command::{Command, Obstacle, Slot, Survey};
+use crate::command::{Command, Dependency, Obstacle, Slot, Survey};
 use crate::event::Worklist;
 use crate::gate::Latch;
 use crate::scheduler::discard;
@@ -167,6 +167,11 @@ impl Event {
                 self.spread_failure(next);
                 self.placed(latch, next)
             }
+            (Submission::Behind(mut command, event), _) => {
+                command.dependencies.push(Dependency { event, named: false });
+                command.registered = false;
+                Step::Again(command)
+            }
             (Submission::Refused(command, error), _) => Step::Failed(command, error),
             (Submission::Full(command, _), Some(last)) if latch.is_some() => {
                 self.wait_for(command, last, effort, next)
@@ -242,7 +247,8 @@ impl Event {
         self.end(command, next)
     }
 
-    fn end(&self, command: Box<Command>, next: &mut Worklist) -> Step {
+    fn end(&self, mut command: Box<Command>, next: &mut Worklist) -> Step {
+        command.conclude(self);
         discard(command);
         self.settle(next);
         Step::Gone

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use smallvec::SmallVec;
 
 use crate::gate::Latch;
+use crate::hooks::Span;
 use crate::{Event, Queue, Work};
 
 /// With more dependencies than this on the device, waiting on the host is cheaper than barriers.
@@ -17,6 +18,8 @@ pub(crate) struct Command {
     pub dependencies: SmallVec<[Dependency; 2]>,
     /// Someone is likely to wait for this very command.
     pub observed: bool,
+    /// Set while tools are waiting to hear of its end.
+    pub span: Option<Span>,
     /// Even if it fails, it settles only after its whole wait list.
     pub outlasts: bool,
     /// It is in its dependencies' lists of dependents.

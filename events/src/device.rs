@@ -1,6 +1,6 @@
 //! A device as the core sees it: an agent, and its lanes.
 
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use ochre_agent::{Agent, Capabilities, Error, ErrorKind, Result};
 use ochre_sync::Mutex;
@@ -9,7 +9,7 @@ use crate::event::Place;
 use crate::fence::Caches;
 use crate::gate::Guard;
 use crate::lane::{Lane, Track};
-use crate::{Queue, Scheduler};
+use crate::{Event, Queue, Scheduler};
 
 /// An agent, and the commands in flight on it.
 pub struct Device {
@@ -34,6 +34,8 @@ pub(crate) struct State {
     pub ticked: u64,
     /// How often flights were given up, with signals that may never drop.
     pub strandings: u64,
+    /// The last kernel that was placed while a tool wanted them serial.
+    pub last_kernel: Weak<Event>,
     /// Why the device takes no more work.
     pub lost: Option<Error>,
     /// That is because the process is ending, which is nobody's error.

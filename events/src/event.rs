@@ -13,7 +13,7 @@ use crate::bell::Bell;
 use crate::command::Slot;
 use crate::gate::Latch;
 use crate::timing::Watch;
-use crate::{Device, Failure, Scheduler, Stage, Status, rules};
+use crate::{Device, Failure, Scheduler, Stage, Status, Unit, rules};
 
 /// Commands whose obstacles may be gone. A list, so that long chains need no recursion.
 pub(crate) type Worklist = VecDeque<Arc<Event>>;
@@ -56,6 +56,7 @@ pub(crate) struct Inner {
 pub(crate) struct Place {
     pub device: Arc<Device>,
     pub lane: usize,
+    pub unit: Unit,
     pub sequence: u64,
     /// The gate that it is parked behind.
     pub latch: Option<Arc<Latch>>,

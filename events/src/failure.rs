@@ -48,6 +48,10 @@ impl Event {
     /// Ends a doomed command that never reached the device. It settles later, after the commands
     /// before it in its queue, so those behind it still keep their order.
     pub(crate) fn abandon(&self, command: &mut Command) {
+        if rules::holds(26) {
+            command.conclude(self);
+        }
+        command.span = None;
         discard(command.work.take());
         command.dependencies.retain(|dependency| !std::mem::take(&mut dependency.named) || command.outlasts);
         drop(self.scheduler.failing.lock());

@@ -13,7 +13,7 @@ use crate::event::Worklist;
 use crate::lane::Track;
 use crate::timing::Watch;
 use crate::work::{NoWork, Release};
-use crate::{Device, Event, LANES, Work, rules};
+use crate::{Device, Event, Hooks, LANES, Topic, Work, rules};
 
 /// A thread that keeps enqueuing retires completed commands this often (R17).
 const RETIRE_EVERY: u32 = 64;
@@ -41,6 +41,9 @@ pub struct When<'a> {
 /// A queue. Its commands keep it alive, so dropping it neither waits nor loses work (R22).
 pub struct Queue {
     device: Arc<Device>,
+    hooks: &'static Hooks,
+    /// What tools know it by.
+    pub(crate) number: u64,
     options: QueueOptions,
     parks: bool,
     /// The lane of its ring, from its first packet on.
@@ -83,28 +86,41 @@ impl Queue {
     /// A queue. Its gated commands may be parked only if its work never needs another device.
     pub fn new(device: &Arc<Device>, options: QueueOptions, sole_device: bool) -> Arc<Self> {
         let parks = sole_device && options.in_order && device.capabilities.parks;
-        Self::with(device, options, parks, None)
+        let number = device.scheduler().hooks.next_queue();
+        let mut queue = Self::blank(device);
+        (queue.options, queue.parks, queue.number) = (options, parks, number);
+        Arc::new(queue)
     }
 
-    fn with(device: &Arc<Device>, options: QueueOptions, parks: bool, owner: Option<&Self>) -> Arc<Self> {
-        let (ring, order, started, sides) = Default::default();
-        let (errors, is_side) =
-            (owner.map(|owner| owner.errors.clone()).unwrap_or_default(), owner.is_some());
-        Arc::new(Self {
-            device: device.clone(),
+    /// A queue for the runtime's own commands. It is out of order.
+    pub fn own(device: &Arc<Device>) -> Arc<Self> {
+        Arc::new(Self::blank(device))
+    }
+
+    fn blank(device: &Arc<Device>) -> Self {
+        let (options, ring, order, started, errors, sides) = Default::default();
+        let (device, hooks) = (device.clone(), device.scheduler().hooks);
+        Self {
+            device,
+            hooks,
+            number: 0,
             options,
-            parks,
+            parks: false,
             ring,
             order,
             started,
             errors,
             sides,
-            is_side,
-        })
+            is_side: false,
+        }
     }
 
     pub(crate) fn side(&self, lane: usize) -> &Arc<Self> {
-        let make = |_| Self::with(&self.device, QueueOptions::default(), false, Some(self));
+        let make = |_| {
+            let mut side = Self::blank(&self.device);
+            (side.number, side.errors, side.is_side) = (self.number, self.errors.clone(), true);
+            Arc::new(side)
+        };
         &self.sides.get_or_init(|| array::from_fn(make))[lane]
     }
 
@@ -198,23 +214,23 @@ impl Queue {
         work: Box<dyn Work>,
     ) -> (Arc<Event>, Box<Command>) {
         let slot = Slot::Claimed { again: false };
-        let event = Arc::new(Event::new(
-            self.device.scheduler(),
-            slot,
-            None,
-            self.options.profiling.then(Watch::start),
-        ));
+        let mut event =
+            Event::new(self.device.scheduler(), slot, None, self.options.profiling.then(Watch::start));
         let named = when.after.iter().map(|event| Dependency { event: event.clone(), named: true });
-        let command = Box::new(Command {
+        let mut command = Box::new(Command {
             queue: self.clone(),
             work: Some(work),
             dependencies: named.collect(),
             observed: when.observed || when.blocking,
+            span: None,
             outlasts: false,
             registered: false,
             prepared: false,
         });
-        (event, command)
+        if self.hooks.wanted(Topic::COMMANDS) {
+            command.introduce(&mut event);
+        }
+        (Arc::new(event), command)
     }
 
     /// Takes a new command as far as it can go.

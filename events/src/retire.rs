@@ -145,14 +145,15 @@ impl Device {
     }
 
     /// Unless the device is known to be `at_rest`, it may still touch what these flights keep alive.
-    fn fail_stranded(&self, stranded: Vec<Flight>, error: Option<&Error>, at_rest: bool) {
+    fn fail_stranded(&self, mut stranded: Vec<Flight>, error: Option<&Error>, at_rest: bool) {
         let mut next = Worklist::new();
-        let owners = || stranded.iter().filter_map(|flight| flight.owner.as_ref());
-        for (event, command) in owners() {
+        let mut events = Vec::new();
+        for (event, command) in stranded.iter_mut().filter_map(|flight| flight.owner.as_mut()) {
             error.inspect(|&error| command.queue.report(error.clone()));
             event.doom(Failure::Device, &mut next);
+            command.conclude(event);
+            events.push(event.clone());
         }
-        let events: Vec<_> = owners().map(|(event, _)| event.clone()).collect();
         if at_rest {
             discard(stranded)
         } else {
@@ -242,6 +243,7 @@ impl Flight {
             let span = first.zip(last).map(|(first, last)| first.start..last.end);
             event.stamp_end(span, command.dependencies.iter().map(|dependency| &*dependency.event));
         }
+        command.conclude(&event);
         discard(command);
         event.settle(next);
     }

@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use ochre_sync::Mutex;
 
+use crate::Hooks;
 use crate::completion::Completion;
 use crate::pool::Pool;
 
@@ -20,6 +21,7 @@ thread_local! {
 
 /// The completion thread, the helpers and the callback thread.
 pub struct Scheduler {
+    pub(crate) hooks: &'static Hooks,
     pub(crate) completion: Arc<Completion>,
     pub(crate) helpers: Pool,
     pub(crate) callbacks: Pool,
@@ -30,13 +32,19 @@ pub struct Scheduler {
 
 impl Scheduler {
     /// A scheduler with no threads yet.
-    pub fn new() -> Arc<Self> {
+    pub fn new(hooks: &'static Hooks) -> Arc<Self> {
         Arc::new(Self {
+            hooks,
             completion: Arc::default(),
             helpers: Pool::new("ochre-helper", MAX_HELPERS),
             callbacks: Pool::new("ochre-callback", 1),
             failing: Mutex::new(0),
         })
+    }
+
+    /// The tools that watch its commands.
+    pub fn hooks(&self) -> &'static Hooks {
+        self.hooks
     }
 
     /// Starts one thread of each kind. With those, every command and callback ends, whether or not

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use ochre_agent::{Copy, Dispatch, Kernel, Packet, Recording, Result};
 use ochre_sync::Mutex;
 
-use crate::{Batch, Device, Order, Port, Route, Work, rules};
+use crate::{Batch, Device, Order, Port, Route, Subject, Topic, Work, rules};
 
 /// Captured packets for one device. Any of its queues can replay them, also several at once.
 pub struct Segment {
@@ -88,6 +88,10 @@ impl Segment {
 struct Replay(Arc<Segment>);
 
 impl Work for Replay {
+    fn subject(&self) -> Subject<'_> {
+        Subject::new(Topic::Other, "replay")
+    }
+
     fn route(&mut self, order: Order) -> Result<Route> {
         Ok(match self.0.batch {
             Batch { packets: 0, .. } => Route::Nothing,

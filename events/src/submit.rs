@@ -11,7 +11,7 @@ use crate::fence::{Debt, Effect, Inherited};
 use crate::gate::Latch;
 use crate::lane::{Flight, Track};
 use crate::port::Live;
-use crate::{Batch, Device, Event, Failure, Port, rules};
+use crate::{Batch, Device, Event, Failure, Port, SERIAL, Unit, rules};
 
 /// Where signals are costly, at most this many flights in a row go without one (R17).
 const MAX_UNSIGNALLED: usize = 64;
@@ -22,6 +22,8 @@ pub(crate) enum Submission {
     CutShort,
     /// This lane has no room, or cannot park.
     Full(Box<Command>, usize),
+    /// It must first depend on this kernel.
+    Behind(Box<Command>, Arc<Event>),
     Refused(Box<Command>, Error),
 }
 
@@ -53,6 +55,17 @@ impl Device {
         report: &mut impl FnMut(&Command, Error),
     ) -> Submission {
         let mut state = self.state.lock();
+        let serial = self.scheduler().hooks.wanted(SERIAL) && command.is_kernel();
+        if serial {
+            let follows =
+                |last: &Arc<Event>| command.dependencies.iter().any(|known| Arc::ptr_eq(&known.event, last));
+            match state.last_kernel.upgrade().filter(|last| !last.is_settled() && !follows(last)) {
+                // Every later kernel would wait for the gate of one that was parked.
+                _ if latch.is_some() => return Submission::Full(command, 0),
+                Some(last) => return Submission::Behind(command, last),
+                None => {}
+            }
+        }
         let planned = match (state.lost.clone(), engine) {
             (Some(error), _) => Err(error),
             (None, Some(engine)) => self.plan_engine(&mut state, event, &command, engine, batch),
@@ -85,10 +98,14 @@ impl Device {
         event.place.get_or_init(|| Place {
             device: self.clone(),
             lane,
+            unit: engine.map_or(Unit::Ring(lane as u32), Unit::Engine),
             sequence,
             latch: latch.cloned(),
             finishes_on_host,
         });
+        if serial {
+            state.last_kernel = Arc::downgrade(event);
+        }
         flight.owner = Some((event.clone(), command));
         state.lanes[lane].push(flight);
         drop(state);

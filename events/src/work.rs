@@ -2,7 +2,7 @@
 
 use ochre_agent::Result;
 
-use crate::Port;
+use crate::{Port, Subject, Topic};
 
 /// Where a command's dependencies stand.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -57,6 +57,9 @@ pub trait Work: Send {
     /// only once the order is [`Order::Settled`].
     fn route(&mut self, order: Order) -> Result<Route>;
 
+    /// What tools are told. A transfer's path is the last one chosen.
+    fn subject(&self) -> Subject<'_>;
+
     /// Whether its ring packets are all that it does, and may be captured and sent many times.
     fn repeats(&self) -> bool {
         false
@@ -88,6 +91,10 @@ pub trait Work: Send {
 pub(crate) struct NoWork;
 
 impl Work for NoWork {
+    fn subject(&self) -> Subject<'_> {
+        Subject::new(Topic::Other, "marker")
+    }
+
     fn route(&mut self, _order: Order) -> Result<Route> {
         Ok(Route::Nothing)
     }
@@ -97,6 +104,10 @@ impl Work for NoWork {
 pub(crate) struct Release;
 
 impl Work for Release {
+    fn subject(&self) -> Subject<'_> {
+        Subject::new(Topic::Other, "release of writes")
+    }
+
     fn route(&mut self, _order: Order) -> Result<Route> {
         Ok(Route::Ring(Batch { writes_outside: true, ..Batch::default() }))
     }

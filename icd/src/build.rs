@@ -90,6 +90,7 @@ pub unsafe extern "C" fn build(
         data.needs(&callback)?;
         let devices = choose(&devices, &program.devices)?;
         let outcome = program.runtime.build(compiler(), &devices, &text(&options)?);
+        crate::tool::remark(|| program.runtime.kernel_names().unwrap_or_default().join(", "));
         BUILD.end(outcome, program.handle(), callback, data)
     })
 }

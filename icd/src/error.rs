@@ -9,6 +9,7 @@ use opencl_sys::*;
 
 use crate::abi::Out;
 use crate::heap;
+use crate::tool;
 
 pub type Result<T> = std::result::Result<T, Error>;
 
@@ -24,6 +25,10 @@ impl Error {
 
     pub fn code(&self) -> cl_int {
         self.0.0
+    }
+
+    pub fn reason(&self) -> &str {
+        self.0.1.trim_end()
     }
 }
 
@@ -69,11 +74,23 @@ pub(crate) use {reject, require};
 #[inline]
 pub fn entry(name: &str, body: impl FnOnce() -> Result<()>) -> cl_int {
     tracing::trace!("{name}");
-    match panic::catch_unwind(AssertUnwindSafe(body)) {
-        Ok(Ok(())) => CL_SUCCESS,
-        Ok(Err(error)) => report(name, error),
-        Err(_) => report(name, Error::new(CL_OUT_OF_RESOURCES, "internal error")),
+    let call = tool::enter(name);
+    let outcome = contained(body);
+    if let Some(call) = call {
+        tool::leave(call, &outcome);
     }
+    outcome.map_or_else(|error| report(name, error), |()| CL_SUCCESS)
+}
+
+/// The same, for what is no OpenCL call and so does not concern tools.
+pub fn unwatched(name: &str, body: impl FnOnce() -> Result<()>) -> cl_int {
+    contained(body).map_or_else(|error| report(name, error), |()| CL_SUCCESS)
+}
+
+#[inline]
+fn contained(body: impl FnOnce() -> Result<()>) -> Result<()> {
+    panic::catch_unwind(AssertUnwindSafe(body))
+        .unwrap_or_else(|_| Err(Error::new(CL_OUT_OF_RESOURCES, "internal error")))
 }
 
 /// Runs an entry point that returns a pointer and stores its error code.
@@ -86,9 +103,8 @@ pub fn creating(name: &str, code: Out<cl_int>, body: impl FnOnce() -> Result<*mu
 
 #[cold]
 fn report(name: &str, error: Error) -> cl_int {
-    let (code, reason) = *error.0;
-    tracing::error!("{name} returns {code}: {}", reason.trim_end());
-    code
+    tracing::error!("{name} returns {}: {}", error.code(), error.reason());
+    error.code()
 }
 
 #[cfg(test)]

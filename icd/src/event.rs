@@ -59,7 +59,7 @@ impl Event {
     }
 }
 
-fn status_code(status: Status) -> cl_int {
+pub fn status_code(status: Status) -> cl_int {
     match status {
         Status::Queued => CL_QUEUED,
         Status::Submitted => CL_SUBMITTED,

@@ -37,6 +37,7 @@ mod queue;
 mod rect;
 mod sampler;
 mod svm;
+mod tool;
 mod transfer;
 
 use std::ffi::c_void;

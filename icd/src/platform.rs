@@ -12,7 +12,7 @@ use crate::device::Device;
 use crate::error::{Result, entry, require};
 use crate::info::{self, Answer};
 use crate::object::{Handle, Kind, Object, Ref};
-use crate::{command_buffer, process};
+use crate::{command_buffer, process, tool};
 
 pub const NAME: &str = "Ochre";
 pub const PROFILE: &str = "FULL_PROFILE";
@@ -31,6 +31,7 @@ pub fn extensions() -> impl Iterator<Item = (&'static str, Version)> {
 
 pub static PLATFORM: LazyLock<Ref<Platform>> = LazyLock::new(|| {
     process::start();
+    process::settings().tools.iter().for_each(|path| tool::load(path));
     Object::new(Platform { devices: OnceLock::new() })
 });
 
@@ -132,6 +133,7 @@ pub extern "C" fn function_address(name: Text) -> *mut c_void {
         Some(b"clIcdGetPlatformIDsKHR") => ids as *mut c_void,
         Some(b"clGetPlatformInfo") => get_info as *mut c_void,
         Some(b"clGetExtensionFunctionAddress") => function_address as *mut c_void,
+        Some(b"clGetToolsOCHRE") => tool::interface as *mut c_void,
         name => name.and_then(command_buffer::function).unwrap_or(ptr::null_mut()),
     }
 }

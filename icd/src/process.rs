@@ -73,7 +73,7 @@ fn current() -> Option<&'static Platform> {
 
 /// Makes this process's devices. It takes no lock, since a fork may have copied one that was held.
 fn adopt(settings: &Settings) -> &'static Platform {
-    let ours = Box::leak(Box::new(Platform::new(discover(settings), settings)));
+    let ours = Box::leak(Box::new(Platform::new(discover(settings), settings, &crate::tool::HOOKS)));
     let _ = RUNTIME.compare_exchange(ptr::null_mut(), ours, Ordering::AcqRel, Ordering::Acquire);
     current().unwrap_or(ours)
 }
@@ -84,7 +84,7 @@ extern "C" fn forked() {
 }
 
 extern "C" fn exiting() {
-    crate::error::entry("exit", || {
+    crate::error::unwatched("exit", || {
         current().inspect(|platform| platform.shut_down());
         Ok(())
     });

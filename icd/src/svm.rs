@@ -13,7 +13,7 @@ use crate::abi::{List, Out, UserData};
 use crate::command::Order;
 use crate::context::Context;
 use crate::device::{BASE_ALIGN, Device};
-use crate::error::{Result, creating, entry, reject, require};
+use crate::error::{Result, creating, entry, reject, require, unwatched};
 use crate::event::Event;
 use crate::kernel::Kernel;
 use crate::object::Handle;
@@ -128,7 +128,7 @@ pub unsafe extern "C" fn enqueue_free(
                 callback(owner.handle(), pointer_count, addresses.as_mut_ptr().cast(), data.get());
             },
             None => addresses.iter().filter(|&&address| address != 0).for_each(|&address| {
-                entry("clEnqueueSVMFree", || owner.context.svm.free(address));
+                unwatched("clEnqueueSVMFree", || owner.context.svm.free(address));
             }),
         };
         order.submit(&queue, CL_COMMAND_SVM_FREE, |when| queue.runtime.call(when, &[], Box::new(free_all)))

@@ -55,7 +55,7 @@ impl Installation {
         ours.is_ok_and(|ours| library.canonicalize().is_ok_and(|library| library == ours))
     }
 
-    fn file(&self, name: &str) -> Result<PathBuf> {
+    pub fn file(&self, name: &str) -> Result<PathBuf> {
         let path = self.folder.join(name);
         ensure!(
             path.is_file(),

@@ -7,6 +7,7 @@ mod installation;
 mod manual;
 mod output;
 mod run;
+mod trace;
 
 use std::io;
 use std::process::ExitCode;
@@ -18,6 +19,7 @@ use clap::Parser;
 #[command(name = "ochre", version, after_help = "To see whether everything works, run `ochre doctor`.")]
 enum Action {
     Run(run::Arguments),
+    Trace(trace::Arguments),
     Doctor(doctor::Arguments),
     Build(build::Arguments),
     Cache(cache::Arguments),
@@ -31,6 +33,7 @@ enum Action {
 fn main() -> ExitCode {
     let outcome = match Action::parse() {
         Action::Run(arguments) => Ok(run::main(&arguments)),
+        Action::Trace(arguments) => Ok(trace::main(&arguments)),
         Action::Doctor(arguments) => doctor::main(&arguments),
         Action::Build(arguments) => build::main(&arguments),
         Action::Cache(arguments) => cache::main(&arguments),

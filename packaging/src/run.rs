@@ -3,8 +3,9 @@
 use std::ffi::OsString;
 use std::io;
 use std::os::unix::process::CommandExt;
-use std::path::Path;
 use std::process::{Command, ExitCode};
+
+use anyhow::{Error, Result};
 
 use crate::installation::Installation;
 
@@ -31,27 +32,36 @@ pub struct Arguments {
     command: Vec<OsString>,
 }
 
+/// Becomes the program, so that signals and the exit status are its own. Returns only on failure.
 pub fn main(arguments: &Arguments) -> ExitCode {
-    let library = Installation::find().and_then(|ochre| {
-        ochre.library().and_then(|library| {
-            ochre.compiler_path()?;
-            Ok(library)
-        })
-    });
-    let (status, message) = match library {
-        Ok(library) => run(&library, &arguments.command),
-        Err(error) => (OWN_FAILURE, format!("{error:#}")),
-    };
-    eprintln!("ochre: {message}");
-    status.into()
+    match arguments.command() {
+        Ok(mut command) => arguments.cannot_run(&command.exec()),
+        Err(error) => own_failure(&error),
+    }
 }
 
-/// Becomes the program, so that signals and the exit status are its own. Returns only on failure.
-fn run(library: &Path, command: &[OsString]) -> (u8, String) {
-    // ocl-icd takes a library in the first variable. To the Khronos loader the first is a folder
-    // with nothing in it, and the second names the library.
-    let variables = ["OCL_ICD_VENDORS", "OCL_ICD_FILENAMES"].map(|name| (name, library));
-    let error = Command::new(&command[0]).args(&command[1..]).envs(variables).exec();
-    let status = if error.kind() == io::ErrorKind::NotFound { NOT_FOUND } else { CANNOT_RUN };
-    (status, format!("cannot run {}: {error}", command[0].display()))
+pub fn own_failure(error: &Error) -> ExitCode {
+    eprintln!("ochre: {error:#}");
+    OWN_FAILURE.into()
+}
+
+impl Arguments {
+    /// The program, with this copy of Ochre as its only platform.
+    pub fn command(&self) -> Result<Command> {
+        let ochre = Installation::find()?;
+        let library = ochre.library()?;
+        ochre.compiler_path()?;
+        let mut command = Command::new(&self.command[0]);
+        // ocl-icd takes a library in the first variable. To the Khronos loader the first is a folder
+        // with nothing in it, and the second names the library.
+        command
+            .args(&self.command[1..])
+            .envs(["OCL_ICD_VENDORS", "OCL_ICD_FILENAMES"].map(|name| (name, &library)));
+        Ok(command)
+    }
+
+    pub fn cannot_run(&self, error: &io::Error) -> ExitCode {
+        eprintln!("ochre: cannot run {}: {error}", self.command[0].display());
+        if error.kind() == io::ErrorKind::NotFound { NOT_FOUND } else { CANNOT_RUN }.into()
+    }
 }

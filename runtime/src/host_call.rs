@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use ochre_agent::Result;
 use ochre_blit::Site;
-use ochre_events::{Order, Route, Work};
+use ochre_events::{Order, Route, Subject, Topic, Work};
 
 use crate::Buffer;
 
@@ -29,6 +29,10 @@ impl HostCall {
 }
 
 impl Work for HostCall {
+    fn subject(&self) -> Subject<'_> {
+        Subject::new(Topic::Other, "host function")
+    }
+
     fn route(&mut self, _order: Order) -> Result<Route> {
         Ok(Route::Thread)
     }
@@ -49,6 +53,10 @@ pub(crate) struct Touch {
 }
 
 impl Work for Touch {
+    fn subject(&self) -> Subject<'_> {
+        Subject::new(Topic::Other, "nothing to copy")
+    }
+
     fn repeats(&self) -> bool {
         true
     }

@@ -5,7 +5,7 @@ use std::sync::{Arc, Weak};
 
 use ochre_abi::{ImageArgument, Implicit, KernelInfo, LOCAL_ALIGN};
 use ochre_agent::{Dispatch, Error, ErrorKind, Grid};
-use ochre_events::{Batch, Order, Port, Route, Work, rules};
+use ochre_events::{Batch, Order, Port, Route, Subject, Topic, Work, rules};
 use smallvec::{SmallVec, smallvec};
 
 use crate::printing::PrintBuffer;
@@ -125,6 +125,10 @@ impl Launch {
 }
 
 impl Work for Launch {
+    fn subject(&self) -> Subject<'_> {
+        Subject::new(Topic::Kernel, &self.module.kernels()[self.index].name)
+    }
+
     fn route(&mut self, order: Order) -> ochre_agent::Result<Route> {
         match &mut self.printing {
             // A long line of gated launches should not hold a megabyte each.

@@ -31,7 +31,9 @@ pub use kernel::{Arguments, Entry, Kernel};
 pub use launch::{Argument, local_memory};
 pub use ochre_agent::{DeviceKind, Facts, os, os::now};
 pub use ochre_blit::{Area, Backing, Rect, Side};
-pub use ochre_events::{Event, Failure, QueueOptions, Stage, Status, Times, When};
+pub use ochre_events::{
+    Call, Event, Failure, Hooks, QueueOptions, Record, Stage, Status, StopError, Times, Unit, When,
+};
 pub use operation::{End, Operation};
 pub use platform::Platform;
 pub use printing::PRINTF_BUFFER;

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use ochre_agent::Agent;
-use ochre_events::Scheduler;
+use ochre_events::{Hooks, Scheduler};
 
 use crate::{Device, Settings};
 
@@ -14,8 +14,8 @@ pub struct Platform {
 
 impl Platform {
     /// Makes a device of each agent. No thread starts.
-    pub fn new(agents: Vec<Arc<dyn Agent>>, settings: &Settings) -> Self {
-        let scheduler = Scheduler::new();
+    pub fn new(agents: Vec<Arc<dyn Agent>>, settings: &Settings, hooks: &'static Hooks) -> Self {
+        let scheduler = Scheduler::new(hooks);
         let devices = agents.into_iter().map(|agent| Device::new(agent, &scheduler, &settings.transfers));
         Self { devices: devices.collect() }
     }

@@ -28,4 +28,5 @@ mod process;
 mod programs;
 mod several_devices;
 mod svm;
+mod tools;
 mod transfers;

@@ -4,7 +4,7 @@ use std::ptr;
 use std::sync::Arc;
 
 use ochre_blit::Access;
-use ochre_events::{Bracket, Event, LANES, Repeatable, Segment, When, Work, rules};
+use ochre_events::{Bracket, Event, LANES, Repeatable, Segment, Topic, When, Work, rules};
 use smallvec::SmallVec;
 
 use super::Node;
@@ -51,12 +51,15 @@ impl Plan {
     /// # Safety
     /// As for [`Graph::launch`](super::Graph::launch).
     pub unsafe fn launch(&self, nodes: &[Node], queues: &[&Queue], when: When<'_>) -> Result<Arc<Event>> {
-        if let ([queue], [(_, Some(captured))]) = (queues, &self.steps[..]) {
+        // A tool hears of single commands, so nothing is replayed whole while one listens.
+        let whole = !queues[0].context.scheduler().hooks().wanted(Topic::COMMANDS);
+        if let ([queue], [(_, Some(captured))], true) = (queues, &self.steps[..], whole) {
             return queue.submit(when, captured.replay(queue));
         }
         let (mut brackets, places) = open(queues, when)?;
         let mut ends = Vec::<Arc<Event>>::with_capacity(self.steps.len());
         for (step, captured) in &self.steps {
+            let captured = captured.as_ref().filter(|_| whole);
             let (queue, lane) = (queues[step.lane / LANES], step.lane % LANES);
             let bracket = &mut brackets[places[step.lane / LANES]];
             let after = step.after.iter().filter(|_| rules::holds(18)).map(|&step| ends[step].clone());
@@ -66,7 +69,7 @@ impl Plan {
                 after.clear();
                 end
             };
-            let mut end = captured.as_ref().map(|captured| enqueue(captured.replay(queue))).transpose()?;
+            let mut end = captured.map(|captured| enqueue(captured.replay(queue))).transpose()?;
             for operation in step.commands.iter().filter(|_| captured.is_none()).map(|&n| &nodes[n].operation)
             {
                 // SAFETY: the caller's promise.

@@ -8,7 +8,7 @@ fn each_broken_rule_is_caught() {
     if !cfg!(debug_assertions) {
         return eprintln!("skipped: a release build has no switch to break a rule");
     }
-    for rule in 1..=23 {
+    for rule in 1..=26 {
         let mut tests = Command::new(env::current_exe().unwrap());
         let output =
             tests.arg(format!("::r{rule}_")).env("OCHRE_BREAK_RULE", rule.to_string()).output().unwrap();

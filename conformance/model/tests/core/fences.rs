@@ -15,7 +15,10 @@ fn r9_thousands_of_tiny_staged_writes_all_arrive() {
         let (queue, buffer, source) = (rig.queue(), rig.buffer(&[0; 8000]), noise(8000, 1));
         for at in (0..source.len()).step_by(4) {
             queue
-                .run(NOW, Operation::copy(End::Host(source.start), &buffer, Rect::linear(at, at, 4)))
+                .run(
+                    NOW,
+                    Operation::copy(End::Host(source.as_ptr() as usize), &buffer, Rect::linear(at, at, 4)),
+                )
                 .unwrap();
         }
         assert_same(&queue.contents(&buffer), &source);

@@ -12,3 +12,4 @@ mod program;
 mod random;
 mod rig;
 mod teardown;
+mod tools;

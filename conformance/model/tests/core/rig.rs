@@ -10,7 +10,7 @@ use std::{env, slice, thread};
 use ochre_abi::{DeviceCode, Target};
 use ochre_agent::{Agent, Memory, os};
 use ochre_blit::Tuning;
-use ochre_events::Scheduler;
+use ochre_events::{Hooks, Scheduler};
 use ochre_model::{Config, MIX_SOURCE, Machine, Sent};
 use ochre_runtime::{
     Argument, Backing, Buffer, Context, Device, End, Entry, Event, Module, NdRange, Operation, Queue,
@@ -30,6 +30,7 @@ pub const ONE_GPU: &[usize] = &[0];
 pub struct Rig {
     pub machine: Arc<Machine>,
     pub context: Arc<Context>,
+    pub hooks: &'static Hooks,
     modules: Vec<Arc<Module>>,
 }
 
@@ -98,7 +99,8 @@ impl Rig {
         static CODE: OnceLock<DeviceCode> = OnceLock::new();
         let code =
             CODE.get_or_init(|| ochre_cc::compile_source(MIX_SOURCE, "", &Target::HostBaseline).unwrap());
-        let (machine, scheduler) = (Machine::new(config, seed), Scheduler::new());
+        let hooks = Box::leak(Box::new(Hooks::new()));
+        let (machine, scheduler) = (Machine::new(config, seed), Scheduler::new(hooks));
         let gpus = machine.agents();
         let agent = |index| {
             gpus.get(index).cloned().unwrap_or_else(|| -> Arc<dyn Agent> { ochre_host::discover().remove(0) })
@@ -106,7 +108,7 @@ impl Rig {
         let devices: Vec<_> =
             devices.iter().map(|&index| Device::new(agent(index), &scheduler, tuning)).collect();
         let modules = devices.iter().map(|device| device.load(code.clone()).unwrap()).collect();
-        Self { machine, context: Context::new(devices), modules }
+        Self { machine, context: Context::new(devices), hooks, modules }
     }
 
     pub fn check(self, test: impl FnOnce(&Self)) {

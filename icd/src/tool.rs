@@ -1,0 +1,117 @@
+//! The tool interface: `include/ochre_tool.h` over the core's hooks.
+
+use std::cell::Cell;
+use std::ffi::c_void;
+use std::path::Path;
+
+use libloading::Library;
+use ochre_runtime::{Call, Hooks, Record, Status, StopError, Unit};
+use ochre_tool::{Callback, Tools};
+use opencl_sys::*;
+
+use crate::error::{Error, Result, reject, require, unwatched};
+use crate::event;
+
+pub static HOOKS: Hooks = Hooks::new();
+
+static TOOLS: Tools = Tools { size: size_of::<Tools>(), start, stop };
+
+thread_local! {
+    /// What tools are to be told at the end of this thread's call.
+    static REMARK: Cell<String> = const { Cell::new(String::new()) };
+}
+
+/// Tells the tools, if any watch calls, that this thread enters one.
+#[inline(always)]
+pub fn enter(name: &str) -> Option<Call<'_>> {
+    if HOOKS.wanted(ochre_tool::CALL) { HOOKS.call(name) } else { None }
+}
+
+/// Has the present call's last record say this, unless the call is refused.
+pub fn remark(text: impl FnOnce() -> String) {
+    if HOOKS.wanted(ochre_tool::CALL) {
+        _ = REMARK.try_with(|remark| remark.set(text()));
+    }
+}
+
+#[cold]
+pub fn leave(call: Call<'_>, outcome: &Result<()>) {
+    let remark = REMARK.try_with(Cell::take).unwrap_or_default();
+    match outcome {
+        Ok(()) => call.end(CL_SUCCESS, &remark),
+        Err(error) => call.end(error.code(), error.reason()),
+    }
+}
+
+/// `clGetToolsOCHRE`.
+pub extern "C" fn interface() -> &'static Tools {
+    &TOOLS
+}
+
+/// Loads a tool's library, for good.
+pub fn load(path: &Path) {
+    // SAFETY: the user named this library as a tool, so the function has the header's type.
+    let loaded = unsafe {
+        Library::new(path).and_then(|library| {
+            Box::leak(Box::new(library))
+                .get::<extern "C" fn(&Tools)>("ochre_tool_load")
+                .map(|load| load(&TOOLS))
+        })
+    };
+    _ = loaded.inspect_err(|error| tracing::error!("the tool {} is not loaded: {error}", path.display()));
+}
+
+fn in_c<'a>(record: &Record<'a>) -> ochre_tool::Record<'a> {
+    let (unit, number) = match record.unit {
+        Unit::Host => (ochre_tool::HOST, 0),
+        Unit::Ring(number) => (ochre_tool::RING, number as u16),
+        Unit::Engine(number) => (ochre_tool::ENGINE, number as u16),
+    };
+    ochre_tool::Record {
+        size: size_of::<ochre_tool::Record<'_>>(),
+        topic: record.subject.topic as u32,
+        ends: record.ends.into(),
+        id: record.id,
+        cause: record.cause,
+        started: record.started,
+        ended: record.ended,
+        queue: record.queue,
+        bytes: record.subject.bytes as u64,
+        status: record.failure.map_or(record.code, |failure| event::status_code(Status::Failed(failure))),
+        unit,
+        number,
+        name: record.subject.name.into(),
+        device: record.device.into(),
+        path: record.subject.path.into(),
+        reason: record.subject.reason.into(),
+    }
+}
+
+unsafe extern "C" fn start(
+    wishes: u32,
+    callback: Option<Callback>,
+    data: *mut c_void,
+    tool: Option<&mut u64>,
+) -> cl_int {
+    unwatched("ochre_tools.start", || {
+        let known = wishes & !(ochre_tool::TOPICS | ochre_tool::SERIAL) == 0;
+        require!(known, CL_INVALID_VALUE, "{wishes:#x} is not a set of wishes");
+        let Some(callback) = callback else { reject!(CL_INVALID_VALUE, "the callback is null") };
+        let data = data.expose_provenance();
+        // SAFETY: the tool asked for these calls, and answers for their thread safety.
+        let id = HOOKS.start(wishes, Box::new(move |record| unsafe { callback(&in_c(record), data as _) }));
+        tool.into_iter().for_each(|tool| *tool = id);
+        Ok(())
+    })
+}
+
+extern "C" fn stop(tool: u64) -> cl_int {
+    unwatched("ochre_tools.stop", || {
+        HOOKS.stop(tool).map_err(|error| match error {
+            StopError::Unknown => Error::new(CL_INVALID_VALUE, format_args!("no tool {tool} is running")),
+            StopError::WouldDeadlock => {
+                Error::new(CL_INVALID_OPERATION, "a tool cannot be stopped from a callback")
+            }
+        })
+    })
+}

@@ -1,0 +1,88 @@
+//! Where the time went, in a few tables.
+
+use std::collections::BTreeMap;
+use std::io::{self, Write};
+use std::time::Duration;
+
+use ochre_tool::{CALL, KERNEL, TRANSFER};
+
+use crate::timeline::{Process, Span};
+
+/// The rows of a table that are shown.
+const ROWS: usize = 10;
+/// The characters of a row's label that are shown.
+const LABEL: usize = 72;
+
+const BUILDS: [&str; 3] = ["clBuildProgram", "clCompileProgram", "clLinkProgram"];
+
+#[derive(Clone, Copy, Default)]
+struct Total {
+    count: u64,
+    nanoseconds: u64,
+    bytes: u64,
+}
+
+/// Writes the summary of these processes.
+pub fn write_summary(processes: &[Process], mut out: impl Write) -> io::Result<()> {
+    let spans = || processes.iter().flat_map(|process| process.spans.iter().map(move |span| (process, span)));
+    if spans().next().is_none() {
+        return writeln!(out, "The program made no OpenCL call that reached Ochre.");
+    }
+    let mut tables =
+        ["Kernels", "Builds", "Transfers", "Other calls"].map(|title| (title, BTreeMap::<_, Total>::new()));
+    for (process, span) in spans().filter(|(_, span)| span.succeeded()) {
+        let [name, path, reason] =
+            [span.begin.name, span.end.path, span.end.reason].map(|id| process.text(id));
+        let (table, label) = match span.begin.topic {
+            KERNEL => (0, [name, "", ""]),
+            CALL if BUILDS.contains(&name) => (1, [name, "", reason]),
+            TRANSFER => (2, [name, path, reason]),
+            CALL => (3, [name, "", ""]),
+            _ => continue,
+        };
+        let total = tables[table].1.entry(label).or_default();
+        total.count += 1;
+        total.nanoseconds += span.end.took;
+        total.bytes += span.end.bytes;
+    }
+    for (title, totals) in tables.into_iter().filter(|(_, totals)| !totals.is_empty()) {
+        write_table(&mut out, title, totals.into_iter().collect())?;
+    }
+    let commands = |wanted: fn(&Span) -> bool| {
+        spans().filter(|(_, span)| span.begin.topic != CALL && wanted(span)).count()
+    };
+    let (failed, unfinished) = (commands(|span| span.end.status != 0), commands(|span| !span.ended));
+    if failed + unfinished > 0 {
+        writeln!(out, "Commands that failed: {failed}. Commands that never ended: {unfinished}.")?;
+    }
+    for (process, span) in spans().filter(|(_, span)| span.begin.topic == CALL && !span.ended).take(ROWS) {
+        writeln!(out, "Thread {} was in {} at the end.", span.begin.thread, process.text(span.begin.name))?;
+    }
+    for process in processes.iter().filter(|process| process.cut_short) {
+        writeln!(out, "The trace of process {} is cut short: TMPDIR had no room for it.", process.id)?;
+    }
+    Ok(())
+}
+
+fn write_table(out: &mut impl Write, title: &str, mut rows: Vec<([&str; 3], Total)>) -> io::Result<()> {
+    rows.sort_by_key(|(_, total)| u64::MAX - total.nanoseconds);
+    let moves_bytes = rows.iter().any(|(_, total)| total.bytes > 0);
+    let rates = if moves_bytes { "        MB    GB/s" } else { "" };
+    writeln!(out, "     Total   Count       Mean{rates}  {title}")?;
+    for &([name, path, reason], Total { count, nanoseconds, bytes }) in rows.iter().take(ROWS) {
+        let [total, mean] = [nanoseconds, nanoseconds / count].map(Duration::from_nanos);
+        write!(out, "{total:>10.1?} {count:>7} {mean:>10.1?}")?;
+        if moves_bytes {
+            write!(out, " {:>9.2} {:>7.2}", bytes as f64 / 1e6, bytes as f64 / nanoseconds.max(1) as f64)?;
+        }
+        let part = |separator, text: &str| {
+            if text.is_empty() { String::new() } else { format!("{separator}{text}") }
+        };
+        let label = [name, &part(", ", path), &part(": ", reason)].concat();
+        writeln!(out, "  {}", label.chars().filter(|c| !c.is_control()).take(LABEL).collect::<String>())?;
+    }
+    match rows.len().saturating_sub(ROWS) {
+        0 => writeln!(out),
+        more => writeln!(out, "and {more} more\n"),
+    }
+}
