@@ -13,7 +13,7 @@ use crate::image::transfer as image;
 use crate::memory::Memory;
 use crate::object::{Handle, Ref};
 use crate::queue::Queue;
-use crate::{svm, transfer};
+use crate::{heap, svm, transfer};
 
 /// The checked place of a new command.
 pub struct Place<'a> {
@@ -30,6 +30,7 @@ impl CommandBuffer {
         queue: &Handle<Queue>,
         after: List<'_, cl_sync_point_khr>,
     ) -> Result<Place<'_>> {
+        heap::admit()?;
         let index = if queue.is_null() && self.queues.len() == 1 {
             Some(0)
         } else {
