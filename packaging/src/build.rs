@@ -1,12 +1,13 @@
 //! `ochre build`.
 
-use std::fs;
-use std::io::{self, IsTerminal};
+use std::fs::{self, File};
+use std::io::{self, IsTerminal, Read};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, ensure};
 use ochre_abi::{AMD_PROCESSORS, ArgKind, KernelInfo, OLDEST_NVIDIA_SM, Target};
+use ochre_compiler::limits::SOURCE_SIZE;
 use ochre_compiler::options::quote;
 use ochre_compiler::{Compiler, Form, Output};
 use serde_json::{Value, json};
@@ -96,8 +97,9 @@ pub fn main(arguments: &Arguments) -> Result<ExitCode> {
         print_json(&json!({ "ok": succeeded, "log": log, "kernels": kernels, "listing": listing }))?;
     } else if let Some(bytes) = emitted {
         print(bytes)?;
-    } else if arguments.emit.is_none() {
-        print(kernels.iter().flatten().map(kernel_text).collect::<String>())?;
+    } else if let Some(kernels) = kernels.filter(|_| arguments.emit.is_none()) {
+        let text: String = kernels.iter().map(kernel_text).collect();
+        print(if kernels.is_empty() { "It builds, but has no kernel.\n" } else { &text })?;
     }
     Ok(status(succeeded))
 }
@@ -105,7 +107,11 @@ pub fn main(arguments: &Arguments) -> Result<ExitCode> {
 impl Arguments {
     fn source(&self) -> Result<Vec<u8>> {
         let path = if self.file == Path::new("-") { Path::new("/dev/stdin") } else { &self.file };
-        fs::read(path).with_context(|| format!("cannot read {}", path.display()))
+        // One byte over the limit is enough for the compiler to refuse a stream that has no end.
+        let mut source = Vec::new();
+        let read =
+            File::open(path).and_then(|file| file.take(SOURCE_SIZE as u64 + 1).read_to_end(&mut source));
+        read.map(|_| source).with_context(|| format!("cannot read {}", path.display()))
     }
 
     fn build(&self, compiler: &Compiler, source: &[u8]) -> ochre_compiler::Result<Built> {
@@ -152,6 +158,7 @@ fn target(name: &str) -> Result<Target, String> {
 fn parameters(kernel: &KernelInfo) -> Vec<String> {
     let declare = |argument: &ochre_abi::ArgInfo| {
         let space = match argument.kind {
+            ArgKind::Global if argument.is_const => "global const ",
             ArgKind::Global => "global ",
             ArgKind::Constant => "constant ",
             ArgKind::Local => "local ",

@@ -105,6 +105,7 @@ class BuildTest(CommandTest):
         report = json.loads(self.build("--json", "--options", "-cl-nv-verbose-x", status=1))
         self.assertTrue(not report["ok"] and "-cl-nv-verbose-x" in report["log"], report)
         self.assertIn("gfx1030", self.build("--target", "sm_50", status=2))
+        self.assertIn("over the limit", self.call(self.ochre, "build", "/dev/zero", status=1))
         self.assertIn("cannot read absent.cl", self.call(self.ochre, "build", "absent.cl", status=1))
 
 
