@@ -53,21 +53,23 @@ impl Pool {
 
     /// Gives `request` to a process that was started from the file with this `identity`.
     pub fn run(&self, identity: u128, request: &Request, patience: Duration) -> Result<Response> {
-        // An idle process may have been killed, and then refuses the request.
-        let warm = std::iter::from_fn(|| self.take_idle())
-            .filter(|process| process.identity == identity)
-            .find_map(|mut process| protocol::send(&mut process.channel, request).ok().map(|()| process));
-        let mut process = match warm {
-            Some(process) => process,
-            None => {
-                let mut process = self.start(identity, patience)?;
-                protocol::send(&mut process.channel, request).map_err(|error| process.failure(&error))?;
-                process
+        loop {
+            let warm = std::iter::from_fn(|| self.take_idle()).find(|process| process.identity == identity);
+            let was_idle = warm.is_some();
+            let mut process = warm.map_or_else(|| self.start(identity, patience), Ok)?;
+            let sent = protocol::send(&mut process.channel, request);
+            match sent.and_then(|()| protocol::receive(&mut process.channel)) {
+                Ok(response) => {
+                    self.keep(process);
+                    return Ok(response);
+                }
+                // Both mean that it ended with the request unread, so it was killed while idle.
+                Err(error)
+                    if was_idle
+                        && matches!(error.kind(), ErrorKind::BrokenPipe | ErrorKind::ConnectionReset) => {}
+                Err(error) => return Err(process.failure(&error)),
             }
-        };
-        let response = protocol::receive(&mut process.channel).map_err(|error| process.failure(&error))?;
-        self.keep(process);
-        Ok(response)
+        }
     }
 
     fn start(&self, identity: u128, patience: Duration) -> Result<Process> {
