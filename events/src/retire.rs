@@ -1,6 +1,8 @@
 //! Retirement: turning dropped signals into ended events, and what to do when none will drop.
 
 use std::mem;
+use std::ops::Range;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use ochre_agent::{Error, ErrorKind};
@@ -221,7 +223,7 @@ impl State {
         }
     }
 
-    fn strand(&mut self, lanes: std::ops::Range<usize>) -> Vec<Flight> {
+    fn strand(&mut self, lanes: Range<usize>) -> Vec<Flight> {
         self.strandings += 1;
         let emptied = self.lanes[lanes].iter_mut().flat_map(|lane| {
             lane.packets = 0;
@@ -239,8 +241,11 @@ impl Flight {
             work.finish();
         }
         if event.is_timed() {
-            let [first, last] = [self.first_signal, self.signal].map(|signal| signal?.span());
-            let span = first.zip(last).map(|(first, last)| first.start..last.end);
+            // Asking a driver is dear, and mostly one packet has both ends.
+            let span = self.first_signal.zip(self.signal).and_then(|(first, last)| {
+                let Range { start, end } = first.span()?;
+                Some(start..if Arc::ptr_eq(&first, &last) { end } else { last.span()?.end })
+            });
             event.stamp_end(span, command.dependencies.iter().map(|dependency| &*dependency.event));
         }
         command.conclude(&event);

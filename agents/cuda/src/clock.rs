@@ -55,11 +55,13 @@ impl Gpu {
                     *anchor.insert((event, time))
                 }
             };
-            call!(cuda, finish_event(end))?;
             let between =
                 |from, to| call!(cuda, elapsed(out, from, to)).map(|ms: f32| (f64::from(ms) * 1e6) as i64);
+            // The driver can lag behind the signal that the stream wrote after the event.
+            let late = |_| call!(cuda, finish_event(end)).and_then(|()| between(start, end));
+            let took = between(start, end).or_else(late)?;
             let began = time.saturating_add_signed(between(event, start)?);
-            Ok(began..began.saturating_add_signed(between(start, end)?))
+            Ok(began..began.saturating_add_signed(took))
         }
     }
 }

@@ -68,14 +68,14 @@ fn limits_meet_the_full_profile() {
     assert_eq!(device_info(CL_DEVICE_PLATFORM).handle(), platform());
 }
 
-/// The extensions that add nothing to the language.
-const API_ONLY: &[&str] = &["cl_khr_icd", "cl_khr_image2d_from_buffer"];
+/// How the names start of the extensions that add nothing to the language.
+const API_ONLY: &[&str] = &["cl_khr_command_buffer", "cl_khr_icd", "cl_khr_image2d_from_buffer"];
 
 #[test]
 fn kernels_see_each_reported_extension_and_feature() {
     let mut names = versioned_names(&device_info(CL_DEVICE_EXTENSIONS_WITH_VERSION).0);
     assert_eq!(names.join(" "), device_info(CL_DEVICE_EXTENSIONS).text());
-    names.retain(|name| !API_ONLY.contains(&name.as_str()));
+    names.retain(|name| !API_ONLY.iter().any(|start| name.starts_with(start)));
     names.extend(versioned_names(&device_info(CL_DEVICE_OPENCL_C_FEATURES).0));
     let rig = Rig::new();
     let source = format!("kernel void k(global int *p) {{ *p = {}; }}", names.join(" + "));

@@ -255,6 +255,7 @@ pub unsafe extern "C" fn update(
             *command.dispatch.lock() = draft;
             contents.graph.replace(command.number, operation.unwrap_or(Operation::Nothing));
         }
+        contents.graph.prepare();
         Ok(())
     })
 }

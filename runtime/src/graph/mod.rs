@@ -11,6 +11,9 @@ use ochre_events::{Event, When};
 use self::plan::Plan;
 use crate::{Operation, Queue, Replay, Result};
 
+/// A graph whose commands keep changing, one after another, is captured only this often.
+const MAX_CAPTURES: u32 = 8;
+
 /// Commands are numbered from 0, in the order in which they were added.
 pub struct Graph {
     /// Each gives its commands a device, and says whether they follow each other.
@@ -19,6 +22,7 @@ pub struct Graph {
     nodes: Vec<Node>,
     replay: Replay,
     plan: Option<Plan>,
+    captures: u32,
 }
 
 struct Node {
@@ -42,7 +46,14 @@ struct Order {
 impl Graph {
     /// An empty graph for at least one queue, all of one context.
     pub fn new(queues: Vec<Arc<Queue>>, replay: Replay) -> Self {
-        Self { orders: vec![Order::default(); queues.len()], queues, nodes: Vec::new(), replay, plan: None }
+        Self {
+            orders: vec![Order::default(); queues.len()],
+            queues,
+            nodes: Vec::new(),
+            replay,
+            plan: None,
+            captures: 0,
+        }
     }
 
     /// Adds a command for the queue with this index, and returns its number.
@@ -75,7 +86,7 @@ impl Graph {
         &self.nodes[command].operation
     }
 
-    /// Changes a command for later launches.
+    /// Changes a command for later launches. The graph then needs [`Self::prepare`] to be quick again.
     pub fn replace(&mut self, command: usize, operation: Operation) {
         let node = &mut self.nodes[command];
         node.operation = operation;
@@ -84,9 +95,13 @@ impl Graph {
         }
     }
 
-    /// Cuts the graph into segments and captures them. No command is added after this.
+    /// Cuts the graph into segments and captures them. No command is added after this. A driver may
+    /// make it wait for running work, which is why a launch never does it.
     pub fn prepare(&mut self) {
-        self.plan.get_or_insert_with(|| Plan::new(&self.nodes, &self.queues, self.replay));
+        if self.plan.is_none() && self.captures < MAX_CAPTURES {
+            self.plan = Some(Plan::new(&self.nodes, &self.queues, self.replay));
+            self.captures += 1;
+        }
     }
 
     /// Enqueues the whole graph as one command of each queue, and returns the first queue's event.
@@ -95,7 +110,7 @@ impl Graph {
     /// # Safety
     /// The application's memory that the operations name is valid until the event ends.
     pub unsafe fn launch(&mut self, queues: &[&Queue], when: When<'_>) -> Result<Arc<Event>> {
-        let plan = self.plan.get_or_insert_with(|| Plan::new(&self.nodes, &self.queues, self.replay));
+        let plan = self.plan.get_or_insert_with(|| Plan::new(&self.nodes, &self.queues, Replay::Plain));
         // SAFETY: the caller's promise.
         unsafe { plan.launch(&self.nodes, queues, when) }
     }

@@ -19,6 +19,7 @@ fn graph(queues: &[Commands], replay: Replay) -> Graph {
 }
 
 fn launch(graph: &mut Graph, queues: &[Commands], when: When<'_>) -> Arc<Event> {
+    graph.prepare();
     // SAFETY: tests keep their memory until the command has ended.
     unsafe { graph.launch(&queues.iter().map(|queue| &**queue).collect::<Vec<_>>(), when) }.unwrap()
 }
@@ -91,7 +92,6 @@ fn check_graph(rig: &Rig, replay: Replay, mut random: Rng) {
         };
         actions.push((queue, action));
     }
-    graph.prepare();
     for _ in 0..3 {
         let (data, gate, times) = (random.u64(..1 << 60), rig.gate(), random.usize(1..3));
         [&mut recorded, &mut reference].into_iter().for_each(|memories| memories.refill(&plain, data));
