@@ -23,7 +23,9 @@ class TraceTest(InstallTest):
         events = json.loads((self.folder / "a trace.json").read_text())["traceEvents"]
         names = {(e["pid"], e["tid"]): e["args"]["name"] for e in events if e["ph"] == "M"}
         slices = [e for e in events if e["ph"] == "X"]
-        return summary, [e | {"group": names[e["pid"], 0], "track": names.get((e["pid"], e["tid"]))} for e in slices]
+        return summary, [
+            e | {"group": names[e["pid"], 0], "track": names.get((e["pid"], e["tid"]))} for e in slices
+        ]
 
     def launches(self, slices: list[dict[str, Any]]) -> list[dict[str, Any]]:
         ended = (e for e in slices if e["args"].keys() == {"id"})
@@ -44,7 +46,9 @@ class TraceTest(InstallTest):
         self.assertRegex(summary, r"1\.05 +\d+\.\d\d  write, direct: device reaches both sides\n")
 
     def test_names_stay_text(self) -> None:
-        reasons = [e["args"].get("reason", "") for e in self.trace("finish")[1] if e["name"] == "clCreateKernel"]
+        reasons = [
+            e["args"].get("reason", "") for e in self.trace("finish")[1] if e["name"] == "clCreateKernel"
+        ]
         self.assertIn('a "quoted"\\name\n</script>', reasons[0])
 
     def test_the_trace_is_whole_after_an_exit_with_work_in_flight(self) -> None:
@@ -60,7 +64,9 @@ class TraceTest(InstallTest):
         self.assertIn("SIGKILL", summary)
 
     def test_a_forked_child_has_tracks_of_its_own(self) -> None:
-        self.assertEqual(list(Counter(e["pid"] for e in self.launches(self.trace("fork")[1])).values()), [50, 50])
+        self.assertEqual(
+            list(Counter(e["pid"] for e in self.launches(self.trace("fork")[1])).values()), [50, 50]
+        )
 
     def test_a_tool_built_on_the_installed_header_runs_beside_the_trace(self) -> None:
         tool = SOURCE / "examples/kernel_times.c"

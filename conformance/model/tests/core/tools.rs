@@ -160,7 +160,7 @@ fn tools_that_come_and_go_on_eight_threads_lose_no_record() {
             }
         };
         thread::scope(|scope| {
-            [0, 0, 1, 1].map(|device| scope.spawn(move || work(device)));
+            (0..4).for_each(|index| _ = scope.spawn(move || work(index / 2)));
             thread::scope(|tools| (0..8).for_each(|index| _ = tools.spawn(move || come_and_go(index))));
             done.store(true, Ordering::Relaxed);
         });
