@@ -58,7 +58,8 @@ def table(results: list[Result], totals: dict[str, int]) -> str:
         counts = Counter("fail" if result.failed else result.verdict for result in own)
         figures = [counts["pass"], counts["fail"], counts["skip"], totals[suite.name] - len(own)]
         mode = f"`{' '.join(suite.mode)}`" if suite.mode else "full"
-        rows.append(f"| {suite.name} | {mode} | {' | '.join(map(str, figures))} |")
+        only = "" if suite.only == "*" else f", only `{suite.only}`"
+        rows.append(f"| {suite.name} | {mode}{only} | {' | '.join(map(str, figures))} |")
     return "\n".join(rows)
 
 

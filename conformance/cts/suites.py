@@ -35,6 +35,12 @@ def variants(name: str, program: str, **modes: str) -> list[Suite]:
     ]
 
 
+def images(name: str, program: str, **modes: str) -> list[Suite]:
+    """The variants of an image suite, and one for the largest extents of two and three dimensions."""
+    name, program = f"images_{name}", f"images/{program}"
+    return [*variants(name, program, **modes), Suite(f"{name}_max", program, ("max_images",), "[23]D*")]
+
+
 def dimensions(count: int, extent: int) -> Suite:
     """Ranges up to this extent. The buffer, which is cleared for each range, just holds the largest."""
     mode = ("-n", str(extent), "-b", str(4 * (extent + 1) ** count))
@@ -55,12 +61,9 @@ SUITES = [
     dimensions(3, 1 << 5),
     *map(plain, ["atomics", "printf", "commonfns", "geometrics", "relationals", "vectors"]),
     *map(plain, ["generic_address_space", "non_uniform_work_group", "workgroups"]),
-    *variants(
-        "c11_atomics",
-        "c11_atomics/test_c11_atomics",
-        base=f"{C11_ATOMICS} -noGlobalVariables -noGenericAddressSpace",
-        spaces=C11_ATOMICS,
-    ),
+    # These build a program for each type, order, scope and address space: about 2,500 for a subtest.
+    plain("c11_atomics", f"{C11_ATOMICS} -noGlobalVariables -noGenericAddressSpace"),
+    Suite("c11_atomics_spaces", "c11_atomics/test_c11_atomics", tuple(C11_ATOMICS.split()), "atomic_[eils]*"),
     plain("select", "-w"),
     plain("integer_ops", "-w"),
     plain("half", "-w"),
@@ -69,20 +72,13 @@ SUITES = [
     Suite("svm", "SVM/test_svm"),
     Suite("images_info", "images/clGetInfo/test_cl_get_info"),
     Suite("images_methods", "images/kernel_image_methods/test_kernel_image_methods"),
-    *variants("images_copy", "images/clCopyImage/test_cl_copy_images", base="", small="small_images"),
-    *variants("images_fill", "images/clFillImage/test_cl_fill_images", base="", pitches="use_pitches"),
-    *variants(
-        "images_read_write", "images/clReadWriteImage/test_cl_read_write_images", base="", pitches="use_pitches"
-    ),
-    *variants(
-        "images_samplerless",
-        "images/samplerlessReads/test_samplerless_reads",
-        base="",
-        pitches="use_pitches",
-    ),
-    *variants(
-        "images_streams",
-        "images/kernel_read_write/test_image_streams",
+    *images("copy", "clCopyImage/test_cl_copy_images", base="", small="small_images"),
+    *images("fill", "clFillImage/test_cl_fill_images", base="", pitches="use_pitches"),
+    *images("read_write", "clReadWriteImage/test_cl_read_write_images", base="", pitches="use_pitches"),
+    *images("samplerless", "samplerlessReads/test_samplerless_reads", base="", pitches="use_pitches"),
+    *images(
+        "streams",
+        "kernel_read_write/test_image_streams",
         base="CL_FILTER_NEAREST",
         linear="CL_FILTER_LINEAR",
         pitches="use_pitches CL_FILTER_NEAREST",
