@@ -4,7 +4,6 @@ use std::collections::VecDeque;
 use std::mem;
 use std::sync::atomic::{AtomicBool, AtomicU8, Ordering};
 use std::sync::{Arc, OnceLock};
-use std::time::Duration;
 
 use ochre_sync::Mutex;
 use smallvec::SmallVec;
@@ -17,9 +16,6 @@ use crate::{Device, Failure, Scheduler, Stage, Status, Unit, rules};
 
 /// Commands whose obstacles may be gone. A list, so that long chains need no recursion.
 pub(crate) type Worklist = VecDeque<Arc<Event>>;
-
-/// How long a test build with R21 broken leaves its race open.
-const RACE_WINDOW: Duration = Duration::from_millis(2);
 
 type Callback = Box<dyn FnOnce(Status) + Send>;
 
@@ -112,7 +108,8 @@ impl Event {
 
     /// Calls `callback` once, on the callback thread, when the event has reached `stage`.
     pub fn on(&self, stage: Stage, callback: Box<dyn FnOnce(Status) + Send>) {
-        let stale = (!rules::holds(21)).then(|| (self.has_reached(stage), std::thread::sleep(RACE_WINDOW)).0);
+        let stale =
+            (!rules::holds(21)).then(|| (self.has_reached(stage), std::thread::sleep(rules::RACE_WINDOW)).0);
         // R21: the stage changes under this lock, so the callback is either listed in time or posted here.
         let mut inner = self.inner.lock();
         if stale.unwrap_or(self.has_reached(stage)) {

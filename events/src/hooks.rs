@@ -3,7 +3,6 @@
 use std::cell::Cell;
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
 use std::sync::{Arc, mpsc};
-use std::time::Duration;
 use std::{mem, thread};
 
 use ochre_agent::os;
@@ -13,9 +12,6 @@ use crate::{Record, Subject, Topic, contain, rules};
 
 /// In a tool's wishes, beside its [`Topic`]s: no two kernels of a device run at once.
 pub const SERIAL: u32 = 1 << 8;
-
-/// How long a test build with R24 broken leaves its race open.
-const RACE_WINDOW: Duration = Duration::from_millis(2);
 
 thread_local! {
     /// The ID of the watched call that this thread is in, or 0.
@@ -136,7 +132,7 @@ impl Hooks {
         let wishes = members.iter().fold(0, |all, member| all | member.wishes);
         let members = rules::holds(24).then_some(members);
         if members.is_none() && wishes != 0 {
-            thread::sleep(RACE_WINDOW);
+            thread::sleep(rules::RACE_WINDOW);
         }
         self.wishes.store(wishes, Ordering::Relaxed);
         drop((members, old));

@@ -1,5 +1,10 @@
 //! The numbered rules of `docs/transfers.md`, and the test-only switch that breaks one.
 
+use std::time::Duration;
+
+/// How long a broken rule leaves its race open.
+pub(crate) const RACE_WINDOW: Duration = Duration::from_millis(2);
+
 /// Whether rule `number` is in force. It always is, except in a debug build with the `break-rules`
 /// feature, where `OCHRE_BREAK_RULE` names one rule to switch off.
 #[inline(always)]

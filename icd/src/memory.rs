@@ -240,6 +240,14 @@ pub fn check_new_flags(flags: cl_mem_flags) -> Result<()> {
     check_flags(flags, KERNEL_ACCESS | HOST_ACCESS | PLACEMENT)
 }
 
+/// Checks that a new memory object is given no property, since Ochre knows none.
+pub fn check_properties(properties: &Properties<cl_mem_properties>, kind: &str) -> Result<()> {
+    if let [[name, _], ..] = properties.pairs(CL_INVALID_PROPERTY)? {
+        reject!(CL_INVALID_PROPERTY, "{name:#x} is not {kind} property");
+    }
+    Ok(())
+}
+
 /// Checks that there is a host pointer just if the flags name one.
 pub fn check_host(flags: cl_mem_flags, host: *mut c_void) -> Result<()> {
     let wanted = flags & (CL_MEM_USE_HOST_PTR | CL_MEM_COPY_HOST_PTR) != 0;
@@ -300,9 +308,7 @@ pub unsafe extern "C" fn create_with_properties(
 ) -> cl_mem {
     creating("clCreateBufferWithProperties", code, || {
         let context = context.get()?;
-        if let [[name, _], ..] = properties.pairs(CL_INVALID_PROPERTY)? {
-            reject!(CL_INVALID_PROPERTY, "{name:#x} is not a buffer property");
-        }
+        check_properties(&properties, "a buffer")?;
         // SAFETY: the application vouches for `host`.
         unsafe { publish(&context, properties.as_slice(), flags, size, host) }
     })

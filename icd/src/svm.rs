@@ -160,13 +160,13 @@ pub unsafe extern "C" fn copy(
     after: *const Handle<Event>,
     event: Out<cl_event>,
 ) -> cl_int {
-    // SAFETY: the application gives `count` events.
-    let order = unsafe { Order::new(count, after, event) }.blocking(blocking);
-    entry("clEnqueueSVMMemcpy", || {
-        let queue = queue.get()?;
-        // SAFETY: the application lends `size` bytes at both ends.
-        unsafe { order.perform(&queue, CL_COMMAND_SVM_MEMCPY, &copying(&queue, to, from, size)?) }
-    })
+    // SAFETY: the application gives `count` events, and lends `size` bytes at both ends.
+    unsafe {
+        let order = Order::new(count, after, event).blocking(blocking);
+        order.enqueue("clEnqueueSVMMemcpy", &queue, CL_COMMAND_SVM_MEMCPY, |queue| {
+            copying(queue, to, from, size)
+        })
+    }
 }
 
 /// Checks a fill.

@@ -130,9 +130,7 @@ pub unsafe extern "C" fn create_with_properties(
 ) -> cl_mem {
     creating("clCreateImageWithProperties", code, || {
         let context = context.get()?;
-        if let [[name, _], ..] = properties.pairs(CL_INVALID_PROPERTY)? {
-            reject!(CL_INVALID_PROPERTY, "{name:#x} is not an image property");
-        }
+        memory::check_properties(&properties, "an image")?;
         let (properties, invalid) = (properties.as_slice(), CL_INVALID_IMAGE_DESCRIPTOR);
         // SAFETY: the application vouches for the description and `host`.
         unsafe { Request { properties, flags, format, description, host, invalid }.publish(&context) }

@@ -1,7 +1,7 @@
 //! Command buffers.
 
+use std::slice;
 use std::sync::Arc;
-use std::{env, slice};
 
 use fastrand::Rng;
 use ochre_model::{Config, Sent};
@@ -33,11 +33,7 @@ struct Memories {
 impl Memories {
     fn new(rig: &Rig, mut random: Rng) -> Self {
         let hosts: Vec<_> = (0..MEMORIES).map(|_| Host::zeros(SIZE)).collect();
-        let buffer = |host: &Host| {
-            let backings =
-                [Backing::Device, Backing::Device, Backing::PinnedHost, Backing::Borrowed(host.start as _)];
-            rig.buffer_in(backings[random.usize(..4)], host)
-        };
+        let buffer = |host: &Host| rig.any_buffer(host, &mut random);
         Self { buffers: hosts[1..].iter().map(buffer).collect(), hosts }
     }
 
@@ -53,12 +49,9 @@ impl Memories {
     }
 }
 
-/// `OCHRE_TEST_SEEDS=FIRST..END` picks the seeds.
 #[test]
 fn random_graphs_match_plain_enqueues() {
-    let seeds = env::var("OCHRE_TEST_SEEDS").unwrap_or("0..150".into());
-    let (first, end) = seeds.split_once("..").expect("FIRST..END");
-    for seed in first.parse::<u64>().unwrap()..end.parse().unwrap() {
+    for seed in seeds(0..150) {
         watch(seed, move || {
             let mut random = Rng::with_seed(seed);
             let devices: &[usize] = [&[0][..], &[0, 1], &[0, 1], &[0, 1, 2]][random.usize(..4)];

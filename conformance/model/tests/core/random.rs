@@ -3,11 +3,11 @@
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
-use std::{env, slice, thread};
+use std::{slice, thread};
 
 use fastrand::Rng;
 use ochre_model::Config;
-use ochre_runtime::{Backing, Buffer, Event, When};
+use ochre_runtime::{Buffer, Event, When};
 
 use crate::program::*;
 use crate::rig::*;
@@ -17,9 +17,7 @@ const AT_ONCE: usize = 4;
 
 #[test]
 fn random_programs_match_their_sequential_reference() {
-    let seeds = env::var("OCHRE_TEST_SEEDS").unwrap_or("0..400".into());
-    let (first, end) = seeds.split_once("..").expect("FIRST..END");
-    let seeds = first.parse::<u64>().unwrap()..end.parse().unwrap();
+    let seeds = seeds(0..400);
     // A program mostly waits, so several run at once.
     thread::scope(|scope| {
         for offset in 0..AT_ONCE {
@@ -69,11 +67,7 @@ struct Run<'a> {
 impl<'a> Run<'a> {
     fn new(rig: &'a Rig, program: &'a Program, random: &mut Rng) -> Self {
         let hosts: Vec<_> = program.initial.iter().map(|bytes| Host::of(bytes)).collect();
-        let buffer = |host: &Host| {
-            let backings =
-                [Backing::Device, Backing::Device, Backing::PinnedHost, Backing::Borrowed(host.start as _)];
-            rig.buffer_in(backings[random.usize(..4)], host)
-        };
+        let buffer = |host: &Host| rig.any_buffer(host, random);
         Self {
             rig,
             program,

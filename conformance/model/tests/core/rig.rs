@@ -52,6 +52,14 @@ pub fn on_devices(config: Config, devices: &'static [usize], test: impl Fn(&Rig)
     }
 }
 
+/// The seeds of a random test: the `usual` ones, or those of `OCHRE_TEST_SEEDS=FIRST..END`.
+pub fn seeds(usual: Range<u64>) -> Range<u64> {
+    env::var("OCHRE_TEST_SEEDS").map_or(usual, |seeds| {
+        let (first, end) = seeds.split_once("..").expect("FIRST..END");
+        first.parse().unwrap()..end.parse().unwrap()
+    })
+}
+
 /// Runs `body`, and names the seed if it fails or hangs.
 pub fn watch(seed: u64, body: impl FnOnce() + Send + 'static) {
     let patience = Duration::from_secs(if env::var_os("OCHRE_BREAK_RULE").is_some() { 3 } else { 60 });
@@ -137,6 +145,13 @@ impl Rig {
     pub fn buffer_in(&self, backing: Backing, bytes: &[u8]) -> Arc<Buffer> {
         // SAFETY: the length is the slice's. Borrowed memory is a `Host`, which is never freed.
         unsafe { Buffer::new(&self.context, bytes.len(), backing, Some(bytes.as_ptr())) }.unwrap()
+    }
+
+    /// A buffer of any kind, which holds `host` or borrows it.
+    pub fn any_buffer(&self, host: &Host, random: &mut fastrand::Rng) -> Arc<Buffer> {
+        let backings =
+            [Backing::Device, Backing::Device, Backing::PinnedHost, Backing::Borrowed(host.start as _)];
+        self.buffer_in(backings[random.usize(..4)], host)
     }
 
     /// The kinds of the packets and copies since the last call.
