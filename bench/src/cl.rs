@@ -1,9 +1,8 @@
-//! The few OpenCL calls that the benchmarks make. Objects live until the process ends.
+//! The few OpenCL calls that the benchmarks make.
 
-use std::cell::Cell;
-use std::ffi::{CStr, c_void};
+use std::ffi::{CStr, CString, c_void};
 use std::mem::transmute_copy;
-use std::ptr::{null, null_mut};
+use std::ptr::{from_ref, null, null_mut};
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use cl_sys::*;
@@ -31,31 +30,46 @@ macro_rules! create {
     }};
 }
 
-/// The first device, with an in-order queue and a kernel that counts its launches.
+/// Asks for a string.
+macro_rules! text {
+    ($function:ident($($argument:expr),*)) => {{
+        let mut bytes = vec![0u8; 1 << 16];
+        call!($function($($argument,)* bytes.len(), bytes.as_mut_ptr().cast(), null_mut()))
+            .map(|()| String::from_utf8_lossy(&bytes).trim_matches(['\0', ' ']).to_owned())
+    }};
+}
+
+/// The first device, with an in-order queue. Only memory and gates are released before the process ends.
 pub struct Device {
     platform: cl_platform_id,
     id: cl_device_id,
     context: cl_context,
     queue: cl_command_queue,
-    counter: Buffer,
-    kernel: Cell<cl_kernel>,
-    launches: Cell<u32>,
 }
 
-#[derive(Clone, Copy)]
-pub struct Buffer(cl_mem);
+pub struct Program(cl_program);
+
+pub struct Kernel(cl_kernel);
+
+/// A buffer or an image.
+#[repr(transparent)]
+pub struct Memory(cl_mem);
 
 pub struct Gate(cl_event);
 
-/// A command buffer of launches.
+/// A command buffer.
 pub struct Chain {
     buffer: *mut c_void,
-    launches: u32,
     enqueue: unsafe extern "C" fn(cl_uint, Null, *mut c_void, cl_uint, Null, Null) -> cl_int,
 }
 
 /// A parameter that is always null here.
 type Null = *const c_void;
+
+/// A number that no earlier build has had in its source, so that no cache holds the program.
+pub fn novelty() -> u32 {
+    SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_nanos() as u32
+}
 
 impl Device {
     pub fn open() -> Result<Self> {
@@ -63,52 +77,67 @@ impl Device {
         call!(clGetPlatformIDs(1, &mut platform, null_mut()))?;
         call!(clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, 1, &mut id, null_mut()))?;
         let context = create!(clCreateContext(null(), 1, &id, None, null_mut()))?;
-        let queue = create!(clCreateCommandQueue(context, id, 0))?;
-        let counter = Buffer(create!(clCreateBuffer(context, 0, 8, null_mut()))?);
-        let device = Self {
-            platform,
-            id,
-            context,
-            queue,
-            counter,
-            kernel: Cell::new(null_mut()),
-            launches: Cell::new(0),
-        };
-        device.write(counter, &[0; 8])?;
-        device.build().map(|()| device)
+        Ok(Self { platform, id, context, queue: create!(clCreateCommandQueue(context, id, 0))? })
     }
 
-    /// Builds the counting kernel anew, from a source that no cache has seen.
-    pub fn build(&self) -> Result<()> {
-        let novelty = SystemTime::now().duration_since(UNIX_EPOCH)?.as_nanos() as u32;
-        let source =
-            format!("kernel void count(global uint *words) {{ words[0] += 1; words[1] = {novelty}u; }}");
-        let program =
-            create!(clCreateProgramWithSource(self.context, 1, &source.as_ptr().cast(), &source.len()))?;
-        call!(clBuildProgram(program, 1, &self.id, null(), None, null_mut()))?;
-        self.kernel.set(create!(clCreateKernel(program, c"count".as_ptr()))?);
-        call!(clSetKernelArg(self.kernel.get(), 0, size_of::<cl_mem>(), (&raw const self.counter.0).cast()))
+    /// The platform's name, then the device with its driver.
+    pub fn describe(&self) -> Result<[String; 2]> {
+        let [name, driver] =
+            [CL_DEVICE_NAME, CL_DRIVER_VERSION].map(|what| text!(clGetDeviceInfo(self.id, what)));
+        let units: cl_uint = self.number(CL_DEVICE_MAX_COMPUTE_UNITS)?;
+        let device = format!("{}, {units} compute units, version {}", name?, driver?);
+        Ok([text!(clGetPlatformInfo(self.platform, CL_PLATFORM_NAME))?, device])
     }
 
-    /// Enqueues one work-item.
-    pub fn launch(&self, gate: Option<&Gate>) -> Result<()> {
-        self.launches.set(self.launches.get() + 1);
+    pub fn is_gpu(&self) -> Result<bool> {
+        Ok(self.number::<cl_device_type>(CL_DEVICE_TYPE)? & CL_DEVICE_TYPE_GPU != 0)
+    }
+
+    pub fn largest_buffer(&self) -> Result<usize> {
+        self.number(CL_DEVICE_MAX_MEM_ALLOC_SIZE)
+    }
+
+    fn number<T: Default>(&self, what: cl_device_info) -> Result<T> {
+        let mut value = T::default();
+        call!(clGetDeviceInfo(self.id, what, size_of::<T>(), (&raw mut value).cast(), null_mut()))
+            .map(|()| value)
+    }
+
+    pub fn program(&self, source: &str, options: &str) -> Result<Program> {
+        let (start, options) = (source.as_ptr().cast(), CString::new(options)?);
+        let program = create!(clCreateProgramWithSource(self.context, 1, &start, &source.len()))?;
+        if call!(clBuildProgram(program, 1, &self.id, options.as_ptr(), None, null_mut())).is_err() {
+            return Err(text!(clGetProgramBuildInfo(program, self.id, CL_PROGRAM_BUILD_LOG))?.into());
+        }
+        Ok(Program(program))
+    }
+
+    /// Enqueues a kernel. With no `local` size, the runtime chooses one.
+    pub fn enqueue(
+        &self,
+        kernel: &Kernel,
+        global: &[usize],
+        local: &[usize],
+        gate: Option<&Gate>,
+    ) -> Result<()> {
         let (waits, list) = gate.map_or((0, null()), |gate| (1, &raw const gate.0));
+        let (axes, global, local) =
+            (global.len() as u32, global.as_ptr(), local.first().map_or(null(), |_| local.as_ptr()));
         call!(clEnqueueNDRangeKernel(
             self.queue,
-            self.kernel.get(),
-            1,
+            kernel.0,
+            axes,
             null(),
-            &1,
-            &1,
+            global,
+            local,
             waits,
             list,
             null_mut()
         ))
     }
 
-    /// Records this many launches, if the platform has command buffers.
-    pub fn record(&self, launches: u32) -> Result<Option<Chain>> {
+    /// Records this many launches of one work-item, if the platform has command buffers.
+    pub fn record(&self, kernel: &Kernel, launches: u32) -> Result<Option<Chain>> {
         type Create = unsafe extern "C" fn(cl_uint, &cl_command_queue, Null, &mut cl_int) -> *mut c_void;
         #[rustfmt::skip]
         type Record = unsafe extern "C" fn(
@@ -123,11 +152,11 @@ impl Device {
         ) else {
             return Ok(None);
         };
-        let (buffer, kernel, none) = (create!(create(1, &self.queue, null()))?, self.kernel.get(), null());
+        let (buffer, none) = (create!(create(1, &self.queue, null()))?, null());
         for _ in 0..launches {
-            call!(record(buffer, none, none, kernel, 1, none, &1, &1, 0, none, none, none))?;
+            call!(record(buffer, none, none, kernel.0, 1, none, &1, &1, 0, none, none, none))?;
         }
-        call!(finalize(buffer)).map(|()| Some(Chain { buffer, launches, enqueue }))
+        call!(finalize(buffer)).map(|()| Some(Chain { buffer, enqueue }))
     }
 
     fn function<F>(&self, name: &CStr) -> Option<F> {
@@ -136,18 +165,6 @@ impl Device {
             let found = clGetExtensionFunctionAddressForPlatform(self.platform, name.as_ptr());
             (!found.is_null()).then(|| transmute_copy(&found))
         }
-    }
-
-    pub fn replay(&self, &Chain { buffer, launches, enqueue }: &Chain) -> Result<()> {
-        self.launches.set(self.launches.get() + launches);
-        call!(enqueue(0, null(), buffer, 0, null(), null()))
-    }
-
-    /// Checks that every launch ran once.
-    pub fn check_launches(&self) -> Result<()> {
-        let mut counted = [0; 4];
-        self.read(self.counter, &mut counted)?;
-        if counted == self.launches.get().to_ne_bytes() { Ok(()) } else { Err("launches were lost".into()) }
     }
 
     pub fn flush(&self) -> Result<()> {
@@ -162,12 +179,33 @@ impl Device {
         create!(clCreateUserEvent(self.context)).map(Gate)
     }
 
-    pub fn buffer(&self, len: usize) -> Result<Buffer> {
-        create!(clCreateBuffer(self.context, 0, len, null_mut())).map(Buffer)
+    pub fn buffer(&self, len: usize) -> Result<Memory> {
+        create!(clCreateBuffer(self.context, 0, len, null_mut())).map(Memory)
+    }
+
+    pub fn buffer_of(&self, bytes: &[u8]) -> Result<Memory> {
+        let buffer = self.buffer(bytes.len())?;
+        self.write(&buffer, bytes).map(|_| buffer)
+    }
+
+    /// A square image of four bytes a pixel.
+    pub fn image_of(&self, side: usize, pixels: &[u8]) -> Result<Memory> {
+        assert_eq!(pixels.len(), 4 * side * side);
+        let format = cl_image_format { image_channel_order: CL_RGBA, image_channel_data_type: CL_UNORM_INT8 };
+        let (format, pixels) = ((&raw const format).cast_mut(), pixels.as_ptr().cast_mut().cast());
+        create!(clCreateImage2D(self.context, CL_MEM_COPY_HOST_PTR, format, side, side, 0, pixels))
+            .map(Memory)
+    }
+
+    pub fn read_image(&self, from: &Memory, side: usize, pixels: &mut [u8]) -> Result<()> {
+        assert_eq!(pixels.len(), 4 * side * side);
+        let (corner, size, to) = ([0; 3], [side, side, 1], pixels.as_mut_ptr().cast());
+        let (corner, size) = (corner.as_ptr(), size.as_ptr());
+        call!(clEnqueueReadImage(self.queue, from.0, CL_TRUE, corner, size, 0, 0, to, 0, null(), null_mut()))
     }
 
     /// Enqueues a write, and waits for it. Returns the microseconds that the enqueue took.
-    pub fn write(&self, to: Buffer, bytes: &[u8]) -> Result<f64> {
+    pub fn write(&self, to: &Memory, bytes: &[u8]) -> Result<f64> {
         let (len, start) = (bytes.len(), bytes.as_ptr().cast());
         let enqueue = crate::time(|| {
             call!(clEnqueueWriteBuffer(self.queue, to.0, CL_FALSE, 0, len, start, 0, null(), null_mut()))
@@ -175,14 +213,44 @@ impl Device {
         self.finish().and(enqueue)
     }
 
-    pub fn read(&self, from: Buffer, bytes: &mut [u8]) -> Result<()> {
+    pub fn read(&self, from: &Memory, bytes: &mut [u8]) -> Result<()> {
         let (len, start) = (bytes.len(), bytes.as_mut_ptr().cast());
         call!(clEnqueueReadBuffer(self.queue, from.0, CL_TRUE, 0, len, start, 0, null(), null_mut()))
     }
 
-    pub fn copy(&self, from: Buffer, to: Buffer, len: usize) -> Result<()> {
+    pub fn copy(&self, from: &Memory, to: &Memory, len: usize) -> Result<()> {
         call!(clEnqueueCopyBuffer(self.queue, from.0, to.0, 0, 0, len, 0, null(), null_mut()))?;
         self.finish()
+    }
+}
+
+impl Program {
+    pub fn kernel(&self, name: &str) -> Result<Kernel> {
+        let name = CString::new(name)?;
+        create!(clCreateKernel(self.0, name.as_ptr())).map(Kernel)
+    }
+}
+
+impl Kernel {
+    pub fn set<T>(&self, index: u32, value: &T) -> Result<()> {
+        call!(clSetKernelArg(self.0, index, size_of::<T>(), from_ref(value).cast()))
+    }
+
+    pub fn set_local(&self, index: u32, len: usize) -> Result<()> {
+        call!(clSetKernelArg(self.0, index, len, null()))
+    }
+}
+
+impl Drop for Memory {
+    fn drop(&mut self) {
+        _ = call!(clReleaseMemObject(self.0));
+    }
+}
+
+impl Chain {
+    pub fn replay(&self) -> Result<()> {
+        let enqueue = self.enqueue;
+        call!(enqueue(0, null(), self.buffer, 0, null(), null()))
     }
 }
 

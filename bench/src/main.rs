@@ -1,82 +1,121 @@
 //! Benchmarks through the system's ICD loader. `docs/performance.md` describes them.
 
 mod cl;
+mod comparison;
+mod counter;
+mod kernels;
 mod latency;
+mod plot;
 mod replay;
 mod scale;
+mod table;
 mod transfers;
 
 use std::error::Error;
-use std::process::{Command, ExitCode, Stdio};
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::sync::OnceLock;
 use std::time::Instant;
 use std::{env, fs};
 
 use crate::cl::Device;
+use crate::comparison::Comparison;
 
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
-const USAGE: &str = "usage: ochre-bench SUITE [LIBRARY...]
+const USAGE: &str = "usage: ochre-bench SUITE[,SUITE...] [OPTION...] [LIBRARY...]
 
-Runs a suite on the first device of each OpenCL library in turn, three times, and prints the
-medians and the first library's ratio to the best of the others. With no library it runs once, on
-the loader's first device. Lower is better.
+Runs suites on the first device of each OpenCL library in turn, and prints a table of the medians,
+their spread, and the first library's ratio to the best of the others. With no library it runs
+once, on the loader's first device. Times are in microseconds, so lower is better.
 
-  speed   builds, launches and transfers
-  replay  a chain of small kernels, enqueued and as a command buffer
-  scale   long lines of commands: memory with no clFinish, and time behind a gate";
+  all        the next four
+  latency    launches of a kernel that does next to nothing
+  transfers  writes, copies and reads, from 4 B to 1 GiB
+  builds     building the kernel suite
+  kernels    the kernel suite
+  speed      latency and transfers
+  replay     a chain of small kernels, enqueued and as a command buffer
+  scale      long lines of commands: memory with no clFinish, and time behind a gate
 
-const ROUNDS: usize = 3;
+  --rounds N         run each library N times (default 3)
+  --only TEXT[,...]  leave out the kernels, builds and transfers whose names hold none of these
+  --save NAME        also write the table to NAME.md, and a plot of the ratios to NAME.svg";
+
+/// A name, and what prints its figures.
+type Suite = (&'static str, fn(&Device) -> Result<()>);
+
+const SUITES: [Suite; 6] = [
+    ("latency", latency::run),
+    ("transfers", transfers::run),
+    ("builds", kernels::build),
+    ("kernels", kernels::run),
+    ("replay", replay::run),
+    ("scale", scale::run),
+];
+
+static ONLY: OnceLock<String> = OnceLock::new();
 
 fn main() -> ExitCode {
-    let arguments: Vec<String> = env::args().skip(1).collect();
-    let outcome = match &arguments[..] {
-        [suite] if suite == "speed" => {
-            Device::open().and_then(|device| latency::run(&device).and(transfers::run(&device)))
-        }
-        [suite] if suite == "replay" => Device::open().and_then(|device| replay::run(&device)),
-        [suite] if suite == "scale" => Device::open().and_then(|device| scale::run(&device)),
-        [suite, libraries @ ..] if ["speed", "replay", "scale"].contains(&&**suite) => {
-            compare(suite, libraries)
-        }
-        _ => Err(USAGE.into()),
-    };
-    outcome.map_or_else(|error| (eprintln!("{error}"), ExitCode::FAILURE).1, |()| ExitCode::SUCCESS)
+    run(env::args().skip(1))
+        .map_or_else(|error| (eprintln!("{error}"), ExitCode::FAILURE).1, |()| ExitCode::SUCCESS)
 }
 
-fn compare(suite: &str, libraries: &[String]) -> Result<()> {
-    let mut rows: Vec<(String, Vec<Vec<f64>>)> = Vec::new();
-    for (column, library) in (0..ROUNDS).flat_map(|_| libraries.iter().enumerate()) {
-        let library = fs::canonicalize(library).unwrap_or(library.into());
-        let mut child = Command::new(env::current_exe()?);
-        let output = child.arg(suite).env("OCL_ICD_VENDORS", &library).stderr(Stdio::inherit()).output()?;
-        if !output.status.success() {
-            return Err(format!("the suite failed on {}", library.display()).into());
-        }
-        for (row, line) in String::from_utf8(output.stdout)?.lines().enumerate() {
-            let (name, value) = line.rsplit_once(' ').ok_or("a line has no figure")?;
-            if row == rows.len() {
-                rows.push((name.trim_end().into(), vec![Vec::new(); libraries.len()]));
-            }
-            rows[row].1[column].push(value.parse()?);
+fn run(mut words: impl Iterator<Item = String>) -> Result<()> {
+    let names = words.next().ok_or(USAGE)?;
+    let suites = names.split(',').map(suites_named).collect::<Result<Vec<_>>>()?.concat();
+    let (mut rounds, mut save, mut libraries) = (3, None, Vec::new());
+    while let Some(word) = words.next() {
+        let mut value = || words.next().ok_or(USAGE);
+        match &*word {
+            "--rounds" => rounds = value()?.parse().ok().filter(|&rounds| rounds > 0).ok_or(USAGE)?,
+            "--only" => _ = ONLY.set(value()?),
+            "--save" => save = Some(PathBuf::from(value()?)),
+            _ if word.starts_with('-') => return Err(USAGE.into()),
+            _ => libraries.push(word),
         }
     }
-    for (name, columns) in rows {
-        let figures: Vec<f64> = columns.into_iter().map(median).collect();
-        let cells: String = figures.iter().map(|figure| format!("{figure:14.2}")).collect();
-        let ratio =
-            figures[1..].iter().copied().reduce(f64::min).map(|best| format!("{:10.3}x", figures[0] / best));
-        println!("{name:44}{cells}{}", ratio.unwrap_or_default());
+    if libraries.is_empty() {
+        let device = Device::open()?;
+        println!("{}", device.describe()?.join("\n"));
+        return suites.iter().try_for_each(|(name, suite)| {
+            println!("{name}:");
+            suite(&device)
+        });
+    }
+    let only = ONLY.get().map(|only| ["--only", only]);
+    let arguments: Vec<_> = [&*names].into_iter().chain(only.into_iter().flatten()).collect();
+    let comparison = Comparison::measure(&arguments, &libraries, rounds)?;
+    let table = table::markdown(&comparison);
+    print!("{table}");
+    if let Some(name) = save {
+        fs::write(name.with_extension("md"), table)?;
+        fs::write(name.with_extension("svg"), plot::svg(&comparison))?;
     }
     Ok(())
 }
 
-fn median(mut values: Vec<f64>) -> f64 {
-    values.sort_by(f64::total_cmp);
-    values[values.len() / 2]
+fn suites_named(name: &str) -> Result<&'static [Suite]> {
+    Ok(match name {
+        "all" => &SUITES[..4],
+        "speed" => &SUITES[..2],
+        _ => SUITES.chunks(1).find(|suite| suite[0].0 == name).ok_or(USAGE)?,
+    })
+}
+
+/// Whether `--only` lets a line be measured.
+fn wanted(name: &str) -> bool {
+    ONLY.get().is_none_or(|only| only.split(',').any(|text| name.contains(text)))
+}
+
+fn median(values: &[f64]) -> f64 {
+    let mut sorted = values.to_vec();
+    sorted.sort_by(f64::total_cmp);
+    sorted[sorted.len() / 2]
 }
 
 fn report(name: &str, figure: f64) {
-    println!("{name:44} {figure:.2}");
+    println!("  {name:44} {figure:.3}");
 }
 
 /// The microseconds that `body` takes.
@@ -87,6 +126,6 @@ fn time(body: impl FnOnce() -> Result<()>) -> Result<f64> {
 
 /// Reports the median of a trial's microseconds.
 fn measure(name: &str, runs: usize, mut trial: impl FnMut() -> Result<f64>) -> Result<()> {
-    report(&format!("{name}, us"), median((0..runs).map(|_| trial()).collect::<Result<_>>()?));
+    report(name, median(&(0..runs).map(|_| trial()).collect::<Result<Vec<_>>>()?));
     Ok(())
 }

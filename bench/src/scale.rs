@@ -3,32 +3,33 @@
 use std::fs;
 
 use crate::cl::Device;
+use crate::counter::Counter;
 use crate::{Result, measure, report, time};
 
 const MILLION: usize = 1_000_000;
 
 pub fn run(device: &Device) -> Result<()> {
-    let launches = |count| (0..count).try_for_each(|_| device.launch(None));
+    let counter = Counter::new(device)?;
     let mut took = 0.0;
     for (millions, total) in [(1, 1), (9, 10)] {
-        took += time(|| launches(millions * MILLION))?;
+        took += time(|| counter.launch_many(millions * MILLION))?;
         report(&format!("peak memory after {total} million launches, MiB"), peak_memory()?);
     }
     took += time(|| device.finish())?;
-    report("each of those launches, us", took / (10 * MILLION) as f64);
+    report("each of those launches", took / (10 * MILLION) as f64);
     for count in [10_000, 100_000] {
         measure(&format!("each of {count} behind a gate"), 7, || {
             let gate = device.gate()?;
             let whole = time(|| {
-                device.launch(Some(&gate))?;
-                launches(count - 1)?;
+                counter.launch(Some(&gate))?;
+                counter.launch_many(count - 1)?;
                 gate.open()?;
                 device.finish()
             });
             Ok(whole? / count as f64)
         })?;
     }
-    device.check_launches()
+    counter.check()
 }
 
 /// The most that the process has had resident so far, or failing that what it has now.
