@@ -136,6 +136,7 @@ fn standard(name: &str) -> Result<(u32, u32)> {
         "CL1.2" => Ok((1, 2)),
         "CL2.0" => Ok((2, 0)),
         "CL3.0" => Ok((3, 0)),
+        "CL3.1" => Ok((3, 1)),
         _ => Err(invalid(format!("unknown language version in '-cl-std={name}'"))),
     }
 }

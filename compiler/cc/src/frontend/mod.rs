@@ -1,5 +1,6 @@
 //! OpenCL C to portable IR, through clang.
 
+mod dialect;
 mod sources;
 mod text;
 
@@ -14,7 +15,7 @@ use crate::llvm::{Context, Linkage, Module};
 pub const UNOPTIMIZED: &str = "ochre.unoptimized";
 
 const ARGUMENTS: &[&[&str]] = &[
-    &["-triple", "nvptx64--", "-U__NVPTX__", "-U__PTX__", "-D__OPENCL_VERSION__=300", "-x", "cl"],
+    &["-triple", "nvptx64--", "-U__NVPTX__", "-U__PTX__", "-D__OPENCL_VERSION__=310", "-x", "cl"],
     &["-finclude-default-header", "-fdeclare-opencl-builtins", "-nostdsysteminc", "-nobuiltininc"],
     &["-internal-isystem", sources::SYSTEM_FOLDER, "-I", sources::HEADER_FOLDER],
     &["-D__IMAGE_SUPPORT__=1"],
@@ -38,23 +39,28 @@ pub fn compile(
 ) -> Option<Module> {
     let (major, minor) = options.standard.unwrap_or((LANGUAGE.default_version.0, LANGUAGE.default_version.1));
     if !LANGUAGE.versions.contains(&(major, minor, 0)) {
-        *log += &format!("error: OpenCL C {major}.{minor} is not supported; use -cl-std=CL1.2 or CL3.0\n");
+        *log +=
+            &format!("error: OpenCL C {major}.{minor} is not supported; use -cl-std=CL1.2, CL3.0 or CL3.1\n");
         return None;
     }
     if let Some(word) = options.arguments.iter().find(|word| word.contains(char::REPLACEMENT_CHARACTER)) {
         *log += &format!("warning: the build option '{word}' is not UTF-8, and has lost some bytes\n");
     }
-    let standard = format!("-cl-std=CL{major}.{minor}");
-    let names = LANGUAGE.extensions.iter().chain(LANGUAGE.features).map(|(name, _)| name);
-    let extensions = names.fold("-cl-ext=-all".to_owned(), |list, name| list + ",+" + name);
     let contraction = if options.unoptimized { "-ffp-contract=off" } else { "-ffp-contract=on" };
     let depth = BRACKET_DEPTH.to_string();
 
-    let mut arguments = ARGUMENTS.concat();
-    arguments.extend([&standard, &extensions, contraction, "-fbracket-depth", &depth]);
-    arguments.extend(options.arguments.iter().map(String::as_str));
-    arguments.push(sources::PROGRAM);
-    let (module, diagnostics) = cx.clang(&arguments, files);
+    let mut attempt = |with_additions| {
+        let dialect = dialect::arguments((major, minor), with_additions);
+        let mut arguments = ARGUMENTS.concat();
+        arguments.extend([contraction, "-fbracket-depth", &depth]);
+        arguments.extend(dialect.iter().chain(&options.arguments).map(String::as_str));
+        arguments.push(sources::PROGRAM);
+        cx.clang(&arguments, files)
+    };
+    let (module, diagnostics) = match attempt(true) {
+        (None, errors) if dialect::clashes_with_additions((major, minor), &errors) => attempt(false),
+        outcome => outcome,
+    };
     if let Err(excess) = files.check_size() {
         *log += &excess;
         return None;
