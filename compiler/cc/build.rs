@@ -5,15 +5,27 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 /// The parts of the built-in library that are written in OpenCL C.
-const LIBRARIES: &[&str] =
-    &["atomics", "collectives", "halves", "images", "maths", "pixel_rows", "pixels", "workitem"];
+const LIBRARIES: &[&str] = &[
+    "atomics",
+    "collectives",
+    "float_atomics",
+    "halves",
+    "images",
+    "integers",
+    "maths",
+    "pixel_rows",
+    "pixels",
+    "sub_group_arithmetic",
+    "sub_groups",
+    "workitem",
+];
 
 /// The parts of the language that the library is written in, or defines.
 const FEATURES: &str = "-cl-ext=-all,+cl_khr_fp16,+cl_khr_fp64,+__opencl_c_fp64,+cl_khr_int64_base_atomics,\
     +cl_khr_int64_extended_atomics,+__opencl_c_atomic_order_acq_rel,+__opencl_c_atomic_order_seq_cst,\
     +__opencl_c_atomic_scope_device,+__opencl_c_generic_address_space,\
     +__opencl_c_work_group_collective_functions,+__opencl_c_images,+__opencl_c_read_write_images,\
-    +__opencl_c_3d_image_writes,+cl_khr_3d_image_writes,+cl_khr_depth_images";
+    +__opencl_c_3d_image_writes,+cl_khr_3d_image_writes,+cl_khr_depth_images,+__opencl_c_subgroups";
 
 /// Where Debian's libclc keeps the one file that has no code for any particular target.
 const LIBCLC: &str = "/usr/lib/clc/nvptx64--.bc";

@@ -2,6 +2,7 @@
 //! gives them. Loaders call any slot unchecked, so even other platforms' extensions have one.
 
 use std::ffi::c_void;
+use std::mem::offset_of;
 use std::ptr;
 
 use opencl_sys::cl_icd::cl_icd_dispatch;
@@ -9,8 +10,8 @@ use opencl_sys::*;
 
 use crate::context::Context;
 use crate::device::Device;
+use crate::dispatch::{EMPTY, Slots};
 use crate::error::{Error, entry};
-use crate::kernel::Kernel;
 use crate::memory::Memory;
 use crate::object::{Handle, Kind};
 use crate::platform::Platform;
@@ -33,9 +34,12 @@ macro_rules! refusals {
     ($($feature:literal => $code:ident {
         $($name:ident($kind:ty $(, $other:ident)*) $(-> $out:ident)?;)*
     })*) => {
-        cl_icd_dispatch {
-            $($($name: Some(refusals!(@ $name, $kind, $code, $feature, [$($other)*] $($out)?)),)*)*
-            ..crate::dispatch::EMPTY
+        Slots {
+            table: cl_icd_dispatch {
+                $($($name: Some(refusals!(@ $name, $kind, $code, $feature, [$($other)*] $($out)?)),)*)*
+                ..EMPTY
+            },
+            names: &[$($((stringify!($name), offset_of!(cl_icd_dispatch, $name)),)*)*],
         }
     };
     (@ $name:ident, $kind:ty, $code:ident, $feature:literal, [$($other:ident)*]) => {{
@@ -60,7 +64,7 @@ macro_rules! refusals {
 
 /// The slots of all calls that only check their first handle and fail.
 #[allow(non_camel_case_types, reason = "each parameter's name doubles as its inferred type")]
-pub const REFUSALS: cl_icd_dispatch = refusals! {
+pub const REFUSALS: Slots = refusals! {
     "pipes" => CL_INVALID_MEM_OBJECT {
         clGetPipeInfo(Memory, name, room, value, size);
     }
@@ -74,10 +78,6 @@ pub const REFUSALS: cl_icd_dispatch = refusals! {
     "program-scope destructors" => CL_INVALID_OPERATION {
         clSetProgramReleaseCallback(Program, callback, data);
     }
-    "sub-groups" => CL_INVALID_OPERATION {
-        clGetKernelSubGroupInfo(Kernel, device, name, input_size, input, room, value, size);
-        clGetKernelSubGroupInfoKHR(Kernel, device, name, input_size, input, room, value, size);
-    }
     "queues on the device" => CL_INVALID_OPERATION {
         clSetDefaultDeviceCommandQueue(Context, device, queue);
     }
@@ -85,9 +85,8 @@ pub const REFUSALS: cl_icd_dispatch = refusals! {
         clCreateSubDevices(Device, properties, room, devices, count);
         clCreateSubDevicesEXT(Device, properties, room, devices, count);
     }
-    "calls of OpenCL 1.0 or 3.1 that 3.0 lacks" => CL_INVALID_OPERATION {
+    "way to change a queue's properties" => CL_INVALID_OPERATION {
         clSetCommandQueueProperty(Queue, properties, enable, old);
-        clGetKernelSuggestedLocalWorkSize(Queue, kernel, dimensions, offset, size, group);
     }
     "contexts made from a graphics context" => CL_INVALID_CONTEXT {
         clCreateFromGLBuffer(Context, flags, buffer) -> code;

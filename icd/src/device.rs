@@ -88,9 +88,22 @@ fn single_config() -> cl_device_fp_config {
     IEEE | denormals | rounded
 }
 
+/// The `CL_DEVICE_*_FP_ATOMIC_CAPABILITIES_EXT` of floats, doubles and halves.
+const FLOAT_ATOMIC_QUERIES: [cl_device_info; 3] = [0x4231, 0x4232, 0x4233];
+
+/// Loads and stores, sums, and minima and maxima: in global memory, and in local memory.
+const EVERY_FLOAT_ATOMIC: cl_bitfield = 0b111 | 0b111 << 16;
+
+/// Ochre's name and release, padded with zeros.
+fn driver_uuid() -> [u8; 16] {
+    let text = concat!("Ochre ", env!("CARGO_PKG_VERSION")).as_bytes();
+    std::array::from_fn(|at| text.get(at).copied().unwrap_or(0))
+}
+
 impl Query for Device {
     const QUERY: &str = "clGetDeviceInfo";
 
+    #[allow(non_upper_case_globals, reason = "the specification names a query with `4x8BIT`")]
     fn query(device: &Ref<Self>, name: cl_device_info, out: Answer) -> Result<()> {
         let facts = device.facts();
         let width = |bytes: u32| (facts.vector_bytes / bytes).clamp(1, 16);
@@ -111,6 +124,8 @@ impl Query for Device {
             CL_DEVICE_LATEST_CONFORMANCE_VERSION_PASSED => out.text("v0000-01-01-00"),
             CL_DEVICE_AVAILABLE => out.flag(device.is_available()),
             CL_DEVICE_REFERENCE_COUNT => out.put::<cl_uint>(1),
+            CL_DEVICE_UUID => out.put::<[u8; 16]>(facts.uuid),
+            CL_DRIVER_UUID => out.put::<[u8; 16]>(driver_uuid()),
 
             // Execution.
             CL_DEVICE_MAX_COMPUTE_UNITS => out.put::<cl_uint>(facts.compute_units),
@@ -121,6 +136,11 @@ impl Query for Device {
             }
             CL_DEVICE_MAX_WORK_GROUP_SIZE => out.put::<usize>(facts.max_group_size as usize),
             CL_DEVICE_PREFERRED_WORK_GROUP_SIZE_MULTIPLE => out.put::<usize>(facts.lanes as usize),
+            // On the CPU, a work-item can be alone in its sub-group.
+            CL_DEVICE_MAX_NUM_SUB_GROUPS => out.put::<cl_uint>(match facts.kind {
+                DeviceKind::Cpu => facts.max_group_size,
+                DeviceKind::Gpu => facts.max_group_size / facts.lanes,
+            }),
             CL_DEVICE_NON_UNIFORM_WORK_GROUP_SUPPORT => out.flag(true),
             CL_DEVICE_EXECUTION_CAPABILITIES => {
                 out.put::<cl_device_exec_capabilities>(CL_EXEC_KERNEL | CL_EXEC_NATIVE_KERNEL)
@@ -213,6 +233,16 @@ impl Query for Device {
                         | CL_DEVICE_ATOMIC_SCOPE_ALL_DEVICES,
                 )
             }
+            _ if FLOAT_ATOMIC_QUERIES.contains(&name) => out.put::<cl_bitfield>(EVERY_FLOAT_ATOMIC),
+            CL_DEVICE_INTEGER_DOT_PRODUCT_CAPABILITIES => out.put::<cl_bitfield>(
+                CL_DEVICE_INTEGER_DOT_PRODUCT_INPUT_4x8BIT
+                    | CL_DEVICE_INTEGER_DOT_PRODUCT_INPUT_4x8BIT_PACKED,
+            ),
+            // A flag for each mix of signs, with saturation and without.
+            CL_DEVICE_INTEGER_DOT_PRODUCT_ACCELERATION_PROPERTIES_8BIT
+            | CL_DEVICE_INTEGER_DOT_PRODUCT_ACCELERATION_PROPERTIES_4x8BIT_PACKED => {
+                out.put::<[cl_bool; 6]>([facts.target.has_dot_products().into(); 6])
+            }
             // Zero means the type's natural alignment.
             CL_DEVICE_PREFERRED_PLATFORM_ATOMIC_ALIGNMENT
             | CL_DEVICE_PREFERRED_GLOBAL_ATOMIC_ALIGNMENT
@@ -229,7 +259,9 @@ impl Query for Device {
 /// The answers that the specification gives for optional features that a device lacks.
 fn absent_feature(name: cl_device_info, out: Answer) -> Result<()> {
     match name {
-        CL_DEVICE_PIPE_SUPPORT | CL_DEVICE_SUB_GROUP_INDEPENDENT_FORWARD_PROGRESS => out.flag(false),
+        CL_DEVICE_PIPE_SUPPORT | CL_DEVICE_SUB_GROUP_INDEPENDENT_FORWARD_PROGRESS | CL_DEVICE_LUID_VALID => {
+            out.flag(false)
+        }
 
         CL_DEVICE_MAX_PIPE_ARGS
         | CL_DEVICE_PIPE_MAX_ACTIVE_RESERVATIONS
@@ -238,13 +270,14 @@ fn absent_feature(name: cl_device_info, out: Answer) -> Result<()> {
         | CL_DEVICE_QUEUE_ON_DEVICE_MAX_SIZE
         | CL_DEVICE_MAX_ON_DEVICE_QUEUES
         | CL_DEVICE_MAX_ON_DEVICE_EVENTS
-        | CL_DEVICE_MAX_NUM_SUB_GROUPS
+        | CL_DEVICE_NODE_MASK
         | CL_DEVICE_PARTITION_MAX_SUB_DEVICES => out.put::<cl_uint>(0),
 
         CL_DEVICE_QUEUE_ON_DEVICE_PROPERTIES
         | CL_DEVICE_DEVICE_ENQUEUE_CAPABILITIES
         | CL_DEVICE_PARTITION_AFFINITY_DOMAIN => out.put::<cl_bitfield>(0),
 
+        CL_DEVICE_LUID => out.put::<[u8; 8]>([0; 8]),
         CL_DEVICE_PARENT_DEVICE => out.put::<cl_device_id>(ptr::null_mut()),
         CL_DEVICE_PARTITION_PROPERTIES => out.put::<cl_device_partition_property>(0),
         CL_DEVICE_PARTITION_TYPE => out.list::<cl_device_partition_property>(&[]),

@@ -1,6 +1,7 @@
 //! The table through which the loader reaches every entry point.
 
-use std::mem::{self, ManuallyDrop};
+use std::ffi::c_void;
+use std::mem::{self, ManuallyDrop, offset_of};
 
 use opencl_sys::cl_icd::cl_icd_dispatch;
 
@@ -16,12 +17,30 @@ use crate::program::Program;
 use crate::queue::Queue;
 use crate::sampler::Sampler;
 use crate::{
-    absent, build, command, context, device, event, image, kernel, launch, map, memory, platform, program,
-    queue, sampler, svm, transfer,
+    absent, build, command, context, device, event, image, kernel, launch, loader, map, memory, platform,
+    program, queue, sampler, sub_group, svm, transfer,
 };
 
 // SAFETY: each slot is an optional function, so zero is `None`.
 pub const EMPTY: cl_icd_dispatch = unsafe { mem::zeroed() };
+
+/// A table, with the name and the offset of each slot that was filled for it.
+pub struct Slots {
+    pub table: cl_icd_dispatch,
+    pub names: &'static [(&'static str, usize)],
+}
+
+/// The entry point with this name.
+pub fn function(name: &[u8]) -> Option<*mut c_void> {
+    let mut names = ENTRIES.names.iter().chain(absent::REFUSALS.names);
+    let &(_, offset) = names.find(|(known, _)| known.as_bytes() == name)?;
+    Some(words(ENTRIES.table)[offset / size_of::<usize>()].cast_mut())
+}
+
+const fn words(table: cl_icd_dispatch) -> Words {
+    // SAFETY: each slot is an optional function, which is a pointer.
+    unsafe { mem::transmute(table) }
+}
 
 /// A slot of the table. It can hold an entry point whose parameters have the types in `Ours`.
 trait Slot<Ours>: Copy {
@@ -51,11 +70,31 @@ const fn fit<S: Slot<Ours>, Ours>(_like: S, entry: S::Entry) -> S {
 
 macro_rules! table {
     ($($slot:ident: $entry:expr,)*) => {
-        cl_icd_dispatch { $($slot: fit(EMPTY.$slot, $entry),)* ..absent::REFUSALS }
+        Slots {
+            table: cl_icd_dispatch { $($slot: fit(EMPTY.$slot, $entry),)* ..absent::REFUSALS.table },
+            names: &[$((stringify!($slot), offset_of!(cl_icd_dispatch, $slot)),)*],
+        }
     };
 }
 
-pub static TABLE: cl_icd_dispatch = table! {
+type Words = [*const c_void; size_of::<cl_icd_dispatch>() / size_of::<usize>()];
+
+/// What every object points to. Two of the slots hold a tag, and no function.
+#[repr(transparent)]
+pub struct Dispatch(Words);
+
+// SAFETY: the pointers are those of functions, and never change.
+unsafe impl Sync for Dispatch {}
+
+pub static TABLE: Dispatch = {
+    let mut words = words(ENTRIES.table);
+    let tag = std::ptr::without_provenance(loader::TAG);
+    words[offset_of!(cl_icd_dispatch, clGetPlatformIDs) / size_of::<usize>()] = tag;
+    words[offset_of!(cl_icd_dispatch, clUnloadCompiler) / size_of::<usize>()] = tag;
+    Dispatch(words)
+};
+
+const ENTRIES: Slots = table! {
     clGetPlatformIDs: platform::ids,
     clGetPlatformInfo: platform::get_info,
     clGetDeviceIDs: platform::device_ids,
@@ -157,6 +196,9 @@ pub static TABLE: cl_icd_dispatch = table! {
     clGetKernelInfo: get_info::<Kernel>,
     clGetKernelArgInfo: kernel::get_argument_info,
     clGetKernelWorkGroupInfo: kernel::get_group_info,
+    clGetKernelSubGroupInfo: sub_group::get_info,
+    clGetKernelSubGroupInfoKHR: sub_group::get_info,
+    clGetKernelSuggestedLocalWorkSize: launch::suggest_group,
     clEnqueueNDRangeKernel: launch::range,
     clEnqueueTask: launch::task,
     clEnqueueNativeKernel: launch::native,
@@ -184,9 +226,8 @@ mod tests {
     use super::*;
 
     #[test]
-    fn no_slot_is_null() {
-        // SAFETY: the table is only pointers, and `transmute` checks their number.
-        let slots: [usize; 150] = unsafe { mem::transmute(TABLE) };
-        assert_eq!(slots.iter().position(|&slot| slot == 0), None);
+    fn every_slot_is_filled_and_has_a_name() {
+        assert_eq!(TABLE.0.iter().position(|slot| slot.is_null()), None);
+        assert_eq!(ENTRIES.names.len() + absent::REFUSALS.names.len(), 150);
     }
 }

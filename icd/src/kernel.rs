@@ -4,7 +4,7 @@ use std::ffi::c_void;
 use std::{ptr, slice};
 
 use ochre_abi::{Access, ArgInfo, ArgKind};
-use ochre_runtime::{self as runtime, Argument, Entry};
+use ochre_runtime::{self as runtime, Argument, Entry, Facts};
 use opencl_sys::*;
 use smallvec::SmallVec;
 
@@ -38,6 +38,18 @@ impl Kernel {
     #[inline]
     pub fn on(&self, device: &Ref<Device>) -> Option<&Entry> {
         self.runtime.on(device::index_in(&self.program.devices, device)?)
+    }
+
+    /// The code and the device that a query is about. It need not name the only device.
+    pub fn asked_about(&self, device: &Handle<Device>) -> Result<(&Entry, &Facts)> {
+        let device = match &self.program.devices[..] {
+            [only] if device.is_null() => only,
+            devices => &devices[self.program.index_of(device)?],
+        };
+        let Some(entry) = self.on(device) else {
+            reject!(CL_INVALID_DEVICE, "the kernel is not built for the device")
+        };
+        Ok((entry, device.facts()))
     }
 
     #[inline]
@@ -244,17 +256,10 @@ pub unsafe extern "C" fn get_group_info(
     let out = unsafe { Answer::new(room, value, size) };
     entry("clGetKernelWorkGroupInfo", || {
         let kernel = kernel.get()?;
-        let devices = &kernel.program.devices;
-        let device = match &devices[..] {
-            [only] if device.is_null() => only,
-            _ => &devices[kernel.program.index_of(&device)?],
-        };
-        let Some(entry) = kernel.on(device) else {
-            reject!(CL_INVALID_DEVICE, "the kernel is not built for the device")
-        };
+        let (entry, facts) = kernel.asked_about(&device)?;
         match name {
-            CL_KERNEL_WORK_GROUP_SIZE => out.put::<usize>(device.facts().max_group_size as usize),
-            CL_KERNEL_PREFERRED_WORK_GROUP_SIZE_MULTIPLE => out.put::<usize>(device.facts().lanes as usize),
+            CL_KERNEL_WORK_GROUP_SIZE => out.put::<usize>(facts.max_group_size as usize),
+            CL_KERNEL_PREFERRED_WORK_GROUP_SIZE_MULTIPLE => out.put::<usize>(facts.lanes as usize),
             CL_KERNEL_COMPILE_WORK_GROUP_SIZE => out
                 .put::<[usize; 3]>(entry.info().required_group_size.unwrap_or_default().map(|n| n as usize)),
             CL_KERNEL_LOCAL_MEM_SIZE => out.put::<cl_ulong>(kernel.runtime.local_memory(entry)),

@@ -76,7 +76,9 @@ impl Request<'_> {
         let fits = (0..3).all(|axis| offset[axis].checked_add(size[axis]).is_some());
         require!(fits, CL_INVALID_GLOBAL_OFFSET, "offset {offset:?} takes {size:?} past the largest ID");
         let required = kernel.required_group_size.map(|size| size.map(u64::from));
-        let group = if groups.is_empty() { required } else { Some(padded(groups, 1)) };
+        let counted =
+            || Some([u64::from(kernel.required_sub_groups?) * u64::from(kernel.sub_group_size), 1, 1]);
+        let group = if groups.is_empty() { required.or_else(counted) } else { Some(padded(groups, 1)) };
         let agrees = required.is_none() || group == required;
         require!(
             agrees,
@@ -103,6 +105,10 @@ fn check_group(group: [u64; 3], size: [u64; 3], kernel: &KernelInfo, device: &Fa
     );
     let divides = !kernel.uniform_groups || (0..3).all(|axis| size[axis].is_multiple_of(group[axis]));
     require!(divides, CL_INVALID_WORK_GROUP_SIZE, "a group of {group:?} does not divide {size:?}");
+    if let Some(count) = kernel.required_sub_groups {
+        let agrees = kernel.sub_groups_in(group, &device.target) == count.into();
+        require!(agrees, CL_INVALID_WORK_GROUP_SIZE, "a group of {group:?} does not have {count} sub-groups");
+    }
     Ok(group.map(|n| n as u32))
 }
 
@@ -149,6 +155,30 @@ pub unsafe extern "C" fn task(
         Order::new(count, after, event)
             .enqueue("clEnqueueTask", &queue, CL_COMMAND_TASK, |queue| launching(queue, &kernel, request))
     }
+}
+
+/// `clGetKernelSuggestedLocalWorkSize`: the group that a launch would get if it named none.
+pub unsafe extern "C" fn suggest_group(
+    queue: Handle<Queue>,
+    kernel: Handle<Kernel>,
+    dimensions: cl_uint,
+    offset: *const usize,
+    size: *const usize,
+    group: *mut usize,
+) -> cl_int {
+    // SAFETY: the application gives one number for each dimension.
+    let request = unsafe { Request::new(dimensions, [offset, size, ptr::null()]) };
+    entry("clGetKernelSuggestedLocalWorkSize", || {
+        let queue = queue.get()?;
+        let Operation::Launch(entry, _, range) = launching(&queue, &kernel, request)? else {
+            reject!(CL_INVALID_GLOBAL_WORK_SIZE, "the range has no work-item")
+        };
+        require!(!group.is_null(), CL_INVALID_VALUE, "suggested_local_work_size is null");
+        let chosen = range.group_for(entry.info(), queue.device.facts()).map(|n| n as usize);
+        // SAFETY: the application gives a place for each dimension, and there are 3 at most.
+        unsafe { ptr::copy_nonoverlapping(chosen.as_ptr(), group, dimensions as usize) };
+        Ok(())
+    })
 }
 
 /// A host function with its own copy of its arguments.

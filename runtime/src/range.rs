@@ -20,8 +20,13 @@ pub struct NdRange {
 }
 
 impl NdRange {
+    /// The size of group that a launch uses.
+    pub fn group_for(&self, kernel: &KernelInfo, facts: &Facts) -> [u32; 3] {
+        self.group.or(kernel.required_group_size).unwrap_or_else(|| self.choose_group(facts))
+    }
+
     pub(crate) fn grid(&self, kernel: &KernelInfo, facts: &Facts) -> Grid {
-        let group = self.group.or(kernel.required_group_size).unwrap_or_else(|| self.choose_group(facts));
+        let group = self.group_for(kernel, facts);
         Grid {
             dimensions: self.dimensions,
             offset: self.offset,

@@ -20,6 +20,8 @@ pub struct Facts {
     pub name: String,
     /// The maker's PCI ID.
     pub vendor_id: u32,
+    /// What tells it from other devices, in every process. A GPU's is the one that its maker's tools show.
+    pub uuid: [u8; 16],
     /// CPU or GPU.
     pub kind: DeviceKind,
     /// The code that it runs.

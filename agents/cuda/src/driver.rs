@@ -136,6 +136,7 @@ driver! {
     error_name = cuGetErrorName(Code, *mut *const c_char);
     device_count = cuDeviceGetCount(*mut c_int);
     device_name = cuDeviceGetName(*mut c_char, c_int, c_int);
+    device_uuid = cuDeviceGetUuid_v2(*mut [u8; 16], c_int);
     device_memory = cuDeviceTotalMem_v2(*mut usize, c_int);
     device_attribute = cuDeviceGetAttribute(*mut c_int, Attribute, c_int);
     can_access_peer = cuDeviceCanAccessPeer(*mut c_int, c_int, c_int);

@@ -103,13 +103,14 @@ impl Cuda {
         }
         let mut name = [0u8; 256];
         // SAFETY: as above, and the length is the buffer's.
-        let memory: usize = unsafe {
+        let (memory, uuid): (usize, _) = unsafe {
             call!(cuda, device_name(name.as_mut_ptr().cast(), name.len() as c_int, ordinal))?;
-            call!(cuda, device_memory(out, ordinal))?
+            (call!(cuda, device_memory(out, ordinal))?, call!(cuda, device_uuid(out, ordinal))?)
         };
         let facts = Facts {
             name: module::c_string(&name).to_string_lossy().into(),
             vendor_id: 0x10de,
+            uuid,
             kind: DeviceKind::Gpu,
             target: Target::Nvidia { sm },
             compute_units: get(Attribute::Multiprocessors)?,

@@ -22,6 +22,7 @@ pub(crate) fn gather() -> Facts {
             Some("AuthenticAMD") => 0x1022,
             _ => 0x13b5,
         },
+        uuid: uuid(field("vendor_id").unwrap_or_default(), ["cpu family", "model\t", "stepping"].map(field)),
         kind: DeviceKind::Cpu,
         target: Target::Host,
         compute_units: os::cores() as u32,
@@ -40,6 +41,14 @@ pub(crate) fn gather() -> Facts {
         lanes: 16,
         vector_bytes: vector_bytes(),
     }
+}
+
+/// A processor has no serial number, so this is its maker's name, and then its family, model and stepping.
+fn uuid(maker: &str, signature: [Option<&str>; 3]) -> [u8; 16] {
+    let mut uuid = [0; 16];
+    uuid.iter_mut().zip(maker.bytes()).for_each(|(place, byte)| *place = byte);
+    uuid[13..].copy_from_slice(&signature.map(|part| part.and_then(|text| text.parse().ok()).unwrap_or(0)));
+    uuid
 }
 
 fn number(path: &str) -> Option<u64> {

@@ -104,6 +104,7 @@ fn node(hsa: &Hsa, index: usize, agent: hsa_agent_t, hosts: &[HostNode]) -> Resu
     let facts = Facts {
         name: if product.is_empty() { processor.clone() } else { format!("{product} ({processor})") },
         vendor_id: AMD_PCI_ID,
+        uuid: uuid(hsa, agent)?,
         kind: DeviceKind::Gpu,
         target: Target::Amd { processor },
         compute_units: number(hsa, agent, HSA_AMD_AGENT_INFO_COMPUTE_UNIT_COUNT)?,
@@ -122,6 +123,18 @@ fn node(hsa: &Hsa, index: usize, agent: hsa_agent_t, hosts: &[HostNode]) -> Resu
     };
     let profile = number(hsa, agent, HSA_AGENT_INFO_PROFILE)?;
     Ok(Node { index, agent, profile, device_pool: global.handle, host: *host, facts })
+}
+
+/// The 16 digits that follow `GPU-` in ROCr's name for it. A GPU without them is known by its PCI address.
+fn uuid(hsa: &Hsa, agent: hsa_agent_t) -> Result<[u8; 16]> {
+    let name = text(hsa, agent, HSA_AMD_AGENT_INFO_UUID)?;
+    if let Some(digits) = name.strip_prefix("GPU-").and_then(|digits| digits.as_bytes().try_into().ok()) {
+        return Ok(digits);
+    }
+    let (domain, place) =
+        (number(hsa, agent, HSA_AMD_AGENT_INFO_DOMAIN)?, number(hsa, agent, HSA_AMD_AGENT_INFO_BDFID)?);
+    let address = [domain, place >> 8 & 0xff, place >> 3 & 31, place & 7].map(u32::to_le_bytes);
+    Ok(std::array::from_fn(|at| address[at / 4][at % 4]))
 }
 
 fn pools(hsa: &Hsa, agent: hsa_agent_t) -> Result<Vec<PoolInfo>> {
@@ -171,7 +184,7 @@ fn number(hsa: &Hsa, agent: hsa_agent_t, attribute: u32) -> Result<u32> {
 }
 
 fn text(hsa: &Hsa, agent: hsa_agent_t, attribute: u32) -> Result<String> {
-    // SAFETY: this module passes only names, which take 64 bytes.
+    // SAFETY: this module passes only names, which take 64 bytes at most.
     let name: [u8; 64] = unsafe { query!(hsa.hsa_agent_get_info(agent, attribute)) }?;
     let end = name.iter().position(|&byte| byte == 0).unwrap_or(name.len());
     Ok(String::from_utf8_lossy(&name[..end]).trim().to_owned())

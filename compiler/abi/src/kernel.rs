@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::Target;
+
 /// A program compiled for one target.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct DeviceCode {
@@ -40,6 +42,26 @@ pub struct KernelInfo {
     pub prints: bool,
     /// The text of `CL_KERNEL_ATTRIBUTES`.
     pub attributes: String,
+    /// The work-items in a full sub-group, a power of two. See [`Self::sub_group_size_in`].
+    pub sub_group_size: u32,
+    /// The sub-groups that each group must have. Only SPIR-V can ask for that.
+    pub required_sub_groups: Option<u32>,
+}
+
+impl KernelInfo {
+    /// The size of the sub-groups when the kernel is enqueued with this size of `group`.
+    ///
+    /// Only a group's last sub-group may be smaller, and the CPU's lanes never span two rows. So there,
+    /// each work-item is alone in a group that has several rows and does not fill the lanes with them.
+    pub fn sub_group_size_in(&self, group: [u64; 3], target: &Target) -> u32 {
+        let ragged = group[1..] != [1, 1] && !group[0].is_multiple_of(self.sub_group_size.into());
+        if ragged && matches!(target, Target::Host | Target::HostBaseline) { 1 } else { self.sub_group_size }
+    }
+
+    /// How many of those such a group has.
+    pub fn sub_groups_in(&self, group: [u64; 3], target: &Target) -> u64 {
+        group.into_iter().fold(1, u64::saturating_mul).div_ceil(self.sub_group_size_in(group, target).into())
+    }
 }
 
 /// One argument of a kernel.

@@ -40,3 +40,17 @@ pub enum Target {
         processor: String,
     },
 }
+
+impl Target {
+    /// Whether code for it computes the dot product of four bytes with an instruction made for that.
+    pub fn has_dot_products(&self) -> bool {
+        match self {
+            Self::Host | Self::HostBaseline => false,
+            Self::Nvidia { sm } => *sm >= 61,
+            Self::Amd { processor } => {
+                !["gfx900", "gfx902", "gfx904", "gfx909", "gfx90c", "gfx1010", "gfx1013"]
+                    .contains(&&**processor)
+            }
+        }
+    }
+}

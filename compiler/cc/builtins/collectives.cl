@@ -1,44 +1,54 @@
-// The work-group collective functions. They meet in local memory, where each work-item has a slot.
+// The work-group collective functions. Each sub-group combines its own values, and they meet in local memory.
 
 #include "target.h"
 
 #pragma OPENCL EXTENSION cl_khr_fp16 : enable
 
-// The slots that one work-item scans. It is odd, so that neighbours use different memory banks.
-#define RUN 33
-
-static inline uint group_size(void) { return get_local_size(0) * get_local_size(1) * get_local_size(2); }
-
 #define ADD(a, b) (a + b)
 
-// Gives the total of the first `count` work-items' values. Each run of slots is scanned by itself,
-// and then the runs' last slots are scanned, which leaves any total in at most two parts.
-#define SCANS(T, name, combine, identity) \
-    BUILTIN static T total_##name(T x, uint count) { \
-        local T *slots = __ochre_group_slots(); \
-        uint me = get_local_linear_id(), size = group_size(); \
-        slots[me] = x; \
+// `total_of` gives the total of the first `count` sub-groups, from the `own` total in the last lane of each.
+// The first sub-group scans those into a second array, so that the next call need not wait for this one's
+// readers.
+#define SCANS(T, name, combine) \
+    BUILTIN static T total_of_##name(T own, uint count) { \
+        uint all = get_num_sub_groups(), lane = __ochre_lane(); \
+        local T *totals = __ochre_group_slots(), *scanned = (local T *)((local ulong *)totals + all); \
+        if (lane == get_sub_group_size() - 1) \
+            totals[get_sub_group_id()] = own; \
         __ochre_barrier(); \
-        for (uint i = me * RUN + 1; i < size && i < (me + 1) * RUN; i++) \
-            slots[i] = combine(slots[i - 1], slots[i]); \
+        if (get_sub_group_id() == 0) { \
+            T carried = 0; \
+            _Pragma("nounroll") for (uint first = 0; first < all; first += __ochre_lanes()) { \
+                T total = sub_group_scan_inclusive_##name(first + lane < all ? totals[first + lane] : 0); \
+                total = first ? combine(carried, total) : total; \
+                if (first + lane < all) \
+                    scanned[first + lane] = total; \
+                carried = sub_group_broadcast(total, __ochre_lanes() - 1); \
+            } \
+        } \
         __ochre_barrier(); \
-        for (uint i = 2 * RUN - 1; me == 0 && i < size; i += RUN) \
-            slots[i] = combine(slots[i - RUN], slots[i]); \
-        __ochre_barrier(); \
-        T total = count ? slots[count - 1] : identity; \
-        if (count > RUN && count % RUN) \
-            total = combine(slots[count - count % RUN - 1], total); \
-        __ochre_barrier(); \
-        return total; \
+        return count ? scanned[count - 1] : 0; \
     } \
-    BUILTIN T work_group_reduce_##name(T x) { return total_##name(x, group_size()); } \
-    BUILTIN T work_group_scan_exclusive_##name(T x) { return total_##name(x, get_local_linear_id()); } \
-    BUILTIN T work_group_scan_inclusive_##name(T x) { return total_##name(x, get_local_linear_id() + 1); }
+    BUILTIN static T after_earlier_##name(T prefix, T inclusive) { \
+        T earlier = total_of_##name(inclusive, get_sub_group_id()); \
+        return get_sub_group_id() ? combine(earlier, prefix) : prefix; \
+    } \
+    BUILTIN T work_group_reduce_##name(T x) { \
+        return total_of_##name(sub_group_reduce_##name(x), get_num_sub_groups()); \
+    } \
+    BUILTIN T work_group_scan_inclusive_##name(T x) { \
+        T prefix = sub_group_scan_inclusive_##name(x); \
+        return after_earlier_##name(prefix, prefix); \
+    } \
+    BUILTIN T work_group_scan_exclusive_##name(T x) { \
+        T prefix = sub_group_scan_exclusive_##name(x); \
+        return after_earlier_##name(prefix, combine(prefix, x)); \
+    }
 
-#define COLLECTIVES(T, lesser, greater, lowest, highest) \
-    SCANS(T, add, ADD, 0) \
-    SCANS(T, min, lesser, highest) \
-    SCANS(T, max, greater, lowest) \
+#define COLLECTIVES(T, lesser, greater) \
+    SCANS(T, add, ADD) \
+    SCANS(T, min, lesser) \
+    SCANS(T, max, greater) \
     BUILTIN T work_group_broadcast(T value, size_t x, size_t y, size_t z) { \
         local T *slot = __ochre_group_slots(); \
         if (get_local_id(0) == x && get_local_id(1) == y && get_local_id(2) == z) \
@@ -51,14 +61,13 @@ static inline uint group_size(void) { return get_local_size(0) * get_local_size(
     BUILTIN T work_group_broadcast(T value, size_t x, size_t y) { return work_group_broadcast(value, x, y, 0); } \
     BUILTIN T work_group_broadcast(T value, size_t x) { return work_group_broadcast(value, x, 0, 0); }
 
-#define INTEGER(T, lowest, highest) \
-    COLLECTIVES(T, __builtin_elementwise_min, __builtin_elementwise_max, lowest, highest)
-#define REAL(T) COLLECTIVES(T, __builtin_elementwise_minnum, __builtin_elementwise_maxnum, -INFINITY, INFINITY)
+#define INTEGER(T) COLLECTIVES(T, __builtin_elementwise_min, __builtin_elementwise_max)
+#define REAL(T) COLLECTIVES(T, __builtin_elementwise_minnum, __builtin_elementwise_maxnum)
 
-INTEGER(int, INT_MIN, INT_MAX)
-INTEGER(uint, 0, UINT_MAX)
-INTEGER(long, LONG_MIN, LONG_MAX)
-INTEGER(ulong, 0, ULONG_MAX)
+INTEGER(int)
+INTEGER(uint)
+INTEGER(long)
+INTEGER(ulong)
 REAL(half)
 REAL(float)
 REAL(double)

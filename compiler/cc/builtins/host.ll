@@ -17,6 +17,6 @@ define float @__ochre_cos(float %x) { unreachable }
 define float @__ochre_exp2(float %x) { unreachable }
 define float @__ochre_log2(float %x) { unreachable }
 
-@group_slots = internal addrspace(3) global [1024 x i64] undef, align 8
+@group_slots = internal addrspace(3) global [2048 x i64] undef, align 8
 
 define ptr addrspace(3) @__ochre_group_slots() { ret ptr addrspace(3) @group_slots }

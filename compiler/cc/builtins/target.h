@@ -1,6 +1,6 @@
 // What each target provides to the built-in library.
 //
-// `nvidia.ll` and `amd.ll` define these, and on the CPU the work-group passes replace their calls.
+// The `.ll` files define these, and on the CPU the work-group passes replace the calls of the rest.
 
 #define CONST __attribute__((const))
 #define BUILTIN __attribute__((overloadable, always_inline))
@@ -30,7 +30,7 @@ CONST ulong __ochre_item_x(void);
 
 void __ochre_barrier(void);
 
-// Local memory for the collective functions: 8 bytes for each work-item of the largest group.
+// Local memory for the collective functions: 16 bytes for each sub-group that a group can have.
 CONST local void *__ochre_group_slots(void);
 
 // Where a generic pointer points.
@@ -39,8 +39,12 @@ CONST bool __ochre_is_local(const void *), __ochre_is_private(const void *);
 // These order memory accesses for the work-item's own group, and for the whole device.
 void __ochre_group_fence(void), __ochre_device_fence(void);
 
+static inline bool leaves_group(memory_scope scope) {
+    return scope > memory_scope_work_group && scope != memory_scope_sub_group;
+}
+
 static inline void fence_for(memory_scope scope) {
-    scope <= memory_scope_work_group ? __ochre_group_fence() : __ochre_device_fence();
+    leaves_group(scope) ? __ochre_device_fence() : __ochre_group_fence();
 }
 
 // Whether multiplying 24 bits is faster than multiplying 32.
@@ -49,3 +53,50 @@ CONST bool __ochre_has_mul24(void);
 // Whether the four approximations below are instructions.
 CONST bool __ochre_has_approximations(void);
 CONST float __ochre_sin(float), __ochre_cos(float), __ochre_exp2(float), __ochre_log2(float);
+
+// Whether an atomic addition of floats flushes denormals.
+CONST bool __ochre_atomic_add_flushes(void);
+
+// Whether the dot products below are instructions. They multiply the bytes of two words: signed ones,
+// unsigned ones, or unsigned by signed.
+CONST bool __ochre_has_dot_products(void);
+CONST uint __ochre_dot_ss(uint, uint), __ochre_dot_uu(uint, uint), __ochre_dot_us(uint, uint);
+
+// Sub-groups. A group's work-items fill lanes in the order of their linear IDs.
+
+// The lanes of each sub-group in this group, a power of two up to 64, and the caller's own.
+CONST uint __ochre_lanes(void), __ochre_lane(void);
+
+// The lanes in a group of the enqueued size. On the CPU, a smaller group at the range's edge may have fewer.
+CONST uint __ochre_enqueued_lanes(void);
+
+// A bit for each lane that makes this call.
+ulong __ochre_running(void);
+
+// In the calls below, `members` has a bit for each lane that makes the call, and may have more for lanes
+// without a work-item. A target whose lanes can drift apart waits for them, and the others ignore it.
+
+// A bit for each lane that makes this call with a true `vote`.
+ulong __ochre_ballot(ulong members, bool vote);
+
+// The `word` of another lane, whose number is taken modulo the lanes. An absent lane gives any value.
+uint __ochre_shuffle(ulong members, uint word, uint lane);
+uint __ochre_shuffle_xor(ulong members, uint word, uint mask);
+
+// Waits for the whole sub-group, and orders its memory accesses.
+void __ochre_lane_barrier(void);
+
+// Whether one instruction reduces a word from each member.
+typedef enum {
+    SUM,
+    LEAST,
+    GREATEST,
+    LEAST_UNSIGNED,
+    GREATEST_UNSIGNED,
+    AND,
+    OR,
+    XOR,
+    NO_REDUCTION
+} Reduction;
+CONST bool __ochre_has_reductions(void);
+uint __ochre_reduce(ulong members, uint word, Reduction);

@@ -37,7 +37,7 @@ BUILTIN void barrier(cl_mem_fence_flags flags) { __ochre_barrier(); }
 BUILTIN void work_group_barrier(cl_mem_fence_flags flags) { __ochre_barrier(); }
 
 BUILTIN void work_group_barrier(cl_mem_fence_flags flags, memory_scope scope) {
-    if (scope > memory_scope_work_group)
+    if (leaves_group(scope))
         __ochre_device_fence();
     __ochre_barrier();
 }

@@ -24,14 +24,9 @@ fn programs_come_only_from_source_and_binaries() {
 }
 
 #[test]
-fn there_are_no_sub_devices_sub_groups_or_queues_on_the_device() {
+fn there_are_no_sub_devices_or_queues_on_the_device() {
     let rig = Rig::new();
     let equally = [CL_DEVICE_PARTITION_EQUALLY as isize, 1, 0];
     gives!(CL_INVALID_VALUE, clCreateSubDevices(rig.device, equally.as_ptr(), 0, null_mut(), &mut 0));
-    let kernel = rig.kernel(ADD);
-    unanswered!(
-        CL_INVALID_OPERATION,
-        clGetKernelSubGroupInfo(*kernel, rig.device, CL_KERNEL_MAX_NUM_SUB_GROUPS, 0, null())
-    );
     gives!(CL_INVALID_OPERATION, clSetDefaultDeviceCommandQueue(*rig.context, rig.device, *rig.queue));
 }

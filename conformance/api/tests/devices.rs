@@ -69,7 +69,13 @@ fn limits_meet_the_full_profile() {
 }
 
 /// How the names start of the extensions that add nothing to the language.
-const API_ONLY: &[&str] = &["cl_khr_command_buffer", "cl_khr_icd", "cl_khr_image2d_from_buffer"];
+const API_ONLY: &[&str] = &[
+    "cl_khr_command_buffer",
+    "cl_khr_device_uuid",
+    "cl_khr_icd",
+    "cl_khr_image2d_from_buffer",
+    "cl_khr_suggested_local_work_size",
+];
 
 #[test]
 fn kernels_see_each_reported_extension_and_feature() {
@@ -80,6 +86,16 @@ fn kernels_see_each_reported_extension_and_feature() {
     let rig = Rig::new();
     let source = format!("kernel void k(global int *p) {{ *p = {}; }}", names.join(" + "));
     assert_eq!(rig.result(&rig.build(rig.source(&source), "-cl-std=CL3.0")), names.len() as i32);
+}
+
+#[test]
+fn devices_have_their_own_uuids_and_share_the_drivers() {
+    let uuids = |name| {
+        let each = devices().into_iter().map(|device| ask!(clGetDeviceInfo(device, name)).get::<u128>());
+        each.filter(|&uuid| uuid != 0).collect::<std::collections::HashSet<_>>().len()
+    };
+    assert_eq!([uuids(CL_DEVICE_UUID), uuids(CL_DRIVER_UUID)], [devices().len(), 1]);
+    assert_eq!(device_info(CL_DEVICE_LUID_VALID).get::<cl_bool>(), CL_FALSE);
 }
 
 #[test]

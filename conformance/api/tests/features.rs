@@ -37,6 +37,44 @@ fn atomics_take_every_order_and_scope() {
 }
 
 #[test]
+fn floating_point_atomics_count_every_item() {
+    let rig = Rig::new();
+    let source = "#pragma OPENCL EXTENSION cl_khr_fp16 : enable
+        kernel void k(global double *p) {
+            local atomic_TYPE shared[3];
+            global atomic_TYPE *sums = (global atomic_TYPE *)&p[8];
+            int me = get_local_id(0);
+            if (me < 3) atomic_store(&shared[me], (TYPE)20);
+            barrier(CLK_LOCAL_MEM_FENCE);
+            for (int space = 0; space < 2; space++) {
+                atomic_TYPE *any = space ? (atomic_TYPE *)&sums[2] : (atomic_TYPE *)&shared[2];
+                atomic_fetch_sub_explicit(any, (TYPE)0.5f, memory_order_relaxed);
+            }
+            atomic_fetch_add(&sums[0], (TYPE)me);
+            atomic_fetch_max(&sums[1], me == 7 ? (TYPE)NAN : (TYPE)me);
+            atomic_fetch_add(&shared[0], (TYPE)2);
+            atomic_fetch_min(&shared[1], (TYPE)(5 - me));
+            barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
+            if (me < 3) p[me] = atomic_exchange(&sums[me], (TYPE)0), p[3 + me] = atomic_load(&shared[me]);
+        }";
+    for kind in ["half", "float", "double"] {
+        let found =
+            rig.run(&kernel_of(&program(&rig, &source.replace("TYPE", kind))), &[0_f64; 11], &[40], &[40]);
+        assert_eq!(found[..6], [780.0, 39.0, -20.0, 100.0, -34.0, 0.0], "{kind}");
+    }
+}
+
+#[test]
+fn an_atomic_sum_keeps_denormals() {
+    let rig = Rig::new();
+    let source = "kernel void k(global atomic_float *p) {
+        atomic_fetch_add(&p[0], as_float(3));
+        atomic_fetch_add(&p[1], 0.0f);
+    }";
+    assert_eq!(rig.run(&kernel_of(&program(&rig, source)), &[1_u32, 5], &[200], &[50]), [601, 5]);
+}
+
+#[test]
 fn the_last_group_to_release_a_counter_sees_what_the_others_wrote() {
     let rig = Rig::new();
     let source = "kernel void k(global uint *p) {

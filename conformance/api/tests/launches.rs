@@ -177,3 +177,41 @@ fn a_native_kernel_runs_between_kernels_on_a_copy_of_its_arguments() {
     refused!(CL_INVALID_VALUE, clEnqueueNativeKernel(queue, Some(scale), block, 12, 1, &*buffer, &place));
     refused!(CL_INVALID_MEM_OBJECT, clEnqueueNativeKernel(queue, Some(scale), block, 16, 1, &queue, &place));
 }
+
+extension_functions! {
+    clGetKernelSuggestedLocalWorkSizeKHR(
+        queue: cl_command_queue, kernel: cl_kernel, dimensions: cl_uint, offset: *const usize, size: *const usize,
+        group: *mut usize
+    ) -> cl_int;
+}
+
+#[test]
+fn the_suggested_group_is_the_one_that_a_launch_gets() {
+    let rig = Rig::new();
+    let source = "kernel void k(global ulong *p) { for (int d = 0; d < 3; d++) p[d] = get_local_size(d); }";
+    let (free, bound) =
+        (rig.kernel(source), rig.kernel(&format!("__attribute__((reqd_work_group_size(5, 1, 1))) {source}")));
+    let suggest = |kernel: &Owned, size: &[usize], group: *mut usize| {
+        call!(clGetKernelSuggestedLocalWorkSizeKHR(
+            *rig.queue,
+            **kernel,
+            size.len() as _,
+            null(),
+            size.as_ptr(),
+            group
+        ))
+    };
+    assert_eq!(suggest(&free, &[8], &mut 0), CL_INVALID_KERNEL_ARGS);
+    let buffer = rig.buffer(&[0_usize; 3]);
+    for (kernel, size) in
+        [(&free, &[4000][..]), (&free, &[1009]), (&free, &[24, 50]), (&free, &[4, 6, 10]), (&bound, &[40])]
+    {
+        let mut group = [1; 3];
+        assert_eq!(suggest(kernel.set(0, *buffer), size, group.as_mut_ptr()), CL_SUCCESS);
+        rig.launch(kernel, size, &[]);
+        assert_eq!(rig.read::<usize>(&buffer), group, "{size:?}");
+    }
+    assert_eq!(suggest(&free, &[8], null_mut()), CL_INVALID_VALUE);
+    assert_eq!(suggest(&free, &[0], &mut 0), CL_INVALID_GLOBAL_WORK_SIZE);
+    assert_eq!(suggest(&free, &[1; 4], &mut 0), CL_INVALID_WORK_DIMENSION);
+}

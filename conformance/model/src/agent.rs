@@ -102,6 +102,7 @@ impl ModelAgent {
         let facts = Facts {
             name: format!("model {gpu}"),
             vendor_id: 0,
+            uuid: [gpu as u8; 16],
             kind: DeviceKind::Gpu,
             target: Target::HostBaseline,
             compute_units: 4,

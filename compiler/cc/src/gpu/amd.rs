@@ -1,6 +1,6 @@
 //! Code objects for AMD GPUs.
 
-use ochre_abi::{AMD_PROCESSORS, DeviceCode};
+use ochre_abi::{AMD_PROCESSORS, DeviceCode, Target};
 use ochre_compiler::support::MAX_AMD_GROUP_SIZE;
 
 use super::{Convention, OPTIMIZE, build_entries, code_object, largest_group, prepare, stack_slots};
@@ -24,7 +24,14 @@ pub fn generate(module: Module, processor: &str, listing: &mut Listing) -> Resul
         return Err(format!("error: the AMD processor {processor} is not supported\n"));
     }
     let machine = Machine::new("amdgcn-amd-amdhsa", processor, "");
-    let mut program = prepare(module, include_str!("../../builtins/amd.ll"))?;
+    let mut primitives =
+        vec![include_str!("../../builtins/amd.ll"), include_str!("../../builtins/amd_lanes.ll")];
+    if (Target::Amd { processor: processor.to_owned() }).has_dot_products() {
+        primitives.push(include_str!("../../builtins/amd_dot.ll"));
+    }
+    // Later processors can also run wavefronts of 64, but LLVM makes those of 32.
+    let lanes = if processor.starts_with("gfx9") { 64 } else { 32 };
+    let mut program = prepare(module, &primitives, lanes)?;
     // With no calls left, only stack slots need a new address space, and the stack has a fixed size.
     module
         .functions()
@@ -53,7 +60,7 @@ pub fn generate(module: Module, processor: &str, listing: &mut Listing) -> Resul
         let (local, private) = code_object::segment_sizes(&object, &kernel.info.symbol).map_err(fault)?;
         (kernel.info.static_local, kernel.info.private_size) = (local, private.into());
     }
-    Ok(program.finish(code_object::link(&object).map_err(fault)?))
+    program.finish(code_object::link(&object).map_err(fault)?)
 }
 
 fn holds_local_pointer(ty: Type) -> bool {

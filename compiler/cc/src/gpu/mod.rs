@@ -8,7 +8,7 @@ pub mod nvidia;
 use ochre_abi::{ArgKind, Implicit, LOCAL_ALIGN};
 
 use crate::llvm::{Builder, Machine, Module, Opcode, Place, Value};
-use crate::program::{BLOCK_ALIGN, IMPLICIT, Kernel, Program, calls, library, space};
+use crate::program::{BLOCK_ALIGN, IMPLICIT, Kernel, PRIMITIVE, Program, calls, library, space};
 
 /// The primitives that every GPU defines alike.
 const PRIMITIVES: &str = include_str!("../../builtins/gpu.ll");
@@ -29,10 +29,13 @@ struct Convention {
     device_scope: &'static str,
 }
 
-/// Makes the whole program, with a family's own `primitives`.
-fn prepare(module: Module, primitives: &str) -> Result<Program, String> {
+/// Makes the whole program, with a family's own `primitives` and sub-groups of `lanes`.
+fn prepare(module: Module, primitives: &[&str], lanes: u32) -> Result<Program, String> {
     let ambiguous = null::is_ambiguous(module);
-    let program = Program::new(module, &[PRIMITIVES, primitives])?;
+    let counts = ["lanes", "enqueued_lanes"]
+        .map(|name| format!("define i32 @{PRIMITIVE}{name}() {{ ret i32 {lanes} }}\n"));
+    let mut program = Program::new(module, &[&[PRIMITIVES], primitives, &[&counts.concat()]].concat())?;
+    program.kernels.iter_mut().for_each(|kernel| kernel.info.sub_group_size = lanes);
     library::link_late(module, library::PIXELS)?;
     if ambiguous {
         null::move_aside(module);

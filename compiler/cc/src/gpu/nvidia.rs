@@ -1,6 +1,6 @@
 //! PTX for NVIDIA GPUs.
 
-use ochre_abi::DeviceCode;
+use ochre_abi::{DeviceCode, Target};
 use ochre_compiler::support::{MAX_GROUP_SIZE, OLDEST_NVIDIA_SM};
 
 use super::{Convention, OPTIMIZE, build_entries, largest_group, prepare};
@@ -9,7 +9,9 @@ use crate::llvm::{Builder, Linkage, Machine, Module, Opcode, Value};
 use crate::program::{PTX_KERNEL, calls, space};
 
 /// The driver compiles PTX for any later GPU, and OpenCL C needs nothing that came after these.
-const GENERATIONS: [u32; 5] = [OLDEST_NVIDIA_SM, 70, 75, 80, 90];
+const GENERATIONS: [u32; 6] = [OLDEST_NVIDIA_SM, 61, 70, 75, 80, 90];
+
+const WARP: u32 = 32;
 
 const CONVENTION: Convention = Convention {
     number: PTX_KERNEL,
@@ -23,8 +25,18 @@ pub fn generate(module: Module, sm: u32, listing: &mut Listing) -> Result<Device
     let generation = GENERATIONS.into_iter().rfind(|&generation| generation <= sm);
     let generation =
         generation.ok_or_else(|| format!("error: sm_{sm} is older than sm_{OLDEST_NVIDIA_SM}\n"))?;
-    let machine = Machine::new("nvptx64-nvidia-cuda", &format!("sm_{generation}"), "");
-    let mut program = prepare(module, include_str!("../../builtins/nvidia.ll"))?;
+    // LLVM takes the oldest PTX that has the generation, which for the first few lacks `activemask`.
+    let version = if generation < 75 { "+ptx63" } else { "" };
+    let machine = Machine::new("nvptx64-nvidia-cuda", &format!("sm_{generation}"), version);
+    let mut primitives =
+        vec![include_str!("../../builtins/nvidia.ll"), include_str!("../../builtins/nvidia_lanes.ll")];
+    if (Target::Nvidia { sm }).has_dot_products() {
+        primitives.push(include_str!("../../builtins/nvidia_dot.ll"));
+    }
+    if generation >= 80 {
+        primitives.push(include_str!("../../builtins/nvidia_reduce.ll"));
+    }
+    let mut program = prepare(module, &primitives, WARP)?;
     machine.adopt(module);
     let entries = build_entries(&machine, &program, &CONVENTION);
     for (kernel, entry) in program.kernels.iter().zip(&entries) {
@@ -54,7 +66,7 @@ pub fn generate(module: Module, sm: u32, listing: &mut Listing) -> Result<Device
     move_constants_to_global(module);
     machine.run(module, "function(instcombine<no-verify-fixpoint>)");
     listing.take(&machine, module)?;
-    Ok(program.finish(machine.assembly(module)?))
+    program.finish(machine.assembly(module)?)
 }
 
 /// Makes every `constant` pointer a global address. PTX's own constant space cannot hold buffers.

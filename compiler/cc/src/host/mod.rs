@@ -39,7 +39,8 @@ pub fn generate(module: Module, features: &str, listing: &mut Listing) -> Result
     let machine = Machine::new(TRIPLE, "x86-64", features);
     machine.record_stack_sizes();
     safety::guard_divisions(module);
-    let mut program = Program::new(module, &[include_str!("../../builtins/host.ll")])?;
+    let primitives = [include_str!("../../builtins/host.ll"), include_str!("../../builtins/single_lane.ll")];
+    let mut program = Program::new(module, &primitives)?;
     let optimized: Vec<_> =
         program.kernels.iter().map(|k| k.function.metadata(UNOPTIMIZED).is_none()).collect();
     machine.adopt(module);
@@ -77,7 +78,7 @@ pub fn generate(module: Module, features: &str, listing: &mut Listing) -> Result
     // What could not be loaded fails the build, where there is a log to say why.
     ochre_loader::Image::load(&image).map_err(|error| format!("error: {error}\n"))?;
     stack::measure(&image, &mut program.kernels).map_err(|error| format!("error: bad object: {error}\n"))?;
-    Ok(program.finish(image))
+    program.finish(image)
 }
 
 /// The bytes in a vector register.

@@ -3,7 +3,7 @@
 use llvm_sys::LLVMTypeKind::{LLVMDoubleTypeKind, LLVMFloatTypeKind, LLVMHalfTypeKind};
 use ochre_abi::{Access, ArgInfo, ArgKind, ImageArgument, ImageType, Implicit, KernelInfo};
 
-use super::{Kernel, space};
+use super::{Kernel, calls, space};
 use crate::llvm::{Place, Type, Value};
 
 /// No argument is aligned further in the block, since no GPU aligns the block itself further.
@@ -35,14 +35,24 @@ pub fn describe(function: Value) -> Result<Kernel, String> {
         required_group_size: group_size(function, "reqd_work_group_size"),
         uniform_groups: function.is_set("uniform-work-group-size"),
         attributes: attributes(function),
+        sub_group_size: 1,
+        required_sub_groups: number(function, "ochre.sub_groups"),
         ..KernelInfo::default()
     };
-    Ok(Kernel { function, info, locals: Vec::new(), has_variables: false })
+    Ok(Kernel {
+        function,
+        info,
+        required_lanes: required_lanes(function)?,
+        locals: Vec::new(),
+        has_variables: false,
+    })
 }
 
 /// A name that every assembler takes, and that no library function has.
 fn symbol(name: &str) -> String {
-    let spell = |c: char| if c.is_ascii() { c.to_string() } else { format!("${:x}$", u32::from(c)) };
+    let spell = |c: char| {
+        if c.is_ascii_alphanumeric() || c == '_' { c.to_string() } else { format!("${:x}$", u32::from(c)) }
+    };
     format!("ochre_{}", name.chars().map(spell).collect::<String>())
 }
 
@@ -107,6 +117,18 @@ fn argument(function: Value, index: u32) -> ArgInfo {
         is_restrict: qualifiers.contains("restrict"),
         is_volatile: qualifiers.contains("volatile"),
     }
+}
+
+fn number(function: Value, key: &str) -> Option<u32> {
+    Some(function.metadata(key)?.first()?.signed_value() as u32)
+}
+
+/// The size of sub-group that a kernel asks for, unless it has no way to tell what it gets.
+fn required_lanes(function: Value) -> Result<Option<u32>, String> {
+    let Some(lanes) = number(function, "intel_reqd_sub_group_size") else { return Ok(None) };
+    let is_sub_group_function =
+        |global: &Value| global.is_declaration() && global.name().contains("sub_group");
+    Ok(calls::reachable(function)?.iter().any(is_sub_group_function).then_some(lanes))
 }
 
 fn group_size(function: Value, key: &str) -> Option<[u32; 3]> {

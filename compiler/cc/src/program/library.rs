@@ -16,15 +16,22 @@ type Offers = fn(&str) -> bool;
 
 /// An earlier library's definition wins. The small and common come first, since opening a library
 /// takes time in proportion to its size.
-static LIBRARIES: [(Offers, &[u8]); 7] = [
+static LIBRARIES: &[(Offers, &[u8])] = &[
     (|_| true, built!("workitem")),
     (|symbol| takes_image(symbol) || symbol == "__translate_sampler_initializer", built!("images")),
+    (is_float_atomic, built!("float_atomics")),
     (|symbol| calls::source_name(symbol).starts_with("atom"), built!("atomics")),
     (|symbol| calls::source_name(symbol).starts_with("work_group_"), built!("collectives")),
+    (combines_lanes, built!("sub_group_arithmetic")),
+    (|symbol| symbol.contains("sub_group"), built!("sub_groups")),
+    (is_dot_or_bit_field, built!("integers")),
     (computes_with_halves, built!("halves")),
     (|_| true, built!("maths")),
     (|_| true, include_bytes!(env!("OCHRE_LIBCLC"))),
 ];
+
+/// Stands in for the optional instructions that a target's own primitives leave out.
+static LACKING: &str = include_str!("../../builtins/lacking.ll");
 
 /// The functions of `builtins/pixels.h`.
 pub static PIXELS: &[u8] = built!("pixels");
@@ -37,13 +44,30 @@ pub fn takes_image(symbol: &str) -> bool {
     symbol.contains("ocl_image")
 }
 
+fn is_float_atomic(symbol: &str) -> bool {
+    let fetches = calls::source_name(symbol).starts_with("atomic_fetch_");
+    symbol.contains("_AtomicDh") || fetches && ["_Atomicf", "_Atomicd"].iter().any(|ty| symbol.contains(ty))
+}
+
+fn combines_lanes(symbol: &str) -> bool {
+    symbol.contains("sub_group") && (symbol.contains("_reduce_") || symbol.contains("_scan_"))
+}
+
+fn is_dot_or_bit_field(symbol: &str) -> bool {
+    let name = calls::source_name(symbol);
+    // These two are `dot` of a `char4` and of a `uchar4`.
+    ["_Z3dotDv4_c", "_Z3dotDv4_h"].iter().any(|start| symbol.starts_with(start))
+        || ["dot_", "bitfield_", "bit_reverse"].iter().any(|start| name.starts_with(start))
+}
+
 fn computes_with_halves(symbol: &str) -> bool {
     let name = calls::source_name(symbol);
     // `Dh` is how a symbol spells `half`. `vload_half` and its kin only store them.
     name == "nan" || name.starts_with("convert_half") || symbol.contains("Dh") && !name.contains("_half")
 }
 
-/// Brings in the built-in functions that `module` calls, and then the target's `primitives`.
+/// Brings in the built-in functions that `module` calls, and then the target's `primitives`. There
+/// too an earlier definition wins, and a text that the program has no use for is not parsed.
 pub fn link(module: Module, primitives: &[&str]) -> Result<(), String> {
     let cx = module.context();
     let own: HashSet<_> = module.functions().into_iter().filter(|f| !f.is_declaration()).collect();
@@ -60,8 +84,10 @@ pub fn link(module: Module, primitives: &[&str]) -> Result<(), String> {
             link_one(module, library)?;
         }
     }
-    for text in primitives {
-        link_one(module, cx.parse(text))?;
+    for text in primitives.iter().chain([&LACKING]) {
+        if undefined(module).any(|name| name.starts_with(PRIMITIVE) && text.contains(&format!("@{name}("))) {
+            link_one(module, cx.parse(text))?;
+        }
     }
     module.functions().into_iter().filter(|function| !own.contains(function)).for_each(repair);
     Ok(())
@@ -88,9 +114,13 @@ fn declares(module: Module, start: &str) -> bool {
     module.functions().into_iter().any(|f| f.is_declaration() && f.name().starts_with(start))
 }
 
+fn undefined(module: Module) -> impl Iterator<Item = String> {
+    module.functions().into_iter().filter(|f| f.is_declaration() && f.is_used()).map(Value::name)
+}
+
+/// The functions that only a library can define.
 fn missing(module: Module) -> impl Iterator<Item = String> {
-    let names = module.functions().into_iter().filter(|f| f.is_declaration() && f.is_used()).map(Value::name);
-    names.filter(|name| {
+    undefined(module).filter(|name| {
         !name.starts_with("llvm.") && (!name.starts_with(PRIMITIVE) || name == super::printf::PRINT)
     })
 }

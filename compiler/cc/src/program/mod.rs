@@ -45,6 +45,8 @@ pub struct Program {
 pub struct Kernel {
     pub function: Value,
     pub info: KernelInfo,
+    /// The size of sub-group that its results depend on.
+    pub required_lanes: Option<u32>,
     /// The `local` variables that it can reach.
     pub locals: Vec<Value>,
     /// Whether it can reach a variable in global memory.
@@ -76,9 +78,17 @@ impl Program {
         Ok(Self { module, kernels, strings, variable_size })
     }
 
-    pub fn finish(self, image: Vec<u8>) -> DeviceCode {
+    pub fn finish(self, image: Vec<u8>) -> Result<DeviceCode, String> {
+        for Kernel { info: KernelInfo { name, sub_group_size, .. }, required_lanes, .. } in &self.kernels {
+            if let Some(lanes) = required_lanes.filter(|lanes| lanes != sub_group_size) {
+                return Err(format!(
+                    "error: kernel '{name}' requires sub-groups of {lanes}, but on this device it has those of \
+                     {sub_group_size}\n"
+                ));
+            }
+        }
         let kernels = self.kernels.into_iter().map(|kernel| kernel.info).collect();
-        DeviceCode { image, kernels, strings: self.strings, variable_size: self.variable_size }
+        Ok(DeviceCode { image, kernels, strings: self.strings, variable_size: self.variable_size })
     }
 }
 

@@ -1,4 +1,4 @@
-//! What OpenCL 3.0 adds to `cl-sys`, which ends before it.
+//! What OpenCL 3.0 and 3.1 add to `cl-sys`, which ends before them.
 
 use std::ffi::c_void;
 
@@ -8,6 +8,9 @@ pub const CL_PLATFORM_NUMERIC_VERSION: cl_uint = 0x0906;
 pub const CL_PLATFORM_EXTENSIONS_WITH_VERSION: cl_uint = 0x0907;
 pub const CL_DEVICE_EXTENSIONS_WITH_VERSION: cl_uint = 0x1060;
 pub const CL_DEVICE_NON_UNIFORM_WORK_GROUP_SUPPORT: cl_uint = 0x1065;
+pub const CL_DEVICE_UUID: cl_uint = 0x106a;
+pub const CL_DRIVER_UUID: cl_uint = 0x106b;
+pub const CL_DEVICE_LUID_VALID: cl_uint = 0x106c;
 pub const CL_DEVICE_OPENCL_C_FEATURES: cl_uint = 0x106f;
 pub const CL_DEVICE_PIPE_SUPPORT: cl_uint = 0x1071;
 pub const CL_QUEUE_PROPERTIES_ARRAY: cl_uint = 0x1098;

@@ -1,0 +1,73 @@
+//! The integer functions of OpenCL C 3.1, which older versions have as extensions.
+
+use crate::support::*;
+
+#[test]
+fn dot_products_take_each_mix_of_signs_and_saturate() {
+    let rig = Rig::new();
+    let source = "kernel void k(global uint *p) {
+        p += 8 * get_global_id(0);
+        uint a = p[0], b = p[1], sum = p[2];
+        p[0] = dot(as_uchar4(a), as_uchar4(b));
+        p[1] = dot_4x8packed_ss_int(a, b);
+        p[2] = dot(as_uchar4(a), as_char4(b));
+        p[3] = dot_4x8packed_su_int(a, b);
+        p[4] = dot_acc_sat_4x8packed_uu_uint(a, b, sum);
+        p[5] = dot_acc_sat(as_char4(a), as_char4(b), (int)sum);
+        p[6] = dot_acc_sat_4x8packed_us_int(a, b, sum);
+        p[7] = dot_acc_sat(as_char4(a), as_uchar4(b), (int)sum);
+    }";
+    let mut random = fastrand::Rng::with_seed(1);
+    let sums = [0, u32::MAX - 9, i32::MAX as u32 - 9, i32::MIN as u32 + 9];
+    let mut word =
+        |item: usize| [0x8080_8080, u32::MAX, 0x7f7f_7f7f].get(item).copied().unwrap_or(random.u32(..));
+    let rows: Vec<_> =
+        (0..100).map(|item| [word(item % 10), word(item / 10), sums[item % 4], 0, 0, 0, 0, 0]).collect();
+    let expected = rows.iter().map(|&[a, b, sum, ..]| {
+        let bytes = |word: u32, signed| {
+            word.to_le_bytes().map(|n| if signed { i32::from(n as i8) } else { n.into() })
+        };
+        let [uu, ss, us, su] = [(false, false), (true, true), (false, true), (true, false)]
+            .map(|(p, q)| bytes(a, p).iter().zip(bytes(b, q)).map(|(a, b)| a * b).sum::<i32>());
+        let plus = |product: i32| product.saturating_add(sum as i32);
+        [uu, ss, us, su, sum.saturating_add(uu as u32) as i32, plus(ss), plus(us), plus(su)].map(|n| n as u32)
+    });
+    let kernel = kernel_of(&rig.build(rig.source(source), "-cl-std=CL3.0"));
+    same(&rig.run(&kernel, &rows, &[100], &[]), &expected.collect::<Vec<_>>());
+}
+
+#[test]
+fn bit_fields_may_be_empty_or_whole() {
+    const BASE: u64 = 0x9e37_79b9_7f4a_7c95;
+    let rig = Rig::new();
+    let source = "kernel void k(global ulong *p) {
+        p += 4 * get_global_id(0);
+        T base = (T)(PART)p[0];
+        uint offset = p[1], count = p[2];
+        p[0] = bitfield_insert(base, (T)~base, offset, count)LAST;
+        p[1] = bitfield_extract_signed(base, offset, count)LAST;
+        p[2] = bitfield_extract_unsigned(base, offset, count)LAST;
+        p[3] = bit_reverse(base)LAST;
+    }";
+    for (part, width, last, bits) in
+        [("uchar", "", "", 8), ("ushort", "3", ".z", 16), ("uint", "", "", 32), ("ulong", "2", ".y", 64)]
+    {
+        let options = format!("-cl-std=CL3.0 -DT={part}{width} -DPART={part} -DLAST={last}");
+        let kernel = kernel_of(&rig.build(rig.source(source), &options));
+        let ones = |count: u64| ((1_u128 << count) - 1) as u64;
+        let base = BASE & ones(bits);
+        let rows: Vec<_> =
+            (0..=bits).flat_map(|at| (0..=bits - at).map(move |count| [base, at, count, 0])).collect();
+        let expected = rows.iter().map(|&[_, offset, count, _]| {
+            let field = base.unbounded_shr(offset as u32) & ones(count);
+            let sign = if count > 0 && field >> (count - 1) == 1 { !ones(count) } else { 0 };
+            [
+                base ^ (field ^ !base & ones(count)).unbounded_shl(offset as u32),
+                field | sign,
+                field,
+                base.reverse_bits() >> (64 - bits),
+            ]
+        });
+        same(&rig.run(&kernel, &rows, &[rows.len()], &[]), &expected.collect::<Vec<_>>());
+    }
+}
