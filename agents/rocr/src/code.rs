@@ -22,12 +22,10 @@ pub(crate) struct AmdKernel {
 impl Kernel for AmdKernel {}
 
 impl AmdKernel {
+    /// Whole words, since an atomic operation on a half takes the word around it.
     pub fn local_bytes(&self, dynamic: u32) -> u32 {
-        if dynamic == 0 {
-            self.static_local
-        } else {
-            self.static_local.next_multiple_of(LOCAL_ALIGN as u32).saturating_add(dynamic)
-        }
+        let align = if dynamic == 0 { 4 } else { LOCAL_ALIGN as u32 };
+        self.static_local.next_multiple_of(align).saturating_add(dynamic.next_multiple_of(4))
     }
 }
 
