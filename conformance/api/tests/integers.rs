@@ -32,8 +32,7 @@ fn dot_products_take_each_mix_of_signs_and_saturate() {
         let plus = |product: i32| product.saturating_add(sum as i32);
         [uu, ss, us, su, sum.saturating_add(uu as u32) as i32, plus(ss), plus(us), plus(su)].map(|n| n as u32)
     });
-    let kernel = kernel_of(&rig.build(rig.source(source), "-cl-std=CL3.0"));
-    same(&rig.run(&kernel, &rows, &[100], &[]), &expected.collect::<Vec<_>>());
+    same(&rig.run(&rig.kernel(source), &rows, &[100], &[]), &expected.collect::<Vec<_>>());
 }
 
 #[test]
@@ -70,4 +69,34 @@ fn bit_fields_may_be_empty_or_whole() {
         });
         same(&rig.run(&kernel, &rows, &[rows.len()], &[]), &expected.collect::<Vec<_>>());
     }
+}
+
+#[test]
+fn an_older_program_keeps_its_own_use_of_an_added_name() {
+    let rig = Rig::new();
+    for own in [
+        "constant int bit_reverse[] = {0, 2, 1, 3};\n#define VALUE bit_reverse[1]",
+        "int bit_reverse(uint x) { return x >> 1 | (x & 1) << 1; }\n#define VALUE bit_reverse(1)",
+        "uint bit_reverse(uint x) { return x >> 1 | (x & 1) << 1; }\n#define VALUE bit_reverse(1)",
+        "size_t get_sub_group_size(void) { return 2; }\n#define VALUE get_sub_group_size()",
+    ] {
+        for options in ["", "-cl-std=CL3.0"] {
+            let source = format!("{own}\nkernel void k(global int *p) {{ *p = VALUE; }}");
+            assert_eq!(rig.result(&rig.build(rig.source(&source), options)), 2, "{own}");
+        }
+    }
+}
+
+#[test]
+fn a_saturated_conversion_makes_nan_zero() {
+    let rig = Rig::new();
+    let kernel = rig.kernel(
+        "#pragma OPENCL EXTENSION cl_khr_fp16 : enable
+         kernel void k(global int *p) {
+             float x = as_float(*p);
+             *p = convert_char_sat(x) | convert_int_sat_rte(x) | convert_ushort2_sat((float2)x).y
+                 | (convert_long_sat((double)x) != 0) | (convert_ulong_sat(x) != 0) | convert_short_sat((half)x);
+         }",
+    );
+    assert_eq!(rig.run(&kernel, &[f32::NAN.to_bits()], &[1], &[]), [0]);
 }

@@ -127,7 +127,8 @@ fn printf_has_written_when_the_kernel_completes() {
         let rig = Rig::new();
         let kernel = rig.kernel(
             r#"kernel void k(float x) {
-                   printf("%d: %s %5.2f %#lx %v2hd 100%%\n", (int)get_global_id(0), "text", x, 1ul << 40, (short2)(-1, 2));
+                   printf("%d: %s %5.2f %#lx %v2hd %zx %td 100%%\n", (int)get_global_id(0), "text", x, 1ul << 40,
+                          (short2)(-1, 2), (size_t)1 << 32, (ptrdiff_t)-5000000000);
                }"#,
         );
         launch_after(&rig.queue, kernel.set(0, 1.5_f32), 3, &[]).wait();
@@ -136,5 +137,8 @@ fn printf_has_written_when_the_kernel_completes() {
     let mut lines: Vec<_> = printed.out.lines().collect();
     assert_eq!(lines.pop(), Some("done"));
     lines.sort();
-    assert_eq!(lines, [0, 1, 2].map(|item| format!("{item}: text  1.50 0x10000000000 -1,2 100%")));
+    assert_eq!(
+        lines,
+        [0, 1, 2].map(|item| format!("{item}: text  1.50 0x10000000000 -1,2 100000000 -5000000000 100%"))
+    );
 }

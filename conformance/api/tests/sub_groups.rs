@@ -320,6 +320,18 @@ fn a_barrier_orders_one_sub_group_while_the_others_go_their_own_way() {
 }
 
 #[test]
+fn opencl_c_1_2_has_the_extensions_too() {
+    let rig = Rig::new();
+    let kernel = rig.kernel(
+        "kernel void k(global int *p) {
+             int part = sub_group_reduce_add(cl_khr_subgroup_non_uniform_vote * (int)get_global_id(0));
+             if (sub_group_elect()) atomic_add(p, part);
+         }",
+    );
+    assert_eq!(rig.run(&kernel, &[0], &[300], &[100]), [299 * 150]);
+}
+
+#[test]
 fn a_kernel_that_depends_on_an_impossible_size_is_not_built() {
     let rig = Rig::new();
     let source =

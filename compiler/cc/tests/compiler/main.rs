@@ -4,6 +4,7 @@ mod builds;
 mod cpu;
 mod gpu;
 mod images;
+mod instructions;
 mod lanes;
 mod launch;
 mod maths;
