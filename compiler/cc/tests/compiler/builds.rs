@@ -97,8 +97,8 @@ fn macros_describe_the_language_and_no_vendor() {
         #error
         #endif
         #define VALUE 1000 * __OPENCL_VERSION__ + __OPENCL_C_VERSION__\n";
-    assert_eq!(stored(build(&format!("{checks}{STORE}"), "")), 300_120);
-    assert_eq!(stored(build(&format!("{checks}{STORE}"), "-cl-std=CL3.0")), 300_300);
+    assert_eq!(stored(build(&format!("{checks}{STORE}"), "")), 310_120);
+    assert_eq!(stored(build(&format!("{checks}{STORE}"), "-cl-std=CL3.0")), 310_300);
 }
 
 #[test]
