@@ -3,7 +3,8 @@
 BUILD_PACKAGES := $(file < packaging/build-packages) ocl-icd-opencl-dev
 RUN_PACKAGES := clinfo
 PYOPENCL := python3-pyopencl python3-mako
-TEST_PACKAGES := clinfo clpeak hashcat $(PYOPENCL) libhsa-runtime-dev \
+API_TEST_PACKAGES := spirv-tools
+TEST_PACKAGES := $(API_TEST_PACKAGES) clinfo clpeak hashcat $(PYOPENCL) libhsa-runtime-dev \
 	piglit clblast-tests libclfft-dev libboost-dev python3-opencv
 LINT_PACKAGES := clang-format-22 shellcheck python3-venv
 PYTHON_LINTERS := ruff==0.14.10 mypy==1.19.1 hatchling==1.28.0
@@ -71,12 +72,13 @@ test-packages: deb wheel
 # The API tests and PyOpenCL on the first AMD GPU. They fail if there is none.
 test-amd: export OCHRE_DEVICES := amd
 test-amd: build
-	@$(NEED) $(PYOPENCL)
+	@$(NEED) $(API_TEST_PACKAGES) $(PYOPENCL)
 	cargo test --locked --package ochre-api-tests
 	$(OCHRE) run -- $(UNITTEST) conformance/apps/test_pyopencl.py
 
 # Leaves the API tests in target/release/ochre-api-tests, to be carried to a machine without cargo.
 api-tests: build
+	@$(NEED) $(API_TEST_PACKAGES)
 	cp "$$(cargo test --release --locked --package ochre-api-tests --no-run --message-format json \
 		| sed -n 's/.*"executable":"\([^"]*\)".*/\1/p')" $(TARGET)/release/ochre-api-tests
 

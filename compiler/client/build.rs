@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::{fs, io};
 
 const ABI: &str = "../abi/src";
-const MESSAGES: [&str; 3] = ["src/options.rs", "src/printf/mod.rs", "src/protocol.rs"];
+const MESSAGES: [&str; 4] = ["src/il/mod.rs", "src/options.rs", "src/printf/mod.rs", "src/protocol.rs"];
 
 fn main() -> io::Result<()> {
     println!("cargo::rerun-if-changed={ABI}");

@@ -61,6 +61,7 @@ SUITES = [
     dimensions(3, 1 << 5),
     *map(plain, ["atomics", "printf", "commonfns", "geometrics", "relationals", "vectors"]),
     *map(plain, ["generic_address_space", "non_uniform_work_group", "workgroups"]),
+    *map(plain, ["subgroups", "spirv_new"]),
     # These build a program for each type, order, scope and address space: about 2,500 for a subtest.
     plain("c11_atomics", f"{C11_ATOMICS} -noGlobalVariables -noGenericAddressSpace"),
     Suite("c11_atomics_spaces", "c11_atomics/test_c11_atomics", tuple(C11_ATOMICS.split()), "atomic_[eils]*"),

@@ -101,8 +101,9 @@ fn text(options: &Text) -> Result<String> {
     Ok(options.string().unwrap_or_default())
 }
 
-fn header(program: &Handle<Program>, name: &Text) -> Result<Header> {
+fn header(context: &Ref<Context>, program: &Handle<Program>, name: &Text) -> Result<Header> {
     let program = program.get()?;
+    context::same(context, &program.context, "a header")?;
     let Some(name) = name.string() else { reject!(CL_INVALID_VALUE, "a header's name is null") };
     let Some(source) = program.runtime.source() else {
         reject!(CL_INVALID_OPERATION, "header {name} has no source")
@@ -134,8 +135,13 @@ pub unsafe extern "C" fn compile(
         let program = program.get()?;
         data.needs(&callback)?;
         let devices = choose(&devices, &program.devices)?;
-        let headers = headers.optional(CL_INVALID_VALUE)?.iter().zip(names.optional(CL_INVALID_VALUE)?);
-        let headers: Vec<_> = headers.map(|(program, name)| header(program, name)).collect::<Result<_>>()?;
+        // With SPIR-V, the lists of headers are not even checked.
+        let headers = if program.runtime.il().is_some() {
+            Vec::new()
+        } else {
+            let headers = headers.optional(CL_INVALID_VALUE)?.iter().zip(names.optional(CL_INVALID_VALUE)?);
+            headers.map(|(text, name)| header(&program.context, text, name)).collect::<Result<_>>()?
+        };
         let outcome = program.runtime.compile(compiler(), &devices, &headers, &text(&options)?);
         COMPILE.end(outcome, program.handle(), callback, data)
     })

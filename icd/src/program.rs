@@ -191,7 +191,10 @@ impl Query for Program {
             CL_PROGRAM_NUM_DEVICES => out.put::<cl_uint>(program.devices.len() as cl_uint),
             CL_PROGRAM_DEVICES => out.handles(&program.devices),
             CL_PROGRAM_SOURCE => out.text(program.runtime.source().unwrap_or_default()),
-            CL_PROGRAM_IL => out.list::<u8>(&[]),
+            CL_PROGRAM_IL => match program.runtime.il() {
+                Some(il) => out.list::<u32>(il.lock().words()),
+                None => out.list::<u32>(&[]),
+            },
             CL_PROGRAM_BINARY_SIZES => {
                 let sizes =
                     program.binaries().map(|binary| binary.map_or(0, |binary| binary.to_bytes().len()));

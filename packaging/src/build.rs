@@ -9,6 +9,7 @@ use anyhow::{Context, Result, ensure};
 use ochre_abi::{AMD_PROCESSORS, ArgKind, KernelInfo, OLDEST_NVIDIA_SM, Target};
 use ochre_compiler::limits::SOURCE_SIZE;
 use ochre_compiler::options::quote;
+use ochre_compiler::protocol::Input;
 use ochre_compiler::{Compiler, Form, Output};
 use serde_json::{Value, json};
 
@@ -20,6 +21,7 @@ Examples:
   ochre build kernel.cl -D N=16 --options -cl-std=CL3.0
   ochre build kernel.cl --target sm_90 --emit asm
   ochre build kernel.cl --target gfx1100 --emit binary -o kernel.bin
+  ochre build kernel.spv --emit portable-ir
 
 The build log goes to standard error. The exit status is 1 if the build fails.";
 
@@ -27,7 +29,7 @@ The build log goes to standard error. The exit status is 1 if the build fails.";
 #[derive(clap::Args)]
 #[command(after_help = MORE)]
 pub struct Arguments {
-    /// The OpenCL C source, or - for standard input
+    /// The OpenCL C source or the SPIR-V module, or - for standard input
     file: PathBuf,
     /// host (this CPU), baseline (any x86-64 CPU), or a GPU such as sm_90 or gfx1030
     #[arg(short, long, default_value = "host", value_parser = target)]
@@ -115,9 +117,9 @@ impl Arguments {
     }
 
     fn build(&self, compiler: &Compiler, source: &[u8]) -> ochre_compiler::Result<Built> {
-        let options = self.build_options();
+        let input = || Input::file(source, &self.build_options());
         let list = |form| {
-            let listing = compiler.list(source, &options, &self.target, form)?;
+            let listing = compiler.list(input()?, &self.target, form)?;
             Ok(Built { log: listing.log, kernels: None, emitted: Some(listing.text.into_bytes()) })
         };
         match self.emit {
@@ -125,7 +127,7 @@ impl Arguments {
             Some(Emit::Ir) => list(Form::Ir),
             Some(Emit::Asm) => list(Form::Assembly),
             Some(Emit::Binary) | None => {
-                let Output { binary, code, log } = compiler.build(source, &options, &self.target)?;
+                let Output { binary, code, log } = compiler.build_input(input()?, &self.target)?;
                 let kernels = code.map(|code| code.kernels.clone());
                 Ok(Built { log, kernels, emitted: self.emit.map(|_| binary.to_bytes().to_vec()) })
             }

@@ -3,7 +3,9 @@
 use std::sync::Arc;
 
 use ochre_agent::os;
+use ochre_compiler::il::Il;
 use ochre_compiler::options::LinkOptions;
+use ochre_compiler::protocol::Input;
 use ochre_compiler::{Binary, BinaryKind, Compiler, Header, Output};
 use ochre_sync::Mutex;
 
@@ -47,11 +49,17 @@ impl Build {
     }
 }
 
-/// Source or binaries for a list of devices. Methods name a device by its place in that list.
+/// Source, SPIR-V or binaries for a list of devices. Methods name a device by its place in that list.
 pub struct Program {
     devices: Vec<Arc<Device>>,
-    source: Option<Vec<u8>>,
+    origin: Origin,
     state: Mutex<State>,
+}
+
+enum Origin {
+    Source(Vec<u8>),
+    Il(Mutex<Il>),
+    Binaries,
 }
 
 struct State {
@@ -64,22 +72,33 @@ impl Program {
     /// A program of OpenCL C.
     pub fn from_source(devices: Vec<Arc<Device>>, source: Vec<u8>) -> Arc<Self> {
         let builds = vec![Build::default(); devices.len()];
-        Self::new(devices, Some(source), builds)
+        Self::new(devices, Origin::Source(source), builds)
+    }
+
+    /// A program of SPIR-V.
+    pub fn from_il(devices: Vec<Arc<Device>>, il: Il) -> Arc<Self> {
+        let builds = vec![Build::default(); devices.len()];
+        Self::new(devices, Origin::Il(Mutex::new(il)), builds)
     }
 
     /// A program of one binary for each device. A device without one is waiting for [`Self::link`].
     pub fn from_binaries(devices: Vec<Arc<Device>>, binaries: Vec<Option<Binary>>) -> Arc<Self> {
         let builds = binaries.into_iter().map(|binary| Build { binary, ..Build::default() });
-        Self::new(devices, None, builds.collect())
+        Self::new(devices, Origin::Binaries, builds.collect())
     }
 
-    fn new(devices: Vec<Arc<Device>>, source: Option<Vec<u8>>, builds: Vec<Build>) -> Arc<Self> {
-        Arc::new(Self { devices, source, state: Mutex::new(State { builds, attachments: 0 }) })
+    fn new(devices: Vec<Arc<Device>>, origin: Origin, builds: Vec<Build>) -> Arc<Self> {
+        Arc::new(Self { devices, origin, state: Mutex::new(State { builds, attachments: 0 }) })
     }
 
     /// The source, if the program was made from some.
     pub fn source(&self) -> Option<&[u8]> {
-        self.source.as_deref()
+        if let Origin::Source(source) = &self.origin { Some(source) } else { None }
+    }
+
+    /// The SPIR-V, if the program was made from some. A build takes the constants that it has then.
+    pub fn il(&self) -> Option<&Mutex<Il>> {
+        if let Origin::Il(il) = &self.origin { Some(il) } else { None }
     }
 
     /// What the program is on one device just now.
@@ -87,23 +106,32 @@ impl Program {
         self.state.lock().builds[device].clone()
     }
 
-    /// Makes executables of the source or the binaries.
+    /// Makes executables of the source, the SPIR-V or the binaries.
     pub fn build(&self, compiler: &Compiler, devices: &[usize], options: &str) -> Result<()> {
-        let binaries = devices.iter().filter_map(|&device| self.on(device).binary);
-        need_room(self.source().map_or_else(|| size_of_binaries(binaries), <[u8]>::len) + options.len())?;
-        self.attempt(devices, options, |device| {
-            let target = &self.devices[device].facts().target;
-            match (&self.source, self.on(device).binary) {
-                (Some(source), _) => Ok(compiler.build(source, options, target)?),
-                (None, Some(binary)) => Ok(compiler.build_binary(&binary, options, target)?),
-                (None, None) => {
-                    Err(Error::new(ErrorKind::InvalidBinary, "error: the device has no binary\n"))
-                }
+        let target = |device: usize| &self.devices[device].facts().target;
+        match &self.origin {
+            Origin::Source(source) => {
+                need_room(source.len() + options.len())?;
+                self.attempt(devices, options, |device| {
+                    Ok(compiler.build(source, options, target(device))?)
+                })
             }
-        })
+            Origin::Il(il) => {
+                let input = il_input(il, options)?;
+                self.attempt(devices, options, |device| Ok(compiler.build_input(input()?, target(device))?))
+            }
+            Origin::Binaries => {
+                let binaries = devices.iter().filter_map(|&device| self.on(device).binary);
+                need_room(size_of_binaries(binaries) + options.len())?;
+                self.attempt(devices, options, |device| match self.on(device).binary {
+                    Some(binary) => Ok(compiler.build_binary(&binary, options, target(device))?),
+                    None => Err(Error::new(ErrorKind::InvalidBinary, "error: the device has no binary\n")),
+                })
+            }
+        }
     }
 
-    /// Makes objects of the source.
+    /// Makes objects of the source or the SPIR-V.
     pub fn compile(
         &self,
         compiler: &Compiler,
@@ -111,11 +139,18 @@ impl Program {
         headers: &[Header],
         options: &str,
     ) -> Result<()> {
-        let source = self.source().ok_or(Error::new(ErrorKind::NotAllowed, "the program has no source"))?;
-        need_room(
-            headers.iter().fold(source.len() + options.len(), |len, header| len + header.source.len()),
-        )?;
-        self.attempt(devices, options, |_| Ok(compiler.compile(source, headers, options)?))
+        match &self.origin {
+            Origin::Source(source) => {
+                let size_of_headers: usize = headers.iter().map(|header| header.source.len()).sum();
+                need_room(source.len() + size_of_headers + options.len())?;
+                self.attempt(devices, options, |_| Ok(compiler.compile(source, headers, options)?))
+            }
+            Origin::Il(il) => {
+                let input = il_input(il, options)?;
+                self.attempt(devices, options, |_| Ok(compiler.compile_input(input()?)?))
+            }
+            Origin::Binaries => Err(Error::new(ErrorKind::NotAllowed, "the program has no source or SPIR-V")),
+        }
     }
 
     /// Links `inputs[device]` for each device that has any.
@@ -171,8 +206,8 @@ impl Program {
         }
         for &device in devices {
             let build = &mut state.builds[device];
-            // Without source, the binary is all that a later build has to go on.
-            let binary = build.binary.take().filter(|_| self.source.is_none());
+            // For a program of binaries, the binary is all that a later build has to go on.
+            let binary = build.binary.take().filter(|_| matches!(self.origin, Origin::Binaries));
             *build = Build {
                 status: BuildStatus::InProgress,
                 options: options.into(),
@@ -224,6 +259,13 @@ pub fn need_room(input: usize) -> Result<()> {
     let room = input.saturating_mul(COPIES).saturating_add(1 << 20);
     let refusal = || Error::new(ErrorKind::Host, format!("no host memory for a program of {input} bytes"));
     os::has_room(room).then_some(()).ok_or_else(refusal)
+}
+
+/// Gives every device of one call the same module and constants.
+fn il_input(il: &Mutex<Il>, options: &str) -> Result<impl Fn() -> ochre_compiler::Result<Input>> {
+    let il = il.lock().clone();
+    need_room(size_of_val(il.words()) + options.len())?;
+    Ok(move || Input::il(il.clone(), options))
 }
 
 fn size_of_binaries(binaries: impl Iterator<Item = Binary>) -> usize {

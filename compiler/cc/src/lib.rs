@@ -2,9 +2,9 @@
 //!
 //! A job goes through three stages:
 //!
-//! 1. `frontend` turns OpenCL C into *portable IR*: unoptimised LLVM bitcode for the `nvptx64--`
-//!    triple, which passes every type directly and numbers the address spaces as both GPUs do.
-//!    Program binaries store it, and linking happens on it.
+//! 1. `frontend` turns OpenCL C, and `spirv` turns SPIR-V, into *portable IR*: unoptimised LLVM
+//!    bitcode for the `nvptx64--` triple, which passes every type directly and numbers the address
+//!    spaces as both GPUs do. Program binaries store it, and linking happens on it.
 //! 2. `program` describes the kernels, lowers `printf` and links the built-in library.
 //! 3. `host` or `gpu` gives each kernel its entry point and makes the code.
 
@@ -14,6 +14,7 @@ mod host;
 mod listing;
 mod llvm;
 mod program;
+mod spirv;
 
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
@@ -59,6 +60,10 @@ fn run(
             let mut files = frontend::Sources::new(text, headers, directory);
             let module = frontend::compile(session.context(), &mut files, options, log);
             (module.ok_or(Failure::Program)?, files.dependencies(options))
+        }
+        Input::Il { module, options } => {
+            let module = spirv::translate(session.context(), module, options, log);
+            (module.ok_or(Failure::Program)?, Some(Vec::new()))
         }
         Input::Modules(modules) => (link(session, modules, log)?, Some(Vec::new())),
     };

@@ -8,12 +8,12 @@ use std::process::ExitCode;
 use std::{env, fs, thread};
 
 use ochre_abi::Target;
-use ochre_compiler::options::CompileOptions;
 use ochre_compiler::protocol::{Input, Job, Machine, Response, SERVE};
 
 const USAGE: &str = "\
 usage: ochre-cc TARGET SOURCE OUTPUT [BUILD-OPTIONS...]
-TARGET is host, baseline, sm_90 or the like, or gfx1030 or the like.";
+TARGET is host, baseline, sm_90 or the like, or gfx1030 or the like.
+SOURCE is OpenCL C or a SPIR-V module.";
 
 /// Clang and LLVM recurse as deeply as a program's expressions nest.
 const STACK_SIZE: usize = 256 << 20;
@@ -53,10 +53,9 @@ fn build(target: &str, source: &Path, output: &Path, options: &[OsString]) -> Re
         _ => return Err(USAGE.to_owned()),
     };
     let options: Vec<_> = options.iter().map(|word| word.to_string_lossy()).collect();
-    let options = CompileOptions::parse(&options.join(" ")).map_err(|error| error.to_string())?;
-    let text =
+    let bytes =
         fs::read(source).map_err(|error| format!("error: cannot read {}: {error}", source.display()))?;
-    let input = Input::Source { text, headers: Vec::new(), options };
+    let input = Input::file(&bytes, &options.join(" ")).map_err(|error| error.to_string())?;
     let job = Job { input, machine: Some(Machine::new(&target)), listing: None };
     let Response { log, product, .. } = ochre_cc::respond(&job, Some(b"."));
     let code = product.ok().and_then(|product| product.code).ok_or(log)?;

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use ochre_abi::{DeviceCode, Target};
 use xxhash_rust::xxh3::xxh3_128;
 
-use crate::limits::{BINARY_SIZE, SOURCE_SIZE, check_size};
+use crate::limits::{BINARY_SIZE, check_size};
 use crate::options::{CompileOptions, LinkOptions};
 use crate::process::Pool;
 use crate::protocol::{Failure, GREETING, Input, Job, Machine, Request, Response, encode};
@@ -79,13 +79,18 @@ impl Compiler {
 
     /// Builds an executable from source, as `clBuildProgram` does.
     pub fn build(&self, source: &[u8], options: &str, target: &Target) -> Result<Output> {
-        self.run(BinaryKind::Executable, source_input(source, &[], options)?, Some(target))
+        self.build_input(Input::source(source, &[], options)?, target)
     }
 
-    /// Builds source as [`Self::build`] does, and shows one stage of the work.
-    pub fn list(&self, source: &[u8], options: &str, target: &Target, form: Form) -> Result<Listing> {
+    /// Builds an executable from either language.
+    pub fn build_input(&self, input: Input, target: &Target) -> Result<Output> {
+        self.run(BinaryKind::Executable, input, Some(target))
+    }
+
+    /// Builds as [`Self::build_input`] does, and shows one stage of the work.
+    pub fn list(&self, input: Input, target: &Target, form: Form) -> Result<Listing> {
         let machine = (form != Form::PortableIr).then(|| Machine::new(target));
-        let job = Job { input: source_input(source, &[], options)?, machine, listing: Some(form) };
+        let job = Job { input, machine, listing: Some(form) };
         let Response { log, listing, product } = self.ask(self.identity()?, job)?;
         match product {
             Ok(_) => Ok(Listing { text: listing, log }),
@@ -95,7 +100,12 @@ impl Compiler {
 
     /// Compiles source to an object, as `clCompileProgram` does. An object fits every target.
     pub fn compile(&self, source: &[u8], headers: &[Header], options: &str) -> Result<Output> {
-        self.run(BinaryKind::Object, source_input(source, headers, options)?, None)
+        self.compile_input(Input::source(source, headers, options)?)
+    }
+
+    /// Compiles either language to an object.
+    pub fn compile_input(&self, input: Input) -> Result<Output> {
+        self.run(BinaryKind::Object, input, None)
     }
 
     /// Links objects and libraries to an executable or a library, as `clLinkProgram` does.
@@ -172,13 +182,6 @@ impl Compiler {
             Error::Unavailable(format!("error: cannot read {}: {error}\nnote: {note}\n", program.display()))
         })
     }
-}
-
-fn source_input(source: &[u8], headers: &[Header], options: &str) -> Result<Input> {
-    let options = CompileOptions::parse(options)?;
-    let size = source.len() + headers.iter().map(|header| header.source.len()).sum::<usize>();
-    check_size("the source", size, SOURCE_SIZE).map_err(Error::Failed)?;
-    Ok(Input::Source { text: source.to_vec(), headers: headers.to_vec(), options })
 }
 
 /// Names `subject` as the compiler with this identity treats it.

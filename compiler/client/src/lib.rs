@@ -8,6 +8,7 @@ pub mod cache;
 pub mod checksum;
 mod compiler;
 mod error;
+pub mod il;
 pub mod limits;
 pub mod options;
 pub mod printf;

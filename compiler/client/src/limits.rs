@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-/// The most bytes in a program's source and all its headers.
+/// The most bytes in a program's source and all its headers, or in a SPIR-V module.
 pub const SOURCE_SIZE: usize = 64 << 20;
 
 /// The most bytes in the options of one call.

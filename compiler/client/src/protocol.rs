@@ -15,7 +15,9 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_128;
 
-use crate::limits::{MESSAGE_SIZE, SOURCE_SIZE};
+use crate::Error;
+use crate::il::Il;
+use crate::limits::{MESSAGE_SIZE, SOURCE_SIZE, check_size};
 use crate::options::CompileOptions;
 
 /// The first message of `ochre-cc`. The fingerprint tells apart builds between two releases.
@@ -79,8 +81,39 @@ pub enum Input {
         /// The build options.
         options: CompileOptions,
     },
+    /// SPIR-V.
+    Il {
+        /// The module, with its specialization constants.
+        module: Il,
+        /// The build options.
+        options: CompileOptions,
+    },
     /// Modules of portable IR, to be linked.
     Modules(Vec<Vec<u8>>),
+}
+
+impl Input {
+    /// OpenCL C, if it is within the limits and the options are valid.
+    pub fn source(text: &[u8], headers: &[Header], options: &str) -> crate::Result<Self> {
+        let options = CompileOptions::parse(options)?;
+        let size = text.len() + headers.iter().map(|header| header.source.len()).sum::<usize>();
+        check_size("the source", size, SOURCE_SIZE).map_err(Error::Failed)?;
+        Ok(Self::Source { text: text.to_vec(), headers: headers.to_vec(), options })
+    }
+
+    /// SPIR-V, if the options are valid.
+    pub fn il(module: Il, options: &str) -> crate::Result<Self> {
+        Ok(Self::Il { module, options: CompileOptions::parse(options)? })
+    }
+
+    /// The contents of a file of either language.
+    pub fn file(bytes: &[u8], options: &str) -> crate::Result<Self> {
+        if Il::is_in(bytes) {
+            Self::il(Il::new(bytes).map_err(Error::Failed)?, options)
+        } else {
+            Self::source(bytes, &[], options)
+        }
+    }
 }
 
 /// A target, made exact.

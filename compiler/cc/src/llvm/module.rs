@@ -81,6 +81,11 @@ impl Context {
 
     /// Reads textual IR that is known to be good.
     pub fn parse(self, text: &str) -> Module {
+        self.try_parse(text).unwrap_or_else(|error| panic!("{error}"))
+    }
+
+    /// Reads textual IR. The error has a line with the place and the reason, and then the line at fault.
+    pub fn try_parse(self, text: &str) -> Result<Module, String> {
         let (buffer, mut module, mut error) =
             (copy_to_buffer(text.as_bytes()), ptr::null_mut(), ptr::null_mut());
         self.discard_names(false);
@@ -88,9 +93,8 @@ impl Context {
         unsafe {
             let failed = LLVMParseIRInContext2(self.0, buffer, &mut module, &mut error) != 0;
             LLVMDisposeMemoryBuffer(buffer);
-            assert!(!failed, "{}", take_message(error));
+            if failed { Err(take_message(error)) } else { Ok(Module(module)) }
         }
-        Module(module)
     }
 }
 

@@ -5,7 +5,7 @@ use llvm_sys::core::*;
 use llvm_sys::prelude::*;
 
 use super::shim::*;
-use super::{Block, Context, Opcode, Raw, Type, Wrap, array, copy_bytes, list};
+use super::{Block, Context, Opcode, Raw, Type, Wrap, array, copy_bytes, list, take_message};
 
 handle! {
     /// A constant, a global, a parameter or an instruction.
@@ -55,6 +55,12 @@ impl Value {
         // SAFETY: LLVM gives the name's bytes with their count.
         let bytes = unsafe { copy_bytes(LLVMGetValueName2(self.0, &mut length), length) };
         String::from_utf8_lossy(&bytes).into_owned()
+    }
+
+    /// The value as textual IR.
+    pub fn print(self) -> String {
+        // SAFETY: the printer gives a new message.
+        unsafe { take_message(LLVMPrintValueToString(self.0)) }
     }
 
     pub fn set_name(self, name: &str) {

@@ -5,6 +5,7 @@ use std::path::Path;
 use std::sync::LazyLock;
 
 use ochre_abi::{ArgKind, Target};
+use ochre_compiler::protocol::Input;
 use ochre_compiler::{Binary, BinaryKind, Compiler, Config, Error, Form, Header, Output};
 
 use crate::launch::{Argument, Program, Range, buffer, value};
@@ -73,8 +74,9 @@ fn each_stage_of_a_build_can_be_listed() {
         (Target::Amd { processor: "gfx1030".into() }, "amdgcn-", "global_store_dword"),
     ] {
         let source = format!("#warning careful\n{STORE}");
+        let input = || Input::source(source.as_bytes(), &[], "-DVALUE=1234").unwrap();
         let [portable, ir, assembly] = [Form::PortableIr, Form::Ir, Form::Assembly]
-            .map(|form| COMPILER.list(source.as_bytes(), "-DVALUE=1234", &target, form).unwrap());
+            .map(|form| COMPILER.list(input(), &target, form).unwrap());
         assert!(portable.text.contains("alloca ptr"), "{}", portable.text);
         assert!(ir.text.contains(triple) && ir.text.contains("store i32 1234"), "{}", ir.text);
         assert!(assembly.text.contains(store), "{}", assembly.text);

@@ -1,0 +1,102 @@
+//! What a module says of its IDs before it defines them: names, decorations and entry points.
+
+use std::collections::HashMap;
+
+use ochre_compiler::il::Instruction;
+use spirv::{Decoration, ExecutionMode, FunctionParameterAttribute, LinkageType, Op};
+
+use super::{Id, Result};
+
+/// A decoration or an execution mode: the instruction from its kind on.
+type Notes<'a> = HashMap<Id, Vec<Instruction<'a>>>;
+
+#[derive(Default)]
+pub struct Annotations<'a> {
+    pub entries: Vec<Instruction<'a>>,
+    pub names: HashMap<Id, String>,
+    /// The strings that describe kernels' arguments.
+    pub strings: Vec<String>,
+    decorations: Notes<'a>,
+    modes: Notes<'a>,
+}
+
+impl<'a> Annotations<'a> {
+    /// Takes note of an instruction, and says whether it was an annotation.
+    pub fn read(&mut self, instruction: Instruction<'a>) -> Result<bool> {
+        let target = instruction.word(0);
+        match instruction.op {
+            Op::EntryPoint => self.entries.push(instruction),
+            Op::Name => drop(self.names.insert(target?, instruction.text(1)?)),
+            Op::String => {
+                self.strings
+                    .extend(Some(instruction.text(1)?).filter(|text| text.starts_with("kernel_arg_")));
+            }
+            Op::ExecutionMode | Op::ExecutionModeId => {
+                self.modes.entry(target?).or_default().push(instruction.skip(1));
+            }
+            Op::Decorate => self.decorations.entry(target?).or_default().push(instruction.skip(1)),
+            Op::GroupDecorate => {
+                let group = self.decorations.get(&target?).cloned().unwrap_or_default();
+                for &member in instruction.rest(1) {
+                    self.decorations.entry(member).or_default().extend(&group);
+                }
+            }
+            // These say nothing that changes a kernel.
+            Op::DecorationGroup | Op::DecorateId | Op::DecorateString => {}
+            Op::MemberName | Op::MemberDecorate | Op::MemberDecorateString | Op::GroupMemberDecorate => {}
+            Op::Source | Op::SourceContinued | Op::SourceExtension | Op::ModuleProcessed => {}
+            Op::AliasDomainDeclINTEL | Op::AliasScopeDeclINTEL | Op::AliasScopeListDeclINTEL => {}
+            _ => return Ok(false),
+        }
+        Ok(true)
+    }
+
+    /// The operands of a decoration.
+    pub fn decoration(&self, id: Id, kind: Decoration) -> Option<Instruction<'a>> {
+        find(&self.decorations, id, kind as u32).next()
+    }
+
+    pub fn has(&self, id: Id, kind: Decoration) -> bool {
+        self.decoration(id, kind).is_some()
+    }
+
+    /// The one operand of a decoration.
+    pub fn number(&self, id: Id, kind: Decoration) -> Option<u32> {
+        self.decoration(id, kind)?.word(0).ok()
+    }
+
+    pub fn has_attribute(&self, parameter: Id, attribute: FunctionParameterAttribute) -> bool {
+        let mut attributes = find(&self.decorations, parameter, Decoration::FuncParamAttr as u32);
+        attributes.any(|found| found.operands == [attribute as u32])
+    }
+
+    /// The name by which other modules know a function or a variable, and how they share it.
+    pub fn linkage(&self, id: Id) -> Result<Option<(String, LinkageType)>> {
+        let Some(linkage) = self.decoration(id, Decoration::LinkageAttributes) else { return Ok(None) };
+        let last = linkage.operands.len().saturating_sub(1);
+        Ok(Some((linkage.text(0)?, linkage.choice(last, LinkageType::from_u32)?)))
+    }
+
+    /// A name for what other modules cannot see. No two are the same.
+    pub fn private_name(&self, id: Id) -> String {
+        let name = self.names.get(&id).map_or("", String::as_str);
+        format!("{}${id}", name.replace(|c: char| !c.is_ascii_alphanumeric(), "_"))
+    }
+
+    /// The operands of a function's execution mode.
+    pub fn mode(&self, function: Id, mode: ExecutionMode) -> Option<Instruction<'a>> {
+        find(&self.modes, function, mode as u32).next()
+    }
+
+    /// Whether every kernel that can reach the module's code allows `a * b + c` to be fused.
+    pub fn allows_contraction(&self) -> bool {
+        // Any module may call one that has no kernel.
+        let forbids = |&function| self.mode(function, ExecutionMode::ContractionOff).is_some();
+        !self.entries.is_empty() && !self.modes.keys().any(forbids)
+    }
+}
+
+fn find<'a>(notes: &Notes<'a>, id: Id, kind: u32) -> impl Iterator<Item = Instruction<'a>> {
+    let all = notes.get(&id).into_iter().flatten();
+    all.filter(move |note| note.operands.first() == Some(&kind)).map(|note| note.skip(1))
+}

@@ -1,0 +1,182 @@
+//! What the work-items of a work-group or a sub-group do together.
+
+use spirv::{GroupOperation, Op, Scope};
+
+use super::{Rule, atomics};
+use crate::spirv::body::Step;
+use crate::spirv::code::Value;
+use crate::spirv::library::{Argument, Target};
+use crate::spirv::types::Sign::{self, Signed, Unsigned};
+use crate::spirv::types::{BOOL, I32, I64, Type};
+use crate::spirv::{Result, refuse};
+
+pub fn rule(op: Op) -> Option<Rule> {
+    Some(match op {
+        Op::GroupAsyncCopy => |s| copy(s, &s.scope.pointee(&s.value(1)?.ty)?, 3),
+        Op::UntypedGroupAsyncCopyKHR => |s| copy(s, &of_size(s.value(3)?.integer()?)?, 4),
+        Op::GroupAll => |s| each(s, "all", 1, Signed, none),
+        Op::GroupAny => |s| each(s, "any", 1, Signed, none),
+        Op::GroupBroadcast => |s| each(s, "broadcast", 1, Signed, source),
+        Op::GroupIAdd | Op::GroupFAdd => |s| combine(s, "", "add", Signed),
+        Op::GroupSMin | Op::GroupFMin => |s| combine(s, "", "min", Signed),
+        Op::GroupSMax | Op::GroupFMax => |s| combine(s, "", "max", Signed),
+        Op::GroupUMin => |s| combine(s, "", "min", Unsigned),
+        Op::GroupUMax => |s| combine(s, "", "max", Unsigned),
+
+        Op::GroupNonUniformElect => |s| ask(s, "elect", []),
+        Op::GroupNonUniformAll => |s| each(s, "non_uniform_all", 1, Signed, none),
+        Op::GroupNonUniformAny => |s| each(s, "non_uniform_any", 1, Signed, none),
+        Op::GroupNonUniformAllEqual => all_equal,
+        Op::GroupNonUniformBroadcast => |s| each(s, "non_uniform_broadcast", 1, Signed, source),
+        Op::GroupNonUniformBroadcastFirst => |s| each(s, "broadcast_first", 1, Signed, none),
+        Op::GroupNonUniformShuffle => |s| each(s, "shuffle", 1, Signed, source),
+        Op::GroupNonUniformShuffleXor => |s| each(s, "shuffle_xor", 1, Signed, source),
+        Op::GroupNonUniformShuffleUp => |s| each(s, "shuffle_up", 1, Signed, source),
+        Op::GroupNonUniformShuffleDown => |s| each(s, "shuffle_down", 1, Signed, source),
+        Op::GroupNonUniformRotateKHR => rotate,
+
+        Op::GroupNonUniformBallot => |s| ask(s, "ballot", [word(s, 1)?.signed()]),
+        Op::GroupNonUniformInverseBallot => |s| ask(s, "inverse_ballot", [s.value(1)?.unsigned()]),
+        Op::GroupNonUniformBallotBitExtract => {
+            |s| ask(s, "ballot_bit_extract", [s.value(1)?.unsigned(), word(s, 2)?.unsigned()])
+        }
+        Op::GroupNonUniformBallotBitCount => count_bits,
+        Op::GroupNonUniformBallotFindLSB => |s| ask(s, "ballot_find_lsb", [s.value(1)?.unsigned()]),
+        Op::GroupNonUniformBallotFindMSB => |s| ask(s, "ballot_find_msb", [s.value(1)?.unsigned()]),
+
+        Op::GroupNonUniformIAdd | Op::GroupNonUniformFAdd => |s| combine(s, ACTIVE, "add", Signed),
+        Op::GroupNonUniformIMul | Op::GroupNonUniformFMul => |s| combine(s, ACTIVE, "mul", Signed),
+        Op::GroupNonUniformSMin | Op::GroupNonUniformFMin => |s| combine(s, ACTIVE, "min", Signed),
+        Op::GroupNonUniformSMax | Op::GroupNonUniformFMax => |s| combine(s, ACTIVE, "max", Signed),
+        Op::GroupNonUniformUMin => |s| combine(s, ACTIVE, "min", Unsigned),
+        Op::GroupNonUniformUMax => |s| combine(s, ACTIVE, "max", Unsigned),
+        Op::GroupNonUniformBitwiseAnd => |s| combine(s, ACTIVE, "and", Signed),
+        Op::GroupNonUniformBitwiseOr => |s| combine(s, ACTIVE, "or", Signed),
+        Op::GroupNonUniformBitwiseXor => |s| combine(s, ACTIVE, "xor", Signed),
+        Op::GroupNonUniformLogicalAnd => |s| combine(s, ACTIVE, "logical_and", Signed),
+        Op::GroupNonUniformLogicalOr => |s| combine(s, ACTIVE, "logical_or", Signed),
+        Op::GroupNonUniformLogicalXor => |s| combine(s, ACTIVE, "logical_xor", Signed),
+        _ => return None,
+    })
+}
+
+/// In the names of functions that only the active work-items take part in.
+const ACTIVE: &str = "non_uniform_";
+
+/// Gives the arguments that follow the value.
+type More = fn(&Step) -> Result<Vec<Argument>>;
+
+/// How functions' names start, for the execution scope in the first operand.
+fn group(s: &Step) -> Result<&'static str> {
+    match Scope::from_u32(s.value(0)?.integer()? as u32) {
+        Some(Scope::Workgroup) => Ok("work_group"),
+        Some(Scope::Subgroup) => Ok("sub_group"),
+        _ => refuse!("its scope must be Workgroup or Subgroup"),
+    }
+}
+
+/// An operand, with 32 bits.
+fn word(s: &Step, index: usize) -> Result<Value> {
+    s.code.resize(&s.value(index)?, 32, Unsigned)
+}
+
+fn none(_: &Step) -> Result<Vec<Argument>> {
+    Ok(Vec::new())
+}
+
+/// The work-item that a value comes from.
+fn source(s: &Step) -> Result<Vec<Argument>> {
+    let place = s.code.resize(&s.value(2)?, if group(s)? == "work_group" { 64 } else { 32 }, Unsigned)?;
+    Ok(s.code.components(&place).iter().map(Value::unsigned).collect())
+}
+
+/// Calls one of the group's functions. A Boolean is an `int` to them.
+fn call(s: &Step, name: &str, result: &Type, arguments: impl IntoIterator<Item = Argument>) -> Result<Value> {
+    let name = format!("{}_{name}", group(s)?);
+    if *result == BOOL {
+        return Ok(s.code.is_nonzero(&s.code.builtin(&name, &I32, arguments)?));
+    }
+    s.code.builtin(&name, result, arguments)
+}
+
+fn ask<const N: usize>(s: &Step, name: &str, arguments: [Argument; N]) -> Result<Value> {
+    call(s, name, &s.ty, arguments)
+}
+
+/// The components of an operand, as the group's functions take them.
+fn scalars(s: &Step, index: usize) -> Result<Vec<Value>> {
+    let value = s.value(index)?;
+    Ok(s.code.components(&if *value.ty.scalar() == BOOL { word(s, index)? } else { value }))
+}
+
+/// Calls a function for each component of the operand at `index`.
+fn each(s: &Step, name: &str, index: usize, sign: Sign, more: More) -> Result<Value> {
+    let one = |value: &Value| call(s, name, s.ty.scalar(), [value.with(sign)].into_iter().chain(more(s)?));
+    Ok(s.code.construct(&s.ty, scalars(s, index)?.iter().map(one).collect::<Result<Vec<_>>>()?))
+}
+
+fn combine(s: &Step, kind: &str, operation: &str, sign: Sign) -> Result<Value> {
+    let (name, more): (_, More) = match s.operands.choice(1, GroupOperation::from_u32)? {
+        GroupOperation::Reduce => (format!("{kind}reduce"), none),
+        GroupOperation::InclusiveScan => (format!("{kind}scan_inclusive"), none),
+        GroupOperation::ExclusiveScan => (format!("{kind}scan_exclusive"), none),
+        GroupOperation::ClusteredReduce => ("clustered_reduce".into(), |s| Ok(vec![word(s, 3)?.unsigned()])),
+        other => refuse!("the group operation {other:?} is not supported"),
+    };
+    each(s, &format!("{name}_{operation}"), 2, sign, more)
+}
+
+fn all_equal(s: &Step) -> Result<Value> {
+    scalars(s, 1)?.iter().try_fold(Value::new(&BOOL, true), |so_far, value| {
+        Ok(s.code.binary("and", &so_far, &call(s, "non_uniform_all_equal", &BOOL, [value.signed()])?))
+    })
+}
+
+fn rotate(s: &Step) -> Result<Value> {
+    if s.has(3) {
+        each(s, "clustered_rotate", 1, Signed, |s| Ok(vec![word(s, 2)?.signed(), word(s, 3)?.unsigned()]))
+    } else {
+        each(s, "rotate", 1, Signed, |s| Ok(vec![word(s, 2)?.signed()]))
+    }
+}
+
+fn count_bits(s: &Step) -> Result<Value> {
+    let name = match s.operands.choice(1, GroupOperation::from_u32)? {
+        GroupOperation::Reduce => "ballot_bit_count",
+        GroupOperation::InclusiveScan => "ballot_inclusive_scan",
+        GroupOperation::ExclusiveScan => "ballot_exclusive_scan",
+        other => refuse!("the group operation {other:?} is not supported"),
+    };
+    ask(s, name, [s.value(2)?.unsigned()])
+}
+
+pub fn barrier(s: &Step) -> Result<()> {
+    call(s, "barrier", &Type::Void, [atomics::fence_flags(s, 2)?, atomics::scope(s, 1)?]).map(drop)
+}
+
+/// A type that the library can copy.
+fn of_size(bytes: u64) -> Result<Type> {
+    match bytes {
+        1 | 2 | 4 | 8 => Ok(Type::Int(8 * bytes as u32)),
+        16 | 32 | 64 | 128 => Ok(I64.times(bytes as u32 / 8)),
+        _ => refuse!("elements of {bytes} bytes are not supported"),
+    }
+}
+
+/// The count, the stride and the event are the operands from `count` on.
+fn copy(s: &Step, element: &Type, count: usize) -> Result<Value> {
+    let size = |index| s.code.resize(&s.value(index)?, 64, Unsigned);
+    let arguments = [
+        s.value(1)?.pointing_to(Target::Plain, element, Unsigned),
+        s.value(2)?.pointing_to(Target::Const, element, Unsigned),
+        size(count)?.unsigned(),
+        size(count + 1)?.unsigned(),
+        s.value(count + 2)?.unsigned(),
+    ];
+    s.code.builtin(&format!("async_{}_strided_copy", group(s)?), &s.ty, arguments)
+}
+
+pub fn wait(s: &Step) -> Result<()> {
+    let events = s.value(2)?.pointing_to(Target::Plain, &Type::Event, Signed);
+    s.code.builtin("wait_group_events", &Type::Void, [word(s, 1)?.signed(), events]).map(drop)
+}

@@ -1,0 +1,21 @@
+; The types and constants that every module has.
+%void = OpTypeVoid
+%bool = OpTypeBool
+%char = OpTypeInt 8 0
+%int = OpTypeInt 32 0
+%long = OpTypeInt 64 0
+%float = OpTypeFloat 32
+%int2 = OpTypeVector %int 2
+%int4 = OpTypeVector %int 4
+%words = OpTypePointer CrossWorkgroup %int
+%kernel = OpTypeFunction %void %words
+%n0 = OpConstant %int 0
+%n1 = OpConstant %int 1
+%n2 = OpConstant %int 2
+%n3 = OpConstant %int 3
+%n4 = OpConstant %int 4
+%n5 = OpConstant %int 5
+%n6 = OpConstant %int 6
+%n7 = OpConstant %int 7
+%n8 = OpConstant %int 8
+%n9 = OpConstant %int 9
