@@ -71,10 +71,6 @@ pub const REFUSALS: Slots = refusals! {
     "pipes" => CL_INVALID_OPERATION {
         clCreatePipe(Context, flags, packet_size, packets, properties) -> code;
     }
-    "intermediate language" => CL_INVALID_OPERATION {
-        clCreateProgramWithIL(Context, il, length) -> code;
-        clSetProgramSpecializationConstant(Program, id, size, value);
-    }
     "program-scope destructors" => CL_INVALID_OPERATION {
         clSetProgramReleaseCallback(Program, callback, data);
     }

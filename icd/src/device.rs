@@ -12,7 +12,7 @@ use crate::error::{Result, entry, reject, require};
 use crate::info::{self, Answer, Query};
 use crate::object::{Handle, Kind, Object, Ref};
 use crate::platform::{self, PLATFORM};
-use crate::{command_buffer, image, process, queue, svm};
+use crate::{command_buffer, il, image, process, queue, svm};
 
 /// The alignment of buffers and sub-buffers in bytes: that of `long16`.
 pub const BASE_ALIGN: usize = 128;
@@ -251,6 +251,7 @@ impl Query for Device {
             _ if command_buffer::DEVICE_QUERIES.contains(&name) => {
                 command_buffer::device_info(device, name, out)
             }
+            _ if il::DEVICE_QUERIES.contains(&name) => il::device_info(name, out),
             _ => absent_feature(name, out),
         }
     }
@@ -281,8 +282,8 @@ fn absent_feature(name: cl_device_info, out: Answer) -> Result<()> {
         CL_DEVICE_PARENT_DEVICE => out.put::<cl_device_id>(ptr::null_mut()),
         CL_DEVICE_PARTITION_PROPERTIES => out.put::<cl_device_partition_property>(0),
         CL_DEVICE_PARTITION_TYPE => out.list::<cl_device_partition_property>(&[]),
-        CL_DEVICE_IL_VERSION | CL_DEVICE_BUILT_IN_KERNELS => out.text(""),
-        CL_DEVICE_ILS_WITH_VERSION | CL_DEVICE_BUILT_IN_KERNELS_WITH_VERSION => out.names_with_versions([]),
+        CL_DEVICE_BUILT_IN_KERNELS => out.text(""),
+        CL_DEVICE_BUILT_IN_KERNELS_WITH_VERSION => out.names_with_versions([]),
         _ => info::unknown(name),
     }
 }

@@ -17,7 +17,7 @@ use crate::program::Program;
 use crate::queue::Queue;
 use crate::sampler::Sampler;
 use crate::{
-    absent, build, command, context, device, event, image, kernel, launch, loader, map, memory, platform,
+    absent, build, command, context, device, event, il, image, kernel, launch, loader, map, memory, platform,
     program, queue, sampler, sub_group, svm, transfer,
 };
 
@@ -177,6 +177,8 @@ const ENTRIES: Slots = table! {
     clSetKernelExecInfo: svm::set_reach,
 
     clCreateProgramWithSource: program::create_with_source,
+    clCreateProgramWithIL: il::create_program,
+    clSetProgramSpecializationConstant: il::set_constant,
     clCreateProgramWithBinary: program::create_with_binary,
     clCreateProgramWithBuiltInKernels: program::create_with_built_in_kernels,
     clRetainProgram: retain::<Program>,

@@ -22,6 +22,7 @@ mod dispatch;
 mod error;
 mod event;
 mod heap;
+mod il;
 mod image;
 mod info;
 mod kernel;

@@ -12,7 +12,7 @@ use crate::device::Device;
 use crate::error::{Result, entry, require};
 use crate::info::{self, Answer};
 use crate::object::{Handle, Kind, Object, Ref};
-use crate::{command_buffer, launch, loader, process, tool};
+use crate::{command_buffer, il, launch, loader, process, tool};
 
 pub const NAME: &str = "Ochre";
 pub const PROFILE: &str = "FULL_PROFILE";
@@ -27,7 +27,7 @@ pub fn extensions() -> impl Iterator<Item = (&'static str, Version)> {
         ("cl_khr_image2d_from_buffer", (1, 0, 0)),
         ("cl_khr_suggested_local_work_size", (1, 0, 0)),
     ];
-    LANGUAGE.extensions.iter().copied().chain(own).chain(command_buffer::EXTENSIONS)
+    LANGUAGE.extensions.iter().copied().chain(own).chain(il::EXTENSIONS).chain(command_buffer::EXTENSIONS)
 }
 
 pub static PLATFORM: LazyLock<Ref<Platform>> = LazyLock::new(|| {
@@ -142,6 +142,7 @@ pub extern "C" fn function_address(name: Text) -> *mut c_void {
         Some(b"clIcdGetFunctionAddressForPlatformKHR") => loader::function_address as *mut c_void,
         Some(b"clIcdSetPlatformDispatchDataKHR") => loader::set_data as *mut c_void,
         Some(b"clGetKernelSuggestedLocalWorkSizeKHR") => launch::suggest_group as *mut c_void,
+        Some(b"clCreateProgramWithILKHR") => il::create_program as *mut c_void,
         Some(b"clGetToolsOCHRE") => tool::interface as *mut c_void,
         name => name.and_then(command_buffer::function).unwrap_or(ptr::null_mut()),
     }

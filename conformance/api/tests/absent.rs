@@ -10,13 +10,9 @@ fn there_are_no_pipes() {
 }
 
 #[test]
-fn programs_come_only_from_source_and_binaries() {
+fn there_are_no_built_in_kernels() {
     let rig = Rig::new();
-    assert_eq!(
-        [CL_DEVICE_IL_VERSION, CL_DEVICE_BUILT_IN_KERNELS].map(|name| device_info(name).text()),
-        ["", ""]
-    );
-    creates!(CL_INVALID_OPERATION, clCreateProgramWithIL(*rig.context, input(&0x0723_0203), 4));
+    assert_eq!(device_info(CL_DEVICE_BUILT_IN_KERNELS).text(), "");
     creates!(
         CL_INVALID_VALUE,
         clCreateProgramWithBuiltInKernels(*rig.context, 1, &rig.device, c"k".as_ptr().cast())

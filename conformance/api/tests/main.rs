@@ -29,6 +29,7 @@ mod maps;
 mod process;
 mod programs;
 mod several_devices;
+mod spirv;
 mod sub_groups;
 mod svm;
 mod tools;
