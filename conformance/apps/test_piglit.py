@@ -12,7 +12,7 @@ from pathlib import Path
 
 PIGLIT = Path("/usr/lib/x86_64-linux-gnu/piglit")
 
-# Tests that are broken or ask for more than OpenCL 3.0 does, each with the complaint that shows it.
+# Tests that are broken or ask for what OpenCL 3.1 does not, each with the complaint that shows it.
 # docs/applications.md gives the reasons.
 DISAGREEMENTS = {
     "cl-api-create-program-with-binary": "clCreateKernel failed (error code: CL_INVALID_PROGRAM_EXECUTABLE)",
@@ -20,6 +20,7 @@ DISAGREEMENTS = {
     "cl-api-get-device-info": "should contains 'OpenCL 1.1'",
     "cl-api-get-extension-function-address-for-platform": "return NULL if platform is not a valid platform",
     "cl-api-get-kernel-arg-info": "Trigger CL_KERNEL_ARG_INFO_NOT_AVAILABLE",
+    "cl-api-set-kernel-arg": "Trigger CL_INVALID_ARG_SIZE if arg_size is zero",
     "cl-custom-use-sub-buffer-in-kernel": "clCreateSubBuffer() failed",
     "amdgcn-f32-inline-immediates.cl": '"add integer 64" : "fail"',
     "include-directories.cl": "'include_test.h' file not found",

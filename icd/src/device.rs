@@ -131,7 +131,7 @@ impl Query for Device {
             CL_DEVICE_MAX_COMPUTE_UNITS => out.put::<cl_uint>(facts.compute_units),
             CL_DEVICE_MAX_CLOCK_FREQUENCY => out.put::<cl_uint>(facts.clock_mhz),
             CL_DEVICE_MAX_WORK_ITEM_DIMENSIONS => out.put::<cl_uint>(3),
-            CL_DEVICE_MAX_WORK_ITEM_SIZES => {
+            CL_DEVICE_MAX_WORK_GROUP_SIZES => {
                 out.put::<[usize; 3]>(facts.max_group_extent.map(|n| n as usize))
             }
             CL_DEVICE_MAX_WORK_GROUP_SIZE => out.put::<usize>(facts.max_group_size as usize),

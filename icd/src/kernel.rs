@@ -11,12 +11,12 @@ use smallvec::SmallVec;
 use crate::abi::{Out, Text};
 use crate::device::{self, Device};
 use crate::error::{Result, creating, entry, reject, require};
-use crate::image;
 use crate::info::{self, Answer, Query};
 use crate::memory::Memory;
 use crate::object::{Borrowed, Counted, Handle, Kind, Object, Ref};
 use crate::program::Program;
 use crate::sampler::Sampler;
+use crate::{context, image};
 
 pub struct Kernel {
     pub runtime: runtime::Kernel,
@@ -70,7 +70,7 @@ impl Kernel {
         let parameter @ &ArgInfo { kind, ref name, .. } = self.parameter(index)?;
         let fits = match kind {
             ArgKind::Value => size == parameter.size as usize,
-            ArgKind::Local => size > 0,
+            ArgKind::Local => true,
             _ => size == size_of::<cl_mem>(),
         };
         require!(fits, CL_INVALID_ARG_SIZE, "argument {index} ({name}) cannot have {size} bytes");
@@ -114,8 +114,7 @@ impl Kernel {
                 // SAFETY: as above.
                 let handle = unsafe { handle_at::<Sampler>(value) };
                 let sampler = handle.get()?;
-                let ours = Ref::ptr_eq(&sampler.context, &self.program.context);
-                require!(ours, CL_INVALID_SAMPLER, "the sampler belongs to another context");
+                context::same(&self.program.context, &sampler.context, "the sampler")?;
                 Argument::Value(SmallVec::from_slice(&sampler.flags().to_ne_bytes()))
             }
         })
@@ -124,8 +123,7 @@ impl Kernel {
     #[inline]
     fn memory_argument<'a>(&self, handle: &'a Handle<Memory>) -> Result<Borrowed<'a, Memory>> {
         let memory = handle.get()?;
-        let ours = Ref::ptr_eq(&memory.context, &self.program.context);
-        require!(ours, CL_INVALID_MEM_OBJECT, "the memory object belongs to another context");
+        context::same(&self.program.context, &memory.context, "the memory object")?;
         Ok(memory)
     }
 }

@@ -1,4 +1,4 @@
-//! `libochre.so`: OpenCL 3.0 as an installable client driver.
+//! `libochre.so`: OpenCL 3.1 as an installable client driver.
 //!
 //! This crate checks every argument, answers queries, and passes the rest to `ochre-runtime`.
 //! The loader reaches its entry points through the table in [`dispatch`]; only the three functions

@@ -16,8 +16,8 @@ use crate::{command_buffer, il, launch, loader, process, tool};
 
 pub const NAME: &str = "Ochre";
 pub const PROFILE: &str = "FULL_PROFILE";
-pub const VERSION: &str = concat!("OpenCL 3.0 Ochre ", env!("CARGO_PKG_VERSION"));
-pub const NUMERIC_VERSION: cl_version = make_version(3, 0, 0);
+pub const VERSION: &str = concat!("OpenCL 3.1 Ochre ", env!("CARGO_PKG_VERSION"));
+pub const NUMERIC_VERSION: cl_version = make_version(3, 1, 0);
 
 /// The extensions of the platform, which every device shares.
 pub fn extensions() -> impl Iterator<Item = (&'static str, Version)> {

@@ -25,7 +25,7 @@ pub struct Language {
 
 /// The language of every target. They share it because they share one portable IR.
 pub static LANGUAGE: Language = Language {
-    versions: &[(1, 0, 0), (1, 1, 0), (1, 2, 0), (3, 0, 0)],
+    versions: &[(1, 0, 0), (1, 1, 0), (1, 2, 0), (3, 0, 0), (3, 1, 0)],
     default_version: (1, 2, 0),
     extensions: &[
         ("cl_ext_float_atomics", (1, 0, 0)),

@@ -1,4 +1,4 @@
-//! Optional features that Ochre lacks answer as OpenCL 3.0 says.
+//! Optional features that Ochre lacks answer as OpenCL 3.1 says.
 
 use crate::support::*;
 

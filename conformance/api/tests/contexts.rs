@@ -130,7 +130,7 @@ fn objects_of_two_contexts_do_not_mix() {
     refused!(CL_INVALID_CONTEXT, clEnqueueTask(*rig.queue, *kernel));
     gives!(CL_INVALID_CONTEXT, clEnqueueMarkerWithWaitList(*rig.queue, 1, &*gate, null_mut()));
     gives!(CL_INVALID_CONTEXT, clWaitForEvents(2, [*gate, *rig.gate()].as_ptr()));
-    gives!(CL_INVALID_MEM_OBJECT, clSetKernelArg(*rig.kernel(ADD), 0, 8, input(&*buffer)));
+    gives!(CL_INVALID_CONTEXT, clSetKernelArg(*rig.kernel(ADD), 0, 8, input(&*buffer)));
 }
 
 #[test]

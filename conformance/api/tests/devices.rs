@@ -3,11 +3,14 @@
 use crate::support::*;
 
 #[test]
-fn the_platform_is_ochre_3_0() {
+fn the_platform_is_ochre_3_1() {
     let text = |name| ask!(clGetPlatformInfo(platform(), name)).text();
     assert_eq!([text(CL_PLATFORM_NAME), text(CL_PLATFORM_PROFILE)], ["Ochre", "FULL_PROFILE"]);
-    assert!(text(CL_PLATFORM_VERSION).starts_with("OpenCL 3.0 "));
-    assert_eq!(ask!(clGetPlatformInfo(platform(), CL_PLATFORM_NUMERIC_VERSION)).get::<u32>(), 3 << 22);
+    assert!(text(CL_PLATFORM_VERSION).starts_with("OpenCL 3.1 "));
+    assert_eq!(
+        ask!(clGetPlatformInfo(platform(), CL_PLATFORM_NUMERIC_VERSION)).get::<u32>(),
+        3 << 22 | 1 << 12
+    );
     let extensions =
         versioned_names(&ask!(clGetPlatformInfo(platform(), CL_PLATFORM_EXTENSIONS_WITH_VERSION)).0);
     assert_eq!(extensions.join(" "), text(CL_PLATFORM_EXTENSIONS));
@@ -44,8 +47,8 @@ fn devices_are_listed_by_type_with_gpus_first() {
 }
 
 #[test]
-fn every_device_query_of_3_0_has_an_answer() {
-    for name in (0x1000..=0x105e).chain(0x1060..=0x1069).chain(0x106f..=0x1072) {
+fn every_device_query_of_3_1_has_an_answer() {
+    for name in (0x1000..=0x105e).chain(0x1060..=0x1075).chain(0x12b9..=0x12bb) {
         ok!(clGetDeviceInfo(device(), name, 0, null_mut(), &mut 0));
     }
     unanswered!(CL_INVALID_VALUE, clGetDeviceInfo(device(), 0x4000));
@@ -72,8 +75,11 @@ fn limits_meet_the_full_profile() {
 const API_ONLY: &[&str] = &[
     "cl_khr_command_buffer",
     "cl_khr_device_uuid",
+    "cl_khr_expect_assume",
     "cl_khr_icd",
+    "cl_khr_il_program",
     "cl_khr_image2d_from_buffer",
+    "cl_khr_spirv_",
     "cl_khr_suggested_local_work_size",
 ];
 

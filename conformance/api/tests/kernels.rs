@@ -78,7 +78,6 @@ fn bad_arguments_are_refused() {
         (CL_INVALID_ARG_INDEX, 4, 4, input(&0)),
         (CL_INVALID_ARG_SIZE, 0, 4, input(&*buffer)),
         (CL_INVALID_MEM_OBJECT, 0, 8, input(&*kernel)),
-        (CL_INVALID_ARG_SIZE, 2, 0, null_mut()),
         (CL_INVALID_ARG_VALUE, 2, 4, input(&0)),
         (CL_INVALID_ARG_SIZE, 3, 8, input(&0_u64)),
         (CL_INVALID_ARG_VALUE, 3, 4, null_mut()),

@@ -44,6 +44,35 @@ fn local_variables_and_arguments_do_not_overlap() {
 }
 
 #[test]
+fn a_local_argument_may_be_empty() {
+    let rig = Rig::new();
+    let kernel = rig.kernel(
+        "kernel void k(global int *p, local int *before, local int *used, local int *after) {
+             used[get_local_id(0)] = p[get_local_id(0)];
+             barrier(CLK_LOCAL_MEM_FENCE);
+             p[get_local_id(0)] = used[2 - get_local_id(0)];
+         }",
+    );
+    for (index, size) in [(1, 0), (2, 12), (3, 0)] {
+        ok!(clSetKernelArg(*kernel, index, size, null()));
+    }
+    assert_eq!(
+        ask!(clGetKernelWorkGroupInfo(*kernel, rig.device, CL_KERNEL_LOCAL_MEM_SIZE)).get::<u64>(),
+        12
+    );
+    assert_eq!(rig.run(&kernel, &[1, 2, 3], &[3], &[3]), [3, 2, 1]);
+}
+
+#[test]
+fn each_version_of_the_language_names_itself() {
+    let rig = Rig::new();
+    let source = "kernel void k(global int *p) { *p = 1000 * CL_VERSION_3_1 + __OPENCL_C_VERSION__; }";
+    for (options, version) in [("", 120), ("-cl-std=CL3.0", 300), ("-cl-std=CL3.1 -Werror", 310)] {
+        assert_eq!(rig.result(&rig.build(rig.source(source), options)), 310_000 + version);
+    }
+}
+
+#[test]
 fn a_group_can_use_all_of_local_memory() {
     let rig = Rig::new();
     let kernel = rig.kernel(
