@@ -341,3 +341,21 @@ fn a_kernel_that_depends_on_an_impossible_size_is_not_built() {
     gives!(CL_BUILD_PROGRAM_FAILURE, clBuildProgram(*program, 0, null(), options.as_ptr(), None, null_mut()));
     assert!(rig.build_info(&program, CL_PROGRAM_BUILD_LOG).text().contains("requires sub-groups of 128"));
 }
+
+#[test]
+fn a_spirv_kernel_gets_the_count_of_sub_groups_that_it_requires() {
+    let rig = Rig::new();
+    let module = include_bytes!(concat!(env!("OUT_DIR"), "/three_sub_groups.spv"));
+    let program = new!(clCreateProgramWithIL(*rig.context, input(module), module.len()), clReleaseProgram);
+    let kernel = kernel_of(&rig.build(program, ""));
+    assert_eq!(query(&kernel, CL_KERNEL_COMPILE_NUM_SUB_GROUPS, &[]), 3);
+    let lanes = query(&kernel, CL_KERNEL_MAX_SUB_GROUP_SIZE_FOR_NDRANGE, &[1]);
+    let (size, buffer) = (12 * lanes, rig.buffer(&[0]));
+    refused!(
+        CL_INVALID_WORK_GROUP_SIZE,
+        clEnqueueNDRangeKernel(*rig.queue, **kernel.set(0, *buffer), 1, null(), &size, &(2 * lanes))
+    );
+    for group in [&[][..], &[3 * lanes]] {
+        assert_eq!(rig.run(&kernel, &[0], &[size], group), [3]);
+    }
+}
