@@ -94,6 +94,15 @@ class BuildTest(CommandTest):
             self.assertIn(f'target triple = "{triple}', self.build(*words, "ir"))
             self.assertIn(instruction, self.build(*words, "asm"))
 
+    def test_it_takes_spirv(self) -> None:
+        module = self.folder / "scale.spv"
+        self.call("clang-22", "--target=spirv64", "-DN=4", "-c", self.source, "-o", module)
+        self.source = module
+        self.assertIn("scale(global float* ", self.build())
+        self.assertIn("bar.sync", self.build("--target", "sm_90", "--emit", "asm"))
+        module.write_bytes(module.read_bytes()[:-4])
+        self.assertIn("ends inside a function", self.build(status=1))
+
     def test_it_writes_a_file_only_if_the_build_succeeds(self) -> None:
         self.build("--emit", "binary", "-o", "out", status=1)
         self.assertFalse((self.folder / "out").exists())

@@ -10,6 +10,7 @@ use std::io::{self, ErrorKind};
 
 use ochre_compiler::cache::entry;
 use ochre_compiler::checksum::seal;
+use ochre_compiler::il::{Il, instructions};
 use ochre_compiler::protocol::{Request, Response, receive, send};
 use ochre_compiler::{Binary, Error};
 use ochre_loader::Image;
@@ -24,6 +25,7 @@ pub fn named(parser: &str) -> Check {
     match parser {
         "binary" => binary,
         "cache" => cache,
+        "il" => il,
         "loader" => loader,
         "options" => options::check,
         "printf" => printf::check,
@@ -65,6 +67,19 @@ fn cache(body: &[u8]) -> bool {
     assert_eq!([entry::decode(KEY, &damaged(&bytes)), entry::decode(KEY + 1, &bytes)], [None, None]);
     let Some(response) = entry::decode(KEY, &bytes) else { return false };
     assert_eq!(entry::decode(KEY, &entry::encode(KEY, &response)), Some(response));
+    true
+}
+
+/// A module is kept unchanged, and its instructions cover all that follows its header.
+fn il(bytes: &[u8]) -> bool {
+    let module = match Il::new(bytes) {
+        Ok(module) => module,
+        Err(reason) if reason.starts_with("error: the SPIR-V module is refused: ") => return false,
+        Err(other) => panic!("{other}"),
+    };
+    assert!(module.words().iter().flat_map(|word| word.to_ne_bytes()).eq(bytes.iter().copied()));
+    let lengths = instructions(module.words()).map(|instruction| 1 + instruction.unwrap().operands.len());
+    assert_eq!(5 + lengths.sum::<usize>(), module.words().len());
     true
 }
 

@@ -18,6 +18,7 @@ pub struct Annotations<'a> {
     pub strings: Vec<String>,
     decorations: Notes<'a>,
     modes: Notes<'a>,
+    contraction_is_off: bool,
 }
 
 impl<'a> Annotations<'a> {
@@ -32,6 +33,7 @@ impl<'a> Annotations<'a> {
                     .extend(Some(instruction.text(1)?).filter(|text| text.starts_with("kernel_arg_")));
             }
             Op::ExecutionMode | Op::ExecutionModeId => {
+                self.contraction_is_off |= instruction.word(1)? == ExecutionMode::ContractionOff as u32;
                 self.modes.entry(target?).or_default().push(instruction.skip(1));
             }
             Op::Decorate => self.decorations.entry(target?).or_default().push(instruction.skip(1)),
@@ -73,8 +75,9 @@ impl<'a> Annotations<'a> {
     /// The name by which other modules know a function or a variable, and how they share it.
     pub fn linkage(&self, id: Id) -> Result<Option<(String, LinkageType)>> {
         let Some(linkage) = self.decoration(id, Decoration::LinkageAttributes) else { return Ok(None) };
-        let last = linkage.operands.len().saturating_sub(1);
-        Ok(Some((linkage.text(0)?, linkage.choice(last, LinkageType::from_u32)?)))
+        // Khronos's translator gives its own internal functions a number that SPIR-V does not have.
+        let kind = linkage.operands.last().copied().and_then(LinkageType::from_u32);
+        Ok(Some(linkage.text(0)?).zip(kind))
     }
 
     /// A name for what other modules cannot see. No two are the same.
@@ -91,8 +94,7 @@ impl<'a> Annotations<'a> {
     /// Whether every kernel that can reach the module's code allows `a * b + c` to be fused.
     pub fn allows_contraction(&self) -> bool {
         // Any module may call one that has no kernel.
-        let forbids = |&function| self.mode(function, ExecutionMode::ContractionOff).is_some();
-        !self.entries.is_empty() && !self.modes.keys().any(forbids)
+        !self.entries.is_empty() && !self.contraction_is_off
     }
 }
 

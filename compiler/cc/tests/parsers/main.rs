@@ -4,7 +4,10 @@
 
 #[path = "../../../../conformance/fuzz/checks/mod.rs"]
 mod checks;
+#[path = "../../../../conformance/api/modules.rs"]
+mod modules;
 mod samples;
+mod spirv;
 
 use std::path::Path;
 use std::{env, fs, panic};
@@ -79,4 +82,4 @@ macro_rules! parsers {
     )*};
 }
 
-parsers!(binary cache loader options printf protocol);
+parsers!(binary cache il loader options printf protocol);

@@ -78,6 +78,15 @@ pub fn cache() -> Vec<Vec<u8>> {
     BUILDS.iter().map(|(_, response)| without_checksum(&entry::encode(KEY, response))).collect()
 }
 
+pub fn il() -> Vec<Vec<u8>> {
+    static MODULES: LazyLock<Vec<Vec<u8>>> = LazyLock::new(|| {
+        let (sources, out) = ("../../conformance/api/tests/spirv/modules", tempfile::tempdir().unwrap());
+        let paths = crate::modules::make(sources.as_ref(), out.path());
+        paths.iter().map(|path| std::fs::read(path).unwrap()).collect()
+    });
+    MODULES.clone()
+}
+
 pub fn loader() -> Vec<Vec<u8>> {
     vec![code(0).image.clone(), code(1).image.clone()]
 }
