@@ -17,10 +17,9 @@ use crate::object::Handle;
 use crate::process::compiler;
 use crate::program::Program;
 
-pub const EXTENSIONS: [(&str, Version); 6] = [
+pub const EXTENSIONS: [(&str, Version); 5] = [
     ("cl_khr_expect_assume", (1, 0, 0)),
     ("cl_khr_il_program", (1, 0, 0)),
-    ("cl_khr_spirv_extended_debug_info", (1, 0, 0)),
     ("cl_khr_spirv_linkonce_odr", (1, 0, 0)),
     ("cl_khr_spirv_no_integer_wrap_decoration", (1, 0, 0)),
     ("cl_khr_spirv_queries", (1, 0, 0)),

@@ -14,7 +14,7 @@ use std::process::ExitCode;
 
 use clap::Parser;
 
-/// Ochre, an OpenCL 3.0 implementation for CPUs and GPUs
+/// Ochre, an OpenCL 3.1 implementation for CPUs and GPUs
 #[derive(Parser)]
 #[command(name = "ochre", version, after_help = "To see whether everything works, run `ochre doctor`.")]
 enum Action {
