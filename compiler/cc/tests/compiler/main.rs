@@ -8,3 +8,4 @@ mod instructions;
 mod lanes;
 mod launch;
 mod maths;
+mod spirv;

@@ -4,6 +4,7 @@ use spirv::FPRoundingMode;
 use spirv::OpenclStd100Op::{self as Std, *};
 
 use super::conversions::rounding;
+use crate::program::space;
 use crate::spirv::body::Step;
 use crate::spirv::code::Value;
 use crate::spirv::library::{Argument, Target, length};
@@ -28,6 +29,9 @@ pub fn translate(s: &Step) -> Result<Value> {
         }
         vstore_half | vstore_half_r | vstore_halfn | vstore_halfn_r | vstorea_halfn | vstorea_halfn_r => {
             store(s, "vstore_half", &Type::Float(16))
+        }
+        printf if s.value(FIRST)?.ty.space()? != space::CONSTANT => {
+            refuse!("a format must be in constant memory")
         }
         printf => {
             let parameters = format!("{}, ...", s.value(FIRST)?.ty);
