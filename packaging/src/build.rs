@@ -166,7 +166,7 @@ fn parameters(kernel: &KernelInfo) -> Vec<String> {
             ArgKind::Local => "local ",
             _ => "",
         };
-        format!("{space}{} {}", argument.type_name, argument.name)
+        format!("{space}{} {}", argument.type_name, argument.name).trim_end().to_owned()
     };
     kernel.args.iter().map(declare).collect()
 }

@@ -98,7 +98,7 @@ class BuildTest(CommandTest):
         module = self.folder / "scale.spv"
         self.call("clang-22", "--target=spirv64", "-DN=4", "-c", self.source, "-o", module)
         self.source = module
-        self.assertIn("scale(global float* ", self.build())
+        self.assertIn("scale(global float*, float)", self.build())
         self.assertIn("bar.sync", self.build("--target", "sm_90", "--emit", "asm"))
         module.write_bytes(module.read_bytes()[:-4])
         self.assertIn("ends inside a function", self.build(status=1))
