@@ -1,5 +1,7 @@
 //! Which queue uses which copy engine (R15, R16).
 
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+
 use ochre_events::rules;
 use ochre_sync::Mutex;
 
@@ -9,20 +11,20 @@ pub(crate) struct Engines {
     owners: Mutex<[u32; u32::BITS as usize]>,
 }
 
-/// The engine that one queue owns.
-pub(crate) type Affinity = Mutex<Option<u32>>;
+/// The engine that one queue owns, as a mask with its bit or none. It changes under the owners' lock.
+pub(crate) type Affinity = AtomicU32;
 
 impl Engines {
     /// The queue's engine if it is among `allowed`, and otherwise a new one that the queue keeps.
     pub fn choose(&self, affinity: &Affinity, allowed: u32) -> u32 {
-        let mut owned = affinity.lock();
-        if let Some(engine) = owned.filter(|engine| allowed >> engine & 1 == 1 && rules::holds(15)) {
-            return engine;
+        let owned = affinity.load(Relaxed);
+        if owned & allowed != 0 && rules::holds(15) {
+            return owned.ilog2();
         }
         let mut owners = self.owners.lock();
         let engine = least_owned(&*owners, allowed);
         owners[engine as usize] += 1;
-        owned.replace(engine).inspect(|&before| owners[before as usize] -= 1);
+        affinity.swap(1 << engine, Relaxed).checked_ilog2().inspect(|&before| owners[before as usize] -= 1);
         engine
     }
 
@@ -32,7 +34,10 @@ impl Engines {
     }
 
     pub fn release(&self, affinity: &Affinity) {
-        affinity.lock().take().inspect(|&engine| self.owners.lock()[engine as usize] -= 1);
+        if affinity.load(Relaxed) != 0 {
+            let mut owners = self.owners.lock();
+            affinity.swap(0, Relaxed).checked_ilog2().inspect(|&engine| owners[engine as usize] -= 1);
+        }
     }
 }
 

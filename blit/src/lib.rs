@@ -8,6 +8,7 @@
 mod carriage;
 mod channel;
 mod common;
+mod crew;
 mod engines;
 mod fill;
 mod host_transfer;

@@ -154,11 +154,21 @@ impl Rect {
     /// # Safety
     /// The offsets are host addresses whose provenance is exposed, and both sides are valid.
     pub(crate) unsafe fn copy_on_host(&self) {
+        // SAFETY: the caller's promise. A buffer may be read into the memory that backs it.
+        unsafe { self.copy_rows(ptr::copy) }
+    }
+
+    /// The same, with a function like `memmove`.
+    ///
+    /// # Safety
+    /// As for [`Self::copy_on_host`].
+    #[inline]
+    pub(crate) unsafe fn copy_rows(&self, copy: unsafe fn(*const u8, *mut u8, usize)) {
         let [len, rows, slices] = self.size;
         for origin in (0..slices).flat_map(|slice| (0..rows).map(move |row| [0, row, slice])) {
             let (from, to) = (self.from.at(origin).offset, self.to.at(origin).offset);
-            // SAFETY: the caller's promise. A buffer may be read into the memory that backs it.
-            unsafe { ptr::copy(from as *const u8, to as *mut u8, len) };
+            // SAFETY: the caller's promise.
+            unsafe { copy(from as *const u8, to as *mut u8, len) };
         }
     }
 }

@@ -36,7 +36,7 @@ impl Bell {
     }
 }
 
-/// How long to sleep between polls after `waited`: little enough to add a few percent at most.
+/// How long to sleep between polls after `waited`: little enough to add about one percent at most.
 pub(crate) fn poll_interval(waited: Duration) -> Duration {
-    (waited / 16).clamp(Duration::from_micros(10), Duration::from_millis(1))
+    (waited / 100).clamp(Duration::from_micros(10), Duration::from_millis(1))
 }

@@ -20,6 +20,9 @@ pub(crate) struct Lane {
     pub starved: VecDeque<(Arc<Event>, u32)>,
     /// The completion thread polls until the flight with this sequence number has retired.
     pub urgent: u64,
+    /// The last wait was for a lone flight. The next lone one will be waited for too, most likely, and
+    /// ends sooner if it has its signal from the start.
+    pub waits_for_each: bool,
 }
 
 pub(crate) enum Track {
@@ -62,7 +65,14 @@ impl Flight {
 
 impl Lane {
     pub fn new(track: Track) -> Self {
-        Self { track, flights: VecDeque::new(), packets: 0, starved: VecDeque::new(), urgent: 0 }
+        Self {
+            track,
+            flights: VecDeque::new(),
+            packets: 0,
+            starved: VecDeque::new(),
+            urgent: 0,
+            waits_for_each: false,
+        }
     }
 
     pub fn ring(&self) -> Option<&Arc<dyn Ring>> {
@@ -73,6 +83,7 @@ impl Lane {
     }
 
     pub fn push(&mut self, flight: Flight) {
+        self.waits_for_each &= self.flights.is_empty();
         self.packets += flight.packets;
         self.flights.push_back(flight);
     }

@@ -4,15 +4,19 @@
 use std::collections::VecDeque;
 use std::io;
 use std::sync::Arc;
-use std::time::Duration;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::{Duration, Instant};
 
 use ochre_agent::os;
-use ochre_sync::{Condvar, Mutex, MutexGuard};
+use ochre_sync::{Condvar, Mutex, MutexGuard, spin};
 
 use crate::contain;
 
 /// How long a thread waits for another job.
 const PATIENCE: Duration = Duration::from_secs(10);
+
+/// How long a thread that has done a job looks for the next before it sleeps. Transfers come in runs.
+const SPIN: Duration = Duration::from_micros(150);
 
 type Job = Box<dyn FnOnce() + Send>;
 
@@ -24,6 +28,8 @@ struct Shared {
     limit: usize,
     state: Mutex<State>,
     posted: Condvar,
+    /// Counts the jobs, for threads that spin.
+    posts: AtomicU64,
 }
 
 #[derive(Default)]
@@ -31,12 +37,19 @@ struct State {
     jobs: VecDeque<Job>,
     threads: usize,
     busy: usize,
+    spinning: usize,
     closed: bool,
 }
 
 impl Pool {
     pub fn new(name: &'static str, limit: usize) -> Self {
-        Self(Arc::new(Shared { name, limit, state: Mutex::default(), posted: Condvar::new() }))
+        Self(Arc::new(Shared {
+            name,
+            limit,
+            state: Mutex::default(),
+            posted: Condvar::new(),
+            posts: 0.into(),
+        }))
     }
 
     /// Makes sure that there is a thread.
@@ -63,21 +76,33 @@ impl Pool {
         {
             tracing::warn!("cannot start another {} thread: {error}", self.0.name);
         }
+        let unclaimed = state.jobs.len() > state.spinning;
+        self.0.posts.fetch_add(1, Ordering::Relaxed);
         drop(state);
-        self.0.posted.notify_one();
+        if unclaimed {
+            self.0.posted.notify_one();
+        }
     }
 }
 
 impl Shared {
     fn serve(&self) {
-        let mut state = self.state.lock();
+        let (mut state, mut worked) = (self.state.lock(), None::<Instant>);
         loop {
             if let Some(job) = state.jobs.pop_front() {
                 state.busy += 1;
                 MutexGuard::unlocked(&mut state, || contain(job));
                 state.busy -= 1;
+                worked = Some(Instant::now());
             } else if state.closed {
                 break;
+            } else if let Some(left) = worked.and_then(|since| SPIN.checked_sub(since.elapsed())) {
+                let seen = self.posts.load(Ordering::Relaxed);
+                state.spinning += 1;
+                MutexGuard::unlocked(&mut state, || {
+                    spin(left, || self.posts.load(Ordering::Relaxed) != seen)
+                });
+                state.spinning -= 1;
             } else if state.threads == 1 {
                 self.posted.wait(&mut state);
             } else if !self.posted.wait_for(&mut state, PATIENCE)

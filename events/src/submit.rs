@@ -146,6 +146,7 @@ impl Device {
         let free = !self.capabilities.costly_signals && batch.packets > 0;
         let signalled = free
             || awaited
+            || state.lanes[lane].waits_for_each && state.lanes[lane].flights.is_empty() && batch.packets > 0
             || latch.is_some()
             || event.is_timed()
             || state.lanes[lane].unsignalled()

@@ -14,7 +14,7 @@ use crate::lane::Lane;
 use crate::{Device, Event, Failure};
 
 /// How long a waiter spins for another thread.
-const SPIN: Duration = Duration::from_micros(50);
+const SPIN: Duration = Duration::from_micros(200);
 /// How often a sleeping waiter asks whether the device still works.
 const FAULT_CHECK: Duration = Duration::from_millis(20);
 
@@ -101,6 +101,7 @@ impl Device {
     fn wait_for_flight(&self, lane: usize, choose: impl FnOnce(&Lane) -> Option<usize>) -> bool {
         let mut state = self.state.lock();
         let lane = &mut state.lanes[lane];
+        lane.waits_for_each = lane.flights.len() == 1;
         let covered = choose(lane).map(|index| lane.cover(index, &**self.agent()));
         let ring = lane.ring().cloned();
         let strandings = state.strandings;

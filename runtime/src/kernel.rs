@@ -10,7 +10,7 @@ use crate::program::Attachment;
 use crate::{Argument, Buffer, Error, ErrorKind, Module, Program, Result, local_memory};
 
 /// The arguments of one launch.
-pub type Arguments = SmallVec<[Argument; 12]>;
+pub type Arguments = SmallVec<[Argument; 8]>;
 
 /// One kernel on each device that its program was built for.
 pub struct Kernel {

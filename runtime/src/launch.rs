@@ -47,7 +47,7 @@ pub(crate) struct Launch {
     module: Arc<Module>,
     index: usize,
     grid: Grid,
-    block: SmallVec<[u8; 192]>,
+    block: SmallVec<[u8; 256]>,
     dynamic_local: u32,
     batch: Batch,
     _buffers: SmallVec<[Arc<Buffer>; 4]>,

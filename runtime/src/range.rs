@@ -5,6 +5,7 @@ use ochre_agent::{DeviceKind, Facts, Grid};
 
 /// The largest group that is chosen unasked. Any kernel can run it with all its registers.
 const USUAL_GROUP: u64 = 256;
+const TILE_WIDTH: u64 = 64;
 
 /// The work-items of a launch. Unused dimensions have offset 0, and size and group 1.
 #[derive(Clone, Copy, Debug)]
@@ -44,8 +45,14 @@ impl NdRange {
         let share = items / u64::from(facts.compute_units);
         let least = if facts.kind == DeviceKind::Cpu { lanes } else { 2 * lanes };
         let mut room = share.clamp(least, USUAL_GROUP).min(facts.max_group_size.into());
+        // On a GPU, a tile of several rows shares more of what it reads than one long row does.
+        let tiles = facts.kind == DeviceKind::Gpu
+            && self.size[0].is_multiple_of(lanes)
+            && self.size[1].is_multiple_of(4);
+        let widest = if tiles { TILE_WIDTH } else { room };
         [0, 1, 2].map(|axis| {
-            let most = room.min(facts.max_group_extent[axis].into());
+            let most =
+                room.min(facts.max_group_extent[axis].into()).min(if axis == 0 { widest } else { room });
             let extent = divisor(self.size[axis], most, lanes);
             room /= extent;
             extent as u32

@@ -6,6 +6,7 @@
 
 mod condvar;
 mod door;
+mod mutex;
 mod once;
 mod spin;
 
@@ -14,6 +15,7 @@ use std::sync::atomic;
 
 pub use condvar::Condvar;
 pub use door::{Door, Visit};
+pub use mutex::{Mutex, MutexGuard};
 pub use once::Once;
-pub use rustix_futex_sync::{Mutex, MutexGuard, RwLock};
+pub use rustix_futex_sync::RwLock;
 pub use spin::spin;

@@ -6,6 +6,7 @@
 //! Packets and copies name things by address and do not own them. The core keeps every signal,
 //! allocation, pin and kernel alive until the work that names it has completed.
 
+mod bulk;
 mod error;
 mod facts;
 mod grid;
@@ -19,6 +20,7 @@ use std::io;
 use std::ops::Range;
 use std::sync::Arc;
 
+pub use bulk::copy_uncached;
 pub use error::{Error, ErrorKind, Result};
 pub use facts::{Capabilities, Costs, DeviceKind, Facts};
 pub use grid::{Grid, Part};

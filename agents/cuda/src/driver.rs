@@ -181,6 +181,7 @@ driver! {
     add_kernel = cuGraphAddKernelNode(*mut Handle, Handle, *const Handle, usize, *const KernelNode);
     add_copy = cuGraphAddMemcpyNode(*mut Handle, Handle, *const Handle, usize, *const LinearCopy, Handle);
     instantiate = cuGraphInstantiateWithFlags(*mut Handle, Handle, u64);
+    set_kernel = cuGraphExecKernelNodeSetParams(Handle, Handle, *const KernelNode);
     destroy_executable = cuGraphExecDestroy(Handle);
     launch_graph = cuGraphLaunch(Handle, Handle);
     launch = cuLaunchKernel(

@@ -9,6 +9,7 @@ use std::time::Duration;
 use ochre_agent::{Error, ErrorKind, Result};
 use ochre_sync::{Door, Once, Visit};
 
+use crate::chain::Stock;
 use crate::clock::Clock;
 use crate::driver::{self, Driver, Handle, PoolProperties, call};
 use crate::janitor::Janitor;
@@ -37,6 +38,7 @@ pub(crate) struct Context {
     pub idle_stream: Handle,
     /// Where the driver has pools, freeing to one does not wait for the device.
     pub pool: Option<Handle>,
+    pub chains: Stock,
 }
 
 /// The context, current on this thread until this is dropped.
@@ -95,8 +97,12 @@ impl Gpu {
             pool.inspect(|&pool| {
                 _ = (cuda.set_pool_attribute)(pool, driver::POOL_RELEASE_THRESHOLD, &POOL_KEEPS)
             });
+            let chains = idle_stream.clone().and_then(|stream| Stock::new(cuda, stream));
+            let chains = chains
+                .inspect_err(|error| tracing::info!("launches go one by one: {error}"))
+                .unwrap_or_default();
             (cuda.pop_context)(&mut Handle::default());
-            Ok(Context { handle, idle_stream: idle_stream?, pool })
+            Ok(Context { handle, idle_stream: idle_stream?, pool, chains })
         }
     }
 }

@@ -1,9 +1,8 @@
 //! Packets, as the driver has them described.
 
-use std::any::Any;
 use std::ptr;
 
-use ochre_agent::{Copy, Dispatch, Error, ErrorKind, Result};
+use ochre_agent::{Copy, Dispatch, Result};
 
 use crate::driver::{self, Handle};
 use crate::module::{CudaKernel, explain};
@@ -20,12 +19,23 @@ pub struct KernelNode {
 }
 
 impl KernelNode {
+    /// One work-item of a function that has no parameters.
+    pub fn idle(function: Handle) -> Self {
+        Self {
+            function,
+            groups: [1; 3],
+            group_size: [1; 3],
+            dynamic_local: 0,
+            parameters: ptr::null(),
+            extra: ptr::null(),
+        }
+    }
+
     /// Lends `body` a description whose pointers are valid.
     #[inline]
     pub fn with<T>(dispatch: Dispatch<'_>, body: impl FnOnce(&Self) -> Result<T>) -> Result<T> {
         let Dispatch { kernel, groups, group_size, dynamic_local, arguments } = dispatch;
-        let kernel = (&**kernel as &dyn Any).downcast_ref::<CudaKernel>();
-        let kernel = kernel.ok_or_else(|| Error::new(ErrorKind::Refused, "the kernel is another agent's"))?;
+        let kernel = CudaKernel::of(kernel)?;
         let (function, size) = (kernel.function(group_size.iter().product())?, arguments.len());
         let extra = [
             driver::LAUNCH_BUFFER,

@@ -1,5 +1,7 @@
 //! The agent for NVIDIA GPUs, over the CUDA driver. It needs no toolkit.
 
+mod backlog;
+mod chain;
 mod clock;
 mod driver;
 mod gpu;
@@ -48,7 +50,7 @@ const CAPABILITIES: Capabilities = Capabilities {
     private_rings: 32,
     shared_rings: 4,
     engine_copies: 96,
-    spin: Duration::from_micros(500),
+    spin: Duration::from_millis(2),
 };
 
 /// A pin costs half a millisecond or more, so staging on several threads wins at every size.
@@ -59,7 +61,7 @@ const COSTS: Costs = Costs {
     pin_piece: 256 << 20,
     chunk: 4 << 20,
     chunks: 20,
-    staging_threads: 8,
+    staging_threads: 12,
     ..Costs::HIP
 };
 

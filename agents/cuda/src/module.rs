@@ -1,5 +1,6 @@
 //! Loading PTX.
 
+use std::any::Any;
 use std::ffi::{CStr, CString, c_int};
 use std::sync::Arc;
 
@@ -11,6 +12,9 @@ use crate::gpu::Gpu;
 
 /// Private memory has 32-bit addresses, so no GPU could run a kernel that has more.
 const MOST_PRIVATE: u64 = i32::MAX as u64;
+
+/// The driver may fail to find room for this much.
+const MUCH_PRIVATE: u64 = 4096;
 
 /// A program, compiled by the driver with as many registers as it likes. If that leaves a kernel
 /// unable to run the largest groups, the first such launch compiles a second, thriftier copy.
@@ -66,13 +70,23 @@ pub(crate) fn load(
 /// Adds a likely cause to a refusal by the driver, which names none. It allows a work-item 512 KiB
 /// of private memory, and sets a kernel's need aside for every work-item that the GPU can hold.
 pub(crate) fn explain(error: Error, private_bytes: u64) -> Error {
-    if private_bytes < 4096 {
+    if private_bytes < MUCH_PRIVATE {
         return error;
     }
     Error::new(error.kind, format!("each work-item needs {private_bytes} bytes of private memory: {error}"))
 }
 
 impl CudaKernel {
+    pub fn of(kernel: &Arc<dyn Kernel>) -> Result<&Self> {
+        let kernel = (&**kernel as &dyn Any).downcast_ref();
+        kernel.ok_or_else(|| Error::new(ErrorKind::Refused, "the kernel is another agent's"))
+    }
+
+    /// Whether a launch needs neither a second copy of the program nor much private memory.
+    pub fn is_plain(&self, group_size: [u32; 3]) -> bool {
+        group_size.iter().product::<u32>() <= self.max_group_size && self.private_bytes < MUCH_PRIVATE
+    }
+
     /// The function that can run groups of this many work-items.
     pub fn function(&self, group_size: u32) -> Result<Handle> {
         if group_size <= self.max_group_size {
@@ -110,7 +124,10 @@ impl Drop for Module {
     fn drop(&mut self) {
         let handle = self.handle;
         // SAFETY: no kernel of the module is left, so none is running.
-        self.gpu.later(0..0, move |cuda| _ = unsafe { (cuda.unload_module)(handle) });
+        self.gpu.later(0..0, move |cuda| unsafe {
+            cuda.context.chains.forget(cuda);
+            (cuda.unload_module)(handle);
+        });
     }
 }
 

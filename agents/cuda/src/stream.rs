@@ -1,10 +1,12 @@
 //! A stream, which serves as a ring or as a copy engine.
 
 use std::any::Any;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use ochre_agent::{Dispatch, Error, ErrorKind, Fences, Packet, Result, Ring, Signal};
+use ochre_sync::Mutex;
 
+use crate::backlog::Backlog;
 use crate::driver::{self, Handle, call};
 use crate::gpu::{Current, Gpu};
 use crate::graph::Graph;
@@ -14,6 +16,9 @@ use crate::signal::CudaSignal;
 pub(crate) struct Stream {
     gpu: Arc<Gpu>,
     handle: Handle,
+    backlog: Mutex<Backlog>,
+    /// Why a launch that was kept back was never sent.
+    fault: OnceLock<Error>,
 }
 
 impl Stream {
@@ -21,7 +26,7 @@ impl Stream {
         let cuda = gpu.enter()?;
         // SAFETY: the context is current.
         let handle = unsafe { call!(cuda, create_stream(out, driver::STREAM_NON_BLOCKING)) }?;
-        Ok(Self { gpu: gpu.clone(), handle })
+        Ok(Self { gpu: gpu.clone(), handle, backlog: Mutex::default(), fault: OnceLock::new() })
     }
 
     /// Waits for `waits`, carries out the packet, and lowers `completion`. Only streams write the
@@ -63,6 +68,35 @@ impl Stream {
         }
     }
 
+    /// Sends what was kept back. If that fails, the stream stops, so that no signal vouches for it.
+    fn catch_up(&self, backlog: &mut Backlog) -> Result<()> {
+        if backlog.len() > 0 {
+            // SAFETY: the launches were submitted, and have not completed.
+            let sent = self.gpu.enter().and_then(|cuda| unsafe { self.send_backlog(&cuda, backlog) });
+            backlog.clear();
+            _ = sent.map_err(|error| self.fault.set(error));
+        }
+        self.fault.get().cloned().map_or(Ok(()), Err)
+    }
+
+    /// # Safety
+    /// As for [`Ring::submit`].
+    unsafe fn send_backlog(&self, cuda: &Current<'_>, backlog: &mut Backlog) -> Result<()> {
+        backlog.chains = backlog.chains.take().or_else(|| cuda.context.chains.take());
+        let mut sent = 0;
+        for chain in backlog.chains.as_ref().map(|set| set.lock()).iter_mut().flat_map(|set| set.iter_mut()) {
+            let (length, launches) = (chain.len(), |from| (from..).map(|index| backlog.get(index)));
+            // SAFETY: the caller's promise. What a graph refuses goes launch by launch.
+            while sent + length <= backlog.len()
+                && unsafe { chain.send(cuda, self.handle, launches(sent)) }.is_ok()
+            {
+                sent += length;
+            }
+        }
+        // SAFETY: the caller's promise.
+        (sent..backlog.len()).try_for_each(|index| unsafe { self.launch(cuda, backlog.get(index)) })
+    }
+
     /// # Safety
     /// As for [`Ring::submit`].
     unsafe fn launch(&self, cuda: &Current<'_>, dispatch: Dispatch<'_>) -> Result<()> {
@@ -82,13 +116,28 @@ impl Ring for Stream {
         _fences: Fences,
         completion: Option<&Arc<dyn Signal>>,
     ) -> Result<()> {
-        let waits = if let Packet::Barrier(waits) = packet { waits } else { &[] };
-        // SAFETY: the caller's promise.
-        unsafe { self.send(waits, packet, completion) }
+        let mut backlog = self.backlog.lock();
+        let timed =
+            completion.is_some_and(|signal| CudaSignal::of(signal).is_ok_and(|own| own.stamps.is_some()));
+        let kept = matches!(packet, Packet::Dispatch(launch) if !timed && backlog.keep(launch));
+        if !kept || completion.is_some() || backlog.is_full() {
+            self.catch_up(&mut backlog)?;
+        }
+        if !kept || completion.is_some() {
+            let waits = if let Packet::Barrier(waits) = packet { waits } else { &[] };
+            // SAFETY: the caller's promise.
+            unsafe { self.send(waits, if kept { Packet::Barrier(&[]) } else { packet }, completion) }?;
+        }
+        backlog.rest(matches!(packet, Packet::Dispatch(_)));
+        Ok(())
+    }
+
+    fn flush(&self) {
+        _ = self.catch_up(&mut self.backlog.lock());
     }
 
     fn fault(&self) -> Option<Error> {
-        self.gpu.fault(Some(self.handle))
+        self.gpu.fault(Some(self.handle)).or_else(|| self.fault.get().cloned())
     }
 }
 

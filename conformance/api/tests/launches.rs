@@ -215,3 +215,32 @@ fn the_suggested_group_is_the_one_that_a_launch_gets() {
     assert_eq!(suggest(&free, &[0], &mut 0), CL_INVALID_GLOBAL_WORK_SIZE);
     assert_eq!(suggest(&free, &[1; 4], &mut 0), CL_INVALID_WORK_DIMENSION);
 }
+
+/// A device may gather launches that come quickly, and must keep each one's kernel, arguments and range.
+#[test]
+fn a_burst_of_different_launches_runs_in_order() {
+    const STEP: &str = "kernel void k(global uint *p, uint n, local uint *spare) {
+        spare[get_local_id(0)] = p[get_global_id(0)];
+        barrier(CLK_LOCAL_MEM_FENCE);
+        p[get_global_id(0)] = spare[get_local_id(0)] * 3 + n + get_local_size(0);
+    }";
+    let (rig, mut expected) = (Rig::new(), [0u32; 64]);
+    let buffer = rig.buffer(&expected);
+    // Each round has new programs, while the device may still remember those of the last.
+    for count in [5, 16, 23, 61, 700] {
+        let kernels = [ADD, STEP].map(|source| rig.kernel(source));
+        for n in 0..count {
+            let (steps, group, items) = (n % 3 == 0, 1 << (n % 5), 16 * (1 + n as usize % 4));
+            let kernel = kernels[usize::from(steps)].set(0, *buffer).set(1, n);
+            if steps {
+                ok!(clSetKernelArg(**kernel, 2, 4 * group, null()));
+            }
+            rig.launch(kernel, &[items], &[group]);
+            for word in &mut expected[..items] {
+                *word = if steps { word.wrapping_mul(3).wrapping_add(group as u32) } else { *word }
+                    .wrapping_add(n);
+            }
+        }
+        same(&rig.read::<u32>(&buffer), &expected);
+    }
+}

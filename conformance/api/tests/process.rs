@@ -2,6 +2,7 @@
 
 mod exhaustion;
 mod faults;
+mod footprint;
 mod lifetime;
 mod soak;
 mod witness;
