@@ -35,6 +35,7 @@ once, on the loader's first device. Times are in microseconds, so lower is bette
   builds     building the kernel suite
   kernels    the kernel suite
   speed      latency and transfers
+  reduce     a reduction through local memory, and the same through sub-groups
   replay     a chain of small kernels, enqueued and as a command buffer
   scale      long lines of commands: memory with no clFinish, and time behind a gate
 
@@ -45,11 +46,12 @@ once, on the loader's first device. Times are in microseconds, so lower is bette
 /// A name, and what prints its figures.
 type Suite = (&'static str, fn(&Device) -> Result<()>);
 
-const SUITES: [Suite; 6] = [
+const SUITES: [Suite; 7] = [
     ("latency", latency::run),
     ("transfers", transfers::run),
     ("builds", kernels::build),
     ("kernels", kernels::run),
+    ("reduce", kernels::reduce),
     ("replay", replay::run),
     ("scale", scale::run),
 ];

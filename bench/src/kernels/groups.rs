@@ -6,6 +6,11 @@ use super::case::*;
 
 super::family!("groups.cl": reduction, scan, scan_tree, histogram, bitonic_sort);
 
+pub const BY_SUB_GROUPS: super::Family = super::Family {
+    source: include_str!("../../kernels/sub_groups.cl"),
+    kernels: &[("reduction_by_sub_groups", reduction)],
+};
+
 const GROUP: usize = 256;
 
 fn input(count: usize) -> Argument {

@@ -48,13 +48,23 @@ const BATCH: f64 = 4000.0;
 
 /// Times each kernel.
 pub fn run(device: &Device) -> Result<()> {
+    time_kernels(device, &FAMILIES, "")
+}
+
+/// Times one reduction through local memory, and the same through sub-groups.
+pub fn reduce(device: &Device) -> Result<()> {
+    let by_memory = Family { kernels: &groups::FAMILY.kernels[..1], ..groups::FAMILY };
+    time_kernels(device, &[by_memory, groups::BY_SUB_GROUPS], "-cl-std=CL3.0")
+}
+
+fn time_kernels(device: &Device, families: &[Family], options: &str) -> Result<()> {
     let scale = if device.is_gpu()? { 4 } else { 1 };
-    for Family { source, kernels } in FAMILIES {
+    for Family { source, kernels } in families {
         let kernels: Vec<_> = kernels.iter().filter(|(name, _)| wanted(name)).collect();
         if kernels.is_empty() {
             continue;
         }
-        let program = device.program(source, "")?;
+        let program = device.program(source, options)?;
         for (name, make) in kernels {
             let (case, kernel) = (make(scale), program.kernel(name)?);
             let prepared = case.prepare(device, &kernel)?;
