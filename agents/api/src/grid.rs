@@ -32,17 +32,21 @@ pub struct Part {
 
 impl Grid {
     /// The dispatches, which together cover the range once.
+    #[inline]
     pub fn parts(self) -> impl ExactSizeIterator<Item = Part> {
-        let counts: [u64; 3] = array::from_fn(|axis| self.runs(axis));
+        let axes: [_; 3] = array::from_fn(|axis| self.axis(axis));
+        let counts = axes.map(Axis::runs);
         let total = counts.iter().fold(1usize, |total, &count| total.saturating_mul(count as usize));
         (0..total).map(move |index| {
-            let index = index as u64;
-            let at = [index % counts[0], index / counts[0] % counts[1], index / counts[0] / counts[1]];
-            let runs: [_; 3] = array::from_fn(|axis| self.run(axis, at[axis]));
+            let (row, x) = divide(index as u64, counts[0]);
+            let (z, y) = divide(row, counts[1]);
+            let runs = [axes[0].run(x), axes[1].run(y), axes[2].run(z)];
             let implicit = Implicit {
-                global_offset: self.offset,
+                first_item: array::from_fn(|axis| {
+                    self.offset[axis] + runs[axis].0 * u64::from(self.group[axis])
+                }),
                 global_size: self.size,
-                num_groups: array::from_fn(|axis| self.size[axis].div_ceil(self.group[axis].into())),
+                num_groups: axes.map(|axis| axis.full + u64::from(axis.rest > 0)),
                 first_group: runs.map(|run| run.0),
                 enqueued_local_size: self.group,
                 work_dim: self.dimensions,
@@ -52,27 +56,49 @@ impl Grid {
         })
     }
 
-    /// The full groups along an axis, and the work-items left over.
-    fn split(&self, axis: usize) -> (u64, u32) {
-        let group = u64::from(self.group[axis]);
-        (self.size[axis] / group, (self.size[axis] % group) as u32)
+    fn axis(&self, axis: usize) -> Axis {
+        let (full, rest) = divide(self.size[axis], self.group[axis].into());
+        Axis { full, group: self.group[axis], rest: rest as u32, most: self.max_groups[axis].into() }
     }
+}
 
-    /// The runs of equal groups along an axis.
-    fn runs(&self, axis: usize) -> u64 {
-        let (full, rest) = self.split(axis);
-        full.div_ceil(self.max_groups[axis].into()) + u64::from(rest > 0)
+/// A grid along one axis.
+#[derive(Clone, Copy)]
+struct Axis {
+    /// The full groups, and their size.
+    full: u64,
+    group: u32,
+    /// The work-items left over.
+    rest: u32,
+    /// The most groups in a dispatch.
+    most: u64,
+}
+
+impl Axis {
+    /// The runs of equal groups.
+    fn runs(self) -> u64 {
+        let (whole, part) = divide(self.full, self.most);
+        whole + u64::from(part > 0) + u64::from(self.rest > 0)
     }
 
     /// A run's first group, number of groups and group size.
-    fn run(&self, axis: usize, index: u64) -> (u64, u32, u32) {
-        let ((full, rest), most) = (self.split(axis), u64::from(self.max_groups[axis]));
-        let first = index * most;
-        if first < full {
-            (first, (full - first).min(most) as u32, self.group[axis])
+    fn run(self, index: u64) -> (u64, u32, u32) {
+        let first = index * self.most;
+        if first < self.full {
+            (first, (self.full - first).min(self.most) as u32, self.group)
         } else {
-            (full, 1, rest)
+            (self.full, 1, self.rest)
         }
+    }
+}
+
+/// The quotient and the remainder. Every launch needs a dozen, and nearly all are trivial.
+#[inline]
+fn divide(number: u64, by: u64) -> (u64, u64) {
+    match by {
+        _ if number < by => (0, number),
+        _ if by.is_power_of_two() => (number >> by.trailing_zeros(), number & (by - 1)),
+        _ => (number / by, number % by),
     }
 }
 

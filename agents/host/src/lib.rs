@@ -11,6 +11,7 @@ mod scratch;
 mod signal;
 mod sync;
 mod task;
+mod trial;
 mod workers;
 
 use std::io;

@@ -6,15 +6,18 @@ use std::ptr;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use ochre_abi::{HostEntry, HostGroups, KernelInfo, LOCAL_ALIGN};
-use ochre_agent::{Dispatch, Error, ErrorKind, Kernel, Packet, Result};
+use ochre_abi::{HostEntry, HostGroups, KernelInfo, LOCAL_ALIGN, LOCAL_MARGIN};
+use ochre_agent::{Dispatch, Error, ErrorKind, Kernel, Packet, Result, copy_uncached};
 use ochre_loader::Image;
 use smallvec::SmallVec;
 
 use crate::scratch::{Needs, Scratch};
+use crate::trial::Trial;
 
 /// A copy's unit.
 const BLOCK: usize = 64 << 10;
+/// A longer copy would push its own start out of the caches.
+const CACHED: usize = 32 << 20;
 /// About how many bytes one thread copies in a nanosecond.
 const COPY_SPEED: u64 = 10;
 
@@ -26,6 +29,7 @@ pub(crate) struct HostKernel {
     stack: u64,
     /// Picoseconds that a work-item took last time.
     pace: AtomicU64,
+    trial: Option<Trial>,
 }
 
 impl Kernel for HostKernel {}
@@ -41,6 +45,7 @@ impl HostKernel {
             stack: info.private_size,
             // A guess: enough that a first launch of any size is shared.
             pace: AtomicU64::new(1_000_000),
+            trial: info.lanes_in_doubt.then(Trial::default),
         })
     }
 }
@@ -119,10 +124,18 @@ impl Task {
             Self::Nothing => {}
             &Self::Copy { to, from, len } => {
                 let (start, end) = (units.start as usize * BLOCK, len.min(units.end as usize * BLOCK));
+                let copy = if len > CACHED { copy_uncached } else { ptr::copy };
                 // SAFETY: whoever submitted the packet keeps both ranges until it completes.
-                unsafe { ptr::copy((from + start) as *const u8, (to + start) as *mut u8, end - start) };
+                unsafe { copy((from + start) as *const u8, (to + start) as *mut u8, end - start) };
             }
-            Self::Launch(launch) => scratch.enter(|memory| launch.run(units, memory)),
+            Self::Launch(launch) => scratch.enter(|memory| match &launch.kernel.trial {
+                Some(trial) => {
+                    trial.run(units, product(launch.group_size), |units, without| {
+                        launch.run(units, memory, without)
+                    });
+                }
+                None => launch.run(units, memory, false),
+            }),
         }
     }
 }
@@ -133,7 +146,8 @@ impl Launch {
         let foreign = |_| Error::new(ErrorKind::Refused, "the kernel is another agent's");
         let kernel: Arc<HostKernel> =
             (kernel.clone() as Arc<dyn Any + Send + Sync>).downcast().map_err(foreign)?;
-        let local = kernel.static_local + (dynamic_local as usize).next_multiple_of(LOCAL_ALIGN);
+        let local =
+            kernel.static_local + (dynamic_local as usize).next_multiple_of(LOCAL_ALIGN) + 2 * LOCAL_MARGIN;
         let barrier_state = kernel.barrier_state.saturating_mul(product(group_size).next_multiple_of(64));
         let needs =
             Needs { stack: kernel.stack as usize, memory: local.saturating_add(barrier_state as usize) };
@@ -151,7 +165,7 @@ impl Launch {
         product(self.groups).saturating_mul(product(self.group_size))
     }
 
-    fn run(&self, mut groups: Range<u64>, memory: *mut u8) {
+    fn run(&self, mut groups: Range<u64>, memory: *mut u8, without_lanes: bool) {
         let [width, height, _] = self.groups.map(u64::from);
         while !groups.is_empty() {
             let (x, row) = (groups.start % width, groups.start / width);
@@ -160,8 +174,9 @@ impl Launch {
                 first: [x, row % height, row / height].map(|id| id as u32),
                 count: count as u32,
                 local_size: self.group_size,
-                local_memory: memory,
+                local_memory: memory.wrapping_add(LOCAL_MARGIN),
                 barrier_state: memory.wrapping_add(self.local),
+                without_lanes,
             };
             // SAFETY: the scratch meets the kernel's needs, the image is loaded, and whoever
             // submitted the packet keeps the memory that the arguments name.

@@ -34,6 +34,8 @@ pub struct KernelInfo {
     pub private_size: u64,
     /// On the CPU, bytes that each work-item keeps across barriers.
     pub barrier_state: u64,
+    /// On the CPU, whether it may be faster [without lanes](crate::HostGroups::without_lanes).
+    pub lanes_in_doubt: bool,
     /// The `reqd_work_group_size` attribute.
     pub required_group_size: Option<[u32; 3]>,
     /// Whether the group size must divide the global size.

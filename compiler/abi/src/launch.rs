@@ -5,6 +5,10 @@ use bytemuck::{Pod, Zeroable};
 /// The alignment of a group's dynamic local memory, and of each argument's share of it.
 pub const LOCAL_ALIGN: usize = 128;
 
+/// The bytes before and after a group's local memory on the CPU that a kernel may read, and write back
+/// unchanged. It does so for the lanes that are masked off.
+pub const LOCAL_MARGIN: usize = 512;
+
 /// The end of every argument block.
 ///
 /// One range may be cut into several dispatches: where it exceeds the hardware's grid, and where
@@ -13,8 +17,8 @@ pub const LOCAL_ALIGN: usize = 128;
 #[repr(C)]
 #[derive(Clone, Copy, Debug, Default, Pod, Zeroable)]
 pub struct Implicit {
-    /// `get_global_offset`; 0 in unused dimensions.
-    pub global_offset: [u64; 3],
+    /// The global ID of this dispatch's first work-item.
+    pub first_item: [u64; 3],
     /// `get_global_size`; 1 in unused dimensions.
     pub global_size: [u64; 3],
     /// `get_num_groups`; 1 in unused dimensions.
@@ -56,8 +60,10 @@ pub struct HostGroups {
     pub local_memory: *mut u8,
     /// Room for values that live across barriers: `barrier_state` bytes for each work-item of a
     /// group whose size is rounded up to a multiple of 64. It is aligned to [`LOCAL_ALIGN`], and
-    /// starts where the local memory ends, which is how a kernel recognises a `local` address.
+    /// starts [`LOCAL_MARGIN`] after the local memory, which is how a kernel recognises a `local` address.
     pub barrier_state: *mut u8,
+    /// Runs one work-item at a time, if the kernel's lanes are [in doubt](crate::KernelInfo::lanes_in_doubt).
+    pub without_lanes: bool,
 }
 
 /// A kernel compiled for the CPU. The argument block may have any alignment.

@@ -81,6 +81,22 @@ define float @__ochre_log2(float %x) {
   ret float %r
 }
 
+define float @__ochre_reciprocal(float %x) {
+  %r = call float @llvm.amdgcn.rcp.f32(float %x)
+  ret float %r
+}
+
+define float @__ochre_rsqrt(float %x) {
+  %r = call float @llvm.amdgcn.rsq.f32(float %x)
+  ret float %r
+}
+
+define float @__ochre_full_rsqrt(float %x) {
+  %root = call contract float @llvm.sqrt.f32(float %x), !fpmath !{float 1.0}
+  %r = fdiv contract float 1.0, %root, !fpmath !{float 1.0}
+  ret float %r
+}
+
 define zeroext i1 @__ochre_has_mul24() { ret i1 true }
 
 @group_slots = internal addrspace(3) global [16 x i64] undef, align 8

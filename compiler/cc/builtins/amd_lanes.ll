@@ -35,3 +35,6 @@ define void @__ochre_lane_barrier() convergent {
   fence syncscope("wavefront") acquire
   ret void
 }
+
+define zeroext i1 @__ochre_has_reductions() { ret i1 false }
+define i32 @__ochre_reduce(i64 %members, i32 %word, i32 %reduction) { unreachable }

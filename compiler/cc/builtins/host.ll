@@ -10,12 +10,17 @@ define void @__ochre_device_fence() {
   ret void
 }
 
+define zeroext i1 @__ochre_has_reductions() { ret i1 true }
+
 define zeroext i1 @__ochre_has_mul24() { ret i1 false }
 define zeroext i1 @__ochre_has_approximations() { ret i1 false }
 define float @__ochre_sin(float %x) { unreachable }
 define float @__ochre_cos(float %x) { unreachable }
 define float @__ochre_exp2(float %x) { unreachable }
 define float @__ochre_log2(float %x) { unreachable }
+define float @__ochre_reciprocal(float %x) { unreachable }
+define float @__ochre_rsqrt(float %x) { unreachable }
+define float @__ochre_full_rsqrt(float %x) { unreachable }
 
 @group_slots = internal addrspace(3) global [2048 x i64] undef, align 8
 

@@ -23,16 +23,79 @@ constant void *__translate_sampler_initializer(uint flags) { return (constant vo
 #define FLAGS(sampler) ((uint)(ulong)__builtin_astype(sampler, constant void *))
 #define ADDRESSING(flags) ((flags) & (CLK_ADDRESS_REPEAT | CLK_ADDRESS_MIRRORED_REPEAT))
 
-// Every access is located here, so none can leave the image.
-INLINE long locate(const Image *image, uint x, uint y, uint z, uint axes) {
+// A pixel's index, which counts only if it is inside.
+typedef struct {
+    long index;
+    bool inside;
+} Place;
+
+// Every access is located here, so none can leave the image. Coordinates may be `limited` to it already.
+INLINE Place locate(const Image *image, uint x, uint y, uint z, uint axes, bool limited) {
     bool inside = (x < image->width) & (axes < 2 | y < image->height) & (axes < 3 | z < image->depth);
-    long index = (ulong)(z * image->slice_rows + y) * image->row_pixels + x;
-    return inside ? index : OUTSIDE;
+    return (Place){(ulong)(z * image->slice_rows + y) * image->row_pixels + x, limited | inside};
 }
+
+// One pixel. The commonest formats of floats have code of their own at each access, and the rest a call.
+
+#define FORMAT(order, type) (CLK_##order - CLK_R | (CLK_##type - CLK_SNORM_INT8) << 8)
+#define BYTES FORMAT(RGBA, UNORM_INT8)
+#define FLOATS FORMAT(RGBA, FLOAT)
+#define ANY_FORMAT (-1)
+#define BY_FORMAT(function, image, ...) \
+    (image->format == BYTES    ? function(image, BYTES, __VA_ARGS__) \
+     : image->format == FLOATS ? function(image, FLOATS, __VA_ARGS__) \
+                               : function(image, ANY_FORMAT, __VA_ARGS__))
+
+#define PIXEL(T) ((global T *)image->pixels)[at.index]
+#define ELSEWHERE image->pixels, image->format, at.inside ? at.index : OUTSIDE
+
+// A byte over 255 is that byte repeated without end. This is three times, which a float holds exactly.
+INLINE float4 thrice(uchar4 bytes) {
+    if (!__ochre_has_approximations())
+        return __builtin_convertvector(bytes, float4) * 0x1.0101p-8f;
+    // A GPU converts slowly, but it can put a byte into the low bits of 2^23.
+#define LOW_BITS(at) as_float(__builtin_shufflevector(bytes, as_uchar4(0x1p23f), at, 5, 6, 7))
+    float4 raised = {LOW_BITS(0), LOW_BITS(1), LOW_BITS(2), LOW_BITS(3)};
+    return __builtin_elementwise_fma(raised, (float4)0x1.0101p-8f, (float4)-0x1.0101p15f);
+}
+
+// A pixel, or a mix of pixels, becomes a colour when it is `completed`.
+INLINE float4 load_rough(const Image *image, int format, Place at) {
+    if (format == BYTES)
+        return thrice(as_uchar4(at.inside ? PIXEL(uint) : 0));
+    return format == ANY_FORMAT ? __ochre_read_floats(ELSEWHERE) : at.inside ? PIXEL(float4) : 0;
+}
+
+INLINE float4 completed(float4 rough, int format) {
+    return format == BYTES ? rough * 0x1p-24f + rough : rough;
+}
+
+INLINE float4 load_floats(const Image *image, int format, Place at) {
+    return completed(load_rough(image, format, at), format);
+}
+
+INLINE void store_floats(const Image *image, int format, Place at, float4 colour) {
+    if (format == ANY_FORMAT) {
+        __ochre_write_floats(ELSEWHERE, colour);
+    } else if (format == FLOATS && at.inside) {
+        PIXEL(float4) = colour;
+    } else if (at.inside) {
+        float4 positive = colour > 0 ? colour : 0, scaled = (positive < 1 ? positive : 1) * 255;
+        // Adding 2^23 rounds to the nearest integer, and leaves that in the low bits.
+        PIXEL(uint) = as_uint(__builtin_convertvector(as_uint4(scaled + 0x1p23f), uchar4));
+    }
+}
+
+#define READ_floats(image, at) BY_FORMAT(load_floats, image, at)
+#define WRITE_floats(image, at, colour) BY_FORMAT(store_floats, image, at, colour)
+#define READ_integers(image, at) __ochre_read_integers(ELSEWHERE)
+#define WRITE_integers(image, at, colour) __ochre_write_integers(ELSEWHERE, colour)
 
 // One axis.
 
-INLINE int limit(int i, int size) { return i < 0 ? 0 : i < size ? i : size - 1; }
+INLINE int limit(int i, int size) {
+    return __builtin_elementwise_min(__builtin_elementwise_max(i, 0), size - 1);
+}
 
 // Keeps a position where it can become an integer. A NaN goes before the image.
 INLINE float tame(float u) {
@@ -54,6 +117,10 @@ INLINE int address(int i, int size, uint flags) {
     if (ADDRESSING(flags) == CLK_ADDRESS_REPEAT)
         return i < 0 ? i + size : i < size ? i : i - size;
     return ADDRESSING(flags) == CLK_ADDRESS_CLAMP ? i : limit(i, size);
+}
+
+INLINE bool limits(uint flags) {
+    return ADDRESSING(flags) != CLK_ADDRESS_REPEAT && ADDRESSING(flags) != CLK_ADDRESS_CLAMP;
 }
 
 HELPER int nearest(int i, int size, uint flags) { return address(i, size, flags); }
@@ -80,38 +147,43 @@ INLINE Span span(float s, int size, uint flags) {
 
 #define ALONG(axis, s, size, sampled) (axis < filtered ? (sampled) : axis < axes ? layer(s, size) : 0)
 #define NEAREST(T) \
-    HELPER long locate_nearest(const Image *image, uint flags, T x, T y, T z, uint filtered, uint axes) { \
+    HELPER Place locate_nearest(const Image *image, uint flags, T x, T y, T z, uint filtered, uint axes) { \
         return locate(image, nearest(x, image->width, flags), \
                       ALONG(1, y, image->height, nearest(y, image->height, flags)), \
-                      ALONG(2, z, image->depth, nearest(z, image->depth, flags)), axes); \
+                      ALONG(2, z, image->depth, nearest(z, image->depth, flags)), axes, limits(flags)); \
     }
 
 NEAREST(int)
 NEAREST(float)
 
-HELPER float4 sample(const Image *image, uint flags, int x, int y, int z, uint filtered, uint axes) {
-    long index = locate_nearest(image, flags, x, y, z, filtered, axes);
-    return __ochre_read_floats(image->pixels, image->format, index);
-}
-
-HELPER float4 sample(const Image *image, uint flags, float x, float y, float z, uint filtered, uint axes) {
-    if (!(flags & CLK_FILTER_LINEAR)) {
-        long index = locate_nearest(image, flags, x, y, z, filtered, axes);
-        return __ochre_read_floats(image->pixels, image->format, index);
-    }
+INLINE float4 mix_corners(const Image *image, int format, uint flags, float x, float y, float z,
+                          uint filtered, uint axes) {
     Span i = span(x, image->width, flags), j = span(y, image->height, flags);
     Span k = span(z, image->depth, flags);
     float4 sum = 0;
+#pragma unroll
     for (uint corner = 0; corner < 1 << filtered; corner++) {
         float weight = corner & 1 ? i.share : 1 - i.share;
         weight *= filtered < 2 ? 1 : corner & 2 ? j.share : 1 - j.share;
         weight *= filtered < 3 ? 1 : corner & 4 ? k.share : 1 - k.share;
-        long index = locate(image, corner & 1 ? i.second : i.first,
-                            ALONG(1, y, image->height, corner & 2 ? j.second : j.first),
-                            ALONG(2, z, image->depth, corner & 4 ? k.second : k.first), axes);
-        sum += weight * __ochre_read_floats(image->pixels, image->format, index);
+        Place at = locate(image, corner & 1 ? i.second : i.first,
+                          ALONG(1, y, image->height, corner & 2 ? j.second : j.first),
+                          ALONG(2, z, image->depth, corner & 4 ? k.second : k.first), axes, limits(flags));
+        sum += weight * load_rough(image, format, at);
     }
-    return sum;
+    return completed(sum, format);
+}
+
+HELPER float4 sample(const Image *image, uint flags, int x, int y, int z, uint filtered, uint axes) {
+    Place at = locate_nearest(image, flags, x, y, z, filtered, axes);
+    return READ_floats(image, at);
+}
+
+HELPER float4 sample(const Image *image, uint flags, float x, float y, float z, uint filtered, uint axes) {
+    if (flags & CLK_FILTER_LINEAR)
+        return BY_FORMAT(mix_corners, image, flags, x, y, z, filtered, axes);
+    Place at = locate_nearest(image, flags, x, y, z, filtered, axes);
+    return READ_floats(image, at);
 }
 
 // The functions. `n` is the length of a coordinate, which is left out if it is a scalar.
@@ -130,24 +202,26 @@ HELPER float4 sample(const Image *image, uint flags, float x, float y, float z, 
 #define DEPTHS(define, ...) define(f, float, floats, RED, (float4), __VA_ARGS__)
 
 #define READ(suffix, Colour, kind, from, to, Type, n, axes) \
-    BUILTIN Colour read_image##suffix(Type handle, int##n at) { \
+    BUILTIN Colour read_image##suffix(Type handle, int##n where) { \
         const Image *image = IMAGE(handle); \
-        return from(__ochre_read_##kind(image->pixels, image->format, locate(image, XYZ##axes(int, at), axes))); \
+        Place at = locate(image, XYZ##axes(int, where), axes, false); \
+        return from(READ_##kind(image, at)); \
     }
 
 #define WRITE(suffix, Colour, kind, from, to, Type, n, axes) \
-    BUILTIN void write_image##suffix(Type handle, int##n at, Colour colour) { \
+    BUILTIN void write_image##suffix(Type handle, int##n where, Colour colour) { \
         const Image *image = IMAGE(handle); \
-        __ochre_write_##kind(image->pixels, image->format, locate(image, XYZ##axes(int, at), axes), to(colour)); \
+        Place at = locate(image, XYZ##axes(int, where), axes, false); \
+        WRITE_##kind(image, at, to(colour)); \
     }
 
 // Integers are never filtered.
 #define SAMPLE_floats(image, ...) sample(image, __VA_ARGS__)
-#define SAMPLE_integers(image, ...) \
-    __ochre_read_integers(image->pixels, image->format, locate_nearest(image, __VA_ARGS__))
+#define SAMPLE_integers(handle, ...) \
+    ({ const Image *image = handle; Place at = locate_nearest(image, __VA_ARGS__); READ_integers(image, at); })
 #define SAMPLE(suffix, Colour, kind, from, to, Type, T, n, axes, filtered) \
-    BUILTIN Colour read_image##suffix(Type handle, sampler_t sampler, T##n at) { \
-        return from(SAMPLE_##kind(IMAGE(handle), FLAGS(sampler), XYZ##axes(T, at), filtered, axes)); \
+    BUILTIN Colour read_image##suffix(Type handle, sampler_t sampler, T##n where) { \
+        return from(SAMPLE_##kind(IMAGE(handle), FLAGS(sampler), XYZ##axes(T, where), filtered, axes)); \
     }
 
 #define QUERY(Result, name, type, ...) \

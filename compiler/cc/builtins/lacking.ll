@@ -5,7 +5,4 @@ define i32 @__ochre_dot_ss(i32 %a, i32 %b) { unreachable }
 define i32 @__ochre_dot_uu(i32 %a, i32 %b) { unreachable }
 define i32 @__ochre_dot_us(i32 %a, i32 %b) { unreachable }
 
-define zeroext i1 @__ochre_has_reductions() { ret i1 false }
-define i32 @__ochre_reduce(i64 %members, i32 %word, i32 %reduction) { unreachable }
-
 define zeroext i1 @__ochre_atomic_add_flushes() { ret i1 false }

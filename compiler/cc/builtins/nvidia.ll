@@ -70,6 +70,21 @@ define float @__ochre_log2(float %x) {
   ret float %r
 }
 
+define float @__ochre_reciprocal(float %x) {
+  %r = call float @llvm.nvvm.rcp.approx.ftz.f(float %x)
+  ret float %r
+}
+
+define float @__ochre_rsqrt(float %x) {
+  %r = call float @llvm.nvvm.rsqrt.approx.ftz.f(float %x)
+  ret float %r
+}
+
+define float @__ochre_full_rsqrt(float %x) {
+  %r = call float @llvm.nvvm.rsqrt.approx.f(float %x)
+  ret float %r
+}
+
 define zeroext i1 @__ochre_has_mul24() { ret i1 false }
 define zeroext i1 @__ochre_atomic_add_flushes() { ret i1 true }
 

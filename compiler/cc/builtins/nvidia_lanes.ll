@@ -34,3 +34,6 @@ define void @__ochre_lane_barrier() convergent {
   call void @llvm.nvvm.bar.warp.sync(i32 -1)
   ret void
 }
+
+define zeroext i1 @__ochre_has_reductions() { ret i1 false }
+define i32 @__ochre_reduce(i64 %members, i32 %word, i32 %reduction) { unreachable }

@@ -1,17 +1,12 @@
 // Functions for which libclc 22 misses OpenCL's limits. This is a part of `maths.cl`.
 
-// Declares libclc's own form of a function that is replaced here.
-#define ORIGINAL(symbol) __asm("libclc." symbol) CONST __attribute__((overloadable))
-
 // Floats that mishandle denormals. In double precision they are exact, or exact enough.
 
-BUILTIN float erfc(float x) { return erfc((double)x); }
 BUILTIN float tgamma(float x) { return tgamma((double)x); }
 BUILTIN float rootn(float x, int n) { return rootn((double)x, n); }
 BUILTIN float fmod(float x, float y) { return fmod((double)x, (double)y); }
 BUILTIN float remainder(float x, float y) { return remainder((double)x, (double)y); }
 
-VECTORS_1(float, erfc)
 VECTORS_1(float, tgamma)
 VECTORS_2(float, int, rootn)
 VECTORS_2(float, float, fmod)
@@ -48,18 +43,6 @@ BUILTIN double ldexp(double x, int n) {
 
 LDEXP_VECTORS(float)
 LDEXP_VECTORS(double)
-
-// Powers whose exponent is so large that a step on the way overflows. Any beyond 2^64 give the same.
-
-#define POWER(name, symbol) \
-    double original_##name(double, double) ORIGINAL(symbol); \
-    BUILTIN double name(double x, double y) { \
-        return original_##name(x, isinf(y) ? y : within(y, 0x1p64)); \
-    } \
-    VECTORS_2(double, double, name)
-
-POWER(pow, "_Z3powdd")
-POWER(powr, "_Z4powrdd")
 
 // Functions that give a zero the wrong sign.
 

@@ -7,7 +7,7 @@
 
 // `ochre_abi::Implicit`.
 typedef struct {
-    ulong global_offset[3];
+    ulong first_item[3];
     ulong global_size[3];
     ulong num_groups[3];
     ulong first_group[3];
@@ -50,9 +50,12 @@ static inline void fence_for(memory_scope scope) {
 // Whether multiplying 24 bits is faster than multiplying 32.
 CONST bool __ochre_has_mul24(void);
 
-// Whether the four approximations below are instructions.
+// Whether the approximations below are instructions.
 CONST bool __ochre_has_approximations(void);
 CONST float __ochre_sin(float), __ochre_cos(float), __ochre_exp2(float), __ochre_log2(float);
+
+// These are within 2 ulp. All but the last may flush denormals.
+CONST float __ochre_reciprocal(float), __ochre_rsqrt(float), __ochre_full_rsqrt(float);
 
 // Whether an atomic addition of floats flushes denormals.
 CONST bool __ochre_atomic_add_flushes(void);

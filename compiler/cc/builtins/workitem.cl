@@ -8,7 +8,6 @@
 #define FIELD(name, d, beyond) (d < 3 ? __ochre_implicit()->name[d] : beyond)
 
 BUILTIN uint get_work_dim(void) { return __ochre_implicit()->work_dim; }
-BUILTIN size_t get_global_offset(uint d) { return FIELD(global_offset, d, 0); }
 BUILTIN size_t get_global_size(uint d) { return FIELD(global_size, d, 1); }
 BUILTIN size_t get_num_groups(uint d) { return FIELD(num_groups, d, 1); }
 BUILTIN size_t get_enqueued_local_size(uint d) { return FIELD(enqueued_local_size, d, 1); }
@@ -16,8 +15,12 @@ BUILTIN size_t get_local_size(uint d) { return BY_DIMENSION(__ochre_local_size, 
 BUILTIN size_t get_local_id(uint d) { return BY_DIMENSION(__ochre_local_id, d, 0); }
 BUILTIN size_t get_group_id(uint d) { return FIELD(first_group, d, 0) + BY_DIMENSION(__ochre_group, d, 0); }
 
+BUILTIN size_t get_global_offset(uint d) {
+    return FIELD(first_item, d, 0) - FIELD(first_group, d, 0) * get_enqueued_local_size(d);
+}
+
 BUILTIN size_t get_global_id(uint d) {
-    size_t first = get_global_offset(d) + FIELD(first_group, d, 0) * get_enqueued_local_size(d);
+    size_t first = FIELD(first_item, d, 0);
     if (d == 0)
         return first + __ochre_item_x();
     return first + BY_DIMENSION(__ochre_group, d, 0) * get_local_size(d) + get_local_id(d);

@@ -6,6 +6,7 @@
 #include <clang/Frontend/TextDiagnosticPrinter.h>
 #include <llvm-c/Core.h>
 #include <llvm-c/TargetMachine.h>
+#include <llvm/IR/Constants.h>
 #include <llvm/IR/Instructions.h>
 #include <llvm/IR/Module.h>
 #include <llvm/IR/ReplaceConstant.h>
@@ -143,9 +144,12 @@ void ochre_drop_poison_flags(LLVMValueRef instruction) {
     unwrap<Instruction>(instruction)->dropPoisonGeneratingAnnotations();
 }
 
-void ochre_keep_loop_plain(LLVMValueRef latch) {
+void ochre_unroll_by(LLVMValueRef latch, unsigned count) {
     LLVMContext &context = unwrap(latch)->getContext();
-    Metadata *hint = MDNode::get(context, MDString::get(context, "llvm.loop.disable_nonforced"));
+    Metadata *number = ConstantAsMetadata::get(ConstantInt::get(Type::getInt32Ty(context), count));
+    Metadata *hint = count > 1
+                         ? MDNode::get(context, {MDString::get(context, "llvm.loop.unroll.count"), number})
+                         : MDNode::get(context, MDString::get(context, "llvm.loop.disable_nonforced"));
     MDNode *loop = MDNode::getDistinct(context, {nullptr, hint});
     loop->replaceOperandWith(0, loop);
     unwrap<Instruction>(latch)->setMetadata(LLVMContext::MD_loop, loop);

@@ -45,7 +45,7 @@ pub fn respond(job: &Job, directory: Option<&[u8]>) -> Response {
     let product = run(&session, job, directory, &mut log, &mut listing);
     let errors = session.take_errors();
     let product = product.and_then(|made| if errors.is_empty() { Ok(made) } else { Err(Failure::Program) });
-    Response { log: log + &errors, listing: listing.text, product }
+    Response { log: log + &listing.remarks + &errors, listing: listing.text, product }
 }
 
 fn run(

@@ -8,11 +8,13 @@ use crate::llvm::{Machine, Module};
 pub struct Listing {
     form: Option<Form>,
     pub text: String,
+    /// Lines for the build log, from a program that asked for them.
+    pub remarks: String,
 }
 
 impl Listing {
     pub fn new(form: Option<Form>) -> Self {
-        Self { form, text: String::new() }
+        Self { form, text: String::new(), remarks: String::new() }
     }
 
     /// Looks at the module that a program binary stores.

@@ -58,7 +58,8 @@ fn build(target: &str, source: &Path, output: &Path, options: &[OsString]) -> Re
     let input = Input::file(&bytes, &options.join(" ")).map_err(|error| error.to_string())?;
     let job = Job { input, machine: Some(Machine::new(&target)), listing: None };
     let Response { log, product, .. } = ochre_cc::respond(&job, Some(b"."));
-    let code = product.ok().and_then(|product| product.code).ok_or(log)?;
+    let Some(code) = product.ok().and_then(|product| product.code) else { return Err(log) };
+    eprint!("{log}");
     fs::write(output, code.image)
         .map_err(|error| format!("error: cannot write {}: {error}", output.display()))
 }

@@ -56,6 +56,8 @@ pub struct CompileOptions {
     pub standard: Option<(u32, u32)>,
     /// Whether `-cl-opt-disable` was given.
     pub unoptimized: bool,
+    /// Whether `-cl-ochre-explain` was given.
+    pub explained: bool,
     /// Macros, include folders, warnings and maths rules, as arguments for clang.
     pub arguments: Vec<String>,
 }
@@ -79,6 +81,8 @@ impl CompileOptions {
                 options.standard = Some(standard(name)?);
             } else if word == "-cl-opt-disable" || word == "-O0" {
                 options.unoptimized = true;
+            } else if word == "-cl-ochre-explain" {
+                options.explained = true;
             } else if word == "-cl-no-signed-zeroes" {
                 options.arguments.push("-cl-no-signed-zeros".to_owned());
             } else if CLANG_FLAGS.contains(&&*word) || is_warning(&word) {
@@ -214,7 +218,10 @@ mod tests {
     fn language_options_are_recognised() {
         let options = CompileOptions::parse("-cl-std=CL3.0 -cl-opt-disable -Werror -g").unwrap();
         let arguments = vec!["-Werror".to_owned()];
-        assert_eq!(options, CompileOptions { standard: Some((3, 0)), unoptimized: true, arguments });
+        assert_eq!(
+            options,
+            CompileOptions { standard: Some((3, 0)), unoptimized: true, explained: false, arguments }
+        );
     }
 
     #[test]

@@ -34,8 +34,7 @@ impl ModelKernel {
             |index: usize| &block[self.0.args[index].offset as usize..][..self.0.args[index].size as usize];
         let word = |index| bytemuck::pod_read_unaligned::<u64>(bytes(index));
         let [xs, ys, zs] = [0, 1, 2].map(|axis| {
-            let before = implicit.first_group[axis] * u64::from(implicit.enqueued_local_size[axis]);
-            let first = implicit.global_offset[axis] + before;
+            let first = implicit.first_item[axis];
             first..first + extent[axis]
         });
         match self.0.name.as_str() {

@@ -14,6 +14,14 @@ use crate::llvm::{Context, Linkage, Module};
 /// The metadata on functions that were compiled with `-cl-opt-disable`.
 pub const UNOPTIMIZED: &str = "ochre.unoptimized";
 
+/// The metadata on functions that were compiled with `-cl-ochre-explain`.
+pub const EXPLAINED: &str = "ochre.explained";
+
+/// The metadata that each function gets, for the options that matter after the front end.
+pub fn marks(options: &CompileOptions) -> impl Iterator<Item = &'static str> {
+    [options.unoptimized.then_some(UNOPTIMIZED), options.explained.then_some(EXPLAINED)].into_iter().flatten()
+}
+
 const ARGUMENTS: &[&[&str]] = &[
     &["-triple", "nvptx64--", "-U__NVPTX__", "-U__PTX__", "-D__OPENCL_VERSION__=310", "-x", "cl"],
     &["-finclude-default-header", "-fdeclare-opencl-builtins", "-nostdsysteminc", "-nobuiltininc"],
@@ -72,9 +80,7 @@ pub fn compile(
         if function.linkage() == Linkage::LLVMAvailableExternallyLinkage {
             function.set_linkage(Linkage::LLVMWeakODRLinkage);
         }
-        if options.unoptimized {
-            function.mark(UNOPTIMIZED);
-        }
+        marks(options).for_each(|mark| function.mark(mark));
     }
     module
 }

@@ -5,9 +5,11 @@ mod code_object;
 mod null;
 pub mod nvidia;
 
-use ochre_abi::{ArgKind, Implicit, LOCAL_ALIGN};
+use std::mem::offset_of;
 
-use crate::llvm::{Builder, Machine, Module, Opcode, Place, Value};
+use ochre_abi::{Access, ArgInfo, ArgKind, ImageArgument, Implicit, LOCAL_ALIGN};
+
+use crate::llvm::{Builder, Compare, Machine, Module, Opcode, Place, Value};
 use crate::program::{BLOCK_ALIGN, IMPLICIT, Kernel, PRIMITIVE, Program, calls, library, space};
 
 /// The primitives that every GPU defines alike.
@@ -96,18 +98,39 @@ fn build_entry(kernel: &Kernel, convention: &Convention, dynamic_local: Value) -
     if convention.guarded {
         return_if_cancelled(&b, implicit(entry));
     }
-    kernel.call(&b, BLOCK_ALIGN, |index, argument| match (argument.kind, entry.parameter(index)) {
-        (ArgKind::Value | ArgKind::Global | ArgKind::Image(_) | ArgKind::Sampler, pointer) => pointer,
-        (ArgKind::Constant, pointer) => b.reinterpret_pointer(pointer, space::CONSTANT),
-        (ArgKind::Local, offset) => b.offset_by(dynamic_local, offset),
-    });
+    let arguments =
+        kernel.arguments(&b, BLOCK_ALIGN, |index, argument| match (argument.kind, entry.parameter(index)) {
+            (ArgKind::Value | ArgKind::Global | ArgKind::Image(_) | ArgKind::Sampler, pointer) => pointer,
+            (ArgKind::Constant, pointer) => b.reinterpret_pointer(pointer, space::CONSTANT),
+            (ArgKind::Local, offset) => b.offset_by(dynamic_local, offset),
+        });
+    let call = || _ = b.call(kernel.function, &arguments);
+    match reads_only_bytes(&b, kernel, entry) {
+        Some(usual) => b.either(usual, call, call),
+        None => call(),
+    }
     b.ret_void();
     entry
 }
 
+/// Whether all images that a kernel reads have the commonest format, if it reads any. Where LLVM knows
+/// that, no branch is left between the reads, and they wait for memory together.
+fn reads_only_bytes(b: &Builder, kernel: &Kernel, entry: Value) -> Option<Value> {
+    /// The last two bytes of an image that is `CL_RGBA` and `CL_UNORM_INT8`.
+    const BYTES: u64 = 0x0205;
+    let is_read = |(_, info): &(u32, &ArgInfo)| {
+        matches!(info.kind, ArgKind::Image(_)) && info.access == Access::ReadOnly
+    };
+    let has_bytes = |(index, _)| {
+        let format = b.offset(entry.parameter(index), offset_of!(ImageArgument, order) as u64);
+        b.compare(Compare::LLVMIntEQ, b.load(b.cx.int(16), format, 2), b.cx.int(16).constant(BYTES))
+    };
+    (0..).zip(&kernel.info.args).filter(is_read).map(has_bytes).reduce(|all, one| b.and(all, one))
+}
+
 fn return_if_cancelled(b: &Builder, implicit: Value) {
     let [check, cancelled, run] = [(); 3].map(|()| b.new_block());
-    let field = b.offset(implicit, std::mem::offset_of!(Implicit, guard) as u64);
+    let field = b.offset(implicit, offset_of!(Implicit, guard) as u64);
     let guard = b.load(b.cx.pointer(space::GLOBAL), field, 8);
     b.branch(b.is_zero(guard), run, check);
     b.move_to_end(check);

@@ -5,11 +5,14 @@ use ochre_compiler::support::{MAX_GROUP_SIZE, OLDEST_NVIDIA_SM};
 
 use super::{Convention, OPTIMIZE, build_entries, largest_group, prepare};
 use crate::listing::Listing;
-use crate::llvm::{Builder, Linkage, Machine, Module, Opcode, Value};
+use crate::llvm::{Block, Builder, Linkage, Machine, Module, Opcode, Value};
 use crate::program::{PTX_KERNEL, calls, space};
 
 /// The driver compiles PTX for any later GPU, and OpenCL C needs nothing that came after these.
 const GENERATIONS: [u32; 6] = [OLDEST_NVIDIA_SM, 61, 70, 75, 80, 90];
+
+/// The most instructions in a loop that is unrolled.
+const UNROLLED: usize = 100;
 
 const WARP: u32 = 32;
 
@@ -34,7 +37,7 @@ pub fn generate(module: Module, sm: u32, listing: &mut Listing) -> Result<Device
         primitives.push(include_str!("../../builtins/nvidia_dot.ll"));
     }
     if generation >= 80 {
-        primitives.push(include_str!("../../builtins/nvidia_reduce.ll"));
+        primitives.insert(0, include_str!("../../builtins/nvidia_reduce.ll"));
     }
     let mut program = prepare(module, &primitives, WARP)?;
     machine.adopt(module);
@@ -47,6 +50,7 @@ pub fn generate(module: Module, sm: u32, listing: &mut Listing) -> Result<Device
         }
     }
     machine.run(module, OPTIMIZE);
+    unroll_inner_loops(&machine, module);
     for (kernel, &entry) in program.kernels.iter_mut().zip(&entries) {
         let reached = calls::reachable(entry)?;
         let locals =
@@ -67,6 +71,25 @@ pub fn generate(module: Module, sm: u32, listing: &mut Listing) -> Result<Device
     machine.run(module, "function(instcombine<no-verify-fixpoint>)");
     listing.take(&machine, module)?;
     program.finish(machine.assembly(module)?)
+}
+
+/// Unrolls the loops of one block that load, and that LLVM found too long to. The loads of several
+/// rounds can then be under way together.
+fn unroll_inner_loops(machine: &Machine, module: Module) {
+    for function in module.functions() {
+        let wanted = |block: &Block| {
+            let code = block.instructions();
+            block.successors().contains(block)
+                && !block.terminator().is_marked("llvm.loop")
+                && code.len() <= UNROLLED
+                && code.iter().any(|instruction| instruction.is(Opcode::LLVMLoad))
+        };
+        let loops: Vec<_> = function.blocks().into_iter().filter(wanted).collect();
+        if !loops.is_empty() {
+            loops.iter().for_each(|block| block.terminator().unroll_by(4));
+            machine.run_on(function, "loop-unroll<O3>,instcombine<no-verify-fixpoint>,simplifycfg");
+        }
+    }
 }
 
 /// Makes every `constant` pointer a global address. PTX's own constant space cannot hold buffers.

@@ -30,6 +30,8 @@ pub struct Step {
     /// With a state, it takes three more parameters: the state twice, and a barrier's number.
     pub function: Value,
     pub lanes: u32,
+    /// Whether it masks off the lanes past the end of a row.
+    pub partial: bool,
     /// The bytes of state for each call. Its first word is left for the caller.
     pub state: Option<u64>,
     /// Whether it cannot tell one group from its neighbour along dimension 0.
@@ -37,7 +39,7 @@ pub struct Step {
 }
 
 impl Step {
-    pub fn new(function: Value, lanes: u32) -> Self {
+    pub fn new(function: Value, lanes: u32, partial: bool) -> Self {
         let barriers: Vec<_> = function.instructions().into_iter().filter(|i| i.calls(BARRIER)).collect();
         let of_group = [parameter::LOCAL_ID, parameter::GROUP, parameter::LOCAL_MEMORY];
         let ignores_groups =
@@ -50,11 +52,12 @@ impl Step {
         };
         function.set_linkage(Linkage::LLVMInternalLinkage);
         calls::force_inline(function);
-        Self { function, lanes, state, ignores_groups }
+        Self { function, lanes, partial, state, ignores_groups }
     }
 
+    /// A partial step may run with half its lanes empty.
     pub fn state_per_item(&self) -> u64 {
-        self.state.unwrap_or(0).div_ceil(self.lanes.into())
+        self.state.unwrap_or(0).div_ceil(self.lanes.into()) << u32::from(self.partial)
     }
 }
 

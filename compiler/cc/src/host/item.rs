@@ -1,6 +1,6 @@
 //! The function that runs one work-item of a kernel. Its parameters say which.
 
-use ochre_abi::{ArgKind, LOCAL_ALIGN};
+use ochre_abi::{ArgKind, KernelInfo, LOCAL_ALIGN};
 use ochre_compiler::support::MAX_GROUP_SIZE;
 
 use crate::llvm::{Builder, Machine, Place, Value};
@@ -71,7 +71,7 @@ fn wrap(kernel: &Kernel) -> Value {
 
     let b = Builder::at_end(item.append_block());
     let dynamic_local = u64::from(kernel.info.static_local).next_multiple_of(LOCAL_ALIGN as u64);
-    kernel.call(&b, 1, |index, argument| {
+    let arguments = kernel.arguments(&b, 1, |index, argument| {
         let address = b.offset(item.parameter(parameter::ARGUMENTS), argument.offset.into());
         let load = |ty| {
             let value = b.load(ty, address, 1);
@@ -87,6 +87,7 @@ fn wrap(kernel: &Kernel) -> Value {
             }
         }
     });
+    b.call(kernel.function, &arguments);
     b.ret_void();
     item
 }
@@ -98,6 +99,12 @@ pub fn describe_arguments(function: Value, implicit_offset: u32) {
     function.add_number_attribute(place, "dereferenceable", size as u64);
     function.add_attribute(place, "noalias");
     function.add_attribute(place, "readonly");
+}
+
+/// The size of every group, if that is known. Where groups need not be uniform, the last may be smaller.
+pub fn fixed_size(info: &KernelInfo) -> Option<[u32; 3]> {
+    info.required_group_size
+        .filter(|size| info.uniform_groups && size.iter().all(|n| (1..=MAX_GROUP_SIZE).contains(n)))
 }
 
 /// Replaces the primitives and the `local` variables in `item` with its parameters.
@@ -119,6 +126,10 @@ fn bind(item: Value, kernel: &Kernel, locals: &[(Value, u64)]) {
         } else if let Some(query) = name.strip_prefix(PRIMITIVE).and_then(query_parameter) {
             instruction.replace_with(item.parameter(query));
         }
+    }
+    for (dimension, extent) in (0..).zip(fixed_size(&kernel.info).into_iter().flatten()) {
+        item.parameter(parameter::LOCAL_SIZE + dimension).replace_uses(b.cx.i32(extent));
+        item.set_range(parameter::LOCAL_ID + dimension, 0..extent.into());
     }
 }
 

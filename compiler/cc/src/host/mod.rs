@@ -12,13 +12,14 @@ mod spaces;
 mod stack;
 mod vectorize;
 
-use ochre_abi::DeviceCode;
+use ochre_abi::{DeviceCode, KernelInfo};
 
 use self::barriers::Step;
-use crate::frontend::UNOPTIMIZED;
+use self::vectorize::{Unit, Widened, sub_groups};
+use crate::frontend::{EXPLAINED, UNOPTIMIZED};
 use crate::listing::Listing;
 use crate::llvm::{Machine, Module, Value};
-use crate::program::{Program, library, space};
+use crate::program::{Kernel, Program, library, space};
 
 const TRIPLE: &str = "x86_64-unknown-linux-gnu";
 
@@ -26,7 +27,7 @@ const TRIPLE: &str = "x86_64-unknown-linux-gnu";
 const SIMPLIFY: &str = "thinlto-pre-link<O2>";
 
 /// Tidies what the work-group passes made, and optimises the loops.
-const FINISH: &str = "always-inline,globaldce,function(sroa,early-cse<memssa>,instcombine<no-verify-fixpoint>,\
+const FINISH: &str = "always-inline,globaldce,function(lower-constant-intrinsics,sroa,early-cse<memssa>,instcombine<no-verify-fixpoint>,\
     simplifycfg,jump-threading,correlated-propagation,loop-mssa(licm,loop-rotate,simple-loop-unswitch),gvn,dse,adce,\
     loop-vectorize,slp-vectorizer,vector-combine,loop-unroll<O2>,sroa,instcombine<no-verify-fixpoint>,\
     loop-mssa(licm),sink,simplifycfg)";
@@ -36,29 +37,31 @@ pub fn generate(module: Module, features: &str, listing: &mut Listing) -> Result
     if !cfg!(target_arch = "x86_64") {
         return Err("error: Ochre makes CPU code only for x86-64\n".to_owned());
     }
-    let machine = Machine::new(TRIPLE, "x86-64", features);
+    // Without this hint, LLVM gathers by instruction only for some of the CPUs that can.
+    let (unit, machine) =
+        (Unit::with(features), Machine::new(TRIPLE, "x86-64", &format!("{features},+fast-gather")));
     machine.record_stack_sizes();
     safety::guard_divisions(module);
-    let primitives = [include_str!("../../builtins/host.ll"), include_str!("../../builtins/single_lane.ll")];
-    let mut program = Program::new(module, &primitives)?;
-    let optimized: Vec<_> =
-        program.kernels.iter().map(|k| k.function.metadata(UNOPTIMIZED).is_none()).collect();
+    let mut program = Program::new(module, &[include_str!("../../builtins/host.ll")])?;
+    let marks =
+        |kernel: &Kernel| [UNOPTIMIZED, EXPLAINED].map(|mark| kernel.function.metadata(mark).is_some());
+    let marks: Vec<_> = program.kernels.iter().map(marks).collect();
     machine.adopt(module);
     let items = item::build(&machine, &mut program);
     machine.run(module, SIMPLIFY);
 
-    for ((kernel, item), optimized) in program.kernels.iter_mut().zip(items).zip(optimized) {
-        let row = kernel.info.required_group_size.map(|size| size[0]);
-        let mut steps = if optimized {
-            vectorize::widen(&machine, item, register_size(features), row)
+    for ((kernel, item), [unoptimized, explained]) in program.kernels.iter_mut().zip(items).zip(marks) {
+        let widened = if unoptimized && kernel.required_lanes.is_none() {
+            Err("it is built with -cl-opt-disable")
         } else {
-            Vec::new()
+            vectorize::widen(&machine, unit, kernel, item)
         };
-        steps.push(Step::new(item, 1));
-        kernel.info.barrier_state = steps.iter().map(Step::state_per_item).max().unwrap_or(0);
-        entry::build(&kernel.info, &steps);
+        if explained {
+            listing.remarks += &explain(&kernel.info.name, &widened);
+        }
+        complete(&mut kernel.info, item, widened.ok());
     }
-    vectorize::link_rows(&machine, module, register_size(features))?;
+    vectorize::link_rows(&machine, module, unit)?;
     library::link_late(module, library::PIXELS)?;
     // One thread runs a whole group, so nothing else sees its local memory.
     let atomics = module
@@ -70,6 +73,10 @@ pub fn generate(module: Module, features: &str, listing: &mut Listing) -> Result
         function.set("prefer-vector-width", "512");
     }
     machine.run(module, FINISH);
+    for function in module.functions().into_iter().filter(|f| !f.is_declaration() && !unit.has_masks()) {
+        vectorize::masks::widen(function);
+        machine.run_on(function, "adce");
+    }
     spaces::answer_queries(module, &program.kernels);
     safety::allow_any_alignment(module);
 
@@ -81,8 +88,27 @@ pub fn generate(module: Module, features: &str, listing: &mut Listing) -> Result
     program.finish(image)
 }
 
-/// The bytes in a vector register.
-fn register_size(features: &str) -> u64 {
-    let widths = [("+avx512bw", 64), ("+avx2", 32)];
-    widths.into_iter().find(|(feature, _)| features.contains(feature)).map_or(16, |(_, size)| size)
+/// Gives a kernel its step for a single work-item, and its entry point.
+fn complete(info: &mut KernelInfo, item: Value, widened: Option<Widened>) {
+    let Widened { mut steps, lanes, in_doubt } =
+        widened.unwrap_or(Widened { steps: Vec::new(), lanes: 1, in_doubt: false });
+    (info.sub_group_size, info.lanes_in_doubt) = (lanes, in_doubt);
+    let has_sub_groups = sub_groups::are_used(item);
+    sub_groups::leave_alone(item, |b| entry::enqueued_lanes(b, info));
+    steps.push(Step::new(item, 1, false));
+    info.barrier_state = steps.iter().map(Step::state_per_item).max().unwrap_or(0);
+    entry::build(info, &steps, has_sub_groups);
+}
+
+/// A line for the build log.
+fn explain(kernel: &str, widened: &Result<Widened, &str>) -> String {
+    match widened {
+        Ok(Widened { lanes, in_doubt: false, .. }) => {
+            format!("remark: kernel '{kernel}' runs in {lanes} lanes\n")
+        }
+        Ok(Widened { lanes, .. }) => {
+            format!("remark: kernel '{kernel}' runs in {lanes} lanes, or in none if that proves faster\n")
+        }
+        Err(reason) => format!("remark: kernel '{kernel}' runs one work-item at a time: {reason}\n"),
+    }
 }

@@ -11,7 +11,8 @@ pub fn division(instruction: Value) -> Option<bool> {
     }
 }
 
-/// Divides by 1 where the divisor is 0 or the quotient overflows. OpenCL leaves the result open.
+/// Divides by 1 where the divisor is 0, for which OpenCL leaves the result open, or -1, which may overflow.
+/// The test looks only at the divisor, which is mostly the same for all work-items.
 pub fn guard_divisions(module: Module) {
     for instruction in module.instructions() {
         let Some(signed) = division(instruction) else { continue };
@@ -20,15 +21,14 @@ pub fn guard_divisions(module: Module) {
         }
         let (b, ty) = (Builder::before(instruction), instruction.ty());
         let divisor = b.freeze(instruction.operand(1));
-        let mut traps = b.is_zero(divisor);
-        if signed {
-            let dividend = b.freeze(instruction.operand(0));
-            let lowest =
-                b.compare(Compare::LLVMIntEQ, dividend, ty.repeated(1 << (ty.scalar().bits().min(64) - 1)));
-            traps = b.or(traps, b.and(lowest, b.compare(Compare::LLVMIntEQ, divisor, ty.ones())));
-            instruction.set_operand(0, dividend);
+        let negates =
+            if signed { b.compare(Compare::LLVMIntEQ, divisor, ty.ones()) } else { b.is_zero(ty.ones()) };
+        instruction.set_operand(1, b.select(b.or(b.is_zero(divisor), negates), ty.repeated(1), divisor));
+        if instruction.is(Opcode::LLVMSDiv) {
+            let dividend = instruction.operand(0);
+            instruction
+                .set_operand(0, b.select(negates, b.binary(Opcode::LLVMSub, ty.zero(), dividend), dividend));
         }
-        instruction.set_operand(1, b.select(traps, ty.repeated(1), divisor));
     }
 }
 

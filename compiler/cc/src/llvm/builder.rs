@@ -223,7 +223,7 @@ impl Builder {
         let exit = self.new_block();
         let latch = self.branch(again, header, exit);
         current.add_incoming(next, latch.block());
-        latch.keep_loop_plain();
+        latch.unroll_by(1);
         self.move_to_end(exit);
     }
 

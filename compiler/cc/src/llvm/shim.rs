@@ -48,7 +48,7 @@ unsafe extern "C" {
     pub fn ochre_split_before(instruction: LLVMValueRef) -> LLVMBasicBlockRef;
     pub fn ochre_expand_constant_users(constant: LLVMValueRef);
     pub fn ochre_drop_poison_flags(instruction: LLVMValueRef);
-    pub fn ochre_keep_loop_plain(latch: LLVMValueRef);
+    pub fn ochre_unroll_by(latch: LLVMValueRef, count: u32);
     pub fn ochre_intrinsic_name(id: u32, length: *mut usize) -> *const c_char;
     pub fn ochre_make_plain(atomic: LLVMValueRef);
     pub fn ochre_set_type(value: LLVMValueRef, kind: LLVMTypeRef);

@@ -15,6 +15,7 @@ impl Context {
     bind! {
         fn void() -> Type = LLVMVoidTypeInContext;
         fn int(bits: u32) -> Type = LLVMIntTypeInContext;
+        fn double() -> Type = LLVMDoubleTypeInContext;
         fn pointer(space: u32) -> Type = LLVMPointerTypeInContext;
     }
 

@@ -122,16 +122,21 @@ impl Value {
         fn is_cast() -> bool = LLVMIsACastInst;
         /// Whether the operands of an `or` have no bit in common.
         fn is_disjoint() -> bool = LLVMGetIsDisjoint;
+        fn has_no_signed_wrap() -> bool = LLVMGetNSW;
+        fn has_no_unsigned_wrap() -> bool = LLVMGetNUW;
+        /// Whether a `zext` is the same as a `sext`.
+        fn is_non_negative() -> bool = LLVMGetNNeg;
         fn is_binary() -> bool = LLVMIsABinaryOperator;
         /// A copy that is in no block.
         fn duplicate() -> Value = LLVMInstructionClone;
         fn drop_poison_flags() = ochre_drop_poison_flags;
         /// Moves this and what follows to a new block, to which the old one branches.
         fn split_before() -> Block = ochre_split_before;
-        /// Keeps the loop that this branch closes from being unrolled or vectorised.
-        fn keep_loop_plain() = ochre_keep_loop_plain;
+        /// Has the loop that this branch closes unrolled so many times. At 1 it is not even vectorised.
+        fn unroll_by(count: u32) = ochre_unroll_by;
         fn alignment() -> u32 = LLVMGetAlignment;
         fn set_alignment(bytes: u32) = LLVMSetAlignment;
+        fn set_volatile(volatile: bool) = LLVMSetVolatile;
         fn is_atomic() -> bool = LLVMIsAtomic;
         fn atomic_operation() -> LLVMAtomicRMWBinOp = LLVMGetAtomicRMWBinOp;
         /// Replaces an atomic update with a load, the operation and a store.

@@ -93,9 +93,14 @@ impl Program {
 }
 
 impl Kernel {
-    /// Calls the kernel. For each argument `fetch` gives the pointer itself or, for any other
+    /// The values to call the kernel with, which is then inlined. For each argument `fetch` gives the pointer itself or, for any other
     /// kind, the address of its bytes, which are aligned to `align` at most.
-    pub fn call(&self, b: &Builder, align: u32, mut fetch: impl FnMut(u32, &ArgInfo) -> Value) {
+    pub fn arguments(
+        &self,
+        b: &Builder,
+        align: u32,
+        mut fetch: impl FnMut(u32, &ArgInfo) -> Value,
+    ) -> Vec<Value> {
         let pass = |(index, info): (u32, &ArgInfo)| {
             let (fetched, place) = (fetch(index, info), Place::Parameter(index));
             let natural = interface::alignment(self.function, index);
@@ -122,9 +127,8 @@ impl Kernel {
                 load(ty)
             }
         };
-        let arguments: Vec<_> = (0..).zip(&self.info.args).map(pass).collect();
-        b.call(self.function, &arguments);
         calls::force_inline(self.function);
+        (0..).zip(&self.info.args).map(pass).collect()
     }
 
     /// The alignment of an argument in the argument block.

@@ -9,7 +9,7 @@ use super::functions::{Function, Parameter};
 use super::library::type_name;
 use super::types::{Sign, Type};
 use super::{Id, Result, Scope, refuse};
-use crate::frontend::UNOPTIMIZED;
+use crate::frontend;
 use crate::program::space;
 
 /// The execution modes that would change what a kernel does.
@@ -42,8 +42,8 @@ pub fn write(scope: &Scope, entry: &Instruction) -> Result<String> {
         refuse!("the execution mode {mode:?} is not supported");
     }
     let mut metadata = arguments(scope, &name, parameters)? + &attributes(scope, id)?;
-    if scope.options.unoptimized {
-        metadata += &format!(" !{UNOPTIMIZED} !{{}}");
+    for mark in frontend::marks(scope.options) {
+        metadata += &format!(" !{mark} !{{}}");
     }
     let uniform = scope.has_option("-cl-uniform-work-group-size");
     let parameters = list(parameters.iter().map(Parameter::declaration));

@@ -1,6 +1,8 @@
 //! Widened kernels must give what the same kernels give one work-item at a time.
 
 use ochre_abi::Target;
+use ochre_compiler::options::CompileOptions;
+use ochre_compiler::protocol::{Input, Job, Machine};
 
 use crate::launch::{Program, Range, buffer, value};
 
@@ -49,4 +51,18 @@ fn each_kind_of_kernel_is_widened() {
         );
         assert!((1..=32).contains(&output[2047]), "{} ran in {} steps", kernel.name, output[2047]);
     }
+}
+
+#[test]
+fn the_log_says_why_a_kernel_has_no_lanes_but_only_if_asked() {
+    let source = "kernel void sums(global int *p) { p[get_global_id(0)] += 1; }
+        kernel void locks(global int *p) { atomic_xchg(p, get_global_id(0)); }";
+    let log = |options| {
+        let options = CompileOptions::parse(options).unwrap();
+        let input = Input::Source { text: source.into(), headers: Vec::new(), options };
+        ochre_cc::respond(&Job { input, machine: Some(Machine::new(&Target::Host)), listing: None }, None).log
+    };
+    let expected = "remark: kernel 'sums' runs in 16 lanes\nremark: kernel 'locks' runs one work-item at a time: \
+        it has an atomic exchange or compare-exchange, which may be a lock\n";
+    assert_eq!([log("-cl-ochre-explain"), log("")], [expected, ""]);
 }

@@ -1,7 +1,7 @@
 //! Runs CPU code as the host agent does, on one thread.
 
 use bytemuck::Pod;
-use ochre_abi::{DeviceCode, HostGroups, Implicit, LOCAL_ALIGN, Target};
+use ochre_abi::{DeviceCode, HostGroups, Implicit, LOCAL_ALIGN, LOCAL_MARGIN, Target};
 use ochre_loader::Image;
 
 /// The bytes after the scratch area that a kernel must leave alone.
@@ -80,7 +80,7 @@ impl Program {
         let mut printed = vec![0u32; 2 + 1024];
         printed[1] = 4096;
         padded.extend(bytemuck::bytes_of(&Implicit {
-            global_offset: range.offset,
+            first_item: range.offset,
             global_size: [0, 1, 2].map(|d| (range.groups[d] * range.local[d]).into()),
             num_groups: range.groups.map(u64::from),
             enqueued_local_size: range.local,
@@ -90,19 +90,21 @@ impl Program {
         }));
 
         let items = range.local.iter().product::<u32>().next_multiple_of(64) as usize;
-        let local = static_local + dynamic_local;
+        let local = LOCAL_MARGIN + static_local + dynamic_local + LOCAL_MARGIN;
         let mut scratch = Scratch::new(local + kernel.barrier_state as usize * items);
         let entry = self.image.entry(&kernel.symbol).unwrap();
         for (y, z) in (0..range.groups[2]).flat_map(|z| (0..range.groups[1]).map(move |y| (y, z))) {
             // Two calls, so that one starts past the first group.
             for (x, count) in [(0, 1), (1, range.groups[0] - 1)].into_iter().filter(|&(_, count)| count > 0) {
-                let (local_memory, barrier_state) = (scratch.start(), scratch.start().wrapping_add(local));
+                let (local_memory, barrier_state) =
+                    (scratch.start().wrapping_add(LOCAL_MARGIN), scratch.start().wrapping_add(local));
                 let groups = HostGroups {
                     first: [x, y, z],
                     count,
                     local_size: range.local,
                     local_memory,
                     barrier_state,
+                    without_lanes: false,
                 };
                 // SAFETY: the block and the scratch area are as the ABI says, and each test sizes its buffers.
                 unsafe { entry(padded[1..].as_ptr(), &groups) };

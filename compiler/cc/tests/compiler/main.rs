@@ -8,4 +8,5 @@ mod instructions;
 mod lanes;
 mod launch;
 mod maths;
+mod random;
 mod spirv;

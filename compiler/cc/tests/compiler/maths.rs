@@ -4,8 +4,21 @@ use ochre_abi::Target;
 
 use crate::launch::{Program, Range, buffer};
 
-const SPECIAL: [f32; 10] =
-    [0.0, -0.0, 1.0, -1.0, f32::INFINITY, f32::NEG_INFINITY, f32::NAN, f32::MAX, f32::MIN_POSITIVE, 1e-45];
+const SPECIAL: [f32; 13] = [
+    0.0,
+    -0.0,
+    1.0,
+    -1.0,
+    0.5,
+    -2.0,
+    -3.0,
+    f32::INFINITY,
+    f32::NEG_INFINITY,
+    f32::NAN,
+    f32::MAX,
+    f32::MIN_POSITIVE,
+    1e-45,
+];
 
 /// Each function as a kernel calls it, the error that OpenCL allows it, and its true value.
 type Case = (&'static str, f64, fn(f64, f64) -> f64);
@@ -19,6 +32,21 @@ const CASES: &[Case] = &[
     ("log10(x)", 3.0, |x, _| x.log10()),
     ("sin(x)", 4.0, |x, _| x.sin()),
     ("cos(x)", 4.0, |x, _| x.cos()),
+    ("tan(x)", 5.0, |x, _| x.tan()),
+    ("sincos(x, &other)", 4.0, |x, _| x.sin()),
+    ("(sincos(x, &other), other)", 4.0, |x, _| x.cos()),
+    ("asin(x)", 4.0, |x, _| x.asin()),
+    ("acos(x)", 4.0, |x, _| x.acos()),
+    ("atan(x)", 5.0, |x, _| x.atan()),
+    ("atan2(x, y)", 6.0, f64::atan2),
+    ("expm1(x)", 3.0, |x, _| x.exp_m1()),
+    ("tanh(x)", 5.0, |x, _| x.tanh()),
+    ("pow(x, y)", 16.0, f64::powf),
+    ("pow(x, (__typeof__(x))2)", 16.0, |x, _| x * x),
+    ("powr(fabs(x), (__typeof__(x))1.5f)", 16.0, |x, _| x.abs().powf(1.5)),
+    ("erf(x)", 16.0, |x, _| erf(x)),
+    ("erfc(x)", 16.0, |x, _| erfc(x)),
+    ("rsqrt(x)", 2.0, |x, _| x.sqrt().recip()),
     ("sqrt(x)", 0.5, |x, _| x.sqrt()),
     ("fmod(x, y)", 0.0, |x, y| x % y),
     ("ldexp(x, -130)", 0.5, |x, _| x * 2f64.powi(-130)),
@@ -34,15 +62,26 @@ const CASES: &[Case] = &[
 ];
 
 unsafe extern "C" {
+    safe fn erf(x: f64) -> f64;
+    safe fn erfc(x: f64) -> f64;
     safe fn tgamma(x: f64) -> f64;
 }
 
-/// Floats of every size, many small ones, and those nearest to multiples of pi/2.
-fn inputs() -> Vec<f32> {
+/// How many of the cases, from the first, also hold for doubles.
+const IN_BOTH: usize = 20;
+
+/// Pairs of floats: the special ones, some of every size, many small ones, those nearest to multiples
+/// of pi/2, and numbers near 1 with the exponents that take them near the ends of the range.
+fn inputs() -> (Vec<f32>, Vec<f32>) {
     let spread = (0..1 << 16).map(|i: u32| f32::from_bits(i.wrapping_mul(0x9e37_79b9)));
-    let small = (-1 << 14..1 << 14).map(|i| i as f32 / 101.0);
+    let small = (-1 << 14..1 << 14).map(|i| i as f32 / if i % 2 == 0 { 101.0 } else { 4001.0 });
     let quarters = (1..1 << 16).map(|i| (f64::from(i) * std::f64::consts::FRAC_PI_2) as f32);
-    SPECIAL.into_iter().chain(spread).chain(small).chain(quarters).take(5 << 15).collect()
+    let xs: Vec<_> = spread.chain(small).chain(quarters).collect();
+    let mixed = (0..xs.len()).map(|index| (xs[index], xs[(index * 7 + index % 2 * 70_001) % xs.len()]));
+    let steep =
+        (1..1 << 13).map(|i| 0.5 + i as f32 / 5003.0).zip([85.0, -85.0, 700.0, -700.0].into_iter().cycle());
+    let special = SPECIAL.into_iter().flat_map(|x| SPECIAL.map(|y| (x, y)));
+    special.chain(steep.map(|(x, power)| (x, power / x.ln()))).chain(mixed).take(167 << 10).unzip()
 }
 
 fn error_in_ulps(found: f32, exact: f64) -> f64 {
@@ -58,19 +97,47 @@ fn error_in_ulps(found: f32, exact: f64) -> f64 {
     }
 }
 
-#[test]
-fn functions_meet_their_limits() {
-    let kernels = CASES.iter().enumerate().map(|(index, (call, ..))| {
+/// A kernel for each case, whose result replaces `x`.
+fn build(ty: &str, cases: &[Case]) -> Program {
+    let kernels = cases.iter().enumerate().map(|(index, (call, ..))| {
         format!(
-            "kernel void k{index}(global float *xs, global float *ys) {{
-                 float x = xs[get_global_id(0)], y = ys[get_global_id(0)];
+            "kernel void k{index}(global {ty} *xs, global {ty} *ys) {{
+                 {ty} x = xs[get_global_id(0)], y = ys[get_global_id(0)], other;
                  int unused;
                  xs[get_global_id(0)] = {call};
              }}"
         )
     });
-    let (program, xs) = (Program::build(&kernels.collect::<String>(), ""), inputs());
-    let mut ys: Vec<_> = (0..xs.len()).map(|index| xs[index * 7 % xs.len()]).collect();
+    Program::build(&kernels.collect::<String>(), "")
+}
+
+/// The C library's own error, which is under 1 ulp, counts against the limit.
+#[test]
+fn functions_of_doubles_meet_their_limits() {
+    let (program, (xs, ys)) = (build("double", &CASES[..IN_BOTH]), inputs());
+    // Fill the low bits of the fractions, but leave the whole numbers alone.
+    let lengthen = |x: f32| f64::from(x) * if x == x.trunc() { 1.0 } else { 1.000_000_012_345_678_9 };
+    let [xs, mut ys] = [xs, ys].map(|floats| floats.into_iter().map(lengthen).collect::<Vec<_>>());
+    for (index, (call, limit, exact)) in CASES[..IN_BOTH].iter().enumerate() {
+        let mut found = xs.clone();
+        program.run(
+            &format!("k{index}"),
+            Range::line(xs.len() as u32 / 64, 64),
+            &mut [buffer(&mut found), buffer(&mut ys)],
+        );
+        for ((&x, &y), found) in xs.iter().zip(&ys).zip(found) {
+            let steps = found.to_bits().abs_diff(exact(x, y).to_bits());
+            assert!(
+                steps as f64 <= *limit || found.is_nan() && exact(x, y).is_nan(),
+                "{call} is {found:e} at {x:e}, {y:e}"
+            );
+        }
+    }
+}
+
+#[test]
+fn functions_meet_their_limits() {
+    let (program, (xs, mut ys)) = (build("float", CASES), inputs());
     for (index, (call, limit, exact)) in CASES.iter().enumerate() {
         let mut found = xs.clone();
         let range = Range::line(xs.len() as u32 / 64, 64);

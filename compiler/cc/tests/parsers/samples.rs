@@ -107,8 +107,14 @@ pub fn printf() -> Vec<Vec<u8>> {
     buffer[1] = 4 * 254;
     let implicit = Implicit { printf_buffer: buffer.as_mut_ptr() as u64, ..Implicit::default() };
     let (image, none) = (Image::load(&code.image).unwrap(), std::ptr::null_mut());
-    let groups =
-        HostGroups { first: [0; 3], count: 1, local_size: [1; 3], local_memory: none, barrier_state: none };
+    let groups = HostGroups {
+        without_lanes: false,
+        first: [0; 3],
+        count: 1,
+        local_size: [1; 3],
+        local_memory: none,
+        barrier_state: none,
+    };
     // SAFETY: the kernel has no arguments, local memory or barriers.
     unsafe { image.entry(&code.kernels[0].symbol).unwrap()((&raw const implicit).cast(), &groups) };
     let records = &bytemuck::cast_slice(&buffer[2..])[..buffer[0] as usize];

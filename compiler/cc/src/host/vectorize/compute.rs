@@ -1,10 +1,11 @@
 //! Widens one instruction.
 
 use super::arrays;
-use super::control::{Emitter, Wide};
-use super::linear::{self, Line};
+use super::emitter::{Emitter, Wide};
+use super::linear::Line;
 use super::pixels;
 use super::shapes::Shape;
+use super::sub_groups::Primitive;
 use crate::host::barriers::TEMPORARY;
 use crate::host::safety::division;
 use crate::llvm::{Compare, Opcode, Type, Value};
@@ -62,14 +63,26 @@ const REDUCTIONS: &[(&str, Opcode)] = &[
 impl Emitter<'_> {
     /// Emits an instruction for all running lanes, and gives its result if it has one.
     pub fn instruction(&self, old: Value) -> Option<Wide> {
-        let lines = || old.operands().into_iter().map(|operand| self.line(operand)).collect::<Vec<_>>();
+        if let Some(primitive) = Primitive::of(old) {
+            return self.primitive(old, primitive);
+        }
+        let firsts =
+            || old.operands().into_iter().map(|operand| self.line(operand).first).collect::<Vec<_>>();
         Some(match self.shapes.get(old) {
-            Shape::Uniform => Wide::Uniform(self.b.insert_copy(old, lines().iter().map(|line| line.first))),
+            Shape::Uniform => Wide::Uniform(self.b.insert_copy(old, firsts())),
             Shape::Linear(_) if old.is(Opcode::LLVMAlloca) => self.private_array(old),
-            Shape::Linear(_) => Wide::Linear(
-                self.widen(old)?,
-                linear::follow(&self.b, old, &lines(), self.shapes, self.lanes),
-            ),
+            Shape::Linear(stride) if divides_slowly(old) => {
+                let line = self.follow(old);
+                Wide::Linear(
+                    self.b.choose(
+                        line.exact,
+                        || Some(self.stepped(line.first, stride)),
+                        || self.widen(old),
+                    )?,
+                    line,
+                )
+            }
+            Shape::Linear(_) => Wide::Linear(self.widen(old)?, self.follow(old)),
             Shape::Varying => Wide::Varying(self.widen(old)?),
         })
     }
@@ -96,10 +109,7 @@ impl Emitter<'_> {
                 let whole = self.uniform(old.operand(0)).filter(|condition| !condition.ty().is_vector());
                 vec![whole.unwrap_or_else(|| self.spread(vector(0), repeats)), vector(1), vector(2)]
             }
-            _ if division(old).is_some() && !old.operand(1).is_constant() => {
-                // A lane that is masked off may hold any divisor.
-                vec![vector(0), self.blend(self.running(), vector(1), self.wide_type(old.ty()).repeated(1))]
-            }
+            _ if divides_slowly(old) => return self.divide(old, division(old)?),
             opcode
                 if old.is_binary()
                     || old.is_cast()
@@ -217,10 +227,20 @@ impl Emitter<'_> {
     }
 }
 
+/// LLVM turns division by a constant into multiplication.
+fn divides_slowly(instruction: Value) -> bool {
+    division(instruction).is_some() && !instruction.operand(1).is_constant()
+}
+
 /// The type whose vectors lie in memory as its arrays do: odd-sized integers grow.
 pub fn stored(ty: Type) -> Type {
     let scalar = ty.scalar();
     let whole =
         if scalar.is_int() { ty.context().int(scalar.bits().next_power_of_two().max(8)) } else { scalar };
     if ty.is_vector() { whole.vector(ty.components()) } else { whole }
+}
+
+pub fn is_swizzle(instruction: Value) -> bool {
+    use Opcode::*;
+    matches!(instruction.opcode(), LLVMExtractElement | LLVMInsertElement | LLVMShuffleVector)
 }

@@ -1,109 +1,63 @@
-//! Writes the widened function's control flow, and keeps the masks of the lanes that are running.
+//! Writes the widened function's control flow.
+//!
+//! Lanes that could part ways mostly do not: few straddle the end of a range, or leave a loop before the
+//! rest. Masks are dear, so such code is written twice, and runs without them while all lanes agree.
 
-use std::collections::HashMap;
-
+use super::emitter::{Emitter, Wide};
 use super::linear::Line;
+use super::pixels;
 use super::shapes::{Shape, Shapes, code};
-use super::structure::Node;
+use super::structure::{self, Loop, Node};
+use super::unit::Unit;
 use crate::host::item::parameter;
-use crate::llvm::{Block, Builder, Type, Value};
+use crate::host::safety::division;
+use crate::llvm::{Block, Builder, Compare, Opcode, Place, Value};
 
-/// What stands for one value of the old code in the new.
-#[derive(Clone, Copy)]
-pub enum Wide {
-    Uniform(Value),
-    Linear(Value, Line),
-    Varying(Value),
-}
+/// The most instructions of a function that are written twice.
+const SPARE: usize = 2000;
 
-pub struct Emitter<'a> {
-    pub b: Builder,
-    pub lanes: u32,
-    pub shapes: &'a Shapes,
-    /// Whether the CPU has gather and scatter instructions.
-    pub gathers: bool,
-    /// The lanes that are running, of which there is always one; none if they all are.
-    pub mask: Option<Value>,
-    values: HashMap<Value, Wide>,
-}
+/// The most instructions that are run for no lane, to spare asking whether there is one.
+const BRIEF: usize = 64;
 
-/// Writes the new code at the start of `function`, which leaves the old code unreachable.
-pub fn emit(function: Value, tree: &[Node], shapes: &Shapes, lanes: u32, gathers: bool) {
+/// Writes the new code at the start of `function`, which leaves the old code unreachable. If it is
+/// `partial`, lanes past the end of the group's row are masked off.
+pub fn emit(function: Value, tree: &[Node], shapes: &Shapes, unit: Unit, partial: bool) {
     let entry = function.append_block();
     entry.move_before(function.entry_block());
-    let mut emitter =
-        Emitter { b: Builder::at_end(entry), lanes, shapes, gathers, mask: None, values: HashMap::new() };
+    let (b, lanes, values) = (Builder::at_end(entry), shapes.lanes, Default::default());
+    let mut emitter = Emitter { b, lanes, shapes, unit, mask: None, spare: SPARE, values };
     for id in [parameter::ITEM_X, parameter::LOCAL_ID].map(|index| function.parameter(index)) {
-        let vector = emitter.b.add(emitter.splat(id), id.ty().constants(0..lanes.into()));
-        emitter.values.insert(id, Wide::Linear(vector, Line { first: id, exact: id.context().bool(true) }));
+        let line = Line { first: id, exact: id.context().bool(true) };
+        emitter.values.insert(id, Wide::Linear(emitter.stepped(id, 1), line));
+    }
+    if partial {
+        let [id, row] =
+            [parameter::LOCAL_ID, parameter::LOCAL_SIZE].map(|at| emitter.vector(function.parameter(at)));
+        emitter.mask = Some(emitter.b.compare(Compare::LLVMIntSLT, id, row));
     }
     emitter.sequence(tree);
     emitter.b.ret_void();
 }
 
-/// Reading values.
-impl Emitter<'_> {
-    fn get(&self, old: Value) -> Wide {
-        self.values.get(&old).copied().unwrap_or(Wide::Uniform(old))
-    }
-
-    /// The new value of one that is the same in all lanes.
-    pub fn uniform(&self, old: Value) -> Option<Value> {
-        if let Wide::Uniform(value) = self.get(old) { Some(value) } else { None }
-    }
-
-    /// A value in all lanes.
-    pub fn vector(&self, old: Value) -> Value {
-        match self.get(old) {
-            Wide::Uniform(value) => self.splat(value),
-            Wide::Linear(vector, _) | Wide::Varying(vector) => vector,
-        }
-    }
-
-    /// The line of a value that is not varying.
-    pub fn line(&self, old: Value) -> Line {
-        match self.get(old) {
-            Wide::Linear(_, line) => line,
-            Wide::Uniform(first) => Line { first, exact: self.b.cx.bool(true) },
-            Wide::Varying(_) => unreachable!("a linear value has a varying operand"),
-        }
-    }
-
-    pub fn wide_type(&self, ty: Type) -> Type {
-        ty.scalar().vector(ty.components() * self.lanes)
-    }
-
-    /// Puts a value into every lane.
-    pub fn splat(&self, value: Value) -> Value {
-        let components = value.ty().components();
-        self.b.pick(value, (0..components * self.lanes).map(|index| index % components))
-    }
-
-    /// Repeats each lane's one element, to match a value that has `components` in each lane.
-    pub fn spread(&self, vector: Value, components: u32) -> Value {
-        if components == 1 {
-            vector
-        } else {
-            self.b.pick(vector, (0..components * self.lanes).map(|i| i / components))
-        }
-    }
-
-    /// `then` in the lanes where `condition` holds, and `otherwise` in the rest.
-    pub fn blend(&self, condition: Value, then: Value, otherwise: Value) -> Value {
-        self.b.select(self.spread(condition, then.ty().components() / self.lanes), then, otherwise)
-    }
-
-    pub fn running(&self) -> Value {
-        self.mask.unwrap_or(self.b.cx.int(1).vector(self.lanes).ones())
-    }
-
-    /// A mask as an integer with a bit for each lane.
-    pub fn bits(&self, mask: Value) -> Value {
-        self.b.bitcast(mask, self.b.cx.int(self.lanes))
-    }
+/// Whether the source has said that one way from `head` is rare.
+fn is_rare(head: Block) -> bool {
+    head.terminator().is_marked("prof")
 }
 
-/// Control flow. A phi becomes one phi for each of the *parts* that stand for it.
+/// The new values that stand for some phis. Each has one *part*, or three if it is linear.
+type Parts = Vec<Vec<Value>>;
+
+/// A loop's state between two rounds.
+#[derive(Clone)]
+struct Round {
+    /// For the header's phis.
+    carried: Parts,
+    /// For the exit's phis.
+    results: Parts,
+    /// The lanes that go on, once they may differ.
+    staying: Option<Value>,
+}
+
 impl Emitter<'_> {
     /// The parts of `old`, in the shape of `phi`.
     fn parts(&self, phi: Value, old: Value) -> Vec<Value> {
@@ -117,19 +71,31 @@ impl Emitter<'_> {
         }
     }
 
-    /// The parts that each of `phis` takes on the way from `from`, or on its other way.
-    fn incoming(&self, phis: &[Value], from: Block, other: bool) -> Vec<Vec<Value>> {
+    /// The parts that the phis of `block` take on the way from `from`, or on their other way.
+    fn incoming(&self, block: Block, from: Block, other: bool) -> Parts {
         let side = |phi: Value| phi.operand(u32::from((phi.incoming_block(0) == from) == other));
-        phis.iter().map(|&phi| self.parts(phi, side(phi))).collect()
+        block.phis().into_iter().map(|phi| self.parts(phi, side(phi))).collect()
     }
 
-    fn define(&mut self, phi: Value, parts: &[Value]) {
-        let wide = match self.shapes.get(phi) {
-            Shape::Uniform => Wide::Uniform(parts[0]),
-            Shape::Varying => Wide::Varying(parts[0]),
-            Shape::Linear(_) => Wide::Linear(parts[0], Line { first: parts[1], exact: parts[2] }),
+    /// Makes `parts` stand for the phis of `block`.
+    fn define(&mut self, block: Block, parts: &Parts) {
+        for (phi, parts) in block.phis().into_iter().zip(parts) {
+            let wide = match self.shapes.get(phi) {
+                Shape::Uniform => Wide::Uniform(parts[0]),
+                Shape::Varying => Wide::Varying(parts[0]),
+                Shape::Linear(_) => Wide::Linear(parts[0], Line { first: parts[1], exact: parts[2] }),
+            };
+            self.values.insert(phi, wide);
+        }
+    }
+
+    /// New phis for the ways that meet here.
+    fn meet(&self, ways: &[(Parts, Block)]) -> Parts {
+        let join = |phi: usize, part: usize| {
+            self.b.join(&ways.iter().map(|(parts, from)| (parts[phi][part], *from)).collect::<Vec<_>>())
         };
-        self.values.insert(phi, wide);
+        let phis = ways[0].0.iter().enumerate();
+        phis.map(|(phi, parts)| (0..parts.len()).map(|part| join(phi, part)).collect()).collect()
     }
 
     fn sequence(&mut self, nodes: &[Node]) {
@@ -142,7 +108,7 @@ impl Emitter<'_> {
                     }
                 }
                 Node::If { head, body, join } => self.conditional(*head, body, *join),
-                Node::Loop { header, body, latch, exit } => self.repetition(*header, body, *latch, *exit),
+                Node::Loop(repeated) => self.repetition(repeated),
             }
         }
     }
@@ -156,71 +122,116 @@ impl Emitter<'_> {
             return (None, towards(condition));
         }
         let going = b.and(towards(b.freeze(self.vector(condition))), self.running());
-        (Some(going), b.is_nonzero(self.bits(going)))
+        (Some(going), self.has_any(going))
+    }
+
+    /// Whether `body` gets a second copy, for when all lanes run it. Only memory and loops need masks.
+    fn may_repeat(&mut self, body: &[Node], is_loop: bool) -> bool {
+        let instructions = structure::instructions(body);
+        let minds = |&i: &Value| {
+            (i.address().is_some() || pixels::is_access(i)) && self.shapes.get(i) != Shape::Uniform
+        };
+        let gains = is_loop || !structure::loops(body).is_empty() || instructions.iter().any(minds);
+        let left = self.spare.checked_sub(instructions.len()).filter(|_| gains && self.mask.is_none());
+        left.inspect(|&left| self.spare = left).is_some()
+    }
+
+    /// Whether `body` is a little arithmetic, which does no harm if no lane is running.
+    fn is_brief(&self, body: &[Node]) -> bool {
+        let instructions = structure::instructions(body);
+        let harmless = |&i: &Value| match i.opcode() {
+            Opcode::LLVMBr => i.successor_count() == 1 || self.shapes.diverges(i.block()),
+            Opcode::LLVMCall => i.callee().is_some_and(|f| f.has_attribute(Place::Function, "speculatable")),
+            _ => i.address().is_none() && !i.is_atomic() && division(i).is_none(),
+        };
+        instructions.len() <= BRIEF && structure::loops(body).is_empty() && instructions.iter().all(harmless)
     }
 
     fn conditional(&mut self, head: Block, body: &[Node], join: Block) {
-        let (phis, outer) = (join.phis(), self.mask);
-        let skipped = self.incoming(&phis, head, false);
+        let (outer, skipped) = (self.mask, self.incoming(join, head, false));
         let (taken, any) = self.lanes_to(head, head.successors()[0]);
-        let (then, after) = (self.b.new_block(), self.b.new_block());
-        let before = self.b.branch(any, then, after).block();
+        let any =
+            if taken.is_some() && !is_rare(head) && self.is_brief(body) { self.b.cx.bool(true) } else { any };
+        let (after, mut ways) = (self.b.new_block(), Vec::new());
+        if let Some(taken) = taken.filter(|_| self.may_repeat(body, false)) {
+            let (together, apart) = (self.b.new_block(), self.b.new_block());
+            self.b.branch(self.has_all(taken), together, apart);
+            self.b.move_to_end(together);
+            self.sequence(body);
+            ways.push((self.incoming(join, head, true), self.b.jump(after).block()));
+            self.b.move_to_end(apart);
+        }
+        let then = self.b.new_block();
+        ways.push((skipped.clone(), self.b.branch(any, then, after).block()));
 
         self.b.move_to_end(then);
         self.mask = taken.or(outer);
         self.sequence(body);
         self.mask = outer;
-        let mut ran = self.incoming(&phis, head, true);
-        for ((phi, ran), skipped) in phis.iter().zip(&mut ran).zip(&skipped) {
+        let mut ran = self.incoming(join, head, true);
+        for ((phi, ran), skipped) in join.phis().into_iter().zip(&mut ran).zip(skipped) {
             if let Some(taken) = taken.filter(|_| !phi.operands().iter().any(|value| value.is_undefined())) {
                 ran[0] = self.blend(taken, ran[0], skipped[0]);
             }
         }
-        let last = self.b.jump(after).block();
-
+        ways.push((ran, self.b.jump(after).block()));
         self.b.move_to_end(after);
-        for ((phi, ran), skipped) in phis.into_iter().zip(ran).zip(skipped) {
-            let parts: Vec<_> =
-                ran.into_iter().zip(skipped).map(|(r, s)| self.b.join(&[(r, last), (s, before)])).collect();
-            self.define(phi, &parts);
-        }
+        self.define(join, &self.meet(&ways));
     }
 
-    fn repetition(&mut self, header: Block, body: &[Node], latch: Block, exit: Block) {
-        let (phis, results, outer) = (header.phis(), exit.phis(), self.mask);
-        let mut starts = self.incoming(&phis, latch, true);
-        let diverges = self.shapes.diverges(latch);
-        if diverges {
-            // The loop also carries its mask, and the results of the lanes that have left it.
-            let nothing_yet = results.iter().map(|result| self.wide_type(result.ty()).poison());
-            starts.push([self.running()].into_iter().chain(nothing_yet).collect());
-        }
-        let top = self.b.new_block();
+    fn repetition(&mut self, repeated: &Loop) {
+        let &Loop { header, latch, exit, .. } = repeated;
+        let start = Round { carried: self.incoming(header, latch, true), results: Vec::new(), staying: None };
+        let results = if !self.shapes.diverges(latch) {
+            self.rounds(repeated, start).results
+        } else if self.may_repeat(&repeated.body, true) {
+            let parted = self.rounds(repeated, start);
+            let (rest, after) = (self.b.new_block(), self.b.new_block());
+            let any = self.has_any(parted.staying.expect("the loop diverges"));
+            let together = (parted.results.clone(), self.b.branch(any, rest, after).block());
+            self.b.move_to_end(rest);
+            let apart = (self.rounds(repeated, parted).results, self.b.jump(after).block());
+            self.b.move_to_end(after);
+            self.meet(&[together, apart])
+        } else {
+            let results =
+                exit.phis().into_iter().map(|phi| vec![self.wide_type(phi.ty()).poison()]).collect();
+            self.rounds(repeated, Round { results, staying: Some(self.running()), ..start }).results
+        };
+        self.define(exit, &results);
+    }
+
+    /// Emits a loop, and gives its state at the end. If it starts with a mask, it goes on while any lane
+    /// stays, and keeps the results of those that have left. Otherwise it goes on while all lanes stay.
+    fn rounds(&mut self, &Loop { header, ref body, latch, exit }: &Loop, start: Round) -> Round {
+        let (top, outer, masked) = (self.b.new_block(), self.mask, start.staying.is_some());
         let before = self.b.jump(top).block();
         self.b.move_to_end(top);
-        let carry =
-            |parts: Vec<Value>| parts.into_iter().map(|part| self.b.join(&[(part, before)])).collect();
-        let carried: Vec<Vec<_>> = starts.into_iter().map(carry).collect();
-        phis.iter().zip(&carried).for_each(|(&phi, parts)| self.define(phi, parts));
-        self.mask = if diverges { Some(carried[phis.len()][0]) } else { outer };
+        let (carried, earlier) =
+            (self.meet(&[(start.carried, before)]), self.meet(&[(start.results, before)]));
+        let mask = start.staying.map(|mask| self.b.join(&[(mask, before)]));
+        self.define(header, &carried);
+        self.mask = mask.or(outer);
 
         self.sequence(body);
-        let mut nexts = self.incoming(&phis, latch, false);
-        let mut finals = self.incoming(&results, latch, false);
-        let (staying, again) = self.lanes_to(latch, header);
-        if let Some(staying) = staying {
-            for (result, &earlier) in finals.iter_mut().zip(&carried[phis.len()][1..]) {
-                result[0] = self.blend(self.running(), result[0], earlier);
-            }
-            nexts.push([staying].into_iter().chain(finals.iter().map(|result| result[0])).collect());
+        let (staying, any) = self.lanes_to(latch, header);
+        let mut end = Round {
+            carried: self.incoming(header, latch, false),
+            results: self.incoming(exit, latch, false),
+            staying,
+        };
+        for (result, earlier) in end.results.iter_mut().zip(&earlier) {
+            result[0] = self.blend(self.running(), result[0], earlier[0]);
         }
-        let after = self.b.new_block();
+        let (again, after) =
+            (staying.filter(|_| !masked).map_or(any, |all| self.has_all(all)), self.b.new_block());
         let last = self.b.branch(again, top, after).block();
-        for (phi, next) in carried.into_iter().flatten().zip(nexts.into_iter().flatten()) {
-            phi.add_incoming(next, last);
-        }
+        let pairs = [(&carried, &end.carried), (&earlier, &end.results)];
+        let pairs =
+            pairs.into_iter().flat_map(|(phis, next)| phis.iter().flatten().zip(next.iter().flatten()));
+        pairs.chain(mask.iter().zip(&staying)).for_each(|(phi, &next)| phi.add_incoming(next, last));
         self.b.move_to_end(after);
         self.mask = outer;
-        results.into_iter().zip(finals).for_each(|(result, parts)| self.define(result, &parts));
+        end
     }
 }

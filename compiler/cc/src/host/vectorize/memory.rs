@@ -1,22 +1,33 @@
-//! Widens loads and stores.
+//! Widens loads and stores whose lanes lie in a row, or nearly so.
+
+use ochre_abi::LOCAL_MARGIN;
 
 use super::compute::stored;
-use super::control::Emitter;
+use super::emitter::Emitter;
 use super::shapes::Shape;
-use crate::llvm::{Compare, Opcode, Type, Value};
+use crate::llvm::{Opcode, Type, Value};
 use crate::program::space;
 
 /// The most elements between lanes for which one long access beats a gather.
 const STEP_LIMIT: u32 = 4;
 
 /// One load or store, in all lanes.
-struct Access {
-    old: Value,
-    address: Value,
+#[derive(Clone, Copy)]
+pub struct Access {
+    pub old: Value,
+    pub address: Value,
     /// What each lane moves.
-    ty: Type,
+    pub ty: Type,
     /// The lanes' values, if it is a store.
-    value: Option<Value>,
+    pub value: Option<Value>,
+}
+
+/// Where the lanes of an [`Access`] lie.
+#[derive(Clone, Copy)]
+struct Row {
+    first: Value,
+    /// The elements from one lane to the next.
+    step: u32,
 }
 
 impl Emitter<'_> {
@@ -27,55 +38,103 @@ impl Emitter<'_> {
         if old.is_atomic() || stored(ty) != ty {
             return self.lane_by_lane(old);
         }
-        let access = Access { old, address, ty, value: written.map(|value| self.vector(value)) };
-        match self.shapes.get(address) {
-            Shape::Linear(stride) if self.mask.is_none() || self.step(ty, stride).is_some() => {
-                self.linear(&access, stride)
-            }
-            Shape::Varying if address.ty().points_into(space::GLOBAL) => self.perhaps_in_a_row(&access),
-            _ => self.scattered(&access),
-        }
-    }
-
-    /// Lanes seldom straddle a wrap, so the way for those that do is short and not fast.
-    fn linear(&self, access: &Access, stride: i64) -> Option<Value> {
-        let (b, line) = (&self.b, self.line(access.address));
+        let (b, access) =
+            (&self.b, Access { old, address, ty, value: written.map(|value| self.vector(value)) });
+        let Shape::Linear(stride) = self.shapes.get(address) else { return self.scattered(access) };
+        let line = self.line(address);
         let strided = || self.strided(access, line.first, stride);
         if line.exact == b.cx.bool(true) {
-            return strided();
+            strided()
+        } else if self.shapes.is_guessed(address) {
+            b.choose(line.exact, strided, || self.scattered(access))
+        } else {
+            // Lanes seldom straddle a wrap, so the way for those that do is short and not fast.
+            let exact = b.intrinsic("llvm.expect", &[line.exact.ty()], &[line.exact, b.cx.bool(true)]);
+            b.choose(exact, strided, || self.compact(access))
         }
-        let exact = b.intrinsic("llvm.expect", &[line.exact.ty()], &[line.exact, b.cx.bool(true)]);
-        b.choose(exact, strided, || self.compact(access))
     }
 
-    /// Indices that were clamped or divided often turn out to be in a row, and asking is cheap.
-    fn perhaps_in_a_row(&self, access: &Access) -> Option<Value> {
-        let (b, size) = (&self.b, self.b.module().layout().size(access.ty));
-        let addresses = b.freeze(self.vector(access.address));
-        let first = b.extract(addresses, b.cx.i32(0));
-        let row =
-            b.offset_by(first, b.cx.int(64).constants((0..self.lanes.into()).map(|lane: u64| lane * size)));
-        let astray = b.and(b.compare(Compare::LLVMIntNE, addresses, row), self.running());
-        let strided = || self.strided(access, first, size as i64);
-        b.choose(b.is_zero(self.bits(astray)), strided, || self.scattered(access))
+    pub fn size(&self, ty: Type) -> u64 {
+        self.b.module().layout().size(ty)
     }
 
-    /// How many elements lie between one lane's address and the next, if they are close together.
-    fn step(&self, ty: Type, stride: i64) -> Option<u32> {
-        let size = self.b.module().layout().size(ty.scalar()) as i64;
-        let close = ty.components()..=ty.components().next_power_of_two().max(STEP_LIMIT);
-        u32::try_from(stride / size).ok().filter(|step| stride % size == 0 && close.contains(step))
-    }
-
-    fn strided(&self, access: &Access, first: Value, stride: i64) -> Option<Value> {
-        match self.step(access.ty, stride) {
-            Some(step) => self.in_a_row(access, first, step),
-            None => self.unrolled(access, |lane| self.b.offset(first, (i64::from(lane) * stride) as u64)),
+    fn strided(&self, access: Access, first: Value, stride: i64) -> Option<Value> {
+        let (b, components, size) = (&self.b, access.ty.components(), self.size(access.ty.scalar()) as i64);
+        let close = components..=components.next_power_of_two().max(STEP_LIMIT);
+        let step =
+            u32::try_from(stride.abs() / size).ok().filter(|step| stride % size == 0 && close.contains(step));
+        match step {
+            _ if stride == 0 && access.value.is_none() => Some(self.splat(b.load(access.ty, first, 1))),
+            Some(step) if stride > 0 => self.in_a_row(access, Row { first, step }),
+            _ if self.mask.is_some() => self.scattered(access),
+            Some(step) => {
+                let row = Row { first: b.offset(first, (stride * i64::from(self.lanes - 1)) as u64), step };
+                let value = access.value.map(|value| self.reversed(value));
+                self.whole_row(Access { value, ..access }, row).map(|loaded| self.reversed(loaded))
+            }
+            None => self.unrolled(access, |lane| b.offset(first, (i64::from(lane) * stride) as u64)),
         }
+    }
+
+    fn reversed(&self, vector: Value) -> Value {
+        let components = vector.ty().components() / self.lanes;
+        self.b.pick(vector, (0..self.lanes).rev().flat_map(|lane| lane * components..(lane + 1) * components))
+    }
+
+    fn in_a_row(&self, access: Access, row: Row) -> Option<Value> {
+        let (b, is_store, element) = (&self.b, access.value.is_some(), self.size(access.ty.scalar()));
+        let whole = || self.whole_row(access, row);
+        let masked = || self.masked_row(access, row);
+        let Some(mask) = self.mask else { return whole() };
+        if self.unit.has_masks() || !is_store && self.unit.gathers(element) {
+            masked()
+        } else if self.owns_row(access, element * u64::from(row.step)) {
+            let before = self.whole_row(Access { value: None, ..access }, row)?;
+            let Some(value) = access.value else { return Some(before) };
+            self.whole_row(Access { value: Some(self.blend(mask, value, before)), ..access }, row)
+        } else if self.unit.gathers(element) && row.step == access.ty.components() {
+            b.choose(self.has_all(mask), whole, masked)
+        } else {
+            b.choose(self.has_all(mask), whole, || self.compact(access))
+        }
+    }
+
+    /// Whether the lanes that are masked off point at memory that only this thread uses.
+    fn owns_row(&self, access: Access, stride: u64) -> bool {
+        let mut base = access.address;
+        while base.is(Opcode::LLVMGetElementPtr) {
+            base = base.operand(0);
+        }
+        if base.is(Opcode::LLVMAlloca) {
+            // Every lane is at the same place in its own copy.
+            return self.shapes.get(base) == self.shapes.get(access.address);
+        }
+        base.ty().points_into(space::LOCAL) && stride * u64::from(self.lanes) <= LOCAL_MARGIN as u64
+    }
+
+    /// Moves every lane. It reads nothing past the last one, and writes nothing between them.
+    fn whole_row(&self, access: Access, row @ Row { first, step }: Row) -> Option<Value> {
+        let (b, components, element) = (&self.b, access.ty.components(), access.ty.scalar());
+        let at = |index: u32| b.offset(first, u64::from(index) * self.size(element));
+        match access.value {
+            Some(value) if step == components => return (b.store(value, first, 1), None).1,
+            None if step == components => return Some(b.load(self.wide_type(access.ty), first, 1)),
+            Some(_) if self.unit.has_masks() => return self.masked_row(access, row),
+            Some(_) => return self.unrolled(access, |lane| at(lane * step)),
+            None => {}
+        }
+        // Whole registers, of which the last overlaps the one before it.
+        let length = (self.lanes - 1) * step + components;
+        let piece = ((self.unit.register / self.size(element)) as u32).min(1 << length.ilog2());
+        let (last, last_start) = ((length - 1) / piece, length - piece);
+        let load = |index: u32| b.load(element.vector(piece), at(last_start.min(index * piece)), 1);
+        let wanted = (0..self.lanes).flat_map(|lane| lane * step..lane * step + components);
+        let place = |index| if index < last * piece { index } else { index + last * piece - last_start };
+        Some(b.pick(self.concatenate((0..=last).map(load).collect()), wanted.map(place)))
     }
 
     /// One vector access that spans all lanes, with the elements between them masked off.
-    fn in_a_row(&self, access: &Access, first: Value, step: u32) -> Option<Value> {
+    fn masked_row(&self, access: Access, Row { first, step }: Row) -> Option<Value> {
         let (b, components) = (&self.b, access.ty.components());
         let (all, span) = (0..self.lanes * step, access.ty.scalar().vector(self.lanes * step));
         let wanted = b.cx.int(1).constants(all.clone().map(|at| (at % step < components).into()));
@@ -88,55 +147,5 @@ impl Emitter<'_> {
         }
         let spaced = b.intrinsic("llvm.masked.load", &overloads, &[first, mask, span.poison()]);
         Some(b.pick(spaced, all.filter(|at| at % step < components)))
-    }
-
-    fn can_gather(&self, ty: Type) -> bool {
-        self.gathers && !ty.is_vector() && matches!(self.b.module().layout().size(ty), 4 | 8)
-    }
-
-    /// The fastest way to any addresses.
-    fn scattered(&self, access: &Access) -> Option<Value> {
-        if self.mask.is_some() || self.can_gather(access.ty) {
-            return self.compact(access);
-        }
-        let addresses = self.vector(access.address);
-        self.unrolled(access, |lane| self.b.extract(addresses, self.b.cx.i32(lane)))
-    }
-
-    /// The shortest way to any addresses.
-    fn compact(&self, access: &Access) -> Option<Value> {
-        if !self.can_gather(access.ty) {
-            return self.lane_by_lane(access.old);
-        }
-        let (b, ty) = (&self.b, self.wide_type(access.ty));
-        let addresses = self.vector(access.address);
-        let overloads = [ty, addresses.ty()];
-        if let Some(value) = access.value {
-            b.intrinsic("llvm.masked.scatter", &overloads, &[value, addresses, self.running()]);
-            return None;
-        }
-        Some(b.intrinsic("llvm.masked.gather", &overloads, &[addresses, self.running(), ty.poison()]))
-    }
-
-    /// One access for each lane, when all are running.
-    fn unrolled(&self, access: &Access, address: impl Fn(u32) -> Value) -> Option<Value> {
-        let (b, components) = (&self.b, access.ty.components());
-        let addresses = (0..self.lanes).map(|lane| (lane, address(lane)));
-        if let Some(value) = access.value {
-            for (lane, address) in addresses {
-                b.store(b.pick(value, lane * components..(lane + 1) * components), address, 1);
-            }
-            return None;
-        }
-        if !access.ty.is_vector() {
-            let insert = |vector, (lane, at)| b.replace(vector, b.load(access.ty, at, 1), b.cx.i32(lane));
-            return Some(addresses.fold(self.wide_type(access.ty).poison(), insert));
-        }
-        let mut pieces: Vec<_> = addresses.map(|(_, at)| b.load(access.ty, at, 1)).collect();
-        while pieces.len() > 1 {
-            let length = 2 * pieces[0].ty().components();
-            pieces = pieces.chunks(2).map(|pair| b.shuffle(pair[0], pair[1], 0..length)).collect();
-        }
-        pieces.pop()
     }
 }

@@ -1,11 +1,12 @@
 //! Runs neighbouring work-items in the lanes of vector instructions, as a GPU does.
 //!
 //! 1. A copy of the work-item's function has its calls inlined and its control flow reduced to
-//!    nested `if`s and loops (`structure`). Its private arrays are interleaved (`arrays`).
+//!    nested `if`s and loops (`prepare`, `structure`). Its private arrays are interleaved (`arrays`).
 //! 2. Each value is found to be the same in every lane, to step evenly from lane to lane, or to
-//!    vary freely (`shapes`, `linear`).
-//! 3. New code is written beside the old (`control`, `compute`, `memory`). A branch on which the
-//!    lanes agree stays a branch. Any other runs under a mask, and a loop goes on while any lane does.
+//!    vary freely (`shapes`, `linear`, `guesses`). That decides the number of lanes (`lanes`).
+//! 3. New code is written beside the old (`control`, and then `compute`, `memory`, `gathers`,
+//!    `division`, `pixels` and `sub_groups`). A branch on which the lanes agree stays a branch. Any
+//!    other runs under a mask, and a loop goes on while any lane does.
 //!
 //! A widened value holds its lanes one after another, so a `float4` in 16 lanes is 64 floats in the
 //! order that they have in memory. A kernel that does not fit is left to run one work-item at a time.
@@ -13,182 +14,139 @@
 mod arrays;
 mod compute;
 mod control;
+mod division;
+mod emitter;
+mod gathers;
+mod guesses;
+mod lanes;
 mod linear;
+pub mod masks;
 mod memory;
 mod pixels;
+mod prepare;
 mod shapes;
 mod structure;
+pub mod sub_groups;
+#[cfg(test)]
+mod tests;
+mod unit;
 
-use llvm_sys::LLVMAtomicRMWBinOp::LLVMAtomicRMWBinOpXchg;
-
+use self::lanes::Needs;
 pub use self::pixels::link_rows;
-use self::shapes::{Shape, Shapes};
-use self::structure::Node;
+use self::shapes::Shapes;
+pub use self::unit::Unit;
 use super::barriers::Step;
 use super::item::parameter;
-use crate::llvm::{Builder, Machine, Opcode, Place, Value};
+use crate::llvm::{Machine, Value};
+use crate::program::Kernel;
 
 /// The usual number of lanes.
 const LANES: u32 = 16;
 
-/// The most machine instructions in a kernel that is also made with twice the lanes.
-const SMALL: u64 = 400;
+/// The most lanes in a sub-group, if a kernel asks for them.
+const MOST_LANES: u32 = 32;
 
-/// The most registers that one widened value may take.
-const REGISTERS_PER_VALUE: u64 = 8;
-
-/// The most instructions in a kernel that is widened. Beyond, the build would take too long.
-const INSTRUCTION_LIMIT: usize = 12_000;
-
-/// The most machine instructions that widening may be expected to make.
-const WIDE_LIMIT: u64 = 24_000;
-
-/// The most bytes of private arrays in all lanes together.
-const PRIVATE_LIMIT: u64 = 128 << 10;
-
-const CLEAN: &str = "sroa,early-cse,instcombine<no-verify-fixpoint>,simplifycfg";
-const STRUCTURE: &str =
-    "lower-switch,mergereturn,fix-irreducible,unify-loop-exits,structurizecfg,loop-simplify,lcssa";
 const TIDY: &str = "lower-expect,simplifycfg,early-cse,adce,instcombine<no-verify-fixpoint>,simplifycfg";
 
-/// Makes functions like `item` that also run the work-items after its own along dimension 0.
-/// They come widest first. `row` is the size of a group's rows, if the kernel requires one.
-pub fn widen(machine: &Machine, item: Value, register_size: u64, row: Option<u32>) -> Vec<Step> {
-    let uses = |index| item.parameter(index).is_used();
-    let attempt = |limit| {
-        let function = item.clone_function();
-        let made = rewrite(machine, function, register_size, limit);
-        if made.is_none() {
-            function.erase_function();
-        }
-        made.map(|made| (Step::new(function, made.lanes), made))
-    };
-    let row_lanes = row.map_or(u32::MAX, |row| 1 << row.trailing_zeros());
-    let worthwhile = row_lanes > 1 && (uses(parameter::ITEM_X) || uses(parameter::LOCAL_ID));
-    let Some((usual, made)) = worthwhile.then(|| attempt(LANES.min(row_lanes))).flatten() else {
-        return Vec::new();
-    };
-    let full = usual.lanes == LANES;
-    // A short loop waits on its own results, unless a second set of lanes fills the gaps.
-    let waits = full && made.loops && made.size <= SMALL && usual.state.is_none() && row_lanes > LANES;
-    // Tiles of 8 by 8 are common, and cannot be run together with their neighbours.
-    let tiles = full && row.is_none() && !usual.ignores_groups && uses(parameter::LOCAL_ID + 1);
-    let also = |wanted: bool, lanes| wanted.then(|| attempt(lanes)).flatten().map(|(step, _)| step);
-    [also(waits, 2 * LANES), Some(usual), also(tiles, LANES / 2)].into_iter().flatten().collect()
+/// Functions like a work-item's that also run the work-items after its own along dimension 0.
+pub struct Widened {
+    /// Widest first.
+    pub steps: Vec<Step>,
+    /// Those of the usual step.
+    pub lanes: u32,
+    /// Whether one work-item at a time may be faster.
+    pub in_doubt: bool,
 }
 
-/// What a widened function turned out to be.
-struct Made {
-    lanes: u32,
-    /// About how many machine instructions it has.
-    size: u64,
-    loops: bool,
-}
-
-fn rewrite(machine: &Machine, function: Value, register_size: u64, limit: u32) -> Option<Made> {
-    inline_calls(function)?;
-    machine.run_on(function, CLEAN);
-    if mostly_swizzles(function) {
-        machine.run_on(function, "scalarizer,early-cse,dce");
+/// Widens the function of a kernel's work-item, or says why that cannot be done.
+pub fn widen(machine: &Machine, unit: Unit, kernel: &Kernel, item: Value) -> Result<Widened, &'static str> {
+    let (widener, uses) = (Widener { machine, unit, item }, |index| item.parameter(index).is_used());
+    let required = kernel.info.required_group_size;
+    // Only the last group of a range that is not uniform can be smaller than is required.
+    let is_filled =
+        |lanes| kernel.info.uniform_groups && required.is_some_and(|size| size[0].is_multiple_of(lanes));
+    let row_lanes = required.map_or(MOST_LANES, |size| 1 << size[0].trailing_zeros());
+    if sub_groups::are_used(item) {
+        let fitting = if required.is_some_and(|size| size[1..] != [1, 1]) { row_lanes } else { LANES };
+        let wanted = kernel.required_lanes.unwrap_or(fitting.min(LANES)).min(MOST_LANES);
+        let usual = widener.sub_group(wanted)?;
+        let (lanes, partial) =
+            (usual.lanes, (!is_filled(usual.lanes)).then(|| widener.exactly(usual.lanes, true)));
+        return Ok(Widened {
+            steps: [Ok(usual)].into_iter().chain(partial).collect::<Result<_, _>>()?,
+            lanes,
+            in_doubt: false,
+        });
     }
-    for instruction in function.instructions() {
-        if instruction.is(Opcode::LLVMUnreachable) {
-            Builder::before(instruction).ret_void();
-            instruction.erase();
-        } else if instruction.calls("llvm.lifetime.") || instruction.calls("llvm.assume") {
-            instruction.erase();
-        }
+    if !uses(parameter::ITEM_X) && !uses(parameter::LOCAL_ID)
+        || required.is_some_and(|size| size[0] < 4 && row_lanes < 2)
+    {
+        return Err("its work-items do not differ along dimension 0");
     }
-    arrays::interleave(function, limit);
-    machine.run_on(function, STRUCTURE);
-    let tree = structure::parse(function)?;
-    let shapes = Shapes::of(function, &tree);
-    let (lanes, size) = choose_lanes(function, &shapes, register_size, limit)?;
-    control::emit(function, &tree, &shapes, lanes, register_size >= 64);
-    machine.run_on(function, TIDY);
-    Some(Made { lanes, size, loops: tree.iter().any(Node::has_loop) })
+    let limit =
+        LANES.min(if row_lanes >= 4 || required.is_some_and(|size| size[0] < 4) { row_lanes } else { LANES });
+    let (usual, needs) =
+        widener.step(limit, false, |needs| Ok(needs.best_lanes(needs.most_lanes(limit)?)))?;
+    let (lanes, has_barriers) = (usual.lanes, usual.state.is_some());
+    let wider = lanes == LANES && row_lanes > LANES && !has_barriers && needs.wants_more_than(lanes);
+    // With barriers, one step runs the whole group. Without, the last of a row can run one at a time,
+    // but tiles of 8 by 8 are common, and cannot be run together with their neighbours.
+    let tiles =
+        required.is_none() && !usual.ignores_groups && uses(parameter::LOCAL_ID + 1) && lanes == LANES;
+    let narrower = if has_barriers { !is_filled(lanes) } else { tiles };
+    let steps = [
+        wider.then(|| widener.exactly(2 * lanes, false)),
+        Some(Ok(usual)),
+        narrower.then(|| widener.exactly(lanes.min(LANES / 2), has_barriers)),
+    ];
+    Ok(Widened { steps: steps.into_iter().flatten().flatten().collect(), lanes, in_doubt: needs.in_doubt })
 }
 
-/// Inlines all but cold functions, which are called for one lane at a time.
-fn inline_calls(function: Value) -> Option<()> {
-    loop {
-        let instructions = function.instructions();
-        let wanted =
-            |callee: &Value| !callee.is_declaration() && !callee.has_attribute(Place::Function, "cold");
-        let defined = |call: Value| Some((call, call.callee().filter(wanted)?));
-        let calls: Vec<_> = instructions.iter().copied().filter_map(defined).collect();
-        let mut size = instructions.len();
-        for (_, callee) in &calls {
-            size += if size > INSTRUCTION_LIMIT { 0 } else { callee.instructions().len() };
-        }
-        if size > INSTRUCTION_LIMIT || !calls.iter().all(|(call, _)| call.inline()) {
-            return None;
-        }
-        if calls.is_empty() {
-            return Some(());
+#[derive(Clone, Copy)]
+struct Widener<'a> {
+    machine: &'a Machine,
+    unit: Unit,
+    item: Value,
+}
+
+impl Widener<'_> {
+    /// A step with the most lanes up to `limit` that fit. Its code depends on their number from the start.
+    fn sub_group(self, limit: u32) -> Result<Step, &'static str> {
+        match limit {
+            ..2 => Err("its sub-groups have one work-item"),
+            2 => self.exactly(limit, false),
+            _ => self.exactly(limit, false).or_else(|_| self.sub_group(limit / 2)),
         }
     }
-}
 
-fn is_swizzle(instruction: Value) -> bool {
-    use Opcode::*;
-    matches!(instruction.opcode(), LLVMExtractElement | LLVMInsertElement | LLVMShuffleVector)
-}
-
-/// Whether the kernel takes its own vectors apart more than it computes with them or moves them.
-/// Their components are then better kept apart, as separate values.
-fn mostly_swizzles(function: Value) -> bool {
-    let (mut swizzles, mut computed, mut moved) = (0, 0, 0);
-    for instruction in function.instructions() {
-        let ty =
-            if instruction.is(Opcode::LLVMStore) { instruction.operand(0).ty() } else { instruction.ty() };
-        if is_swizzle(instruction) {
-            swizzles += 1;
-        } else if ty.is_vector() && instruction.address().is_some() {
-            moved += ty.components();
-        } else if ty.is_vector() {
-            computed += 1;
-        }
+    fn exactly(self, lanes: u32, partial: bool) -> Result<Step, &'static str> {
+        let all = |needs: &Needs| {
+            Some(needs.most_lanes(lanes)?).filter(|&most| most == lanes).ok_or("it needs fewer lanes")
+        };
+        Ok(self.step(lanes, partial, all)?.0)
     }
-    swizzles > computed && swizzles > moved / 4
-}
 
-/// Whether an instruction can run in step with other lanes.
-fn can_widen(instruction: Value) -> bool {
-    let fits = |value: Value| !value.ty().is_aggregate();
-    fits(instruction)
-        && instruction.operands().into_iter().all(fits)
-        && match instruction.opcode() {
-            // These two make locks, and a lane cannot wait for one that runs in step with it.
-            Opcode::LLVMAtomicCmpXchg => false,
-            Opcode::LLVMAtomicRMW => instruction.atomic_operation() != LLVMAtomicRMWBinOpXchg,
-            Opcode::LLVMGetElementPtr => !instruction.ty().is_vector(),
-            _ => true,
-        }
-}
-
-/// The most lanes up to `limit` that the registers can hold, and the size of the code with them.
-fn choose_lanes(function: Value, shapes: &Shapes, register_size: u64, limit: u32) -> Option<(u32, u64)> {
-    let layout = function.module().layout();
-    let varying: Vec<_> =
-        function.instructions().into_iter().filter(|&i| shapes.get(i) != Shape::Uniform).collect();
-    let slots = varying.iter().filter(|instruction| instruction.is(Opcode::LLVMAlloca));
-    let private: u64 = slots.map(|&array| arrays::extent(array, limit).1).sum();
-    if private > PRIVATE_LIMIT || !varying.iter().all(|&instruction| can_widen(instruction)) {
-        return None;
+    /// Widens a copy of the function to the lanes that `choose` gives, up to `limit`.
+    fn step(
+        self,
+        limit: u32,
+        partial: bool,
+        choose: impl FnOnce(&Needs) -> Result<u32, &'static str>,
+    ) -> Result<(Step, Needs), &'static str> {
+        let (Self { machine, unit, .. }, function) = (self, self.item.clone_function());
+        let rewrite = || {
+            sub_groups::set_size(function, limit);
+            prepare::flatten(machine, function)?;
+            let tree = prepare::nest(machine, function, limit)?;
+            let shapes = Shapes::of(function, &tree, limit);
+            prepare::check(function, &shapes)?;
+            let needs = Needs::of(function, &tree, &shapes, unit);
+            let lanes = choose(&needs)?;
+            let shapes = if lanes == limit { shapes } else { Shapes::of(function, &tree, lanes) };
+            control::emit(function, &tree, &shapes, unit, partial);
+            machine.run_on(function, TIDY);
+            Ok((Step::new(function, lanes, partial), needs))
+        };
+        rewrite().inspect_err(|_| function.erase_function())
     }
-    let only_moves =
-        |i: Value| i.address().is_some() || is_swizzle(i) || i.is(Opcode::LLVMBitCast) || i.ty().is_void();
-    let sizes: Vec<_> =
-        varying.into_iter().filter(|&i| !only_moves(i)).map(|i| layout.size(i.ty())).collect();
-    // Code that already fills the registers gains little, so it gets a smaller share of build time.
-    let filled = sizes.iter().filter(|&&size| size >= register_size).count();
-    let budget = if 2 * filled > sizes.len() { WIDE_LIMIT / 8 } else { WIDE_LIMIT };
-    let mut choices =
-        std::iter::successors(Some(limit), |lanes| Some(lanes / 2)).take_while(|&lanes| lanes > 1);
-    choices.find_map(|lanes| {
-        let registers = sizes.iter().map(|size| (size * u64::from(lanes)).div_ceil(register_size));
-        let size = registers.clone().sum();
-        (size <= budget && registers.max() <= Some(REGISTERS_PER_VALUE)).then_some((lanes, size))
-    })
 }

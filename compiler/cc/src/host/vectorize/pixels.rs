@@ -3,9 +3,9 @@
 //! The code for all formats is too long to repeat at each of a kernel's reads. So the lanes hand
 //! their indices to one function of `builtins/pixel_rows.cl`, which the whole program shares.
 
-use super::control::{self, Emitter};
+use super::emitter::Emitter;
 use super::shapes::Shapes;
-use super::{CLEAN, STRUCTURE, TIDY, inline_calls, structure};
+use super::{TIDY, Unit, control, prepare};
 use crate::llvm::{Machine, Module, Value};
 use crate::program::{calls, library};
 
@@ -45,14 +45,12 @@ impl Emitter<'_> {
 }
 
 /// Defines the functions that widened accesses call.
-pub fn link_rows(machine: &Machine, module: Module, register_size: u64) -> Result<(), String> {
+pub fn link_rows(machine: &Machine, module: Module, unit: Unit) -> Result<(), String> {
     let functions = library::link_late(module, library::PIXEL_ROWS)?;
     for function in functions.into_iter().filter(|f| calls::source_name(&f.name()).starts_with("each_")) {
-        inline_calls(function).expect("the formats are not too long");
-        machine.run_on(function, CLEAN);
-        machine.run_on(function, STRUCTURE);
-        let tree = structure::parse(function).expect("the formats have no loops");
-        control::emit(function, &tree, &Shapes::of(function, &tree), ROW, register_size >= 64);
+        let tree =
+            prepare::flatten(machine, function).and_then(|()| prepare::nest(machine, function, ROW))?;
+        control::emit(function, &tree, &Shapes::of(function, &tree, ROW), unit, false);
         machine.run_on(function, TIDY);
     }
     Ok(())

@@ -1,9 +1,9 @@
 //! How each value differs from lane to lane. Only lanes that compute a value count.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
-use super::structure::Node;
-use super::{arrays, linear, pixels};
+use super::structure::{Loop, Node};
+use super::{arrays, guesses, linear, pixels, sub_groups};
 use crate::host::item::parameter;
 use crate::llvm::{Block, Opcode, Value};
 use crate::program::BARRIER;
@@ -13,22 +13,25 @@ pub enum Shape {
     /// The same in every lane. An instruction with effects has them once for all lanes.
     Uniform,
     /// An integer or an address that grows by this much from each lane to the next, unless something
-    /// wrapped on the way to it. The code checks that where it matters.
+    /// wrapped on the way to it, or a guess was wrong. The code checks that where it matters.
     Linear(i64),
     Varying,
 }
 
 pub struct Shapes {
+    pub lanes: u32,
     known: HashMap<Value, Shape>,
+    /// The linear values that rest on a guess.
+    guessed: HashSet<Value>,
     changed: bool,
 }
 
 impl Shapes {
     /// Starts by assuming the best of every loop, and goes over the function until nothing changes.
-    pub fn of(function: Value, tree: &[Node]) -> Self {
+    pub fn of(function: Value, tree: &[Node], lanes: u32) -> Self {
         let ids = [parameter::ITEM_X, parameter::LOCAL_ID]
             .map(|index| (function.parameter(index), Shape::Linear(1)));
-        let mut shapes = Self { known: ids.into(), changed: true };
+        let mut shapes = Self { lanes, known: ids.into(), guessed: HashSet::new(), changed: true };
         while std::mem::take(&mut shapes.changed) {
             shapes.visit(tree);
         }
@@ -37,6 +40,25 @@ impl Shapes {
 
     pub fn get(&self, value: Value) -> Shape {
         self.known.get(&value).copied().unwrap_or(Shape::Uniform)
+    }
+
+    /// The step from lane to lane, unless the value is varying.
+    pub fn stride(&self, value: Value) -> Option<i64> {
+        match self.get(value) {
+            Shape::Uniform => Some(0),
+            Shape::Linear(stride) => Some(stride),
+            Shape::Varying => None,
+        }
+    }
+
+    /// How far the last lane is from the first, at this stride.
+    pub fn span(&self, stride: i64) -> u64 {
+        stride.unsigned_abs() * u64::from(self.lanes - 1)
+    }
+
+    /// Whether a linear value may often turn out not to be.
+    pub fn is_guessed(&self, value: Value) -> bool {
+        self.guessed.contains(&value) && self.get(value) != Shape::Varying
     }
 
     /// Whether lanes may part at the end of `block`.
@@ -60,7 +82,7 @@ impl Shapes {
                         self.update(phi, if mixes { Shape::Varying } else { self.common(&phi.operands()) });
                     }
                 }
-                Node::Loop { header, body, latch, exit } => {
+                Node::Loop(Loop { header, body, latch, exit }) => {
                     header.phis().into_iter().for_each(|phi| self.update(phi, self.common(&phi.operands())));
                     self.visit(body);
                     for phi in exit.phis() {
@@ -78,6 +100,11 @@ impl Shapes {
         let old = self.known.get(&value).copied();
         let new = if old.is_none_or(|old| old == shape) { shape } else { Shape::Varying };
         self.changed |= self.known.insert(value, new) != Some(new);
+        if matches!(new, Shape::Linear(_))
+            && (guesses::of(value, self).is_some() || value.operands().iter().any(|&v| self.is_guessed(v)))
+        {
+            self.changed |= self.guessed.insert(value);
+        }
     }
 
     /// The shape that all of `values` have, leaving out those that are undefined or not yet visited.
@@ -90,19 +117,17 @@ impl Shapes {
     }
 
     fn instruction(&self, instruction: Value) -> Shape {
-        let operands = instruction.operands();
         if instruction.is(Opcode::LLVMAlloca) {
             Shape::Linear(arrays::extent(instruction, 1).0 as i64)
+        } else if let Some(primitive) = sub_groups::Primitive::of(instruction) {
+            primitive.shape(instruction, self)
         } else if counts_its_lanes(instruction) {
             Shape::Varying
-        } else if operands.iter().all(|&operand| self.get(operand) == Shape::Uniform) {
+        } else if instruction.operands().into_iter().all(|operand| self.get(operand) == Shape::Uniform) {
             Shape::Uniform
-        } else if instruction.is(Opcode::LLVMSelect) && self.get(operands[0]) == Shape::Uniform {
-            Some(self.get(operands[1]))
-                .filter(|&shape| shape == self.get(operands[2]))
-                .unwrap_or(Shape::Varying)
         } else {
-            linear::stride(instruction, self).map_or(Shape::Varying, Shape::Linear)
+            let guessed = || guesses::of(instruction, self).map(|(_, stride)| stride);
+            linear::stride(instruction, self).or_else(guessed).map_or(Shape::Varying, Shape::Linear)
         }
     }
 }

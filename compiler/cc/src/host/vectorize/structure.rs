@@ -9,19 +9,42 @@ pub enum Node {
     /// A block's instructions, without its phis and its terminator.
     Code(Block),
     /// If `head`'s condition holds, `body` runs. Both ways lead to `join`, and no other does.
-    If { head: Block, body: Vec<Node>, join: Block },
-    /// `body` starts with `header` and ends with `latch`, the only way back and the only way out.
-    Loop { header: Block, body: Vec<Node>, latch: Block, exit: Block },
+    If {
+        head: Block,
+        body: Vec<Node>,
+        join: Block,
+    },
+    Loop(Loop),
 }
 
-impl Node {
-    pub fn has_loop(&self) -> bool {
-        match self {
-            Self::Code(_) => false,
-            Self::If { body, .. } => body.iter().any(Self::has_loop),
-            Self::Loop { .. } => true,
+/// `body` starts with `header` and ends with `latch`, the only way back and the only way out.
+pub struct Loop {
+    pub header: Block,
+    pub body: Vec<Node>,
+    pub latch: Block,
+    pub exit: Block,
+}
+
+/// All instructions, in the order in which they run.
+pub fn instructions(nodes: &[Node]) -> Vec<Value> {
+    let of = |node: &Node| match node {
+        Node::Code(block) => block.instructions(),
+        Node::If { body, .. } | Node::Loop(Loop { body, .. }) => instructions(body),
+    };
+    nodes.iter().flat_map(of).collect()
+}
+
+/// All loops, at any depth.
+pub fn loops(nodes: &[Node]) -> Vec<&Loop> {
+    let mut found = Vec::new();
+    for node in nodes {
+        match node {
+            Node::Code(_) => {}
+            Node::If { body, .. } => found.extend(loops(body)),
+            Node::Loop(own) => found.extend([own].into_iter().chain(loops(&own.body))),
         }
     }
+    found
 }
 
 /// Gives none if the function has any other shape.
@@ -57,7 +80,7 @@ impl Parser {
                 let (body, latch) = self.sequence(block, End::Repeat(block))?;
                 let exit = latch.successors().into_iter().find(|&successor| successor != block)?;
                 (exit.predecessors().len() == 1).then_some(())?;
-                nodes.push(Node::Loop { header: block, body, latch, exit });
+                nodes.push(Node::Loop(Loop { header: block, body, latch, exit }));
                 (block, joined) = (exit, true);
                 continue;
             }

@@ -1,0 +1,118 @@
+//! Runs each pass on the IR in `tests/passes`, where comments say what must come of it.
+//!
+//! | Comment | Meaning |
+//! |---|---|
+//! | `; uniform`, `; varying`, `; linear N`, `; guessed N` | The shape of this line's value |
+//! | `; with FEATURES` | The CPU for the rest of the function. It is AVX2 unless this says otherwise |
+//! | `; has N TEXT` | So many lines of the pass's result hold the text |
+
+use super::lanes::Needs;
+use super::shapes::{Shape, Shapes};
+use super::structure::{Loop, Node};
+use super::{LANES, TIDY, Unit, arrays, control, masks, prepare};
+use crate::host::TRIPLE;
+use crate::llvm::{Machine, Session, Value};
+
+/// What `ITEM` stands for in a function's text: a work-item's parameters, with some that tests may use freely.
+const ITEM: &str = "ptr %arguments, ptr addrspace(3) %local, i64 %item, i32 %id, i32 %y, i32 %z, i32 %row, \
+    ptr addrspace(1) %p, i32 %n";
+
+/// Runs `pass` on each function of a file, and checks what the comments say about the text that it gives.
+fn check(file: &str, pass: impl Fn(&Machine, Unit, Value, &str) -> String) {
+    let functions: Vec<_> = file.split("\ndefine ").skip(1).collect();
+    assert!(!functions.is_empty());
+    for text in functions {
+        let features = text.lines().find_map(|line| line.trim().strip_prefix("; with ")).unwrap_or("+avx2");
+        let (session, machine) = (Session::new(), Machine::new(TRIPLE, "x86-64", features));
+        let module = session.context().parse(&format!("define {}", text.replacen("ITEM", ITEM, 1)));
+        machine.adopt(module);
+        let function = module.functions()[0];
+        let result = pass(&machine, Unit::with(features), function, text);
+        assert_eq!(module.verify(), Ok(()));
+        for (count, wanted) in
+            text.lines().filter_map(|line| line.trim().strip_prefix("; has ")?.split_once(' '))
+        {
+            let found = result.lines().filter(|line| line.contains(wanted)).count();
+            assert_eq!(found.to_string(), count, "lines with '{wanted}' for {}:\n{result}", function.name());
+        }
+    }
+}
+
+fn print(function: Value) -> String {
+    function.module().print().lines().filter(|line| line.starts_with(' ')).collect::<Vec<_>>().join("\n")
+}
+
+fn outline(nodes: &[Node]) -> String {
+    let part = |node: &Node| match node {
+        Node::Code(_) => String::new(),
+        Node::If { body, .. } => format!("if({})", outline(body)),
+        Node::Loop(Loop { body, .. }) => format!("loop({})", outline(body)),
+    };
+    nodes.iter().map(part).collect()
+}
+
+#[test]
+fn structure() {
+    check(include_str!("../../../tests/passes/structure.ll"), |machine, _, function, _| {
+        format!("[{}]", outline(&prepare::nest(machine, function, LANES).unwrap()))
+    });
+}
+
+#[test]
+fn arrays() {
+    check(include_str!("../../../tests/passes/arrays.ll"), |_, _, function, _| {
+        arrays::interleave(function, LANES);
+        print(function)
+    });
+}
+
+#[test]
+fn shapes() {
+    check(include_str!("../../../tests/passes/shapes.ll"), |_, _, function, text| {
+        let shapes = Shapes::of(function, &super::structure::parse(function).unwrap(), LANES);
+        for value in function.instructions().into_iter().filter(|value| !value.name().is_empty()) {
+            let found = match shapes.get(value) {
+                Shape::Uniform => "; uniform".to_owned(),
+                Shape::Varying => "; varying".to_owned(),
+                Shape::Linear(stride) if shapes.is_guessed(value) => format!("; guessed {stride}"),
+                Shape::Linear(stride) => format!("; linear {stride}"),
+            };
+            let line =
+                text.lines().find(|line| line.trim().starts_with(&format!("%{} =", value.name()))).unwrap();
+            assert!(line.ends_with(&found), "{line}: found {found}");
+        }
+        String::new()
+    });
+}
+
+#[test]
+fn lanes() {
+    check(include_str!("../../../tests/passes/lanes.ll"), |machine, unit, function, _| {
+        let tree = prepare::nest(machine, function, LANES).unwrap();
+        let shapes = Shapes::of(function, &tree, LANES);
+        let needs = Needs::of(function, &tree, &shapes, unit);
+        let lanes = prepare::check(function, &shapes).and_then(|()| needs.most_lanes(LANES));
+        lanes.map(|most| needs.best_lanes(most)).map_or_else(String::from, |lanes| {
+            format!("{lanes} lanes, more: {}, in doubt: {}", needs.wants_more_than(lanes), needs.in_doubt)
+        })
+    });
+}
+
+#[test]
+fn widening() {
+    check(include_str!("../../../tests/passes/widening.ll"), |machine, unit, function, _| {
+        let tree = prepare::nest(machine, function, LANES).unwrap();
+        control::emit(function, &tree, &Shapes::of(function, &tree, LANES), unit, false);
+        machine.run_on(function, TIDY);
+        print(function)
+    });
+}
+
+#[test]
+fn masks() {
+    check(include_str!("../../../tests/passes/masks.ll"), |machine, _, function, _| {
+        masks::widen(function);
+        machine.run_on(function, "adce");
+        print(function)
+    });
+}

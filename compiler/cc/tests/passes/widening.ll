@@ -1,0 +1,100 @@
+; The code for 16 lanes. `src/host/vectorize/tests.rs` explains the comments.
+
+define void @a_row_is_one_access(ITEM) {
+  ; has 1 load <16 x i32>
+  ; has 1 load i32
+  ; has 1 store <16 x i32>
+  ; has 0 br
+  %at = getelementptr i32, ptr addrspace(1) %p, i64 %item
+  %own = load i32, ptr addrspace(1) %at
+  %same = load i32, ptr %arguments
+  %sum = add i32 %own, %same
+  store i32 %sum, ptr addrspace(1) %at
+  ret void
+}
+
+define void @a_guard_has_a_copy_without_masks(ITEM) {
+  ; has 1 @llvm.masked.load
+  ; has 1 = load <16 x i32>
+  ; has 1 @llvm.masked.store
+  %low = icmp ult i32 %id, %n
+  br i1 %low, label %then, label %end
+then:
+  %at = getelementptr i32, ptr addrspace(1) %p, i64 %item
+  %own = load i32, ptr addrspace(1) %at
+  %square = mul i32 %own, %own
+  store i32 %square, ptr addrspace(1) %at
+  br label %end
+end:
+  ret void
+}
+
+define void @local_memory_needs_no_masked_store(ITEM) {
+  ; has 0 @llvm.masked
+  ; has 1 select <16 x i1>
+  %low = icmp ult i32 %id, %n
+  br i1 %low, label %then, label %end
+then:
+  %at = getelementptr i32, ptr addrspace(3) %local, i64 %item
+  store i32 %id, ptr addrspace(3) %at
+  br label %end
+end:
+  ret void
+}
+
+define void @spaced_bytes_are_read_up_to_the_last_and_no_further(ITEM) {
+  ; has 2 load <32 x i8>
+  ; has 1 , i64 14
+  ; has 0 @llvm.masked
+  %at = getelementptr [3 x i8], ptr addrspace(1) %p, i64 %item
+  %byte = load i8, ptr addrspace(1) %at
+  %to = getelementptr i8, ptr addrspace(3) %local, i64 %item
+  store i8 %byte, ptr addrspace(3) %to
+  ret void
+}
+
+define void @spaced_stores_leave_the_gaps_alone(ITEM) {
+  ; has 16 store i32
+  %at = getelementptr [2 x i32], ptr addrspace(1) %p, i64 %item
+  store i32 %n, ptr addrspace(1) %at
+  ret void
+}
+
+define void @mask_registers_skip_the_gaps(ITEM) {
+  ; with +avx512f,+avx512bw
+  ; has 1 @llvm.masked.store.v32i32
+  %at = getelementptr [2 x i32], ptr addrspace(1) %p, i64 %item
+  store i32 %n, ptr addrspace(1) %at
+  ret void
+}
+
+define void @a_loaded_index_gathers(ITEM) {
+  ; has 1 @llvm.masked.gather.v16i32
+  %at = getelementptr i32, ptr addrspace(1) %p, i64 %item
+  %index = load i32, ptr addrspace(1) %at
+  %far = getelementptr i32, ptr addrspace(1) %p, i32 %index
+  %word = load i32, ptr addrspace(1) %far
+  store i32 %word, ptr addrspace(1) %at
+  ret void
+}
+
+define void @division_goes_through_doubles(ITEM) {
+  ; has 1 fdiv <16 x double>
+  ; has 0 sdiv
+  %at = getelementptr i32, ptr addrspace(1) %p, i64 %item
+  %own = load i32, ptr addrspace(1) %at
+  %part = sdiv i32 %own, %n
+  store i32 %part, ptr addrspace(1) %at
+  ret void
+}
+
+define void @a_shuffle_by_a_constant_is_one_instruction(ITEM) {
+  ; has 1 <i32 1, i32 0, i32 3, i32 2,
+  %at = getelementptr i32, ptr addrspace(1) %p, i64 %item
+  %own = load i32, ptr addrspace(1) %at
+  %other = call i32 @__ochre_shuffle_xor(i64 -1, i32 %own, i32 1)
+  store i32 %other, ptr addrspace(1) %at
+  ret void
+}
+
+declare i32 @__ochre_shuffle_xor(i64, i32, i32)
