@@ -11,6 +11,8 @@ use ochre_sync::Mutex;
 
 /// The nanoseconds that a sample should take. One of less than a tenth of that is mostly noise.
 const SAMPLE: u64 = 20_000;
+/// Small groups may be run together, so a sample has enough of them to fill any lanes.
+const LANES: u64 = 32;
 /// The pairs of samples in a whole contest.
 const PAIRS: usize = 6;
 /// The kernel runs for this many samples' time before a contest, and this many contests' time after one.
@@ -46,13 +48,13 @@ impl Trial {
         };
         let group_time = (self.pace.load(Relaxed).saturating_mul(items) / 1000).max(1);
         if let Some(mut contest) = self.contest.try_lock()
-            && self.ran.load(Relaxed) / PATIENCE > contest.wait.max(group_time).max(SAMPLE)
+            && self.ran.load(Relaxed) / PATIENCE
+                > contest.wait.max(group_time * LANES.div_ceil(items)).max(SAMPLE)
         {
+            let sample = SAMPLE.div_ceil(group_time).next_multiple_of(LANES.div_ceil(items));
             while (groups.end - groups.start).saturating_mul(group_time) > SAMPLE / 10 {
-                let (end, present) = (
-                    groups.end.min(groups.start + SAMPLE.div_ceil(group_time)),
-                    self.without_lanes.load(Relaxed),
-                );
+                let (end, present) =
+                    (groups.end.min(groups.start + sample), self.without_lanes.load(Relaxed));
                 let (took, pace) = timed(groups.start..end, present != (contest.paces.len() % 2 == 1));
                 groups.start = end;
                 if let Some(other_won) = contest.judge(took, pace) {

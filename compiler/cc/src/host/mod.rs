@@ -23,8 +23,8 @@ use crate::program::{Kernel, Program, library, space};
 
 const TRIPLE: &str = "x86_64-unknown-linux-gnu";
 
-/// Simplifies each work-item's code, and leaves its loops as loops.
-const SIMPLIFY: &str = "thinlto-pre-link<O2>";
+/// Simplifies each work-item's code, and leaves its loops as loops. No ID is left that is only passed along.
+const SIMPLIFY: &str = "thinlto-pre-link<O2>,deadargelim,function(adce)";
 
 /// Tidies what the work-group passes made, and optimises the loops.
 const FINISH: &str = "always-inline,globaldce,function(lower-constant-intrinsics,sroa,early-cse<memssa>,instcombine<no-verify-fixpoint>,\

@@ -2,9 +2,10 @@
 //!
 //! More lanes hide the latency of each instruction, until their values no longer fit the registers.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use super::compute::is_swizzle;
+use super::guesses::{self, Guess};
 use super::shapes::{Shape, Shapes};
 use super::structure::{self, Node};
 use super::unit::Unit;
@@ -23,6 +24,9 @@ const SMALL: u64 = 400;
 /// The most bytes of private arrays in all lanes together.
 const PRIVATE_LIMIT: u64 = 128 << 10;
 
+/// Rows whose distance is a power of two share one set of the first cache, which holds so many lines.
+const CACHE_WAYS: u32 = 8;
+
 /// What a kernel would need for each lane.
 pub struct Needs {
     unit: Unit,
@@ -33,6 +37,8 @@ pub struct Needs {
     private: u64,
     /// Much of it is floating-point arithmetic, whose latency costs more than spills do.
     floats: bool,
+    /// A loop has each lane walk along its own row of a matrix.
+    walks_rows: bool,
     /// It has loops, and all lanes leave each together.
     steady: bool,
     /// One work-item at a time may be faster, depending on the data.
@@ -66,6 +72,10 @@ impl Needs {
             alive: innermost.map(|inner| alive(&inner.body)).max().unwrap_or_else(|| alive(tree)),
             private: arrays.map(|array| arrays::extent(array, shapes.lanes).1).sum(),
             floats: 4 * differing().filter(|i| i.has_fast_math()).count() > differing().count(),
+            walks_rows: loops
+                .iter()
+                .flat_map(|l| structure::instructions(&l.body))
+                .any(|i| spans_rows(i, shapes)),
             steady: !loops.is_empty() && !parts && !all.iter().any(|&i| pixels::is_access(i)),
             in_doubt: !all.iter().any(loose) && (parts || differing().any(|i| strays(i) || i.is_atomic())),
         }
@@ -94,7 +104,9 @@ impl Needs {
                 && 2 * self.alive * lanes > 3 * self.unit.file()
                 && typical * lanes > self.unit.register
         };
-        halves(most).find(|&lanes| !spills(lanes.into())).unwrap_or(2)
+        halves(if self.walks_rows { most.min(CACHE_WAYS) } else { most })
+            .find(|&lanes| !spills(lanes.into()))
+            .unwrap_or(2)
     }
 
     /// Whether a short loop would wait on its own results, unless there were more than these lanes.
@@ -107,6 +119,21 @@ impl Needs {
     fn registers(&self, lanes: u32) -> impl Iterator<Item = u64> {
         self.sizes.iter().map(move |size| (size * u64::from(lanes)).div_ceil(self.unit.register))
     }
+}
+
+/// Whether the lanes of a load or a store may well be a whole row of a matrix apart.
+fn spans_rows(access: Value, shapes: &Shapes) -> bool {
+    let Some((_, address)) = access.address() else { return false };
+    let (mut pending, mut seen) = (vec![address], HashSet::new());
+    while let Some(value) = pending.pop() {
+        if shapes.is_guessed(value) && seen.insert(value) {
+            if let Some((Guess::TimesOne { .. }, _)) = guesses::of(value, shapes) {
+                return true;
+            }
+            pending.extend(value.operands());
+        }
+    }
+    shapes.stride(address).is_some_and(|stride| stride != 0 && stride % 512 == 0)
 }
 
 fn halves(lanes: u32) -> impl Iterator<Item = u32> {
