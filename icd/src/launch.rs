@@ -5,7 +5,7 @@ use std::mem::MaybeUninit;
 use std::{array, ptr};
 
 use ochre_abi::KernelInfo;
-use ochre_runtime::{self as runtime, Facts, NdRange, Operation, local_memory};
+use ochre_runtime::{self as runtime, Arguments, Facts, NdRange, Operation, local_memory};
 use opencl_sys::*;
 
 use crate::abi::{List, Out};
@@ -36,8 +36,20 @@ impl Request<'_> {
     }
 
     /// Checks a launch of `kernel` with the arguments of `set`, which is itself or a copy.
-    #[inline]
     pub fn check(&self, queue: &Queue, kernel: &Kernel, set: &runtime::Kernel) -> Result<Operation> {
+        let mut operation = Operation::Nothing;
+        self.check_into(&mut operation, queue, kernel, set).map(|()| operation)
+    }
+
+    /// The same, in place. Moving an operation from call to call would cost a tenth of a launch.
+    #[inline]
+    fn check_into(
+        &self,
+        operation: &mut Operation,
+        queue: &Queue,
+        kernel: &Kernel,
+        set: &runtime::Kernel,
+    ) -> Result<()> {
         context::same(&queue.context, &kernel.program.context, "the kernel")?;
         let Some(entry) = kernel.on(&queue.device) else {
             reject!(CL_INVALID_PROGRAM_EXECUTABLE, "the program is not built for the queue's device")
@@ -49,16 +61,21 @@ impl Request<'_> {
             "work_dim {dimensions} is not 1, 2 or 3"
         );
         let (info, device) = (entry.info(), queue.device.facts());
-        let arguments = set.arguments()?;
-        let Some(range) = self.range(info, device)? else { return Ok(Operation::Nothing) };
-        let (local, most) = (local_memory(info, &arguments), device.local_memory);
+        match self.range(info, device) {
+            Ok(Some(range)) => *operation = Operation::Launch(entry.clone(), Arguments::new(), range),
+            // A missing argument is the first thing to report.
+            other => return set.arguments().map_err(Into::into).and(other.map(drop)),
+        }
+        let Operation::Launch(_, arguments, _) = operation else { return Ok(()) };
+        set.capture(arguments)?;
+        let (local, most) = (local_memory(info, arguments), device.local_memory);
         require!(
             local <= most.into(),
             CL_OUT_OF_RESOURCES,
             "{} needs {local} bytes of local memory, of {most}",
             info.name
         );
-        Ok(Operation::Launch(entry.clone(), arguments, range))
+        Ok(())
     }
 
     /// The checked range, or none if it has no work-item.
@@ -112,7 +129,6 @@ fn check_group(group: [u64; 3], size: [u64; 3], kernel: &KernelInfo, device: &Fa
     Ok(group.map(|n| n as u32))
 }
 
-#[inline]
 fn launching(queue: &Queue, kernel: &Handle<Kernel>, request: Request<'_>) -> Result<Operation> {
     let kernel = kernel.get()?;
     request.check(queue, &kernel, &kernel.runtime)
@@ -130,16 +146,14 @@ pub unsafe extern "C" fn range(
     event: Out<cl_event>,
 ) -> cl_int {
     // SAFETY: the application gives one number for each dimension, and `count` events.
-    unsafe {
-        let check =
-            |queue: &Queue| launching(queue, &kernel, Request::new(dimensions, [offset, size, group]));
-        Order::new(count, after, event).enqueue(
-            "clEnqueueNDRangeKernel",
-            &queue,
-            CL_COMMAND_NDRANGE_KERNEL,
-            check,
-        )
-    }
+    let (request, order) =
+        unsafe { (Request::new(dimensions, [offset, size, group]), Order::new(count, after, event)) };
+    entry("clEnqueueNDRangeKernel", || {
+        let (queue, kernel, mut operation) = (queue.get()?, kernel.get()?, Operation::Nothing);
+        request.check_into(&mut operation, &queue, &kernel, &kernel.runtime)?;
+        // SAFETY: a launch names none of the application's memory.
+        unsafe { order.perform(&queue, CL_COMMAND_NDRANGE_KERNEL, &operation) }
+    })
 }
 
 pub unsafe extern "C" fn task(

@@ -92,9 +92,14 @@ impl Kernel {
     }
 
     /// The arguments for a launch.
-    #[inline]
     pub fn arguments(&self) -> Result<Arguments> {
         let mut arguments = Arguments::new();
+        self.capture(&mut arguments).map(|()| arguments)
+    }
+
+    /// Adds those to an empty list, which is too large to be moved at each launch.
+    #[inline]
+    pub fn capture(&self, arguments: &mut Arguments) -> Result<()> {
         for (index, slot) in self.arguments.lock().iter().enumerate() {
             arguments.push(match slot {
                 Slot::Unset => return Err(self.missing(index, "has not been set")),
@@ -105,7 +110,7 @@ impl Kernel {
                 },
             });
         }
-        Ok(arguments)
+        Ok(())
     }
 
     #[cold]

@@ -4,9 +4,9 @@ use std::sync::atomic::Ordering;
 use std::sync::{Arc, Weak};
 
 use ochre_abi::{ImageArgument, Implicit, KernelInfo, LOCAL_ALIGN};
-use ochre_agent::{Dispatch, Error, ErrorKind, Grid};
+use ochre_agent::{Dispatch, Error, ErrorKind, Grid, MAX_ARGUMENT_BLOCK};
 use ochre_events::{Batch, Order, Port, Route, Subject, Topic, Work, rules};
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
 use crate::printing::PrintBuffer;
 use crate::{Buffer, Context, Device, Entry, Module, NdRange, Result};
@@ -62,7 +62,7 @@ impl Launch {
         &Entry { ref module, index }: &Entry,
         arguments: &[Argument],
         range: &NdRange,
-    ) -> Result<Self> {
+    ) -> Result<Box<Self>> {
         let (device, kernel) = (&context.devices()[place], &module.kernels()[index]);
         let grid = range.grid(kernel, device.facts());
         let packets = grid.parts().len();
@@ -71,14 +71,20 @@ impl Launch {
         }
         let prints = kernel.prints;
         let outside = prints || context.exposes_host_memory.load(Ordering::Relaxed);
-        let mut batch = Batch {
+        let batch = Batch {
             packets: packets as u32,
             reads_outside: outside,
             writes_outside: outside,
             ..Batch::default()
         };
-        let mut block: SmallVec<_> = smallvec![0; kernel.implicit_offset as usize + size_of::<Implicit>()];
-        let (mut buffers, mut dynamic_local) = (SmallVec::new(), 0u32);
+        let (module, printing) = (module.clone(), prints.then(|| (device.clone(), None)));
+        let (block, _buffers) = Default::default();
+        let mut launch =
+            Box::new(Self { module, index, grid, block, dynamic_local: 0, batch, _buffers, printing });
+        let Self { block, dynamic_local, batch, _buffers: buffers, .. } = &mut *launch;
+        block.extend_from_slice(
+            &[0; MAX_ARGUMENT_BLOCK][..kernel.implicit_offset as usize + size_of::<Implicit>()],
+        );
         for (argument, info) in arguments.iter().zip(&kernel.args) {
             let mut put = |bytes: &[u8]| block[info.offset as usize..][..bytes.len()].copy_from_slice(bytes);
             match argument {
@@ -102,21 +108,11 @@ impl Launch {
                 &Argument::Local(len) => {
                     let start = dynamic_local.next_multiple_of(LOCAL_ALIGN as u32);
                     put(&start.to_ne_bytes());
-                    dynamic_local = start + len as u32;
+                    *dynamic_local = start + len as u32;
                 }
             }
         }
-        let printing = prints.then(|| (device.clone(), None));
-        Ok(Self {
-            module: module.clone(),
-            index,
-            grid,
-            block,
-            dynamic_local,
-            batch,
-            _buffers: buffers,
-            printing,
-        })
+        Ok(launch)
     }
 
     fn print_buffer(&self) -> Option<&PrintBuffer> {

@@ -68,7 +68,7 @@ impl Queue {
             match *operation {
                 Operation::Nothing => Box::new(Touch { _buffers: Vec::new() }),
                 Operation::Launch(ref entry, ref arguments, ref range) => {
-                    Box::new(Launch::new((&self.context, self.place), entry, arguments, range)?)
+                    Launch::new((&self.context, self.place), entry, arguments, range)?
                 }
                 Operation::Copy(ref from, ref to, rect) => match (from, to) {
                     (End::Buffer(from), End::Buffer(to)) => channel.copy(region(from)?, region(to)?, rect),

@@ -50,7 +50,8 @@ const CAPABILITIES: Capabilities = Capabilities {
     private_rings: 32,
     shared_rings: 4,
     engine_copies: 96,
-    spin: Duration::from_millis(2),
+    // Its signals cannot interrupt, and a thread that sleeps between polls is about 100 µs late.
+    spin: Duration::from_millis(10),
 };
 
 /// A pin costs half a millisecond or more, so staging on several threads wins at every size.

@@ -72,6 +72,7 @@ pub(crate) struct Launch {
 
 impl Task {
     /// A task whose threads together use at most `budget` bytes of scratch.
+    #[inline]
     pub fn new(packet: Packet<'_>, budget: usize) -> Result<Self> {
         match packet {
             Packet::Dispatch(dispatch) => Launch::new(dispatch, budget).map(Self::Launch),
@@ -141,6 +142,7 @@ impl Task {
 }
 
 impl Launch {
+    #[inline]
     fn new(dispatch: Dispatch<'_>, budget: usize) -> Result<Self> {
         let Dispatch { kernel, groups, group_size, dynamic_local, arguments } = dispatch;
         let foreign = |_| Error::new(ErrorKind::Refused, "the kernel is another agent's");
