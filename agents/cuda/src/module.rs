@@ -37,6 +37,8 @@ pub(crate) struct CudaKernel {
     function: Handle,
     max_group_size: u32,
     pub private_bytes: u64,
+    /// As in [`KernelInfo`](ochre_abi::KernelInfo::signals).
+    pub signals: bool,
 }
 
 impl Kernel for CudaKernel {}
@@ -60,9 +62,15 @@ pub(crate) fn load(
         // SAFETY: the function's module is loaded.
         let most: c_int =
             unsafe { call!(cuda, function_attribute(out, driver::FUNCTION_MAX_THREADS, function)) }?;
-        let (max_group_size, private_bytes) = (most as u32, info.private_size);
-        Ok(Arc::new(CudaKernel { program: program.clone(), symbol, function, max_group_size, private_bytes })
-            as _)
+        let (max_group_size, private_bytes, signals) = (most as u32, info.private_size, info.signals);
+        Ok(Arc::new(CudaKernel {
+            program: program.clone(),
+            symbol,
+            function,
+            max_group_size,
+            private_bytes,
+            signals,
+        }) as _)
     });
     kernels.collect()
 }

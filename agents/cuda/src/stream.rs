@@ -1,16 +1,20 @@
 //! A stream, which serves as a ring or as a copy engine.
 
 use std::any::Any;
+use std::mem::offset_of;
 use std::sync::{Arc, OnceLock};
 
+use ochre_abi::Implicit;
 use ochre_agent::{Dispatch, Error, ErrorKind, Fences, Packet, Result, Ring, Signal};
 use ochre_sync::Mutex;
+use smallvec::SmallVec;
 
 use crate::backlog::Backlog;
-use crate::driver::{self, Handle, call};
+use crate::driver::{self, Address, Handle, call};
 use crate::gpu::{Current, Gpu};
 use crate::graph::Graph;
 use crate::launch::KernelNode;
+use crate::module::CudaKernel;
 use crate::signal::CudaSignal;
 
 pub(crate) struct Stream {
@@ -52,6 +56,15 @@ impl Stream {
                 call!(cuda, record_event(start, stream))?;
             }
             match packet {
+                Packet::Dispatch(dispatch)
+                    if stamps.is_none() && can_signal(dispatch) && completion.is_some() =>
+                {
+                    return self.launch_signalling(
+                        &cuda,
+                        dispatch,
+                        completion.map_or(0, |signal| signal.word.address),
+                    );
+                }
                 Packet::Dispatch(dispatch) => self.launch(&cuda, dispatch)?,
                 Packet::Copy(copy) => call!(cuda, copy(copy.to, copy.from, copy.len, stream))?,
                 Packet::Replay(recording) => {
@@ -97,6 +110,23 @@ impl Stream {
         (sent..backlog.len()).try_for_each(|index| unsafe { self.launch(cuda, backlog.get(index)) })
     }
 
+    /// Has the kernel lower the word at `signal`.
+    ///
+    /// # Safety
+    /// As for [`Ring::submit`].
+    unsafe fn launch_signalling(
+        &self,
+        cuda: &Current<'_>,
+        dispatch: Dispatch<'_>,
+        signal: Address,
+    ) -> Result<()> {
+        let mut block = SmallVec::<[u8; 256]>::from_slice(dispatch.arguments);
+        let guard = block.len() - size_of::<Implicit>() + offset_of!(Implicit, guard);
+        block[guard..][..size_of::<Address>()].copy_from_slice(&signal.to_ne_bytes());
+        // SAFETY: the caller's promise.
+        unsafe { self.launch(cuda, Dispatch { arguments: &block, ..dispatch }) }
+    }
+
     /// # Safety
     /// As for [`Ring::submit`].
     unsafe fn launch(&self, cuda: &Current<'_>, dispatch: Dispatch<'_>) -> Result<()> {
@@ -107,6 +137,10 @@ impl Stream {
             unsafe { call!(cuda, launch(function, a, b, c, x, y, z, dynamic_local, stream, plain, extra)) }
         })
     }
+}
+
+fn can_signal(dispatch: Dispatch<'_>) -> bool {
+    dispatch.groups == [1; 3] && CudaKernel::of(dispatch.kernel).is_ok_and(|kernel| kernel.signals)
 }
 
 impl Ring for Stream {

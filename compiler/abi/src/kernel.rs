@@ -40,6 +40,9 @@ pub struct KernelInfo {
     pub required_group_size: Option<[u32; 3]>,
     /// Whether the group size must divide the global size.
     pub uniform_groups: bool,
+    /// On NVIDIA GPUs, whether a dispatch of one group can lower a signal itself. If the block's
+    /// [`guard`](crate::Implicit::guard) is not 0, it stores 0 in the `u64` there, after all its other writes.
+    pub signals: bool,
     /// Whether the kernel needs a printf buffer.
     pub prints: bool,
     /// The text of `CL_KERNEL_ATTRIBUTES`.

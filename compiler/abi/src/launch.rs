@@ -32,7 +32,8 @@ pub struct Implicit {
     /// The device address of a [`PrintfHeader`], if the kernel prints.
     pub printf_buffer: u64,
     /// 0, or the device address of a `u32`. If that word is not 0 the kernel returns before it
-    /// touches any other memory. Code for NVIDIA GPUs is never parked, so it does not look.
+    /// touches any other memory. Code for NVIDIA GPUs is never parked, and has
+    /// [another use](crate::KernelInfo::signals) for this field.
     pub guard: u64,
 }
 

@@ -244,3 +244,24 @@ fn a_burst_of_different_launches_runs_in_order() {
         same(&rig.read::<u32>(&buffer), &expected);
     }
 }
+
+/// A device may let a lone group report its own end, which must come after its slowest work-item's.
+#[test]
+fn a_wait_for_one_group_ends_after_all_its_work_items() {
+    const UNEVEN: &str = "kernel void k(global uint *p, uint rounds) {
+        uint id = get_local_id(0), x = p[id];
+        if (id < 40) return;
+        for (uint i = 0; i < id * rounds; i++) x = x * x + 1;
+        p[id] = x;
+    }";
+    let (rig, mut expected) = (Rig::new(), [3u32; 200]);
+    let (buffer, kernel, other) = (rig.buffer(&expected), rig.kernel(UNEVEN), rig.queue_with(0));
+    for rounds in [1, 40, 0, 40, 7] {
+        rig.launch(kernel.set(0, *buffer).set(1, rounds), &[200], &[200]);
+        ok!(clFinish(*rig.queue));
+        for (id, word) in (0..).zip(&mut expected).skip(40) {
+            *word = (0..id * rounds).fold(*word, |x, _: u32| x.wrapping_mul(x).wrapping_add(1));
+        }
+        same(&read_through::<u32>(&other, &buffer), &expected);
+    }
+}

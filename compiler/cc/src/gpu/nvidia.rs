@@ -3,7 +3,7 @@
 use ochre_abi::{DeviceCode, Target};
 use ochre_compiler::support::{MAX_GROUP_SIZE, OLDEST_NVIDIA_SM};
 
-use super::{Convention, OPTIMIZE, build_entries, largest_group, prepare};
+use super::{Convention, OPTIMIZE, build_entries, largest_group, prepare, signal};
 use crate::listing::Listing;
 use crate::llvm::{Block, Builder, Linkage, Machine, Module, Opcode, Value};
 use crate::program::{PTX_KERNEL, calls, space};
@@ -52,6 +52,8 @@ pub fn generate(module: Module, sm: u32, listing: &mut Listing) -> Result<Device
     machine.run(module, OPTIMIZE);
     unroll_inner_loops(&machine, module);
     for (kernel, &entry) in program.kernels.iter_mut().zip(&entries) {
+        // Before sm_70, work-items that have parted cannot meet at a barrier.
+        kernel.info.signals = generation >= 70 && signal::add_ending(entry)?;
         let reached = calls::reachable(entry)?;
         let locals =
             reached.iter().filter(|global| global.ty().points_into(space::LOCAL) && !global.is_declaration());

@@ -84,3 +84,16 @@ fn ptx_bounds_the_registers_of_just_the_kernels_that_have_variables() {
     let bounded = text.split(".entry").skip(1).map(|entry| entry.contains(".maxntid 1024"));
     assert_eq!(bounded.collect::<Vec<_>>(), [true, false]);
 }
+
+#[test]
+fn only_a_short_kernel_without_barriers_can_lower_its_own_signal() {
+    let source = "kernel void brief(global int *p) { if (p[1]) return; p[0] = 1; }
+        kernel void waits(global int *p) { barrier(CLK_GLOBAL_MEM_FENCE); p[0] = 1; }
+        kernel void computes(global float *p) { p[0] = pow(p[1], p[2]) + tan(p[3]); }";
+    let signals = |sm| {
+        let code = ochre_cc::compile_source(source, "", &Target::Nvidia { sm }).unwrap();
+        let fences = String::from_utf8_lossy(&code.image).matches("membar.sys").count();
+        (code.kernels.iter().map(|kernel| kernel.signals).collect::<Vec<_>>(), fences)
+    };
+    assert_eq!([signals(90), signals(60)], [(vec![true, false, false], 1), (vec![false; 3], 0)]);
+}
