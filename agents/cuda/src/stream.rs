@@ -55,16 +55,12 @@ impl Stream {
             if let Some([start, _]) = stamps {
                 call!(cuda, record_event(start, stream))?;
             }
+            if let (Packet::Dispatch(dispatch), Some(signal), None) = (packet, completion, stamps)
+                && can_signal(dispatch)
+            {
+                return self.launch_signalling(&cuda, dispatch, signal.word.address);
+            }
             match packet {
-                Packet::Dispatch(dispatch)
-                    if stamps.is_none() && can_signal(dispatch) && completion.is_some() =>
-                {
-                    return self.launch_signalling(
-                        &cuda,
-                        dispatch,
-                        completion.map_or(0, |signal| signal.word.address),
-                    );
-                }
                 Packet::Dispatch(dispatch) => self.launch(&cuda, dispatch)?,
                 Packet::Copy(copy) => call!(cuda, copy(copy.to, copy.from, copy.len, stream))?,
                 Packet::Replay(recording) => {
@@ -99,8 +95,9 @@ impl Stream {
         let mut sent = 0;
         for chain in backlog.chains.as_ref().map(|set| set.lock()).iter_mut().flat_map(|set| set.iter_mut()) {
             let (length, launches) = (chain.len(), |from| (from..).map(|index| backlog.get(index)));
-            // SAFETY: the caller's promise. What a graph refuses goes launch by launch.
+            // What a graph refuses goes launch by launch.
             while sent + length <= backlog.len()
+                // SAFETY: the caller's promise.
                 && unsafe { chain.send(cuda, self.handle, launches(sent)) }.is_ok()
             {
                 sent += length;

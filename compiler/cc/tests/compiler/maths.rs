@@ -116,7 +116,7 @@ fn build(ty: &str, cases: &[Case]) -> Program {
 fn functions_of_doubles_meet_their_limits() {
     let (program, (xs, ys)) = (build("double", &CASES[..IN_BOTH]), inputs());
     // Fill the low bits of the fractions, but leave the whole numbers alone.
-    let lengthen = |x: f32| f64::from(x) * if x == x.trunc() { 1.0 } else { 1.000_000_012_345_678_9 };
+    let lengthen = |x: f32| f64::from(x) * if x == x.trunc() { 1.0 } else { 1.000_000_012_345_679 };
     let [xs, mut ys] = [xs, ys].map(|floats| floats.into_iter().map(lengthen).collect::<Vec<_>>());
     for (index, (call, limit, exact)) in CASES[..IN_BOTH].iter().enumerate() {
         let mut found = xs.clone();
