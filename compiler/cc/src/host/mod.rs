@@ -4,6 +4,7 @@
 //! to run several neighbours at once (`vectorize`). Both are cut at their barriers (`barriers`),
 //! and the entry point loops over them (`entry`).
 
+mod aliases;
 mod barriers;
 mod entry;
 mod item;
@@ -72,6 +73,7 @@ pub fn generate(module: Module, features: &str, listing: &mut Listing) -> Result
         function.set("tune-cpu", if features.is_empty() { "generic" } else { Machine::host_name() });
         function.set("prefer-vector-width", "512");
     }
+    aliases::mark_private_parameters(module);
     machine.run(module, FINISH);
     for function in module.functions().into_iter().filter(|f| !f.is_declaration() && !unit.has_masks()) {
         vectorize::masks::widen(function);
