@@ -36,6 +36,8 @@ pub struct Step {
     pub state: Option<u64>,
     /// Whether it cannot tell one group from its neighbour along dimension 0.
     pub ignores_groups: bool,
+    /// Whether long rows suit it better than tiles.
+    pub streams: bool,
 }
 
 impl Step {
@@ -52,7 +54,7 @@ impl Step {
         };
         function.set_linkage(Linkage::LLVMInternalLinkage);
         calls::force_inline(function);
-        Self { function, lanes, partial, state, ignores_groups }
+        Self { function, lanes, partial, state, ignores_groups, streams: false }
     }
 
     /// A partial step may run with half its lanes empty.

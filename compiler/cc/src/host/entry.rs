@@ -44,9 +44,9 @@ pub fn build(info: &KernelInfo, steps: &[Step], sub_groups: bool) {
     };
     let mut row = b.resize(first.size[0], 64);
     if single.ignores_groups && !sub_groups {
-        // Run the groups as one, unless they are tiles that already fill the lanes.
+        // Run the groups as one, unless they are tiles that fill the lanes and keep their data in the cache.
         let is_tile = b.compare(Compare::LLVMIntNE, b.mul(first.size[1], first.size[2]), cx.i32(1));
-        let apart = b.and(is_tile, first.fills(&steps[0]));
+        let apart = if steps[0].streams { cx.bool(false) } else { b.and(is_tile, first.fills(&steps[0])) };
         row = b.select(apart, row, b.mul(row, b.resize(count, 64)));
         count = b.select(apart, count, cx.i32(1));
     }

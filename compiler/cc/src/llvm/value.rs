@@ -5,7 +5,7 @@ use llvm_sys::core::*;
 use llvm_sys::prelude::*;
 
 use super::shim::*;
-use super::{Block, Context, Opcode, Raw, Type, Wrap, array, copy_bytes, list, take_message};
+use super::{Block, Compare, Context, Opcode, Raw, Type, Wrap, array, copy_bytes, list, take_message};
 
 handle! {
     /// A constant, a global, a parameter or an instruction.
@@ -119,6 +119,7 @@ impl Value {
         fn block() -> Block = LLVMGetInstructionParent;
         fn next() -> Option<Value> = LLVMGetNextInstruction;
         fn erase() = LLVMInstructionEraseFromParent;
+        fn predicate() -> Compare = LLVMGetICmpPredicate;
         fn is_cast() -> bool = LLVMIsACastInst;
         /// Whether the operands of an `or` have no bit in common.
         fn is_disjoint() -> bool = LLVMGetIsDisjoint;

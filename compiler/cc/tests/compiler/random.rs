@@ -92,11 +92,19 @@ impl Writer {
     }
 
     fn condition(&mut self) -> String {
-        match self.random.u32(..5) {
+        match self.random.u32(..9) {
             0 => format!("{} & 4", self.word(1)),
             1 => format!("{} % 29 != 0", self.word(1)),
             2 => format!("{} < {}", self.index(1).0, self.random.i32(..).rem_euclid(150)),
             3 => format!("id > n && {}", self.condition()),
+            4 => format!("!({} || {})", self.condition(), self.condition()),
+            5..8 => {
+                // Some of these wrap from one lane to the next.
+                let side =
+                    self.pick(&["id", "2 * id", "90 - id", "(uint)id - 41u", "(int)(id + (INT_MAX - 70u))"]);
+                let relation = self.pick(&["<", "<=", ">", ">=", "==", "!="]);
+                format!("({side}) {relation} n * {}", self.random.i32(-3..12))
+            }
             _ => format!("n {} 5", self.pick(&["<", ">"])),
         }
     }
@@ -128,6 +136,12 @@ impl Writer {
                 let (i, body) = (format!("i{}", self.loops), self.block(depth - 1));
                 self.loops -= 1;
                 format!("for (int {i} = 0; {i} < {end}; {i}++) {{ {body} }}")
+            }
+            4 => {
+                format!(
+                    "for (int j = id; j < 9 * n; j += 40) {variable} = {variable} * 5 + {};",
+                    self.word(1)
+                )
             }
             _ => format!("{variable} = {variable} * 3 + {};", self.word(2)),
         }

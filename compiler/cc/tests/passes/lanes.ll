@@ -1,7 +1,7 @@
 ; The choice of how many lanes. `src/host/vectorize/tests.rs` explains the comments.
 
 define void @a_short_steady_loop_wants_more(ITEM) {
-  ; has 1 16 lanes, more: true, in doubt: false
+  ; has 1 16 lanes, more: true, in doubt: false, streams: false
   %x = uitofp i32 %id to float
   br label %loop
 loop:
@@ -16,7 +16,7 @@ end:
 }
 
 define void @a_gather_is_in_doubt(ITEM) {
-  ; has 1 16 lanes, more: false, in doubt: true
+  ; has 1 16 lanes, more: false, in doubt: true, streams: false
   %index = mul i64 %item, %item
   %at = getelementptr i32, ptr addrspace(1) %p, i64 %index
   %word = load i32, ptr addrspace(1) %at
@@ -34,6 +34,7 @@ define void @loose_arithmetic_is_never_in_doubt(ITEM) {
 
 define void @wide_vectors_get_fewer(ITEM) {
   ; has 1 4 lanes
+  ; has 1 streams: true
   %at = getelementptr <16 x float>, ptr addrspace(1) %p, i64 %item
   %vector = load <16 x float>, ptr addrspace(1) %at
   %twice = fadd <16 x float> %vector, %vector

@@ -17,6 +17,7 @@ define void @a_guard_has_a_copy_without_masks(ITEM) {
   ; has 1 @llvm.masked.load
   ; has 1 = load <16 x i32>
   ; has 1 @llvm.masked.store
+  ; has 3 icmp ult i32
   %low = icmp ult i32 %id, %n
   br i1 %low, label %then, label %end
 then:
@@ -26,6 +27,14 @@ then:
   store i32 %square, ptr addrspace(1) %at
   br label %end
 end:
+  ret void
+}
+
+define void @a_short_id_is_never_a_long_vector(ITEM) {
+  ; has 0 x i64>
+  %short = trunc i64 %item to i32
+  %at = getelementptr i32, ptr addrspace(1) %p, i64 %item
+  store i32 %short, ptr addrspace(1) %at
   ret void
 }
 

@@ -82,7 +82,15 @@ impl Emitter<'_> {
                     line,
                 )
             }
-            Shape::Linear(_) => Wide::Linear(self.widen(old)?, self.follow(old)),
+            Shape::Linear(stride) => {
+                let line = self.follow(old);
+                // An ID that is cut to 32 bits then never fills vectors of 64.
+                let is_short_id = old.is(Opcode::LLVMTrunc) && line.exact == self.b.cx.bool(true);
+                Wide::Linear(
+                    if is_short_id { self.stepped(line.first, stride) } else { self.widen(old)? },
+                    line,
+                )
+            }
             Shape::Varying => Wide::Varying(self.widen(old)?),
         })
     }

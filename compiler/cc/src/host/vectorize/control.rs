@@ -12,6 +12,7 @@ use super::unit::Unit;
 use crate::host::item::parameter;
 use crate::host::safety::division;
 use crate::llvm::{Block, Builder, Compare, Opcode, Place, Value};
+use crate::program::BARRIER;
 
 /// The most instructions of a function that are written twice.
 const SPARE: usize = 2000;
@@ -25,7 +26,8 @@ pub fn emit(function: Value, tree: &[Node], shapes: &Shapes, unit: Unit, partial
     let entry = function.append_block();
     entry.move_before(function.entry_block());
     let (b, lanes, values) = (Builder::at_end(entry), shapes.lanes, Default::default());
-    let mut emitter = Emitter { b, lanes, shapes, unit, mask: None, spare: SPARE, values };
+    let has_barriers = function.instructions().iter().any(|instruction| instruction.calls(BARRIER));
+    let mut emitter = Emitter { b, lanes, shapes, unit, mask: None, spare: SPARE, has_barriers, values };
     for id in [parameter::ITEM_X, parameter::LOCAL_ID].map(|index| function.parameter(index)) {
         let line = Line { first: id, exact: id.context().bool(true) };
         emitter.values.insert(id, Wide::Linear(emitter.stepped(id, 1), line));
@@ -125,6 +127,13 @@ impl Emitter<'_> {
         (Some(going), self.has_any(going))
     }
 
+    /// Whether all lanes go from the end of `block` to `target`, as the mask `going` has them. It may
+    /// be false though they do.
+    fn all_go(&self, block: Block, target: Block, going: Value) -> Value {
+        let surely = self.surely(block.terminator().condition(), block.successors()[0] == target);
+        surely.unwrap_or_else(|| self.has_all(going))
+    }
+
     /// Whether `body` gets a second copy, for when all lanes run it. Only memory and loops need masks.
     fn may_repeat(&mut self, body: &[Node], is_loop: bool) -> bool {
         let instructions = structure::instructions(body);
@@ -155,7 +164,7 @@ impl Emitter<'_> {
         let (after, mut ways) = (self.b.new_block(), Vec::new());
         if let Some(taken) = taken.filter(|_| self.may_repeat(body, false)) {
             let (together, apart) = (self.b.new_block(), self.b.new_block());
-            self.b.branch(self.has_all(taken), together, apart);
+            self.b.branch(self.all_go(head, head.successors()[0], taken), together, apart);
             self.b.move_to_end(together);
             self.sequence(body);
             ways.push((self.incoming(join, head, true), self.b.jump(after).block()));
@@ -223,8 +232,10 @@ impl Emitter<'_> {
         for (result, earlier) in end.results.iter_mut().zip(&earlier) {
             result[0] = self.blend(self.running(), result[0], earlier[0]);
         }
-        let (again, after) =
-            (staying.filter(|_| !masked).map_or(any, |all| self.has_all(all)), self.b.new_block());
+        let (again, after) = (
+            staying.filter(|_| !masked).map_or(any, |all| self.all_go(latch, header, all)),
+            self.b.new_block(),
+        );
         let last = self.b.branch(again, top, after).block();
         let pairs = [(&carried, &end.carried), (&earlier, &end.results)];
         let pairs =

@@ -24,6 +24,7 @@ pub struct Emitter<'a> {
     pub mask: Option<Value>,
     /// How many more instructions may be emitted twice, to have a copy without a mask.
     pub spare: usize,
+    pub has_barriers: bool,
     pub values: HashMap<Value, Wide>,
 }
 

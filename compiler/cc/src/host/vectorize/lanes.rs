@@ -43,6 +43,8 @@ pub struct Needs {
     steady: bool,
     /// One work-item at a time may be faster, depending on the data.
     pub in_doubt: bool,
+    /// It has no loop, and its lanes reach memory only in rows, so it gains nothing from tiles.
+    pub streams: bool,
 }
 
 impl Needs {
@@ -78,6 +80,7 @@ impl Needs {
                 .any(|i| spans_rows(i, shapes)),
             steady: !loops.is_empty() && !parts && !all.iter().any(|&i| pixels::is_access(i)),
             in_doubt: !all.iter().any(loose) && (parts || differing().any(|i| strays(i) || i.is_atomic())),
+            streams: loops.is_empty() && !differing().any(|i| strays(i) || pixels::is_access(i)),
         }
     }
 

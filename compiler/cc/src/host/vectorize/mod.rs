@@ -4,7 +4,7 @@
 //!    nested `if`s and loops (`prepare`, `structure`). Its private arrays are interleaved (`arrays`).
 //! 2. Each value is found to be the same in every lane, to step evenly from lane to lane, or to
 //!    vary freely (`shapes`, `linear`, `guesses`). That decides the number of lanes (`lanes`).
-//! 3. New code is written beside the old (`control`, and then `compute`, `memory`, `gathers`,
+//! 3. New code is written beside the old (`control` and `bounds`, and then `compute`, `memory`, `gathers`,
 //!    `division`, `pixels` and `sub_groups`). A branch on which the lanes agree stays a branch. Any
 //!    other runs under a mask, and a loop goes on while any lane does.
 //!
@@ -12,6 +12,7 @@
 //! order that they have in memory. A kernel that does not fit is left to run one work-item at a time.
 
 mod arrays;
+mod bounds;
 mod compute;
 mod control;
 mod division;
@@ -145,7 +146,7 @@ impl Widener<'_> {
             let shapes = if lanes == limit { shapes } else { Shapes::of(function, &tree, lanes) };
             control::emit(function, &tree, &shapes, unit, partial);
             machine.run_on(function, TIDY);
-            Ok((Step::new(function, lanes, partial), needs))
+            Ok((Step { streams: needs.streams, ..Step::new(function, lanes, partial) }, needs))
         };
         rewrite().inspect_err(|_| function.erase_function())
     }

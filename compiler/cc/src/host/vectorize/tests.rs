@@ -93,7 +93,12 @@ fn lanes() {
         let needs = Needs::of(function, &tree, &shapes, unit);
         let lanes = prepare::check(function, &shapes).and_then(|()| needs.most_lanes(LANES));
         lanes.map(|most| needs.best_lanes(most)).map_or_else(String::from, |lanes| {
-            format!("{lanes} lanes, more: {}, in doubt: {}", needs.wants_more_than(lanes), needs.in_doubt)
+            format!(
+                "{lanes} lanes, more: {}, in doubt: {}, streams: {}",
+                needs.wants_more_than(lanes),
+                needs.in_doubt,
+                needs.streams
+            )
         })
     });
 }
