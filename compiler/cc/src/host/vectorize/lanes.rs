@@ -35,7 +35,7 @@ pub struct Needs {
     /// The most bytes that are alive at once in the innermost loops, or failing those anywhere.
     alive: u64,
     private: u64,
-    /// Much of it is floating-point arithmetic, whose latency costs more than spills do.
+    /// Much of it is floating-point arithmetic, whose latency costs more than some spills do.
     floats: bool,
     /// A loop has each lane walk along its own row of a matrix.
     walks_rows: bool,
@@ -102,11 +102,8 @@ impl Needs {
     /// The lanes up to `most` with which it should run fastest.
     pub fn best_lanes(&self, most: u32) -> u32 {
         let typical = self.sizes.iter().sum::<u64>().div_ceil(self.sizes.len().max(1) as u64).min(4);
-        let spills = |lanes: u64| {
-            !self.floats
-                && 2 * self.alive * lanes > 3 * self.unit.file()
-                && typical * lanes > self.unit.register
-        };
+        let room = 3 * self.unit.file() / if self.floats { 1 } else { 2 };
+        let spills = |lanes: u64| self.alive * lanes > room && typical * lanes > self.unit.register;
         halves(if self.walks_rows { most.min(CACHE_WAYS) } else { most })
             .find(|&lanes| !spills(lanes.into()))
             .unwrap_or(2)
