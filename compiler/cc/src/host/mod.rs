@@ -19,7 +19,7 @@ use self::barriers::Step;
 use self::vectorize::{Unit, Widened, sub_groups};
 use crate::frontend::{EXPLAINED, UNOPTIMIZED};
 use crate::listing::Listing;
-use crate::llvm::{Machine, Module, Value};
+use crate::llvm::{Machine, Module, Place, Value};
 use crate::program::{Kernel, Program, library, space};
 
 const TRIPLE: &str = "x86_64-unknown-linux-gnu";
@@ -74,7 +74,12 @@ pub fn generate(module: Module, features: &str, listing: &mut Listing) -> Result
         function.set("prefer-vector-width", "512");
     }
     aliases::mark_private_parameters(module);
+    // LLVM's own vectorisers take long over code that has lanes already, and find nothing.
+    let widened = program.kernels.iter().filter(|kernel| kernel.info.sub_group_size > 1);
+    let entries: Vec<_> = widened.filter_map(|kernel| module.function(&kernel.info.symbol)).collect();
+    entries.iter().for_each(|entry| entry.add_attribute(Place::Function, "noimplicitfloat"));
     machine.run(module, FINISH);
+    entries.iter().for_each(|entry| entry.remove_attribute(Place::Function, "noimplicitfloat"));
     for function in module.functions().into_iter().filter(|f| !f.is_declaration() && !unit.has_masks()) {
         vectorize::masks::widen(function);
         machine.run_on(function, "adce");
