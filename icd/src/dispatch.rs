@@ -17,8 +17,8 @@ use crate::program::Program;
 use crate::queue::Queue;
 use crate::sampler::Sampler;
 use crate::{
-    absent, build, command, context, device, event, il, image, kernel, launch, loader, map, memory, platform,
-    program, queue, sampler, sub_group, svm, transfer,
+    absent, argument, buffer, build, command, context, device, event, il, image, kernel, launch, loader, map,
+    memory, native, platform, program, queue, sampler, sub_group, svm, transfer,
 };
 
 // SAFETY: each slot is an optional function, so zero is `None`.
@@ -126,9 +126,9 @@ const ENTRIES: Slots = table! {
     clFlush: queue::flush,
     clFinish: queue::finish,
 
-    clCreateBuffer: memory::create,
-    clCreateBufferWithProperties: memory::create_with_properties,
-    clCreateSubBuffer: memory::create_sub_buffer,
+    clCreateBuffer: buffer::create,
+    clCreateBufferWithProperties: buffer::create_with_properties,
+    clCreateSubBuffer: buffer::create_sub_buffer,
     clRetainMemObject: retain::<Memory>,
     clReleaseMemObject: release::<Memory>,
     clGetMemObjectInfo: get_info::<Memory>,
@@ -194,16 +194,16 @@ const ENTRIES: Slots = table! {
     clCloneKernel: kernel::clone,
     clRetainKernel: retain::<Kernel>,
     clReleaseKernel: release::<Kernel>,
-    clSetKernelArg: kernel::set_argument,
+    clSetKernelArg: argument::set,
     clGetKernelInfo: get_info::<Kernel>,
-    clGetKernelArgInfo: kernel::get_argument_info,
+    clGetKernelArgInfo: argument::get_info,
     clGetKernelWorkGroupInfo: kernel::get_group_info,
     clGetKernelSubGroupInfo: sub_group::get_info,
     clGetKernelSubGroupInfoKHR: sub_group::get_info,
     clGetKernelSuggestedLocalWorkSize: launch::suggest_group,
     clEnqueueNDRangeKernel: launch::range,
     clEnqueueTask: launch::task,
-    clEnqueueNativeKernel: launch::native,
+    clEnqueueNativeKernel: native::enqueue,
 
     clCreateUserEvent: event::create_user,
     clSetUserEventStatus: event::set_user_status,

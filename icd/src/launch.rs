@@ -1,7 +1,5 @@
-//! Enqueuing kernels, and host functions that stand in for them.
+//! Enqueuing kernels.
 
-use std::ffi::c_void;
-use std::mem::MaybeUninit;
 use std::{array, ptr};
 
 use ochre_abi::KernelInfo;
@@ -14,7 +12,6 @@ use crate::context;
 use crate::error::{Result, entry, reject, require};
 use crate::event::Event;
 use crate::kernel::Kernel;
-use crate::memory::Memory;
 use crate::object::Handle;
 use crate::queue::Queue;
 
@@ -192,85 +189,5 @@ pub unsafe extern "C" fn suggest_group(
         // SAFETY: the application gives a place for each dimension, and there are 3 at most.
         unsafe { ptr::copy_nonoverlapping(chosen.as_ptr(), group, dimensions as usize) };
         Ok(())
-    })
-}
-
-/// A host function with its own copy of its arguments.
-struct NativeCall {
-    function: unsafe extern "C" fn(*mut c_void),
-    /// Aligned for any C type.
-    block: Vec<MaybeUninit<u128>>,
-    /// Where in the block each buffer's address goes.
-    places: Vec<usize>,
-}
-
-impl NativeCall {
-    fn run(mut self, addresses: &[*mut u8]) {
-        let block =
-            if self.block.is_empty() { ptr::null_mut() } else { self.block.as_mut_ptr().cast::<c_void>() };
-        // SAFETY: each place was checked to lie in the block, and the application asked for the call.
-        unsafe {
-            for (&place, &address) in self.places.iter().zip(addresses) {
-                block.byte_add(place).cast::<*mut u8>().write_unaligned(address);
-            }
-            (self.function)(block);
-        }
-    }
-}
-
-pub unsafe extern "C" fn native(
-    queue: Handle<Queue>,
-    function: Option<unsafe extern "C" fn(*mut c_void)>,
-    arguments: *mut c_void,
-    size: usize,
-    memory_count: cl_uint,
-    memories: *const Handle<Memory>,
-    places: *mut *const c_void,
-    count: cl_uint,
-    after: *const Handle<Event>,
-    event: Out<cl_event>,
-) -> cl_int {
-    // SAFETY: each list has as many items as its count says.
-    let (memories, places, order) = unsafe {
-        (
-            List::new("mem_list", memory_count, memories),
-            List::new("args_mem_loc", memory_count, places),
-            Order::new(count, after, event),
-        )
-    };
-    entry("clEnqueueNativeKernel", || {
-        let queue = queue.get()?;
-        let Some(function) = function else { reject!(CL_INVALID_VALUE, "user_func is null") };
-        require!(
-            arguments.is_null() == (size == 0),
-            CL_INVALID_VALUE,
-            "just one of args and cb_args is zero"
-        );
-        let mut call = NativeCall { function, block: Vec::new(), places: Vec::new() };
-        let mut buffers = Vec::new();
-        for (memory, place) in
-            memories.optional(CL_INVALID_VALUE)?.iter().zip(places.optional(CL_INVALID_VALUE)?)
-        {
-            let place = place.addr().wrapping_sub(arguments.addr());
-            let inside = place.saturating_add(size_of::<cl_mem>()) <= size;
-            require!(inside, CL_INVALID_VALUE, "a pointer in args_mem_loc is outside args");
-            // A null buffer stays the null pointer that the block already holds.
-            if !memory.is_null() {
-                buffers.push(memory.on(&queue)?.buffer.clone());
-                call.places.push(place);
-            }
-        }
-        let words = size.div_ceil(size_of::<u128>());
-        require!(
-            call.block.try_reserve_exact(words).is_ok(),
-            CL_OUT_OF_HOST_MEMORY,
-            "no memory for {size} bytes"
-        );
-        call.block.resize(words, MaybeUninit::uninit());
-        // SAFETY: the application gives `size` bytes, and the block has room for them.
-        unsafe { ptr::copy_nonoverlapping(arguments.cast::<u8>(), call.block.as_mut_ptr().cast(), size) };
-        order.submit(&queue, CL_COMMAND_NATIVE_KERNEL, |when| {
-            queue.runtime.call(when, &buffers, Box::new(|addresses| call.run(addresses)))
-        })
     })
 }

@@ -13,6 +13,8 @@
 
 mod abi;
 mod absent;
+mod argument;
+mod buffer;
 mod build;
 mod command;
 mod command_buffer;
@@ -31,6 +33,7 @@ mod loader;
 mod log;
 mod map;
 mod memory;
+mod native;
 mod object;
 mod platform;
 mod process;

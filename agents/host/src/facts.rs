@@ -2,6 +2,7 @@
 
 use std::fs;
 
+use ochre_abi::MAX_GROUP_SIZE;
 use ochre_agent::{DeviceKind, Facts, Target, os};
 
 pub(crate) fn gather() -> Facts {
@@ -35,8 +36,8 @@ pub(crate) fn gather() -> Facts {
             .unwrap_or(1 << 20),
         cache_line: configured(libc::_SC_LEVEL1_DCACHE_LINESIZE).unwrap_or(64) as u32,
         local_memory: 256 << 10,
-        max_group_size: 1024,
-        max_group_extent: [1024; 3],
+        max_group_size: MAX_GROUP_SIZE,
+        max_group_extent: [MAX_GROUP_SIZE; 3],
         max_groups: [u32::MAX; 3],
         lanes: 16,
         vector_bytes: vector_bytes(),

@@ -6,6 +6,7 @@
 
 mod facts;
 mod job;
+mod launch;
 mod ring;
 mod scratch;
 mod signal;
@@ -25,9 +26,9 @@ use ochre_agent::{
 };
 use ochre_loader::Image;
 
+use crate::launch::HostKernel;
 use crate::ring::HostRing;
 use crate::signal::HostSignal;
-use crate::task::HostKernel;
 use crate::workers::Workers;
 
 const CAPABILITIES: Capabilities = Capabilities {

@@ -2,16 +2,13 @@
 
 use std::ffi::c_void;
 
-use ochre_abi::AMD_PROCESSORS;
+use ochre_abi::{AMD_PROCESSORS, MAX_AMD_GROUP_SIZE};
 use ochre_agent::{DeviceKind, Error, ErrorKind, Facts, Result, Target};
 use ochre_hsa_sys::*;
 
 use crate::driver::{Driver, call, query};
 
 const AMD_PCI_ID: u32 = 0x1002;
-
-/// The group size for which the compiler allocates registers.
-const MAX_GROUP_SIZE: u32 = 256;
 
 /// One GPU as ROCr names it.
 pub(crate) struct Node {
@@ -114,10 +111,10 @@ fn node(hsa: &Hsa, index: usize, agent: hsa_agent_t, hosts: &[HostNode]) -> Resu
         cache: caches.into_iter().rfind(|&size| size != 0).unwrap_or(0).into(),
         cache_line: number(hsa, agent, HSA_AMD_AGENT_INFO_CACHELINE_SIZE)?.max(64),
         local_memory: local.size as u32,
-        max_group_size: MAX_GROUP_SIZE,
-        max_group_extent: [MAX_GROUP_SIZE; 3],
+        max_group_size: MAX_AMD_GROUP_SIZE,
+        max_group_extent: [MAX_AMD_GROUP_SIZE; 3],
         // A packet counts work-items, in 32 bits.
-        max_groups: [u32::MAX / MAX_GROUP_SIZE; 3],
+        max_groups: [u32::MAX / MAX_AMD_GROUP_SIZE; 3],
         lanes: number(hsa, agent, HSA_AGENT_INFO_WAVEFRONT_SIZE)?,
         vector_bytes: 4,
     };

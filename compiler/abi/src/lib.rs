@@ -22,6 +22,12 @@ pub const AMD_PROCESSORS: &[&str] = &[
 /// The oldest NVIDIA compute capability that [`Target::Nvidia`] may name.
 pub const OLDEST_NVIDIA_SM: u32 = 60;
 
+/// The largest work-group that compiled code can run on the CPU and on NVIDIA GPUs.
+pub const MAX_GROUP_SIZE: u32 = 1024;
+
+/// The largest work-group that compiled code can run on AMD GPUs.
+pub const MAX_AMD_GROUP_SIZE: u32 = 256;
+
 /// An instruction set that the compiler can produce.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
 pub enum Target {

@@ -86,12 +86,6 @@ pub static LANGUAGE: Language = Language {
     correctly_rounded_divide_sqrt: true,
 };
 
-/// The largest work-group that compiled code can run on the CPU and on NVIDIA GPUs.
-pub const MAX_GROUP_SIZE: u32 = 1024;
-
-/// The largest work-group that compiled code can run on AMD GPUs.
-pub const MAX_AMD_GROUP_SIZE: u32 = 256;
-
 /// The largest variable in global memory that every target is said to take.
 pub const MAX_VARIABLE_SIZE: usize = 4 << 20;
 

@@ -1,7 +1,6 @@
 //! Code objects for AMD GPUs.
 
-use ochre_abi::{AMD_PROCESSORS, DeviceCode, Target};
-use ochre_compiler::support::MAX_AMD_GROUP_SIZE;
+use ochre_abi::{AMD_PROCESSORS, DeviceCode, MAX_AMD_GROUP_SIZE, Target};
 
 use super::{Convention, OPTIMIZE, build_entries, code_object, largest_group, prepare, stack_slots};
 use crate::listing::Listing;

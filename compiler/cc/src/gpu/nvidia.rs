@@ -1,7 +1,6 @@
 //! PTX for NVIDIA GPUs.
 
-use ochre_abi::{DeviceCode, Target};
-use ochre_compiler::support::{MAX_GROUP_SIZE, OLDEST_NVIDIA_SM};
+use ochre_abi::{DeviceCode, MAX_GROUP_SIZE, OLDEST_NVIDIA_SM, Target};
 
 use super::{Convention, OPTIMIZE, build_entries, largest_group, prepare, signal};
 use crate::listing::Listing;

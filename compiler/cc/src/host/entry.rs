@@ -2,7 +2,7 @@
 
 use std::mem::offset_of;
 
-use ochre_abi::{HostGroups, Implicit, KernelInfo};
+use ochre_abi::{HostGroups, Implicit, KernelInfo, MAX_GROUP_SIZE};
 
 use super::barriers::{DONE, START, Step};
 use super::item;
@@ -177,7 +177,7 @@ impl Group<'_> {
         // Where groups are run together, `x` is no local ID, and nothing reads it.
         let local_x = if step.function.parameter(item::parameter::LOCAL_ID).is_used() {
             // LLVM needs these bits to see that the lanes do not wrap.
-            b.and(b.resize(x, 32), b.cx.i32(ochre_compiler::support::MAX_GROUP_SIZE - step.lanes))
+            b.and(b.resize(x, 32), b.cx.i32(MAX_GROUP_SIZE - step.lanes))
         } else {
             b.cx.i32(0)
         };

@@ -1,7 +1,6 @@
 //! The function that runs one work-item of a kernel. Its parameters say which.
 
-use ochre_abi::{ArgKind, KernelInfo, LOCAL_ALIGN};
-use ochre_compiler::support::MAX_GROUP_SIZE;
+use ochre_abi::{ArgKind, KernelInfo, LOCAL_ALIGN, MAX_GROUP_SIZE};
 
 use crate::llvm::{Builder, Machine, Place, Value};
 use crate::program::{BARRIER, IMPLICIT, Kernel, PRIMITIVE, Program, calls, space};

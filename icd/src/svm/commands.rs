@@ -1,68 +1,21 @@
-//! Shared virtual memory.
+//! The commands that take pointers to shared memory.
 
 use std::ffi::c_void;
 use std::ops::Range;
-use std::ptr;
 use std::sync::Arc;
 
-use ochre_runtime::{Argument, Buffer, End, MAX_SHARED_ALIGN, Operation, Rect, SharedMemory};
-use ochre_sync::Mutex;
+use ochre_runtime::{Buffer, End, Operation, Rect};
 use opencl_sys::*;
 
 use crate::abi::{List, Out, UserData};
 use crate::command::Order;
-use crate::context::Context;
-use crate::device::{BASE_ALIGN, Device};
-use crate::error::{Result, creating, entry, reject, require, unwatched};
+use crate::error::{Result, entry, reject, require, unwatched};
 use crate::event::Event;
-use crate::kernel::Kernel;
 use crate::object::Handle;
 use crate::queue::Queue;
-use crate::{map, memory, transfer};
+use crate::{map, transfer};
 
 type FreeCallback = unsafe extern "C" fn(cl_command_queue, cl_uint, *mut *mut c_void, *mut c_void);
-
-/// A context's allocations, and their open maps.
-#[derive(Default)]
-pub struct Svm {
-    memory: SharedMemory,
-    /// The addresses of each map, and whether it is for writing.
-    maps: Mutex<Vec<(Range<usize>, bool)>>,
-}
-
-impl Svm {
-    /// The allocation that `len` bytes start in, if any, and their place in it. If they go beyond
-    /// it, the call gets `code`.
-    pub fn find(
-        &self,
-        start: usize,
-        len: usize,
-        code: cl_int,
-    ) -> Result<Option<(Arc<Buffer>, Range<usize>)>> {
-        let Some((buffer, rest)) = self.memory.find(start) else { return Ok(None) };
-        require!(
-            len <= rest.len(),
-            code,
-            "the SVM allocation has {} bytes at {start:#x}, not {len}",
-            rest.len()
-        );
-        Ok(Some((buffer, rest.start..rest.start + len)))
-    }
-
-    fn free(&self, address: usize) -> Result<()> {
-        let Some(buffer) = self.memory.remove(address) else {
-            reject!(CL_INVALID_VALUE, "{address:#x} is not an SVM allocation of the context")
-        };
-        self.maps.lock().retain(|(map, _)| !(address..address + buffer.len()).contains(&map.start));
-        Ok(())
-    }
-}
-
-/// The answer to `CL_DEVICE_SVM_CAPABILITIES`.
-pub fn capabilities(device: &Device) -> cl_device_svm_capabilities {
-    let fine = CL_DEVICE_SVM_FINE_GRAIN_BUFFER | CL_DEVICE_SVM_FINE_GRAIN_SYSTEM | CL_DEVICE_SVM_ATOMICS;
-    CL_DEVICE_SVM_COARSE_GRAIN_BUFFER | if device.shares_host_memory() { fine } else { 0 }
-}
 
 /// The allocation that a command's bytes are in. They are in none if the device takes any address.
 fn locate(queue: &Queue, start: *const c_void, len: usize) -> Result<Option<(Arc<Buffer>, Range<usize>)>> {
@@ -71,38 +24,6 @@ fn locate(queue: &Queue, start: *const c_void, len: usize) -> Result<Option<(Arc
     let usable = found.is_some() || queue.device.shares_host_memory();
     require!(usable, CL_INVALID_VALUE, "{start:p} is in no SVM allocation of the context");
     Ok(found)
-}
-
-pub extern "C" fn allocate(
-    context: Handle<Context>,
-    flags: cl_svm_mem_flags,
-    size: usize,
-    align: cl_uint,
-) -> *mut c_void {
-    creating("clSVMAlloc", Out::NOWHERE, || {
-        let (context, align) = (context.get()?, align as usize);
-        let grain = flags & (CL_MEM_SVM_FINE_GRAIN_BUFFER | CL_MEM_SVM_ATOMICS);
-        memory::check_flags(flags & !grain, memory::KERNEL_ACCESS)?;
-        require!(grain != CL_MEM_SVM_ATOMICS, CL_INVALID_VALUE, "SVM atomics need a fine-grained buffer");
-        let supported = grain == 0 || context.devices.iter().any(|device| device.shares_host_memory());
-        require!(supported, CL_INVALID_VALUE, "only the CPU has fine-grained SVM");
-        let most = context.devices.iter().map(|device| device.max_allocation()).min().unwrap_or(0);
-        require!(
-            (1..=most).contains(&(size as u64)),
-            CL_INVALID_VALUE,
-            "size {size} is not from 1 to {most}"
-        );
-        let valid = align == 0 || align.is_power_of_two() && align <= MAX_SHARED_ALIGN;
-        require!(valid, CL_INVALID_VALUE, "alignment {align} is not a power of two up to {MAX_SHARED_ALIGN}");
-        let address = context.svm.memory.allocate(&context.runtime, size, align.max(BASE_ALIGN));
-        Ok(context.runtime.witness(address)? as *mut c_void)
-    })
-}
-
-pub extern "C" fn free(context: Handle<Context>, pointer: *mut c_void) {
-    if !pointer.is_null() {
-        entry("clSVMFree", || context.get()?.svm.free(pointer.addr()));
-    }
 }
 
 pub unsafe extern "C" fn enqueue_free(
@@ -291,58 +212,4 @@ pub unsafe extern "C" fn migrate(
         map::check_migration(flags)?;
         order.marker(&queue, CL_COMMAND_SVM_MIGRATE_MEM)
     })
-}
-
-/// Checks a pointer for a kernel's argument.
-pub fn argument(kernel: &Kernel, index: cl_uint, pointer: *const c_void) -> Result<Argument> {
-    let parameter = kernel.parameter(index)?;
-    let fits = matches!(parameter.kind, ochre_abi::ArgKind::Global | ochre_abi::ArgKind::Constant);
-    require!(fits, CL_INVALID_ARG_VALUE, "argument {index} ({}) takes no SVM pointer", parameter.name);
-    let allocation = kernel.program.context.svm.memory.find(pointer.addr());
-    Ok(Argument::Shared(
-        pointer.addr(),
-        allocation.map(|(buffer, _)| Arc::downgrade(&buffer)).unwrap_or_default(),
-    ))
-}
-
-pub extern "C" fn set_argument(kernel: Handle<Kernel>, index: cl_uint, pointer: *const c_void) -> cl_int {
-    entry("clSetKernelArgSVMPointer", || {
-        let kernel = kernel.get()?;
-        kernel.runtime.set(index as usize, argument(&kernel, index, pointer)?);
-        Ok(())
-    })
-}
-
-/// Checks what a kernel is said to reach. It can reach every allocation anyway.
-///
-/// # Safety
-/// Unless it is null, `value` points to `size` bytes.
-pub unsafe fn check_reach(
-    kernel: &Kernel,
-    name: cl_kernel_exec_info,
-    size: usize,
-    value: *const c_void,
-) -> Result<()> {
-    require!(!value.is_null() || size == 0, CL_INVALID_VALUE, "param_value is null");
-    match name {
-        CL_KERNEL_EXEC_INFO_SVM_PTRS if size.is_multiple_of(size_of::<usize>()) => {}
-        CL_KERNEL_EXEC_INFO_SVM_FINE_GRAIN_SYSTEM if size == size_of::<cl_bool>() => {
-            // SAFETY: the caller's promise.
-            let wanted = unsafe { ptr::read_unaligned(value.cast::<cl_bool>()) } != CL_FALSE;
-            let possible = kernel.program.context.devices.iter().any(|device| device.shares_host_memory());
-            require!(possible || !wanted, CL_INVALID_OPERATION, "only the CPU reaches all host memory");
-        }
-        _ => reject!(CL_INVALID_VALUE, "{name:#x} is not execution information of {size} bytes"),
-    }
-    Ok(())
-}
-
-pub unsafe extern "C" fn set_reach(
-    kernel: Handle<Kernel>,
-    name: cl_kernel_exec_info,
-    size: usize,
-    value: *const c_void,
-) -> cl_int {
-    // SAFETY: the application gives `size` bytes.
-    entry("clSetKernelExecInfo", || unsafe { check_reach(&*kernel.get()?, name, size, value) })
 }

@@ -1,0 +1,127 @@
+//! A loaded kernel, and one launch of it.
+
+use std::any::Any;
+use std::ops::Range;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use ochre_abi::{HostEntry, HostGroups, KernelInfo, LOCAL_ALIGN, LOCAL_MARGIN};
+use ochre_agent::{Dispatch, Error, ErrorKind, Kernel, Result};
+use ochre_loader::Image;
+use smallvec::SmallVec;
+
+use crate::scratch::{Needs, Scratch};
+use crate::trial::Trial;
+
+pub(crate) struct HostKernel {
+    _image: Arc<Image>,
+    entry: HostEntry,
+    static_local: usize,
+    barrier_state: u64,
+    stack: u64,
+    /// Picoseconds that a work-item took last time.
+    pace: AtomicU64,
+    trial: Option<Trial>,
+}
+
+impl Kernel for HostKernel {}
+
+impl HostKernel {
+    pub fn new(image: &Arc<Image>, info: &KernelInfo) -> Result<Self> {
+        let missing = || Error::new(ErrorKind::Refused, format!("the code has no symbol {}", info.symbol));
+        Ok(Self {
+            entry: image.entry(&info.symbol).ok_or_else(missing)?,
+            _image: image.clone(),
+            static_local: (info.static_local as usize).next_multiple_of(LOCAL_ALIGN),
+            barrier_state: info.barrier_state,
+            stack: info.private_size,
+            // A guess: enough that a first launch of any size is shared.
+            pace: AtomicU64::new(1_000_000),
+            trial: info.lanes_in_doubt.then(Trial::default),
+        })
+    }
+}
+
+pub(crate) struct Launch {
+    kernel: Arc<HostKernel>,
+    groups: [u32; 3],
+    group_size: [u32; 3],
+    /// Where the barrier state starts in the group memory.
+    local: usize,
+    pub needs: Needs,
+    arguments: SmallVec<[u8; 192]>,
+}
+
+impl Launch {
+    #[inline]
+    pub fn new(dispatch: Dispatch<'_>, budget: usize) -> Result<Self> {
+        let Dispatch { kernel, groups, group_size, dynamic_local, arguments } = dispatch;
+        let foreign = |_| Error::new(ErrorKind::Refused, "the kernel is another agent's");
+        let kernel: Arc<HostKernel> =
+            (kernel.clone() as Arc<dyn Any + Send + Sync>).downcast().map_err(foreign)?;
+        let local =
+            kernel.static_local + (dynamic_local as usize).next_multiple_of(LOCAL_ALIGN) + 2 * LOCAL_MARGIN;
+        let barrier_state = kernel.barrier_state.saturating_mul(product(group_size).next_multiple_of(64));
+        let needs =
+            Needs { stack: kernel.stack as usize, memory: local.saturating_add(barrier_state as usize) };
+        if needs.bytes() > budget {
+            let (bytes, items) = (needs.bytes(), product(group_size));
+            let reason = format!(
+                "a group of {items} needs {bytes} bytes of private memory, and the CPU allows {budget}"
+            );
+            return Err(Error::new(ErrorKind::Refused, reason));
+        }
+        Ok(Self { kernel, groups, group_size, local, needs, arguments: SmallVec::from_slice(arguments) })
+    }
+
+    pub fn groups(&self) -> u64 {
+        product(self.groups)
+    }
+
+    /// The nanoseconds that one thread would need, at the kernel's last pace.
+    pub fn estimate(&self) -> u64 {
+        self.items().saturating_mul(self.kernel.pace.load(Ordering::Relaxed)) / 1000
+    }
+
+    pub fn learn(&self, took: u64) {
+        self.kernel.pace.store(took.saturating_mul(1000) / self.items(), Ordering::Relaxed);
+    }
+
+    /// Runs some groups, with a scratch that meets its needs.
+    pub fn run(&self, groups: Range<u64>, scratch: &mut Scratch) {
+        scratch.enter(|memory| match &self.kernel.trial {
+            Some(trial) => trial.run(groups, product(self.group_size), |groups, without_lanes| {
+                self.run_groups(groups, memory, without_lanes)
+            }),
+            None => self.run_groups(groups, memory, false),
+        })
+    }
+
+    fn items(&self) -> u64 {
+        product(self.groups).saturating_mul(product(self.group_size))
+    }
+
+    fn run_groups(&self, mut groups: Range<u64>, memory: *mut u8, without_lanes: bool) {
+        let [width, height, _] = self.groups.map(u64::from);
+        while !groups.is_empty() {
+            let (x, row) = (groups.start % width, groups.start / width);
+            let count = (width - x).min(groups.end - groups.start);
+            let call = HostGroups {
+                first: [x, row % height, row / height].map(|id| id as u32),
+                count: count as u32,
+                local_size: self.group_size,
+                local_memory: memory.wrapping_add(LOCAL_MARGIN),
+                barrier_state: memory.wrapping_add(self.local),
+                without_lanes,
+            };
+            // SAFETY: the scratch meets the kernel's needs, the image is loaded, and whoever
+            // submitted the packet keeps the memory that the arguments name.
+            unsafe { (self.kernel.entry)(self.arguments.as_ptr(), &call) };
+            groups.start += count;
+        }
+    }
+}
+
+fn product(extent: [u32; 3]) -> u64 {
+    extent.into_iter().fold(1, |product, size| product.saturating_mul(size.into()))
+}

@@ -1,0 +1,98 @@
+//! Making buffers and sub-buffers.
+
+use std::ffi::c_void;
+
+use opencl_sys::*;
+
+use crate::abi::{Out, Properties};
+use crate::context::Context;
+use crate::device::BASE_ALIGN;
+use crate::error::{Result, creating, require};
+use crate::memory::{Memory, check_host, check_new_flags, check_properties, max_allocation};
+use crate::object::{Handle, Object, Ref};
+
+/// # Safety
+/// If `flags` name it, `host` points to `size` bytes, which last as long as the specification asks.
+unsafe fn publish(
+    context: &Ref<Context>,
+    properties: &[cl_mem_properties],
+    flags: cl_mem_flags,
+    size: usize,
+    host: *mut c_void,
+) -> Result<cl_mem> {
+    check_new_flags(flags)?;
+    let most = max_allocation(context);
+    require!(
+        (1..=most).contains(&(size as u64)),
+        CL_INVALID_BUFFER_SIZE,
+        "size {size} is not from 1 to {most}"
+    );
+    check_host(flags, host)?;
+    // SAFETY: the caller vouches for `host`.
+    let mut buffer = unsafe { Memory::new(context, flags, size, host) }?;
+    buffer.properties = properties.into();
+    Ok(Object::publish(buffer))
+}
+
+pub unsafe extern "C" fn create(
+    context: Handle<Context>,
+    flags: cl_mem_flags,
+    size: usize,
+    host: *mut c_void,
+    code: Out<cl_int>,
+) -> cl_mem {
+    // SAFETY: the application vouches for `host`.
+    creating("clCreateBuffer", code, || unsafe { publish(&*context.get()?, &[], flags, size, host) })
+}
+
+pub unsafe extern "C" fn create_with_properties(
+    context: Handle<Context>,
+    properties: Properties<cl_mem_properties>,
+    flags: cl_mem_flags,
+    size: usize,
+    host: *mut c_void,
+    code: Out<cl_int>,
+) -> cl_mem {
+    creating("clCreateBufferWithProperties", code, || {
+        let context = context.get()?;
+        check_properties(&properties, "a buffer")?;
+        // SAFETY: the application vouches for `host`.
+        unsafe { publish(&context, properties.as_slice(), flags, size, host) }
+    })
+}
+
+pub unsafe extern "C" fn create_sub_buffer(
+    parent: Handle<Memory>,
+    flags: cl_mem_flags,
+    kind: cl_buffer_create_type,
+    region: *const c_void,
+    code: Out<cl_int>,
+) -> cl_mem {
+    creating("clCreateSubBuffer", code, || {
+        let parent = parent.get()?;
+        parent.require_buffer()?;
+        require!(
+            parent.parent_handle().is_null(),
+            CL_INVALID_MEM_OBJECT,
+            "the buffer is itself a sub-buffer"
+        );
+        let flags = parent.inherited(flags)?;
+        require!(
+            kind == CL_BUFFER_CREATE_TYPE_REGION,
+            CL_INVALID_VALUE,
+            "{kind:#x} is not a buffer_create_type"
+        );
+        require!(!region.is_null(), CL_INVALID_VALUE, "buffer_create_info is null");
+        // SAFETY: with this `kind`, the application gives a region.
+        let cl_buffer_region { origin, size } = unsafe { region.cast::<cl_buffer_region>().read_unaligned() };
+        require!(size > 0, CL_INVALID_BUFFER_SIZE, "the region is empty");
+        let range = parent.range(origin, size)?;
+        let aligned = origin.is_multiple_of(BASE_ALIGN);
+        require!(
+            aligned,
+            CL_MISALIGNED_SUB_BUFFER_OFFSET,
+            "origin {origin} is not a multiple of {BASE_ALIGN}"
+        );
+        Ok(Object::publish(Memory::view(&parent, range, flags)))
+    })
+}
