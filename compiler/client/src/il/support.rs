@@ -27,6 +27,7 @@ const ALWAYS: &[Part] = &[
     (&[c"SPV_KHR_fma"], &[FMAKHR]),
     (&[c"SPV_KHR_untyped_pointers"], &[UntypedPointersKHR]),
     (&[c"SPV_KHR_linkonce_odr", c"SPV_KHR_no_integer_wrap_decoration", c"SPV_KHR_non_semantic_info"], &[]),
+    (&[c"SPV_INTEL_fp_fast_math_mode"], &[FPFastMathModeINTEL]),
     // These are only hints.
     (&[c"SPV_EXT_optnone", c"SPV_INTEL_optnone"], &[OptNoneEXT]),
     (&[c"SPV_INTEL_memory_access_aliasing"], &[MemoryAccessAliasingINTEL]),
@@ -40,7 +41,7 @@ const WITH_LANGUAGE: &[(&str, Part)] = &[
     ("cl_khr_subgroup_ballot", (&[], &[GroupNonUniformBallot])),
     ("cl_khr_subgroup_non_uniform_arithmetic", (&[], &[GroupNonUniformArithmetic])),
     ("cl_khr_subgroup_clustered_reduce", (&[], &[GroupNonUniformClustered])),
-    ("cl_khr_subgroup_shuffle", (&[], &[GroupNonUniformShuffle])),
+    ("cl_khr_subgroup_shuffle", (&[c"SPV_INTEL_subgroups"], &[GroupNonUniformShuffle, SubgroupShuffleINTEL])),
     ("cl_khr_subgroup_shuffle_relative", (&[], &[GroupNonUniformShuffleRelative])),
     ("cl_khr_subgroup_rotate", (&[c"SPV_KHR_subgroup_rotate"], &[GroupNonUniformRotateKHR])),
     ("cl_khr_extended_bit_ops", (&[c"SPV_KHR_bit_instructions"], &[BitInstructions])),

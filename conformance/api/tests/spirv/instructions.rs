@@ -66,3 +66,16 @@ fn instructions_of_extensions_are_right() {
     assert_eq!(found[8..12], dots.map(|dot| dot as u32));
     assert_eq!(found[12], 3 % found[13]);
 }
+
+#[test]
+fn the_shuffles_that_sycl_compilers_use_are_right() {
+    let rig = Rig::new();
+    let found = rig.run(&kernel_of(&built(&rig, module!("shuffles"))), &[0_u32; 64 * 8], &[64], &[64]);
+    let size = found[0];
+    for (item, found) in (0..).zip(found.chunks(8)) {
+        let (lane, first) = (item % size, item - item % size);
+        let down = if lane + 3 < size { item + 3 } else { 100 + item + 3 - size };
+        let up = if lane >= 2 { item - 2 } else { 100 + item + size - 2 };
+        assert_eq!(found[..6], [size, first + 3, item ^ 1, 100 + (item ^ 1), down, up], "item {item}");
+    }
+}

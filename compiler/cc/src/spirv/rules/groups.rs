@@ -34,6 +34,10 @@ pub fn rule(op: Op) -> Option<Rule> {
         Op::GroupNonUniformShuffleUp => |s| each(s, "shuffle_up", 1, Signed, source),
         Op::GroupNonUniformShuffleDown => |s| each(s, "shuffle_down", 1, Signed, source),
         Op::GroupNonUniformRotateKHR => rotate,
+        Op::SubgroupShuffleINTEL => |s| fetch(s, 0, "shuffle", &word(s, 1)?),
+        Op::SubgroupShuffleXorINTEL => |s| fetch(s, 0, "shuffle_xor", &word(s, 1)?),
+        Op::SubgroupShuffleDownINTEL => |s| fetch_from_two(s, "add", [0, 1]),
+        Op::SubgroupShuffleUpINTEL => |s| fetch_from_two(s, "sub", [1, 0]),
 
         Op::GroupNonUniformBallot => |s| ask(s, "ballot", [word(s, 1)?.signed()]),
         Op::GroupNonUniformInverseBallot => |s| ask(s, "inverse_ballot", [s.value(1)?.unsigned()]),
@@ -138,6 +142,24 @@ fn rotate(s: &Step) -> Result<Value> {
     } else {
         each(s, "rotate", 1, Signed, |s| Ok(vec![word(s, 2)?.signed()]))
     }
+}
+
+/// One of Intel's shuffles, which name no scope, of the operand at `index`.
+fn fetch(s: &Step, index: usize, name: &str, lane: &Value) -> Result<Value> {
+    let name = format!("sub_group_{name}");
+    let one = |part: &Value| s.code.builtin(&name, &part.ty, [part.signed(), lane.unsigned()]);
+    let parts = s.code.components(&s.value(index)?);
+    Ok(s.code.construct(&s.ty, parts.iter().map(one).collect::<Result<Vec<_>>>()?))
+}
+
+/// The same from a lane that is some way off. Past the sub-group's end, its lanes have the other operand.
+fn fetch_from_two(s: &Step, opcode: &str, [own, other]: [usize; 2]) -> Result<Value> {
+    let (c, ask) = (s.code, |name| s.code.builtin(name, &I32, []));
+    let (lane, size) =
+        (c.binary(opcode, &ask("get_sub_group_local_id")?, &word(s, 2)?), ask("get_max_sub_group_size")?);
+    let wrapped = c.binary("and", &lane, &c.binary("sub", &size, &Value::i32(1)));
+    let (near, far) = (fetch(s, own, "shuffle", &wrapped)?, fetch(s, other, "shuffle", &wrapped)?);
+    Ok(c.select(&c.compare("icmp ult", &lane, &size), &near, &far))
 }
 
 fn count_bits(s: &Step) -> Result<Value> {
