@@ -1,4 +1,4 @@
-//! The integer functions of OpenCL C 3.1, which older versions have as extensions.
+//! Integer arithmetic, and the functions of OpenCL C 3.1 that older versions have as extensions.
 
 use crate::support::*;
 
@@ -99,4 +99,18 @@ fn a_saturated_conversion_makes_nan_zero() {
          }",
     );
     assert_eq!(rig.run(&kernel, &[f32::NAN.to_bits()], &[1], &[]), [0]);
+}
+
+#[test]
+fn a_chain_of_multiply_adds_is_right() {
+    let rig = Rig::new();
+    let kernel = rig.kernel(
+        "kernel void k(global uint *p) {
+             uint a = p[0], b = p[1];
+             for (int i = 0; i < 4; i++) { a = a * b + b; b = a * b + a; }
+             p[0] = a, p[1] = b;
+         }",
+    );
+    let step = |[a, b]: [u32; 2], _| [b, a.wrapping_mul(b).wrapping_add(b)];
+    assert_eq!(rig.run(&kernel, &[6_u32, 10], &[1], &[]), (0..8).fold([6, 10], step));
 }

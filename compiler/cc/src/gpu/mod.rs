@@ -4,6 +4,7 @@ pub mod amd;
 mod code_object;
 mod null;
 pub mod nvidia;
+mod products;
 mod signal;
 
 use std::mem::offset_of;

@@ -2,7 +2,7 @@
 
 use ochre_abi::{DeviceCode, MAX_GROUP_SIZE, OLDEST_NVIDIA_SM, Target};
 
-use super::{Convention, OPTIMIZE, build_entries, largest_group, prepare, signal};
+use super::{Convention, OPTIMIZE, build_entries, largest_group, prepare, products, signal};
 use crate::listing::Listing;
 use crate::llvm::{Block, Builder, Linkage, Machine, Module, Opcode, Value};
 use crate::program::{PTX_KERNEL, calls, space};
@@ -70,6 +70,7 @@ pub fn generate(module: Module, sm: u32, listing: &mut Listing) -> Result<Device
     }
     move_constants_to_global(module);
     machine.run(module, "function(instcombine<no-verify-fixpoint>)");
+    products::multiply_out(module);
     listing.take(&machine, module)?;
     program.finish(machine.assembly(module)?)
 }

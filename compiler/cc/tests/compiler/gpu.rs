@@ -97,3 +97,14 @@ fn only_a_short_kernel_without_barriers_can_lower_its_own_signal() {
     };
     assert_eq!([signals(90), signals(60)], [(vec![true, false, false], 1), (vec![false; 3], 0)]);
 }
+
+#[test]
+fn a_chain_of_multiply_adds_gains_at_most_one_addition() {
+    let source = "kernel void k(global uint *p) {
+        uint a = p[0], b = p[1];
+        for (int i = 0; i < 4; i++) { a = a * b + b; b = a * b + a; }
+        p[0] = b;
+    }";
+    let text = String::from_utf8(build(source, Target::Nvidia { sm: 60 }).image).unwrap();
+    assert!(text.matches("mad.lo.s32").count() == 8 && text.matches("add.s32").count() <= 1, "{text}");
+}
