@@ -239,7 +239,7 @@ impl Event {
         if route == Route::Thread {
             self.reach(Stage::Running);
         }
-        let started = self.is_timed().then(os::now);
+        let started = self.timed.then(os::now);
         if let Err(error) = attempt(&mut command, |work| work.run()) {
             return Step::Failed(command, error);
         }

@@ -27,8 +27,8 @@ pub struct Bracket {
 impl Queue {
     /// Opens a bracket. Its commands start after the wait list, and after what the queue's order adds.
     pub fn bracket(self: &Arc<Self>, when: When<'_>) -> Result<Bracket> {
-        let (opening, mut first) =
-            self.command(When { after: when.after, ..When::default() }, Box::new(NoWork));
+        let opens = When { after: when.after, observed: self.times(when), blocking: false };
+        let (opening, mut first) = self.command(opens, Box::new(NoWork));
         let (closing, mut last) =
             self.command(When { after: std::slice::from_ref(&opening), ..when }, Box::new(NoWork));
         closing.start_with(&opening);

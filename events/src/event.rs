@@ -32,6 +32,8 @@ pub struct Event {
     /// A user event's signal, where a device can wait for it.
     pub(crate) latch: Option<Arc<Latch>>,
     pub(crate) watch: Option<Box<Mutex<Watch>>>,
+    /// Someone can read its times. Otherwise its watch only carries the end of earlier commands to later ones.
+    pub(crate) timed: bool,
     pub(crate) inner: Mutex<Inner>,
 }
 
@@ -87,6 +89,7 @@ impl Event {
             place: OnceLock::new(),
             latch,
             watch,
+            timed: false,
             inner: Mutex::new(Inner {
                 slot,
                 posted: false,

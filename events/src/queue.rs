@@ -23,7 +23,7 @@ const RETIRE_EVERY: u32 = 64;
 pub struct QueueOptions {
     /// Each command follows the one before it.
     pub in_order: bool,
-    /// Events record [`Times`](crate::Times).
+    /// [Observed](When::observed) events record [`Times`](crate::Times).
     pub profiling: bool,
 }
 
@@ -189,6 +189,11 @@ impl Queue {
         self.errors.listener.get_or_init(|| Box::new(listener));
     }
 
+    /// Whether the application can ask for a command's times.
+    pub(crate) fn times(&self, when: When<'_>) -> bool {
+        self.options.profiling && when.observed
+    }
+
     pub(crate) fn may_park(&self) -> bool {
         self.parks
     }
@@ -216,6 +221,7 @@ impl Queue {
         let slot = Slot::Claimed { again: false };
         let mut event =
             Event::new(self.device.scheduler(), slot, None, self.options.profiling.then(Watch::start));
+        event.timed = self.times(when);
         let named = when.after.iter().map(|event| Dependency { event: event.clone(), named: true });
         let mut command = Box::new(Command {
             queue: self.clone(),

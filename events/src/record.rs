@@ -115,6 +115,7 @@ impl Command {
         let Some(work) = &self.work else { return };
         let Some(span) = event.scheduler.hooks.span(work.subject().topic) else { return };
         event.watch.get_or_insert_with(Watch::start);
+        event.timed = true;
         let started = event.stamps().unwrap_or_default().queued;
         span.tell(&Record { started, ..self.record(&span) });
         self.span = Some(span);

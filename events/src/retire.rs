@@ -240,14 +240,12 @@ impl Flight {
         if let (None, Some(work)) = (event.failure.get(), &mut command.work) {
             work.finish();
         }
-        if event.is_timed() {
-            // Asking a driver is dear, and mostly one packet has both ends.
-            let span = self.first_signal.zip(self.signal).and_then(|(first, last)| {
-                let Range { start, end } = first.span()?;
-                Some(start..if Arc::ptr_eq(&first, &last) { end } else { last.span()?.end })
-            });
-            event.stamp_end(span, command.dependencies.iter().map(|dependency| &*dependency.event));
-        }
+        // Asking a driver is dear, and mostly one packet has both ends.
+        let span = self.first_signal.zip(self.signal).filter(|_| event.timed).and_then(|(first, last)| {
+            let Range { start, end } = first.span()?;
+            Some(start..if Arc::ptr_eq(&first, &last) { end } else { last.span()?.end })
+        });
+        event.stamp_end(span, command.dependencies.iter().map(|dependency| &*dependency.event));
         command.conclude(&event);
         discard(command);
         event.settle(next);

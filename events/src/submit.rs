@@ -148,10 +148,10 @@ impl Device {
             || awaited
             || state.lanes[lane].waits_for_each && state.lanes[lane].flights.is_empty() && batch.packets > 0
             || latch.is_some()
-            || event.is_timed()
+            || event.timed
             || state.lanes[lane].unsignalled()
                 >= MAX_UNSIGNALLED.min(self.capabilities.ring_packets as usize / 4);
-        let kind = SignalKind { interrupts: awaited && latch.is_none(), timed: event.is_timed() };
+        let kind = SignalKind { interrupts: awaited && latch.is_none(), timed: event.timed };
         Ok(Ok(Plan { lane, waits, batch, signal: signalled.then_some(kind), guard }))
     }
 
@@ -197,7 +197,7 @@ impl Device {
         if !rules::holds(14) {
             waits.signals.clear();
         }
-        let signal = SignalKind { interrupts: command.observed, timed: event.is_timed() };
+        let signal = SignalKind { interrupts: command.observed, timed: event.timed };
         Ok(Ok(Plan { lane, waits, batch, signal: Some(signal), guard: 0 }))
     }
 

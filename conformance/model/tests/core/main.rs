@@ -12,4 +12,5 @@ mod program;
 mod random;
 mod rig;
 mod teardown;
+mod times;
 mod tools;
