@@ -45,7 +45,7 @@ fn bar(y: f64, name: &str, ratio: f64) -> String {
     let (colour, figure_x, anchor) =
         if ratio > 1.0 { (LOSS, end + 4.0, "start") } else { (WIN, end - 4.0, "end") };
     let line = format!("<path d='M{EVEN} {}H{end}' stroke='{colour}' stroke-width='11'/>\n", y - 4.0);
-    text(235.0, y, "end", name) + &line + &text(figure_x, y, anchor, &digits(ratio, 2))
+    text(222.0, y, "end", name) + &line + &text(figure_x, y, anchor, &digits(ratio, 2))
 }
 
 fn text(x: f64, y: f64, anchor: &str, words: &str) -> String {
