@@ -7,10 +7,27 @@
 // Adding this much or more gives the same sum whether denormals are flushed or not.
 #define DWARFS_DENORMALS 0x1p-101f
 
-#define PLAIN_ADD(space, T) \
-    BUILTIN static T add(space T *p, T value) { return __atomic_fetch_add(p, value, RELAXED); }
+#define DOUBLE_ADD(space) \
+    BUILTIN static double add(space double *p, double value) { return __atomic_fetch_add(p, value, RELAXED); }
 
-#define EXACT_ADD(space) \
+// The NaN that x86 makes of a sum: an operand's, made quiet, or its own for opposite infinities.
+BUILTIN static ushort nan_of_sum(half a, half b) {
+    return a != a ? as_ushort(a) | 0x200 : b != b ? as_ushort(b) | 0x200 : 0xfe00;
+}
+
+// Any NaN would meet the specification, but with halves the CTS demands the host's bits.
+#define HALF_ADD(space) \
+    BUILTIN static half add(space half *p, half value) { \
+        ushort found = __ochre_has_own_nans() ? __atomic_load_n((space ushort *)p, RELAXED) : 0; \
+        while (__ochre_has_own_nans() && __builtin_isnan(as_half(found) + value)) { \
+            ushort sum = nan_of_sum(as_half(found), value); \
+            if (__atomic_compare_exchange_n((space ushort *)p, &found, sum, false, RELAXED, RELAXED)) \
+                return as_half(found); \
+        } \
+        return __atomic_fetch_add(p, value, RELAXED); \
+    }
+
+#define FLOAT_ADD(space) \
     BUILTIN static float add(space float *p, float value) { \
         if (!__ochre_atomic_add_flushes() || __builtin_fabsf(value) >= DWARFS_DENORMALS) \
             return __atomic_fetch_add(p, value, RELAXED); \
@@ -32,7 +49,7 @@
     FETCH(space, T, T, max)
 
 #define REALS(space) \
-    PLAIN_ADD(space, half) EXACT_ADD(space) PLAIN_ADD(space, double) \
+    HALF_ADD(space) FLOAT_ADD(space) DOUBLE_ADD(space) \
     ARITHMETIC(space, half) ARITHMETIC(space, float) ARITHMETIC(space, double) \
     ACCESSES(space, half, ushort)
 

@@ -27,3 +27,5 @@ define float @__ochre_cos(float %x) {
   %r = call afn float @llvm.cos.f32(float %x)
   ret float %r
 }
+
+define zeroext i1 @__ochre_has_own_nans() { ret i1 true }

@@ -6,3 +6,4 @@ define i32 @__ochre_dot_uu(i32 %a, i32 %b) { unreachable }
 define i32 @__ochre_dot_us(i32 %a, i32 %b) { unreachable }
 
 define zeroext i1 @__ochre_atomic_add_flushes() { ret i1 false }
+define zeroext i1 @__ochre_has_own_nans() { ret i1 false }

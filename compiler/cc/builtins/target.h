@@ -60,6 +60,9 @@ CONST float __ochre_reciprocal(float), __ochre_rsqrt(float), __ochre_full_rsqrt(
 // Whether an atomic addition of floats flushes denormals.
 CONST bool __ochre_atomic_add_flushes(void);
 
+// Whether a sum that is a NaN can have other bits than on x86.
+CONST bool __ochre_has_own_nans(void);
+
 // Whether the dot products below are instructions. They multiply the bytes of two words: signed ones,
 // unsigned ones, or unsigned by signed.
 CONST bool __ochre_has_dot_products(void);

@@ -75,6 +75,20 @@ fn an_atomic_sum_keeps_denormals() {
 }
 
 #[test]
+fn an_atomic_sum_of_halves_has_the_hosts_nan() {
+    let rig = Rig::new();
+    let source = "#pragma OPENCL EXTENSION cl_khr_fp16 : enable
+        kernel void k(global half *p) {
+            p += 2 * get_global_id(0);
+            p[1] = atomic_fetch_add((global atomic_half *)p, p[1]);
+        }";
+    let (one, two, infinity, nan) = (0x3c00_u16, 0x4000, 0x7c00, 0xfe55);
+    let terms = [[one, one], [nan, one], [one, nan], [infinity, 0x8000 | infinity], [infinity, one]];
+    let sums_and_old = [[two, one], [nan, nan], [nan, one], [0xfe00, infinity], [infinity, infinity]];
+    assert_eq!(rig.run(&kernel_of(&program(&rig, source)), &terms, &[5], &[]), sums_and_old);
+}
+
+#[test]
 fn the_last_group_to_release_a_counter_sees_what_the_others_wrote() {
     let rig = Rig::new();
     let source = "kernel void k(global uint *p) {
