@@ -209,11 +209,20 @@ fn a_whole_binary_with_damaged_ir_is_refused() {
     }
 }
 
-/// Applications keep binaries, so this file must never be made again. Its source is beside it.
+/// Builds a binary of an earlier release for each kind of target, and loads it for the CPU.
+/// Applications keep binaries, so these files must never be made again. Their sources are beside them.
+fn reopen(bytes: &[u8], kernel: &str) -> Program {
+    let binary = Binary::from_bytes(bytes).unwrap();
+    let build = |target| COMPILER.build_binary(&binary, "", &target).unwrap();
+    for target in [Target::Nvidia { sm: 90 }, Target::Amd { processor: "gfx1030".into() }] {
+        assert_eq!(build(target).code.unwrap().kernels[0].name, kernel);
+    }
+    load(&build(Target::Host))
+}
+
 #[test]
 fn a_binary_of_version_1_still_builds_and_runs() {
-    let binary = Binary::from_bytes(include_bytes!("kernels/version1.bin")).unwrap();
-    let program = load(&COMPILER.build_binary(&binary, "", &Target::Host).unwrap());
+    let program = reopen(include_bytes!("kernels/version1.bin"), "reverse");
     let mut data = [1f32, 4.0, 9.0, 16.0];
     let text = program.run(
         "reverse",
@@ -221,10 +230,12 @@ fn a_binary_of_version_1_still_builds_and_runs() {
         &mut [buffer(&mut data), Argument::Local(16), value(&2f64)],
     );
     assert_eq!((data, &*text), ([18.0, 26.0, 14.0, 22.0], "reversed 4\n"));
-    for target in [Target::Nvidia { sm: 90 }, Target::Amd { processor: "gfx1030".into() }] {
-        assert_eq!(
-            COMPILER.build_binary(&binary, "", &target).unwrap().code.unwrap().kernels[0].name,
-            "reverse"
-        );
-    }
+}
+
+#[test]
+fn a_binary_of_version_1_from_spirv_still_builds_and_runs() {
+    let program = reopen(include_bytes!("kernels/version1_spirv.bin"), "tally");
+    let mut data = [1, 4, 9, 16];
+    program.run("tally", Range::line(1, 4), &mut [buffer(&mut data), Argument::Local(4)]);
+    assert_eq!(data, [32, 33, 34, 35]);
 }
