@@ -31,14 +31,10 @@ pub fn mark_private_parameters(module: Module) {
 }
 
 fn is_only_way(call: Value, index: u32, marked: &HashSet<Value>) -> bool {
-    let array = base(call.operand(index));
+    let array = call.operand(index).base();
     (array.is(Opcode::LLVMAlloca) || marked.contains(&array))
-        && call.arguments().into_iter().filter(|&argument| base(argument) == array).count() == 1
+        && call.arguments().into_iter().filter(|argument| argument.base() == array).count() == 1
         && is_never_copied(array)
-}
-
-fn base(pointer: Value) -> Value {
-    if pointer.is(Opcode::LLVMGetElementPtr) { base(pointer.operand(0)) } else { pointer }
 }
 
 /// Whether every pointer that comes from this one has it as its `base`.

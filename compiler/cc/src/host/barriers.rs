@@ -226,11 +226,8 @@ fn is_cheap(value: Value, budget: &mut u32) -> bool {
 
 /// Whether `address` is in the argument block, which never changes.
 fn is_argument(address: Value) -> bool {
-    if address.is(Opcode::LLVMGetElementPtr) {
-        is_argument(address.operand(0))
-    } else {
-        address.is_parameter() && address == address.parameter_owner().parameter(parameter::ARGUMENTS)
-    }
+    let base = address.base();
+    base.is_parameter() && base == base.parameter_owner().parameter(parameter::ARGUMENTS)
 }
 
 fn recompute(b: &Builder, value: Value) -> Value {

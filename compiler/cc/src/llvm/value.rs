@@ -189,6 +189,11 @@ impl Value {
         Some((index, self.operand(index)))
     }
 
+    /// The pointer that this one is an offset from, or else itself.
+    pub fn base(self) -> Value {
+        if self.is(Opcode::LLVMGetElementPtr) { self.operand(0).base() } else { self }
+    }
+
     /// The values of a phi, with the blocks that they come from.
     pub fn incoming(self) -> Vec<(Value, Block)> {
         (0..self.incoming_count()).map(|index| (self.operand(index), self.incoming_block(index))).collect()

@@ -101,10 +101,7 @@ impl Emitter<'_> {
 
     /// Whether the lanes that are masked off point at memory that only this thread uses.
     fn owns_row(&self, access: Access, stride: u64) -> bool {
-        let mut base = access.address;
-        while base.is(Opcode::LLVMGetElementPtr) {
-            base = base.operand(0);
-        }
+        let base = access.address.base();
         if base.is(Opcode::LLVMAlloca) {
             // Every lane is at the same place in its own copy.
             return self.shapes.get(base) == self.shapes.get(access.address);
