@@ -27,7 +27,7 @@ pub struct Bracket {
 impl Queue {
     /// Opens a bracket. Its commands start after the wait list, and after what the queue's order adds.
     pub fn bracket(self: &Arc<Self>, when: When<'_>) -> Result<Bracket> {
-        let opens = When { after: when.after, observed: self.times(when), blocking: false };
+        let opens = When { after: when.after, observed: self.is_timed(when), blocking: false };
         let (opening, mut first) = self.command(opens, Box::new(NoWork));
         let (closing, mut last) =
             self.command(When { after: std::slice::from_ref(&opening), ..when }, Box::new(NoWork));

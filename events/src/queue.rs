@@ -190,7 +190,7 @@ impl Queue {
     }
 
     /// Whether the application can ask for a command's times.
-    pub(crate) fn times(&self, when: When<'_>) -> bool {
+    pub(crate) fn is_timed(&self, when: When<'_>) -> bool {
         self.options.profiling && when.observed
     }
 
@@ -221,7 +221,7 @@ impl Queue {
         let slot = Slot::Claimed { again: false };
         let mut event =
             Event::new(self.device.scheduler(), slot, None, self.options.profiling.then(Watch::start));
-        event.timed = self.times(when);
+        event.timed = self.is_timed(when);
         let named = when.after.iter().map(|event| Dependency { event: event.clone(), named: true });
         let mut command = Box::new(Command {
             queue: self.clone(),
