@@ -3,8 +3,8 @@
 use std::sync::atomic::Ordering;
 use std::sync::{Arc, Weak};
 
-use ochre_abi::{ImageArgument, Implicit, KernelInfo, LOCAL_ALIGN};
-use ochre_agent::{Dispatch, Error, ErrorKind, Grid, MAX_ARGUMENT_BLOCK};
+use ochre_abi::{ImageArgument, Implicit, KernelInfo, LOCAL_ALIGN, MAX_ARGUMENT_BLOCK};
+use ochre_agent::{Dispatch, Error, ErrorKind, Grid};
 use ochre_events::{Batch, Order, Port, Route, Subject, Topic, Work, rules};
 use smallvec::SmallVec;
 

@@ -26,7 +26,7 @@ pub use facts::{Capabilities, Costs, DeviceKind, Facts};
 pub use grid::{Grid, Part};
 pub use memory::{Copy, Direction, Memory, Pool};
 pub use ochre_abi::{DeviceCode, Target};
-pub use ring::{Dispatch, Fences, Kernel, MAX_ARGUMENT_BLOCK, MAX_WAITS, Packet, Recording, Ring, Scope};
+pub use ring::{Dispatch, Fences, Kernel, MAX_WAITS, Packet, Recording, Ring, Scope};
 pub use signal::{Signal, SignalKind, Waker};
 
 /// One device. Creating an agent is cheap and starts no thread; the rest happens on first use.

@@ -8,9 +8,6 @@ use crate::{Copy, Error, Result, Signal};
 /// The most signals that one barrier or copy waits for.
 pub const MAX_WAITS: usize = 5;
 
-/// The most bytes in an argument block, the implicit part included.
-pub const MAX_ARGUMENT_BLOCK: usize = 4096;
-
 /// How far a fence reaches.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Scope {

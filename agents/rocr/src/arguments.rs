@@ -1,6 +1,7 @@
 //! The memory from which a ring's dispatches read their arguments: one slot for each packet.
 
-use ochre_agent::{Error, ErrorKind, MAX_ARGUMENT_BLOCK, Memory, Result};
+use ochre_abi::MAX_ARGUMENT_BLOCK;
+use ochre_agent::{Error, ErrorKind, Memory, Result};
 use ochre_hsa_sys::*;
 
 use crate::driver::Driver;

@@ -9,6 +9,9 @@ pub const LOCAL_ALIGN: usize = 128;
 /// unchanged. It does so for the lanes that are masked off.
 pub const LOCAL_MARGIN: usize = 512;
 
+/// The most bytes in an argument block, the implicit part included.
+pub const MAX_ARGUMENT_BLOCK: usize = 4096;
+
 /// The end of every argument block.
 ///
 /// One range may be cut into several dispatches: where it exceeds the hardware's grid, and where

@@ -9,7 +9,9 @@ mod launch;
 
 pub use image::{ImageArgument, ImageType};
 pub use kernel::{Access, ArgInfo, ArgKind, DeviceCode, KernelInfo};
-pub use launch::{HostEntry, HostGroups, Implicit, LOCAL_ALIGN, LOCAL_MARGIN, PrintfHeader};
+pub use launch::{
+    HostEntry, HostGroups, Implicit, LOCAL_ALIGN, LOCAL_MARGIN, MAX_ARGUMENT_BLOCK, PrintfHeader,
+};
 
 /// The AMD processors that [`Target::Amd`] may name.
 pub const AMD_PROCESSORS: &[&str] = &[

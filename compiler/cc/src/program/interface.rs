@@ -1,16 +1,15 @@
 //! A kernel's arguments and attributes, from the metadata that clang leaves.
 
 use llvm_sys::LLVMTypeKind::{LLVMDoubleTypeKind, LLVMFloatTypeKind, LLVMHalfTypeKind};
-use ochre_abi::{Access, ArgInfo, ArgKind, ImageArgument, ImageType, Implicit, KernelInfo};
+use ochre_abi::{
+    Access, ArgInfo, ArgKind, ImageArgument, ImageType, Implicit, KernelInfo, MAX_ARGUMENT_BLOCK,
+};
 
 use super::{Kernel, calls, space};
 use crate::llvm::{Place, Type, Value};
 
 /// No argument is aligned further in the block, since no GPU aligns the block itself further.
 pub const BLOCK_ALIGN: u32 = 16;
-
-/// The most bytes in an argument block.
-const BLOCK_LIMIT: u64 = 4096;
 
 pub fn describe(function: Value) -> Result<Kernel, String> {
     let name = function.name();
@@ -23,7 +22,7 @@ pub fn describe(function: Value) -> Result<Kernel, String> {
         args.push(argument);
     }
     let implicit_offset = end.next_multiple_of(align_of::<Implicit>() as u64);
-    let limit = BLOCK_LIMIT - size_of::<Implicit>() as u64;
+    let limit = (MAX_ARGUMENT_BLOCK - size_of::<Implicit>()) as u64;
     if implicit_offset > limit {
         return Err(format!("error: the arguments of kernel '{name}' take more than {limit} bytes\n"));
     }
