@@ -50,10 +50,10 @@ pub enum Target {
 }
 
 impl Target {
-    /// Whether code for it computes the dot product of four bytes with an instruction made for that.
+    /// Whether code for it has an instruction that adds several products, for the dot product of four bytes.
     pub fn has_dot_products(&self) -> bool {
         match self {
-            Self::Host | Self::HostBaseline => false,
+            Self::Host | Self::HostBaseline => true,
             Self::Nvidia { sm } => *sm >= 61,
             Self::Amd { processor } => {
                 !["gfx900", "gfx902", "gfx904", "gfx909", "gfx90c", "gfx1010", "gfx1013"]

@@ -24,6 +24,9 @@ use crate::program::{Kernel, Program, library, space};
 
 const TRIPLE: &str = "x86_64-unknown-linux-gnu";
 
+const PRIMITIVES: [&str; 2] =
+    [include_str!("../../builtins/host.ll"), include_str!("../../builtins/host_dot.ll")];
+
 /// Simplifies each work-item's code, and leaves its loops as loops. No ID is left that is only passed along.
 const SIMPLIFY: &str = "thinlto-pre-link<O2>,deadargelim,function(adce)";
 
@@ -43,7 +46,7 @@ pub fn generate(module: Module, features: &str, listing: &mut Listing) -> Result
         (Unit::with(features), Machine::new(TRIPLE, "x86-64", &format!("{features},+fast-gather")));
     machine.record_stack_sizes();
     safety::guard_divisions(module);
-    let mut program = Program::new(module, &[include_str!("../../builtins/host.ll")])?;
+    let mut program = Program::new(module, &PRIMITIVES)?;
     let marks =
         |kernel: &Kernel| [UNOPTIMIZED, EXPLAINED].map(|mark| kernel.function.metadata(mark).is_some());
     let marks: Vec<_> = program.kernels.iter().map(marks).collect();
@@ -62,6 +65,7 @@ pub fn generate(module: Module, features: &str, listing: &mut Listing) -> Result
         }
         complete(&mut kernel.info, item, widened.ok());
     }
+    vectorize::spell_out_dot_products(module);
     vectorize::link_rows(&machine, module, unit)?;
     library::link_late(module, library::PIXELS)?;
     // One thread runs a whole group, so nothing else sees its local memory.

@@ -173,6 +173,16 @@ impl Builder {
         self.shuffle(vector, vector.ty().poison(), indices)
     }
 
+    /// Puts vectors of one type end to end. Undefined components bring their number up to a power of two.
+    pub fn concatenate(&self, mut pieces: Vec<Value>) -> Value {
+        pieces.resize(pieces.len().next_power_of_two(), pieces[0].ty().poison());
+        while pieces.len() > 1 {
+            let length = 2 * pieces[0].ty().components();
+            pieces = pieces.chunks(2).map(|pair| self.shuffle(pair[0], pair[1], 0..length)).collect();
+        }
+        pieces[0]
+    }
+
     /// Emits `body` so that it runs only if `condition` holds.
     pub fn when(&self, condition: Value, body: impl FnOnce()) {
         let (then, join) = (self.new_block(), self.new_block());

@@ -66,3 +66,32 @@ fn the_log_says_why_a_kernel_has_no_lanes_but_only_if_asked() {
         it has an atomic exchange or compare-exchange, which may be a lock\n";
     assert_eq!([log("-cl-ochre-explain"), log("")], [expected, ""]);
 }
+
+#[test]
+fn dot_products_are_right_in_any_number_of_lanes() {
+    let source =
+        "kernel __attribute__((reqd_work_group_size(SIZE, 1, 1))) void k(global uint *in, global int *out) {
+        size_t i = get_global_id(0);
+        out[i] = dot_4x8packed_uu_uint(in[0], in[1]);
+        for (int j = 0; j < in[2] % 2 + 1; j++) out[i] += dot_4x8packed_ss_int(in[i], in[i + 1]);
+        if (i % 3) out[i] += dot_4x8packed_us_int(in[i], in[1]);
+    }";
+    let mut random = fastrand::Rng::with_seed(1);
+    let mut input = [vec![0x8080_8080, 0x8080_80ff, 0], (0..62).map(|_| random.u32(..)).collect()].concat();
+    let unsigned = |at: usize| input[at].to_le_bytes().map(i32::from);
+    let signed = |at| unsigned(at).map(|byte| i32::from(byte as i8));
+    let dot = |a: [i32; 4], b: [i32; 4]| a.iter().zip(b).map(|(a, b)| a * b).sum::<i32>();
+    let of_item = |i| {
+        let masked = if i % 3 == 0 { 0 } else { dot(unsigned(i), signed(1)) };
+        dot(unsigned(0), unsigned(1)) + dot(signed(i), signed(i + 1)) + masked
+    };
+    let expected: Vec<_> = (0..64).map(of_item).collect();
+    for target in [Target::Host, Target::HostBaseline] {
+        for size in [1, 2, 4, 8, 16, 64] {
+            let (program, mut found) =
+                (Program::build_for(&target, source, &format!("-DSIZE={size}")), [0; 64]);
+            program.run("k", Range::line(64 / size, size), &mut [buffer(&mut input), buffer(&mut found)]);
+            assert_eq!(found[..], expected, "groups of {size} on {target:?}");
+        }
+    }
+}

@@ -107,3 +107,25 @@ define void @a_shuffle_by_a_constant_is_one_instruction(ITEM) {
 }
 
 declare i32 @__ochre_shuffle_xor(i64, i32, i32)
+
+define void @a_dot_product_is_two_instructions_for_each_register(ITEM) {
+  ; with +avx2
+  ; has 4 @llvm.x86.avx2.pmadd.wd
+  %at = getelementptr i32, ptr addrspace(1) %p, i64 %item
+  %own = load i32, ptr addrspace(1) %at
+  %dot = call i32 @__ochre_host_dot(i32 %own, i32 %n, i1 false, i1 true)
+  store i32 %dot, ptr addrspace(1) %at
+  ret void
+}
+declare i32 @__ochre_host_dot(i32, i32, i1, i1)
+
+define void @a_dot_product_fills_the_widest_register(ITEM) {
+  ; with +avx512bw
+  ; has 2 @llvm.x86.avx512.pmaddw.d.512
+  %at = getelementptr i32, ptr addrspace(1) %p, i64 %item
+  %own = load i32, ptr addrspace(1) %at
+  %dot = call i32 @__ochre_host_dot(i32 %own, i32 %n, i1 false, i1 true)
+  store i32 %dot, ptr addrspace(1) %at
+  ret void
+}
+declare i32 @__ochre_host_dot(i32, i32, i1, i1)

@@ -1,11 +1,10 @@
 //! Widens one instruction.
 
-use super::arrays;
 use super::emitter::{Emitter, Wide};
 use super::linear::Line;
-use super::pixels;
 use super::shapes::Shape;
 use super::sub_groups::Primitive;
+use super::{arrays, dot_products, pixels};
 use crate::host::barriers::TEMPORARY;
 use crate::host::safety::division;
 use crate::llvm::{Compare, Opcode, Type, Value};
@@ -109,6 +108,9 @@ impl Emitter<'_> {
         let operands = match old.opcode() {
             LLVMLoad | LLVMStore => return self.access(old),
             LLVMCall if pixels::is_access(old) => return self.pixels(old),
+            LLVMCall if dot_products::is_product(old) => {
+                return Some(dot_products::emit(&self.b, self.unit, old, [0, 1].map(vector)));
+            }
             LLVMCall => return self.intrinsic(old).or_else(|| self.lane_by_lane(old)),
             LLVMExtractElement | LLVMInsertElement | LLVMShuffleVector => return Some(self.swizzle(old)),
             LLVMGetElementPtr => old.operands().into_iter().map(either).collect(),

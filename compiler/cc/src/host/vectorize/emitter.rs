@@ -95,14 +95,4 @@ impl Emitter<'_> {
     pub fn has_all(&self, mask: Value) -> Value {
         self.b.compare(Compare::LLVMIntEQ, self.bits(mask), self.b.cx.int(self.lanes).ones())
     }
-
-    /// Puts vectors of one type end to end. Undefined components bring their number up to a power of two.
-    pub fn concatenate(&self, mut pieces: Vec<Value>) -> Value {
-        pieces.resize(pieces.len().next_power_of_two(), pieces[0].ty().poison());
-        while pieces.len() > 1 {
-            let length = 2 * pieces[0].ty().components();
-            pieces = pieces.chunks(2).map(|pair| self.b.shuffle(pair[0], pair[1], 0..length)).collect();
-        }
-        pieces[0]
-    }
 }

@@ -78,7 +78,7 @@ impl Emitter<'_> {
             return None;
         }
         if access.ty.is_vector() {
-            return Some(self.concatenate(addresses.map(|(_, at)| b.load(access.ty, at, 1)).collect()));
+            return Some(b.concatenate(addresses.map(|(_, at)| b.load(access.ty, at, 1)).collect()));
         }
         let insert = |vector, (lane, at)| b.replace(vector, b.load(access.ty, at, 1), b.cx.i32(lane));
         Some(addresses.fold(self.wide_type(access.ty).poison(), insert))

@@ -127,7 +127,7 @@ impl Emitter<'_> {
         let load = |index: u32| b.load(element.vector(piece), at(last_start.min(index * piece)), 1);
         let wanted = (0..self.lanes).flat_map(|lane| lane * step..lane * step + components);
         let place = |index| if index < last * piece { index } else { index + last * piece - last_start };
-        Some(b.pick(self.concatenate((0..=last).map(load).collect()), wanted.map(place)))
+        Some(b.pick(b.concatenate((0..=last).map(load).collect()), wanted.map(place)))
     }
 
     /// One vector access that spans all lanes, with the elements between them masked off.

@@ -5,8 +5,8 @@
 //! 2. Each value is found to be the same in every lane, to step evenly from lane to lane, or to
 //!    vary freely (`shapes`, `linear`, `guesses`). That decides the number of lanes (`lanes`).
 //! 3. New code is written beside the old (`control` and `bounds`, and then `compute`, `memory`, `gathers`,
-//!    `division`, `pixels` and `sub_groups`). A branch on which the lanes agree stays a branch. Any
-//!    other runs under a mask, and a loop goes on while any lane does.
+//!    `division`, `dot_products`, `pixels` and `sub_groups`). A branch on which the lanes agree stays
+//!    a branch. Any other runs under a mask, and a loop goes on while any lane does.
 //!
 //! A widened value holds its lanes one after another, so a `float4` in 16 lanes is 64 floats in the
 //! order that they have in memory. A kernel that does not fit is left to run one work-item at a time.
@@ -16,6 +16,7 @@ mod bounds;
 mod compute;
 mod control;
 mod division;
+mod dot_products;
 mod emitter;
 mod gathers;
 mod guesses;
@@ -32,6 +33,7 @@ pub mod sub_groups;
 mod tests;
 mod unit;
 
+pub use self::dot_products::spell_out_dot_products;
 use self::lanes::Needs;
 pub use self::pixels::link_rows;
 use self::shapes::Shapes;

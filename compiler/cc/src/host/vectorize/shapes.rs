@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use super::structure::{Loop, Node};
-use super::{arrays, guesses, linear, pixels, sub_groups};
+use super::{arrays, dot_products, guesses, linear, pixels, sub_groups};
 use crate::host::item::parameter;
 use crate::llvm::{Block, Opcode, Value};
 use crate::program::BARRIER;
@@ -144,7 +144,10 @@ fn counts_its_lanes(instruction: Value) -> bool {
     match instruction.opcode() {
         Opcode::LLVMAtomicRMW | Opcode::LLVMAtomicCmpXchg => true,
         Opcode::LLVMCall => {
-            !instruction.calls("llvm.") && !instruction.calls(BARRIER) && !pixels::is_access(instruction)
+            !(instruction.calls("llvm.")
+                || instruction.calls(BARRIER)
+                || pixels::is_access(instruction)
+                || dot_products::is_product(instruction))
         }
         _ => false,
     }
