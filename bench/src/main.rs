@@ -12,6 +12,8 @@ mod table;
 mod transfers;
 
 use std::error::Error;
+use std::fmt::Display;
+use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 use std::sync::OnceLock;
@@ -79,9 +81,9 @@ fn run(mut words: impl Iterator<Item = String>) -> Result<()> {
     }
     if libraries.is_empty() {
         let device = Device::open()?;
-        println!("{}", device.describe()?.join("\n"));
+        say(device.describe()?.join("\n"))?;
         return suites.iter().try_for_each(|(name, suite)| {
-            println!("{name}:");
+            say(format!("{name}:"))?;
             suite(&device)
         });
     }
@@ -89,12 +91,12 @@ fn run(mut words: impl Iterator<Item = String>) -> Result<()> {
     let arguments: Vec<_> = [&*names].into_iter().chain(only.into_iter().flatten()).collect();
     let comparison = Comparison::measure(&arguments, &libraries, rounds)?;
     let table = table::markdown(&comparison);
-    print!("{table}");
+    let printed = say(table.trim_end());
     if let Some(name) = save {
         fs::write(name.with_extension("md"), table)?;
         fs::write(name.with_extension("svg"), plot::svg(&comparison))?;
     }
-    Ok(())
+    printed
 }
 
 fn suites_named(name: &str) -> Result<&'static [Suite]> {
@@ -116,8 +118,13 @@ fn median(values: &[f64]) -> f64 {
     sorted[sorted.len() / 2]
 }
 
-fn report(name: &str, figure: f64) {
-    println!("  {name:44} {figure:.3}");
+/// Prints a line. Unlike `println!`, it does not panic when the reader has left.
+fn say(line: impl Display) -> Result<()> {
+    Ok(writeln!(io::stdout(), "{line}")?)
+}
+
+fn report(name: &str, figure: f64) -> Result<()> {
+    say(format!("  {name:44} {figure:.3}"))
 }
 
 /// The microseconds that `body` takes.
@@ -128,6 +135,5 @@ fn time(body: impl FnOnce() -> Result<()>) -> Result<f64> {
 
 /// Reports the median of a trial's microseconds.
 fn measure(name: &str, runs: usize, mut trial: impl FnMut() -> Result<f64>) -> Result<()> {
-    report(name, median(&(0..runs).map(|_| trial()).collect::<Result<Vec<_>>>()?));
-    Ok(())
+    report(name, median(&(0..runs).map(|_| trial()).collect::<Result<Vec<_>>>()?))
 }

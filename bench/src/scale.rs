@@ -13,10 +13,10 @@ pub fn run(device: &Device) -> Result<()> {
     let mut took = 0.0;
     for (millions, total) in [(1, 1), (9, 10)] {
         took += time(|| counter.launch_many(millions * MILLION))?;
-        report(&format!("peak memory after {total} million launches, MiB"), peak_memory()?);
+        report(&format!("peak memory after {total} million launches, MiB"), peak_memory()?)?;
     }
     took += time(|| device.finish())?;
-    report("each of those launches", took / (10 * MILLION) as f64);
+    report("each of those launches", took / (10 * MILLION) as f64)?;
     for count in [10_000, 100_000] {
         measure(&format!("each of {count} behind a gate"), 7, || {
             let gate = device.gate()?;
