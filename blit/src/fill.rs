@@ -22,7 +22,7 @@ pub(crate) struct Fill {
 
 impl Fill {
     pub fn new(mover: &Arc<Mover>, region: Region, area: Area, pattern: &[u8]) -> Self {
-        let pattern = array::from_fn(|index| pattern[index & (pattern.len() - 1)]);
+        let pattern = repeated(pattern);
         Self { mover: mover.clone(), region, area: area.after(0), pattern, plan: (Plan::Direct, "") }
     }
 }
@@ -56,13 +56,25 @@ impl Work for Fill {
 
     fn run(&mut self) -> Result<()> {
         let Some(host) = self.region.host else { return Ok(()) };
+        let fill = filler(&self.pattern);
         for row in self.area.after(host).rows() {
             // SAFETY: as above; the command's dependencies have ended, so the row is its own.
-            let bytes = unsafe { slice::from_raw_parts_mut(row.start as *mut u8, row.len()) };
-            for chunk in bytes.chunks_mut(size_of::<Pattern>()) {
-                chunk.copy_from_slice(&self.pattern[..chunk.len()]);
-            }
+            fill(unsafe { slice::from_raw_parts_mut(row.start as *mut u8, row.len()) });
         }
         Ok(())
     }
+}
+
+/// What fills bytes on the host with a pattern, whose size is a power of two up to 128.
+pub fn filler(pattern: &[u8]) -> impl Fn(&mut [u8]) + use<> {
+    let pattern = repeated(pattern);
+    move |bytes| {
+        for chunk in bytes.chunks_mut(pattern.len()) {
+            chunk.copy_from_slice(&pattern[..chunk.len()]);
+        }
+    }
+}
+
+fn repeated(pattern: &[u8]) -> Pattern {
+    array::from_fn(|index| pattern[index & (pattern.len() - 1)])
 }

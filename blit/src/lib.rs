@@ -26,8 +26,8 @@ mod store;
 mod tuning;
 
 pub use channel::Channel;
+pub use fill::filler;
 pub use mover::Mover;
-
 pub use rect::{Area, Rect, Side};
 pub use region::Region;
 pub use residency::{Access, Intent, migrating};

@@ -83,7 +83,6 @@ impl Device {
         let submission = match written {
             Ok(()) => Submission::Placed,
             Err(error) if flight.packets == 0 => return Submission::Refused(command, error),
-
             Err(error) => {
                 tracing::warn!("a command was cut short: {error}");
                 event.failure.get_or_init(|| Failure::Device);

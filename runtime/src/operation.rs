@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::{ptr, slice};
 
-use ochre_blit::{Access, Area, Intent, Rect};
+use ochre_blit::{Access, Area, Intent, Rect, filler};
 use ochre_events::Work;
 use smallvec::SmallVec;
 
@@ -82,11 +82,8 @@ impl Queue {
                     channel.fill(region(to)?, area, pattern)
                 }
                 Operation::Fill(End::Host(to), area, ref pattern) => {
-                    let pattern = pattern.clone();
-                    HostCall::plain(move || {
-                        let bytes = slice::from_raw_parts_mut(to as *mut u8, area.size[0]);
-                        bytes.chunks_mut(pattern.len()).for_each(|chunk| chunk.copy_from_slice(&pattern));
-                    })
+                    let fill = filler(pattern);
+                    HostCall::plain(move || fill(slice::from_raw_parts_mut(to as *mut u8, area.size[0])))
                 }
             }
         })
