@@ -63,6 +63,11 @@ class TraceTest(InstallTest):
         self.assertEqual([e["name"] for e in slices if e["cat"] == "call"][-1], "clEnqueueReadBuffer")
         self.assertIn("SIGKILL", summary)
 
+    def test_a_limit_on_file_sizes_cuts_the_trace_short_and_spares_the_program(self) -> None:
+        limited = "sh", "-c", "ulimit -f 100 && exec ./traced finish"
+        summary = self.call(self.ochre, "trace", "--", *limited, OCHRE_DEVICES="cpu")
+        self.assertRegex(summary, r"^\s*The trace of process \d+ is cut short")
+
     def test_a_forked_child_has_tracks_of_its_own(self) -> None:
         self.assertEqual(
             list(Counter(e["pid"] for e in self.launches(self.trace("fork")[1])).values()), [50, 50]

@@ -10,6 +10,7 @@ use std::path::PathBuf;
 use std::sync::atomic::{AtomicU8, Ordering};
 use std::{io, iter, ptr, slice};
 
+use rustix::process::{Resource, getrlimit};
 use serde::{Deserialize, Serialize};
 
 const CHUNK: usize = 1 << 20;
@@ -79,6 +80,11 @@ impl Writer {
     /// The file is open only for a moment, since the program may close what it does not know.
     fn grow(&mut self) -> io::Result<()> {
         let file = OpenOptions::new().read(true).write(true).create_new(self.chunks == 0).open(&self.path)?;
+        // Growing past this limit would raise SIGXFSZ, which ends the program.
+        if getrlimit(Resource::Fsize).current.is_some_and(|limit| ((self.chunks + 1) * CHUNK) as u64 > limit)
+        {
+            return Err(io::ErrorKind::FileTooLarge.into());
+        }
         let (access, offset) = (libc::PROT_READ | libc::PROT_WRITE, (self.chunks * CHUNK) as libc::off_t);
         // SAFETY: the new mapping has space on the disk, so it cannot fault. The old one is not used again.
         unsafe {

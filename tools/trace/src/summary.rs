@@ -25,7 +25,7 @@ struct Total {
 /// Writes the summary of these processes.
 pub fn write_summary(processes: &[Process], mut out: impl Write) -> io::Result<()> {
     let spans = || processes.iter().flat_map(|process| process.spans.iter().map(move |span| (process, span)));
-    if spans().next().is_none() {
+    if spans().next().is_none() && !processes.iter().any(|process| process.cut_short) {
         return writeln!(out, "The program made no OpenCL call that reached Ochre.");
     }
     let mut tables =
@@ -59,7 +59,11 @@ pub fn write_summary(processes: &[Process], mut out: impl Write) -> io::Result<(
         writeln!(out, "Thread {} was in {} at the end.", span.begin.thread, process.text(span.begin.name))?;
     }
     for process in processes.iter().filter(|process| process.cut_short) {
-        writeln!(out, "The trace of process {} is cut short: TMPDIR had no room for it.", process.id)?;
+        writeln!(
+            out,
+            "The trace of process {} is cut short: TMPDIR or `ulimit -f` left no room for it.",
+            process.id
+        )?;
     }
     Ok(())
 }

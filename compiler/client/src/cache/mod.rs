@@ -12,6 +12,8 @@ use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
+use rustix::process::{Resource, geteuid, getrlimit};
+
 use crate::limits::MESSAGE_SIZE;
 use crate::protocol::{Dependency, Response};
 
@@ -123,7 +125,7 @@ impl Cache {
 
     fn write_draft(&self, key: u128, bytes: &[u8]) -> io::Result<PathBuf> {
         // A write past this limit would raise SIGXFSZ, which ends the application.
-        if bytes.len() as u64 > file_size_limit() {
+        if getrlimit(Resource::Fsize).current.is_some_and(|limit| bytes.len() as u64 > limit) {
             return Err(ErrorKind::FileTooLarge.into());
         }
         let shard = self.shard(key);
@@ -201,21 +203,13 @@ fn is_ours(name: &[u8]) -> bool {
 /// Entries hold code that will run, so only their user may be able to write them.
 fn require_private(path: &Path, metadata: &Metadata) -> io::Result<()> {
     let refuse = |why| Err(io::Error::new(ErrorKind::PermissionDenied, format!("{} {why}", path.display())));
-    // SAFETY: `geteuid` has no preconditions.
-    if metadata.uid() != unsafe { libc::geteuid() } {
+    if metadata.uid() != geteuid().as_raw() {
         refuse("belongs to another user; set OCHRE_CACHE_DIR to a folder of your own")
     } else if metadata.mode() & 0o022 != 0 {
         refuse("can be written by other users; `chmod go-w` makes it private")
     } else {
         Ok(())
     }
-}
-
-fn file_size_limit() -> u64 {
-    let mut limit = libc::rlimit { rlim_cur: libc::RLIM_INFINITY, rlim_max: libc::RLIM_INFINITY };
-    // SAFETY: the call writes one `rlimit`.
-    unsafe { libc::getrlimit(libc::RLIMIT_FSIZE, &mut limit) };
-    limit.rlim_cur
 }
 
 #[cfg(test)]
