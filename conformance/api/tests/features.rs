@@ -195,7 +195,7 @@ fn variables_last_between_launches_and_belong_to_one_program() {
     let [first, second] = [(); 2].map(|()| program(&rig, source));
     assert!(rig.build_info(&first, CL_PROGRAM_BUILD_GLOBAL_VARIABLE_TOTAL_SIZE).get::<usize>() > 8000);
     assert_eq!(rig.result(&first), 1026);
-    let visit = new!(clCreateKernel(*first, c"visit".as_ptr()), clReleaseKernel);
+    let visit = kernel_named(&first, "visit");
     rig.run(&visit, &[1], &[largest_group()], &[largest_group()]);
     assert_eq!(rig.result(&first), 10000 * largest_group() as i32 + 2117);
     assert_eq!(rig.result(&second), 1026);

@@ -6,16 +6,13 @@ use bytemuck::cast_slice;
 
 use crate::support::*;
 
-const CL_DEPTH: cl_channel_order = 0x10bd;
-const CL_SRGBA: cl_channel_order = 0x10c1;
-
 /// Two sets of vector lanes, and some pixels that are left over.
 const WIDTH: usize = 37;
 
 type Format = (cl_channel_order, cl_channel_type);
 
 fn image<T>(rig: &Rig, kind: cl_mem_object_type, size: [usize; 3], (order, of): Format, data: &[T]) -> Owned {
-    let access = if order == CL_SRGBA { CL_MEM_READ_ONLY } else { CL_MEM_READ_WRITE };
+    let access = if order == CL_sRGBA { CL_MEM_READ_ONLY } else { CL_MEM_READ_WRITE };
     rig.image(access, format(order, of), description(kind, size), data)
 }
 
@@ -123,7 +120,7 @@ fn every_byte_reads_as_its_quotient_or_on_the_srgb_curve() {
         rig.run(kernel.set(1, *from), &[[0_f32; 4]; 256], &[256], &[])
     };
     let [plain, curved, signed] =
-        [(CL_RGBA, CL_UNORM_INT8), (CL_SRGBA, CL_UNORM_INT8), (CL_RGBA, CL_SNORM_INT8)].map(read);
+        [(CL_RGBA, CL_UNORM_INT8), (CL_sRGBA, CL_UNORM_INT8), (CL_RGBA, CL_SNORM_INT8)].map(read);
     for byte in 0..256 {
         let c = byte as f32 / 255.0;
         let linear = if c <= 0.04045 { c / 12.92 } else { ((c + 0.055) / 1.055).powf(2.4) };
@@ -345,11 +342,7 @@ fn images_and_samplers_pass_between_linked_programs() {
         ok!(clCompileProgram(*program, 0, null(), options.as_ptr(), 0, null(), null(), None, null_mut()));
         program
     });
-    let inputs = [*objects[0], *objects[1]];
-    let program = new!(
-        clLinkProgram(*rig.context, 0, null(), null(), 2, inputs.as_ptr(), None, null_mut()),
-        clReleaseProgram
-    );
+    let program = linked(&rig, &[*objects[0], *objects[1]], c"");
     let [even, odd] = [[2_f32, 4.0], [20.0, 40.0]].map(|data| row(&rig, 2, (CL_R, CL_FLOAT), &data));
     let found = rig.run(kernel_of(&program).set(1, *even).set(2, *odd), &[0_f32; 18], &[18], &[]);
     assert_eq!(found, cast_slice::<_, f32>(&[[5_f32, 34.0]; 9]));
@@ -369,10 +362,7 @@ fn a_kernel_takes_128_images() {
 
 #[test]
 fn an_image_follows_its_kernels_from_device_to_device() {
-    if devices().len() < 2 {
-        return skip("there is only one device");
-    }
-    let rig = Rig::with(&devices());
+    let Some((rig, queues)) = all_devices() else { return };
     let kernel = rig.kernel(
         "kernel void k(image2d_t from, write_only image2d_t to) {
             int2 at = (int2)(get_global_id(0), 0);
@@ -380,8 +370,6 @@ fn an_image_follows_its_kernels_from_device_to_device() {
         }",
     );
     let images = [3_u8, 0].map(|byte| rig.image(0, RGBA8, flat(WIDTH, 1), &[[byte; 4]; WIDTH]));
-    let queue = |device| new!(clCreateCommandQueue(*rig.context, device, 0), clReleaseCommandQueue);
-    let queues: Vec<_> = devices().into_iter().map(queue).collect();
     for (turn, queue) in (0..4).zip(queues.iter().cycle()) {
         launch_after(queue, kernel.set(0, *images[turn % 2]).set(1, *images[1 - turn % 2]), WIDTH, &[])
             .wait();

@@ -40,7 +40,7 @@ fn it_needs_only_the_c_library() {
 
 #[test]
 fn building_a_kernel_loads_no_compiler_into_the_process() {
-    in_new_process(&[("OCHRE_DEVICES", "cpu"), ("OCHRE_TEST_DEVICE", "0"), ("OCHRE_CACHE", "0")], || {
+    in_new_process(&[ON_THE_CPU, &[("OCHRE_CACHE", "0")]].concat(), || {
         let rig = Rig::new();
         assert_eq!(rig.run(rig.kernel(ADD).set(1, 2), &[1], &[1], &[]), [3]);
         let mapped = std::fs::read_to_string("/proc/self/maps").unwrap();

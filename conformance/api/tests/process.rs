@@ -5,6 +5,7 @@ mod faults;
 mod footprint;
 mod lifetime;
 mod soak;
+mod system;
 mod witness;
 
 use std::fs;

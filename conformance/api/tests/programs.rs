@@ -13,33 +13,6 @@ fn state(rig: &Rig, program: &Owned) -> (cl_build_status, cl_program_binary_type
     )
 }
 
-fn binary_of(program: &Owned) -> Vec<u8> {
-    let mut bytes = vec![0; ask!(clGetProgramInfo(**program, CL_PROGRAM_BINARY_SIZES)).get()];
-    ok!(clGetProgramInfo(**program, CL_PROGRAM_BINARIES, 8, output(&mut [bytes.as_mut_ptr()]), null_mut()));
-    bytes
-}
-
-fn from_binary(rig: &Rig, bytes: &[u8]) -> Owned {
-    new!(
-        clCreateProgramWithBinary(*rig.context, 1, &rig.device, &bytes.len(), &bytes.as_ptr(), null_mut()),
-        clReleaseProgram
-    )
-}
-
-fn compiled(rig: &Rig, text: &str) -> Owned {
-    let program = rig.source(text);
-    ok!(clCompileProgram(*program, 0, null(), null(), 0, null(), null(), None, null_mut()));
-    program
-}
-
-fn linked(rig: &Rig, inputs: &[cl_program], options: &CStr) -> Owned {
-    let (count, options) = (inputs.len() as _, options.as_ptr());
-    new!(
-        clLinkProgram(*rig.context, 0, null(), options, count, inputs.as_ptr(), None, null_mut()),
-        clReleaseProgram
-    )
-}
-
 #[test]
 fn source_is_joined_from_parts_of_any_length() {
     let rig = Rig::new();

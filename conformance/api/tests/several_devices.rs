@@ -2,20 +2,6 @@
 
 use crate::support::*;
 
-/// A context of all devices with a queue on each, if there are several.
-fn all_devices() -> Option<(Rig, Vec<Owned>)> {
-    if devices().len() < 2 {
-        skip("there is only one device");
-        return None;
-    }
-    let rig = Rig::with(&devices());
-    let queues = devices()
-        .into_iter()
-        .map(|device| new!(clCreateCommandQueue(*rig.context, device, 0), clReleaseCommandQueue));
-    let queues = queues.collect();
-    Some((rig, queues))
-}
-
 #[test]
 fn a_buffer_follows_its_commands_from_device_to_device() {
     let Some((rig, queues)) = all_devices() else { return };

@@ -2,55 +2,26 @@
 //! limits, so these tests use the CPU.
 
 use std::ffi::{CString, c_void};
-use std::fs::{self, File};
+use std::fs::File;
 use std::{iter, thread};
 
 use super::compute;
-use super::lifetime::in_fork;
+use super::system::{Limit, in_fork};
 use super::witness::Witness;
 use crate::support::*;
 
 const MIB: usize = 1 << 20;
 
 /// With one arena, no thread has memory put by. A failed test would find none for its backtrace.
-const ON_THE_CPU: &[(&str, &str)] = &[
-    ("OCHRE_DEVICES", "cpu"),
-    ("OCHRE_TEST_DEVICE", "0"),
-    ("MALLOC_ARENA_MAX", "1"),
-    ("RUST_BACKTRACE", "0"),
-];
-
-/// A lowered limit, which is raised again when this is dropped.
-pub struct Limit(libc::__rlimit_resource_t, libc::rlimit);
-
-impl Limit {
-    fn new(resource: libc::__rlimit_resource_t, most: usize) -> Self {
-        let mut usual = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
-        assert_eq!(call!(libc::getrlimit(resource, &mut usual)), 0);
-        assert_eq!(call!(libc::setrlimit(resource, &libc::rlimit { rlim_cur: most as _, ..usual })), 0);
-        Self(resource, usual)
-    }
-
-    /// Lets the process map only this many more bytes.
-    pub fn room(bytes: usize) -> Self {
-        let sizes = fs::read_to_string("/proc/self/statm").unwrap();
-        let pages: usize = sizes.split(' ').next().unwrap().parse().unwrap();
-        Self::new(libc::RLIMIT_AS, pages * 4096 + bytes)
-    }
-}
-
-impl Drop for Limit {
-    fn drop(&mut self) {
-        call!(libc::setrlimit(self.0, &self.1));
-    }
-}
+const FRUGAL: &[(&str, &str)] =
+    &[ON_THE_CPU[0], ON_THE_CPU[1], ("MALLOC_ARENA_MAX", "1"), ("RUST_BACKTRACE", "0")];
 
 extern "C" fn nothing(_: *mut c_void) {}
 
 #[test]
 fn each_large_request_is_refused_and_works_once_there_is_room() {
     const LARGE: usize = 80 * MIB;
-    in_new_process(ON_THE_CPU, || {
+    in_new_process(FRUGAL, || {
         let (rig, witness) = Witness::rig(&devices());
         let (context, queue, small) = (*rig.context, *rig.queue, rig.source(ADD));
         let text = CString::new(vec![b' '; LARGE]).unwrap();
@@ -89,7 +60,7 @@ fn each_large_request_is_refused_and_works_once_there_is_room() {
 
 #[test]
 fn commands_pile_up_until_one_is_refused_and_all_the_others_run() {
-    in_new_process(ON_THE_CPU, || {
+    in_new_process(FRUGAL, || {
         let (rig, words) = (Rig::new(), Vec::from_iter(1..=1_u32 << 18));
         let (queue, buffer, gate) = (*rig.queue, rig.buffer(&vec![0_u32; words.len()]), rig.gate());
         let write = |index: usize| {
@@ -139,8 +110,7 @@ fn attempt_everything(device: cl_device_id) -> Result<u32, cl_int> {
 #[test]
 fn wherever_memory_ends_a_program_gets_its_result_or_an_error() {
     let cache = tempfile::tempdir().unwrap();
-    let variables =
-        [ON_THE_CPU, &[("OCHRE_CACHE_DIR", cache.path().to_str().unwrap()), ("OCHRE_CACHE", "1")]];
+    let variables = [FRUGAL, &[("OCHRE_CACHE_DIR", cache.path().to_str().unwrap()), ("OCHRE_CACHE", "1")]];
     let printed = in_new_process(&variables.concat(), || {
         let cpu = device();
         // The compiler would not start under these limits, so this puts the kernel in the cache.
@@ -169,7 +139,7 @@ fn wherever_memory_ends_a_program_gets_its_result_or_an_error() {
 #[test]
 fn a_kernel_that_finds_no_stack_fails_the_next_wait_and_keeps_nothing() {
     const DEEP: &str = "kernel void k(global int *p) { volatile int a[1 << 24]; a[*p] = 5; *p = a[*p]; }";
-    in_new_process(ON_THE_CPU, || {
+    in_new_process(FRUGAL, || {
         let ((rig, witness), calls) = (Witness::rig(&devices()), Calls::new());
         let (kernel, buffer, mut word) = (rig.kernel(DEEP), rig.buffer(&[1]), [0]);
         ok!(clSetMemObjectDestructorCallback(*buffer, Some(record_handle), calls.data()));
@@ -204,7 +174,7 @@ fn a_kernel_that_finds_no_stack_fails_the_next_wait_and_keeps_nothing() {
 
 #[test]
 fn printed_text_that_would_not_fit_is_cut() {
-    let printed = in_new_process(&[ON_THE_CPU, &[("OCHRE_LOG", "warn")]].concat(), || {
+    let printed = in_new_process(&[FRUGAL, &[("OCHRE_LOG", "warn")]].concat(), || {
         let rig = Rig::new();
         let kernel = rig.kernel(r#"kernel void k() { printf("%4095d\n", 7); }"#);
         let _limit = Limit::room(32 * MIB);
@@ -221,7 +191,7 @@ fn a_context_needs_its_first_threads_and_works_without_more() {
         // SAFETY: the block holds one pointer.
         Calls::record(unsafe { *calls.cast() }, CL_COMPLETE);
     }
-    let printed = in_new_process(&[ON_THE_CPU, &[("OCHRE_LOG", "error")]].concat(), || {
+    let printed = in_new_process(&[FRUGAL, &[("OCHRE_LOG", "error")]].concat(), || {
         // A thread's stack takes 8 MiB.
         let (cpu, limit) = (device(), Limit::room(6 * MIB));
         creates!(CL_OUT_OF_HOST_MEMORY, clCreateContext(null(), 1, &cpu, None, null_mut()));
@@ -247,7 +217,7 @@ fn a_context_needs_its_first_threads_and_works_without_more() {
 
 #[test]
 fn only_builds_need_descriptors_and_they_say_so() {
-    in_new_process(&[ON_THE_CPU, &[("OCHRE_CACHE", "0")]].concat(), || {
+    in_new_process(&[FRUGAL, &[("OCHRE_CACHE", "0")]].concat(), || {
         platform();
         let _limit = Limit::new(libc::RLIMIT_NOFILE, 64);
         let take_all = || Vec::from_iter(iter::from_fn(|| File::open("/dev/null").ok()));

@@ -3,7 +3,7 @@
 use std::{ptr, slice};
 
 use super::compute;
-use super::exhaustion::Limit;
+use super::system::Limit;
 use super::witness::Witness;
 use crate::support::*;
 

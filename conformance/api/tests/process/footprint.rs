@@ -4,18 +4,13 @@ use std::time::Duration;
 use std::{fs, thread};
 
 use super::compute;
+use super::system::resident_kib;
 use crate::support::*;
-
-const ON_THE_CPU: &[(&str, &str)] = &[("OCHRE_DEVICES", "cpu")];
 
 /// One file of each thread.
 fn of_threads(name: &str) -> Vec<String> {
     let tasks = fs::read_dir("/proc/self/task").unwrap();
     tasks.filter_map(|task| fs::read_to_string(task.unwrap().path().join(name)).ok()).collect()
-}
-
-fn resident_kib() -> usize {
-    4 * fs::read_to_string("/proc/self/statm").unwrap().split(' ').nth(1).unwrap().parse::<usize>().unwrap()
 }
 
 #[test]

@@ -6,24 +6,8 @@ use std::sync::{Barrier, Mutex};
 use std::{panic, process, slice, thread};
 
 use super::compute;
+use super::system::in_fork;
 use crate::support::*;
-
-/// Runs `body` in a forked child, which then exits as a C program does.
-pub fn in_fork(body: impl FnOnce()) {
-    let mut status = -1;
-    // SAFETY: the child ends here, and the process's other threads hold no lock that it needs.
-    unsafe {
-        match libc::fork() {
-            0 => {
-                // The watchdog's thread stays behind.
-                libc::alarm(number("OCHRE_TEST_TIMEOUT").unwrap_or(300) as u32);
-                libc::exit(panic::catch_unwind(panic::AssertUnwindSafe(body)).is_err().into())
-            }
-            child => libc::waitpid(child, &mut status, 0),
-        };
-    }
-    assert_eq!(status, 0, "the forked child failed");
-}
 
 #[test]
 fn a_forked_child_has_the_cpu_but_none_of_its_parents_objects() {

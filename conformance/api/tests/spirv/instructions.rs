@@ -23,12 +23,10 @@ fn kernels_give_the_same_from_spirv_as_from_source() {
         assert_eq!(wrong.map(|at| (at / 16, at % 16, found[at], expected[at])), None, "in {name}");
     }
 
-    let format =
-        || cl_image_format { image_channel_order: CL_RGBA, image_channel_data_type: CL_UNSIGNED_INT8 };
     let border =
         new!(clCreateSampler(*rig.context, CL_FALSE, CL_ADDRESS_CLAMP, CL_FILTER_NEAREST), clReleaseSampler);
     let [expected, found] = programs.each_ref().map(|program| {
-        let [from, to] = [1, 2].map(|seed| rig.image(0, format(), flat(8, 8), &noise(256, seed)));
+        let [from, to] = [1, 2].map(|seed| rig.image(0, RGBA8, flat(8, 8), &noise(256, seed)));
         let kernel = kernel_named(program, "images");
         let words =
             rig.run(kernel.set(1, *from).set(2, *to).set(3, *border), &[0_u32; 16 * 64], &[64], &[32]);

@@ -22,8 +22,3 @@ fn built(rig: &Rig, module: &[u8]) -> Owned {
     assert_eq!(rig.build_info(&program, CL_PROGRAM_BUILD_LOG).text(), "");
     program
 }
-
-fn kernel_named(program: &Owned, name: &str) -> Owned {
-    let name = std::ffi::CString::new(name).unwrap();
-    new!(clCreateKernel(**program, name.as_ptr()), clReleaseKernel)
-}

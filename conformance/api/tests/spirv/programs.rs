@@ -50,12 +50,7 @@ fn a_program_gives_back_its_module_and_a_binary() {
     assert_eq!(ask!(clGetProgramInfo(*program, CL_PROGRAM_SOURCE)).text(), "");
     assert_eq!(ask!(clGetProgramInfo(*rig.source(ADD), CL_PROGRAM_IL)).0, []);
 
-    let mut binary = vec![0_u8; ask!(clGetProgramInfo(*program, CL_PROGRAM_BINARY_SIZES)).get()];
-    ok!(clGetProgramInfo(*program, CL_PROGRAM_BINARIES, 8, output(&mut [binary.as_mut_ptr()]), null_mut()));
-    let again = new!(
-        clCreateProgramWithBinary(*rig.context, 1, &rig.device, &binary.len(), &binary.as_ptr(), null_mut()),
-        clReleaseProgram
-    );
+    let again = from_binary(&rig, &binary_of(&program));
     assert_eq!(rig.run(&kernel_of(&rig.build(again, "")), &[0; 5], &[1], &[1]), [8, -56, 2, 5, 5]);
 }
 
@@ -107,11 +102,7 @@ fn spirv_links_with_opencl_c() {
         ok!(clCompileProgram(**program, 0, null(), options, headers, null(), null(), None, null_mut()));
     }
     for inputs in [[*source, *module], [*module, *source]] {
-        let linked = new!(
-            clLinkProgram(*rig.context, 0, null(), null(), 2, inputs.as_ptr(), None, null_mut()),
-            clReleaseProgram
-        );
-        assert_eq!(rig.result(&linked), 2042);
+        assert_eq!(rig.result(&linked(&rig, &inputs, c"")), 2042);
     }
 }
 
@@ -144,7 +135,7 @@ fn a_kernel_takes_each_kind_of_argument_and_prints() {
     let printed = in_new_process(&[], || {
         let rig = Rig::new();
         let kernel = kernel_named(&built(&rig, module!("interface")), "another.name-1");
-        let format = cl_image_format { image_channel_order: CL_RGBA, image_channel_data_type: CL_UNORM_INT8 };
+        let format = format(CL_RGBA, CL_UNORM_INT8);
         let (number, image) = (rig.buffer(&[1000]), rig.image(0, format, flat(1, 1), &[0_u32]));
         let sampler = new!(
             clCreateSampler(*rig.context, CL_FALSE, CL_ADDRESS_NONE, CL_FILTER_NEAREST),

@@ -59,6 +59,9 @@ pub fn watchdog() -> Sender<()> {
     alive
 }
 
+/// Variables with which a new process tests the CPU, whatever device was chosen.
+pub const ON_THE_CPU: &[(&str, &str)] = &[("OCHRE_DEVICES", "cpu"), ("OCHRE_TEST_DEVICE", "0")];
+
 /// What a child process printed.
 pub struct Printed {
     pub out: String,

@@ -4,6 +4,7 @@
 mod calls;
 mod host;
 mod image;
+mod program;
 mod rig;
 mod version3;
 
@@ -13,5 +14,6 @@ pub use calls::*;
 pub use cl_sys::*;
 pub use host::*;
 pub use image::*;
+pub use program::*;
 pub use rig::*;
 pub use version3::*;

@@ -72,6 +72,11 @@ impl Rig {
         new!(clCreateCommandQueue(*self.context, self.device, properties), clReleaseCommandQueue)
     }
 
+    /// An in-order queue on one of the context's devices.
+    pub fn queue_on(&self, device: cl_device_id) -> Owned {
+        new!(clCreateCommandQueue(*self.context, device, 0), clReleaseCommandQueue)
+    }
+
     pub fn gate(&self) -> Owned {
         new!(clCreateUserEvent(*self.context), clReleaseEvent)
     }
@@ -147,8 +152,15 @@ impl Rig {
     }
 }
 
-pub fn kernel_of(program: &Owned) -> Owned {
-    new!(clCreateKernel(**program, c"k".as_ptr()), clReleaseKernel)
+/// A context of all devices with a queue on each, if there are several.
+pub fn all_devices() -> Option<(Rig, Vec<Owned>)> {
+    if devices().len() < 2 {
+        skip("there is only one device");
+        return None;
+    }
+    let rig = Rig::with(&devices());
+    let queues = devices().into_iter().map(|device| rig.queue_on(device)).collect();
+    Some((rig, queues))
 }
 
 pub fn sub_buffer(parent: &Owned, flags: cl_mem_flags, origin: usize, size: usize) -> Owned {

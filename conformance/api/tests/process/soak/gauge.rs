@@ -2,6 +2,8 @@
 
 use std::{fmt, fs};
 
+use crate::process::system::resident_kib;
+
 /// Each measure, and by how much a pool that is still filling may raise it.
 const MEASURES: [(&str, usize); 5] = [
     ("KiB resident", 16 << 10),
@@ -18,10 +20,9 @@ impl Sample {
         // Free pages that the C library keeps are nobody's leak.
         call!(libc::malloc_trim(0));
         let heap = call!(libc::mallinfo2());
-        let sizes = fs::read_to_string("/proc/self/statm").unwrap();
         let entries = |folder| fs::read_dir(folder).unwrap().count();
         Self([
-            4 * sizes.split(' ').nth(1).unwrap().parse::<usize>().unwrap(),
+            resident_kib(),
             (heap.uordblks + heap.hblkhd) >> 10,
             fs::read_to_string("/proc/self/maps").unwrap().lines().count(),
             entries("/proc/self/task"),

@@ -1,6 +1,6 @@
 //! The soak's tasks. Each checks its results, and has released its objects when it returns.
 
-use std::ffi::{CString, c_void};
+use std::ffi::c_void;
 use std::slice;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::mpsc::{self, Sender};
@@ -63,8 +63,7 @@ impl<'a> Worker<'a> {
     }
 
     fn kernel(&self, name: &str) -> Owned {
-        let name = CString::new(name).unwrap();
-        new!(clCreateKernel(*self.bench.program, name.as_ptr()), clReleaseKernel)
+        kernel_named(&self.bench.program, name)
     }
 
     /// A queue on any of the context's devices.
