@@ -1,37 +1,19 @@
 //! Builds through the client crate and the real `ochre-cc` process.
 
 use std::fs;
-use std::path::Path;
 use std::sync::LazyLock;
 
 use ochre_abi::{ArgKind, Target};
 use ochre_compiler::protocol::Input;
-use ochre_compiler::{Binary, BinaryKind, Compiler, Config, Error, Form, Header, Output};
+use ochre_compiler::{Binary, BinaryKind, Compiler, Error, Form, Header, Output};
 
+use crate::client::{STORE, compiler, stored};
 use crate::launch::{Argument, Program, Range, buffer, value};
-
-const STORE: &str = "kernel void k(global int *out) { *out = VALUE; }";
 
 static COMPILER: LazyLock<Compiler> = LazyLock::new(|| compiler(None));
 
-fn compiler(cache: Option<&Path>) -> Compiler {
-    let search_dir = Path::new(env!("CARGO_BIN_EXE_ochre-cc")).parent().unwrap().into();
-    Compiler::new(Config { cache_dir: cache.map(Into::into), search_dir })
-}
-
 fn build(source: &str, options: &str) -> ochre_compiler::Result<Output> {
     COMPILER.build(source.as_bytes(), options, &Target::Host)
-}
-
-fn load(output: &Output) -> Program {
-    Program::new(output.code.as_deref().unwrap().clone())
-}
-
-/// What the kernel `k` stores.
-fn stored(output: ochre_compiler::Result<Output>) -> i32 {
-    let mut out = [0];
-    load(&output.unwrap()).run("k", Range::line(1, 1), &mut [buffer(&mut out)]);
-    out[0]
 }
 
 #[test]
@@ -217,7 +199,7 @@ fn reopen(bytes: &[u8], kernel: &str) -> Program {
     for target in [Target::Nvidia { sm: 90 }, Target::Amd { processor: "gfx1030".into() }] {
         assert_eq!(build(target).code.unwrap().kernels[0].name, kernel);
     }
-    load(&build(Target::Host))
+    Program::new(build(Target::Host).code.as_deref().unwrap().clone())
 }
 
 #[test]

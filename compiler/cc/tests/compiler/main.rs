@@ -1,6 +1,7 @@
 //! The compiler's tests. CPU code runs here; GPU code is made and inspected, but not run.
 
 mod builds;
+mod client;
 mod cpu;
 mod gpu;
 mod images;
@@ -9,4 +10,6 @@ mod lanes;
 mod launch;
 mod maths;
 mod random;
+#[path = "../../../../conformance/seeds.rs"]
+mod seeds;
 mod spirv;

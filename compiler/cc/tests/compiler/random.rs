@@ -6,6 +6,7 @@ use fastrand::Rng;
 use ochre_abi::Target;
 
 use crate::launch::{Program, Range, buffer, value};
+use crate::seeds::seeds;
 
 /// No range has more work-items, and no index is further from 0.
 const ITEMS: usize = 256;
@@ -182,9 +183,8 @@ impl Writer {
 
 #[test]
 fn random_kernels_agree_with_single_work_items() {
-    let seeds = std::env::var("OCHRE_TEST_SEEDS").map_or(24, |text| text.parse().unwrap());
     let tile = |x, y| Range { groups: [2, 2, 1], local: [x, y, 1], offset: [0; 3] };
-    for seed in 0..seeds {
+    for seed in seeds(0..24) {
         let mut writer = Writer { random: Rng::with_seed(seed), stores: 0, loops: 0 };
         let (source, target) =
             (writer.kernel(), if seed % 4 == 3 { Target::HostBaseline } else { Target::Host });

@@ -2,6 +2,9 @@
 
 mod application;
 mod cache;
+mod children;
+#[path = "../compiler/client.rs"]
+mod client;
 #[allow(dead_code, reason = "these tests run only the simplest kernels")]
 #[path = "../compiler/launch.rs"]
 mod launch;

@@ -1,36 +1,20 @@
-//! Compilers to break, and processes to break them in.
+//! Compilers to break.
 
-use std::io::{self, Write};
+use std::io::Write;
 use std::path::Path;
-use std::process::{self, Child, Command, Stdio};
+use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
-use std::{env, fs, thread};
+use std::{fs, thread};
 
 use ochre_abi::Target;
 use ochre_compiler::{Compiler, Config, Error, Output, Result};
 use tempfile::TempDir;
 
-use crate::launch::{Program, Range, buffer};
-
-pub const OCHRE_CC: &str = env!("CARGO_BIN_EXE_ochre-cc");
-
-pub const STORE: &str = "kernel void k(global int *out) { *out = VALUE; }";
-
-pub fn compiler(cache: Option<&Path>) -> Compiler {
-    let search_dir = Path::new(OCHRE_CC).parent().unwrap().into();
-    Compiler::new(Config { cache_dir: cache.map(Into::into), search_dir })
-}
+pub use crate::children::*;
+pub use crate::client::*;
 
 pub fn build(compiler: &Compiler, source: impl AsRef<[u8]>, options: &str) -> Result<Output> {
     compiler.build(source.as_ref(), options, &Target::Host)
-}
-
-/// What the kernel `k` stores.
-#[track_caller]
-pub fn stored(output: Result<Output>) -> i32 {
-    let (code, mut out) = (output.unwrap().code.unwrap(), [0]);
-    Program::new((*code).clone()).run("k", Range::line(1, 1), &mut [buffer(&mut out)]);
-    out[0]
 }
 
 /// Builds and runs a program that is this `number`'s own.
@@ -132,50 +116,4 @@ pub fn eventually(holds: impl Fn() -> bool) {
         assert!(start.elapsed() < Duration::from_secs(120), "it never came to hold");
         thread::sleep(Duration::from_millis(5));
     }
-}
-
-const FOLDER: &str = "OCHRE_TEST_FOLDER";
-
-/// If this is a process from [`start_again`], runs `body` on its folder and exits.
-pub fn as_child(body: impl FnOnce(&Path)) {
-    if let Some(folder) = env::var_os(FOLDER) {
-        // SAFETY: no pointer is passed. The signal ends a child that hangs.
-        unsafe { libc::alarm(240) };
-        body(folder.as_ref());
-        process::exit(PASSED);
-    }
-}
-
-/// The harness itself exits with 0 when no test has the name.
-const PASSED: i32 = 42;
-
-/// Starts the calling test in a new process, as the last arguments of `wrapper`.
-pub fn start_again(wrapper: &[&str], folder: &Path) -> Child {
-    let mut command = Command::new("env");
-    command.args(wrapper).arg(env::current_exe().unwrap()).args(["--exact", &test_name(), "--nocapture"]);
-    command.env(FOLDER, folder).stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap()
-}
-
-#[track_caller]
-pub fn passes(child: Child) {
-    let output = child.wait_with_output().unwrap();
-    let errors = String::from_utf8_lossy(&output.stderr);
-    assert_eq!(output.status.code(), Some(PASSED), "{}: {errors}", output.status);
-}
-
-/// Runs `body` in a process of its own, on an empty folder.
-#[track_caller]
-pub fn alone(wrapper: &[&str], body: impl FnOnce(&Path)) {
-    as_child(body);
-    let folder = tempfile::tempdir().unwrap();
-    passes(start_again(wrapper, folder.path()));
-}
-
-fn test_name() -> String {
-    thread::current().name().unwrap().into()
-}
-
-/// Says that the calling test could not run, past the harness's capture.
-pub fn skip(why: &str) {
-    io::stderr().write_all(format!("SKIPPED {}: {why}\n", test_name()).as_bytes()).unwrap();
 }

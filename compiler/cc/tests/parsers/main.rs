@@ -14,15 +14,15 @@ use std::{env, fs, panic};
 
 const CASES: usize = 2000;
 
-/// SplitMix64.
-struct Random(u64);
+struct Random(fastrand::Rng);
 
 impl Random {
+    fn new(seed: u64) -> Self {
+        Self(fastrand::Rng::with_seed(seed))
+    }
+
     fn below(&mut self, bound: usize) -> usize {
-        self.0 = self.0.wrapping_add(0x9e37_79b9_7f4a_7c15);
-        let mixed = (self.0 ^ self.0 >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
-        let mixed = (mixed ^ mixed >> 27).wrapping_mul(0x94d0_49bb_1331_11eb);
-        (mixed ^ mixed >> 31) as usize % bound.max(1)
+        self.0.usize(..bound.max(1))
     }
 
     /// Half of the places are near an end, where the headers and tables are.
@@ -51,7 +51,7 @@ impl Random {
 }
 
 fn holds_for_changed_samples(parser: &str, samples: &[Vec<u8>]) {
-    let (check, mut random, mut accepted) = (checks::named(parser), Random(6), 0);
+    let (check, mut random, mut accepted) = (checks::named(parser), Random::new(6), 0);
     for (index, sample) in samples.iter().enumerate() {
         assert!(check(sample), "sample {index} is refused");
         if let Some(seeds) = env::var_os("FUZZ_SEEDS") {

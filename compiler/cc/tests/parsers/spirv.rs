@@ -42,7 +42,7 @@ fn a_changed_module_gives_valid_ir_or_a_reason() {
     assert!(samples.iter().all(|words| translates(words)));
     // Each sample gets about the same time.
     let shares = samples.iter().flat_map(|words| vec![words; 20_000 / words.len() + 1]);
-    let (shares, mut random, mut accepted) = (shares.collect::<Vec<_>>(), Random(9), 0);
+    let (shares, mut random, mut accepted) = (shares.collect::<Vec<_>>(), Random::new(9), 0);
     for case in 0..CASES {
         let mut words = shares[random.below(shares.len())].clone();
         (0..=random.below(2)).for_each(|_| change(&mut words, &mut random));

@@ -1,12 +1,15 @@
 //! Each rule's tests must fail without the rule.
 
 use std::env;
+use std::io::{self, Write};
 use std::process::Command;
 
 #[test]
 fn each_broken_rule_is_caught() {
     if !cfg!(debug_assertions) {
-        return eprintln!("skipped: a release build has no switch to break a rule");
+        // The harness would hide what `eprintln!` writes.
+        let why = "SKIPPED each_broken_rule_is_caught: a release build has no switch to break a rule";
+        return writeln!(io::stderr(), "{why}").unwrap();
     }
     for rule in 1..=26 {
         let mut tests = Command::new(env::current_exe().unwrap());

@@ -11,6 +11,7 @@ use ochre_runtime::{
 
 use crate::program::{Action, MEMORIES, SIZE};
 use crate::rig::*;
+use crate::seeds::seeds;
 
 const OUT_OF_ORDER: QueueOptions = QueueOptions { in_order: false, profiling: false };
 

@@ -11,6 +11,8 @@ mod host_memory;
 mod program;
 mod random;
 mod rig;
+#[path = "../../../seeds.rs"]
+mod seeds;
 mod teardown;
 mod times;
 mod tools;

@@ -11,6 +11,7 @@ use ochre_runtime::{Buffer, Event, When};
 
 use crate::program::*;
 use crate::rig::*;
+use crate::seeds::seeds;
 
 const THREADS: usize = 3;
 const AT_ONCE: usize = 4;

@@ -1,6 +1,8 @@
 //! A runtime on the model, and short ways to use it.
 
-use std::ops::{Deref, DerefMut, Range};
+mod commands;
+mod host;
+
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock, mpsc};
@@ -8,14 +10,14 @@ use std::time::{Duration, Instant};
 use std::{env, slice, thread};
 
 use ochre_abi::{DeviceCode, Target};
-use ochre_agent::{Agent, Memory, os};
+use ochre_agent::Agent;
 use ochre_blit::Tuning;
 use ochre_events::{Hooks, Scheduler};
 use ochre_model::{Config, MIX_SOURCE, Machine, Sent};
-use ochre_runtime::{
-    Argument, Backing, Buffer, Context, Device, End, Entry, Event, Module, NdRange, Operation, Queue,
-    QueueOptions, Rect, Result, Stage, When,
-};
+use ochre_runtime::{Backing, Buffer, Context, Device, Event, Module, Queue, QueueOptions, Stage, When};
+
+pub use self::commands::Commands;
+pub use self::host::Host;
 
 pub const KIB: usize = 1 << 10;
 pub const NOW: When = When { after: &[], observed: true, blocking: false };
@@ -50,14 +52,6 @@ pub fn on_devices(config: Config, devices: &'static [usize], test: impl Fn(&Rig)
         let test = test.clone();
         watch(seed, move || Rig::new(config, seed, devices, &Tuning::default()).check(test));
     }
-}
-
-/// The seeds of a random test: the `usual` ones, or those of `OCHRE_TEST_SEEDS=FIRST..END`.
-pub fn seeds(usual: Range<u64>) -> Range<u64> {
-    env::var("OCHRE_TEST_SEEDS").map_or(usual, |seeds| {
-        let (first, end) = seeds.split_once("..").expect("FIRST..END");
-        first.parse().unwrap()..end.parse().unwrap()
-    })
 }
 
 /// Runs `body`, and names the seed if it fails or hangs.
@@ -157,145 +151,5 @@ impl Rig {
     /// The kinds of the packets and copies since the last call.
     pub fn sent(&self) -> Vec<Sent> {
         self.machine.take_records().into_iter().map(|record| record.sent).collect()
-    }
-}
-
-/// Application memory on pages of its own. If a test fails with work in flight, it is leaked.
-pub struct Host {
-    block: Option<os::Block>,
-    pub start: usize,
-    len: usize,
-}
-
-impl Host {
-    pub fn of(bytes: &[u8]) -> Self {
-        let block = os::Block::new(bytes.len(), os::PAGE).unwrap();
-        let mut host = Self { start: block.host() as usize, block: Some(block), len: bytes.len() };
-        host.copy_from_slice(bytes);
-        host
-    }
-
-    pub fn zeros(len: usize) -> Self {
-        Self::of(&vec![0; len])
-    }
-}
-
-impl Deref for Host {
-    type Target = [u8];
-
-    fn deref(&self) -> &[u8] {
-        // SAFETY: the block has this many bytes. Tests look only when no command touches them.
-        unsafe { slice::from_raw_parts(self.start as *const u8, self.len) }
-    }
-}
-
-impl DerefMut for Host {
-    fn deref_mut(&mut self) -> &mut [u8] {
-        // SAFETY: as above.
-        unsafe { slice::from_raw_parts_mut(self.start as *mut u8, self.len) }
-    }
-}
-
-impl Drop for Host {
-    fn drop(&mut self) {
-        std::mem::forget(self.block.take().filter(|_| thread::panicking()));
-    }
-}
-
-/// A queue, with whole-buffer forms of its commands.
-pub struct Commands {
-    queue: Arc<Queue>,
-    module: Arc<Module>,
-}
-
-impl Deref for Commands {
-    type Target = Queue;
-
-    fn deref(&self) -> &Queue {
-        &self.queue
-    }
-}
-
-impl Commands {
-    pub fn runtime(&self) -> &Arc<Queue> {
-        &self.queue
-    }
-
-    pub fn run(&self, when: When<'_>, operation: Operation) -> Result<Arc<Event>> {
-        // SAFETY: tests keep their memory until the command has ended.
-        unsafe { self.perform(when, &operation) }
-    }
-
-    pub fn fill(
-        &self,
-        when: When<'_>,
-        to: &Arc<Buffer>,
-        range: Range<usize>,
-        pattern: &[u8],
-    ) -> Result<Arc<Event>> {
-        self.run(when, Operation::fill(to, range, pattern))
-    }
-
-    pub fn put(&self, when: When<'_>, buffer: &Arc<Buffer>, from: &[u8]) -> Arc<Event> {
-        self.run(
-            when,
-            Operation::copy(End::Host(from.as_ptr() as usize), buffer, Rect::linear(0, 0, from.len())),
-        )
-        .unwrap()
-    }
-
-    pub fn get(&self, when: When<'_>, buffer: &Arc<Buffer>, to: &mut [u8]) -> Arc<Event> {
-        self.run(
-            when,
-            Operation::copy(buffer, End::Host(to.as_mut_ptr() as usize), Rect::linear(0, 0, to.len())),
-        )
-        .unwrap()
-    }
-
-    pub fn duplicate(&self, when: When<'_>, from: &Arc<Buffer>, to: &Arc<Buffer>) -> Arc<Event> {
-        self.run(when, Operation::copy(from, to, Rect::linear(0, 0, from.len()))).unwrap()
-    }
-
-    pub fn mix(&self, when: When<'_>, to: &Arc<Buffer>, from: &Arc<Buffer>, add: u8) -> Arc<Event> {
-        self.try_mix(when, to, from, add).unwrap()
-    }
-
-    pub fn try_mix(
-        &self,
-        when: When<'_>,
-        to: &Arc<Buffer>,
-        from: &Arc<Buffer>,
-        add: u8,
-    ) -> Result<Arc<Event>> {
-        self.run(when, self.mixing(to, from, add))
-    }
-
-    /// In groups of 64, so most sizes take two dispatches.
-    pub fn mixing(&self, to: &Arc<Buffer>, from: &Arc<Buffer>, add: u8) -> Operation {
-        let pointer =
-            |buffer: &Arc<Buffer>, writable| Argument::Buffer { buffer: Some(buffer.clone()), writable };
-        let arguments = [pointer(to, true), pointer(from, false), Argument::Value([add][..].into())];
-        let range =
-            NdRange { dimensions: 1, offset: [0; 3], size: [to.len() as u64, 1, 1], group: Some([64, 1, 1]) };
-        Operation::Launch(
-            Entry { module: self.module.clone(), index: 0 },
-            arguments.into_iter().collect(),
-            range,
-        )
-    }
-
-    /// Copies into host memory from a native kernel.
-    pub fn overwrite(&self, when: When<'_>, to: &mut [u8], bytes: Vec<u8>) -> Arc<Event> {
-        let to = to.as_mut_ptr() as usize;
-        // SAFETY: tests keep their memory until the command has ended.
-        let copy = move |_: &[*mut u8]| unsafe { (to as *mut u8).copy_from(bytes.as_ptr(), bytes.len()) };
-        self.call(when, &[], Box::new(copy)).unwrap()
-    }
-
-    /// A blocking read.
-    pub fn contents(&self, buffer: &Arc<Buffer>) -> Host {
-        let mut host = Host::zeros(buffer.len());
-        self.get(When { blocking: true, ..NOW }, buffer, &mut host).wait().unwrap();
-        host
     }
 }

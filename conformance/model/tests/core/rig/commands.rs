@@ -1,0 +1,108 @@
+//! Short ways to enqueue.
+
+use std::ops::{Deref, Range};
+use std::sync::Arc;
+
+use ochre_runtime::{
+    Argument, Buffer, End, Entry, Event, Module, NdRange, Operation, Queue, Rect, Result, When,
+};
+
+use super::{Host, NOW};
+
+/// A queue, with whole-buffer forms of its commands.
+pub struct Commands {
+    pub(super) queue: Arc<Queue>,
+    pub(super) module: Arc<Module>,
+}
+
+impl Deref for Commands {
+    type Target = Queue;
+
+    fn deref(&self) -> &Queue {
+        &self.queue
+    }
+}
+
+impl Commands {
+    pub fn runtime(&self) -> &Arc<Queue> {
+        &self.queue
+    }
+
+    pub fn run(&self, when: When<'_>, operation: Operation) -> Result<Arc<Event>> {
+        // SAFETY: tests keep their memory until the command has ended.
+        unsafe { self.perform(when, &operation) }
+    }
+
+    pub fn fill(
+        &self,
+        when: When<'_>,
+        to: &Arc<Buffer>,
+        range: Range<usize>,
+        pattern: &[u8],
+    ) -> Result<Arc<Event>> {
+        self.run(when, Operation::fill(to, range, pattern))
+    }
+
+    pub fn put(&self, when: When<'_>, buffer: &Arc<Buffer>, from: &[u8]) -> Arc<Event> {
+        self.run(
+            when,
+            Operation::copy(End::Host(from.as_ptr() as usize), buffer, Rect::linear(0, 0, from.len())),
+        )
+        .unwrap()
+    }
+
+    pub fn get(&self, when: When<'_>, buffer: &Arc<Buffer>, to: &mut [u8]) -> Arc<Event> {
+        self.run(
+            when,
+            Operation::copy(buffer, End::Host(to.as_mut_ptr() as usize), Rect::linear(0, 0, to.len())),
+        )
+        .unwrap()
+    }
+
+    pub fn duplicate(&self, when: When<'_>, from: &Arc<Buffer>, to: &Arc<Buffer>) -> Arc<Event> {
+        self.run(when, Operation::copy(from, to, Rect::linear(0, 0, from.len()))).unwrap()
+    }
+
+    pub fn mix(&self, when: When<'_>, to: &Arc<Buffer>, from: &Arc<Buffer>, add: u8) -> Arc<Event> {
+        self.try_mix(when, to, from, add).unwrap()
+    }
+
+    pub fn try_mix(
+        &self,
+        when: When<'_>,
+        to: &Arc<Buffer>,
+        from: &Arc<Buffer>,
+        add: u8,
+    ) -> Result<Arc<Event>> {
+        self.run(when, self.mixing(to, from, add))
+    }
+
+    /// In groups of 64, so most sizes take two dispatches.
+    pub fn mixing(&self, to: &Arc<Buffer>, from: &Arc<Buffer>, add: u8) -> Operation {
+        let pointer =
+            |buffer: &Arc<Buffer>, writable| Argument::Buffer { buffer: Some(buffer.clone()), writable };
+        let arguments = [pointer(to, true), pointer(from, false), Argument::Value([add][..].into())];
+        let range =
+            NdRange { dimensions: 1, offset: [0; 3], size: [to.len() as u64, 1, 1], group: Some([64, 1, 1]) };
+        Operation::Launch(
+            Entry { module: self.module.clone(), index: 0 },
+            arguments.into_iter().collect(),
+            range,
+        )
+    }
+
+    /// Copies into host memory from a native kernel.
+    pub fn overwrite(&self, when: When<'_>, to: &mut [u8], bytes: Vec<u8>) -> Arc<Event> {
+        let to = to.as_mut_ptr() as usize;
+        // SAFETY: tests keep their memory until the command has ended.
+        let copy = move |_: &[*mut u8]| unsafe { (to as *mut u8).copy_from(bytes.as_ptr(), bytes.len()) };
+        self.call(when, &[], Box::new(copy)).unwrap()
+    }
+
+    /// A blocking read.
+    pub fn contents(&self, buffer: &Arc<Buffer>) -> Host {
+        let mut host = Host::zeros(buffer.len());
+        self.get(When { blocking: true, ..NOW }, buffer, &mut host).wait().unwrap();
+        host
+    }
+}

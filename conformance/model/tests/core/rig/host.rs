@@ -1,0 +1,48 @@
+//! The application's memory.
+
+use std::ops::{Deref, DerefMut};
+use std::{slice, thread};
+
+use ochre_agent::{Memory, os};
+
+/// Application memory on pages of its own. If a test fails with work in flight, it is leaked.
+pub struct Host {
+    block: Option<os::Block>,
+    pub start: usize,
+    len: usize,
+}
+
+impl Host {
+    pub fn of(bytes: &[u8]) -> Self {
+        let block = os::Block::new(bytes.len(), os::PAGE).unwrap();
+        let mut host = Self { start: block.host() as usize, block: Some(block), len: bytes.len() };
+        host.copy_from_slice(bytes);
+        host
+    }
+
+    pub fn zeros(len: usize) -> Self {
+        Self::of(&vec![0; len])
+    }
+}
+
+impl Deref for Host {
+    type Target = [u8];
+
+    fn deref(&self) -> &[u8] {
+        // SAFETY: the block has this many bytes. Tests look only when no command touches them.
+        unsafe { slice::from_raw_parts(self.start as *const u8, self.len) }
+    }
+}
+
+impl DerefMut for Host {
+    fn deref_mut(&mut self) -> &mut [u8] {
+        // SAFETY: as above.
+        unsafe { slice::from_raw_parts_mut(self.start as *mut u8, self.len) }
+    }
+}
+
+impl Drop for Host {
+    fn drop(&mut self) {
+        std::mem::forget(self.block.take().filter(|_| thread::panicking()));
+    }
+}
