@@ -56,10 +56,9 @@ impl Work for Fill {
 
     fn run(&mut self) -> Result<()> {
         let Some(host) = self.region.host else { return Ok(()) };
-        let fill = filler(&self.pattern);
         for row in self.area.after(host).rows() {
             // SAFETY: as above; the command's dependencies have ended, so the row is its own.
-            fill(unsafe { slice::from_raw_parts_mut(row.start as *mut u8, row.len()) });
+            fill_bytes(unsafe { slice::from_raw_parts_mut(row.start as *mut u8, row.len()) }, &self.pattern);
         }
         Ok(())
     }
@@ -68,10 +67,12 @@ impl Work for Fill {
 /// What fills bytes on the host with a pattern, whose size is a power of two up to 128.
 pub fn filler(pattern: &[u8]) -> impl Fn(&mut [u8]) + use<> {
     let pattern = repeated(pattern);
-    move |bytes| {
-        for chunk in bytes.chunks_mut(pattern.len()) {
-            chunk.copy_from_slice(&pattern[..chunk.len()]);
-        }
+    move |bytes| fill_bytes(bytes, &pattern)
+}
+
+fn fill_bytes(bytes: &mut [u8], pattern: &Pattern) {
+    for chunk in bytes.chunks_mut(pattern.len()) {
+        chunk.copy_from_slice(&pattern[..chunk.len()]);
     }
 }
 
