@@ -107,7 +107,7 @@ fn a_buffer_moves_between_two_gpus_by_kernel_and_by_engine() {
     simulated(&[("AMD_SIM_GPUS", "gfx1030,gfx1030")], || {
         let gpus = &devices()[..2];
         let rig = Rig::with(gpus);
-        let (add, second) = (rig.kernel(ADD), rig.queue_on(gpus[1]));
+        let (add, second) = (rig.kernel(ADD), rig.queue_on(gpus[1], 0));
         for words in [1000, 1 << 20] {
             let buffer = rig.buffer(&vec![1u32; words]);
             add.set(0, *buffer).set(1, 10);

@@ -198,7 +198,8 @@ fn an_update_changes_later_launches_only_and_is_whole_or_nothing() {
 #[test]
 fn a_graph_spans_every_device_and_can_be_remapped() {
     let rig = Rig::with(&devices());
-    let queues: Vec<_> = devices().iter().chain([&rig.device]).map(|&device| rig.queue_on(device)).collect();
+    let queues: Vec<_> =
+        devices().iter().chain([&rig.device]).map(|&device| rig.queue_on(device, 0)).collect();
     let handles: Vec<_> = queues.iter().map(|queue| **queue).collect();
     let (buffer, kernel, values) = (command_buffer(&handles, 0), rig.kernel(STEP), rig.buffer(&[0_u32; 32]));
     (0..12_u32).fold(Vec::new(), |after, n| {

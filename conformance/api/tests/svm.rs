@@ -57,7 +57,7 @@ fn every_device_follows_a_pointer_that_the_host_stored() {
         ok!(clSetKernelArgSVMPointer(*kernel, 0, pointer.1));
         ok!(clSetKernelExecInfo(*kernel, CL_KERNEL_EXEC_INFO_SVM_PTRS, 8, input(&values.1)));
         for &device in &devices {
-            let queue = rig.queue_on(device);
+            let queue = rig.queue_on(device, 0);
             launch_after(&queue, &kernel, 64, &[]);
             values.mapped(&queue, CL_MAP_READ | CL_MAP_WRITE, |words| words[10] += 100);
         }

@@ -69,12 +69,12 @@ impl Rig {
     }
 
     pub fn queue_with(&self, properties: cl_command_queue_properties) -> Owned {
-        new!(clCreateCommandQueue(*self.context, self.device, properties), clReleaseCommandQueue)
+        self.queue_on(self.device, properties)
     }
 
-    /// An in-order queue on one of the context's devices.
-    pub fn queue_on(&self, device: cl_device_id) -> Owned {
-        new!(clCreateCommandQueue(*self.context, device, 0), clReleaseCommandQueue)
+    /// A queue on one of the context's devices.
+    pub fn queue_on(&self, device: cl_device_id, properties: cl_command_queue_properties) -> Owned {
+        new!(clCreateCommandQueue(*self.context, device, properties), clReleaseCommandQueue)
     }
 
     pub fn gate(&self) -> Owned {
@@ -159,7 +159,7 @@ pub fn all_devices() -> Option<(Rig, Vec<Owned>)> {
         return None;
     }
     let rig = Rig::with(&devices());
-    let queues = devices().into_iter().map(|device| rig.queue_on(device)).collect();
+    let queues = devices().into_iter().map(|device| rig.queue_on(device, 0)).collect();
     Some((rig, queues))
 }
 

@@ -70,7 +70,7 @@ impl<'a> Worker<'a> {
     fn queue(&mut self, mut properties: cl_command_queue_properties) -> Owned {
         properties |= if self.random.bool() { CL_QUEUE_PROFILING_ENABLE } else { 0 };
         let device = self.bench.devices[self.random.usize(..self.bench.devices.len())];
-        new!(clCreateCommandQueue(*self.rig.context, device as _, properties), clReleaseCommandQueue)
+        self.rig.queue_on(device as _, properties)
     }
 
     /// Up to `1 << power` words. Each order of magnitude is as likely as any other.
