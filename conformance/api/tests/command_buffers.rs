@@ -1,6 +1,7 @@
 //! Command buffers.
 
-use std::ffi::c_void;
+use std::ffi::{c_char, c_void};
+use std::sync::atomic::{AtomicPtr, Ordering};
 
 use crate::support::*;
 
@@ -244,4 +245,53 @@ fn recording_checks_its_arguments_as_an_enqueue_does() {
     ok!(clFinalizeCommandBufferKHR(*buffer));
     assert_eq!(copy(null_mut(), 8, null()), CL_INVALID_OPERATION);
     replay(&buffer, &[]).wait();
+}
+
+/// A command buffer whose state a callback asks for, and the answers.
+#[derive(Default)]
+struct Inquiry {
+    buffer: AtomicPtr<c_void>,
+    states: Calls,
+}
+
+impl Inquiry {
+    fn ask(inquiry: *mut c_void) {
+        // SAFETY: the test leaked it.
+        let inquiry = unsafe { &*inquiry.cast::<Self>() };
+        let state = ask!(clGetCommandBufferInfoKHR(inquiry.buffer.load(Ordering::SeqCst), STATE));
+        Calls::record(inquiry.states.data(), state.get::<cl_uint>());
+    }
+}
+
+#[test]
+fn callbacks_may_use_the_command_buffer_whose_call_caused_them() {
+    extern "C" fn on_error(_: *const c_char, _: *const c_void, _: usize, inquiry: *mut c_void) {
+        Inquiry::ask(inquiry);
+    }
+    extern "C" fn on_destroy(_: Handle, inquiry: *mut c_void) {
+        Inquiry::ask(inquiry);
+    }
+    // The CPU refuses to launch a kernel that has this much private memory.
+    const HUGE: &str = "kernel void k(global ulong *p) { ulong a[1ul << 40]; a[p[0]] = 1; p[1] = a[p[2]]; }";
+    in_new_process(ON_THE_CPU, || {
+        let (mut rig, inquiry): (_, &Inquiry) = (Rig::new(), Box::leak(Box::default()));
+        rig.context =
+            new!(clCreateContext(null(), 1, &rig.device, Some(on_error), input(inquiry)), clReleaseContext);
+        rig.queue = rig.queue_with(0);
+        let (kernel, first, second) = (rig.kernel(HUGE), rig.buffer(&[0_u64; 3]), rig.buffer(&[0_u64; 3]));
+        let buffer = command_buffer(&[*rig.queue], MUTABLE);
+        let (_, command) = record_launch(&buffer, null_mut(), kernel.set(0, *first), 1, &[]);
+        record_launch(&buffer, null_mut(), kernel.set(0, *second), 1, &[]);
+        let buffer = finalized(buffer);
+        inquiry.buffer.store(*buffer, Ordering::SeqCst);
+
+        refused!(CL_OUT_OF_RESOURCES, clEnqueueCommandBufferKHR(0, null(), *buffer));
+        assert_eq!(inquiry.states.awaited(1), [1]);
+
+        ok!(clSetMemObjectDestructorCallback(*first, Some(on_destroy), input(inquiry)));
+        drop(first);
+        let replacement = Change(0, size_of::<Handle>(), input(&*second));
+        assert_eq!(update(&buffer, command, &[replacement], null()), CL_SUCCESS);
+        assert_eq!(inquiry.states.awaited(2), [1, 1]);
+    });
 }

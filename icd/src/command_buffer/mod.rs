@@ -178,8 +178,9 @@ unsafe extern "C" fn enqueue(
             "the command buffer is not finalized, or lacks a kernel argument"
         );
         let runtime: SmallVec<[_; 2]> = queues.iter().map(|queue| &*queue.runtime).collect();
+        // The closure takes the lock with it, so the lock is free when `pfn_notify` hears of an error.
         // SAFETY: the application keeps the memory that it recorded for as long as it enqueues the commands.
-        order.submit(&queues[0], CL_COMMAND_COMMAND_BUFFER_KHR, |when| unsafe {
+        order.submit(&queues[0], CL_COMMAND_COMMAND_BUFFER_KHR, move |when| unsafe {
             contents.graph.launch(&runtime, when)
         })
     })

@@ -208,6 +208,8 @@ pub unsafe extern "C" fn update(
         unsafe { (List::new("config_types", count, kinds), List::new("configs", count, configs)) };
     entry("clUpdateMutableCommandsKHR", || {
         let buffer = buffer.get()?;
+        // Dropping an old operation can run a buffer's destructor callback, so it happens after the unlock.
+        let mut replaced = Vec::new();
         let mut contents = buffer.contents.lock();
         let allowed = contents.finalized && buffer.flags & CL_COMMAND_BUFFER_MUTABLE_KHR != 0;
         require!(allowed, CL_INVALID_OPERATION, "the command buffer is not finalized, or not mutable");
@@ -253,7 +255,7 @@ pub unsafe extern "C" fn update(
         {
             contents.unfinished = contents.unfinished.saturating_sub(completes.into());
             *command.dispatch.lock() = draft;
-            contents.graph.replace(command.number, operation.unwrap_or(Operation::Nothing));
+            replaced.push(contents.graph.replace(command.number, operation.unwrap_or(Operation::Nothing)));
         }
         contents.graph.prepare();
         Ok(())

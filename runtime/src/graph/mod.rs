@@ -86,13 +86,14 @@ impl Graph {
         &self.nodes[command].operation
     }
 
-    /// Changes a command for later launches. The graph then needs [`Self::prepare`] to be quick again.
-    pub fn replace(&mut self, command: usize, operation: Operation) {
+    /// Changes a command for later launches, and returns what it did before. The graph then needs
+    /// [`Self::prepare`] to be quick again.
+    pub fn replace(&mut self, command: usize, operation: Operation) -> Operation {
         let node = &mut self.nodes[command];
-        node.operation = operation;
         if !mem::replace(&mut node.changes, true) {
             self.plan = None;
         }
+        mem::replace(&mut node.operation, operation)
     }
 
     /// Cuts the graph into segments and captures them. No command is added after this. A driver may
