@@ -1,4 +1,6 @@
-//! Where a buffer's current bytes are, in a context with several devices.
+//! Where a buffer's current bytes are, and fetching them for a command that needs them elsewhere.
+//!
+//! That is needed in a context with several devices, and at a sole GPU's first use of borrowed memory.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -63,22 +65,38 @@ impl Current {
 }
 
 impl Access {
-    /// The first part that is not current at the command's site, and the sites where it is.
-    fn missing(&self) -> Option<(Range<usize>, SmallVec<[Site; 2]>)> {
+    fn needs_fetch(&self) -> bool {
+        match self.store.pending_upload() {
+            Some(_) => !self.replaces_the_store(),
+            None => self.missing(self.range.start).is_some(),
+        }
+    }
+
+    fn replaces_the_store(&self) -> bool {
+        self.intent == Intent::Overwrite && self.range.len() == self.store.len()
+    }
+
+    /// The first part from `start` on that is not current at the command's site, and the sites where it is.
+    fn missing(&self, start: usize) -> Option<(Range<usize>, SmallVec<[Site; 2]>)> {
         let ranges =
             self.store.residency.as_ref().filter(|_| self.intent != Intent::Overwrite)?.ranges.lock();
-        ranges.overlapping(&self.range).find_map(|(range, current)| match current {
+        ranges.overlapping(start..self.range.end).find_map(|(range, current)| match current {
             Current::At(sites) if !sites.contains(&self.site) => {
-                Some((range.start.max(self.range.start)..range.end.min(self.range.end), sites.clone()))
+                Some((range.start.max(start)..range.end.min(self.range.end), sites.clone()))
             }
             _ => None,
         })
     }
 
     fn fetch(&self) -> Result<()> {
+        if let Some(upload) = self.store.pending_upload().filter(|_| !self.replaces_the_store()) {
+            upload.get_or_try(|| self.store.transfer(0..self.store.len(), Site::Host, Site::Device(0)))?;
+        }
         let Some(residency) = &self.store.residency else { return Ok(()) };
         let _moving = residency.moving.lock();
-        while let Some((range, mut sites)) = self.missing() {
+        let mut start = self.range.start;
+        while let Some((range, mut sites)) = self.missing(start) {
+            start = range.start;
             let source = if sites.contains(&Site::Host) { Site::Host } else { sites[0] };
             self.store.transfer(range.clone(), source, self.site)?;
             let mut ranges = residency.ranges.lock();
@@ -94,6 +112,10 @@ impl Access {
     }
 
     fn commit(&self) {
+        if let Some(upload) = self.store.pending_upload() {
+            // The command has replaced every byte, so there is nothing left to upload.
+            upload.set(());
+        }
         if let Some(residency) = self.store.residency.as_ref().filter(|_| self.intent != Intent::Read) {
             residency.ranges.lock().insert(self.range.clone(), Current::only(self.site));
         }
@@ -102,8 +124,9 @@ impl Access {
 
 /// Makes `work` bring its ranges to their sites first. That is decided when the command is ready,
 /// and its writes count from when it starts, so a command that fails moves and claims nothing.
+#[inline]
 pub fn migrating(accesses: Vec<Access>, work: Box<dyn Work>) -> Box<dyn Work> {
-    Box::new(Migrating { accesses, work })
+    if accesses.is_empty() { work } else { Box::new(Migrating { accesses, work }) }
 }
 
 struct Migrating {
@@ -117,10 +140,11 @@ impl Work for Migrating {
     }
 
     fn route(&mut self, order: Order) -> Result<Route> {
-        if order != Order::Gated && self.accesses.iter().any(|access| access.missing().is_some()) {
-            return Ok(Route::Fetch);
+        if order == Order::Gated {
+            // The work prepares itself. It is never parked, since its gate may still fail.
+            return self.work.route(order).map(|_| Route::Wait);
         }
-        self.work.route(order)
+        if self.accesses.iter().any(Access::needs_fetch) { Ok(Route::Fetch) } else { self.work.route(order) }
     }
 
     fn fetch(&mut self) -> Result<()> {

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
 use ochre_agent::{Direction, Error, ErrorKind, Memory, Pool, Result, os};
-use ochre_sync::Mutex;
+use ochre_sync::{Mutex, Once};
 
 use crate::carriage::{Carriage, Errand};
 use crate::common::Common;
@@ -21,7 +21,7 @@ pub enum Backing {
     Device,
     /// In host memory that a device can reach.
     PinnedHost,
-    /// In the application's memory. A GPU keeps a copy.
+    /// In the application's memory. A GPU keeps a copy, which it makes when it first uses the buffer.
     Borrowed(*mut u8),
 }
 
@@ -45,6 +45,8 @@ pub struct Store {
     /// Every device works in the host's copy.
     common: bool,
     pub(crate) residency: Option<Residency>,
+    /// With borrowed memory and a sole GPU, this is set once the GPU's copy is the current one.
+    first_upload: Option<Once<()>>,
 }
 
 struct HostCopy {
@@ -76,6 +78,8 @@ impl Store {
             ),
         };
         let shared = movers.len() > 1;
+        // Programs fill such memory after they have made the buffer, which works on other runtimes.
+        let uploads_late = matches!(backing, Backing::Borrowed(_)) && !shared && !movers[0].terms.host_memory;
         let store = Arc::new(Self {
             len,
             movers: movers.clone(),
@@ -84,8 +88,9 @@ impl Store {
             allocating: Mutex::new(()),
             common: false,
             residency: shared.then(|| Residency::new(len, initial.map(|_| Site::Host))),
+            first_upload: uploads_late.then(Once::default),
         });
-        match (if shared { Site::Host } else { store.site(0) }, initial) {
+        match (if shared { Site::Host } else { store.site(0) }, initial.filter(|_| !uploads_late)) {
             (Site::Host, Some(initial)) => {
                 let (from, to) = (initial as usize, store.host_address()? as usize);
                 if from != to {
@@ -120,7 +125,16 @@ impl Store {
         };
         let host = HostCopy { start: start as usize, memory, reached_by: None }.into();
         let (movers, allocating) = (movers.clone(), Mutex::new(()));
-        Ok(Arc::new(Self { len, movers, host, devices, allocating, common, residency: None }))
+        Ok(Arc::new(Self {
+            len,
+            movers,
+            host,
+            devices,
+            allocating,
+            common,
+            residency: None,
+            first_upload: None,
+        }))
     }
 
     /// Where the device with this index uses the buffer.
@@ -152,6 +166,20 @@ impl Store {
     /// Whether the host's copy is only a window, which maps must fill and unmaps write back.
     pub fn is_mirrored(&self) -> bool {
         self.residency.is_none() && self.site(0) != Site::Host
+    }
+
+    /// Whether commands must declare their accesses, because the bytes may first have to be fetched.
+    #[inline]
+    pub fn needs_accesses(&self) -> bool {
+        self.residency.is_some() || self.pending_upload().is_some()
+    }
+
+    pub(crate) fn pending_upload(&self) -> Option<&Once<()>> {
+        self.first_upload.as_ref().filter(|upload| upload.get().is_none())
+    }
+
+    pub(crate) fn len(&self) -> usize {
+        self.len
     }
 
     /// Copies a range between two sites, and waits for that.

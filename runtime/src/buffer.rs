@@ -99,8 +99,19 @@ impl Buffer {
         Ok(self.store.region(device, self.range.start, self.clone())?)
     }
 
-    pub(crate) fn access(&self, range: Range<usize>, site: Site, intent: Intent) -> Access {
-        Access { store: self.store.clone(), range: self.in_store(range), site, intent }
+    /// How a command on the device with this index, or else on the host, uses a range. There is no
+    /// need to know that where the bytes are always in place.
+    #[inline]
+    pub(crate) fn access(
+        &self,
+        range: Range<usize>,
+        device: Option<usize>,
+        intent: Intent,
+    ) -> Option<Access> {
+        self.store.needs_accesses().then(|| {
+            let site = device.map_or(Site::Host, |device| self.store.site(device));
+            Access { store: self.store.clone(), range: self.in_store(range), site, intent }
+        })
     }
 
     fn in_store(&self, range: Range<usize>) -> Range<usize> {

@@ -89,13 +89,13 @@ impl Queue {
         })
     }
 
-    /// The ranges that an operation uses on this queue's device.
+    /// The ranges that an operation uses on this queue's device, of the buffers that need to know.
+    #[inline]
     pub(crate) fn accesses(&self, operation: &Operation) -> Vec<Access> {
-        let access = |buffer: &Buffer, range: Range<usize>, intent| {
-            buffer.access(range, buffer.store.site(self.place), intent)
-        };
+        let access =
+            |buffer: &Buffer, range: Range<usize>, intent| buffer.access(range, Some(self.place), intent);
         let on = |end: &End, area: Area, intent| match end {
-            End::Buffer(buffer) => Some(access(buffer, area.span(), intent)),
+            End::Buffer(buffer) => access(buffer, area.span(), intent),
             End::Host(_) => None,
         };
         let writing = |end, area: Area| {
@@ -103,7 +103,7 @@ impl Queue {
         };
         let passing = |argument: &Argument| match argument {
             Argument::Buffer { buffer: Some(buffer), writable } => {
-                Some(access(buffer, 0..buffer.len(), if *writable { Intent::Change } else { Intent::Read }))
+                access(buffer, 0..buffer.len(), if *writable { Intent::Change } else { Intent::Read })
             }
             _ => None,
         };

@@ -3,7 +3,7 @@
 use std::array;
 use std::sync::Arc;
 
-use ochre_blit::{Access, Area, Channel, Intent, Rect, Site, migrating};
+use ochre_blit::{Access, Area, Channel, Intent, Rect, migrating};
 use ochre_events::{Event, LANES, QueueOptions, When, Work};
 
 use crate::host_call::{HostCall, HostFunction, Touch};
@@ -59,7 +59,7 @@ impl Queue {
     #[inline]
     pub unsafe fn perform(&self, when: When<'_>, operation: &Operation) -> Result<Arc<Event>> {
         // SAFETY: the caller's promise.
-        self.enqueue(when, unsafe { self.work(0, operation) }?, || self.accesses(operation))
+        self.enqueue(when, unsafe { self.work(0, operation) }?, self.accesses(operation))
     }
 
     /// Makes an area appear at [`Buffer::host_address`].
@@ -76,9 +76,8 @@ impl Queue {
             // SAFETY: the work keeps the buffer, and so its host copy.
             return unsafe { self.perform(when, &Operation::copy(buffer, End::Host(window), rect)) };
         }
-        let access =
-            || Vec::from_iter(needs_contents.then(|| buffer.access(area.span(), Site::Host, Intent::Read)));
-        self.enqueue(when, Box::new(Touch { _buffers: vec![buffer.clone()] }), access)
+        let access = buffer.access(area.span(), None, Intent::Read).filter(|_| needs_contents);
+        self.enqueue(when, Box::new(Touch { _buffers: vec![buffer.clone()] }), Vec::from_iter(access))
     }
 
     /// Ends a map, and takes over what the application has `written` there.
@@ -97,8 +96,8 @@ impl Queue {
         }
         // The gaps between rows were not mapped, so the host's copy of them may be stale.
         let rows = written.then(|| area.after(0).rows()).into_iter().flatten();
-        let access = || rows.map(|row| buffer.access(row, Site::Host, Intent::Overwrite)).collect();
-        self.enqueue(when, Box::new(Touch { _buffers: vec![buffer.clone()] }), access)
+        let accesses = rows.map_while(|row| buffer.access(row, None, Intent::Overwrite)).collect();
+        self.enqueue(when, Box::new(Touch { _buffers: vec![buffer.clone()] }), accesses)
     }
 
     /// Moves buffers to this queue's device or to the host, ahead of their use.
@@ -110,16 +109,9 @@ impl Queue {
         keep_contents: bool,
     ) -> Result<Arc<Event>> {
         let intent = if keep_contents { Intent::Read } else { Intent::Overwrite };
-        let access = |buffer: &Arc<Buffer>| {
-            buffer.access(
-                0..buffer.len(),
-                if to_host { Site::Host } else { buffer.store.site(self.place) },
-                intent,
-            )
-        };
-        self.enqueue(when, Box::new(Touch { _buffers: buffers.to_vec() }), || {
-            buffers.iter().map(access).collect()
-        })
+        let device = (!to_host).then_some(self.place);
+        let accesses = buffers.iter().filter_map(|buffer| buffer.access(0..buffer.len(), device, intent));
+        self.enqueue(when, Box::new(Touch { _buffers: buffers.to_vec() }), accesses.collect())
     }
 
     /// Adds a marker.
@@ -139,9 +131,9 @@ impl Queue {
         buffers: &[Arc<Buffer>],
         function: HostFunction,
     ) -> Result<Arc<Event>> {
-        let access = |buffer: &Arc<Buffer>| buffer.access(0..buffer.len(), Site::Host, Intent::Change);
+        let access = |buffer: &Arc<Buffer>| buffer.access(0..buffer.len(), None, Intent::Change);
         let work = HostCall { function: Some(function), buffers: buffers.to_vec() };
-        self.enqueue(when, Box::new(work), || buffers.iter().map(access).collect())
+        self.enqueue(when, Box::new(work), buffers.iter().filter_map(access).collect())
     }
 
     pub(crate) fn device(&self) -> &Arc<Device> {
@@ -149,26 +141,7 @@ impl Queue {
     }
 
     #[inline]
-    fn enqueue(
-        &self,
-        when: When<'_>,
-        work: Box<dyn Work>,
-        accesses: impl FnOnce() -> Vec<Access>,
-    ) -> Result<Arc<Event>> {
-        self.submit(when, self.placing(work, accesses))
-    }
-
-    /// What a command accesses matters only where buffers can be on another device.
-    #[inline]
-    pub(crate) fn placing(
-        &self,
-        work: Box<dyn Work>,
-        accesses: impl FnOnce() -> Vec<Access>,
-    ) -> Box<dyn Work> {
-        if self.context.devices().len() > 1 { migrating(accesses(), work) } else { work }
-    }
-
-    pub(crate) fn submit(&self, when: When<'_>, work: Box<dyn Work>) -> Result<Arc<Event>> {
-        Ok(self.commands.enqueue(when, work)?)
+    fn enqueue(&self, when: When<'_>, work: Box<dyn Work>, accesses: Vec<Access>) -> Result<Arc<Event>> {
+        Ok(self.commands.enqueue(when, migrating(accesses, work))?)
     }
 }

@@ -22,6 +22,11 @@ impl<T> Once<T> {
         self.value.get()
     }
 
+    /// Stores a value at once, unless there is one already.
+    pub fn set(&self, value: T) {
+        self.value.get_or_init(|| value);
+    }
+
     /// The value, which one thread at a time tries to make.
     pub fn get_or_try<E>(&self, make: impl FnOnce() -> Result<T, E>) -> Result<&T, E> {
         let _making = self.get().is_none().then(|| self.making.lock());

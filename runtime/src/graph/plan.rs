@@ -3,7 +3,7 @@
 use std::ptr;
 use std::sync::Arc;
 
-use ochre_blit::Access;
+use ochre_blit::{Access, migrating};
 use ochre_events::{Bracket, Event, LANES, Repeatable, Segment, Topic, When, Work, rules};
 use smallvec::SmallVec;
 
@@ -54,7 +54,7 @@ impl Plan {
         // A tool hears of single commands, so nothing is replayed whole while one listens.
         let whole = !queues[0].context.scheduler().hooks().wanted(Topic::COMMANDS);
         if let ([queue], [(_, Some(captured))], true) = (queues, &self.steps[..], whole) {
-            return queue.submit(when, captured.replay(queue));
+            return Ok(queue.commands.enqueue(when, captured.replay())?);
         }
         let (mut brackets, places) = open(queues, when)?;
         let mut ends = Vec::<Arc<Event>>::with_capacity(self.steps.len());
@@ -69,12 +69,12 @@ impl Plan {
                 after.clear();
                 end
             };
-            let mut end = captured.map(|captured| enqueue(captured.replay(queue))).transpose()?;
+            let mut end = captured.map(|captured| enqueue(captured.replay())).transpose()?;
             for operation in step.commands.iter().filter(|_| captured.is_none()).map(|&n| &nodes[n].operation)
             {
                 // SAFETY: the caller's promise.
                 let work = unsafe { queue.work(lane, operation) }?;
-                end = Some(enqueue(queue.placing(work, || queue.accesses(operation)))?);
+                end = Some(enqueue(migrating(queue.accesses(operation), work))?);
             }
             ends.extend(end);
         }
@@ -94,8 +94,8 @@ impl Captured {
         Some(Self { segment, accesses: accesses.collect() })
     }
 
-    fn replay(&self, queue: &Queue) -> Box<dyn Work> {
-        queue.placing(self.segment.replay(), || self.accesses.clone())
+    fn replay(&self) -> Box<dyn Work> {
+        migrating(self.accesses.clone(), self.segment.replay())
     }
 }
 
