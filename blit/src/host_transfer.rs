@@ -181,6 +181,12 @@ impl Work for HostTransfer {
         }
     }
 
+    fn suspend(&mut self) {
+        if matches!(self.path, Path::Slot(..)) {
+            self.path = Path::Pipeline;
+        }
+    }
+
     fn stage(&mut self) {
         self.copy_slot(Flow::ToDevice);
     }

@@ -151,6 +151,10 @@ impl Work for Migrating {
         self.accesses.iter().try_for_each(Access::fetch)
     }
 
+    fn suspend(&mut self) {
+        self.work.suspend();
+    }
+
     fn stage(&mut self) {
         self.work.stage();
     }

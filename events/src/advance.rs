@@ -85,7 +85,10 @@ impl Event {
     }
 
     /// Puts the command back, or returns it if something changed while it was claimed.
-    fn hold(self: &Arc<Self>, command: Box<Command>, obstacle: Obstacle) -> Option<Box<Command>> {
+    fn hold(self: &Arc<Self>, mut command: Box<Command>, obstacle: Obstacle) -> Option<Box<Command>> {
+        if let Some(work) = &mut command.work {
+            work.suspend();
+        }
         let mut inner = self.inner.lock();
         if let Slot::Claimed { again: again @ true } = &mut inner.slot {
             *again = false;

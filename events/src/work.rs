@@ -65,6 +65,10 @@ pub trait Work: Send {
         false
     }
 
+    /// The command is about to be held. The work gives back what others might wait for, such as a
+    /// staging slot, and takes it again in a later [`Self::route`].
+    fn suspend(&mut self) {}
+
     /// Copies a few bytes into staging.
     fn stage(&mut self) {}
 

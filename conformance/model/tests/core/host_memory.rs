@@ -1,12 +1,12 @@
 //! When and how transfers touch the application's memory.
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, RwLock};
 
 use ochre_agent::{Costs, os::PAGE};
 use ochre_blit::{Forced, Tuning};
 use ochre_model::{Config, Sent};
-use ochre_runtime::{Backing, End, Operation, Rect, Stage};
+use ochre_runtime::{Backing, End, Operation, QueueOptions, Rect, Stage};
 
 use crate::rig::*;
 
@@ -185,4 +185,60 @@ fn a_setting_forces_each_path() {
             assert_same(&rig.queue().contents(&buffer), &noise(len, 1));
         });
     }
+}
+
+#[test]
+fn a_held_write_keeps_no_staging_slot() {
+    let costs = Costs { chunks: 1, chunk: 4 * KIB, ..Config::HOLDING.costs };
+    on(Config { costs, ..Config::HOLDING }, |rig| {
+        let (queue, gate) = (rig.queue_on(0, QueueOptions::default()), rig.gate());
+        let (small, large, source) = (rig.buffer(&[0; 64]), rig.buffer(&[1; 40 * KIB]), Host::of(&[2; 64]));
+        // These calls take up every helper, so the write stays held after its gate has opened.
+        let helpers_wait = Arc::new(RwLock::new(()));
+        let closed = helpers_wait.write().unwrap();
+        for _ in 0..100 {
+            let helpers_wait = helpers_wait.clone();
+            queue.call(NOW, &[], Box::new(move |_| drop(helpers_wait.read()))).unwrap();
+        }
+        queue.put(after(&gate), &small, &source);
+        gate.set(Ok(()));
+        assert_same(&queue.contents(&large), &[1; 40 * KIB]);
+        drop(closed);
+        queue.finish().unwrap();
+        assert_same(&queue.contents(&small), &[2; 64]);
+    });
+}
+
+#[test]
+fn borrowed_memory_is_read_when_the_first_command_that_uses_its_buffer_is_ready() {
+    on_both(|rig| {
+        let (queue, zeros) = (rig.queue(), Host::zeros(64));
+        for first_use in 0..6 {
+            let (mut host, gate) = (Host::zeros(256), rig.gate());
+            let buffer = rig.buffer_in(Backing::Borrowed(host.start as _), &host);
+            let (part, when) = (buffer.view(0..64), after(&gate));
+            let mut wanted = noise(256, first_use);
+            match first_use {
+                0 => _ = queue.marker(when).unwrap(),
+                1 => {
+                    queue.mix(when, &part, &rig.buffer(&zeros), 0);
+                    let tripled = mixed(&wanted[..64], &zeros, 0);
+                    wanted[..64].copy_from_slice(&tripled);
+                }
+                2 => {
+                    queue.put(when, &part, &zeros);
+                    wanted[..64].fill(0);
+                }
+                3 => {
+                    queue.fill(when, &buffer, 0..256, &[7]).unwrap();
+                    wanted.fill(7);
+                }
+                4 => _ = queue.map(when, &buffer, 0..256, true).unwrap(),
+                _ => _ = queue.call(when, &[buffer.clone()], Box::new(|_| {})).unwrap(),
+            }
+            host.copy_from_slice(&noise(256, first_use));
+            gate.set(Ok(()));
+            assert_same(&queue.contents(&buffer), &wanted);
+        }
+    });
 }
