@@ -67,7 +67,7 @@ impl Event {
         mut report: impl FnMut(&Command, Error),
     ) {
         loop {
-            command = match self.step(command, effort, next, &mut report) {
+            command = match self.step(command, effort, next) {
                 Step::Gone => return,
                 Step::Again(command) => command,
                 Step::Failed(command, error) => {
@@ -108,13 +108,7 @@ impl Event {
         None
     }
 
-    fn step(
-        self: &Arc<Self>,
-        mut command: Box<Command>,
-        effort: Effort,
-        next: &mut Worklist,
-        report: &mut impl FnMut(&Command, Error),
-    ) -> Step {
+    fn step(self: &Arc<Self>, mut command: Box<Command>, effort: Effort, next: &mut Worklist) -> Step {
         let survey = command.survey();
         if matches!(survey, Survey::Failed) {
             self.doom(Failure::Dependency, next);
@@ -164,7 +158,7 @@ impl Event {
             command.work.iter_mut().for_each(|work| work.stage());
         }
         let device = command.queue.device().clone();
-        match (device.submit(self, command, engine, batch, latch.as_ref(), report), last) {
+        match (device.submit(self, command, engine, batch, latch.as_ref()), last) {
             (Submission::Placed, _) => self.placed(latch, next),
             (Submission::CutShort, _) => {
                 self.spread_failure(next);

@@ -45,32 +45,34 @@ impl Queue {
 }
 
 impl Bracket {
-    /// Adds a command that follows the lane's last one, and these.
-    pub fn enqueue(&mut self, lane: usize, after: &[Arc<Event>], work: Box<dyn Work>) -> Result<Arc<Event>> {
+    /// Adds a command that follows the lane's last one, and these. Earlier commands may be running,
+    /// so a refusal fails the event and is not returned.
+    pub fn enqueue(&mut self, lane: usize, after: &[Arc<Event>], work: Box<dyn Work>) -> Arc<Event> {
         let queue = self.queue.side(lane);
         let (event, mut command) = queue.command(When { after, ..When::default() }, work);
         let previous = self.tails[lane].replace(event.clone()).unwrap_or_else(|| self.opening.clone());
         command.dependencies.push(Dependency { event: previous, named: true });
         command.outlasts = true;
-        queue.start(&event, command, false).map(|()| event)
+        queue.start_reporting(&event, command);
+        event
     }
 
     /// Returns an event that ends after the bracket's commands and after these, and fails with them.
-    pub fn close(mut self, after: &[Arc<Event>]) -> Result<Arc<Event>> {
-        self.release(after).map(|()| self.closing.clone())
+    pub fn close(mut self, after: &[Arc<Event>]) -> Arc<Event> {
+        self.release(after);
+        self.closing.clone()
     }
 
-    fn release(&mut self, after: &[Arc<Event>]) -> Result<()> {
-        let Some(mut command) = self.command.take() else { return Ok(()) };
+    fn release(&mut self, after: &[Arc<Event>]) {
+        let Some(mut command) = self.command.take() else { return };
         let all = self.tails.iter().flatten().chain(after);
         command.dependencies.extend(all.map(|event| Dependency { event: event.clone(), named: true }));
-        self.queue.start(&self.closing, command, false)
+        self.queue.start_reporting(&self.closing, command);
     }
 }
 
 impl Drop for Bracket {
     fn drop(&mut self) {
-        // The caller is already returning an error.
-        _ = self.release(&[]);
+        self.release(&[]);
     }
 }

@@ -239,6 +239,14 @@ impl Queue {
         (Arc::new(event), command)
     }
 
+    /// Takes a new command as far as it can go, and reports a refusal like any later failure.
+    pub(crate) fn start_reporting(&self, event: &Arc<Event>, command: Box<Command>) {
+        let mut next = Worklist::new();
+        event.drive(command, Effort::Brief, &mut next, |command, error| command.queue.report(error));
+        advance_all(next, Effort::Brief);
+        self.device.try_retire();
+    }
+
     /// Takes a new command as far as it can go.
     #[inline]
     pub(crate) fn start(&self, event: &Arc<Event>, command: Box<Command>, blocking: bool) -> Result<()> {

@@ -52,7 +52,6 @@ impl Device {
         engine: Option<u32>,
         batch: Batch,
         latch: Option<&Arc<Latch>>,
-        report: &mut impl FnMut(&Command, Error),
     ) -> Submission {
         let mut state = self.state.lock();
         let serial = self.scheduler().hooks.wanted(SERIAL) && command.is_kernel();
@@ -86,7 +85,7 @@ impl Device {
             Err(error) => {
                 tracing::warn!("a command was cut short: {error}");
                 event.failure.get_or_init(|| Failure::Device);
-                report(&command, error);
+                command.queue.report(error);
                 Submission::CutShort
             }
         };

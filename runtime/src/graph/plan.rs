@@ -56,31 +56,35 @@ impl Plan {
         if let ([queue], [(_, Some(captured))], true) = (queues, &self.steps[..], whole) {
             return Ok(queue.commands.enqueue(when, captured.replay())?);
         }
-        let (mut brackets, places) = open(queues, when)?;
-        let mut ends = Vec::<Arc<Event>>::with_capacity(self.steps.len());
-        for (step, captured) in &self.steps {
-            let captured = captured.as_ref().filter(|_| whole);
-            let (queue, lane) = (queues[step.lane / LANES], step.lane % LANES);
-            let bracket = &mut brackets[places[step.lane / LANES]];
-            let after = step.after.iter().filter(|_| rules::holds(18)).map(|&step| ends[step].clone());
-            let mut after: SmallVec<[_; 4]> = after.collect();
-            let mut enqueue = |work| {
-                let end = bracket.enqueue(lane, &after, work);
-                after.clear();
-                end
-            };
-            let mut end = captured.map(|captured| enqueue(captured.replay())).transpose()?;
-            for operation in step.commands.iter().filter(|_| captured.is_none()).map(|&n| &nodes[n].operation)
-            {
-                // SAFETY: the caller's promise.
-                let work = unsafe { queue.work(lane, operation) }?;
-                end = Some(enqueue(migrating(queue.accesses(operation), work))?);
+        // All that can fail comes first. Once a command may be running, the launch has to return an event.
+        let mut works = Vec::with_capacity(self.steps.len());
+        for (index, (step, captured)) in self.steps.iter().enumerate() {
+            if let Some(captured) = captured.as_ref().filter(|_| whole) {
+                works.push((index, captured.replay()));
+                continue;
             }
-            ends.extend(end);
+            let queue = queues[step.lane / LANES];
+            for operation in step.commands.iter().map(|&command| &nodes[command].operation) {
+                // SAFETY: the caller's promise.
+                let work = unsafe { queue.work(step.lane % LANES, operation) }?;
+                works.push((index, migrating(queue.accesses(operation), work)));
+            }
         }
-        let others = brackets.drain(1..).map(|bracket| bracket.close(&[]));
-        let others = others.collect::<ochre_agent::Result<Vec<_>>>()?;
-        Ok(brackets.remove(0).close(&others)?)
+        let (mut brackets, places) = open(queues, when)?;
+        // The event of each step's last command.
+        let mut ends = Vec::<Arc<Event>>::with_capacity(self.steps.len());
+        for (index, work) in works {
+            let step = &self.steps[index].0;
+            let bracket = &mut brackets[places[step.lane / LANES]];
+            // Only a step's first command names the earlier steps. The others follow it on its lane.
+            let earlier = if index == ends.len() { &step.after[..] } else { &[] };
+            let after: SmallVec<[_; 4]> =
+                earlier.iter().filter(|_| rules::holds(18)).map(|&step| ends[step].clone()).collect();
+            ends.truncate(index);
+            ends.push(bracket.enqueue(step.lane % LANES, &after, work));
+        }
+        let others: Vec<_> = brackets.drain(1..).map(|bracket| bracket.close(&[])).collect();
+        Ok(brackets.remove(0).close(&others))
     }
 }
 

@@ -204,3 +204,21 @@ fn a_gated_launch_does_not_hold_up_another_on_an_out_of_order_queue() {
         buffers.iter().for_each(|buffer| assert_same(&queues[0].contents(buffer), &[5; 64]));
     });
 }
+
+#[test]
+fn a_launch_that_is_refused_halfway_fails_once_its_earlier_commands_have_ended() {
+    on(Config::PARKING, |rig| {
+        let (queues, buffer) = ([rig.queue()], rig.buffer(&[0; 64]));
+        let mut graph = graph(&queues, Replay::Plain);
+        for value in 1..4 {
+            graph.add(0, &[], Operation::fill(&buffer, 0..64, &[value]));
+        }
+        rig.machine.pause();
+        rig.machine.inject(|faults| faults.packet = Some(1));
+        let event = launch(&mut graph, &queues, NOW);
+        assert!(matches!(event.poll(), Status::Queued), "the first fill has yet to run");
+        rig.machine.resume();
+        assert!(event.wait().is_err() && queues[0].finish().is_err());
+        assert_same(&queues[0].contents(&buffer), &[1; 64]);
+    });
+}
