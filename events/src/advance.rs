@@ -173,6 +173,11 @@ impl Event {
             (Submission::Full(command, _), Some(last)) if latch.is_some() => {
                 self.wait_for(command, last, effort, next)
             }
+            (Submission::Stale(command), _) => Step::Again(command),
+            // Only a registered command hears of a failure before it.
+            (Submission::Full(command, _), Some(last)) if !command.registered => {
+                self.wait_for(command, last, effort, next)
+            }
             (Submission::Full(command, lane), _) if !rules::holds(4) => {
                 device.wait_for_room(lane);
                 Step::Again(command)

@@ -152,7 +152,7 @@ impl Device {
         let mut events = Vec::new();
         for (event, command) in stranded.iter_mut().filter_map(|flight| flight.owner.as_mut()) {
             error.inspect(|&error| command.queue.report(error.clone()));
-            event.doom(Failure::Device, &mut next);
+            event.spread_failure(&mut next);
             command.conclude(event);
             events.push(event.clone());
         }
@@ -229,7 +229,12 @@ impl State {
             lane.packets = 0;
             mem::take(&mut lane.flights)
         });
-        emptied.collect()
+        let stranded: Vec<_> = emptied.collect();
+        // Under the lock, so that no command is submitted after one of these as if that had completed.
+        for (event, _) in stranded.iter().filter_map(|flight| flight.owner.as_ref()) {
+            event.failure.get_or_init(|| Failure::Device);
+        }
+        stranded
     }
 }
 

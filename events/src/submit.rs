@@ -24,6 +24,8 @@ pub(crate) enum Submission {
     Full(Box<Command>, usize),
     /// It must first depend on this kernel.
     Behind(Box<Command>, Arc<Event>),
+    /// A dependency has failed since the command last looked.
+    Stale(Box<Command>),
     Refused(Box<Command>, Error),
 }
 
@@ -54,6 +56,9 @@ impl Device {
         latch: Option<&Arc<Latch>>,
     ) -> Submission {
         let mut state = self.state.lock();
+        if command.dependencies.iter().any(|dependency| dependency.event.failure.get().is_some()) {
+            return Submission::Stale(command);
+        }
         let serial = self.scheduler().hooks.wanted(SERIAL) && command.is_kernel();
         if serial {
             let follows =

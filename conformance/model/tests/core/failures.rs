@@ -66,14 +66,51 @@ fn a_refused_call_is_an_error_of_its_enqueue_and_the_queue_goes_on() {
         rig.machine.inject(|faults| faults.allocation = Some(0));
         // SAFETY: there are no initial bytes.
         assert!(unsafe { Buffer::new(&rig.context, 8, Backing::Device, None) }.is_err());
-        // The launch has two packets.
-        for accepted in 0..2 {
-            rig.machine.inject(|faults| faults.packet = Some(accepted));
-            assert!(queue.try_mix(NOW, &sum, &input, 0).is_err());
-            queue.fill(NOW, &sum, 0..100, &[5]).unwrap();
-            assert_same(&queue.contents(&sum), &[5; 100]);
-            queue.finish().unwrap();
+        rig.machine.inject(|faults| faults.packet = Some(0));
+        assert!(queue.try_mix(NOW, &sum, &input, 0).is_err());
+        queue.fill(NOW, &sum, 0..100, &[5]).unwrap();
+        assert_same(&queue.contents(&sum), &[5; 100]);
+        queue.finish().unwrap();
+    });
+}
+
+#[test]
+fn a_command_that_is_refused_halfway_gives_an_event_that_fails_once_the_device_is_done() {
+    let costs = Costs { pin_above: 0, pin_piece: 32 * KIB, ..Costs::HIP };
+    on(Config { costs, ..Config::PARKING }, |rig| {
+        let (queue, mut host) = (rig.queue(), Host::zeros(64 * KIB));
+        let (large, sum) = (rig.buffer(&[1; 64 * KIB]), rig.buffer(&[0; 100]));
+        // The read has two copies, and the launch has two packets.
+        for is_read in [true, false] {
+            rig.machine.pause();
+            rig.machine.inject(|faults| faults.packet = Some(1));
+            let event =
+                if is_read { queue.get(NOW, &large, &mut host) } else { queue.mix(NOW, &sum, &sum, 0) };
+            assert_eq!(event.poll(), Status::Submitted, "the first half may still write");
+            rig.machine.resume();
+            assert_eq!(event.wait(), Err(Failure::Device));
+            assert_eq!([queue.finish().is_ok(), queue.finish().is_ok()], [false, true]);
         }
+        queue.fill(NOW, &sum, 0..100, &[5]).unwrap();
+        assert_same(&queue.contents(&sum), &[5; 100]);
+    });
+}
+
+#[test]
+fn r3_commands_that_are_held_for_a_full_ring_fail_with_the_ring() {
+    on_both(|rig| {
+        // SAFETY: there are no initial bytes.
+        let buffer = unsafe { Buffer::new(&rig.context, 64, Backing::Device, None) }.unwrap();
+        let queue = rig.queue();
+        queue.fill(NOW, &buffer, 0..64, &[1]).unwrap().wait().unwrap();
+        rig.machine.pause();
+        let fills: Vec<_> = (0..100).map(|_| queue.fill(NOW, &buffer, 0..64, &[2]).unwrap()).collect();
+        assert_eq!(fills[99].poll(), Status::Queued);
+        rig.machine.inject(|faults| faults.stopped_ring = Some(0));
+        rig.machine.resume();
+        assert!(fills.iter().all(|fill| fill.wait().is_err()));
+        assert!(queue.finish().is_err());
+        assert_same(&queue.contents(&buffer), &[1; 64]);
     });
 }
 
