@@ -65,6 +65,7 @@ impl Bracket {
 
     fn release(&mut self, after: &[Arc<Event>]) {
         let Some(mut command) = self.command.take() else { return };
+        command.opening = after.is_empty().then(|| self.opening.clone());
         let all = self.tails.iter().flatten().chain(after);
         command.dependencies.extend(all.map(|event| Dependency { event: event.clone(), named: true }));
         self.queue.start_reporting(&self.closing, command);

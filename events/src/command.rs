@@ -22,6 +22,8 @@ pub(crate) struct Command {
     pub span: Option<Span>,
     /// Even if it fails, it settles only after its whole wait list.
     pub outlasts: bool,
+    /// The marker that opened the bracket which it closes. If that has failed, nothing inside has run.
+    pub opening: Option<Arc<Event>>,
     /// It is in its dependencies' lists of dependents.
     pub registered: bool,
     /// Its work has been told that it is gated.

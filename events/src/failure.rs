@@ -55,6 +55,11 @@ impl Event {
         discard(command.work.take());
         command.dependencies.retain(|dependency| !std::mem::take(&mut dependency.named) || command.outlasts);
         drop(self.scheduler.failing.lock());
-        self.reach(Stage::Complete);
+        // A bracket does not report its failure while some of its commands may still be running.
+        if !command.outlasts
+            || command.opening.as_ref().is_some_and(|opening| opening.failure.get().is_some())
+        {
+            self.reach(Stage::Complete);
+        }
     }
 }

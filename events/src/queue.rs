@@ -230,6 +230,7 @@ impl Queue {
             observed: when.observed || when.blocking,
             span: None,
             outlasts: false,
+            opening: None,
             registered: false,
             prepared: false,
         });

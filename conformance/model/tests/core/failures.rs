@@ -80,7 +80,8 @@ fn a_command_that_is_refused_halfway_gives_an_event_that_fails_once_the_device_i
     on(Config { costs, ..Config::PARKING }, |rig| {
         let (queue, mut host) = (rig.queue(), Host::zeros(64 * KIB));
         let (large, sum) = (rig.buffer(&[1; 64 * KIB]), rig.buffer(&[0; 100]));
-        // The read has two copies, and the launch has two packets.
+        // This read empties the caches. The next has just its two copies, and the launch two packets.
+        queue.contents(&sum);
         for is_read in [true, false] {
             rig.machine.pause();
             rig.machine.inject(|faults| faults.packet = Some(1));
