@@ -2,7 +2,6 @@
 //! gives them. Loaders call any slot unchecked, so even other platforms' extensions have one.
 
 use std::ffi::c_void;
-use std::mem::offset_of;
 use std::ptr;
 
 use opencl_sys::cl_icd::cl_icd_dispatch;
@@ -10,7 +9,7 @@ use opencl_sys::*;
 
 use crate::context::Context;
 use crate::device::Device;
-use crate::dispatch::{EMPTY, Slots};
+use crate::dispatch::EMPTY;
 use crate::error::{Error, entry};
 use crate::memory::Memory;
 use crate::object::{Handle, Kind};
@@ -34,12 +33,9 @@ macro_rules! refusals {
     ($($feature:literal => $code:ident {
         $($name:ident($kind:ty $(, $other:ident)*) $(-> $out:ident)?;)*
     })*) => {
-        Slots {
-            table: cl_icd_dispatch {
-                $($($name: Some(refusals!(@ $name, $kind, $code, $feature, [$($other)*] $($out)?)),)*)*
-                ..EMPTY
-            },
-            names: &[$($((stringify!($name), offset_of!(cl_icd_dispatch, $name)),)*)*],
+        cl_icd_dispatch {
+            $($($name: Some(refusals!(@ $name, $kind, $code, $feature, [$($other)*] $($out)?)),)*)*
+            ..EMPTY
         }
     };
     (@ $name:ident, $kind:ty, $code:ident, $feature:literal, [$($other:ident)*]) => {{
@@ -64,7 +60,7 @@ macro_rules! refusals {
 
 /// The slots of all calls that only check their first handle and fail.
 #[allow(non_camel_case_types, reason = "each parameter's name doubles as its inferred type")]
-pub const REFUSALS: Slots = refusals! {
+pub const REFUSALS: cl_icd_dispatch = refusals! {
     "pipes" => CL_INVALID_MEM_OBJECT {
         clGetPipeInfo(Memory, name, room, value, size);
     }

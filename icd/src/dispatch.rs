@@ -1,7 +1,10 @@
 //! The table through which the loader reaches every entry point.
+//!
+//! This is version 1 of `cl_khr_icd`, on purpose. ocl-icd 2.3.3, which Debian 13 ships, gives a version 2
+//! driver a pointer into an array that it then reallocates and sorts. Beside another platform, such a driver
+//! crashes every OpenCL program on the machine.
 
-use std::ffi::c_void;
-use std::mem::{self, ManuallyDrop, offset_of};
+use std::mem::{self, ManuallyDrop};
 
 use opencl_sys::cl_icd::cl_icd_dispatch;
 
@@ -17,30 +20,12 @@ use crate::program::Program;
 use crate::queue::Queue;
 use crate::sampler::Sampler;
 use crate::{
-    absent, argument, buffer, build, command, context, device, event, il, image, kernel, launch, loader, map,
-    memory, native, platform, program, queue, sampler, sub_group, svm, transfer,
+    absent, argument, buffer, build, command, context, device, event, il, image, kernel, launch, map, memory,
+    native, platform, program, queue, sampler, sub_group, svm, transfer,
 };
 
 // SAFETY: each slot is an optional function, so zero is `None`.
 pub const EMPTY: cl_icd_dispatch = unsafe { mem::zeroed() };
-
-/// A table, with the name and the offset of each slot that was filled for it.
-pub struct Slots {
-    pub table: cl_icd_dispatch,
-    pub names: &'static [(&'static str, usize)],
-}
-
-/// The entry point with this name.
-pub fn function(name: &[u8]) -> Option<*mut c_void> {
-    let mut names = ENTRIES.names.iter().chain(absent::REFUSALS.names);
-    let &(_, offset) = names.find(|(known, _)| known.as_bytes() == name)?;
-    Some(words(ENTRIES.table)[offset / size_of::<usize>()].cast_mut())
-}
-
-const fn words(table: cl_icd_dispatch) -> Words {
-    // SAFETY: each slot is an optional function, which is a pointer.
-    unsafe { mem::transmute(table) }
-}
 
 /// A slot of the table. It can hold an entry point whose parameters have the types in `Ours`.
 trait Slot<Ours>: Copy {
@@ -70,31 +55,12 @@ const fn fit<S: Slot<Ours>, Ours>(_like: S, entry: S::Entry) -> S {
 
 macro_rules! table {
     ($($slot:ident: $entry:expr,)*) => {
-        Slots {
-            table: cl_icd_dispatch { $($slot: fit(EMPTY.$slot, $entry),)* ..absent::REFUSALS.table },
-            names: &[$((stringify!($slot), offset_of!(cl_icd_dispatch, $slot)),)*],
-        }
+        cl_icd_dispatch { $($slot: fit(EMPTY.$slot, $entry),)* ..absent::REFUSALS }
     };
 }
 
-type Words = [*const c_void; size_of::<cl_icd_dispatch>() / size_of::<usize>()];
-
-/// What every object points to. Two of the slots hold a tag, and no function.
-#[repr(transparent)]
-pub struct Dispatch(Words);
-
-// SAFETY: the pointers are those of functions, and never change.
-unsafe impl Sync for Dispatch {}
-
-pub static TABLE: Dispatch = {
-    let mut words = words(ENTRIES.table);
-    let tag = std::ptr::without_provenance(loader::TAG);
-    words[offset_of!(cl_icd_dispatch, clGetPlatformIDs) / size_of::<usize>()] = tag;
-    words[offset_of!(cl_icd_dispatch, clUnloadCompiler) / size_of::<usize>()] = tag;
-    Dispatch(words)
-};
-
-const ENTRIES: Slots = table! {
+/// What the first word of every object points to.
+pub static TABLE: cl_icd_dispatch = table! {
     clGetPlatformIDs: platform::ids,
     clGetPlatformInfo: platform::get_info,
     clGetDeviceIDs: platform::device_ids,
@@ -228,8 +194,9 @@ mod tests {
     use super::*;
 
     #[test]
-    fn every_slot_is_filled_and_has_a_name() {
-        assert_eq!(TABLE.0.iter().position(|slot| slot.is_null()), None);
-        assert_eq!(ENTRIES.names.len() + absent::REFUSALS.names.len(), 150);
+    fn every_slot_is_filled() {
+        // SAFETY: each slot is an optional function, which is one word, and 0 if it is empty.
+        let slots: [usize; 150] = unsafe { mem::transmute_copy(&TABLE) };
+        assert_eq!(slots.iter().position(|&slot| slot == 0), None);
     }
 }

@@ -29,7 +29,6 @@ mod image;
 mod info;
 mod kernel;
 mod launch;
-mod loader;
 mod log;
 mod map;
 mod memory;

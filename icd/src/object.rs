@@ -8,13 +8,13 @@ use std::ffi::c_void;
 use std::mem::ManuallyDrop;
 use std::ops::Deref;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicPtr, AtomicU32, Ordering};
+use std::sync::atomic::{AtomicU32, Ordering};
 
+use opencl_sys::cl_icd::cl_icd_dispatch;
 use opencl_sys::{CL_OUT_OF_RESOURCES, cl_int, cl_uint};
 
-use crate::dispatch::{self, Dispatch};
 use crate::error::{Error, Result, entry, require};
-use crate::{loader, process};
+use crate::{dispatch, process};
 
 /// What a handle can name.
 pub trait Kind: Send + Sync + Sized {
@@ -42,9 +42,7 @@ pub type Ref<T> = Arc<Object<T>>;
 #[repr(C)]
 struct Header {
     /// The loader calls through this word.
-    dispatch: &'static Dispatch,
-    /// Version 2 of `cl_khr_icd` gives this word to the loader.
-    loader_data: AtomicPtr<c_void>,
+    dispatch: &'static cl_icd_dispatch,
     tag: cl_int,
     /// The [`process::generation`] that made the object.
     generation: u32,
@@ -82,7 +80,6 @@ impl<T: Kind> Object<T> {
     fn with_references(body: T, references: u32) -> Ref<T> {
         let header = Header {
             dispatch: &dispatch::TABLE,
-            loader_data: loader::data().into(),
             tag: T::INVALID,
             generation: process::generation(),
             references: references.into(),
@@ -92,10 +89,6 @@ impl<T: Kind> Object<T> {
 
     pub fn handle(&self) -> *mut c_void {
         (&raw const *self).cast_mut().cast()
-    }
-
-    pub fn set_loader_data(&self, data: *mut c_void) {
-        self.header.loader_data.store(data, Ordering::Release);
     }
 
     /// The application's references.
@@ -162,7 +155,7 @@ impl<T: Kind> Handle<T> {
         // SAFETY: every vendor's objects start with a pointer to their dispatch table, and only
         // those with Ochre's are read any further.
         let header = unsafe {
-            let ours = self.0.is_aligned() && *self.0.cast::<*const Dispatch>() == &dispatch::TABLE;
+            let ours = self.0.is_aligned() && *self.0.cast::<*const cl_icd_dispatch>() == &dispatch::TABLE;
             ours.then(|| &*self.0.cast::<Header>())
         };
         let Some(header) = header.filter(|header| header.tag == T::INVALID) else {

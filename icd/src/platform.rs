@@ -12,7 +12,7 @@ use crate::device::Device;
 use crate::error::{Result, entry, require};
 use crate::info::{self, Answer};
 use crate::object::{Handle, Kind, Object, Ref};
-use crate::{command_buffer, il, launch, loader, process, tool};
+use crate::{command_buffer, il, launch, process, tool};
 
 pub const NAME: &str = "Ochre";
 pub const PROFILE: &str = "FULL_PROFILE";
@@ -23,7 +23,7 @@ pub const NUMERIC_VERSION: cl_version = make_version(3, 1, 0);
 pub fn extensions() -> impl Iterator<Item = (&'static str, Version)> {
     let own = [
         ("cl_khr_device_uuid", (1, 0, 0)),
-        ("cl_khr_icd", (2, 0, 0)),
+        ("cl_khr_icd", (1, 0, 0)),
         ("cl_khr_image2d_from_buffer", (1, 0, 0)),
         ("cl_khr_suggested_local_work_size", (1, 0, 0)),
     ];
@@ -48,11 +48,6 @@ impl Kind for Platform {
 }
 
 impl Platform {
-    /// The devices, if they have been looked for.
-    pub fn known_devices(&self) -> &[Ref<Device>] {
-        self.devices.get().map_or(&[], Vec::as_slice)
-    }
-
     /// The devices that a `cl_device_type` selects, of which there must be at least one.
     pub fn devices_of_type(&self, types: cl_device_type) -> Result<Vec<Ref<Device>>> {
         const KNOWN: cl_device_type = CL_DEVICE_TYPE_DEFAULT
@@ -139,8 +134,6 @@ pub extern "C" fn function_address(name: Text) -> *mut c_void {
         Some(b"clIcdGetPlatformIDsKHR") => ids as *mut c_void,
         Some(b"clGetPlatformInfo") => get_info as *mut c_void,
         Some(b"clGetExtensionFunctionAddress") => function_address as *mut c_void,
-        Some(b"clIcdGetFunctionAddressForPlatformKHR") => loader::function_address as *mut c_void,
-        Some(b"clIcdSetPlatformDispatchDataKHR") => loader::set_data as *mut c_void,
         Some(b"clGetKernelSuggestedLocalWorkSizeKHR") => launch::suggest_group as *mut c_void,
         Some(b"clCreateProgramWithILKHR") => il::create_program as *mut c_void,
         Some(b"clGetToolsOCHRE") => tool::interface as *mut c_void,

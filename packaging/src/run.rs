@@ -9,6 +9,8 @@ use anyhow::{Error, Result};
 
 use crate::installation::Installation;
 
+const FORWARDER: &str = "libochre_forwarder.so";
+
 /// The exit statuses of `env` and the shells, for failures before the program starts.
 const OWN_FAILURE: u8 = 125;
 const CANNOT_RUN: u8 = 126;
@@ -52,11 +54,14 @@ impl Arguments {
         let library = ochre.library()?;
         ochre.compiler_path()?;
         let mut command = Command::new(&self.command[0]);
-        // ocl-icd takes a library in the first variable. To the Khronos loader the first is a folder
-        // with nothing in it, and the second names the library.
+        // Every ocl-icd takes a library in OCL_ICD_VENDORS, and the Khronos loader takes one only in
+        // OCL_ICD_FILENAMES. ocl-icd 2.3.5 reads both variables, and would list the library twice, so the
+        // second names the forwarder, which only the Khronos loader accepts.
+        let for_khronos = ochre.file(FORWARDER).unwrap_or_else(|_| library.clone());
         command
             .args(&self.command[1..])
-            .envs(["OCL_ICD_VENDORS", "OCL_ICD_FILENAMES"].map(|name| (name, &library)));
+            .env("OCL_ICD_VENDORS", library)
+            .env("OCL_ICD_FILENAMES", for_khronos);
         Ok(command)
     }
 

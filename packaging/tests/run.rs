@@ -33,6 +33,19 @@ fn the_program_gets_the_library_and_its_own_arguments_and_status() {
 }
 
 #[test]
+fn the_library_is_named_once_whatever_the_variables_held() {
+    let folder = folder(&["libochre.so", "libochre_forwarder.so", "ochre-cc"]);
+    let output = Command::new(folder.path().join("ochre"))
+        .args(["run", "printenv", "OCL_ICD_VENDORS", "OCL_ICD_FILENAMES"])
+        .envs([("OCL_ICD_VENDORS", "/etc/OpenCL/vendors"), ("OCL_ICD_FILENAMES", "libother.so")])
+        .output()
+        .unwrap();
+    let path = folder.path().canonicalize().unwrap();
+    let expected = format!("{0}/libochre.so\n{0}/libochre_forwarder.so\n", path.display());
+    assert_eq!(String::from_utf8(output.stdout).unwrap(), expected);
+}
+
+#[test]
 fn each_failure_names_its_cause() {
     let cases: [(&[&str], &[&str], i32, &str); 5] = [
         (&["ochre-cc"], &["run", "true"], 125, "libochre.so is missing"),

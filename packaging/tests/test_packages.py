@@ -68,6 +68,11 @@ class MakeInstallTest(InstallTest):
         for prefix in "prefix", "other":
             self.assert_finds(findings, "loader", "ok", f"Ochre, from {self.folder}/{prefix}/lib/ochre")
 
+    def test_a_copy_that_is_registered_twice_is_reported(self) -> None:
+        self.make("install")
+        (self.vendors / "again.icd").write_text((self.vendors / "ochre.icd").read_text())
+        self.assert_finds(self.doctor(), "loader", "warning", "lists this copy of Ochre 2 times")
+
     def test_no_program_looks_for_libraries_in_the_source(self) -> None:
         self.make("install")
         for name in PROGRAMS:
@@ -122,8 +127,8 @@ class WheelTest(InstallTest):
         )
 
         self.assertEqual(self.call(python, "-c", SQUARES).strip(), str(sum(n * n for n in range(1000))))
-        # This loader lists the one platform twice under `ochre run`, as docs/command.md says.
-        count = "import pyopencl; print(len(set(pyopencl.get_platforms())))"
+        # This loader is ocl-icd 2.3.5, which reads both of the variables that `ochre run` sets.
+        count = "import pyopencl; print(len(pyopencl.get_platforms()))"
         self.assertEqual(self.call(self.ochre, "run", python, "-c", count).strip(), "1")
         findings = self.doctor(OCL_ICD_VENDORS="")
         self.assert_finds(findings, "loader", "ok", "Ochre, from", "site-packages/ochre_opencl/libochre.so")

@@ -64,11 +64,15 @@ fn judge(ochre: &Installation, outcome: Outcome<Part>, unlisted: Status) -> Vec<
             Finding::ok(format!("  platform {index}: {name}, from {file}"))
         }),
     );
+    let listings = platforms.iter().filter(|platform| ochre.owns(Path::new(&platform.file))).count();
     if let Some(failure) = outcome.failure {
         findings.push(Finding::warning(format!("listing the platforms fails: {failure}")).remedy(
             "Any vendor's .icd file may be the cause. `ochre run -- PROGRAM` loads none of the others.",
         ));
-    } else if !platforms.iter().any(|platform| ochre.owns(Path::new(&platform.file))) {
+    } else if listings > 1 {
+        let finding = Finding::warning(format!("this loader lists this copy of Ochre {listings} times"));
+        findings.push(finding.remedy("Name it once: in one .icd file, or in OCL_ICD_FILENAMES."));
+    } else if listings == 0 {
         let remedy = match env::var_os("OCL_ICD_VENDORS").is_some_and(|value| !value.is_empty()) {
             true => {
                 "OCL_ICD_VENDORS is set, and replaces /etc/OpenCL/vendors. Unset it, or use `ochre run -- PROGRAM`."
