@@ -34,6 +34,7 @@ mod map;
 mod memory;
 mod native;
 mod object;
+mod open_maps;
 mod platform;
 mod process;
 mod program;

@@ -1,5 +1,6 @@
 //! Mapping memory objects into the host's memory, and migrating them.
 
+use std::collections::BTreeMap;
 use std::ffi::c_void;
 
 use ochre_runtime::Area;
@@ -12,15 +13,24 @@ use crate::error::{Result, creating, entry, reject, require};
 use crate::event::Event;
 use crate::memory::Memory;
 use crate::object::{Handle, Ref};
+use crate::open_maps::{DisjointAreas, OpenMaps};
 use crate::queue::Queue;
 
 /// The open maps of a memory object, and of those that are made from it.
 #[derive(Default)]
-pub struct Mappings(Mutex<Vec<Mapping>>);
+pub struct Mappings(Mutex<MappingsState>);
+
+#[derive(Default)]
+struct MappingsState {
+    /// The key is the [`Memory::id`] of the object that was mapped, and then the map's address.
+    open: OpenMaps<(usize, usize), Mapping>,
+    /// The number of open maps for each [`Memory::id`].
+    counts: BTreeMap<usize, usize>,
+    /// The bytes that are mapped for writing.
+    writable: DisjointAreas,
+}
 
 struct Mapping {
-    /// The [`Memory::id`] of the object that was mapped.
-    owner: usize,
     /// The bytes, at their host addresses.
     area: Area,
     writable: bool,
@@ -28,29 +38,46 @@ struct Mapping {
 
 impl Mappings {
     pub fn count(&self, owner: &Memory) -> usize {
-        self.0.lock().iter().filter(|mapping| mapping.owner == owner.id()).count()
+        self.0.lock().counts.get(&owner.id()).copied().unwrap_or(0)
     }
 
     /// Forgets the maps that a released object left open.
     pub fn forget(&self, owner: &Memory) {
-        self.0.lock().retain(|mapping| mapping.owner != owner.id());
+        let mut state = self.0.lock();
+        state.counts.remove(&owner.id());
+        for mapping in state.open.take_all((owner.id(), 0)..=(owner.id(), usize::MAX)) {
+            if mapping.writable {
+                state.writable.remove(mapping.area);
+            }
+        }
     }
 
-    fn add(&self, new: Mapping) -> Result<()> {
-        let mut open = self.0.lock();
-        let clashes = |old: &Mapping| old.writable && old.area.overlaps(new.area);
-        let free = !new.writable || !open.iter().any(clashes);
+    /// Claims the bytes of a map, if it is for writing.
+    fn claim(&self, mapping: &Mapping) -> Result<()> {
+        let free = !mapping.writable || self.0.lock().writable.insert(mapping.area);
         require!(free, CL_INVALID_OPERATION, "some of the range is already mapped for writing");
-        open.push(new);
         Ok(())
     }
 
-    /// Removes the latest map at this address.
+    /// Undoes [`Self::claim`].
+    fn release(&self, mapping: &Mapping) {
+        if mapping.writable {
+            self.0.lock().writable.remove(mapping.area);
+        }
+    }
+
+    fn add(&self, owner: &Memory, mapping: Mapping) {
+        let mut state = self.0.lock();
+        *state.counts.entry(owner.id()).or_default() += 1;
+        state.open.add((owner.id(), mapping.area.side.offset), mapping);
+    }
+
+    /// Removes the latest map at this address. Its bytes stay claimed.
     fn take(&self, owner: &Memory, address: usize) -> Option<Mapping> {
-        let mut open = self.0.lock();
-        let index =
-            open.iter().rposition(|open| (open.owner, open.area.side.offset) == (owner.id(), address))?;
-        Some(open.remove(index))
+        let mut state = self.0.lock();
+        let mapping = state.open.take_latest((owner.id(), address))?;
+        *state.counts.entry(owner.id()).or_default() -= 1;
+        Some(mapping)
     }
 }
 
@@ -108,14 +135,15 @@ pub fn open(
     }
     let (start, mappings) = (memory.buffer.host_address()?, &memory.root().mappings);
     let address = start.wrapping_add(area.side.offset);
-    mappings.add(Mapping {
-        owner: memory.id(),
-        area: area.after(start.addr()),
-        writable: flags != CL_MAP_READ,
-    })?;
+    let mapping = Mapping { area: area.after(start.addr()), writable: flags != CL_MAP_READ };
+    mappings.claim(&mapping)?;
     let submitted =
         order.submit(queue, command, |when| queue.runtime.map(when, &memory.buffer, area, needs_contents));
-    submitted.inspect_err(|_| _ = mappings.take(memory, address.addr()))?;
+    match submitted {
+        Ok(()) => mappings.add(memory, mapping),
+        Err(_) => mappings.release(&mapping),
+    }
+    submitted?;
     Ok(address.cast())
 }
 
@@ -141,7 +169,11 @@ pub unsafe extern "C" fn unmap(
             area.side.offset -= memory.buffer.host_address()?.addr();
             queue.runtime.unmap(when, &memory.buffer, area, mapping.writable)
         });
-        submitted.inspect_err(|_| mappings.0.lock().push(mapping))
+        match submitted {
+            Ok(()) => mappings.release(&mapping),
+            Err(_) => mappings.add(&memory, mapping),
+        }
+        submitted
     })
 }
 

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use ochre_runtime::{Buffer, End, Operation, Rect};
 use opencl_sys::*;
 
+use super::Mapping;
 use crate::abi::{List, Out, UserData};
 use crate::command::Order;
 use crate::error::{Result, entry, reject, require, unwatched};
@@ -153,7 +154,12 @@ pub unsafe extern "C" fn map(
         order.submit(&queue, CL_COMMAND_SVM_MAP, |when| {
             queue.runtime.map(when, &buffer, range, needs_contents)
         })?;
-        queue.context.svm.maps.lock().push((start.addr()..start.addr() + size, flags != CL_MAP_READ));
+        queue
+            .context
+            .svm
+            .maps
+            .lock()
+            .add(start.addr(), Mapping { len: size, writable: flags != CL_MAP_READ });
         Ok(())
     })
 }
@@ -172,16 +178,17 @@ pub unsafe extern "C" fn unmap(
         let Some((buffer, Range { start: offset, .. })) = locate(&queue, start, 0)? else {
             return order.marker(&queue, CL_COMMAND_SVM_UNMAP);
         };
-        let mut maps = queue.context.svm.maps.lock();
-        let Some(index) = maps.iter().rposition(|(map, _)| map.start == start.addr()) else {
+        let maps = &queue.context.svm.maps;
+        let Some(mapping) = maps.lock().take_latest(start.addr()) else {
             reject!(CL_INVALID_VALUE, "{start:p} is not mapped")
         };
-        let (map, written) = maps.remove(index);
-        drop(maps);
         let submitted = order.submit(&queue, CL_COMMAND_SVM_UNMAP, |when| {
-            queue.runtime.unmap(when, &buffer, offset..offset + map.len(), written)
+            queue.runtime.unmap(when, &buffer, offset..offset + mapping.len, mapping.writable)
         });
-        submitted.inspect_err(|_| queue.context.svm.maps.lock().push((map, written)))
+        if submitted.is_err() {
+            maps.lock().add(start.addr(), mapping);
+        }
+        submitted
     })
 }
 

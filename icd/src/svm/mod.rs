@@ -19,13 +19,19 @@ use crate::device::{BASE_ALIGN, Device};
 use crate::error::{Result, creating, entry, reject, require};
 use crate::memory;
 use crate::object::Handle;
+use crate::open_maps::OpenMaps;
 
 /// A context's allocations, and their open maps.
 #[derive(Default)]
 pub struct Svm {
     memory: SharedMemory,
-    /// The addresses of each map, and whether it is for writing.
-    maps: Mutex<Vec<(Range<usize>, bool)>>,
+    /// The key is a map's address.
+    maps: Mutex<OpenMaps<usize, Mapping>>,
+}
+
+struct Mapping {
+    len: usize,
+    writable: bool,
 }
 
 impl Svm {
@@ -51,7 +57,7 @@ impl Svm {
         let Some(buffer) = self.memory.remove(address) else {
             reject!(CL_INVALID_VALUE, "{address:#x} is not an SVM allocation of the context")
         };
-        self.maps.lock().retain(|(map, _)| !(address..address + buffer.len()).contains(&map.start));
+        self.maps.lock().take_all(address..=address + buffer.len() - 1);
         Ok(())
     }
 }
