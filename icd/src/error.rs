@@ -30,6 +30,44 @@ impl Error {
     pub fn reason(&self) -> &str {
         self.0.1.trim_end()
     }
+
+    /// Replaces an allocation failure's code with one that the specification gives to `call`.
+    #[cold]
+    fn for_call(mut self, call: &str) -> Self {
+        if self.code() == CL_MEM_OBJECT_ALLOCATION_FAILURE && !allocates_memory_objects(call) {
+            self.0.0 = CL_OUT_OF_RESOURCES;
+        }
+        self
+    }
+}
+
+/// Whether the specification lists `CL_MEM_OBJECT_ALLOCATION_FAILURE` among the errors of `call`.
+///
+/// It does for the calls that create a memory object, and for the commands that use the contents of one,
+/// whether they are enqueued or recorded. Unmapping and the SVM commands are not among them.
+fn allocates_memory_objects(call: &str) -> bool {
+    const CREATED: [&str; 3] = ["Buffer", "SubBuffer", "Image"];
+    const COMMANDS: [&str; 14] = [
+        "ReadBuffer",
+        "WriteBuffer",
+        "CopyBuffer",
+        "FillBuffer",
+        "MapBuffer",
+        "ReadImage",
+        "WriteImage",
+        "CopyImage",
+        "FillImage",
+        "MapImage",
+        "MigrateMemObjects",
+        "NDRangeKernel",
+        "Task",
+        "NativeKernel",
+    ];
+    // A name also stands for its variants, such as `CopyBufferRect` and `ImageWithProperties`.
+    let is_among = |prefix, names: &[&str]| {
+        call.strip_prefix(prefix).is_some_and(|rest| names.iter().any(|name| rest.starts_with(name)))
+    };
+    is_among("clCreate", &CREATED) || is_among("clEnqueue", &COMMANDS) || is_among("clCommand", &COMMANDS)
 }
 
 impl From<ochre_runtime::Error> for Error {
@@ -75,7 +113,7 @@ pub(crate) use {reject, require};
 pub fn entry(name: &str, body: impl FnOnce() -> Result<()>) -> cl_int {
     tracing::trace!("{name}");
     let call = tool::enter(name);
-    let outcome = contained(body);
+    let outcome = contained(body).map_err(|error| error.for_call(name));
     if let Some(call) = call {
         tool::leave(call, &outcome);
     }
@@ -114,5 +152,37 @@ mod tests {
     #[test]
     fn a_panic_becomes_an_error_code() {
         assert_eq!(entry("clFinish", || panic!("a bug")), CL_OUT_OF_RESOURCES);
+    }
+
+    #[test]
+    fn only_calls_on_memory_objects_return_their_allocation_failure() {
+        let code =
+            |call| entry(call, || Err(ochre_runtime::Error::new(ErrorKind::OutOfMemory, "full").into()));
+        for call in [
+            "clCreateBufferWithProperties",
+            "clCreateImage2D",
+            "clEnqueueCopyImageToBuffer",
+            "clEnqueueMapBuffer",
+            "clEnqueueTask",
+            "clCommandNDRangeKernelKHR",
+        ] {
+            assert_eq!(code(call), CL_MEM_OBJECT_ALLOCATION_FAILURE, "{call}");
+        }
+        for call in [
+            "clCreateUserEvent",
+            "clCreateCommandQueue",
+            "clCreateCommandBufferKHR",
+            "clCreateKernel",
+            "clBuildProgram",
+            "clGetMemObjectInfo",
+            "clEnqueueUnmapMemObject",
+            "clEnqueueMarkerWithWaitList",
+            "clEnqueueSVMMemcpy",
+            "clCommandSVMMemFillKHR",
+            "clFinalizeCommandBufferKHR",
+            "clEnqueueCommandBufferKHR",
+        ] {
+            assert_eq!(code(call), CL_OUT_OF_RESOURCES, "{call}");
+        }
     }
 }
