@@ -10,6 +10,10 @@ use crate::driver::{Driver, call, query};
 
 const AMD_PCI_ID: u32 = 0x1002;
 
+/// The most groups in one dispatch; the core splits a larger range. ROCr 7 allows `i32::MAX` work-items in x, and
+/// gfx12 keeps the y and z of a group's ID in 16 bits each. Older releases of ROCr report neither limit.
+const MAX_GROUPS: [u32; 3] = [i32::MAX as u32 / MAX_AMD_GROUP_SIZE, u16::MAX as u32, u16::MAX as u32];
+
 /// One GPU as ROCr names it.
 pub(crate) struct Node {
     /// Its place among ROCr's GPUs.
@@ -113,8 +117,7 @@ fn node(hsa: &Hsa, index: usize, agent: hsa_agent_t, hosts: &[HostNode]) -> Resu
         local_memory: local.size as u32,
         max_group_size: MAX_AMD_GROUP_SIZE,
         max_group_extent: [MAX_AMD_GROUP_SIZE; 3],
-        // A packet counts work-items, in 32 bits.
-        max_groups: [u32::MAX / MAX_AMD_GROUP_SIZE; 3],
+        max_groups: MAX_GROUPS,
         lanes: number(hsa, agent, HSA_AGENT_INFO_WAVEFRONT_SIZE)?,
         vector_bytes: 4,
     };

@@ -8,6 +8,12 @@ extern "C" fn amd_sim_pause(paused: bool) {
     Machine::lock().paused = paused;
 }
 
+/// Makes every allocation of the driver fail with `ENOMEM`, or work again.
+#[unsafe(no_mangle)]
+extern "C" fn amd_sim_refuse_allocations(refuse: bool) {
+    Machine::lock().refuses_allocations = refuse;
+}
+
 /// Describes the `nth` queue, in order of creation, unless there are fewer. It gives whether the
 /// queue is an SDMA one, its ring's host address and size, and how many bytes have been consumed
 /// and published since it was made.

@@ -118,3 +118,47 @@ fn a_buffer_moves_between_two_gpus_by_kernel_and_by_engine() {
         }
     });
 }
+
+/// A user event needs an HSA signal, which ROCr cannot make once its pool is empty and the driver has no memory.
+#[test]
+fn a_user_event_without_a_signal_is_out_of_resources() {
+    simulated(&[], || {
+        let (rig, mut code) = (Rig::new(), CL_SUCCESS);
+        simulator::refuse_allocations(true);
+        while !call!(clCreateUserEvent(*rig.context, &mut code)).is_null() {}
+        simulator::refuse_allocations(false);
+        assert_eq!(code, CL_OUT_OF_RESOURCES);
+        assert_eq!(rig.gate().status(), CL_SUBMITTED);
+    });
+}
+
+/// gfx12 keeps the y and z of a group's ID in 16 bits each. The simulator runs only gfx1030, which has 32, so
+/// this reads the packets of a paused GPU.
+#[test]
+fn no_dispatch_has_more_groups_in_y_or_z_than_16_bits_count() {
+    const ROWS: usize = 70_000;
+    simulated(&[], || {
+        let rig = Rig::new();
+        let source = "kernel void k(global uint *p) {
+            p[get_global_id(1) + get_global_id(2)] = get_group_id(1) + get_group_id(2);
+        }";
+        let (kernel, ids) = (rig.kernel(source), rig.buffer(&[0_u32; ROWS]));
+        let (queue, gaps) = (*rig.queue, rig.buffer(&[0_u32; 2 * ROWS]));
+        kernel.set(0, *ids);
+        ok!(clFinish(queue));
+        simulator::pause(true);
+        rig.launch(&kernel, &[1, ROWS, 1], &[1; 3]);
+        rig.launch(&kernel, &[1, 1, ROWS], &[1; 3]);
+        let (origin, region) = ([0; 3], [4, 1, ROWS]);
+        let (origin, region) = (origin.as_ptr(), region.as_ptr());
+        enqueue!(clEnqueueCopyBufferRect(queue, *ids, *gaps, origin, origin, region, 4, 4, 8, 8));
+        ok!(clFlush(queue));
+        let dispatches = simulator::rings().concat().into_iter().filter(|packet| packet.dispatch);
+        let grids = Vec::from_iter(dispatches.map(|packet| [packet.grid[1], packet.grid[2]]));
+        simulator::pause(false);
+        let rest = ROWS as u32 - 65_535;
+        // Every group has one work-item in y and in z. The last two dispatches are the blit's.
+        assert_eq!(grids, [[65_535, 1], [rest, 1], [1, 65_535], [1, rest], [1, 65_535], [1, rest]]);
+        same(&rig.read(&gaps), &Vec::from_iter((0..ROWS as u32).flat_map(|id| [id, 0])));
+    });
+}

@@ -47,6 +47,12 @@ pub fn pause(paused: bool) {
     unsafe { function::<extern "C" fn(bool)>(c"amd_sim_pause")(paused) };
 }
 
+/// Makes every allocation of the kernel driver fail, or work again.
+pub fn refuse_allocations(refuse: bool) {
+    // SAFETY: the type is the function's.
+    unsafe { function::<extern "C" fn(bool)>(c"amd_sim_refuse_allocations")(refuse) };
+}
+
 /// The device address at which this byte is locked.
 pub fn locked_at(byte: *const u8) -> Option<u64> {
     // SAFETY: the type is the function's.
@@ -76,6 +82,8 @@ pub struct Packet {
     pub fences: Fences,
     /// Whether it is a dispatch, rather than a barrier-AND.
     pub dispatch: bool,
+    /// A dispatch's work-items in each dimension.
+    pub grid: [u32; 3],
     pub waits: Vec<Handle>,
     /// The first words of a dispatch's arguments.
     pub arguments: Vec<u64>,
@@ -107,6 +115,7 @@ impl Packet {
                 release: scope(HSA_PACKET_HEADER_SCRELEASE_FENCE_SCOPE),
             },
             dispatch: !arguments.is_empty(),
+            grid: [dispatch.grid_size_x, dispatch.grid_size_y, dispatch.grid_size_z],
             waits,
             arguments,
             completion: Handle::new(barrier.completion_signal),

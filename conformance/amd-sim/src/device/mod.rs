@@ -74,6 +74,7 @@ struct Queue {
 pub struct Machine {
     pub memory: Memory,
     pub paused: bool,
+    pub refuses_allocations: bool,
     doorbells: Vec<Extent>,
     queues: BTreeMap<u32, Queue>,
     queues_made: u32,
@@ -87,6 +88,7 @@ impl Machine {
             Mutex::new(Machine {
                 memory: Memory::default(),
                 paused: false,
+                refuses_allocations: false,
                 doorbells,
                 queues: [].into(),
                 queues_made: 0,

@@ -140,6 +140,9 @@ fn allocate(request: &mut NewMemory) -> Result {
     const USER_POINTER: u32 = 1 << 2;
     const WRITABLE: u32 = 1 << 31;
     let (gpu, size, writable) = (gpu(request.gpu_id)?, request.size, request.flags & WRITABLE != 0);
+    if Machine::lock().refuses_allocations {
+        return Err(libc::ENOMEM);
+    }
     let video = (request.flags & VIDEO != 0).then_some(gpu);
     if video.is_some() && Machine::lock().memory.video_bytes(gpu).saturating_add(size) > VIDEO_MEMORY {
         return Err(libc::ENOMEM);
