@@ -70,6 +70,7 @@ test-packages: deb wheel
 	OCHRE_BUILT="$(BUILT)" /usr/bin/python3 -B -m unittest discover --verbose packaging/tests
 
 # The API tests and PyOpenCL on the first AMD GPU. They fail if there is none.
+# On real hardware, the two tests that fault the GPU or fill its memory run only with OCHRE_TEST_DISRUPT=1.
 test-amd: export OCHRE_DEVICES := amd
 test-amd: build
 	@$(NEED) $(API_TEST_PACKAGES) $(PYOPENCL)

@@ -1,6 +1,6 @@
 //! A device that is full, refuses or stops, and how the application hears of it.
 
-use std::{ptr, slice};
+use std::{env, ptr, slice};
 
 use super::compute;
 use super::system::Limit;
@@ -11,8 +11,23 @@ fn on_a_gpu() -> bool {
     device_info(CL_DEVICE_TYPE).get::<cl_device_type>() & CL_DEVICE_TYPE_GPU != 0
 }
 
+/// Skips the calling test on a real GPU, unless its owner has agreed to `harm`. Returns whether it did.
+fn skips_to_spare_a_real_gpu(harm: &str) -> bool {
+    let simulated = device_info(CL_DEVICE_NAME).text().starts_with("Simulated ");
+    let skips = on_a_gpu() && !simulated && number("OCHRE_TEST_DISRUPT") != Some(1);
+    if skips {
+        skip(&format!(
+            "it {harm}, which can disturb a desktop or other programs; OCHRE_TEST_DISRUPT=1 runs it"
+        ));
+    }
+    skips
+}
+
 #[test]
 fn a_full_device_refuses_a_buffer_until_another_is_released() {
+    if skips_to_spare_a_real_gpu("takes 90% of a real GPU's memory") {
+        return;
+    }
     in_new_process(&[], || {
         let (rig, witness) = Witness::rig(&[device()]);
         compute(&rig);
@@ -77,11 +92,18 @@ fn memory_that_cannot_be_pinned_is_staged() {
 fn a_kernel_that_faults_fails_its_commands_and_the_cpu_goes_on() {
     const STRAY: &str = "kernel void k(ulong address) { *(volatile global int *)address = 1; }";
     const BYTES: usize = 64 << 20;
-    let variables = [("OCHRE_DEVICES", ""), ("AMD_SIM_FAULTS", "deliver")];
-    let printed = in_new_process(&variables, || {
-        if !on_a_gpu() {
-            return print!("no GPU");
-        }
+    if !on_a_gpu() {
+        return skip("the device is the CPU, where a stray access is the process's own");
+    }
+    if skips_to_spare_a_real_gpu("makes a real GPU take a page fault") {
+        return;
+    }
+    // The CPU is listed last, so adding it leaves the device under test at its index.
+    let families = match env::var("OCHRE_DEVICES") {
+        Ok(chosen) if !chosen.is_empty() => format!("{chosen},cpu"),
+        _ => String::new(),
+    };
+    in_new_process(&[("OCHRE_DEVICES", &families), ("AMD_SIM_FAULTS", "deliver")], || {
         let ((rig, witness), calls) = (Witness::rig(&[device()]), Calls::new());
         let (stray, other, gate) = (rig.kernel(STRAY), rig.queue_with(0), rig.gate());
         let (host, small) = (vec![0_u8; BYTES].leak(), rig.buffer(&[0]));
@@ -108,9 +130,6 @@ fn a_kernel_that_faults_fails_its_commands_and_the_cpu_goes_on() {
         drop((other, stray, gate, rig));
         compute(&Rig::with(&[*devices().last().unwrap()]));
     });
-    if printed.out == "no GPU" {
-        skip("the device is the CPU, where a stray access is the process's own");
-    }
 }
 
 /// Sums every 1,024th word of a private array, or gives the reason why that was refused.
