@@ -45,6 +45,11 @@ impl fmt::Display for Error {
             Self::Malformed(why) => write!(f, "the kernel code is malformed: {why}"),
             Self::UnknownImport(name) => write!(f, "the kernel code calls the unknown function {name}"),
             Self::TooLarge => write!(f, "the kernel code and its variables are over the limit of 2 GiB"),
+            Self::Memory(error) if error.kind() == io::ErrorKind::PermissionDenied => write!(
+                f,
+                "cannot map the kernel code: this process may not make memory executable, as under PR_SET_MDWE, \
+                 systemd's MemoryDenyWriteExecute or an SELinux policy without execmem"
+            ),
             Self::Memory(error) => write!(f, "cannot map the kernel code: {error}"),
         }
     }

@@ -132,6 +132,25 @@ fn a_kernel_that_faults_fails_its_commands_and_the_cpu_goes_on() {
     });
 }
 
+#[test]
+fn a_process_that_may_not_make_memory_executable_is_told_why_its_build_fails() {
+    let printed = in_new_process(ON_THE_CPU, || {
+        let refuse_exec_gain = libc::c_ulong::from(libc::PR_MDWE_REFUSE_EXEC_GAIN);
+        if call!(libc::prctl(libc::PR_SET_MDWE, refuse_exec_gain, 0_u64, 0_u64, 0_u64)) != 0 {
+            return print!("no MDWE");
+        }
+        let rig = Rig::new();
+        let program = rig.source(ADD);
+        gives!(CL_BUILD_PROGRAM_FAILURE, clBuildProgram(*program, 0, null(), null(), None, null_mut()));
+        let log = rig.build_info(&program, CL_PROGRAM_BUILD_LOG).text();
+        assert!(log.contains("PR_SET_MDWE"), "{log}");
+        assert_eq!(rig.read::<u32>(&rig.buffer(&[4, 5])), [4, 5]);
+    });
+    if printed.out == "no MDWE" {
+        skip("this kernel has no PR_SET_MDWE, which came with Linux 6.3");
+    }
+}
+
 /// Sums every 1,024th word of a private array, or gives the reason why that was refused.
 fn sum_privately(words: u64, barrier: &str, items: usize) -> Result<Vec<u32>, String> {
     let source = format!(
