@@ -1,9 +1,12 @@
 //! What the operating system says about the CPU.
 
 use std::fs;
+use std::path::Path;
 
 use ochre_abi::MAX_GROUP_SIZE;
 use ochre_agent::{DeviceKind, Facts, Target, os};
+
+use crate::cgroup;
 
 pub(crate) fn gather() -> Facts {
     let cpuinfo = fs::read_to_string("/proc/cpuinfo").unwrap_or_default();
@@ -15,7 +18,6 @@ pub(crate) fn gather() -> Facts {
     let present_mhz = field("cpu MHz").and_then(|mhz| mhz.parse::<f64>().ok());
     let installed =
         configured(libc::_SC_PHYS_PAGES).unwrap_or(0) * configured(libc::_SC_PAGESIZE).unwrap_or(0);
-    let quotas = ["/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"];
     Facts {
         name: field("model name").filter(|&name| name != "unknown").unwrap_or("CPU").into(),
         vendor_id: match field("vendor_id") {
@@ -28,7 +30,7 @@ pub(crate) fn gather() -> Facts {
         target: Target::Host,
         compute_units: os::cores() as u32,
         clock_mhz: top_khz.map(|khz| khz / 1000).or(present_mhz.map(|mhz| mhz as u64)).unwrap_or(0) as u32,
-        memory: quotas.into_iter().filter_map(number).fold(installed, u64::min),
+        memory: installed.min(cgroup::memory_limit(Path::new("/")).unwrap_or(u64::MAX)),
         error_correction: false,
         cache: [libc::_SC_LEVEL3_CACHE_SIZE, libc::_SC_LEVEL2_CACHE_SIZE]
             .into_iter()

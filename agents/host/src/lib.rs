@@ -4,6 +4,7 @@
 //! the ring anyway. Brief work wakes nobody, because waking costs more than doing it. A task that
 //! turns out to be long is shared with the workers.
 
+mod cgroup;
 mod facts;
 mod job;
 mod launch;
