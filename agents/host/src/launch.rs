@@ -19,6 +19,7 @@ pub(crate) struct HostKernel {
     static_local: usize,
     barrier_state: u64,
     stack: u64,
+    may_wait: bool,
     /// Picoseconds that a work-item took last time.
     pace: AtomicU64,
     trial: Option<Trial>,
@@ -35,6 +36,7 @@ impl HostKernel {
             static_local: (info.static_local as usize).next_multiple_of(LOCAL_ALIGN),
             barrier_state: info.barrier_state,
             stack: info.private_size,
+            may_wait: info.may_wait,
             // A guess: enough that a first launch of any size is shared.
             pace: AtomicU64::new(1_000_000),
             trial: info.lanes_in_doubt.then(Trial::default),
@@ -78,6 +80,11 @@ impl Launch {
         product(self.groups)
     }
 
+    /// Whether one of its groups may wait for another.
+    pub fn may_wait(&self) -> bool {
+        self.kernel.may_wait
+    }
+
     /// The nanoseconds that one thread would need, at the kernel's last pace.
     pub fn estimate(&self) -> u64 {
         self.items().saturating_mul(self.kernel.pace.load(Ordering::Relaxed)) / 1000
@@ -105,7 +112,8 @@ impl Launch {
         let [width, height, _] = self.groups.map(u64::from);
         while !groups.is_empty() {
             let (x, row) = (groups.start % width, groups.start / width);
-            let count = (width - x).min(groups.end - groups.start);
+            // The groups of one call may share the lanes of a vector, where none can wait for another.
+            let count = if self.may_wait() { 1 } else { (width - x).min(groups.end - groups.start) };
             let call = HostGroups {
                 first: [x, row % height, row / height].map(|id| id as u32),
                 count: count as u32,

@@ -42,8 +42,9 @@ const CAPABILITIES: Capabilities = Capabilities {
     zero_copy: true,
     ring_packets: 4096,
     segment_packets: 1024,
-    private_rings: 64,
-    shared_rings: 4,
+    // A ring is only a list, so no queue needs to share one and wait for another queue's kernel.
+    private_rings: u32::MAX,
+    shared_rings: u32::MAX,
     engine_copies: 0,
     spin: Duration::from_micros(20),
 };

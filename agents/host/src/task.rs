@@ -47,6 +47,11 @@ impl Task {
         }
     }
 
+    /// Whether one of its units may wait for another.
+    pub fn may_wait(&self) -> bool {
+        matches!(self, Self::Launch(launch) if launch.may_wait())
+    }
+
     /// How many threads the budget allows.
     pub fn most_threads(&self, budget: usize) -> usize {
         if let Self::Launch(launch) = self { budget / launch.needs.bytes().max(1) } else { usize::MAX }

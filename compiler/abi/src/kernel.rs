@@ -36,6 +36,8 @@ pub struct KernelInfo {
     pub barrier_state: u64,
     /// On the CPU, whether it may be faster [without lanes](crate::HostGroups::without_lanes).
     pub lanes_in_doubt: bool,
+    /// On the CPU, whether a group may wait for another, because a loop reads memory that others can change.
+    pub may_wait: bool,
     /// The `reqd_work_group_size` attribute.
     pub required_group_size: Option<[u32; 3]>,
     /// Whether the group size must divide the global size.

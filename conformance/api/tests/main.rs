@@ -28,6 +28,7 @@ mod loader;
 mod maps;
 mod process;
 mod programs;
+mod progress;
 mod several_devices;
 mod spirv;
 mod sub_groups;

@@ -8,6 +8,7 @@ mod aliases;
 mod barriers;
 mod entry;
 mod item;
+mod polling;
 mod safety;
 mod spaces;
 mod stack;
@@ -55,6 +56,7 @@ pub fn generate(module: Module, features: &str, listing: &mut Listing) -> Result
     machine.run(module, SIMPLIFY);
 
     for ((kernel, item), [unoptimized, explained]) in program.kernels.iter_mut().zip(items).zip(marks) {
+        kernel.info.may_wait = polling::may_wait(item);
         let widened = if unoptimized && kernel.required_lanes.is_none() {
             Err("it is built with -cl-opt-disable")
         } else {

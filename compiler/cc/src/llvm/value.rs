@@ -137,6 +137,7 @@ impl Value {
         fn unroll_by(count: u32) = ochre_unroll_by;
         fn alignment() -> u32 = LLVMGetAlignment;
         fn set_alignment(bytes: u32) = LLVMSetAlignment;
+        fn is_volatile() -> bool = LLVMGetVolatile;
         fn set_volatile(volatile: bool) = LLVMSetVolatile;
         fn is_atomic() -> bool = LLVMIsAtomic;
         fn atomic_operation() -> LLVMAtomicRMWBinOp = LLVMGetAtomicRMWBinOp;

@@ -73,7 +73,7 @@ fn a_watcher_is_called_once_however_it_races_with_the_signal_and_a_sleeper() {
 #[test]
 fn a_rings_shared_task_runs_each_unit_once_and_ends_after_the_last() {
     loom::model(|| {
-        let job = Arc::new(Job::new(<[Plain; 3]>::default(), 0..3, 2));
+        let job = Arc::new(Job::new(<[Plain; 3]>::default(), 0..3, 2, u64::MAX));
         let work = |job: &Job<[Plain; 3]>| {
             job.work(|units| units.for_each(|unit| _ = job.task[unit as usize].add(1)))
         };
