@@ -26,6 +26,8 @@ the signal that ended the program.";
 /// Run a program on Ochre, and show where its time goes
 #[derive(clap::Args)]
 #[command(after_help = MORE)]
+// clap names a group after its struct, and this one contains another `Arguments`.
+#[group(skip)]
 pub struct Arguments {
     /// Where to write the trace, which Perfetto opens
     #[arg(short, long, value_name = "FILE", default_value = "trace.json")]
