@@ -57,6 +57,13 @@ pub struct Memory(cl_mem);
 
 pub struct Gate(cl_event);
 
+// SAFETY: OpenCL objects may be used from any thread.
+unsafe impl Sync for Device {}
+// SAFETY: as above.
+unsafe impl Send for Kernel {}
+// SAFETY: as above.
+unsafe impl Send for Memory {}
+
 /// A command buffer.
 pub struct Chain {
     buffer: *mut c_void,
@@ -78,6 +85,11 @@ impl Device {
         call!(clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, 1, &mut id, null_mut()))?;
         let context = create!(clCreateContext(null(), 1, &id, None, null_mut()))?;
         Ok(Self { platform, id, context, queue: create!(clCreateCommandQueue(context, id, 0))? })
+    }
+
+    /// The same device and context, with another in-order queue.
+    pub fn with_new_queue(&self) -> Result<Self> {
+        Ok(Self { queue: create!(clCreateCommandQueue(self.context, self.id, 0))?, ..*self })
     }
 
     /// The platform's name, then the device with its driver.

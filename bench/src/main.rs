@@ -23,7 +23,7 @@ use std::{env, fs};
 use crate::cl::Device;
 use crate::comparison::Comparison;
 
-type Result<T> = std::result::Result<T, Box<dyn Error>>;
+type Result<T> = std::result::Result<T, Box<dyn Error + Send + Sync>>;
 
 const USAGE: &str = "usage: ochre-bench SUITE[,SUITE...] [OPTION...] [LIBRARY...]
 
