@@ -1,17 +1,26 @@
 """What is kept of a run: its results, the known failures, and the table in the manual."""
 
 import json
-import re
 import tomllib
 from collections import Counter
 from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 
-from suites import SUITES, Result
+from suites import SUITES, Result, Suite
 
 Key = tuple[str, str]
 """A suite and one of its subtests."""
+
+DEVICES = ("cpu", "nvidia", "amd")
+"""The kinds of device, in the order of their columns in the manual."""
+
+Column = dict[tuple[str, str], str]
+"""One device's cells, by the first two cells of their row: the suite and its mode."""
+
+START, END = "<!-- results -->", "<!-- /results -->"
+COMMIT_ROW = ("CTS commit", "")
+NOT_RUN = "not run"
 
 
 def load(journal: Path) -> dict[Key, Result]:
@@ -50,24 +59,56 @@ def surprises(results: list[Result], known: dict[Key, str]) -> list[str]:
     ]
 
 
-def table(results: list[Result], totals: dict[str, int]) -> str:
-    """One row for each suite that was built, given how many subtests it has."""
-    rows = ["| Suite | Mode | Passed | Failed | Skipped | Not run |", "|---|---|--:|--:|--:|--:|"]
-    for suite in (suite for suite in SUITES if suite.name in totals):
+def row_name(suite: Suite) -> tuple[str, str]:
+    mode = f"`{' '.join(suite.mode)}`" if suite.mode else "full"
+    only = "" if suite.only == "*" else f", only `{suite.only}`"
+    return suite.name, mode + only
+
+
+def column(results: list[Result], totals: dict[Suite, int]) -> Column:
+    """A cell for each suite that has results, given how many subtests each has."""
+    cells = {}
+    for suite, total in totals.items():
         own = [result for result in results if result.suite == suite.name]
-        counts = Counter("fail" if result.failed else result.verdict for result in own)
-        figures = [counts["pass"], counts["fail"], counts["skip"], totals[suite.name] - len(own)]
-        mode = f"`{' '.join(suite.mode)}`" if suite.mode else "full"
-        only = "" if suite.only == "*" else f", only `{suite.only}`"
-        rows.append(f"| {suite.name} | {mode}{only} | {' | '.join(map(str, figures))} |")
-    return "\n".join(rows)
+        verdicts = Counter("fail" if result.failed else result.verdict for result in own)
+        counts = [
+            (verdicts["pass"], "{} passed"),
+            (verdicts["fail"], "**{} failed**"),
+            (verdicts["skip"], "{} skipped"),
+            (total - len(own), "{} not run"),
+        ]
+        if own:
+            cells[row_name(suite)] = ", ".join(text.format(count) for count, text in counts if count)
+    return cells
 
 
-def publish(page: Path, device: str, text: str) -> None:
-    """Replaces what stands between a device's two markers."""
-    start, end = f"<!-- {device} -->", f"<!-- /{device} -->"
-    between = re.compile(f"{start}.*{end}", re.DOTALL)
-    rewritten, found = between.subn(lambda _: f"{start}\n{text}\n{end}", page.read_text())
+def table(headings: list[str], columns: list[Column]) -> str:
+    """A row for each suite that some device has run in its present mode."""
+    rows = [["Suite", "Mode", *headings], ["---"] * (2 + len(headings))]
+    for name in [*map(row_name, SUITES), COMMIT_ROW]:
+        if any(name in cells for cells in columns):
+            rows.append([*name, *(cells.get(name, NOT_RUN) for cells in columns)])
+    return "\n".join(f"| {' | '.join(row)} |" for row in rows)
+
+
+def parse_table(text: str) -> tuple[list[str], list[Column]]:
+    """The headings and the columns from which `table` made this text."""
+    rows = [[cell.strip() for cell in line.split("|")[1:-1]] for line in text.strip().splitlines()]
+    if len(rows) < 2 or any(len(row) != 2 + len(DEVICES) for row in rows):
+        raise ValueError(f"the table must have a suite, a mode and a column for each of {', '.join(DEVICES)}")
+    columns = [
+        {(row[0], row[1]): row[index] for row in rows[2:] if row[index] != NOT_RUN}
+        for index in range(2, 2 + len(DEVICES))
+    ]
+    return rows[0][2:], columns
+
+
+def publish(page: Path, device: str, cells: Column, commit: str) -> None:
+    """Replaces one device's column of the page's table, and keeps the headings and the other columns."""
+    before, _, rest = page.read_text().partition(START)
+    old, found, after = rest.partition(END)
     if not found:
-        raise ValueError(f"{page} has no {start} and {end}")
-    page.write_text(rewritten)
+        raise ValueError(f"{page} has no {START} and {END}")
+    headings, columns = parse_table(old)
+    columns[DEVICES.index(device)] = cells | {COMMIT_ROW: f"`{commit}`"}
+    page.write_text(f"{before}{START}\n{table(headings, columns)}\n{END}{after}")

@@ -34,7 +34,7 @@ def parse_arguments() -> argparse.Namespace:
     add = parser.add_argument
     add("build", type=Path, help="the CTS's build folder")
     add("suites", nargs="*", metavar="suite", help="names or patterns; by default all that are built")
-    add("--device", choices=["cpu", "nvidia", "amd"], default="cpu", help="the kind of device (cpu)")
+    add("--device", choices=records.DEVICES, default="cpu", help="the kind of device (cpu)")
     add("--index", type=int, default=0, help="which of that kind (0)")
     add("--every", type=positive, default=1, metavar="N", help="run every Nth subtest, in name order")
     add("--jobs", type=positive, default=1, metavar="N", help="subtests at a time (1)")
@@ -47,7 +47,7 @@ def parse_arguments() -> argparse.Namespace:
     )
     add("--retry", action="store_true", help="run failed subtests again")
     add("--known", type=Path, default=HERE / "known-failures.toml", help="the list of known failures")
-    add("--publish", metavar="CTS_COMMIT", help="run nothing, and write the results so far to the manual")
+    add("--publish", metavar="CTS_COMMIT", help="run nothing, and write the device's column in the manual")
     add("--page", type=Path, default=HERE.parent.parent / "docs/conformance.md", help="the manual's page")
     arguments = parser.parse_intermixed_args()
     if unknown := [name for name in arguments.suites if not matching([name])]:
@@ -105,9 +105,10 @@ def main() -> int:
 
     current = {(suite.name, test.name) for suite in tests for test in tests[suite]}
     results = [result for key, result in records.load(journal).items() if key in current]
-    table = records.table(results, {suite.name: len(names) for suite, names in tests.items()})
+    column = records.column(results, {suite: len(names) for suite, names in tests.items()})
     if arguments.publish:
-        records.publish(arguments.page, arguments.device, f"CTS commit `{arguments.publish}`.\n\n{table}")
+        records.publish(arguments.page, arguments.device, column, arguments.publish)
+    table = records.table([arguments.device], [column])
     surprises = records.surprises(results, known)
     print(table, *surprises, f"The logs are in {journal.parent}.", sep="\n")
     return 1 if surprises else 0

@@ -22,6 +22,15 @@ esac
 KNOWN = '[[failure]]\ndevices = ["cpu"]\nsuite = "api"\ntests = {}\ncause = "a stand-in"\n'
 FAILING = ["crashes", "fails", "hangs", "silent"]
 
+PAGE = """Before
+<!-- results -->
+| Suite | Mode | One | Two | Three |
+| --- | --- | --- | --- | --- |
+{}
+<!-- /results -->
+After
+"""
+
 
 class Runner(unittest.TestCase):
     def setUp(self) -> None:
@@ -49,15 +58,33 @@ class Runner(unittest.TestCase):
         self.assertIn("passes: pass, but it is listed", self.run_cts([*FAILING, "passes"]).stdout)
         self.assertEqual(len(self.ran()), 6)
 
-    def test_a_sample_is_published_for_its_own_device(self) -> None:
+    def test_a_sample_is_published_in_its_own_devices_column(self) -> None:
         page = self.folder / "page.md"
-        page.write_text("<!-- cpu -->\nkept\n<!-- /cpu -->\n<!-- amd -->\nold\n<!-- /amd -->\n")
+        page.write_text(
+            PAGE.format(
+                "| api | full | 6 passed | not run | 2 passed |\n"
+                "| basic | full | not run | 7 passed | 3 passed |\n"
+                "| events | full | not run | not run | 4 passed |\n"
+                "| select | `a mode that has changed` | 5 passed | not run | not run |\n"
+                "| CTS commit |  | `one` | `two` | `three` |"
+            )
+        )
         self.run_cts([], "--device", "amd", "--every", "3")
         self.run_cts([], "--device", "amd", "--publish", "abc123")
         self.assertEqual(self.ran(), ["crashes on amd", "passes on amd"])
-        self.assertRegex(
-            page.read_text(), r"(?s)kept.*abc123.*\| api \| full \| 1 \| 1 \| 0 \| 4 \|\n<!-- /amd"
+        rows = (
+            "| api | full | 6 passed | not run | 1 passed, **1 failed**, 4 not run |\n"
+            "| basic | full | not run | 7 passed | not run |\n"
+            "| CTS commit |  | `one` | `two` | `abc123` |"
         )
+        self.assertEqual(page.read_text(), PAGE.format(rows))
+
+    def test_a_page_without_a_whole_table_is_refused_and_left_alone(self) -> None:
+        page = self.folder / "page.md"
+        for text, cause in ("No table", "has no <!-- results -->"), (PAGE.format("| api |"), "each of cpu"):
+            page.write_text(text)
+            self.assertIn(cause, self.run_cts([], "--publish", "abc123").stderr)
+            self.assertEqual(page.read_text(), text)
 
     def test_conversions_are_run_by_number_with_none_left_out(self) -> None:
         self.program = self.folder / "test_conformance/conversions/test_conversions"
