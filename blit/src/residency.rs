@@ -148,7 +148,8 @@ impl Work for Migrating {
     }
 
     fn fetch(&mut self) -> Result<()> {
-        self.accesses.iter().try_for_each(Access::fetch)
+        self.accesses.iter().try_for_each(Access::fetch)?;
+        self.work.fetch()
     }
 
     fn suspend(&mut self) {

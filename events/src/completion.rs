@@ -40,7 +40,9 @@ pub(crate) struct Completion {
 
 impl Completion {
     pub fn add(&self, device: &Arc<Device>) {
-        self.devices.lock().push(Arc::downgrade(device));
+        let mut devices = self.devices.lock();
+        devices.retain(|known| known.strong_count() > 0);
+        devices.push(Arc::downgrade(device));
     }
 
     /// Makes sure that the thread will see what the caller has just done under a device's lock.

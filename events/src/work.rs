@@ -31,7 +31,7 @@ pub enum Route {
     Inline,
     /// [`Work::run`] may take long or wait.
     Thread,
-    /// [`Work::fetch`] must first bring data from elsewhere. Then ask again.
+    /// [`Work::fetch`] must first bring data or code to the device. Then ask again.
     Fetch,
 }
 
@@ -82,7 +82,7 @@ pub trait Work: Send {
         Ok(())
     }
 
-    /// Brings the data that the work needs to its device.
+    /// Brings the data or code that the work needs to its device.
     fn fetch(&mut self) -> Result<()> {
         Ok(())
     }

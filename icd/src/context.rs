@@ -54,8 +54,13 @@ impl Context {
         data: UserData,
     ) -> Result<cl_context> {
         let usable = devices.iter().map(|device| device.runtime().cloned()).collect::<Result<_>>()?;
-        let runtime = runtime::Context::new(usable);
-        runtime.listen(callback.map(|callback| listener(callback, data)));
+        let listener = callback.map(|callback| listener(callback, data));
+        let created = runtime::Context::new(usable);
+        if let (Err(error), Some(listener)) = (&created, &listener) {
+            listener(&error.reason);
+        }
+        let runtime = created?;
+        runtime.listen(listener);
         runtime.witness(runtime.start())?;
         Ok(Object::publish(Self {
             runtime,
@@ -144,9 +149,20 @@ pub extern "C" fn create_from_type(
     creating("clCreateContextFromType", code, || {
         check_properties(&properties)?;
         data.needs(&callback)?;
-        let mut devices = PLATFORM.devices_of_type(types)?;
-        devices.retain(|device| device.is_available());
-        require!(!devices.is_empty(), CL_DEVICE_NOT_AVAILABLE, "the devices were opened before a fork");
+        let all = PLATFORM.devices_of_type(types)?;
+        // A device shows that it is available by opening. It stays open until the real context has it.
+        let (mut available, mut trials) = (Vec::new(), Vec::new());
+        for device in &all {
+            match device.runtime().and_then(|found| Ok(runtime::Context::new(vec![found.clone()])?)) {
+                Ok(trial) => {
+                    available.push(device.clone());
+                    trials.push(trial);
+                }
+                Err(error) => tracing::info!("{}", error.reason()),
+            }
+        }
+        // If none is available, the attempt to use them all reports why.
+        let devices = if available.is_empty() { all } else { available };
         Context::publish(devices, &properties, callback, data)
     })
 }

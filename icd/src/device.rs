@@ -47,7 +47,7 @@ impl Device {
     }
 
     pub fn is_available(&self) -> bool {
-        self.runtime().is_ok()
+        self.runtime().is_ok_and(|device| device.is_available())
     }
 
     /// The device as this process can use it.

@@ -76,6 +76,7 @@ impl From<ochre_runtime::Error> for Error {
             ErrorKind::OutOfMemory => CL_MEM_OBJECT_ALLOCATION_FAILURE,
             ErrorKind::Host => CL_OUT_OF_HOST_MEMORY,
             ErrorKind::Device => CL_OUT_OF_RESOURCES,
+            ErrorKind::Unavailable => CL_DEVICE_NOT_AVAILABLE,
             ErrorKind::NotAllowed => CL_INVALID_OPERATION,
             ErrorKind::InvalidOptions => CL_INVALID_BUILD_OPTIONS,
             ErrorKind::InvalidBinary => CL_INVALID_BINARY,

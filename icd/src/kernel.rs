@@ -103,7 +103,7 @@ pub unsafe extern "C" fn get_group_info(
         let kernel = kernel.get()?;
         let (entry, facts) = kernel.asked_about(&device)?;
         match name {
-            CL_KERNEL_WORK_GROUP_SIZE => out.put::<usize>(facts.max_group_size as usize),
+            CL_KERNEL_WORK_GROUP_SIZE => out.put::<usize>(entry.group_size() as usize),
             CL_KERNEL_PREFERRED_WORK_GROUP_SIZE_MULTIPLE => out.put::<usize>(facts.lanes as usize),
             CL_KERNEL_COMPILE_WORK_GROUP_SIZE => out
                 .put::<[usize; 3]>(entry.info().required_group_size.unwrap_or_default().map(|n| n as usize)),

@@ -185,7 +185,7 @@ pub unsafe extern "C" fn suggest_group(
             reject!(CL_INVALID_GLOBAL_WORK_SIZE, "the range has no work-item")
         };
         require!(!group.is_null(), CL_INVALID_VALUE, "suggested_local_work_size is null");
-        let chosen = range.group_for(entry.info(), queue.device.facts()).map(|n| n as usize);
+        let chosen = range.group_for(&entry).map(|n| n as usize);
         // SAFETY: the application gives a place for each dimension, and there are 3 at most.
         unsafe { ptr::copy_nonoverlapping(chosen.as_ptr(), group, dimensions as usize) };
         Ok(())

@@ -2,7 +2,6 @@
 
 use std::ops::Range;
 use std::sync::Arc;
-use std::sync::atomic::Ordering;
 
 use ochre_abi::ImageArgument;
 use ochre_blit::{Access, Backing, Intent, Region, Site, Store};
@@ -41,7 +40,9 @@ impl Buffer {
     /// A buffer whose [`host_address`](Self::host_address) is also its address on every device.
     pub(crate) fn shared(context: &Arc<Context>, len: usize) -> Result<Arc<Self>> {
         let store = Store::at_one_address(&context.movers, len)?;
-        context.exposes_host_memory.fetch_or(!store.is_mirrored(), Ordering::Relaxed);
+        if !store.is_mirrored() {
+            context.exposure.begin();
+        }
         Ok(Self::whole(context, store, len))
     }
 

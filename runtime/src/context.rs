@@ -1,22 +1,24 @@
 //! A context: devices that share buffers and events.
 
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
 
 use ochre_blit::Mover;
 use ochre_events::{Event, Scheduler};
 use ochre_sync::Mutex;
 
 use crate::destructors::Destructors;
+use crate::device::OpenDevice;
+use crate::exposure::HostExposure;
 use crate::reports::Reports;
 use crate::{Device, Error, ErrorKind, Result};
 
 /// Any mix of one platform's devices.
 pub struct Context {
     devices: Vec<Arc<Device>>,
+    /// The state of each device, which stays open for as long as the context lives.
+    pub(crate) open_devices: Vec<Arc<OpenDevice>>,
     pub(crate) movers: Arc<[Arc<Mover>]>,
-    /// It has shared virtual memory on the host, which any kernel may reach through a stored pointer.
-    pub(crate) exposes_host_memory: AtomicBool,
+    pub(crate) exposure: HostExposure,
     pub(crate) reports: Arc<Reports>,
     /// Held while a command buffer takes its place in several queues.
     pub(crate) opening: Mutex<()>,
@@ -24,18 +26,20 @@ pub struct Context {
 }
 
 impl Context {
-    /// A context of at least one device, with none twice.
-    pub fn new(devices: Vec<Arc<Device>>) -> Arc<Self> {
-        let movers: Arc<[_]> = devices.iter().map(|device| device.mover.clone()).collect();
+    /// A context of at least one device, with none twice. It fails if one of them cannot be opened.
+    pub fn new(devices: Vec<Arc<Device>>) -> Result<Arc<Self>> {
+        let open_devices = devices.iter().map(|device| device.open()).collect::<Result<Vec<_>>>()?;
+        let movers: Arc<[_]> = open_devices.iter().map(|device| device.mover.clone()).collect();
         let destructors = Destructors::new(movers[0].device().scheduler());
-        Arc::new(Self {
+        Ok(Arc::new(Self {
             devices,
+            open_devices,
             movers,
-            exposes_host_memory: false.into(),
+            exposure: HostExposure::default(),
             opening: Mutex::new(()),
             reports: Arc::default(),
             destructors,
-        })
+        }))
     }
 
     /// Starts the threads that its commands and callbacks cannot do without, so that a process which
@@ -43,7 +47,7 @@ impl Context {
     pub fn start(&self) -> Result<()> {
         let refusal = |error| Error::new(ErrorKind::Host, format!("cannot start a thread: {error}"));
         self.scheduler().start().map_err(refusal)?;
-        self.devices.iter().try_for_each(|device| device.agent().start()).map_err(refusal)
+        self.open_devices.iter().try_for_each(|device| device.agent().start()).map_err(refusal)
     }
 
     /// The devices.

@@ -1,19 +1,36 @@
-//! A device, and the code loaded on it.
+//! A device, the core's state for it, and the code loaded on it.
 
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use ochre_abi::{DeviceCode, KernelInfo};
-use ochre_agent::{Agent, Facts, Kernel};
+use ochre_agent::{Agent, Facts, Kernel, PhysicalDevice};
 use ochre_blit::{Mover, Tuning};
 use ochre_events::Scheduler;
+use ochre_sync::Mutex;
 
-use crate::Result;
 use crate::printing::PrintBuffers;
+use crate::{Error, ErrorKind, Result};
 
-/// An agent, with the core's state for it.
-pub struct Device {
-    pub(crate) mover: Arc<Mover>,
-    pub(crate) print_buffers: PrintBuffers,
+/// One of a platform's devices.
+pub struct Device(Lifetime);
+
+/// How long a device stays open.
+enum Lifetime {
+    /// Until the process ends.
+    Permanent(Arc<OpenDevice>),
+    /// While a context, a loaded program or one of their commands uses it.
+    OnDemand {
+        physical: Arc<dyn PhysicalDevice>,
+        scheduler: Arc<Scheduler>,
+        tuning: Box<Tuning>,
+        open: Mutex<Weak<OpenDevice>>,
+    },
+}
+
+/// An agent, with the core's state for it. All contexts on a device share it.
+pub(crate) struct OpenDevice {
+    pub mover: Arc<Mover>,
+    pub print_buffers: PrintBuffers,
 }
 
 /// A program that is loaded on one device.
@@ -22,44 +39,107 @@ pub struct Module {
     kernels: Vec<KernelInfo>,
     pub(crate) strings: Vec<Vec<u8>>,
     pub(crate) variable_size: u64,
+    pub(crate) device: Arc<OpenDevice>,
 }
 
 impl Device {
-    /// Wraps an agent. It touches no driver and starts no thread.
+    /// Wraps an agent for good. It touches no driver and starts no thread.
     pub fn new(agent: Arc<dyn Agent>, scheduler: &Arc<Scheduler>, tuning: &Tuning) -> Arc<Self> {
-        let mover = Mover::new(&ochre_events::Device::new(agent, scheduler), tuning);
-        Arc::new(Self { mover, print_buffers: PrintBuffers::default() })
+        Arc::new(Self(Lifetime::Permanent(OpenDevice::new(agent, scheduler, tuning))))
+    }
+
+    /// Wraps a device that the first context opens, and that closes after the last.
+    pub fn on_demand(
+        physical: Arc<dyn PhysicalDevice>,
+        scheduler: &Arc<Scheduler>,
+        tuning: &Tuning,
+    ) -> Arc<Self> {
+        let (scheduler, tuning) = (scheduler.clone(), Box::new(tuning.clone()));
+        Arc::new(Self(Lifetime::OnDemand { physical, scheduler, tuning, open: Mutex::default() }))
     }
 
     /// What the device is.
     pub fn facts(&self) -> &Facts {
-        self.agent().facts()
+        match &self.0 {
+            Lifetime::Permanent(open) => open.facts(),
+            Lifetime::OnDemand { physical, .. } => physical.facts(),
+        }
     }
 
     /// Whether it works in the host's own memory.
     pub fn shares_host_memory(&self) -> bool {
-        self.agent().capabilities().host_memory
+        matches!(&self.0, Lifetime::Permanent(open) if open.agent().capabilities().host_memory)
+    }
+
+    /// Returns false if a new context on the device is known to fail.
+    pub fn is_available(&self) -> bool {
+        match &self.0 {
+            Lifetime::Permanent(_) => true,
+            Lifetime::OnDemand { physical, .. } => physical.is_available(),
+        }
     }
 
     /// Loads code that was compiled for [`Facts::target`].
     pub fn load(&self, code: DeviceCode) -> Result<Arc<Module>> {
+        let device = self.open()?;
         Ok(Arc::new(Module {
-            loaded: self.agent().load(&code)?,
+            loaded: device.agent().load(&code)?,
             kernels: code.kernels,
             strings: code.strings,
             variable_size: code.variable_size,
+            device,
         }))
     }
 
     /// Lets running work end, because the process is exiting, and then leaves the driver alone. The
     /// CPU has no driver, and goes on working for later exit handlers.
     pub fn shut_down(&self) {
-        let device = self.mover.device();
-        if self.shares_host_memory() { device.drain() } else { device.shut_down() }
+        match &self.0 {
+            Lifetime::Permanent(open) if self.shares_host_memory() => open.mover.device().drain(),
+            Lifetime::Permanent(open) => open.mover.device().shut_down(),
+            Lifetime::OnDemand { physical, open, .. } => {
+                let open = open.lock().upgrade();
+                if let Some(open) = open {
+                    open.mover.device().shut_down();
+                }
+                physical.shut_down();
+            }
+        }
     }
 
-    pub(crate) fn agent(&self) -> &Arc<dyn Agent> {
+    /// The device's state. If nothing is using the device, this opens it.
+    pub(crate) fn open(&self) -> Result<Arc<OpenDevice>> {
+        match &self.0 {
+            Lifetime::Permanent(open) => Ok(open.clone()),
+            Lifetime::OnDemand { physical, scheduler, tuning, open } => {
+                let mut open = open.lock();
+                if let Some(open) = open.upgrade() {
+                    return Ok(open);
+                }
+                let agent = physical.open().map_err(|error| {
+                    let name = &physical.facts().name;
+                    Error::new(ErrorKind::Unavailable, format!("{name} is not available: {error}"))
+                })?;
+                let opened = OpenDevice::new(agent, scheduler, tuning);
+                *open = Arc::downgrade(&opened);
+                Ok(opened)
+            }
+        }
+    }
+}
+
+impl OpenDevice {
+    fn new(agent: Arc<dyn Agent>, scheduler: &Arc<Scheduler>, tuning: &Tuning) -> Arc<Self> {
+        let mover = Mover::new(&ochre_events::Device::new(agent, scheduler), tuning);
+        Arc::new(Self { mover, print_buffers: PrintBuffers::default() })
+    }
+
+    pub fn agent(&self) -> &Arc<dyn Agent> {
         self.mover.device().agent()
+    }
+
+    pub fn facts(&self) -> &Facts {
+        self.agent().facts()
     }
 }
 

@@ -2,16 +2,27 @@
 
 use std::sync::Arc;
 
-use ochre_agent::Agent;
+use ochre_agent::{Agent, PhysicalDevice};
 
 use crate::{Family, Settings};
 
+/// A device, as its family finds it.
+pub enum Discovered {
+    /// It has one agent for the life of the process.
+    Agent(Arc<dyn Agent>),
+    /// It has an agent only while a context uses it.
+    Physical(Arc<dyn PhysicalDevice>),
+}
+
 /// Finds the devices that `settings` allows: GPUs first, the CPU last.
-pub fn discover(settings: &Settings) -> Vec<Arc<dyn Agent>> {
-    let agents = settings.devices.iter().flat_map(|family| match family {
-        Family::Amd => ochre_rocr::discover(),
-        Family::Nvidia => ochre_cuda::discover(),
-        Family::Cpu => ochre_host::discover(),
-    });
-    agents.inspect(|agent| tracing::info!("found {}", agent.facts().name)).collect()
+pub fn discover(settings: &Settings) -> Vec<Discovered> {
+    let mut found = Vec::new();
+    for family in &settings.devices {
+        match family {
+            Family::Amd => found.extend(ochre_rocr::discover().into_iter().map(Discovered::Agent)),
+            Family::Nvidia => found.extend(ochre_cuda::discover().into_iter().map(Discovered::Agent)),
+            Family::Cpu => found.extend(ochre_host::discover().into_iter().map(Discovered::Agent)),
+        }
+    }
+    found
 }

@@ -24,6 +24,8 @@ pub enum ErrorKind {
     Host,
     /// The device refused the request, or has stopped.
     Device,
+    /// The device cannot be opened just now.
+    Unavailable,
     /// The object's state does not allow this.
     NotAllowed,
     /// The build options are not valid.

@@ -1,6 +1,5 @@
 //! A kernel launch, with its arguments captured.
 
-use std::sync::atomic::Ordering;
 use std::sync::{Arc, Weak};
 
 use ochre_abi::{ImageArgument, Implicit, KernelInfo, LOCAL_ALIGN, MAX_ARGUMENT_BLOCK};
@@ -8,8 +7,9 @@ use ochre_agent::{Dispatch, Error, ErrorKind, Grid};
 use ochre_events::{Batch, Order, Port, Route, Subject, Topic, Work, rules};
 use smallvec::SmallVec;
 
+use crate::exposure::HostExposure;
 use crate::printing::PrintBuffer;
-use crate::{Buffer, Context, Device, Entry, Module, NdRange, Result};
+use crate::{Buffer, Context, Entry, Module, NdRange, Result};
 
 /// A range that needs more dispatches than this could not end in anyone's lifetime.
 const MAX_DISPATCHES: usize = 1 << 12;
@@ -51,36 +51,43 @@ pub(crate) struct Launch {
     dynamic_local: u32,
     batch: Batch,
     _buffers: SmallVec<[Arc<Buffer>; 4]>,
-    /// The device, if the kernel prints, and from when the launch is ready its buffer.
-    printing: Option<(Arc<Device>, Option<PrintBuffer>)>,
+    exposure: Option<HostExposure>,
+    prints: bool,
+    /// A kernel that prints gets its buffer when the launch is ready.
+    print_buffer: Option<PrintBuffer>,
 }
 
 impl Launch {
     /// A launch on the context's device with the index `place`.
     pub fn new(
         (context, place): (&Context, usize),
-        &Entry { ref module, index }: &Entry,
+        entry: &Entry,
         arguments: &[Argument],
         range: &NdRange,
     ) -> Result<Box<Self>> {
-        let (device, kernel) = (&context.devices()[place], &module.kernels()[index]);
-        let grid = range.grid(kernel, device.facts());
+        let (kernel, grid) = (entry.info(), range.grid(entry));
         let packets = grid.parts().len();
         if packets > MAX_DISPATCHES {
             return Err(Error::new(ErrorKind::Refused, "the range has too many groups").into());
         }
         let prints = kernel.prints;
-        let outside = prints || context.exposes_host_memory.load(Ordering::Relaxed);
-        let batch = Batch {
-            packets: packets as u32,
-            reads_outside: outside,
-            writes_outside: outside,
-            ..Batch::default()
-        };
-        let (module, printing) = (module.clone(), prints.then(|| (device.clone(), None)));
-        let (block, _buffers) = Default::default();
-        let mut launch =
-            Box::new(Self { module, index, grid, block, dynamic_local: 0, batch, _buffers, printing });
+        let mut launch = Box::new(Self {
+            module: entry.module.clone(),
+            index: entry.index,
+            grid,
+            block: SmallVec::new(),
+            dynamic_local: 0,
+            batch: Batch {
+                packets: packets as u32,
+                reads_outside: prints,
+                writes_outside: prints,
+                ..Batch::default()
+            },
+            _buffers: SmallVec::new(),
+            exposure: context.exposure.on(&entry.module.device),
+            prints,
+            print_buffer: None,
+        });
         let Self { block, dynamic_local, batch, _buffers: buffers, .. } = &mut *launch;
         block.extend_from_slice(
             &[0; MAX_ARGUMENT_BLOCK][..kernel.implicit_offset as usize + size_of::<Implicit>()],
@@ -115,8 +122,9 @@ impl Launch {
         Ok(launch)
     }
 
-    fn print_buffer(&self) -> Option<&PrintBuffer> {
-        self.printing.as_ref()?.1.as_ref()
+    /// The work-items in the launch's largest group.
+    fn group_size(&self) -> u32 {
+        self.grid.group.iter().product()
     }
 }
 
@@ -126,21 +134,34 @@ impl Work for Launch {
     }
 
     fn route(&mut self, order: Order) -> ochre_agent::Result<Route> {
-        match &mut self.printing {
-            // A long line of gated launches should not hold a megabyte each.
-            Some(_) if order == Order::Gated => return Ok(Route::Wait),
-            Some((device, buffer @ None)) => *buffer = Some(PrintBuffer::new(device)?),
-            _ => {}
+        if !self.module.loaded[self.index].is_prepared(self.group_size()) {
+            return Ok(Route::Fetch);
         }
-        Ok(Route::Ring(self.batch))
+        if self.prints {
+            // A long line of gated launches should not hold a megabyte each.
+            if order == Order::Gated {
+                return Ok(Route::Wait);
+            }
+            if self.print_buffer.is_none() {
+                self.print_buffer = Some(PrintBuffer::new(&self.module.device)?);
+            }
+        }
+        Ok(Route::Ring(match &self.exposure {
+            Some(exposure) => exposure.fence(self.batch, order),
+            None => self.batch,
+        }))
+    }
+
+    fn fetch(&mut self) -> ochre_agent::Result<()> {
+        self.module.loaded[self.index].prepare(self.group_size())
     }
 
     fn repeats(&self) -> bool {
-        self.printing.is_none()
+        !self.prints
     }
 
     fn submit(&mut self, port: &mut Port<'_>) -> ochre_agent::Result<()> {
-        let printf_buffer = self.print_buffer().map_or(0, |buffer| buffer.address);
+        let printf_buffer = self.print_buffer.as_ref().map_or(0, |buffer| buffer.address);
         let start = self.block.len() - size_of::<Implicit>();
         self.grid.parts().try_for_each(|part| {
             let implicit = Implicit { printf_buffer, guard: port.guard(), ..part.implicit };
@@ -158,6 +179,8 @@ impl Work for Launch {
     }
 
     fn finish(&mut self) {
-        self.print_buffer().inspect(|buffer| buffer.print(&self.module.strings));
+        if let Some(buffer) = &self.print_buffer {
+            buffer.print(&self.module.strings);
+        }
     }
 }

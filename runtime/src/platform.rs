@@ -2,10 +2,9 @@
 
 use std::sync::Arc;
 
-use ochre_agent::Agent;
 use ochre_events::{Hooks, Scheduler};
 
-use crate::{Device, Settings};
+use crate::{Device, Discovered, Settings};
 
 /// A set of devices that can share contexts.
 pub struct Platform {
@@ -13,14 +12,24 @@ pub struct Platform {
 }
 
 impl Platform {
-    /// Makes a device of each agent. No thread starts.
-    pub fn new(agents: Vec<Arc<dyn Agent>>, settings: &Settings, hooks: &'static Hooks) -> Self {
+    /// Makes a device of each that was found. No thread starts.
+    pub fn new(found: Vec<Discovered>, settings: &Settings, hooks: &'static Hooks) -> Self {
         let scheduler = Scheduler::new(hooks);
-        let devices = agents.into_iter().map(|agent| Device::new(agent, &scheduler, &settings.transfers));
-        Self { devices: devices.collect() }
+        let mut devices = Vec::new();
+        for discovered in found {
+            let device = match discovered {
+                Discovered::Agent(agent) => Device::new(agent, &scheduler, &settings.transfers),
+                Discovered::Physical(physical) => {
+                    Device::on_demand(physical, &scheduler, &settings.transfers)
+                }
+            };
+            tracing::info!("found {}", device.facts().name);
+            devices.push(device);
+        }
+        Self { devices }
     }
 
-    /// The devices, in the order of their agents.
+    /// The devices, in the order in which they were found.
     pub fn devices(&self) -> &[Arc<Device>] {
         &self.devices
     }

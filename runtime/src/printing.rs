@@ -8,7 +8,7 @@ use ochre_agent::{Memory, Pool, Result, os};
 use ochre_compiler::{limits, printf};
 use ochre_sync::Mutex;
 
-use crate::Device;
+use crate::device::OpenDevice;
 
 /// The bytes of records that one launch can print.
 pub const PRINTF_BUFFER: usize = 1 << 20;
@@ -20,14 +20,14 @@ pub(crate) type PrintBuffers = Mutex<Vec<Box<dyn Memory>>>;
 
 /// One launch's buffer, in host memory that the device can reach.
 pub(crate) struct PrintBuffer {
-    device: Arc<Device>,
+    device: Arc<OpenDevice>,
     memory: Option<Box<dyn Memory>>,
     host: usize,
     pub address: u64,
 }
 
 impl PrintBuffer {
-    pub fn new(device: &Arc<Device>) -> Result<Self> {
+    pub fn new(device: &Arc<OpenDevice>) -> Result<Self> {
         let spare = device.print_buffers.lock().pop();
         let memory = spare.map_or_else(
             || device.agent().allocate(Pool::Host, size_of::<PrintfHeader>() + PRINTF_BUFFER),

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use ochre_blit::{Access, Area, Channel, Intent, Rect, migrating};
 use ochre_events::{Event, LANES, QueueOptions, When, Work};
 
+use crate::device::OpenDevice;
 use crate::host_call::{HostCall, HostFunction, Touch};
 use crate::{Buffer, Context, Device, End, Operation, Result};
 
@@ -22,13 +23,15 @@ pub struct Queue {
 impl Queue {
     /// A queue on one of the context's devices.
     pub fn new(context: &Arc<Context>, device: &Arc<Device>, options: QueueOptions) -> Arc<Self> {
-        device.mover.prepare();
         let devices = context.devices();
+        let place = devices.iter().position(|other| Arc::ptr_eq(other, device)).unwrap_or(0);
+        let device = &context.open_devices[place];
+        device.mover.prepare();
         let commands = ochre_events::Queue::new(device.mover.device(), options, devices.len() == 1);
         commands.on_error(context.reporter());
         Arc::new(Self {
             context: context.clone(),
-            place: devices.iter().position(|other| Arc::ptr_eq(other, device)).unwrap_or(0),
+            place,
             commands,
             channels: array::from_fn(|_| Channel::new(&device.mover)),
         })
@@ -136,8 +139,8 @@ impl Queue {
         self.enqueue(when, Box::new(work), buffers.iter().filter_map(access).collect())
     }
 
-    pub(crate) fn device(&self) -> &Arc<Device> {
-        &self.context.devices()[self.place]
+    pub(crate) fn device(&self) -> &OpenDevice {
+        &self.context.open_devices[self.place]
     }
 
     #[inline]

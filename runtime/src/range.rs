@@ -1,9 +1,10 @@
 //! The range of a launch, and the group size when the application leaves that open.
 
-use ochre_abi::KernelInfo;
-use ochre_agent::{DeviceKind, Facts, Grid};
+use ochre_agent::{DeviceKind, Grid};
 
-/// The largest group that is chosen unasked. Any kernel can run it with all its registers.
+use crate::Entry;
+
+/// The largest group that is chosen unasked.
 const USUAL_GROUP: u64 = 256;
 const TILE_WIDTH: u64 = 64;
 
@@ -22,29 +23,30 @@ pub struct NdRange {
 
 impl NdRange {
     /// The size of group that a launch uses.
-    pub fn group_for(&self, kernel: &KernelInfo, facts: &Facts) -> [u32; 3] {
-        self.group.or(kernel.required_group_size).unwrap_or_else(|| self.choose_group(facts))
+    pub fn group_for(&self, entry: &Entry) -> [u32; 3] {
+        self.group.or(entry.info().required_group_size).unwrap_or_else(|| self.choose_group(entry))
     }
 
-    pub(crate) fn grid(&self, kernel: &KernelInfo, facts: &Facts) -> Grid {
-        let group = self.group_for(kernel, facts);
+    pub(crate) fn grid(&self, entry: &Entry) -> Grid {
+        let group = self.group_for(entry);
         Grid {
             dimensions: self.dimensions,
             offset: self.offset,
             size: self.size,
             group,
-            max_groups: facts.max_groups,
+            max_groups: entry.module.device.facts().max_groups,
         }
     }
 
-    /// A group that divides the range. It is small enough to give every compute unit some work, but
-    /// fills the lanes if it can.
-    fn choose_group(&self, facts: &Facts) -> [u32; 3] {
+    /// A group that divides the range, and that the kernel runs well. It is small enough to give every
+    /// compute unit some work, but fills the lanes if it can.
+    fn choose_group(&self, entry: &Entry) -> [u32; 3] {
+        let facts = entry.module.device.facts();
         let lanes = u64::from(facts.lanes);
         let items = self.size.iter().fold(1u64, |items, &size| items.saturating_mul(size));
         let share = items / u64::from(facts.compute_units);
         let least = if facts.kind == DeviceKind::Cpu { lanes } else { 2 * lanes };
-        let mut room = share.clamp(least, USUAL_GROUP).min(facts.max_group_size.into());
+        let mut room = share.clamp(least, USUAL_GROUP).min(entry.group_size().into());
         // On a GPU, a tile of several rows shares more of what it reads than one long row does.
         let tiles = facts.kind == DeviceKind::Gpu
             && self.size[0].is_multiple_of(lanes)

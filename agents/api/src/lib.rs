@@ -1,7 +1,8 @@
 //! The interface between the core and a device, in the shape of HSA.
 //!
-//! An [`Agent`] offers memory, pins, signals, rings and copy engines, and decides nothing. What
-//! differs between devices is data: [`Capabilities`] and [`Costs`].
+//! An [`Agent`] offers memory, pins, signals, rings and copy engines, and may tune how it talks to its
+//! driver. Order, fences and transfer paths are the core's, which reads what differs between devices
+//! from [`Capabilities`] and [`Costs`].
 //!
 //! Packets and copies name things by address and do not own them. The core keeps every signal,
 //! allocation, pin and kernel alive until the work that names it has completed.
@@ -12,6 +13,7 @@ mod facts;
 mod grid;
 mod memory;
 pub mod os;
+mod physical;
 mod ring;
 mod signal;
 
@@ -26,6 +28,7 @@ pub use facts::{Capabilities, Costs, DeviceKind, Facts};
 pub use grid::{Grid, Part};
 pub use memory::{Copy, Direction, Memory, Pool};
 pub use ochre_abi::{DeviceCode, Target};
+pub use physical::PhysicalDevice;
 pub use ring::{Dispatch, Fences, Kernel, MAX_WAITS, Packet, Recording, Ring, Scope};
 pub use signal::{Signal, SignalKind, Waker};
 

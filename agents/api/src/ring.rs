@@ -34,7 +34,25 @@ impl Fences {
 }
 
 /// A loaded kernel.
-pub trait Kernel: Any + Send + Sync {}
+pub trait Kernel: Any + Send + Sync {
+    /// The most work-items in a group that the loaded code can run, if the kernel has a limit of its
+    /// own. Larger groups, up to the device's limit, need other code, which may be much slower.
+    fn max_group_size(&self) -> Option<u32> {
+        None
+    }
+
+    /// Whether there is code for groups of this many work-items. It never waits. The core neither
+    /// dispatches nor records a kernel for which this is false.
+    fn is_prepared(&self, _group_size: u32) -> bool {
+        true
+    }
+
+    /// Makes the code for groups of this many work-items. It may compile, and may wait for running
+    /// work, so the core calls it with no lock of the device held, and never in an enqueue.
+    fn prepare(&self, _group_size: u32) -> Result<()> {
+        Ok(())
+    }
+}
 
 /// Packets that [`Agent::record`](crate::Agent::record) has put into the device's own form.
 pub trait Recording: Any + Send + Sync {

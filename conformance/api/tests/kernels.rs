@@ -60,7 +60,7 @@ fn a_kernel_reports_its_groups_and_local_memory() {
     let kernel = rig.kernel(MIXED);
     let info = |name| ask!(clGetKernelWorkGroupInfo(*kernel, null_mut(), name));
     assert_eq!(info(CL_KERNEL_COMPILE_WORK_GROUP_SIZE).list::<usize>(), [2, 1, 1]);
-    assert_eq!(info(CL_KERNEL_WORK_GROUP_SIZE).0, device_info(CL_DEVICE_MAX_WORK_GROUP_SIZE).0);
+    assert_eq!(info(CL_KERNEL_WORK_GROUP_SIZE).get::<usize>(), 2);
     assert!(
         ask!(clGetKernelInfo(*kernel, CL_KERNEL_ATTRIBUTES)).text().contains("reqd_work_group_size(2,1,1)")
     );
@@ -68,6 +68,46 @@ fn a_kernel_reports_its_groups_and_local_memory() {
     ok!(clSetKernelArg(*kernel, 2, 1000, null()));
     assert!(own >= 8 && info(CL_KERNEL_LOCAL_MEM_SIZE).get::<u64>() >= own + 1000);
     unanswered!(CL_INVALID_VALUE, clGetKernelWorkGroupInfo(*kernel, rig.device, CL_KERNEL_GLOBAL_WORK_SIZE));
+}
+
+#[test]
+fn a_kernel_reports_the_group_that_it_requires_or_else_the_largest_that_it_runs_well() {
+    let rig = Rig::new();
+    let reported = |source| {
+        let kernel = rig.kernel(source);
+        ask!(clGetKernelWorkGroupInfo(*kernel, null_mut(), CL_KERNEL_WORK_GROUP_SIZE)).get::<usize>()
+    };
+    assert_eq!(reported("kernel __attribute__((reqd_work_group_size(3, 5, 2))) void k() {}"), 30);
+    assert_eq!(reported(ADD), device_info(CL_DEVICE_MAX_WORK_GROUP_SIZE).get::<usize>());
+}
+
+#[test]
+fn a_kernel_of_many_registers_runs_at_its_reported_size_and_at_the_device_limit() {
+    const SOURCE: &str = "kernel void k(global uint *p, uint n) {
+        uint r[128], sum = 0;
+        _Pragma(\"unroll\") for (int i = 0; i < 128; i++) r[i] = n * i;
+        _Pragma(\"unroll 1\") for (uint j = 0; j < n; j++)
+            _Pragma(\"unroll\") for (int i = 0; i < 128; i++) r[i] += r[(i + 7) % 128] * r[(i + 31) % 128];
+        _Pragma(\"unroll\") for (int i = 0; i < 128; i++) sum += r[i];
+        p[get_global_id(0)] = sum + get_local_size(0);
+    }";
+    let mut values: [u32; 128] = std::array::from_fn(|i| 2 * i as u32);
+    for i in (0..128).chain(0..128) {
+        values[i] = values[i].wrapping_add(values[(i + 7) % 128].wrapping_mul(values[(i + 31) % 128]));
+    }
+    let sum = values.into_iter().fold(0, u32::wrapping_add);
+
+    let rig = Rig::new();
+    let (kernel, limit) = (rig.kernel(SOURCE), device_info(CL_DEVICE_MAX_WORK_GROUP_SIZE).get::<usize>());
+    let reported: usize =
+        ask!(clGetKernelWorkGroupInfo(*kernel, null_mut(), CL_KERNEL_WORK_GROUP_SIZE)).get();
+    assert!(reported.is_power_of_two() && reported <= limit);
+    let buffer = rig.buffer(&vec![0_u32; limit]);
+    kernel.set(0, *buffer).set(1, 2_u32);
+    for group in [reported, limit] {
+        ok!(clEnqueueNDRangeKernel(*rig.queue, *kernel, 1, null(), &limit, &group, 0, null(), null_mut()));
+        assert_eq!(rig.read::<u32>(&buffer), vec![sum.wrapping_add(group as u32); limit]);
+    }
 }
 
 #[test]

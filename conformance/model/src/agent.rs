@@ -14,7 +14,7 @@ use ochre_sync::MutexGuard;
 
 use crate::kernels::ModelKernel;
 use crate::machine::State;
-use crate::memory::Mapping;
+use crate::memory::{DISTANCE, Mapping};
 use crate::signal::{ModelSignal, Shared};
 use crate::step::{Action, Pending};
 use crate::{Machine, Record, Sent};
@@ -59,7 +59,12 @@ impl Port {
         if !state.gpus[self.gpu].map.insert(&range) {
             state.violate(format!("{range:x?} is mapped twice"));
         }
-        Box::new(Mapping { machine: self.machine.clone(), gpu: self.gpu, range, owned })
+        let mut distance = DISTANCE;
+        if state.keeps_addresses && matches!(owned, Some((Pool::Host, _))) {
+            state.gpus[self.gpu].map.unshifted.insert(range.start);
+            distance = 0;
+        }
+        Box::new(Mapping { machine: self.machine.clone(), gpu: self.gpu, range, distance, owned })
     }
 
     /// Records a packet or copy, and checks its waits.

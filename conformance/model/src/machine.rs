@@ -25,6 +25,7 @@ pub(crate) struct State {
     pub gpus: [Gpu; 2],
     pub random: Rng,
     pub paused: bool,
+    pub keeps_addresses: bool,
     pub faults: Faults,
     pub tally: Tally,
     pub records: Vec<Record>,
@@ -109,8 +110,16 @@ impl Machine {
     /// A machine whose choices follow from `seed`.
     pub fn new(config: Config, seed: u64) -> Arc<Self> {
         let (gpus, faults, tally, records, violations) = Default::default();
-        let state =
-            State { gpus, random: Rng::with_seed(seed), paused: false, faults, tally, records, violations };
+        let state = State {
+            gpus,
+            random: Rng::with_seed(seed),
+            paused: false,
+            keeps_addresses: false,
+            faults,
+            tally,
+            records,
+            violations,
+        };
         Arc::new(Self { config, state: Mutex::new(state), signals: AtomicUsize::new(0) })
     }
 
@@ -133,6 +142,12 @@ impl Machine {
     pub fn run(&self) -> usize {
         let mut state = self.state.lock();
         std::iter::from_fn(|| state.step(&self.config).then_some(())).count()
+    }
+
+    /// From now on, a GPU reaches the host memory that it allocates at the host's own address, as
+    /// shared virtual memory needs.
+    pub fn keep_addresses(&self) {
+        self.state.lock().keeps_addresses = true;
     }
 
     /// Changes what goes wrong.

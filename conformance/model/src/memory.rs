@@ -1,6 +1,6 @@
 //! What each GPU has mapped.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -11,27 +11,38 @@ use crate::Machine;
 /// A GPU reaches memory this far from its host address, so a host address on the device faults.
 pub(crate) const DISTANCE: u64 = 1 << 52;
 
-/// The ranges that one GPU can reach, as host addresses: the end of each, by its start.
+/// The ranges that one GPU can reach, as host addresses.
 #[derive(Default)]
-pub(crate) struct Map(BTreeMap<usize, usize>);
+pub(crate) struct Map {
+    /// The end of each, by its start.
+    ends: BTreeMap<usize, usize>,
+    /// The starts of those that the GPU reaches at the host's own address.
+    pub unshifted: BTreeSet<usize>,
+}
 
 impl Map {
     /// Returns false if the range overlaps one that is mapped.
     pub fn insert(&mut self, range: &Range<usize>) -> bool {
-        let free = self.0.range(..range.end).next_back().is_none_or(|(_, &end)| end <= range.start);
-        self.0.insert(range.start, range.end);
+        let free = self.ends.range(..range.end).next_back().is_none_or(|(_, &end)| end <= range.start);
+        self.ends.insert(range.start, range.end);
         free
     }
 
     pub fn remove(&mut self, range: &Range<usize>) {
-        self.0.remove(&range.start);
+        self.ends.remove(&range.start);
+        self.unshifted.remove(&range.start);
     }
 
     /// The bytes at a device address, if one mapping has them all.
     pub fn resolve(&self, address: u64, len: usize) -> Result<*mut u8, String> {
-        let start = address.wrapping_sub(DISTANCE) as usize;
-        match self.0.range(..=start).next_back() {
-            Some((_, &end)) if start.saturating_add(len) <= end => Ok(start as *mut u8),
+        let unshifted = address < DISTANCE;
+        let start = if unshifted { address } else { address - DISTANCE } as usize;
+        match self.ends.range(..=start).next_back() {
+            Some((first, &end))
+                if start.saturating_add(len) <= end && unshifted == self.unshifted.contains(first) =>
+            {
+                Ok(start as *mut u8)
+            }
             _ => Err(format!("{len} bytes at {address:#x} are not allocated or pinned")),
         }
     }
@@ -42,13 +53,15 @@ pub(crate) struct Mapping {
     pub machine: Arc<Machine>,
     pub gpu: usize,
     pub range: Range<usize>,
+    /// Its device address, less its host address.
+    pub distance: u64,
     /// `None` for a pin.
     pub owned: Option<(Pool, os::Block)>,
 }
 
 impl Memory for Mapping {
     fn address(&self) -> u64 {
-        self.range.start as u64 + DISTANCE
+        self.range.start as u64 + self.distance
     }
 
     fn host(&self) -> *mut u8 {

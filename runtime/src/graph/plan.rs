@@ -27,7 +27,9 @@ impl Plan {
         let capture = |node: &Node| {
             let (queue, wanted) = (&queues[node.queue], replay != Replay::Plain && !node.changes);
             // SAFETY: work that names the application's memory does not repeat, and so never runs.
-            let work = wanted.then(|| unsafe { queue.work(0, &node.operation) })?.ok()?;
+            let mut work = wanted.then(|| unsafe { queue.work(0, &node.operation) })?.ok()?;
+            // A launch can be captured only once it has the code for its size of group.
+            work.fetch().ok()?;
             Repeatable::of(work).filter(|part| part.packets() <= most_packets(queue))
         };
         let mut parts: Vec<_> = nodes.iter().map(capture).collect();
@@ -54,16 +56,16 @@ impl Plan {
         // A tool hears of single commands, so nothing is replayed whole while one listens.
         let whole = !queues[0].context.scheduler().hooks().wanted(Topic::COMMANDS);
         if let ([queue], [(_, Some(captured))], true) = (queues, &self.steps[..], whole) {
-            return Ok(queue.commands.enqueue(when, captured.replay())?);
+            return Ok(queue.commands.enqueue(when, captured.replay(queue))?);
         }
         // All that can fail comes first. Once a command may be running, the launch has to return an event.
         let mut works = Vec::with_capacity(self.steps.len());
         for (index, (step, captured)) in self.steps.iter().enumerate() {
+            let queue = queues[step.lane / LANES];
             if let Some(captured) = captured.as_ref().filter(|_| whole) {
-                works.push((index, captured.replay()));
+                works.push((index, captured.replay(queue)));
                 continue;
             }
-            let queue = queues[step.lane / LANES];
             for operation in step.commands.iter().map(|&command| &nodes[command].operation) {
                 // SAFETY: the caller's promise.
                 let work = unsafe { queue.work(step.lane % LANES, operation) }?;
@@ -98,8 +100,9 @@ impl Captured {
         Some(Self { segment, accesses: accesses.collect() })
     }
 
-    fn replay(&self) -> Box<dyn Work> {
-        migrating(self.accesses.clone(), self.segment.replay())
+    fn replay(&self, queue: &Queue) -> Box<dyn Work> {
+        let replay = queue.context.exposure.fence_replay(queue.device(), self.segment.replay());
+        migrating(self.accesses.clone(), replay)
     }
 }
 

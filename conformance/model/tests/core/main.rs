@@ -13,6 +13,7 @@ mod random;
 mod rig;
 #[path = "../../../seeds.rs"]
 mod seeds;
+mod shared_memory;
 mod teardown;
 mod times;
 mod tools;

@@ -110,7 +110,7 @@ impl Rig {
         let devices: Vec<_> =
             devices.iter().map(|&index| Device::new(agent(index), &scheduler, tuning)).collect();
         let modules = devices.iter().map(|device| device.load(code.clone()).unwrap()).collect();
-        Self { machine, context: Context::new(devices), hooks, modules }
+        Self { machine, context: Context::new(devices).unwrap(), hooks, modules }
     }
 
     pub fn check(self, test: impl FnOnce(&Self)) {

@@ -1,0 +1,69 @@
+//! The fences that kernels need once their context has shared virtual memory on the host.
+//!
+//! Any kernel may reach that memory through a stored pointer, even one that was enqueued or recorded
+//! before the allocation. So the fences are chosen when its packets go to the device.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use ochre_events::{Batch, Order, Port, Route, Subject, Work};
+
+use crate::device::OpenDevice;
+
+/// Whether a context has ever had shared virtual memory on the host. Clones share the answer.
+#[derive(Clone, Default)]
+pub(crate) struct HostExposure(Arc<AtomicBool>);
+
+impl HostExposure {
+    /// Notes such an allocation.
+    pub fn begin(&self) {
+        self.0.store(true, Ordering::Relaxed);
+    }
+
+    /// A clone for work on this device, unless fences have no effect there.
+    pub fn on(&self, device: &OpenDevice) -> Option<Self> {
+        (!device.agent().capabilities().coherent).then(|| self.clone())
+    }
+
+    /// Adds system-scope fences to a batch of kernels if they may need them. A gated batch may be
+    /// parked, after which its fences cannot change, and the first allocation may still come before
+    /// its gate opens. So it always gets them.
+    pub fn fence(&self, batch: Batch, order: Order) -> Batch {
+        if order == Order::Gated || self.0.load(Ordering::Relaxed) {
+            Batch { reads_outside: true, writes_outside: true, ..batch }
+        } else {
+            batch
+        }
+    }
+
+    /// Does the same for the replay of a segment, whose own fences date from its capture.
+    pub fn fence_replay(&self, device: &OpenDevice, replay: Box<dyn Work>) -> Box<dyn Work> {
+        match self.on(device) {
+            Some(exposure) => Box::new(FencedReplay { exposure, replay }),
+            None => replay,
+        }
+    }
+}
+
+/// A replay is only ring packets, so it needs no other method of [`Work`].
+struct FencedReplay {
+    exposure: HostExposure,
+    replay: Box<dyn Work>,
+}
+
+impl Work for FencedReplay {
+    fn subject(&self) -> Subject<'_> {
+        self.replay.subject()
+    }
+
+    fn route(&mut self, order: Order) -> ochre_agent::Result<Route> {
+        Ok(match self.replay.route(order)? {
+            Route::Ring(batch) => Route::Ring(self.exposure.fence(batch, order)),
+            other => other,
+        })
+    }
+
+    fn submit(&mut self, port: &mut Port<'_>) -> ochre_agent::Result<()> {
+        self.replay.submit(port)
+    }
+}
