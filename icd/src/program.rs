@@ -77,17 +77,32 @@ pub unsafe extern "C" fn create_with_source(
                 // SAFETY: the application gives this many bytes.
                 Some(&length) => unsafe { slice::from_raw_parts(string.cast(), length) },
             };
-            // Programs that pass `sizeof` count the NUL too.
-            parts.push(&part[..part.iter().rposition(|&byte| byte != 0).map_or(0, |last| last + 1)]);
+            parts.push(part);
         }
-        let (mut source, len) =
-            (Vec::new(), parts.iter().fold(0usize, |len, part| len.saturating_add(part.len())));
-        let reserved = source.try_reserve_exact(len).is_ok();
-        require!(reserved, CL_OUT_OF_HOST_MEMORY, "no host memory for {len} bytes of source");
-        parts.into_iter().for_each(|part| source.extend_from_slice(part));
+        let source = join_strings(&parts)?;
         let from_source = |devices| runtime::Program::from_source(devices, source);
         Ok(Program::new(&context, context.devices.clone(), from_source)?.retain())
     })
+}
+
+/// Joins a program's strings, without the terminators that a length from `sizeof` counts.
+fn join_strings(strings: &[&[u8]]) -> Result<Vec<u8>> {
+    let length_of = |bytes: &[u8]| bytes.iter().rposition(|&byte| byte != 0).map_or(0, |last| last + 1);
+    // Strings with zero bytes inside are wide, and a zero at their end can be half of the last character.
+    let is_wide = strings.iter().any(|string| string[..length_of(string)].contains(&0));
+    let character_size = if is_wide { 2 } else { 1 };
+
+    let mut source = Vec::new();
+    let len = strings.iter().fold(character_size, |len: usize, string| len.saturating_add(string.len()));
+    let reserved = source.try_reserve_exact(len).is_ok();
+    require!(reserved, CL_OUT_OF_HOST_MEMORY, "no host memory for {len} bytes of source");
+    for string in strings {
+        let end = source.len() + length_of(string);
+        source.extend_from_slice(string);
+        source.truncate(end.next_multiple_of(character_size));
+    }
+    source.resize(source.len().next_multiple_of(character_size), 0);
+    Ok(source)
 }
 
 pub unsafe extern "C" fn create_with_binary(

@@ -1,12 +1,18 @@
 // What Ochre needs from clang and LLVM that their C interface lacks. `src/llvm/shim.rs` declares it.
 
+#include "overloads.h"
+
 #include <clang/CodeGen/CodeGenAction.h>
 #include <clang/Frontend/CompilerInstance.h>
 #include <clang/Frontend/CompilerInvocation.h>
 #include <clang/Frontend/TextDiagnosticPrinter.h>
 #include <llvm-c/Core.h>
 #include <llvm-c/TargetMachine.h>
+#include <llvm/ADT/PostOrderIterator.h>
+#include <llvm/Analysis/CFG.h>
+#include <llvm/Analysis/LoopInfo.h>
 #include <llvm/IR/Constants.h>
+#include <llvm/IR/Dominators.h>
 #include <llvm/IR/Instructions.h>
 #include <llvm/IR/Module.h>
 #include <llvm/IR/ReplaceConstant.h>
@@ -89,12 +95,31 @@ private:
     void *files;
 };
 
+// Says whether the built-in functions of a name stay visible beside the program's own overloads.
+using KeepsBuiltIns = bool (*)(void *overloads, const char *name, size_t length);
+
+class CompileAction : public clang::EmitLLVMOnlyAction {
+public:
+    CompileAction(LLVMContext *context, KeepsBuiltIns keeps, void *overloads)
+        : EmitLLVMOnlyAction(context), keeps(keeps), overloads(overloads) {}
+
+private:
+    void ExecuteAction() override {
+        auto is_wanted = [this](StringRef name) { return keeps(overloads, name.data(), name.size()); };
+        keep_built_in_overloads(getCompilerInstance(), is_wanted);
+        EmitLLVMOnlyAction::ExecuteAction();
+    }
+
+    KeepsBuiltIns keeps;
+    void *overloads;
+};
+
 } // namespace
 
 extern "C" {
 
 LLVMModuleRef ochre_clang(LLVMContextRef context, const char *const *arguments, size_t count, Lookup lookup,
-                          void *files, char **log) {
+                          void *files, KeepsBuiltIns keeps, void *overloads, char **log) {
     std::string text;
     raw_string_ostream stream(text);
     clang::DiagnosticOptions options;
@@ -108,7 +133,7 @@ LLVMModuleRef ochre_clang(LLVMContextRef context, const char *const *arguments, 
         compiler.setVerboseOutputStream(stream);
         compiler.createVirtualFileSystem(makeIntrusiveRefCnt<CallerFiles>(lookup, files), &printer);
         compiler.createDiagnostics(&printer, false);
-        clang::EmitLLVMOnlyAction action(unwrap(context));
+        CompileAction action(unwrap(context), keeps, overloads);
         if (compiler.ExecuteAction(action))
             module = action.takeModule();
     }
@@ -124,6 +149,14 @@ bool ochre_link_needed(LLVMModuleRef module, LLVMModuleRef library) {
 LLVMValueRef ochre_clone_function(LLVMValueRef function) {
     ValueToValueMapTy copies;
     return wrap(CloneFunction(unwrap<Function>(function), copies));
+}
+
+bool ochre_is_irreducible(LLVMValueRef handle) {
+    Function &function = *unwrap<Function>(handle);
+    DominatorTree dominators(function);
+    LoopInfo loops(dominators);
+    ReversePostOrderTraversal<const Function *> order(&function);
+    return containsIrreducibleCFG<const BasicBlock *>(order, loops);
 }
 
 bool ochre_inline_call(LLVMValueRef call) {

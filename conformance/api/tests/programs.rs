@@ -38,6 +38,39 @@ fn untidy_source_builds_like_clean_source() {
 }
 
 #[test]
+fn utf16_source_builds_however_it_is_split_and_terminated() {
+    let rig = Rig::new();
+    let (head, tail) = ("\u{feff}// größe\n#define ANSWER 42\n", ANSWER);
+    for order in [u16::to_le_bytes, u16::to_be_bytes] {
+        let encode = |text: &str| text.encode_utf16().flat_map(order).collect::<Vec<_>>();
+        let whole = encode(&format!("{head}{tail}"));
+        let (most, last) = whole.split_at(whole.len() - 2);
+        let with_zeros = |text: &str, count| [encode(text), vec![0; count]].concat();
+        for parts in [
+            vec![encode(head), encode(tail)],
+            vec![encode(head), encode(&format!("\u{feff}{tail}"))],
+            vec![with_zeros(head, 1), with_zeros(tail, 1)],
+            vec![with_zeros(head, 2), with_zeros(tail, 2)],
+            vec![most.to_vec(), last.to_vec()],
+            vec![whole.strip_suffix(&[0]).unwrap_or(&whole).to_vec()],
+        ] {
+            let strings: Vec<_> = parts.iter().map(|part| part.as_ptr().cast()).collect();
+            let lengths: Vec<_> = parts.iter().map(Vec::len).collect();
+            let program = new!(
+                clCreateProgramWithSource(
+                    *rig.context,
+                    parts.len() as u32,
+                    strings.as_ptr(),
+                    lengths.as_ptr()
+                ),
+                clReleaseProgram
+            );
+            assert_eq!(rig.result(&rig.build(program, "-Werror")), 42);
+        }
+    }
+}
+
+#[test]
 fn a_build_reports_its_state_and_can_be_repeated() {
     let (rig, calls) = (Rig::new(), Calls::new());
     let program = rig.source(ANSWER);

@@ -1,6 +1,7 @@
 //! OpenCL C to portable IR, through clang.
 
 mod dialect;
+mod overloads;
 mod sources;
 mod text;
 
@@ -9,7 +10,7 @@ use ochre_compiler::options::CompileOptions;
 use ochre_compiler::support::LANGUAGE;
 
 pub use self::sources::Sources;
-use crate::llvm::{Context, Linkage, Module};
+use crate::llvm::{Compilation, Context, Linkage, Module};
 
 /// The metadata on functions that were compiled with `-cl-opt-disable`.
 pub const UNOPTIMIZED: &str = "ochre.unoptimized";
@@ -63,17 +64,21 @@ pub fn compile(
         arguments.extend([contraction, "-fbracket-depth", &depth]);
         arguments.extend(dialect.iter().chain(&options.arguments).map(String::as_str));
         arguments.push(sources::PROGRAM);
-        cx.clang(&arguments, files)
+        overloads::hiding_fewest(|hidden| cx.clang(&arguments, files, hidden))
     };
-    let (module, diagnostics) = match attempt(true) {
-        (None, errors) if dialect::clashes_with_additions((major, minor), &errors) => attempt(false),
-        outcome => outcome,
-    };
+    let mut compilation = attempt(true);
+    if compilation.module.is_none() && dialect::clashes_with_additions((major, minor), &compilation.log) {
+        compilation = attempt(false);
+    }
+    let Compilation { module, log: diagnostics, .. } = compilation;
     if let Err(excess) = files.check_size() {
         *log += &excess;
         return None;
     }
     *log += &diagnostics;
+    if module.is_none() {
+        log.extend(text::encoding_note(&diagnostics));
+    }
 
     for function in module?.functions().into_iter().filter(|function| !function.is_declaration()) {
         // C99 leaves a plain `inline` function without a definition, but kernels expect one.

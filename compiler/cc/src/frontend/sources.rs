@@ -42,7 +42,7 @@ impl<'a> Sources<'a> {
     pub fn new(program: &[u8], headers: &'a [Header], directory: Option<&'a Path>) -> Self {
         Self {
             size: program.len() + headers.iter().map(|header| header.source.len()).sum::<usize>(),
-            program: text::decode(program),
+            program: program_text(program),
             directory,
             headers: headers.iter().map(|h| (relative(Path::new(&h.name)), header_text(&h.source))).collect(),
             files: HashMap::new(),
@@ -86,8 +86,12 @@ impl<'a> Sources<'a> {
     }
 }
 
+fn program_text(bytes: &[u8]) -> Vec<u8> {
+    text::without_line_marks(&text::decode(bytes))
+}
+
 fn header_text(bytes: &[u8]) -> Vec<u8> {
-    let mut text = text::decode(bytes);
+    let mut text = program_text(bytes);
     text.push(b'\n');
     text
 }

@@ -1,29 +1,31 @@
 //! Source files as editors save them.
 //!
-//! Clang itself takes any line ending, a first UTF-8 byte order mark, and any bytes in a comment.
+//! Clang itself takes any line ending, and any bytes in a comment.
 
-const MARK: &[u8] = "\u{feff}".as_bytes();
+use std::io::Read;
 
-/// The text of `bytes` as clang reads it, with the same line numbers.
+use encoding_rs_io::DecodeReaderBytesBuilder;
+
+const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
+
+/// Converts UTF-16 with a byte order mark to UTF-8. All other bytes pass through.
 pub fn decode(bytes: &[u8]) -> Vec<u8> {
-    let converted = match bytes {
-        [0xff, 0xfe, rest @ ..] => from_utf16(rest, u16::from_le_bytes),
-        [0xfe, 0xff, rest @ ..] => from_utf16(rest, u16::from_be_bytes),
-        _ => None,
-    };
-    // What cannot be converted keeps its mark, and clang's error then names the encoding.
-    let bytes = converted.as_ref().map_or(bytes, String::as_bytes);
-    // Applications join files, and put lines of their own first, so any line may start with a mark.
-    let lines = bytes.split_inclusive(|&byte| byte == b'\n');
-    lines.map(|line| line.strip_prefix(MARK).unwrap_or(line)).collect::<Vec<_>>().concat()
+    let mut text = Vec::new();
+    let mut decoder = DecodeReaderBytesBuilder::new().utf8_passthru(true).build(bytes);
+    decoder.read_to_end(&mut text).expect("reading from memory cannot fail");
+    text
 }
 
-/// None for text that was passed as a C string, and so was cut at its first zero byte, or for UTF-32.
-fn from_utf16(bytes: &[u8], unit: fn([u8; 2]) -> u16) -> Option<String> {
-    let (pairs, rest) = bytes.as_chunks();
-    let mut units: Vec<_> = pairs.iter().copied().map(unit).collect();
-    // The runtime drops the zero bytes that end a source, and with them half of the last character.
-    units.extend(rest.first().filter(|_| !units.is_empty()).map(|&byte| unit([byte, 0])));
-    units.first().filter(|&&first| first != 0)?;
-    String::from_utf16(&units).ok()
+/// Drops U+FEFF from the start of each line. Applications join files, and put lines of their own first,
+/// but clang ignores that character only at the start of a file.
+pub fn without_line_marks(text: &[u8]) -> Vec<u8> {
+    let lines = text.split_inclusive(|&byte| byte == b'\n');
+    lines.map(|line| line.strip_prefix(BYTE_ORDER_MARK).unwrap_or(line)).collect::<Vec<_>>().concat()
+}
+
+/// A note for the log of a failed build, if clang met characters that come from a wrong encoding.
+pub fn encoding_note(diagnostics: &str) -> Option<&'static str> {
+    let note = "note: a source must be UTF-8, or UTF-16 with a byte order mark, and not UTF-32; \
+        UTF-16 holds zero bytes, so it must be passed with its length\n";
+    ["<U+FFFD>", "<U+0000>"].iter().any(|character| diagnostics.contains(character)).then_some(note)
 }

@@ -64,7 +64,7 @@ pub use llvm_sys::{LLVMIntPredicate as Compare, LLVMLinkage as Linkage, LLVMOpco
 pub use machine::Machine;
 pub use module::Module;
 pub use session::{Context, Session};
-pub use shim::{Entry, Files};
+pub use shim::{Compilation, Entry, Files};
 pub use types::Type;
 pub use value::Value;
 

@@ -33,6 +33,23 @@ struct RawEntry {
 
 type Lookup = unsafe extern "C" fn(*mut c_void, *const u8, usize) -> RawEntry;
 
+type KeepsBuiltIns = unsafe extern "C" fn(*mut c_void, *const u8, usize) -> bool;
+
+/// What one run of clang made.
+pub struct Compilation {
+    /// None if there were errors.
+    pub module: Option<Module>,
+    pub log: String,
+    /// The names for which calls could choose between built-in functions and the program's own overloads.
+    pub overloaded_built_ins: Vec<String>,
+}
+
+/// The built-in names that a program overloads.
+struct Overloads<'a> {
+    hidden: &'a [String],
+    kept: Vec<String>,
+}
+
 unsafe extern "C" {
     fn ochre_clang(
         context: LLVMContextRef,
@@ -40,10 +57,13 @@ unsafe extern "C" {
         count: usize,
         lookup: Lookup,
         files: *mut c_void,
+        keeps: KeepsBuiltIns,
+        overloads: *mut c_void,
         log: *mut *mut c_char,
     ) -> LLVMModuleRef;
     pub fn ochre_link_needed(module: LLVMModuleRef, library: LLVMModuleRef) -> bool;
     pub fn ochre_clone_function(function: LLVMValueRef) -> LLVMValueRef;
+    pub fn ochre_is_irreducible(function: LLVMValueRef) -> bool;
     pub fn ochre_inline_call(call: LLVMValueRef) -> bool;
     pub fn ochre_split_before(instruction: LLVMValueRef) -> LLVMBasicBlockRef;
     pub fn ochre_expand_constant_users(constant: LLVMValueRef);
@@ -67,16 +87,39 @@ unsafe extern "C" fn lookup<F: Files>(files: *mut c_void, path: *const u8, lengt
     RawEntry { kind, bytes: bytes.as_ptr(), size: bytes.len() }
 }
 
+unsafe extern "C" fn keeps_built_ins(overloads: *mut c_void, name: *const u8, length: usize) -> bool {
+    // SAFETY: the shim passes back the pointer that `clang` borrowed for it, and a whole string.
+    let (overloads, name) =
+        unsafe { (&mut *overloads.cast::<Overloads>(), std::slice::from_raw_parts(name, length)) };
+    let name = String::from_utf8_lossy(name).into_owned();
+    let is_kept = !overloads.hidden.contains(&name);
+    if is_kept {
+        overloads.kept.push(name);
+    }
+    is_kept
+}
+
 impl Context {
-    /// Runs `clang -cc1`. Gives the module, unless there were errors, and the log.
-    pub fn clang<F: Files>(self, arguments: &[&str], files: &mut F) -> (Option<Module>, String) {
+    /// Runs `clang -cc1`. The program's own overloads hide the built-in functions of the `hidden` names.
+    pub fn clang<F: Files>(self, arguments: &[&str], files: &mut F, hidden: &[String]) -> Compilation {
         let strings: Vec<_> = arguments.iter().map(|argument| c_string(argument)).collect();
         let pointers: Vec<_> = strings.iter().map(|string| string.as_ptr()).collect();
-        let (files, mut log) = (ptr::from_mut(files).cast(), ptr::null_mut());
-        // SAFETY: the strings and `files` outlive the call, which always sets `log`.
-        unsafe {
-            let module = ochre_clang(self.0, pointers.as_ptr(), pointers.len(), lookup::<F>, files, &mut log);
+        let mut overloads = Overloads { hidden, kept: Vec::new() };
+        let mut log = ptr::null_mut();
+        // SAFETY: the strings, `files` and `overloads` outlive the call, which always sets `log`.
+        let (module, log) = unsafe {
+            let module = ochre_clang(
+                self.0,
+                pointers.as_ptr(),
+                pointers.len(),
+                lookup::<F>,
+                ptr::from_mut(files).cast(),
+                keeps_built_ins,
+                ptr::from_mut(&mut overloads).cast(),
+                &mut log,
+            );
             (Wrap::wrap(module), take_message(log))
-        }
+        };
+        Compilation { module, log, overloaded_built_ins: overloads.kept }
     }
 }

@@ -71,6 +71,10 @@ fn computes_with_halves(symbol: &str) -> bool {
 pub fn link(module: Module, primitives: &[&str]) -> Result<(), String> {
     let cx = module.context();
     let own: HashSet<_> = module.functions().into_iter().filter(|f| !f.is_declaration()).collect();
+    // The built-in functions call each other, and must not get the program's own overloads instead.
+    for overload in own.iter().filter(|function| function.name().starts_with("_Z")) {
+        overload.set_linkage(Linkage::LLVMInternalLinkage);
+    }
     // A library may call into an earlier one, so go round until nothing new is missing.
     let mut sought = HashSet::new();
     for (index, (offers, bitcode)) in LIBRARIES.iter().enumerate().cycle().take(2 * LIBRARIES.len()) {

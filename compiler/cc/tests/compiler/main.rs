@@ -9,6 +9,7 @@ mod instructions;
 mod lanes;
 mod launch;
 mod maths;
+mod overloads;
 mod random;
 #[path = "../../../../conformance/seeds.rs"]
 mod seeds;
