@@ -171,3 +171,90 @@ fn printf_has_written_when_the_kernel_completes() {
         [0, 1, 2].map(|item| format!("{item}: text  1.50 0x10000000000 -1,2 100000000 -5000000000 100%"))
     );
 }
+
+#[test]
+fn a_variable_that_one_branch_sets_keeps_its_value() {
+    let rig = Rig::new();
+    let kernel = rig.kernel(
+        "kernel void k(global uint *p, uint rounds) {
+             uint me = get_global_id(0), word = p[me], even, odd = 0;
+             if (me & 1) odd = ((word * word + 5) * word + 1) * word + 7; else even = word;
+             for (uint i = 0; i < rounds; i++) p[me] += me & 1 ? odd : even * i;
+         }",
+    );
+    let expected = |me: u32| if me & 1 == 1 { me + 4 * (((me * me + 5) * me + 1) * me + 7) } else { 7 * me };
+    let words: Vec<u32> = (0..64).collect();
+    same(&rig.run(kernel.set(1, 4), &words, &[64], &[16]), &(0..64).map(expected).collect::<Vec<_>>());
+}
+
+#[test]
+fn a_loop_with_two_entries_keeps_its_variables() {
+    let rig = Rig::new();
+    let kernel = rig.kernel(
+        "kernel void k(global uint *p, uint bound) {
+             uint me = get_global_id(0), word = p[me];
+             int left = 3;
+             if (me < bound) { inside:; } else word = 5 * word + 2;
+             if (bound > 4 && left-- > 0) goto inside;
+             p[me] = word;
+         }",
+    );
+    let words: Vec<u32> = (100..164).collect();
+    let expected: Vec<_> = words.iter().map(|&word| if word < 121 { word } else { 5 * word + 2 }).collect();
+    same(&rig.run(kernel.set(1, 21), &words, &[64], &[16]), &expected);
+}
+
+#[test]
+fn a_broadcast_takes_a_variable_that_only_one_item_has_set() {
+    let rig = Rig::new();
+    let source = "uint from_first(uint word) { return work_group_broadcast(word, 0); }
+        kernel void k(global uint *p) {
+            uint start;
+            if (get_local_id(0) == 0) start = atomic_add(p, 10);
+            p[1 + get_local_id(0)] = from_first(start);
+        }";
+    let kernel = kernel_of(&rig.build(rig.source(source), "-cl-std=CL3.0"));
+    same(&rig.run(&kernel, &[5; 33], &[32], &[32]), &[vec![15], vec![5; 32]].concat());
+}
+
+#[test]
+fn a_volatile_variable_rounds_a_sum_even_with_relaxed_maths() {
+    let rig = Rig::new();
+    let source = "kernel void k(global float *p) {
+        p += get_global_id(0);
+        volatile float sum = *p + 0x1p23f;
+        *p = sum - 0x1p23f;
+    }";
+    let kernel = kernel_of(&rig.build(rig.source(source), "-cl-fast-relaxed-math"));
+    same(&rig.run(&kernel, &[2.25_f32; 32], &[32], &[32]), &[2.0; 32]);
+}
+
+#[test]
+fn a_branch_to_both_entries_of_a_loop_keeps_its_variables() {
+    let rig = Rig::new();
+    let kernel = rig.kernel(
+        "kernel void k(global int *p, int skipping) {
+             int me = get_global_id(0), left = 9, i = 0, sum = 0;
+             if (me != skipping) goto inner;
+         outer:
+             sum += left;
+             if (skipping < 99)
+                 for (i = 0; i < me % 5; i++) {
+                     if (p[me] % 3 && left-- > 4) goto outer;
+         inner:;
+                 }
+             p[me] = 100 * sum + left;
+         }",
+    );
+    let expected = |me: i32| {
+        let (mut left, mut i, mut sum) = if me == 7 { (9, 0, 9) } else { (9, 1, 0) };
+        while i < me % 5 {
+            let jumps = me % 3 != 0 && left > 4;
+            left -= i32::from(me % 3 != 0);
+            (i, sum) = if jumps { (0, sum + left) } else { (i + 1, sum) };
+        }
+        100 * sum + left
+    };
+    let words: Vec<i32> = (0..64).collect();
+    same(&rig.run(kernel.set(1, 7), &words, &[64], &[16]), &(0..64).map(expected).collect::<Vec<_>>());
+}

@@ -5,7 +5,7 @@ use ochre_abi::{AMD_PROCESSORS, DeviceCode, MAX_AMD_GROUP_SIZE, Target};
 use super::{Convention, OPTIMIZE, build_entries, code_object, largest_group, prepare, stack_slots};
 use crate::listing::Listing;
 use crate::llvm::{Builder, Machine, Module, Opcode, Place, Type};
-use crate::program::{address, calls, space};
+use crate::program::{address, calls, cycles, space};
 
 /// AMD's address space for the stack. Space 0, which is private in portable IR, is any memory here.
 const STACK: u32 = 5;
@@ -51,6 +51,9 @@ pub fn generate(module: Module, processor: &str, listing: &mut Listing) -> Resul
     machine.adopt(module);
     module.add_flag("amdhsa_code_object_version", 500);
     machine.run(module, &format!("{OPTIMIZE},amdgpu-attributor"));
+    for &entry in &entries {
+        cycles::make_reducible(&machine, entry);
+    }
 
     listing.take(&machine, module)?;
     let object = machine.object(module)?;

@@ -112,9 +112,13 @@ fn move_constants_to_global(module: Module) {
         let global = |index| b.reinterpret_pointer(instruction.operand(index), space::GLOBAL);
         if instruction.is(Opcode::LLVMLoad) && is_constant(0) {
             instruction.set_operand(0, global(0));
-            instruction.mark("invariant.load");
+            if !instruction.is_volatile_access() {
+                instruction.mark("invariant.load");
+            }
         } else if (instruction.calls("llvm.memcpy") || instruction.calls("llvm.memmove")) && is_constant(1) {
-            b.copy(instruction.operand(0), 1, global(1), 1, instruction.operand(2));
+            let copy = b.copy(instruction.operand(0), 1, global(1), 1, instruction.operand(2));
+            let is_volatile = instruction.operand(3);
+            copy.set_operand(3, is_volatile);
             instruction.erase();
         }
     }

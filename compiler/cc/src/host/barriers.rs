@@ -216,7 +216,7 @@ fn is_cheap(value: Value, budget: &mut u32) -> bool {
     let simple = match value.opcode() {
         LLVMAdd | LLVMSub | LLVMMul | LLVMShl | LLVMLShr | LLVMAShr | LLVMAnd | LLVMOr | LLVMXor => true,
         LLVMICmp | LLVMSelect | LLVMGetElementPtr | LLVMInsertElement | LLVMShuffleVector => true,
-        LLVMLoad => is_argument(value.operand(0)),
+        LLVMLoad => is_argument(value.operand(0)) && !value.is_volatile_access(),
         _ => value.is_cast(),
     };
     let Some(rest) = budget.checked_sub(1).filter(|_| simple) else { return false };

@@ -4,7 +4,7 @@ use llvm_sys::LLVMAttributeFunctionIndex;
 use llvm_sys::core::*;
 use llvm_sys::prelude::*;
 
-use super::shim::{ochre_clone_function, ochre_intrinsic_name};
+use super::shim::{ochre_clone_function, ochre_intrinsic_name, ochre_is_irreducible};
 use super::{Linkage, Module, Opcode, Raw, Type, UNNAMED, Value, Wrap, copy_bytes, list};
 
 handle! {
@@ -65,6 +65,8 @@ impl Value {
         fn next_function() -> Option<Value> = LLVMGetNextFunction;
         fn erase_function() = LLVMDeleteFunction;
         fn clone_function() -> Value = ochre_clone_function;
+        /// Whether a definition has a cycle with more than one entry.
+        fn is_irreducible() -> bool = ochre_is_irreducible;
         fn parameter_count() -> u32 = LLVMCountParams;
         fn parameter(index: u32) -> Value = LLVMGetParam;
         fn first_block() -> Option<Block> = LLVMGetFirstBasicBlock;

@@ -74,6 +74,9 @@ impl Machine {
 
     /// Runs function passes on one function.
     pub fn run_on(&self, function: Value, passes: &str) {
+        if is_dumping() {
+            eprintln!("{}", function.print());
+        }
         let passes = c_string(passes);
         // SAFETY: everything is live, and the passes are a C string.
         expect_success(unsafe {
@@ -114,9 +117,13 @@ impl Drop for Machine {
     }
 }
 
+fn is_dumping() -> bool {
+    std::env::var_os("OCHRE_CC_DUMP").is_some()
+}
+
 /// Verifies what Ochre's own passes made, in a debug build, and shows it if `OCHRE_CC_DUMP` is set.
 fn check(module: Module) {
-    if std::env::var_os("OCHRE_CC_DUMP").is_some() {
+    if is_dumping() {
         eprintln!("{}", module.print());
     }
     if cfg!(debug_assertions)

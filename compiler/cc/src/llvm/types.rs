@@ -4,7 +4,7 @@ use llvm_sys::LLVMTypeKind::{self, *};
 use llvm_sys::core::*;
 use llvm_sys::prelude::*;
 
-use super::{Context, Raw, Value, Wrap, array};
+use super::{Context, Raw, Value, Wrap, array, take_message};
 
 handle! {
     /// The type of a value.
@@ -55,6 +55,12 @@ impl Type {
         fn poison() -> Value = LLVMGetPoison;
         /// An integer constant, cut to this type's width.
         fn constant(value: u64) -> Value = LLVMConstInt + 0;
+    }
+
+    /// The type as textual IR.
+    pub fn print(self) -> String {
+        // SAFETY: the printer gives a new message.
+        unsafe { take_message(LLVMPrintTypeToString(self.0)) }
     }
 
     pub fn is_void(self) -> bool {

@@ -139,6 +139,7 @@ impl Value {
         fn set_alignment(bytes: u32) = LLVMSetAlignment;
         fn is_volatile() -> bool = LLVMGetVolatile;
         fn set_volatile(volatile: bool) = LLVMSetVolatile;
+        fn has_volatile_flag() -> bool = LLVMGetVolatile;
         fn is_atomic() -> bool = LLVMIsAtomic;
         fn atomic_operation() -> LLVMAtomicRMWBinOp = LLVMGetAtomicRMWBinOp;
         /// Replaces an atomic update with a load, the operation and a store.
@@ -188,6 +189,11 @@ impl Value {
     pub fn address(self) -> Option<(u32, Value)> {
         let index = [Opcode::LLVMLoad, Opcode::LLVMStore].iter().position(|&opcode| self.is(opcode))? as u32;
         Some((index, self.operand(index)))
+    }
+
+    /// Whether this is a volatile load or store.
+    pub fn is_volatile_access(self) -> bool {
+        self.address().is_some() && self.has_volatile_flag()
     }
 
     /// The pointer that this one is an offset from, or else itself.

@@ -2,9 +2,11 @@
 
 pub mod address;
 pub mod calls;
+pub mod cycles;
 mod interface;
 pub mod library;
 mod printf;
+mod restrict;
 
 use ochre_abi::{ArgInfo, ArgKind, DeviceCode, KernelInfo};
 
@@ -74,6 +76,8 @@ impl Program {
         }
         // An image points into the argument block, which only an entry point can reach on a GPU.
         calls::inline_users(module.functions().into_iter().filter(|f| library::takes_image(&f.name())));
+        restrict::remove_unsafe_noalias(module);
+        allow_undefined_arguments(module);
         internalize(module);
         Ok(Self { module, kernels, strings, variable_size })
     }
@@ -159,9 +163,21 @@ fn require_definition(global: Value) -> Result<(), String> {
     Err(format!("error: the {kind} '{}' is used but never defined\n", calls::source_name(&name)))
 }
 
+/// Removes `noundef` from parameters and arguments. Kernels pass a variable that only one work-item has set
+/// to a broadcast, and LLVM would conclude that every work-item takes the branch that sets it.
+fn allow_undefined_arguments(module: Module) {
+    for function in module.functions().into_iter().filter(|function| function.intrinsic_id() == 0) {
+        let calls = function.users().into_iter().filter(|user| user.callee() == Some(function));
+        for site in calls.chain([function]) {
+            for index in 0..function.parameter_count() {
+                site.remove_attribute(Place::Parameter(index), "noundef");
+            }
+        }
+    }
+}
+
 /// Hides every definition, and drops what tied it to the portable triple.
 fn internalize(module: Module) {
-    let has_barriers = !module.calls_of(BARRIER).is_empty();
     let (functions, variables) = (module.functions(), module.variables());
     for global in functions.into_iter().chain(variables).filter(|global| !global.is_declaration()) {
         let name = global.name();
@@ -174,10 +190,6 @@ fn internalize(module: Module) {
         global.set_name(&format!("_{name}"));
         if global.is_function() {
             forget_target(global);
-            // LLVM would move accesses through a `restrict` pointer across a barrier.
-            for index in (0..global.parameter_count()).filter(|_| has_barriers) {
-                global.remove_attribute(Place::Parameter(index), "noalias");
-            }
             if name.starts_with("__clang_ocl_kern_imp_") {
                 calls::force_inline(global);
             }

@@ -1,7 +1,7 @@
 //! The values of one function, and the instruction that a rule is given.
 
 use std::cell::RefCell;
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use ochre_compiler::il::Instruction;
 use spirv::{Decoration, Op};
@@ -16,11 +16,20 @@ pub struct Body<'a> {
     pub scope: &'a Scope<'a>,
     pub code: Code<'a>,
     locals: RefCell<HashMap<Id, Value>>,
+    /// The pointers that are derived from one with the `Volatile` decoration.
+    derived_volatile: RefCell<HashSet<Id>>,
 }
 
 impl<'a> Body<'a> {
     pub fn new(scope: &'a Scope<'a>) -> Self {
-        Self { scope, code: Code::new(&scope.declarations), locals: RefCell::default() }
+        let code = Code::new(&scope.declarations);
+        Self { scope, code, locals: RefCell::default(), derived_volatile: RefCell::default() }
+    }
+
+    /// Whether a pointer leads into a variable or a parameter that has the `Volatile` decoration.
+    pub fn is_volatile(&self, pointer: Id) -> bool {
+        self.scope.annotations.has(pointer, Decoration::Volatile)
+            || self.derived_volatile.borrow().contains(&pointer)
     }
 
     pub fn has_locals(&self) -> bool {
@@ -69,6 +78,12 @@ impl<'a> Body<'a> {
         let Value { ty, text } = rule(&step)?;
         if ty != step.ty && ty.to_string() != step.ty.to_string() {
             refuse!("its operands give {ty}, and not {}", step.ty);
+        }
+        // A literal operand that is taken for such an ID only makes more accesses volatile.
+        let derives_pointer = step.ty.space().is_ok()
+            && !matches!(operation.op, Op::Load | Op::Variable | Op::UntypedVariableKHR);
+        if derives_pointer && operation.operands.iter().any(|&operand| self.is_volatile(operand)) {
+            self.derived_volatile.borrow_mut().insert(step.id);
         }
         Ok(Value { ty: step.ty, text })
     }

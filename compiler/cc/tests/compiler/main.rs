@@ -11,6 +11,7 @@ mod launch;
 mod maths;
 mod overloads;
 mod random;
+mod restrict;
 #[path = "../../../../conformance/seeds.rs"]
 mod seeds;
 mod spirv;

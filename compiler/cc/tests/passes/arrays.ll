@@ -25,3 +25,12 @@ define void @an_address_that_escapes_keeps_the_layout(ITEM) {
   store ptr %array, ptr addrspace(1) %p
   ret void
 }
+
+define i32 @a_volatile_clear_is_kept(ITEM) {
+  ; has 1 alloca [5 x i32]
+  ; has 1 i1 true)
+  %array = alloca [5 x i32]
+  call void @llvm.memset.p0.i64(ptr %array, i8 0, i64 20, i1 true)
+  %first = load volatile i32, ptr %array
+  ret i32 %first
+}

@@ -28,7 +28,7 @@ end:
 }
 
 define void @a_jump_into_a_loop_leaves_one_loop(ITEM) {
-  ; has 1 [loop(
+  ; has 1 [if()if()loop(if(if())if())]
   %low = icmp ult i32 %id, %n
   br i1 %low, label %first, label %second
 first:

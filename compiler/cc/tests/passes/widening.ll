@@ -129,3 +129,97 @@ define void @a_dot_product_fills_the_widest_register(ITEM) {
   ret void
 }
 declare i32 @__ochre_host_dot(i32, i32, i1, i1)
+
+define void @a_join_keeps_the_value_from_before_the_branch(ITEM) {
+  ; has 1 store <16 x i32> %
+  ; has 0 phi <16 x i32>
+  ; has 0 undef
+  %at = getelementptr i32, ptr addrspace(1) %p, i64 %item
+  %own = load i32, ptr addrspace(1) %at
+  %low = icmp ult i32 %own, %n
+  br i1 %low, label %then, label %join
+then:
+  br label %join
+join:
+  %kept = phi i32 [ undef, %then ], [ %own, %0 ]
+  %to = getelementptr i32, ptr addrspace(3) %local, i64 %item
+  store i32 %kept, ptr addrspace(3) %to
+  ret void
+}
+
+define void @a_join_keeps_a_uniform_value_from_before_the_branch(ITEM) {
+  ; has 1 store i32 %n
+  %low = icmp ult i32 %id, %row
+  br i1 %low, label %then, label %join
+then:
+  br label %join
+join:
+  %kept = phi i32 [ poison, %then ], [ %n, %0 ]
+  store i32 %kept, ptr addrspace(1) %p
+  ret void
+}
+
+define void @a_join_keeps_a_linear_value_from_before_the_branch(ITEM) {
+  ; has 1 getelementptr i32, ptr addrspace(1) %p, i64 %item
+  ; has 1 store <16 x i32>
+  %low = icmp ult i32 %id, %row
+  br i1 %low, label %then, label %join
+then:
+  br label %join
+join:
+  %kept = phi i64 [ poison, %then ], [ %item, %0 ]
+  %at = getelementptr i32, ptr addrspace(1) %p, i64 %kept
+  store i32 %n, ptr addrspace(1) %at
+  ret void
+}
+
+define void @adjacent_volatile_accesses_stay_volatile(ITEM) {
+  ; has 2 load volatile <16 x i32>
+  ; has 1 store volatile <16 x i32>
+  %at = getelementptr i32, ptr addrspace(1) %p, i64 %item
+  %unused = load volatile i32, ptr addrspace(1) %at
+  %own = load volatile i32, ptr addrspace(1) %at
+  store volatile i32 %own, ptr addrspace(1) %at
+  ret void
+}
+
+define void @volatile_accesses_are_never_masked_or_gathered(ITEM) {
+  ; with +avx512f,+avx512bw
+  ; has 0 @llvm.masked
+  ; has 2 load volatile i32
+  ; has 2 store volatile i32
+  %low = icmp ult i32 %id, %n
+  br i1 %low, label %then, label %end
+then:
+  %at = getelementptr [2 x i32], ptr addrspace(1) %p, i64 %item
+  %index = load volatile i32, ptr addrspace(1) %at
+  %far = getelementptr i32, ptr addrspace(1) %p, i32 %index
+  store volatile i32 %id, ptr addrspace(1) %far
+  br label %end
+end:
+  ret void
+}
+
+define void @atomic_accesses_stay_atomic(ITEM) {
+  ; has 1 load atomic i32
+  ; has 1 store atomic i32
+  %at = getelementptr i32, ptr addrspace(1) %p, i64 %item
+  %own = load atomic i32, ptr addrspace(1) %at monotonic, align 4
+  store atomic i32 %own, ptr addrspace(1) %at monotonic, align 4
+  ret void
+}
+
+define void @a_loop_over_the_lanes_is_skipped_if_none_is_active(ITEM) {
+  ; has 1 @llvm.ushl.sat.i32
+  ; has 2 br i1
+  %low = icmp ult i32 %id, %n
+  br i1 %low, label %then, label %join
+then:
+  %shifted = call i32 @llvm.ushl.sat.i32(i32 %id, i32 %row)
+  br label %join
+join:
+  %either = phi i32 [ %shifted, %then ], [ 0, %0 ]
+  %at = getelementptr i32, ptr addrspace(1) %p, i64 %item
+  store i32 %either, ptr addrspace(1) %at
+  ret void
+}

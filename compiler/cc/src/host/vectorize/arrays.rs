@@ -32,6 +32,11 @@ pub fn interleave(function: Value, lanes: u32) {
     }
 }
 
+/// Whether this is a `memset` to zero that is not volatile.
+fn is_plain_clear(call: Value) -> bool {
+    call.calls("llvm.memset") && [1, 3].iter().all(|&index| call.operand(index).as_int() == Some(0))
+}
+
 #[derive(Default)]
 struct Uses {
     offsets: Vec<Value>,
@@ -55,7 +60,7 @@ impl Uses {
                     self.offsets.push(user);
                     self.collect(user)?;
                 }
-                _ if user.calls("llvm.memset") && user.operand(1).as_int() == Some(0) => {
+                _ if is_plain_clear(user) => {
                     self.clears.push((user, user.operand(2).as_int()? as u64));
                 }
                 _ => return None,

@@ -4,7 +4,7 @@ use super::emitter::{Emitter, Wide};
 use super::linear::Line;
 use super::shapes::Shape;
 use super::sub_groups::Primitive;
-use super::{arrays, dot_products, pixels};
+use super::{arrays, dot_products, pixels, volatile};
 use crate::host::barriers::TEMPORARY;
 use crate::host::safety::division;
 use crate::llvm::{Compare, Opcode, Type, Value};
@@ -65,6 +65,9 @@ impl Emitter<'_> {
         if let Some(primitive) = Primitive::of(old) {
             return self.primitive(old, primitive);
         }
+        if volatile::is_opaque_copy(old) {
+            return Some(self.opaque_copy(old));
+        }
         let firsts =
             || old.operands().into_iter().map(|operand| self.line(operand).first).collect::<Vec<_>>();
         Some(match self.shapes.get(old) {
@@ -74,7 +77,8 @@ impl Emitter<'_> {
                 let line = self.follow(old);
                 Wide::Linear(
                     self.b.choose(
-                        line.exact,
+                        // Dividing an undefined value is allowed, but branching on its flag is not.
+                        self.b.freeze(line.exact),
                         || Some(self.stepped(line.first, stride)),
                         || self.widen(old),
                     )?,
@@ -235,6 +239,15 @@ impl Emitter<'_> {
     fn resized(&self, value: Value, ty: Type) -> Value {
         if ty == value.ty() { value } else { self.b.resize_int(value, ty, false) }
     }
+}
+
+/// Whether a call is widened without a loop over the active lanes.
+pub fn has_vector_form(call: Value) -> bool {
+    let full_name = call.callee().and_then(Value::intrinsic_name).unwrap_or_default();
+    let name = full_name.strip_prefix("llvm.").unwrap_or_default();
+    [COMPONENTWISE, WITH_SETTING, CONVERTING].iter().any(|names| names.contains(&name))
+        || REDUCTIONS.iter().any(|&(reduction, _)| reduction == name)
+        || dot_products::is_product(call)
 }
 
 /// LLVM turns division by a constant into multiplication.

@@ -3,6 +3,7 @@
 //! Lanes that could part ways mostly do not: few straddle the end of a range, or leave a loop before the
 //! rest. Masks are dear, so such code is written twice, and runs without them while all lanes agree.
 
+use super::compute::has_vector_form;
 use super::emitter::{Emitter, Wide};
 use super::linear::Line;
 use super::pixels;
@@ -150,7 +151,11 @@ impl Emitter<'_> {
         let instructions = structure::instructions(body);
         let harmless = |&i: &Value| match i.opcode() {
             Opcode::LLVMBr => i.successor_count() == 1 || self.shapes.diverges(i.block()),
-            Opcode::LLVMCall => i.callee().is_some_and(|f| f.has_attribute(Place::Function, "speculatable")),
+            Opcode::LLVMCall => {
+                // The loop over the lanes of any other call needs at least one lane.
+                i.callee().is_some_and(|f| f.has_attribute(Place::Function, "speculatable"))
+                    && (self.shapes.get(i) == Shape::Uniform || has_vector_form(i))
+            }
             _ => i.address().is_none() && !i.is_atomic() && division(i).is_none(),
         };
         instructions.len() <= BRIEF && structure::loops(body).is_empty() && instructions.iter().all(harmless)
@@ -178,9 +183,19 @@ impl Emitter<'_> {
         self.sequence(body);
         self.mask = outer;
         let mut ran = self.incoming(join, head, true);
-        for ((phi, ran), skipped) in join.phis().into_iter().zip(&mut ran).zip(skipped) {
-            if let Some(taken) = taken.filter(|_| !phi.operands().iter().any(|value| value.is_undefined())) {
-                ran[0] = self.blend(taken, ran[0], skipped[0]);
+        if let Some(taken) = taken {
+            for ((phi, ran), skipped) in join.phis().into_iter().zip(&mut ran).zip(skipped) {
+                let is_set_in_body =
+                    phi.incoming().iter().any(|&(value, from)| from != head && !value.is_undefined());
+                if !is_set_in_body {
+                    // The lanes that ran the body may have any value, so they take that of the others.
+                    *ran = skipped;
+                } else if self.shapes.get(phi) == Shape::Uniform {
+                    // The other lanes may have any value, but not poison, which a body with no lanes can give.
+                    ran[0] = self.b.freeze(ran[0]);
+                } else {
+                    ran[0] = self.blend(taken, ran[0], skipped[0]);
+                }
             }
         }
         ways.push((ran, self.b.jump(after).block()));

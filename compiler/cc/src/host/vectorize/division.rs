@@ -14,7 +14,9 @@ impl Emitter<'_> {
             return Some(self.divide_as_doubles(old, [dividend, divisor], signed));
         }
         // Most long numbers are IDs and sizes, which are short.
-        let large = b.compare(Compare::LLVMIntUGT, b.or(dividend, divisor), ty.repeated(i32::MAX as u64));
+        // One lane's undefined dividend must not make the branch undefined for the others.
+        let both = b.or(b.freeze(dividend), divisor);
+        let large = b.compare(Compare::LLVMIntUGT, both, ty.repeated(i32::MAX as u64));
         let short = || {
             let narrow = |value| b.resize_int(value, b.cx.int(32).vector(ty.components()), false);
             Some(b.resize_int(self.divide_as_doubles(old, [dividend, divisor].map(narrow), true), ty, false))

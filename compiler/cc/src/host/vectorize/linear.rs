@@ -8,6 +8,7 @@
 use super::emitter::Emitter;
 use super::guesses::{self, Guess};
 use super::shapes::{Shape, Shapes};
+use super::volatile;
 use crate::host::safety::division;
 use crate::llvm::{Compare, Opcode, Type, Value};
 use crate::program::address;
@@ -49,6 +50,7 @@ pub fn stride(instruction: Value, shapes: &Shapes) -> Option<i64> {
         LLVMLShr | LLVMAShr if of(0)? % power()? == 0 => of(0)? / power()?,
         LLVMAnd if keeps_steps(constant()?, of(0)?, shapes) => of(0)?,
         LLVMTrunc | LLVMZExt | LLVMSExt | LLVMFreeze | LLVMAddrSpaceCast | LLVMPtrToInt => of(0)?,
+        LLVMCall if volatile::is_opaque_copy(instruction) => of(0)?,
         LLVMIntToPtr if instruction.operand(0).ty().bits() == 64 => of(0)?,
         LLVMSelect if shapes.get(instruction.operand(0)) == Shape::Uniform && of(1) == of(2) => of(1)?,
         LLVMGetElementPtr => {
@@ -104,6 +106,8 @@ impl Emitter<'_> {
                     exact: b.select(operands[0].first, operands[1].exact, operands[2].exact),
                 };
             }
+            // The flag of an undefined value is undefined too, and a frozen value may be used as an address.
+            LLVMFreeze => return Line { first, exact: b.freeze(operands[0].exact) },
             _ if is_level(old, self.shapes) => b.cx.bool(true),
             LLVMAShr => self.unwrapped(from, true, u64::MAX),
             LLVMLShr => self.unwrapped(from, false, u64::MAX),

@@ -40,6 +40,9 @@ impl Emitter<'_> {
         }
         let (b, access) =
             (&self.b, Access { old, address, ty, value: written.map(|value| self.vector(value)) });
+        if old.is_volatile_access() {
+            return self.volatile_access(access);
+        }
         let Shape::Linear(stride) = self.shapes.get(address) else { return self.scattered(access) };
         let line = self.line(address);
         let strided = || self.strided(access, line.first, stride);

@@ -32,6 +32,7 @@ pub mod sub_groups;
 #[cfg(test)]
 mod tests;
 mod unit;
+mod volatile;
 
 pub use self::dot_products::spell_out_dot_products;
 use self::lanes::Needs;

@@ -2,18 +2,18 @@
 
 use llvm_sys::LLVMAtomicRMWBinOp::LLVMAtomicRMWBinOpXchg;
 
-use super::arrays;
 use super::compute::is_swizzle;
 use super::shapes::{Shape, Shapes};
 use super::structure::{self, Node};
+use super::{arrays, volatile};
 use crate::llvm::{Builder, Machine, Opcode, Place, Value};
+use crate::program::cycles;
 
 /// The most instructions in a kernel that is widened. Beyond, the build would take too long.
 const INSTRUCTION_LIMIT: usize = 12_000;
 
 const CLEAN: &str = "lower-constant-intrinsics,sroa,early-cse,instcombine<no-verify-fixpoint>,simplifycfg";
-const STRUCTURE: &str =
-    "lower-switch,mergereturn,fix-irreducible,unify-loop-exits,structurizecfg,loop-simplify,lcssa";
+const STRUCTURE: &str = "lower-switch,mergereturn,unify-loop-exits,structurizecfg,loop-simplify,lcssa";
 
 /// Inlines what the function calls, and drops what would be in the way.
 pub fn flatten(machine: &Machine, function: Value) -> Result<(), &'static str> {
@@ -24,9 +24,8 @@ pub fn flatten(machine: &Machine, function: Value) -> Result<(), &'static str> {
             instruction.erase();
         } else if instruction.calls("llvm.lifetime.") || instruction.calls("llvm.assume") {
             instruction.erase();
-        } else if instruction.address().is_some_and(|(_, address)| address.is(Opcode::LLVMAlloca)) {
-            // Nothing else can see a private variable, but `volatile` would hide its shape.
-            instruction.set_volatile(false);
+        } else if volatile::accesses_private_variable(instruction) {
+            volatile::replace_with_opaque_copy(instruction);
         }
     }
     machine.run_on(function, CLEAN);
@@ -39,6 +38,7 @@ pub fn flatten(machine: &Machine, function: Value) -> Result<(), &'static str> {
 /// Lays out the private arrays for up to `lanes`, and reduces the control flow to nested `if`s and loops.
 pub fn nest(machine: &Machine, function: Value, lanes: u32) -> Result<Vec<Node>, &'static str> {
     arrays::interleave(function, lanes);
+    cycles::make_reducible(machine, function);
     machine.run_on(function, STRUCTURE);
     structure::parse(function).ok_or("its control flow does not nest")
 }

@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use super::structure::{Loop, Node};
-use super::{arrays, dot_products, guesses, linear, pixels, sub_groups};
+use super::{arrays, dot_products, guesses, linear, pixels, sub_groups, volatile};
 use crate::host::item::parameter;
 use crate::llvm::{Block, Opcode, Value};
 use crate::program::BARRIER;
@@ -77,7 +77,7 @@ impl Shapes {
                 Node::If { head, body, join } => {
                     self.visit(body);
                     for phi in join.phis() {
-                        // With one side undefined, no lane can tell that it got the other's value.
+                        // If one operand is undefined, all lanes may take the other, and keep its shape.
                         let mixes = self.diverges(*head) && !phi.operands().iter().any(|v| v.is_undefined());
                         self.update(phi, if mixes { Shape::Varying } else { self.common(&phi.operands()) });
                     }
@@ -147,6 +147,7 @@ fn counts_its_lanes(instruction: Value) -> bool {
             !(instruction.calls("llvm.")
                 || instruction.calls(BARRIER)
                 || pixels::is_access(instruction)
+                || volatile::is_opaque_copy(instruction)
                 || dot_products::is_product(instruction))
         }
         _ => false,

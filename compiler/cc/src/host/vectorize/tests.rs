@@ -59,6 +59,15 @@ fn structure() {
 }
 
 #[test]
+fn cycles() {
+    check(include_str!("../../../tests/passes/cycles.ll"), |machine, _, function, _| {
+        crate::program::cycles::make_reducible(machine, function);
+        assert!(!function.is_irreducible());
+        print(function)
+    });
+}
+
+#[test]
 fn arrays() {
     check(include_str!("../../../tests/passes/arrays.ll"), |_, _, function, _| {
         arrays::interleave(function, LANES);
@@ -103,13 +112,25 @@ fn lanes() {
     });
 }
 
+fn widen(machine: &Machine, unit: Unit, function: Value) -> String {
+    let tree = prepare::nest(machine, function, LANES).unwrap();
+    control::emit(function, &tree, &Shapes::of(function, &tree, LANES), unit, false);
+    machine.run_on(function, TIDY);
+    print(function)
+}
+
 #[test]
 fn widening() {
     check(include_str!("../../../tests/passes/widening.ll"), |machine, unit, function, _| {
-        let tree = prepare::nest(machine, function, LANES).unwrap();
-        control::emit(function, &tree, &Shapes::of(function, &tree, LANES), unit, false);
-        machine.run_on(function, TIDY);
-        print(function)
+        widen(machine, unit, function)
+    });
+}
+
+#[test]
+fn volatile_variables() {
+    check(include_str!("../../../tests/passes/volatile.ll"), |machine, unit, function, _| {
+        prepare::flatten(machine, function).unwrap();
+        widen(machine, unit, function)
     });
 }
 

@@ -1,6 +1,6 @@
 //! Loads, stores, copies and addresses.
 
-use spirv::{Decoration, MemoryAccess, Op};
+use spirv::{MemoryAccess, Op};
 
 use super::Rule;
 use crate::spirv::Result;
@@ -41,8 +41,7 @@ impl Access {
         let with_operands =
             mask - MemoryAccess::VOLATILE - MemoryAccess::NONTEMPORAL - MemoryAccess::NON_PRIVATE_POINTER;
         Ok(Self {
-            volatile: mask.contains(MemoryAccess::VOLATILE)
-                || s.scope.annotations.has(s.word(pointer)?, Decoration::Volatile),
+            volatile: mask.contains(MemoryAccess::VOLATILE) || s.body.is_volatile(s.word(pointer)?),
             align: align.filter(|&align| align != 0),
             end: start + 1 + with_operands.bits().count_ones() as usize,
         })
