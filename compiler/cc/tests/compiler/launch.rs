@@ -9,6 +9,8 @@ const FENCE: usize = 256;
 
 pub enum Argument<'a> {
     Buffer(&'a mut [u8]),
+    /// A buffer that is not one slice of accessible bytes.
+    Address(*mut u8),
     Value(&'a [u8]),
     Local(usize),
 }
@@ -68,6 +70,7 @@ impl Program {
         for (argument, info) in arguments.iter_mut().zip(&kernel.args) {
             let bytes = match argument {
                 Argument::Buffer(bytes) => (bytes.as_mut_ptr() as u64).to_le_bytes().to_vec(),
+                Argument::Address(start) => (*start as u64).to_le_bytes().to_vec(),
                 Argument::Value(bytes) => bytes.to_vec(),
                 Argument::Local(size) => {
                     let start = dynamic_local as u32;

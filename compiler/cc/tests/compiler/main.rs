@@ -3,11 +3,13 @@
 mod builds;
 mod client;
 mod cpu;
+mod generator;
 mod gpu;
 mod images;
 mod instructions;
 mod lanes;
 mod launch;
+mod mappings;
 mod maths;
 mod overloads;
 mod random;
