@@ -64,10 +64,11 @@ test: build
 	AMD_SIM_GPUS=gfx1030,gfx1030 conformance/amd-sim/run $(MAKE) test-amd
 	$(MAKE) test-packages
 
-# The contents of both packages, and installed copies. Nothing outside a temporary folder changes.
+# The contents of both packages, and the `ochre` command of installed copies. Nothing outside a temporary folder changes.
 test-packages: deb wheel
 	@$(NEED) clinfo man-db libhsa-runtime64-1
 	OCHRE_BUILT="$(BUILT)" /usr/bin/python3 -B -m unittest discover --verbose packaging/tests
+	OCHRE_BUILT="$(BUILT)" PYTHONPATH=packaging/tests /usr/bin/python3 -B -m unittest discover --verbose cli/tests
 
 # The API tests and PyOpenCL on the first AMD GPU. They fail if there is none.
 # On real hardware, the two tests that fault the GPU or fill its memory run only with OCHRE_TEST_DISRUPT=1.

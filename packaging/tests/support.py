@@ -1,4 +1,4 @@
-"""What the tests of installed copies share. `make test-packages` runs them."""
+"""What the tests of installed copies share, here and in cli/tests. `make test-packages` runs them."""
 
 import json
 import os

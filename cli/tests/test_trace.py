@@ -14,7 +14,7 @@ class TraceTest(InstallTest):
     def setUp(self) -> None:
         super().setUp()
         self.make("install")
-        self.call(*CC, SOURCE / "packaging/tests/traced.c", "-o", "traced", "-lOpenCL")
+        self.call(*CC, SOURCE / "cli/tests/traced.c", "-o", "traced", "-lOpenCL")
 
     def trace(self, ending: str, status: int = 0, **variables: str) -> tuple[str, list[dict[str, Any]]]:
         """The summary and the slices. Each slice is given its process's name and its track's."""
