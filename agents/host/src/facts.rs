@@ -14,29 +14,29 @@ pub(crate) fn gather() -> Facts {
         let line = cpuinfo.lines().find(|line| line.starts_with(name))?;
         Some(line.split_once(':')?.1.trim())
     };
-    let top_khz = number("/sys/devices/system/cpu/cpu0/cpufreq/cpuinfo_max_freq");
-    let present_mhz = field("cpu MHz").and_then(|mhz| mhz.parse::<f64>().ok());
-    let installed =
-        configured(libc::_SC_PHYS_PAGES).unwrap_or(0) * configured(libc::_SC_PAGESIZE).unwrap_or(0);
+    let max_khz = read_number("/sys/devices/system/cpu/cpu0/cpufreq/cpuinfo_max_freq");
+    let current_mhz = field("cpu MHz").and_then(|mhz| mhz.parse::<f64>().ok());
+    let installed = sysconf(libc::_SC_PHYS_PAGES).unwrap_or(0) * sysconf(libc::_SC_PAGESIZE).unwrap_or(0);
     Facts {
         name: field("model name").filter(|&name| name != "unknown").unwrap_or("CPU").into(),
         vendor_id: match field("vendor_id") {
             Some("GenuineIntel") => 0x8086,
             Some("AuthenticAMD") => 0x1022,
+            // Arm's PCI ID.
             _ => 0x13b5,
         },
         uuid: uuid(field("vendor_id").unwrap_or_default(), ["cpu family", "model\t", "stepping"].map(field)),
         kind: DeviceKind::Cpu,
         target: Target::Host,
         compute_units: os::cores() as u32,
-        clock_mhz: top_khz.map(|khz| khz / 1000).or(present_mhz.map(|mhz| mhz as u64)).unwrap_or(0) as u32,
+        clock_mhz: max_khz.map(|khz| khz / 1000).or(current_mhz.map(|mhz| mhz as u64)).unwrap_or(0) as u32,
         memory: installed.min(cgroup::memory_limit(Path::new("/")).unwrap_or(u64::MAX)),
         error_correction: false,
         cache: [libc::_SC_LEVEL3_CACHE_SIZE, libc::_SC_LEVEL2_CACHE_SIZE]
             .into_iter()
-            .find_map(configured)
+            .find_map(sysconf)
             .unwrap_or(1 << 20),
-        cache_line: configured(libc::_SC_LEVEL1_DCACHE_LINESIZE).unwrap_or(64) as u32,
+        cache_line: sysconf(libc::_SC_LEVEL1_DCACHE_LINESIZE).unwrap_or(64) as u32,
         local_memory: 256 << 10,
         max_group_size: MAX_GROUP_SIZE,
         max_group_extent: [MAX_GROUP_SIZE; 3],
@@ -46,19 +46,21 @@ pub(crate) fn gather() -> Facts {
     }
 }
 
-/// A processor has no serial number, so this is its maker's name, and then its family, model and stepping.
-fn uuid(maker: &str, signature: [Option<&str>; 3]) -> [u8; 16] {
+/// A processor has no serial number, so this is its vendor's name, and then its family, model and stepping.
+fn uuid(vendor: &str, signature: [Option<&str>; 3]) -> [u8; 16] {
     let mut uuid = [0; 16];
-    uuid.iter_mut().zip(maker.bytes()).for_each(|(place, byte)| *place = byte);
+    for (byte, letter) in uuid.iter_mut().zip(vendor.bytes()) {
+        *byte = letter;
+    }
     uuid[13..].copy_from_slice(&signature.map(|part| part.and_then(|text| text.parse().ok()).unwrap_or(0)));
     uuid
 }
 
-fn number(path: &str) -> Option<u64> {
+fn read_number(path: &str) -> Option<u64> {
     fs::read_to_string(path).ok()?.trim().parse().ok()
 }
 
-fn configured(name: libc::c_int) -> Option<u64> {
+fn sysconf(name: libc::c_int) -> Option<u64> {
     // SAFETY: any name is allowed.
     u64::try_from(unsafe { libc::sysconf(name) }).ok().filter(|&value| value > 0)
 }

@@ -10,8 +10,8 @@ use ochre_agent::{Dispatch, Error, ErrorKind, Kernel, Result};
 use ochre_loader::Image;
 use smallvec::SmallVec;
 
-use crate::scratch::{Needs, Scratch};
-use crate::trial::Trial;
+use crate::autotuner::Autotuner;
+use crate::scratch::{Scratch, ScratchSize};
 
 pub(crate) struct HostKernel {
     _image: Arc<Image>,
@@ -20,9 +20,9 @@ pub(crate) struct HostKernel {
     barrier_state: u64,
     stack: u64,
     may_wait: bool,
-    /// Picoseconds that a work-item took last time.
-    pace: AtomicU64,
-    trial: Option<Trial>,
+    /// How long one work-item took in the last launch.
+    picos_per_item: AtomicU64,
+    autotuner: Option<Autotuner>,
 }
 
 impl Kernel for HostKernel {}
@@ -37,9 +37,9 @@ impl HostKernel {
             barrier_state: info.barrier_state,
             stack: info.private_size,
             may_wait: info.may_wait,
-            // A guess: enough that a first launch of any size is shared.
-            pace: AtomicU64::new(1_000_000),
-            trial: info.lanes_in_doubt.then(Trial::default),
+            // Nothing is known yet, so the guess is high: a first launch of over 25 work-items goes to all cores.
+            picos_per_item: AtomicU64::new(1_000_000),
+            autotuner: info.lanes_in_doubt.then(Autotuner::default),
         })
     }
 }
@@ -48,9 +48,9 @@ pub(crate) struct Launch {
     kernel: Arc<HostKernel>,
     groups: [u32; 3],
     group_size: [u32; 3],
-    /// Where the barrier state starts in the group memory.
-    local: usize,
-    pub needs: Needs,
+    /// A group's memory holds its local memory, and from this offset the values that live across barriers.
+    barrier_state_offset: usize,
+    pub scratch_size: ScratchSize,
     arguments: SmallVec<[u8; 192]>,
 }
 
@@ -64,16 +64,25 @@ impl Launch {
         let local =
             kernel.static_local + (dynamic_local as usize).next_multiple_of(LOCAL_ALIGN) + 2 * LOCAL_MARGIN;
         let barrier_state = kernel.barrier_state.saturating_mul(product(group_size).next_multiple_of(64));
-        let needs =
-            Needs { stack: kernel.stack as usize, memory: local.saturating_add(barrier_state as usize) };
-        if needs.bytes() > budget {
-            let (bytes, items) = (needs.bytes(), product(group_size));
+        let scratch_size = ScratchSize {
+            stack: kernel.stack as usize,
+            memory: local.saturating_add(barrier_state as usize),
+        };
+        if scratch_size.bytes() > budget {
+            let (bytes, items) = (scratch_size.bytes(), product(group_size));
             let reason = format!(
                 "a group of {items} needs {bytes} bytes of private memory, and the CPU allows {budget}"
             );
             return Err(Error::new(ErrorKind::Refused, reason));
         }
-        Ok(Self { kernel, groups, group_size, local, needs, arguments: SmallVec::from_slice(arguments) })
+        Ok(Self {
+            kernel,
+            groups,
+            group_size,
+            barrier_state_offset: local,
+            scratch_size,
+            arguments: SmallVec::from_slice(arguments),
+        })
     }
 
     pub fn groups(&self) -> u64 {
@@ -85,19 +94,20 @@ impl Launch {
         self.kernel.may_wait
     }
 
-    /// The nanoseconds that one thread would need, at the kernel's last pace.
-    pub fn estimate(&self) -> u64 {
-        self.items().saturating_mul(self.kernel.pace.load(Ordering::Relaxed)) / 1000
+    /// The nanoseconds that one thread would need, judged by the kernel's last launch.
+    pub fn estimated_nanos(&self) -> u64 {
+        self.items().saturating_mul(self.kernel.picos_per_item.load(Ordering::Relaxed)) / 1000
     }
 
-    pub fn learn(&self, took: u64) {
-        self.kernel.pace.store(took.saturating_mul(1000) / self.items(), Ordering::Relaxed);
+    /// Records the launch's time, summed over all threads, for later estimates.
+    pub fn record_time(&self, nanos: u64) {
+        self.kernel.picos_per_item.store(nanos.saturating_mul(1000) / self.items(), Ordering::Relaxed);
     }
 
-    /// Runs some groups, with a scratch that meets its needs.
+    /// Runs some groups. The scratch has been reserved for this launch.
     pub fn run(&self, groups: Range<u64>, scratch: &mut Scratch) {
-        scratch.enter(|memory| match &self.kernel.trial {
-            Some(trial) => trial.run(groups, product(self.group_size), |groups, without_lanes| {
+        scratch.enter(|memory| match &self.kernel.autotuner {
+            Some(autotuner) => autotuner.run(groups, product(self.group_size), |groups, without_lanes| {
                 self.run_groups(groups, memory, without_lanes)
             }),
             None => self.run_groups(groups, memory, false),
@@ -108,6 +118,7 @@ impl Launch {
         product(self.groups).saturating_mul(product(self.group_size))
     }
 
+    /// Calls the entry point. Groups are numbered with x fastest, and one call runs groups of a single row.
     fn run_groups(&self, mut groups: Range<u64>, memory: *mut u8, without_lanes: bool) {
         let [width, height, _] = self.groups.map(u64::from);
         while !groups.is_empty() {
@@ -119,10 +130,10 @@ impl Launch {
                 count: count as u32,
                 local_size: self.group_size,
                 local_memory: memory.wrapping_add(LOCAL_MARGIN),
-                barrier_state: memory.wrapping_add(self.local),
+                barrier_state: memory.wrapping_add(self.barrier_state_offset),
                 without_lanes,
             };
-            // SAFETY: the scratch meets the kernel's needs, the image is loaded, and whoever
+            // SAFETY: the scratch is large enough for the kernel, the image is loaded, and whoever
             // submitted the packet keeps the memory that the arguments name.
             unsafe { (self.kernel.entry)(self.arguments.as_ptr(), &call) };
             groups.start += count;

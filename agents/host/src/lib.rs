@@ -1,9 +1,10 @@
 //! The agent for the host's own processors.
 //!
-//! A ring is a list of tasks that one thread at a time drains: a worker, or a thread that waits for
-//! the ring anyway. Brief work wakes nobody, because waking costs more than doing it. A task that
-//! turns out to be long is shared with the workers.
+//! A ring is a list of tasks, which one thread at a time runs in order. That thread is a worker, or an application
+//! thread that is waiting for the ring anyway. A short task wakes no worker, because the wake-up would cost more
+//! than the task. A task that turns out to be long becomes a job, whose work-groups the workers share.
 
+mod autotuner;
 mod cgroup;
 mod facts;
 mod job;
@@ -13,7 +14,6 @@ mod scratch;
 mod signal;
 mod sync;
 mod task;
-mod trial;
 mod workers;
 
 use std::io;
@@ -52,7 +52,8 @@ const CAPABILITIES: Capabilities = Capabilities {
 /// The CPU, as one device over all the cores that the process may use.
 pub fn discover() -> Vec<Arc<dyn Agent>> {
     let facts = facts::gather();
-    // Linux promises memory that it does not have, and kills the process that comes to use it.
+    // Linux overcommits, so too large an allocation succeeds and the process is killed when it touches it. The
+    // kernels' private and local memory is therefore held to half of the device's.
     let workers = Workers::new(facts.compute_units as usize, facts.memory as usize / 2);
     vec![Arc::new(Host { workers, facts })]
 }
@@ -80,7 +81,7 @@ impl Agent for Host {
     }
 
     unsafe fn pin(&self, pages: Range<usize>) -> Result<Box<dyn Memory>> {
-        Ok(Box::new(InPlace(pages.start)))
+        Ok(Box::new(PinnedInPlace(pages.start)))
     }
 
     fn start(&self) -> io::Result<()> {
@@ -109,10 +110,10 @@ impl Drop for Host {
     }
 }
 
-/// A pin: the CPU reaches host memory as it is.
-struct InPlace(usize);
+/// Pinned memory. The CPU can use any host address, so pinning only records it.
+struct PinnedInPlace(usize);
 
-impl Memory for InPlace {
+impl Memory for PinnedInPlace {
     fn address(&self) -> u64 {
         self.0 as u64
     }

@@ -12,13 +12,13 @@ use crate::job::Job;
 use crate::scratch::Scratch;
 use crate::signal::HostSignal;
 use crate::task::Task;
-use crate::workers::{self, SPIN, WORTH_WAKING, Workers};
+use crate::workers::{self, SPIN, WAKE_COST_NANOS, Workers};
 
 pub(crate) struct HostRing {
     this: Weak<Self>,
     workers: Arc<Workers>,
     state: Mutex<State>,
-    /// Counts the times that a waiter might find something new to do.
+    /// It grows whenever the ring is released or its running job changes. Waiting threads spin on it.
     changes: AtomicU64,
 }
 
@@ -26,43 +26,53 @@ pub(crate) struct HostRing {
 struct State {
     tasks: VecDeque<(Task, Option<Arc<dyn Signal>>)>,
     /// The estimated nanoseconds of the tasks that were added while nobody drained the ring.
-    backlog: u64,
+    backlog_nanos: u64,
     /// A thread is draining it.
     claimed: bool,
-    /// It is on the workers' list.
+    /// It is in the workers' list of rings to drain.
     offered: bool,
     /// The running task, if others may join it.
-    shared: Option<Arc<Job<Task>>>,
+    running_job: Option<Arc<Job<Task>>>,
     fault: Option<Error>,
 }
 
 impl HostRing {
     pub fn new(workers: &Arc<Workers>) -> Arc<Self> {
-        let (state, changes) = Default::default();
-        Arc::new_cyclic(|this| Self { this: this.clone(), workers: workers.clone(), state, changes })
+        Arc::new_cyclic(|this| Self {
+            this: this.clone(),
+            workers: workers.clone(),
+            state: Mutex::default(),
+            changes: AtomicU64::new(0),
+        })
     }
 
-    /// A worker's turn.
+    /// Drains the ring on a worker that has taken it from the workers' list.
     pub fn serve(&self, scratch: &mut Scratch) {
         let mut state = self.state.lock();
         state.offered = false;
         self.drain(&mut state, scratch, || false);
     }
 
-    /// Lets waiters join the running task.
-    pub fn share(&self, job: Option<Arc<Job<Task>>>) {
-        self.state.lock().shared = job;
+    /// Publishes the running job, so that threads which wait for this ring can help with it.
+    pub fn publish_job(&self, job: Option<Arc<Job<Task>>>) {
+        self.state.lock().running_job = job;
         self.changes.fetch_add(1, Ordering::Relaxed);
     }
 
-    /// Runs tasks until there is none or the caller has had `enough`, unless another thread does.
-    fn drain(&self, state: &mut MutexGuard<'_, State>, scratch: &mut Scratch, enough: impl Fn() -> bool) {
+    /// Runs tasks until there is none left or `should_stop` says so. It returns at once if another thread is
+    /// draining the ring.
+    fn drain(
+        &self,
+        state: &mut MutexGuard<'_, State>,
+        scratch: &mut Scratch,
+        should_stop: impl Fn() -> bool,
+    ) {
         if state.claimed {
             return;
         }
         state.claimed = true;
         while state.fault.is_none()
-            && !enough()
+            && !should_stop()
             && let Some((task, signal)) = state.tasks.pop_front()
         {
             let ran = MutexGuard::unlocked(state, || {
@@ -79,7 +89,8 @@ impl HostRing {
             });
             state.fault = ran.err();
         }
-        (state.claimed, state.backlog) = (false, 0);
+        state.claimed = false;
+        state.backlog_nanos = 0;
         self.changes.fetch_add(1, Ordering::Relaxed);
     }
 
@@ -88,7 +99,9 @@ impl HostRing {
         if !(state.claimed || state.offered || state.tasks.is_empty() || state.fault.is_some()) {
             state.offered = true;
             drop(state);
-            self.this.upgrade().into_iter().for_each(|ring| self.workers.offer_ring(ring));
+            if let Some(ring) = self.this.upgrade() {
+                self.workers.offer_ring(ring);
+            }
         }
     }
 }
@@ -102,9 +115,9 @@ impl Ring for HostRing {
     ) -> Result<()> {
         let task = Task::new(packet, self.workers.budget)?;
         let mut state = self.state.lock();
-        state.backlog = state.backlog.saturating_add(task.estimate());
+        state.backlog_nanos = state.backlog_nanos.saturating_add(task.estimated_nanos());
         state.tasks.push_back((task, completion.cloned()));
-        if state.backlog > WORTH_WAKING {
+        if state.backlog_nanos > WAKE_COST_NANOS {
             self.offer(state);
         }
         Ok(())
@@ -115,21 +128,25 @@ impl Ring for HostRing {
     }
 
     fn assist(&self, signal: &dyn Signal) {
-        let dropped = || signal.value() < 1;
+        let is_lowered = || signal.value() < 1;
         self.workers.with_scratch(|scratch| {
-            while !dropped() {
+            while !is_lowered() {
                 let mut state = self.state.lock();
                 if !state.claimed {
-                    self.drain(&mut state, scratch, dropped);
-                    return self.offer(state);
+                    self.drain(&mut state, scratch, is_lowered);
+                    self.offer(state);
+                    return;
                 }
                 let seen = self.changes.load(Ordering::Relaxed);
-                let job = state.shared.clone().filter(|job| job.take_seat());
+                let job = state.running_job.clone().filter(|job| job.try_join());
                 drop(state);
-                match job {
-                    Some(job) => workers::help(job, scratch),
-                    None if spin(SPIN, || dropped() || self.changes.load(Ordering::Relaxed) != seen) => {}
-                    None => return,
+                if let Some(job) = job {
+                    workers::help(job, scratch);
+                    continue;
+                }
+                let changed = spin(SPIN, || is_lowered() || self.changes.load(Ordering::Relaxed) != seen);
+                if !changed {
+                    return;
                 }
             }
         });

@@ -9,22 +9,23 @@ use ochre_agent::{Error, ErrorKind, Memory, Result, os};
 /// Stack beyond a kernel's own bound, for spills and for signal handlers.
 const STACK_MARGIN: usize = 512 << 10;
 /// A scratch that has grown beyond this is freed after its kernel.
-const KEPT: usize = 32 << 20;
+const MAX_KEPT: usize = 32 << 20;
 
-/// The sizes that a kernel needs of a [`Scratch`].
+/// The bytes that a kernel needs in a [`Scratch`].
 #[derive(Clone, Copy, Default)]
-pub(crate) struct Needs {
+pub(crate) struct ScratchSize {
     pub stack: usize,
     pub memory: usize,
 }
 
-impl Needs {
+impl ScratchSize {
     pub fn bytes(self) -> usize {
         self.stack.saturating_add(self.memory)
     }
 }
 
-/// Kernels never run on the application's stack, which may be small.
+/// One thread's stack for kernels, and the memory of the group that it runs. Kernels never run on the
+/// application's stack, which may be small.
 #[derive(Default)]
 pub(crate) struct Scratch {
     stack: Option<(DefaultStack, usize)>,
@@ -32,31 +33,33 @@ pub(crate) struct Scratch {
 }
 
 impl Scratch {
-    /// Grows to meet these needs.
-    pub fn reserve(&mut self, needs: Needs) -> Result<()> {
+    /// Grows to at least this size.
+    pub fn reserve(&mut self, scratch_size: ScratchSize) -> Result<()> {
         let exhausted = || {
-            let reason =
-                format!("no host memory for a kernel's {} bytes of private and local memory", needs.bytes());
+            let reason = format!(
+                "no host memory for a kernel's {} bytes of private and local memory",
+                scratch_size.bytes()
+            );
             Error::new(ErrorKind::OutOfMemory, reason)
         };
-        if self.stack.as_ref().is_none_or(|&(_, size)| size < needs.stack) {
-            let size = needs.stack.next_multiple_of(STACK_MARGIN);
+        if self.stack.as_ref().is_none_or(|&(_, size)| size < scratch_size.stack) {
+            let size = scratch_size.stack.next_multiple_of(STACK_MARGIN);
             self.stack = Some((DefaultStack::new(size + STACK_MARGIN).map_err(|_| exhausted())?, size));
         }
-        if self.memory.as_ref().is_none_or(|block| block.size() < needs.memory) {
-            self.memory = Some(os::Block::new(needs.memory, LOCAL_ALIGN).map_err(|_| exhausted())?);
+        if self.memory.as_ref().is_none_or(|block| block.size() < scratch_size.memory) {
+            self.memory = Some(os::Block::new(scratch_size.memory, LOCAL_ALIGN).map_err(|_| exhausted())?);
         }
         Ok(())
     }
 
-    /// Gives back what an unusual kernel has made it take.
+    /// Frees the stack and the group memory if a kernel has made them unusually large.
     pub fn trim(&mut self) {
-        self.stack.take_if(|(_, size)| *size > KEPT);
-        self.memory.take_if(|block| block.size() > KEPT);
+        self.stack.take_if(|(_, size)| *size > MAX_KEPT);
+        self.memory.take_if(|block| block.size() > MAX_KEPT);
     }
 
     /// Calls `body` with the group memory, on the reserved stack and in the default floating-point
-    /// state. The thread's own state comes back whole, with its flags.
+    /// state. Afterwards it restores the thread's own state, exception flags included.
     pub fn enter(&mut self, body: impl FnOnce(*mut u8)) {
         let (Some((stack, _)), Some(memory)) = (&mut self.stack, &self.memory) else { return };
         let callers = swap_float_state(DEFAULT_FLOAT_STATE);

@@ -1,4 +1,4 @@
-//! A signal: one atomic word, with a lock that only sleepers and watchers pay for.
+//! A signal on the CPU. It is one atomic word, and its lock is taken only if a thread sleeps on it or watches it.
 
 use std::mem;
 use std::ops::Range;
@@ -9,10 +9,10 @@ use ochre_agent::{Signal, Waker};
 
 use crate::sync::{AtomicU8, AtomicU64, Condvar, Mutex, Ordering};
 
-const DROPPED: u8 = 0;
+const LOWERED: u8 = 0;
 const RAISED: u8 = 1;
-/// Raised, and someone must be told when it drops.
-const WANTED: u8 = 2;
+/// The signal is raised, and `lower` must wake a sleeper or call a waker.
+const RAISED_WITH_WAITERS: u8 = 2;
 
 pub(crate) struct HostSignal {
     state: AtomicU8,
@@ -27,7 +27,7 @@ impl HostSignal {
         Self { state: AtomicU8::new(RAISED), wakers: Mutex::default(), sleepers: Condvar::new(), span }
     }
 
-    /// Records when the work ran. The signal has yet to drop.
+    /// Records when the work ran. It is called before the signal is lowered.
     pub fn time(&self, span: Range<u64>) {
         if let Some([start, end]) = &self.span {
             start.store(span.start, Ordering::Relaxed);
@@ -35,22 +35,26 @@ impl HostSignal {
         }
     }
 
-    /// Asks to be told. The caller holds the lock. Returns false if it is too late.
-    fn want(&self) -> bool {
-        self.state.compare_exchange(RAISED, WANTED, Ordering::Acquire, Ordering::Acquire) != Err(DROPPED)
+    /// Makes `lower` take the lock and notify. The caller holds the lock. Returns false if the signal is already
+    /// lowered.
+    fn register_waiter(&self) -> bool {
+        self.state.compare_exchange(RAISED, RAISED_WITH_WAITERS, Ordering::Acquire, Ordering::Acquire)
+            != Err(LOWERED)
     }
 }
 
 impl Signal for HostSignal {
     fn value(&self) -> i64 {
-        (self.state.load(Ordering::Acquire) != DROPPED).into()
+        (self.state.load(Ordering::Acquire) != LOWERED).into()
     }
 
     fn lower(&self) {
-        if self.state.swap(DROPPED, Ordering::Release) == WANTED {
+        if self.state.swap(LOWERED, Ordering::Release) == RAISED_WITH_WAITERS {
             let wakers = mem::take(&mut *self.wakers.lock());
             self.sleepers.notify_all();
-            wakers.iter().for_each(|wake| wake());
+            for wake in wakers {
+                wake();
+            }
         }
     }
 
@@ -60,17 +64,17 @@ impl Signal for HostSignal {
 
     fn sleep(&self, timeout: Duration) {
         let mut lock = self.wakers.lock();
-        if self.want() {
+        if self.register_waiter() {
             self.sleepers.wait_for(&mut lock, timeout);
         }
     }
 
     fn watch(self: Arc<Self>, waker: Waker) -> bool {
         let mut wakers = self.wakers.lock();
-        if self.want() {
-            wakers.push(waker)
+        if self.register_waiter() {
+            wakers.push(waker);
         } else {
-            waker()
+            waker();
         }
         true
     }

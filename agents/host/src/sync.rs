@@ -1,4 +1,4 @@
-//! The primitives under the lock-free code. The model checker's tests put their own in this place.
+//! The atomics and locks of `job` and `signal`. The `loom` tests compile those files against `loom`'s instead.
 
 pub use std::sync::atomic::{AtomicU8, AtomicU64, Ordering};
 

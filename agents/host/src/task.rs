@@ -8,12 +8,12 @@ use ochre_agent::{Error, ErrorKind, Packet, Result, copy_uncached};
 use crate::launch::Launch;
 use crate::scratch::Scratch;
 
-/// A copy's unit.
+/// The bytes in one unit of a copy. A launch's unit is a work-group.
 const BLOCK: usize = 64 << 10;
-/// A longer copy would push its own start out of the caches.
-const CACHED: usize = 32 << 20;
+/// A longer copy uses non-temporal stores, since its bytes would not stay in the cache anyway.
+const MAX_CACHED_COPY: usize = 32 << 20;
 /// About how many bytes one thread copies in a nanosecond.
-const COPY_SPEED: u64 = 10;
+const COPY_BYTES_PER_NANO: u64 = 10;
 
 #[expect(
     clippy::large_enum_variant,
@@ -52,29 +52,30 @@ impl Task {
         matches!(self, Self::Launch(launch) if launch.may_wait())
     }
 
-    /// How many threads the budget allows.
-    pub fn most_threads(&self, budget: usize) -> usize {
-        if let Self::Launch(launch) = self { budget / launch.needs.bytes().max(1) } else { usize::MAX }
+    /// How many threads can run it, if their scratch may take `budget` bytes in all.
+    pub fn max_threads(&self, budget: usize) -> usize {
+        if let Self::Launch(launch) = self { budget / launch.scratch_size.bytes().max(1) } else { usize::MAX }
     }
 
     /// The nanoseconds that one thread would need, as far as is known.
-    pub fn estimate(&self) -> u64 {
+    pub fn estimated_nanos(&self) -> u64 {
         match self {
             Self::Nothing => 0,
-            Self::Copy { len, .. } => *len as u64 / COPY_SPEED,
-            Self::Launch(launch) => launch.estimate(),
+            Self::Copy { len, .. } => *len as u64 / COPY_BYTES_PER_NANO,
+            Self::Launch(launch) => launch.estimated_nanos(),
         }
     }
 
     /// Remembers that all threads together took this many nanoseconds.
-    pub fn learn(&self, took: u64) {
+    pub fn record_time(&self, nanos: u64) {
         if let Self::Launch(launch) = self {
-            launch.learn(took);
+            launch.record_time(nanos);
         }
     }
 
+    /// Makes `scratch` large enough for this task.
     pub fn prepare(&self, scratch: &mut Scratch) -> Result<()> {
-        if let Self::Launch(launch) = self { scratch.reserve(launch.needs) } else { Ok(()) }
+        if let Self::Launch(launch) = self { scratch.reserve(launch.scratch_size) } else { Ok(()) }
     }
 
     /// Runs some units, with a scratch that has been prepared.
@@ -83,7 +84,7 @@ impl Task {
             Self::Nothing => {}
             &Self::Copy { to, from, len } => {
                 let (start, end) = (units.start as usize * BLOCK, len.min(units.end as usize * BLOCK));
-                let copy = if len > CACHED { copy_uncached } else { ptr::copy };
+                let copy = if len > MAX_CACHED_COPY { copy_uncached } else { ptr::copy };
                 // SAFETY: whoever submitted the packet keeps both ranges until it completes.
                 unsafe { copy((from + start) as *const u8, (to + start) as *mut u8, end - start) };
             }

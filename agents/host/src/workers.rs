@@ -18,8 +18,8 @@ use crate::ring::HostRing;
 use crate::scratch::Scratch;
 use crate::task::Task;
 
-/// Work shorter than this many nanoseconds is done before another thread could wake to help.
-pub(crate) const WORTH_WAKING: u64 = 25_000;
+/// About how long it takes to wake a worker. Shorter work is done before a worker could help with it.
+pub(crate) const WAKE_COST_NANOS: u64 = 25_000;
 /// How long an idle thread looks for more work before it sleeps.
 pub(crate) const SPIN: Duration = Duration::from_micros(100);
 /// How long work may starve, with no worker taking any, before the watchdog adds a worker.
@@ -30,20 +30,22 @@ const MAX_EXTRA_WORKERS: usize = 256;
 
 pub(crate) struct Workers {
     cores: usize,
-    /// The scratch that all the threads of one task may use.
+    /// The bytes of scratch that all the threads of one task may use together.
     pub budget: usize,
     state: Mutex<State>,
+    /// Idle workers sleep on this.
     offered: Condvar,
     /// The watchdog sleeps on this.
     all_busy: Condvar,
-    /// Counts offers, for threads that spin.
+    /// It grows whenever a ring or a job is offered to the workers. Idle workers spin on it before they sleep.
     offers: AtomicU64,
-    /// For threads that only visit.
-    spare: Mutex<Vec<Scratch>>,
+    /// The scratch that application threads borrow while they run tasks.
+    spare_scratch: Mutex<Vec<Scratch>>,
 }
 
 #[derive(Default)]
 struct State {
+    /// The rings that have tasks and no thread.
     rings: VecDeque<Arc<HostRing>>,
     jobs: Vec<Arc<Job<Task>>>,
     threads: usize,
@@ -66,12 +68,12 @@ enum Watchdog {
 impl State {
     /// How many more threads the rings and the jobs could use.
     fn threads_wanted(&self) -> usize {
-        self.rings.len() + self.jobs.iter().map(|job| job.open_seats() as usize).sum::<usize>()
+        self.rings.len() + self.jobs.iter().map(|job| job.helpers_wanted() as usize).sum::<usize>()
     }
 
     /// Whether some work may never end unless another thread takes it up.
     fn has_starving_work(&self) -> bool {
-        !self.rings.is_empty() || self.jobs.iter().any(|job| job.task.may_wait() && job.open_seats() > 0)
+        !self.rings.is_empty() || self.jobs.iter().any(|job| job.task.may_wait() && job.helpers_wanted() > 0)
     }
 }
 
@@ -84,7 +86,7 @@ impl Workers {
             offered: Condvar::new(),
             all_busy: Condvar::new(),
             offers: AtomicU64::new(0),
-            spare: Mutex::default(),
+            spare_scratch: Mutex::default(),
         })
     }
 
@@ -96,7 +98,9 @@ impl Workers {
 
     fn add_thread(self: &Arc<Self>, state: &mut State) -> io::Result<()> {
         let workers = self.clone();
-        os::spawn("ochre-cpu", move || workers.serve()).map(|()| state.threads += 1)
+        os::spawn("ochre-cpu", move || workers.serve())?;
+        state.threads += 1;
+        Ok(())
     }
 
     pub fn close(&self) {
@@ -108,18 +112,18 @@ impl Workers {
     pub fn offer_ring(self: &Arc<Self>, ring: Arc<HostRing>) {
         let mut state = self.state.lock();
         state.rings.push_back(ring);
-        self.summon(state);
+        self.wake_workers(state);
     }
 
     /// Lends `body` a scratch.
     pub fn with_scratch(&self, body: impl FnOnce(&mut Scratch)) {
-        let mut scratch = self.spare.lock().pop().unwrap_or_default();
+        let mut scratch = self.spare_scratch.lock().pop().unwrap_or_default();
         body(&mut scratch);
-        self.spare.lock().push(scratch);
+        self.spare_scratch.lock().push(scratch);
     }
 
-    /// Runs a task to its end, and says when. This thread starts alone unless the task is known to
-    /// be long, and shares the rest as soon as it proves to be.
+    /// Runs a task to its end, and returns when it started and ended. This thread starts alone, unless the task
+    /// is expected to be long. As soon as it proves to be long, the remaining units become a job.
     ///
     /// If its groups may wait for one another, it is shared from the start and each thread claims one group at
     /// a time. As on a GPU, the lowest unfinished groups then run together, one on each core.
@@ -132,40 +136,62 @@ impl Workers {
         task.prepare(scratch)?;
         let (units, start) = (task.units(), os::now());
         let (mut done, mut now) = (0, start);
-        let mut long = task.may_wait() || task.estimate() > WORTH_WAKING;
-        while done < units && !(long && self.cores > 1 && units - done > 1) {
+        let mut worth_sharing = task.may_wait() || task.estimated_nanos() > WAKE_COST_NANOS;
+        while done < units {
+            if worth_sharing && self.cores > 1 && units - done > 1 {
+                self.execute_as_job(task, done, now - start, ring, scratch);
+                return Ok(start..os::now());
+            }
+            // The first step is 1/32 of the task, and each later one is three times all before it, so the clock
+            // is read only a few times.
             let next = units.min(done + (units / 32).max(3 * done).max(1));
             task.run(done..next, scratch);
-            (done, now) = (next, os::now());
-            long = (now - start).saturating_mul(units - done) / done > WORTH_WAKING;
+            done = next;
+            now = os::now();
+            let remaining_nanos = (now - start).saturating_mul(units - done) / done;
+            worth_sharing = remaining_nanos > WAKE_COST_NANOS;
         }
-        if done == units {
-            task.learn(now - start);
-            return Ok(start..now);
-        }
-        let threads = (units - done).min(self.cores.min(task.most_threads(self.budget)) as u64);
-        let longest_run = if task.may_wait() { 1 } else { u64::MAX };
-        let job = Arc::new(Job::new(task, done..units, threads, longest_run));
-        ring.share(Some(job.clone()));
+        task.record_time(now - start);
+        Ok(start..now)
+    }
+
+    /// Runs the rest of a task together with other threads. This thread has run the first `done` units alone, in
+    /// `nanos_alone`.
+    fn execute_as_job(
+        self: &Arc<Self>,
+        task: Task,
+        done: u64,
+        nanos_alone: u64,
+        ring: &HostRing,
+        scratch: &mut Scratch,
+    ) {
+        let units = task.units();
+        let threads = (units - done).min(self.cores.min(task.max_threads(self.budget)) as u64);
+        let max_chunk = if task.may_wait() { 1 } else { u64::MAX };
+        let job = Arc::new(Job::new(task, done..units, threads, max_chunk));
+        ring.publish_job(Some(job.clone()));
         let mut state = self.state.lock();
         state.jobs.push(job.clone());
-        self.summon(state);
-        let (mut own, joined) = (0, os::now());
+        self.wake_workers(state);
+
+        let (mut own_units, joined) = (done, os::now());
         job.work(|units| {
-            own += units.end - units.start;
+            own_units += units.end - units.start;
             job.task.run(units, scratch);
         });
-        job.task.learn((os::now() - joined + now - start).saturating_mul(units) / (own + done).max(1));
-        ring.share(None);
+        // The whole task's time is extrapolated from this thread's part of it.
+        let own_nanos = nanos_alone + (os::now() - joined);
+        job.task.record_time(own_nanos.saturating_mul(units) / own_units.max(1));
+
+        ring.publish_job(None);
         self.state.lock().jobs.retain(|other| !Arc::ptr_eq(other, &job));
         while !spin(SPIN, || job.finished.value() == 0) {
             job.finished.sleep(Duration::from_secs(1));
         }
-        Ok(start..os::now())
     }
 
     /// Makes enough threads look at the offers, starting new ones if there are too few.
-    fn summon(self: &Arc<Self>, mut state: MutexGuard<'_, State>) {
+    fn wake_workers(self: &Arc<Self>, mut state: MutexGuard<'_, State>) {
         self.offers.fetch_add(1, Ordering::Relaxed);
         let missing = state.threads_wanted().saturating_sub(state.spinning);
         let woken = missing.min(state.sleeping);
@@ -221,6 +247,7 @@ impl Workers {
         }
     }
 
+    /// The body of a worker's thread.
     fn serve(&self) {
         let mut scratch = Scratch::default();
         let mut state = self.state.lock();
@@ -228,7 +255,7 @@ impl Workers {
             if let Some(ring) = state.rings.pop_front() {
                 state.taken += 1;
                 MutexGuard::unlocked(&mut state, || ring.serve(&mut scratch));
-            } else if let Some(job) = state.jobs.iter().find(|job| job.take_seat()).cloned() {
+            } else if let Some(job) = state.jobs.iter().find(|job| job.try_join()).cloned() {
                 state.taken += 1;
                 MutexGuard::unlocked(&mut state, || help(job, &mut scratch));
             } else {
@@ -255,8 +282,8 @@ impl Workers {
     }
 }
 
-/// Works on a job in which this thread has a seat. Without the memory for that, it leaves the job
-/// to the others.
+/// Works on a job that this thread has joined. If it cannot allocate the scratch, it leaves the job to the
+/// other threads.
 pub(crate) fn help(job: Arc<Job<Task>>, scratch: &mut Scratch) {
     if job.task.prepare(scratch).is_ok() {
         job.work(|units| job.task.run(units, scratch));

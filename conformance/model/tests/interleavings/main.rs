@@ -78,7 +78,7 @@ fn a_rings_shared_task_runs_each_unit_once_and_ends_after_the_last() {
             job.work(|units| units.for_each(|unit| _ = job.task[unit as usize].add(1)))
         };
         let helper = job.clone();
-        thread::spawn(move || helper.take_seat().then(|| work(&helper)));
+        thread::spawn(move || helper.try_join().then(|| work(&helper)));
         work(&job);
         wait(&job.finished);
         assert_eq!(job.task.each_ref().map(|unit| unit.add(0)), [1; 3]);
