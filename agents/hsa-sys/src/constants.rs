@@ -5,7 +5,7 @@ macro_rules! constants {
         $($(pub const $name: $type = $value;)*)*
 
         #[cfg(test)]
-        pub(crate) fn claims() -> Vec<String> {
+        pub(crate) fn conditions() -> Vec<String> {
             vec![$($(format!("{} == {}", stringify!($name), $name)),*),*]
         }
     };

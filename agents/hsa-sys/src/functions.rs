@@ -36,14 +36,14 @@ macro_rules! functions {
             }
         }
 
-        /// The claims about the required functions, and those about the optional ones.
+        /// C expressions that are true if the signatures match: those of the required functions, then the optional.
         #[cfg(test)]
         #[allow(unused_parens, reason = "they make an absent result `()`")]
-        pub(crate) fn claims() -> [Vec<String>; 2] {
-            use crate::headers::{CType, function_claim};
+        pub(crate) fn conditions() -> [Vec<String>; 2] {
+            use crate::headers::{CType, function_condition};
             [
-                vec![$(function_claim::<($($result)?)>(stringify!($name), &[$(<$type>::spelling()),*])),*],
-                vec![$(function_claim::<$new_result>(stringify!($new), &[$(<$new_type>::spelling()),*])),*],
+                vec![$(function_condition::<($($result)?)>(stringify!($name), &[$(<$type>::spelling()),*])),*],
+                vec![$(function_condition::<$new_result>(stringify!($new), &[$(<$new_type>::spelling()),*])),*],
             ]
         }
     };

@@ -63,15 +63,15 @@ fn function_pointer<R: CType>(parameters: &[String]) -> String {
     format!("{} (*)({list})", R::spelling())
 }
 
-pub(crate) fn function_claim<R: CType>(name: &str, parameters: &[String]) -> String {
+pub(crate) fn function_condition<R: CType>(name: &str, parameters: &[String]) -> String {
     format!("__builtin_types_compatible_p(__typeof__(&{name}), {})", function_pointer::<R>(parameters))
 }
 
-pub(crate) fn field_claim(owner: &str, field: &str, offset: usize, size: usize) -> String {
+pub(crate) fn field_condition(owner: &str, field: &str, offset: usize, size: usize) -> String {
     format!("offsetof({owner}, {field}) == {offset} && sizeof((({owner} *)0)->{field}) == {size}")
 }
 
-/// Compiles `body` after the headers, and returns the compiler's complaint if it has one.
+/// Compiles `body` after the headers, and returns the compiler's errors if there are any.
 fn compile(body: &str) -> Result<(), String> {
     let mut compiler = Command::new("cc")
         .args(["-fsyntax-only", "-x", "c", "-"])
@@ -84,8 +84,8 @@ fn compile(body: &str) -> Result<(), String> {
     if output.status.success() { Ok(()) } else { Err(String::from_utf8_lossy(&output.stderr).into()) }
 }
 
-fn assertions(claims: &[String]) -> String {
-    claims.iter().map(|claim| format!("_Static_assert({claim}, \"{claim}\");\n")).collect()
+fn assertions(conditions: &[String]) -> String {
+    conditions.iter().map(|condition| format!("_Static_assert({condition}, \"{condition}\");\n")).collect()
 }
 
 #[test]
@@ -96,12 +96,12 @@ fn the_binding_matches_the_installed_headers() {
     }
     assert!(compile(&assertions(&["HSA_STATUS_SUCCESS == 1".into()])).is_err());
 
-    let [required, optional] = functions::claims();
-    let always = assertions(&[constants::claims(), types::claims(), required].concat());
+    let [required, optional] = functions::conditions();
+    let always = assertions(&[constants::conditions(), types::conditions(), required].concat());
     let newer = assertions(&optional);
-    if let Err(complaint) =
+    if let Err(errors) =
         compile(&format!("{always}#if HSA_AMD_INTERFACE_VERSION_MINOR >= 2\n{newer}#endif\n"))
     {
-        panic!("{complaint}");
+        panic!("{errors}");
     }
 }

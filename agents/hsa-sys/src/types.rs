@@ -30,10 +30,10 @@ macro_rules! structs {
         )*
 
         #[cfg(test)]
-        pub(crate) fn claims() -> Vec<String> {
+        pub(crate) fn conditions() -> Vec<String> {
             vec![$(
                 format!("sizeof({}) == {}", stringify!($name), size_of::<$name>()),
-                $(crate::headers::field_claim(
+                $(crate::headers::field_condition(
                     stringify!($name),
                     [$($c_field,)? stringify!($field)][0],
                     std::mem::offset_of!($name, $field),

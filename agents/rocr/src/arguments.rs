@@ -1,4 +1,4 @@
-//! The memory from which a ring's dispatches read their arguments: one slot for each packet.
+//! A ring's kernarg memory, from which its dispatches read their arguments. Each packet has one slot.
 
 use ochre_abi::MAX_ARGUMENT_BLOCK;
 use ochre_agent::{Error, ErrorKind, Memory, Result};
@@ -8,10 +8,11 @@ use crate::driver::Driver;
 use crate::gpu::Gpu;
 use crate::memory::Allocation;
 
-/// Most blocks fit the small slots, so most rings never allocate the large ones.
+/// There is an array of slots for each of these sizes, allocated on first use. Most kernels' arguments fit the
+/// small slots.
 const SLOT_BYTES: [usize; 2] = [512, MAX_ARGUMENT_BLOCK];
 
-pub(crate) struct ArgumentSlots {
+pub(crate) struct KernargSlots {
     driver: &'static Driver,
     gpu: hsa_agent_t,
     pool: hsa_amd_memory_pool_t,
@@ -19,9 +20,9 @@ pub(crate) struct ArgumentSlots {
     arrays: [Option<Allocation>; SLOT_BYTES.len()],
 }
 
-impl ArgumentSlots {
+impl KernargSlots {
     pub fn new(gpu: &Gpu, count: usize) -> Self {
-        let (driver, pool) = (gpu.driver, gpu.node.host.argument_pool);
+        let (driver, pool) = (gpu.driver, gpu.node.host.kernarg_pool);
         Self { driver, gpu: gpu.node.agent, pool, count, arrays: Default::default() }
     }
 

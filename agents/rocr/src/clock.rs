@@ -13,7 +13,8 @@ const NANOS: u128 = 1_000_000_000;
 
 pub(crate) struct Clock {
     frequency: u128,
-    /// The core's time less ROCr's. The two drift, and only one of them counts a suspension.
+    /// The core's time minus ROCr's, in nanoseconds. It changes, because the clocks drift apart and only one of
+    /// them runs while the machine is suspended.
     offset: Mutex<i64>,
 }
 
@@ -28,8 +29,10 @@ impl Clock {
         (duration.as_nanos().saturating_mul(self.frequency) / NANOS).try_into().unwrap_or(u64::MAX)
     }
 
-    /// Converts a span of ticks. The offset moves only as far as a new reading proves it wrong, so
-    /// the jitter of readings does not reorder spans.
+    /// Converts a span of ticks to the core's clock.
+    ///
+    /// Reading ROCr's clock between two readings of the core's gives bounds on the offset. The offset changes only
+    /// if it is outside those bounds, so the jitter of the readings does not reorder spans.
     pub fn span(&self, hsa: &Hsa, ticks: Range<u64>) -> Result<Range<u64>> {
         let mut offset = self.offset.lock();
         let before = os::now() as i64;

@@ -22,7 +22,8 @@ pub(crate) struct AmdKernel {
 impl Kernel for AmdKernel {}
 
 impl AmdKernel {
-    /// Whole words, since an atomic operation on a half takes the word around it.
+    /// The size of the group segment. It is rounded up to whole words, because an atomic operation on a `half`
+    /// accesses the word that contains it.
     pub fn local_bytes(&self, dynamic: u32) -> u32 {
         let align = if dynamic == 0 { 4 } else { LOCAL_ALIGN as u32 };
         self.static_local.next_multiple_of(align).saturating_add(dynamic.next_multiple_of(4))
@@ -31,7 +32,7 @@ impl AmdKernel {
 
 struct Executable {
     driver: &'static Driver,
-    /// ROCr goes on pointing debuggers at the image.
+    /// The code object. ROCr gives debuggers its address, so it must live as long as the executable.
     image: Box<[u8]>,
     reader: hsa_code_object_reader_t,
     handle: hsa_executable_t,

@@ -1,4 +1,5 @@
-//! The process's one connection to ROCr, and the gate through which every call passes.
+//! The process's one connection to ROCr. Every call goes through it, so that none is made during exit or in a
+//! forked child.
 
 use std::error::Error as _;
 use std::ffi::{CStr, c_void};
@@ -36,7 +37,7 @@ pub(crate) use {call, query};
 const KERNEL_DRIVER: &str = "/dev/kfd";
 
 /// How long an exit waits for calls that have already begun.
-const GRACE: Duration = Duration::from_secs(1);
+const EXIT_TIMEOUT: Duration = Duration::from_secs(1);
 
 /// Set in a forked child, which has neither ROCr's thread nor its memory.
 static FORKED: AtomicBool = AtomicBool::new(false);
@@ -48,12 +49,12 @@ static FAULT: OnceLock<Error> = OnceLock::new();
 pub(crate) struct Driver {
     hsa: Hsa,
     door: Door,
-    hears_faults: OnceLock<Result<()>>,
+    fault_handler: OnceLock<Result<()>>,
     pub clock: Clock,
     pub signals: SignalPool,
 }
 
-/// The right to call ROCr. An exit waits until it is dropped.
+/// A guard through which ROCr can be called. The exit handler waits until it is dropped.
 pub(crate) struct Access<'a> {
     hsa: &'a Hsa,
     _visit: Visit<'a>,
@@ -76,7 +77,7 @@ impl Driver {
 
     fn start() -> Result<Self> {
         let refused = |reason| Error::new(ErrorKind::Refused, reason);
-        // Looking here first keeps ROCr and its C++ library out of processes that cannot use them.
+        // Without access to the kernel driver ROCr is of no use, so it and its C++ library are not even loaded.
         File::options()
             .read(true)
             .write(true)
@@ -97,7 +98,7 @@ impl Driver {
             clock: Clock::new(&hsa)?,
             hsa,
             door: Door::default(),
-            hears_faults: OnceLock::new(),
+            fault_handler: OnceLock::new(),
             signals: SignalPool::default(),
         })
     }
@@ -116,15 +117,18 @@ impl Driver {
         self.enter().map(|access| access.hsa)
     }
 
-    /// Like [`enter`](Self::enter), for work on a GPU: from now on a fault is recorded here, where
-    /// ROCr would otherwise abort the process. A process that only lists devices keeps that default.
+    /// Like [`enter`](Self::enter), for work on a GPU. The first call registers a fault handler, without which
+    /// ROCr aborts the process on a fault. A process that only lists devices keeps that default.
     pub fn enter_to_work(&self) -> Result<Access<'_>> {
         let hsa = self.enter()?;
         // SAFETY: the handler takes no data.
         let listen =
             || unsafe { call!(hsa.hsa_amd_register_system_event_handler(on_fault, ptr::null_mut())) };
-        self.hears_faults.get_or_init(listen).clone()?;
-        FAULT.get().cloned().map_or(Ok(hsa), Err)
+        self.fault_handler.get_or_init(listen).clone()?;
+        match FAULT.get() {
+            Some(fault) => Err(fault.clone()),
+            None => Ok(hsa),
+        }
     }
 
     pub fn forked() -> bool {
@@ -138,7 +142,7 @@ impl Driver {
     /// Refuses all later calls, and lets those under way end.
     pub fn close(&self) {
         if !Self::forked() {
-            self.door.close(GRACE);
+            self.door.close(EXIT_TIMEOUT);
         }
     }
 }
@@ -169,6 +173,7 @@ pub(crate) fn describe(hsa: &Hsa, status: hsa_status_t) -> String {
     }
 }
 
+/// Turns a status into an error that names the function.
 pub(crate) fn check(hsa: &Hsa, function: &str, status: hsa_status_t) -> Result<()> {
     let kind = match status {
         HSA_STATUS_SUCCESS => return Ok(()),
@@ -178,6 +183,7 @@ pub(crate) fn check(hsa: &Hsa, function: &str, status: hsa_status_t) -> Result<(
     Err(Error::new(kind, format!("{function}: {}", describe(hsa, status))))
 }
 
+/// Calls `ask` with the address of a zeroed `T`, and returns what it wrote there.
 pub(crate) fn answer<T: Zeroable>(ask: impl FnOnce(*mut c_void) -> Result<()>) -> Result<T> {
     let mut value = T::zeroed();
     ask((&raw mut value).cast())?;

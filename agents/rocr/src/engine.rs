@@ -13,7 +13,7 @@ use crate::gpu::Gpu;
 use crate::signal::{HsaSignal, Producer};
 use crate::topology::Node;
 
-/// Where ROCr chooses, it sends copies to the device to the first engine and others to the second.
+/// Engine masks. When ROCr chooses, it uses the first engine for copies to the device and the second for the rest.
 const INBOUND: u32 = 0b01;
 const OUTBOUND: u32 = 0b10;
 
@@ -36,6 +36,7 @@ impl Engines {
         }
     }
 
+    /// The mask of the engines among which the core may choose.
     pub fn offered(&self, direction: &Direction) -> u32 {
         match (self.selectable(direction), direction) {
             (0, Direction::ToDevice) => INBOUND,
@@ -44,9 +45,9 @@ impl Engines {
         }
     }
 
-    /// The engines that can be asked for by name: none in an old ROCr, and none between GPUs, where
-    /// ROCr knows the best link. Engines past the first two serve those links, and reach the host
-    /// slowly.
+    /// The mask of the engines that a copy can name. It is 0 in an old ROCr, which lacks that call, and between
+    /// GPUs, where ROCr knows the best link. Only the first two count: the others serve the links between GPUs, and
+    /// are slow to the host.
     fn selectable(&self, direction: &Direction) -> u32 {
         let (known, to, from) = match direction {
             Direction::ToDevice => (&self.to_device, self.gpu, self.host),
@@ -78,7 +79,8 @@ impl Engines {
             Direction::ToDevice => (self.gpu, self.host),
             Direction::ToHost => (self.host, self.gpu),
             Direction::Local => (self.gpu, self.gpu),
-            // ROCr uses the engines of the GPU named as the source. Only this one reaches both sides.
+            // ROCr uses the engines of the agent that is given as the source. Only this GPU has access to both
+            // buffers, so it is given as the source although the bytes come from the peer.
             Direction::FromPeer(peer) => (downcast::<Gpu>(&**peer)?.node.agent, self.gpu),
         };
         let (to, from) = (copy.to as *mut c_void, copy.from as *const c_void);
@@ -86,15 +88,15 @@ impl Engines {
         let (count, list) =
             (waits.len() as u32, if waits.is_empty() { ptr::null() } else { handles.as_ptr() });
         let chosen = self.selectable(&copy.direction) & 1u32.unbounded_shl(engine);
-        let signal = completion.lowered_by(Producer::Engine);
+        let signal = completion.handle_for(Producer::Engine);
 
         let hsa = self.driver.enter_to_work()?;
         if completion.timed {
-            // The switch is the whole process's, and a profiler may rely on it, so it is left on.
-            // SAFETY: the call only sets a flag.
+            // This setting is for the whole process, and a profiler may rely on it, so it is never turned off.
+            // SAFETY: the call has no precondition.
             unsafe { call!(hsa.hsa_amd_profiling_async_copy_enable(true)) }?;
         }
-        // SAFETY: the caller vouches for the ranges and signals, and `list` holds `count` handles.
+        // SAFETY: the caller keeps the ranges and signals valid, and `list` holds `count` handles.
         unsafe {
             match hsa.hsa_amd_memory_async_copy_on_engine {
                 Some(on_engine) if chosen != 0 => {

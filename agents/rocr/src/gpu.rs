@@ -108,7 +108,7 @@ impl Agent for Gpu {
     fn link(&self, source: &dyn Agent) -> Option<Link> {
         let source: &Self = downcast(source).ok()?;
         let hsa = self.driver.enter().ok()?;
-        topology::reaches(&hsa, self.node.agent, source.node.device_pool)
+        topology::can_access(&hsa, self.node.agent, source.node.device_pool)
             .then_some(Link { preferred_engines: 0, kernels: true })
     }
 

@@ -40,11 +40,11 @@ impl Allocation {
     ) -> Result<Self> {
         let memory =
             Self { driver, address: allocate(driver, pool, len)?, on_host: true, users: Mutex::default() };
-        memory.admit(user)?;
+        memory.allow_access(user)?;
         Ok(memory)
     }
 
-    fn admit(&self, user: hsa_agent_t) -> Result<()> {
+    fn allow_access(&self, user: hsa_agent_t) -> Result<()> {
         let mut users = self.users.lock();
         if !users.contains(&user) {
             let hsa = self.driver.enter()?;
@@ -78,7 +78,7 @@ impl Memory for Allocation {
     }
 
     fn share_with(&self, reader: &dyn Agent) -> Result<()> {
-        self.admit(downcast::<Gpu>(reader)?.node.agent)
+        self.allow_access(downcast::<Gpu>(reader)?.node.agent)
     }
 }
 
@@ -93,13 +93,13 @@ impl Drop for Allocation {
 
 /// Pages of the application's memory, locked for one GPU.
 ///
-/// ROCr tells locks apart by their first byte alone, and rounds them out to pages. So each GPU
-/// names a different byte of the first page, and none names the start, which another user of ROCr
-/// is likely to.
+/// ROCr identifies a lock by its start address alone, and rounds the range out to whole pages. To keep locks of the
+/// same pages apart, each GPU starts its lock at a different offset into the first page. None uses offset 0, which
+/// another user of ROCr is likely to lock.
 pub(crate) struct Pin {
     driver: &'static Driver,
     host: usize,
-    skew: usize,
+    lock_offset: usize,
     address: u64,
 }
 
@@ -108,14 +108,14 @@ impl Pin {
     /// The pages stay mapped while the GPU touches them.
     pub unsafe fn new(gpu: &Gpu, pages: Range<usize>) -> Result<Self> {
         let hsa = gpu.driver.enter()?;
-        // ROCr 5.2 accepts a lock on its own memory, and the unlock then takes that off the GPU.
-        if belongs_to_rocr(&hsa, pages.start)? {
+        // ROCr 5.2 accepts a lock on its own memory, and the unlock then unmaps that memory from the GPU.
+        if is_rocr_allocation(&hsa, pages.start)? {
             return Err(Error::new(ErrorKind::Refused, "the memory is one of ROCr's allocations"));
         }
-        let skew = gpu.node.index + 1;
-        let named = pages.start + skew..pages.end;
+        let lock_offset = gpu.node.index + 1;
+        let named = pages.start + lock_offset..pages.end;
         let (mut agent, mut address) = (gpu.node.agent, ptr::null_mut());
-        // SAFETY: the caller vouches for the pages, and the other pointers are to live variables.
+        // SAFETY: the caller keeps the pages mapped, and the other pointers are to live variables.
         unsafe {
             call!(hsa.hsa_amd_memory_lock(
                 named.start as *mut c_void,
@@ -125,11 +125,16 @@ impl Pin {
                 &mut address
             ))
         }?;
-        Ok(Self { driver: gpu.driver, host: pages.start, skew, address: address as u64 - skew as u64 })
+        Ok(Self {
+            driver: gpu.driver,
+            host: pages.start,
+            lock_offset,
+            address: address as u64 - lock_offset as u64,
+        })
     }
 }
 
-fn belongs_to_rocr(hsa: &Hsa, byte: usize) -> Result<bool> {
+fn is_rocr_allocation(hsa: &Hsa, byte: usize) -> Result<bool> {
     let mut info =
         hsa_amd_pointer_info_t { size: size_of::<hsa_amd_pointer_info_t>() as u32, ..Default::default() };
     // SAFETY: `info` states its own size, and the list of users is optional.
@@ -163,7 +168,7 @@ impl Drop for Pin {
     fn drop(&mut self) {
         if let Ok(hsa) = self.driver.enter() {
             // SAFETY: `new` locked this byte, and the core has seen its last user complete.
-            unsafe { (hsa.hsa_amd_memory_unlock)((self.host + self.skew) as *mut c_void) };
+            unsafe { (hsa.hsa_amd_memory_unlock)((self.host + self.lock_offset) as *mut c_void) };
         }
     }
 }

@@ -7,8 +7,8 @@ use ochre_hsa_sys::*;
 
 use crate::code::AmdKernel;
 
-/// A packet as words. The first holds the header, and publishes the rest.
-pub(crate) type Words = [u32; 16];
+/// A packet as words. The first holds the header, and is stored last because the GPU then reads the packet.
+pub(crate) type PacketWords = [u32; 16];
 
 /// The part of a dispatch packet that is the same at each submission.
 pub(crate) fn body(
@@ -37,7 +37,7 @@ pub(crate) fn dispatch(
     body: hsa_kernel_dispatch_packet_t,
     fences: Fences,
     completion_signal: hsa_signal_t,
-) -> Words {
+) -> PacketWords {
     let header = header(HSA_PACKET_TYPE_KERNEL_DISPATCH, fences);
     let packet = hsa_kernel_dispatch_packet_t { header, completion_signal, ..body };
     // SAFETY: a packet is integers with no padding.
@@ -48,7 +48,7 @@ pub(crate) fn barrier(
     dep_signal: [hsa_signal_t; 5],
     fences: Fences,
     completion_signal: hsa_signal_t,
-) -> Words {
+) -> PacketWords {
     let header = header(HSA_PACKET_TYPE_BARRIER_AND, fences);
     let packet = hsa_barrier_and_packet_t { header, dep_signal, completion_signal, ..Default::default() };
     // SAFETY: a packet is integers with no padding.

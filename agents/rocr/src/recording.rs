@@ -11,7 +11,7 @@ use crate::{downcast, packet};
 const ALIGN: usize = 128;
 
 pub(crate) struct AqlRecording {
-    /// They lack their headers and signals.
+    /// Their headers and completion signals are filled in at each replay.
     pub packets: Vec<hsa_kernel_dispatch_packet_t>,
     _arguments: Allocation,
 }
@@ -30,7 +30,7 @@ impl AqlRecording {
         });
         let dispatches = dispatches.collect::<Result<Vec<_>>>()?;
         let len = dispatches.iter().map(|dispatch| dispatch.arguments.len().next_multiple_of(ALIGN)).sum();
-        let arguments = Allocation::on_host(gpu.driver, gpu.node.agent, gpu.node.host.argument_pool, len)?;
+        let arguments = Allocation::on_host(gpu.driver, gpu.node.agent, gpu.node.host.kernarg_pool, len)?;
         let (mut packets, mut offset) = (Vec::new(), 0);
         for dispatch in dispatches {
             let block = dispatch.arguments;

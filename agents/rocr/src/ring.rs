@@ -9,20 +9,20 @@ use ochre_agent::{Error, ErrorKind, Fences, Packet, Result, Ring, Scope, Signal,
 use ochre_hsa_sys::*;
 use ochre_sync::Mutex;
 
-use crate::arguments::ArgumentSlots;
+use crate::arguments::KernargSlots;
 use crate::downcast;
 use crate::driver::{Driver, call, describe};
 use crate::gpu::Gpu;
-use crate::packet::{self, Words};
+use crate::packet::{self, PacketWords};
 use crate::recording::AqlRecording;
 use crate::signal::{HsaSignal, Producer};
 
 /// The most incomplete packets that the core puts on a ring.
 pub(crate) const PACKETS: u32 = 1024;
 
-/// The read index is only near the last completed packet: the GPU may read ahead, or report late.
-/// So it may lag by this much before a submission waits, and a slot is reused only once the index
-/// is this far past it.
+/// The queue's read index does not say exactly which packets have completed, since the GPU may read ahead or update
+/// the index late. This many extra slots allow for each: the index may lag this far before a submission waits, and a
+/// slot is reused only once the index is this far past it.
 const MARGIN: u32 = PACKETS / 2;
 const SLOTS: u32 = PACKETS + 2 * MARGIN;
 
@@ -30,15 +30,15 @@ pub(crate) struct AqlRing {
     driver: &'static Driver,
     gpu: hsa_agent_t,
     queue: *mut hsa_queue_t,
-    /// The status with which ROCr stopped the queue. ROCr holds a reference until it is destroyed.
+    /// The status with which ROCr stopped the queue. ROCr has its address until the queue is destroyed.
     error: Arc<AtomicU32>,
-    least_acquire: Scope,
+    min_acquire: Scope,
     writer: Mutex<Writer>,
 }
 
 struct Writer {
     next: u64,
-    arguments: ArgumentSlots,
+    arguments: KernargSlots,
 }
 
 // SAFETY: ROCr's queues may be used from any thread, and `writer` serialises our stores.
@@ -65,17 +65,18 @@ impl AqlRing {
                 &mut queue,
             ))
         }?;
-        let writer = Mutex::new(Writer { next: 0, arguments: ArgumentSlots::new(gpu, SLOTS as usize) });
-        let least_acquire = least_acquire(&gpu.node.facts.target);
-        let ring = Self { driver: gpu.driver, gpu: gpu.node.agent, queue, error, least_acquire, writer };
+        let writer = Mutex::new(Writer { next: 0, arguments: KernargSlots::new(gpu, SLOTS as usize) });
+        let min_acquire = min_acquire(&gpu.node.facts.target);
+        let ring = Self { driver: gpu.driver, gpu: gpu.node.agent, queue, error, min_acquire, writer };
         // Timed and untimed commands share a ring, so this is set once, before the first packet.
         // SAFETY: the queue is live.
         unsafe { call!(hsa.hsa_amd_profiling_set_profiler_enabled(queue, 1)) }?;
         Ok(ring)
     }
 
-    /// Returns at once, unless a single command has more packets than the ring.
-    fn await_room(&self, hsa: &Hsa, index: u64) -> Result<()> {
+    /// Waits until packet `index` has a free slot. The core limits the packets in flight, so this waits only if a
+    /// single command has more packets than the ring.
+    fn wait_for_room(&self, hsa: &Hsa, index: u64) -> Result<()> {
         loop {
             if let Some(fault) = self.fault() {
                 return Err(fault);
@@ -85,7 +86,7 @@ impl AqlRing {
             if index - read < (PACKETS + MARGIN).into() {
                 return Ok(());
             }
-            // An exit ends the wait.
+            // This fails once the process is exiting, which ends the wait.
             self.driver.enter()?;
             thread::yield_now();
         }
@@ -93,14 +94,14 @@ impl AqlRing {
 
     /// # Safety
     /// The GPU has read the last packet in this slot, and no other thread is publishing.
-    unsafe fn store(&self, index: u64, words: &Words) {
+    unsafe fn store(&self, index: u64, words: &PacketWords) {
         // SAFETY: the slot is inside the live queue, and the GPU ignores its body until the release
         // store of its header.
         unsafe {
             let queue = &*self.queue;
             let slot = queue
                 .base_address
-                .cast::<Words>()
+                .cast::<PacketWords>()
                 .add((index % u64::from(queue.size)) as usize)
                 .cast::<u32>();
             slot.add(1).copy_from_nonoverlapping(words[1..].as_ptr(), words.len() - 1);
@@ -117,16 +118,16 @@ impl Ring for AqlRing {
         completion: Option<&Arc<dyn Signal>>,
     ) -> Result<()> {
         let completion = match completion {
-            Some(signal) => downcast::<HsaSignal>(&**signal)?.lowered_by(Producer::Ring(self.gpu)),
+            Some(signal) => downcast::<HsaSignal>(&**signal)?.handle_for(Producer::Ring(self.gpu)),
             None => hsa_signal_t::default(),
         };
         let hsa = self.driver.enter()?;
         let mut writer = self.writer.lock();
         let dispatch = |body, Fences { acquire, release }, signal| {
-            packet::dispatch(body, Fences { acquire: acquire.max(self.least_acquire), release }, signal)
+            packet::dispatch(body, Fences { acquire: acquire.max(self.min_acquire), release }, signal)
         };
         let (first, last) = (writer.next, writer.next + u64::from(packet.size()) - 1);
-        self.await_room(&hsa, last)?;
+        self.wait_for_room(&hsa, last)?;
 
         let words = match packet {
             Packet::Dispatch(packet) => {
@@ -186,9 +187,9 @@ unsafe extern "C" fn on_error(status: hsa_status_t, _: *mut hsa_queue_t, error: 
     unsafe { AtomicU32::from_ptr(error.cast()) }.store(status, Ordering::Release);
 }
 
-/// What every dispatch acquires. With no acquire, the scalar cache could still hold the previous
-/// arguments of its slot. On gfx12, AMD's own runtime never goes below system scope.
-fn least_acquire(target: &Target) -> Scope {
+/// The least scope of a dispatch's acquire fence. Without one, the scalar cache could still hold the previous
+/// contents of its kernarg slot. On gfx12, AMD's own runtime never goes below system scope.
+fn min_acquire(target: &Target) -> Scope {
     match target {
         Target::Amd { processor } if processor.starts_with("gfx12") => Scope::System,
         _ => Scope::Agent,

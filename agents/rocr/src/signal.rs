@@ -15,13 +15,14 @@ use ochre_sync::Mutex;
 use crate::downcast;
 use crate::driver::{Driver, call};
 
-/// Our share of the 4,096 interrupt events that the kernel gives a process.
+/// The most signals that can interrupt the host. Linux gives a process 4,096 interrupt events, and other users of
+/// ROCr need some.
 const MAX_INTERRUPTING: usize = 1024;
 
 /// The idle signals kept of each kind.
 const MAX_IDLE: usize = 4096;
 
-/// The pause between looks at a signal, once ROCr may no longer be asked to wait for it.
+/// How long a waiter sleeps between polls once ROCr cannot be called, as during exit.
 const POLL: Duration = Duration::from_micros(100);
 
 #[derive(Default)]
@@ -47,10 +48,11 @@ impl SignalPool {
         idle.map_or_else(|| create(hsa, HSA_AMD_SIGNAL_AMD_GPU_ONLY), Ok)
     }
 
-    fn give_back(&self, hsa: &Hsa, signal: hsa_signal_t, interrupts: bool) {
+    fn recycle(&self, hsa: &Hsa, signal: hsa_signal_t, interrupts: bool) {
         let mut idle = if interrupts { self.interrupting.lock() } else { self.polled.lock() };
         if idle.len() < MAX_IDLE {
-            return idle.push(signal);
+            idle.push(signal);
+            return;
         }
         drop(idle);
         // SAFETY: the signal's owner is gone, so no packet or copy names it.
@@ -91,8 +93,8 @@ impl HsaSignal {
         Ok(signal)
     }
 
-    /// The handle, for the packet or copy that will lower this signal.
-    pub fn lowered_by(&self, producer: Producer) -> hsa_signal_t {
+    /// Records what will lower this signal, and returns the handle for its packet or copy.
+    pub fn handle_for(&self, producer: Producer) -> hsa_signal_t {
         self.producer.get_or_init(|| producer);
         self.handle
     }
@@ -172,9 +174,17 @@ impl Signal for HsaSignal {
         // SAFETY: the handler takes the box, which keeps the signal alive until then. If ROCr
         // refuses the handler, the box is still ours.
         unsafe {
-            call!(hsa.hsa_amd_signal_async_handler(handle, HSA_SIGNAL_CONDITION_LT, 1, on_drop, watch.cast()))
-                .inspect_err(|_| drop(Box::from_raw(watch)))
-                .is_ok()
+            let registered = call!(hsa.hsa_amd_signal_async_handler(
+                handle,
+                HSA_SIGNAL_CONDITION_LT,
+                1,
+                on_lowered,
+                watch.cast()
+            ));
+            if registered.is_err() {
+                drop(Box::from_raw(watch));
+            }
+            registered.is_ok()
         }
     }
 
@@ -188,7 +198,7 @@ impl Signal for HsaSignal {
 impl Drop for HsaSignal {
     fn drop(&mut self) {
         if let Ok(hsa) = self.driver.enter() {
-            self.driver.signals.give_back(&hsa, self.handle, self.interrupts);
+            self.driver.signals.recycle(&hsa, self.handle, self.interrupts);
         }
     }
 }
@@ -199,7 +209,7 @@ struct Watch {
 }
 
 /// Runs once, on ROCr's thread.
-unsafe extern "C" fn on_drop(_value: i64, watch: *mut c_void) -> bool {
+unsafe extern "C" fn on_lowered(_value: i64, watch: *mut c_void) -> bool {
     // SAFETY: `watch` gave this box away, and returning false disarms the handler.
     let watch = unsafe { Box::from_raw(watch.cast::<Watch>()) };
     let _ = panic::catch_unwind(AssertUnwindSafe(|| (watch.waker)()));

@@ -16,7 +16,7 @@ const MAX_GROUPS: [u32; 3] = [i32::MAX as u32 / MAX_AMD_GROUP_SIZE, u16::MAX as 
 
 /// One GPU as ROCr names it.
 pub(crate) struct Node {
-    /// Its place among ROCr's GPUs.
+    /// Its index among ROCr's GPUs.
     pub index: usize,
     pub agent: hsa_agent_t,
     pub profile: u32,
@@ -30,7 +30,7 @@ pub(crate) struct Node {
 pub(crate) struct HostNode {
     pub agent: hsa_agent_t,
     pub pool: hsa_amd_memory_pool_t,
-    pub argument_pool: hsa_amd_memory_pool_t,
+    pub kernarg_pool: hsa_amd_memory_pool_t,
 }
 
 struct PoolInfo {
@@ -41,7 +41,7 @@ struct PoolInfo {
     size: usize,
 }
 
-/// The GPUs that can be used; at least one.
+/// The GPUs that can be used. It is an error if ROCr lists none at all.
 pub(crate) fn gpus(driver: &Driver) -> Result<Vec<Node>> {
     let hsa = driver.enter()?;
     let mut agents = Vec::<hsa_agent_t>::new();
@@ -61,14 +61,18 @@ pub(crate) fn gpus(driver: &Driver) -> Result<Vec<Node>> {
             "ROCr lists none: it may be older than the GPU, or ROCR_VISIBLE_DEVICES hides it",
         ));
     }
-    let usable = |(index, agent)| {
-        node(&hsa, index, agent, &hosts).inspect_err(|error| tracing::warn!("AMD GPU {index}: {error}")).ok()
-    };
-    Ok(gpus.into_iter().enumerate().filter_map(usable).collect())
+    let mut usable = Vec::new();
+    for (index, agent) in gpus.into_iter().enumerate() {
+        match node(&hsa, index, agent, &hosts) {
+            Ok(node) => usable.push(node),
+            Err(error) => tracing::warn!("AMD GPU {index}: {error}"),
+        }
+    }
+    Ok(usable)
 }
 
 /// Whether `agent` can be given access to allocations from `pool`.
-pub(crate) fn reaches(hsa: &Hsa, agent: hsa_agent_t, pool: hsa_amd_memory_pool_t) -> bool {
+pub(crate) fn can_access(hsa: &Hsa, agent: hsa_agent_t, pool: hsa_amd_memory_pool_t) -> bool {
     // SAFETY: the attribute is a 32-bit enumeration.
     let access: Result<u32> = unsafe {
         query!(hsa.hsa_amd_agent_memory_pool_get_info(agent, pool, HSA_AMD_AGENT_MEMORY_POOL_INFO_ACCESS))
@@ -81,7 +85,7 @@ fn host_node(hsa: &Hsa, agent: hsa_agent_t) -> Result<Option<HostNode>> {
     let with = |flag| pools.iter().find(|pool| pool.flags & flag != 0).map(|pool| pool.handle);
     Ok(with(HSA_AMD_MEMORY_POOL_GLOBAL_FLAG_FINE_GRAINED)
         .zip(with(HSA_AMD_MEMORY_POOL_GLOBAL_FLAG_KERNARG_INIT))
-        .map(|(pool, argument_pool)| HostNode { agent, pool, argument_pool }))
+        .map(|(pool, kernarg_pool)| HostNode { agent, pool, kernarg_pool }))
 }
 
 fn node(hsa: &Hsa, index: usize, agent: hsa_agent_t, hosts: &[HostNode]) -> Result<Node> {
@@ -91,7 +95,7 @@ fn node(hsa: &Hsa, index: usize, agent: hsa_agent_t, hosts: &[HostNode]) -> Resu
     }
     let host = hosts
         .iter()
-        .filter(|host| reaches(hsa, agent, host.pool))
+        .filter(|host| can_access(hsa, agent, host.pool))
         .min_by_key(|host| distance(hsa, agent, host.pool).unwrap_or(u32::MAX))
         .ok_or_else(|| refused("it reaches no host memory"))?;
     let pools = pools(hsa, agent)?;
@@ -131,9 +135,11 @@ fn uuid(hsa: &Hsa, agent: hsa_agent_t) -> Result<[u8; 16]> {
     if let Some(digits) = name.strip_prefix("GPU-").and_then(|digits| digits.as_bytes().try_into().ok()) {
         return Ok(digits);
     }
-    let (domain, place) =
+    let (domain, bus_device_function) =
         (number(hsa, agent, HSA_AMD_AGENT_INFO_DOMAIN)?, number(hsa, agent, HSA_AMD_AGENT_INFO_BDFID)?);
-    let address = [domain, place >> 8 & 0xff, place >> 3 & 31, place & 7].map(u32::to_le_bytes);
+    let address =
+        [domain, bus_device_function >> 8 & 0xff, bus_device_function >> 3 & 31, bus_device_function & 7]
+            .map(u32::to_le_bytes);
     Ok(std::array::from_fn(|at| address[at / 4][at % 4]))
 }
 

@@ -146,7 +146,9 @@ fn a_barrier_holds_its_ring_until_the_host_lowers_every_signal() {
         let (wake, woken) = mpsc::channel();
         assert!(done.clone().watch(Arc::new(move || wake.send(()).unwrap())));
 
-        gates[..MAX_WAITS - 1].iter().for_each(|gate| gate.lower());
+        for gate in &gates[..MAX_WAITS - 1] {
+            gate.lower();
+        }
         assert!(woken.recv_timeout(Duration::from_millis(50)).is_err());
         assert_eq!((done.value(), count.get()), (1, 0));
         gates[MAX_WAITS - 1].lower();
@@ -295,7 +297,9 @@ fn an_unknown_instruction_is_named_and_stops_only_its_ring() {
         let (gpu, other) = (Gpu::new(), Gpu::new());
         let (mut code, count) = (gpu.compile(COUNT), Word::new(&gpu));
         let (words, _) = code.image.as_chunks_mut();
-        words.iter_mut().filter(|word| **word == END_PROGRAM).for_each(|word| *word = SET_HALT);
+        for word in words.iter_mut().filter(|word| **word == END_PROGRAM) {
+            *word = SET_HALT;
+        }
         let broken = gpu.agent.load(&code).unwrap().remove(0);
         let _never = gpu.launch(&broken, &[count.0.address()]);
         assert!(gpu.await_fault().reason.contains("ILLEGAL_INSTRUCTION"));

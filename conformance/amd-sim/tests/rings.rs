@@ -17,15 +17,15 @@ const RELEASES: Fences = Fences { acquire: Scope::Agent, release: Scope::System 
 const BOTH: Fences = Fences { acquire: Scope::System, release: Scope::System };
 
 /// A buffer of ones in video memory, and a kernel that adds 10 to it.
-struct Scene {
+struct Fixture {
     buffer: Owned,
     add: Owned,
     words: usize,
     rig: Rig,
 }
 
-impl Scene {
-    /// The GPU has loaded all code, owes no fence, and is stopped.
+impl Fixture {
+    /// The GPU has loaded all code, needs no fence for earlier work, and is paused.
     fn new(words: usize) -> Self {
         let rig = Rig::new();
         let (buffer, add) = (rig.buffer(&vec![1u32; words]), rig.kernel(ADD));
@@ -80,12 +80,12 @@ fn locked(words: &[u32]) -> Option<u64> {
 #[test]
 fn gated_commands_wait_in_the_ring_behind_the_user_events_own_signal() {
     simulated(&[], || {
-        let scene = Scene::new(SMALL);
-        let (queue, gate, unrelated) = (&scene.rig.queue, scene.rig.gate(), scene.rig.gate());
+        let fixture = Fixture::new(SMALL);
+        let (queue, gate, unrelated) = (&fixture.rig.queue, fixture.rig.gate(), fixture.rig.gate());
         let (source, target) = (host(2, SMALL), host(0, SMALL));
         assert_eq!((locked(source), locked(target)), (None, None));
-        let _earlier = [scene.write(queue, source, &[*gate]), scene.add(queue, &[])];
-        let last = scene.read(queue, target, &[]);
+        let _earlier = [fixture.write(queue, source, &[*gate]), fixture.add(queue, &[])];
+        let last = fixture.read(queue, target, &[]);
 
         // A running GPU gets no further than the barrier.
         pause(false);
@@ -104,7 +104,7 @@ fn gated_commands_wait_in_the_ring_behind_the_user_events_own_signal() {
         // The signal is this event's: any queue names it, no other event lowers it, and setting the
         // event adds no packet.
         let [signal] = exactly(barrier.waits);
-        let other_queue = scene.rig.queue_with(0);
+        let other_queue = fixture.rig.queue_with(0);
         let marker = enqueue!(clEnqueueMarkerWithWaitList(*other_queue), [*gate]);
         let first_waits =
             || rings().into_iter().map(|ring| (ring[0].waits.clone(), ring.len())).collect::<Vec<_>>();
@@ -128,11 +128,14 @@ fn gated_commands_wait_in_the_ring_behind_the_user_events_own_signal() {
 #[test]
 fn a_failed_gate_drains_the_ring_and_leaves_memory_untouched() {
     simulated(&[], || {
-        let scene = Scene::new(SMALL);
-        let (queue, gate) = (&scene.rig.queue, scene.rig.gate());
+        let fixture = Fixture::new(SMALL);
+        let (queue, gate) = (&fixture.rig.queue, fixture.rig.gate());
         let (source, target) = (host(2, SMALL), host(7, SMALL));
-        let events =
-            [scene.write(queue, source, &[*gate]), scene.add(queue, &[]), scene.read(queue, target, &[])];
+        let events = [
+            fixture.write(queue, source, &[*gate]),
+            fixture.add(queue, &[]),
+            fixture.read(queue, target, &[]),
+        ];
 
         ok!(clSetUserEventStatus(*gate, -5));
         let [barrier, _, _, _] = ring();
@@ -142,7 +145,7 @@ fn a_failed_gate_drains_the_ring_and_leaves_memory_untouched() {
         for event in &events {
             gives!(CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST, clWaitForEvents(1, &**event));
         }
-        same(&scene.rig.read::<u32>(&scene.buffer), &[1; SMALL]);
+        same(&fixture.rig.read::<u32>(&fixture.buffer), &[1; SMALL]);
         same(target, &[7; SMALL]);
         assert!(rings().is_empty() && (locked(source), locked(target)) == (None, None));
     });
@@ -151,9 +154,9 @@ fn a_failed_gate_drains_the_ring_and_leaves_memory_untouched() {
 #[test]
 fn a_gated_engine_copy_is_pinned_at_once_but_kept_off_the_shared_engine() {
     simulated(&[], || {
-        let scene = Scene::new(LARGE);
-        let (gate, source) = (scene.rig.gate(), host(2, LARGE));
-        let written = scene.write(&scene.rig.queue, source, &[*gate]);
+        let fixture = Fixture::new(LARGE);
+        let (gate, source) = (fixture.rig.gate(), host(2, LARGE));
+        let written = fixture.write(&fixture.rig.queue, source, &[*gate]);
         let address = locked(source).expect("R5");
         assert!(engines().is_empty());
 
@@ -164,17 +167,17 @@ fn a_gated_engine_copy_is_pinned_at_once_but_kept_off_the_shared_engine() {
         pause(false);
         written.wait();
         assert_eq!(locked(source), None);
-        same(&scene.rig.read::<u32>(&scene.buffer), source);
+        same(&fixture.rig.read::<u32>(&fixture.buffer), source);
     });
 }
 
 #[test]
 fn staged_blits_acquire_and_release_at_system_scope_and_kernels_do_not() {
     simulated(&[], || {
-        let scene = Scene::new(SMALL);
-        let (queue, source, target) = (&scene.rig.queue, host(2, SMALL), host(0, SMALL));
-        let _earlier = [scene.write(queue, source, &[]), scene.add(queue, &[])];
-        let last = scene.read(queue, target, &[]);
+        let fixture = Fixture::new(SMALL);
+        let (queue, source, target) = (&fixture.rig.queue, host(2, SMALL), host(0, SMALL));
+        let _earlier = [fixture.write(queue, source, &[]), fixture.add(queue, &[])];
+        let last = fixture.read(queue, target, &[]);
 
         let [write, add, read] = ring();
         assert!(locked(source).is_none() && write.arguments[1].is_multiple_of(256), "R9");
@@ -188,29 +191,29 @@ fn staged_blits_acquire_and_release_at_system_scope_and_kernels_do_not() {
 #[test]
 fn whatever_reads_a_buffer_in_host_memory_acquires_at_system_scope() {
     simulated(&[], || {
-        let scene = Scene::new(SMALL);
-        let (queue, size) = (&scene.rig.queue, 4 * SMALL);
-        let on_host = scene.rig.buffer_with(CL_MEM_ALLOC_HOST_PTR, &[4u32; SMALL]);
-        scene.add.set(0, *on_host);
-        let _added = scene.add(queue, &[]);
-        let _copied = enqueue!(clEnqueueCopyBuffer(**queue, *on_host, *scene.buffer, 0, 0, size));
+        let fixture = Fixture::new(SMALL);
+        let (queue, size) = (&fixture.rig.queue, 4 * SMALL);
+        let on_host = fixture.rig.buffer_with(CL_MEM_ALLOC_HOST_PTR, &[4u32; SMALL]);
+        fixture.add.set(0, *on_host);
+        let _added = fixture.add(queue, &[]);
+        let _copied = enqueue!(clEnqueueCopyBuffer(**queue, *on_host, *fixture.buffer, 0, 0, size));
 
         let [add, copy] = ring();
         assert_eq!([add.fences, copy.fences], [BOTH, ACQUIRES], "R10, R11");
         pause(false);
-        same(&scene.rig.read::<u32>(&scene.buffer), &[14; SMALL]);
+        same(&fixture.rig.read::<u32>(&fixture.buffer), &[14; SMALL]);
     });
 }
 
 #[test]
 fn fences_stand_between_engines_and_kernels_even_across_queues() {
     simulated(&[], || {
-        let scene = Scene::new(LARGE);
-        let (first, second) = (&scene.rig.queue, &scene.rig.queue_with(0));
+        let fixture = Fixture::new(LARGE);
+        let (first, second) = (&fixture.rig.queue, &fixture.rig.queue_with(0));
         let (source, target) = (host(2, LARGE), host(0, LARGE));
-        let written = scene.write(first, source, &[]);
-        let added = scene.add(first, &[]);
-        let last = scene.read(second, target, &[*added]);
+        let written = fixture.write(first, source, &[]);
+        let added = fixture.add(first, &[]);
+        let last = fixture.read(second, target, &[*added]);
 
         let [producer, consumer] = exactly(rings());
         let ([wait, add], [release]) = (exactly(producer), exactly(consumer));

@@ -16,7 +16,11 @@ pub fn library() -> String {
 
 /// The installed ROCr. The calling test is skipped if there is none.
 pub fn rocr() -> Option<Hsa> {
-    Hsa::open().inspect_err(|_| skip("ROCr is not installed")).ok()
+    let hsa = Hsa::open().ok();
+    if hsa.is_none() {
+        skip("ROCr is not installed");
+    }
+    hsa
 }
 
 /// Runs `body` in a new process over the simulator, and returns what it printed. A test calls this
@@ -160,6 +164,7 @@ pub fn engines() -> Vec<Vec<EngineCopy>> {
         let (mut copies, mut waits) = (Vec::new(), Vec::new());
         while let Some(&header) = words.first() {
             let address = |at: usize| u64::from(words[at]) | u64::from(words[at + 1]) << 32;
+            // The low byte is the operation: 8 polls, in memory if the top bit is set, and 1 copies.
             match header & 0x8000_00ff {
                 0x8000_0008 => waits.push(Handle(address(1) & !63)),
                 1 => {
@@ -172,6 +177,7 @@ pub fn engines() -> Vec<Vec<EngineCopy>> {
                 }
                 _ => {}
             }
+            // Each operation that ROCr uses, and the words in its packet.
             let lengths = [(0, 1), (1, 7), (5, 4), (6, 2), (8, 6), (10, 8), (13, 3), (17, 5)];
             words = &words[lengths.iter().find(|known| known.0 == header as u8).unwrap().1..];
         }

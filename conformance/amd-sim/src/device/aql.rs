@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering;
 
 use ochre_hsa_sys::*;
 
-use super::launch::{Descriptor, Launch, Origin};
+use super::launch::{Descriptor, DispatchSource, Launch};
 use super::memory::Bus;
 use super::{PacketProcessor, Ring, clock, signal};
 use crate::setup;
@@ -108,9 +108,9 @@ impl Processor {
             return signal::add(bus, fields.inactive, code);
         }
         let queue = ring.read_pointer - u64::from(fields.offset);
-        let origin = Origin { packet, slot, index: self.index, queue, fields };
+        let source = DispatchSource { packet, slot, index: self.index, queue, fields };
         self.state = State::Running {
-            launch: Box::new(Launch::new(self.target, origin, descriptor)?),
+            launch: Box::new(Launch::new(self.target, source, descriptor)?),
             start: clock(),
         };
         Ok(())
@@ -142,7 +142,7 @@ impl Processor {
 impl PacketProcessor for Processor {
     fn step(&mut self, ring: &Ring, bus: &mut Bus<'_>) -> Result<bool> {
         match &mut self.state {
-            State::Fetching if ring.rung < self.index as i64 => Ok(false),
+            State::Fetching if ring.doorbell_value < self.index as i64 => Ok(false),
             State::Fetching => self.fetch(ring, bus),
             State::Inactive => {
                 let inactive = bus.read::<QueueFields>(ring.read_pointer)?.inactive;
@@ -167,7 +167,7 @@ impl PacketProcessor for Processor {
     }
 
     fn pending(&self, ring: &Ring) -> Range<u64> {
-        self.index * PACKET..(ring.rung + 1) as u64 * PACKET
+        self.index * PACKET..(ring.doorbell_value + 1) as u64 * PACKET
     }
 
     fn report(&self, trap: &Trap, ring: &Ring, bus: &mut Bus<'_>) -> Result<()> {

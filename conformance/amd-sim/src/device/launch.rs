@@ -1,4 +1,4 @@
-//! One dispatch: gives each group's waves their first registers, and runs them between barriers.
+//! One dispatch: sets the initial registers of each group's waves, and runs them between barriers.
 
 use std::array;
 
@@ -6,18 +6,19 @@ use ochre_hsa_sys::hsa_kernel_dispatch_packet_t;
 
 use super::aql::QueueFields;
 use super::memory::Bus;
-use crate::isa::{self, Interpreter, Memories, Status, Wave};
+use crate::isa::{self, AddressSpaces, Interpreter, Status, Wave};
 use crate::setup::{LOCAL_MEMORY, Processor};
 use crate::trap::{Result, Trap};
 
-/// The basic blocks that a dispatch runs in one turn, and that a wave runs before its neighbour.
+/// The basic blocks that a dispatch runs before the next queue has its turn.
 const BLOCKS_PER_TURN: u32 = 512;
+/// The basic blocks that a wave runs before the group's next wave does.
 const BLOCKS_PER_WAVE: u32 = 64;
 
 const MAX_GROUP_SIZE: u32 = 1024;
 
 /// Local memory starts as this byte, so that a kernel that expects zeros fails.
-const STALE: u8 = 0xcd;
+const POISON: u8 = 0xcd;
 
 /// A kernel descriptor, as LLVM's AMDGPU guide lays it out.
 #[repr(C)]
@@ -28,8 +29,8 @@ pub struct Descriptor {
     unused: u64,
     entry: i64,
     reserved: [u32; 6],
-    resources1: u32,
-    resources2: u32,
+    compute_pgm_rsrc1: u32,
+    compute_pgm_rsrc2: u32,
     properties: u32,
 }
 
@@ -40,7 +41,7 @@ impl Descriptor {
 }
 
 /// The packet, and where it came from.
-pub struct Origin {
+pub struct DispatchSource {
     pub packet: hsa_kernel_dispatch_packet_t,
     pub slot: u64,
     pub index: u64,
@@ -66,8 +67,8 @@ pub struct Launch {
 }
 
 impl Launch {
-    pub fn new(target: &'static Processor, origin: Origin, descriptor: Descriptor) -> Result<Self> {
-        let packet = &origin.packet;
+    pub fn new(target: &'static Processor, source: DispatchSource, descriptor: Descriptor) -> Result<Self> {
+        let packet = &source.packet;
         let grid = [packet.grid_size_x, packet.grid_size_y, packet.grid_size_z];
         let group_size =
             [packet.workgroup_size_x, packet.workgroup_size_y, packet.workgroup_size_z].map(u32::from);
@@ -78,7 +79,7 @@ impl Launch {
             ((descriptor.local_bytes..=LOCAL_MEMORY).contains(&packet.group_segment_size), "a local size"),
             (descriptor.private_bytes <= packet.private_segment_size, "a private size"),
             (packet.kernarg_address.is_multiple_of(16), "an argument address"),
-            (descriptor.resources1 >> 12 & 0xf == 0, "a rounding mode"),
+            (descriptor.compute_pgm_rsrc1 >> 12 & 0xf == 0, "a rounding mode"),
         ];
         if let Some((_, what)) = rules.iter().find(|(holds, _)| !holds) {
             return Err(Trap::Packet(format!("a dispatch has {what} that is not allowed: {packet:?}")));
@@ -89,14 +90,14 @@ impl Launch {
             generation: target.generation,
             descriptor,
             entry: packet.kernel_object.wrapping_add_signed(descriptor.entry),
-            user_registers: user_registers(&origin, &descriptor),
-            scratch_per_wave: origin.fields.scratch_per_wave(),
+            user_registers: user_registers(&source, &descriptor),
+            scratch_per_wave: source.fields.scratch_per_wave(),
             grid,
             group_size,
             next: Some([0; 3]),
             shape: Default::default(),
             waves: (0..items.div_ceil(lanes as u32)).map(|_| Wave::new(lanes)).collect(),
-            local: vec![STALE; packet.group_segment_size as usize],
+            local: vec![POISON; packet.group_segment_size as usize],
         })
     }
 
@@ -108,12 +109,13 @@ impl Launch {
                 let Some(group) = self.next else { return Ok(true) };
                 self.start_group(group);
             } else if self.waves.iter().all(|wave| wave.status != Status::Running) {
-                let waiting = self.waves.iter_mut().filter(|wave| wave.status == Status::AtBarrier);
-                waiting.for_each(|wave| wave.status = Status::Running);
+                for wave in self.waves.iter_mut().filter(|wave| wave.status == Status::AtBarrier) {
+                    wave.status = Status::Running;
+                }
             }
-            let memories = &mut Memories { bus, local: &mut self.local };
+            let spaces = &mut AddressSpaces { bus, local: &mut self.local };
             for wave in &mut self.waves {
-                blocks += self.interpreter.run(wave, memories, BLOCKS_PER_WAVE)?;
+                blocks += self.interpreter.run(wave, spaces, BLOCKS_PER_WAVE)?;
             }
         }
         Ok(false)
@@ -122,6 +124,8 @@ impl Launch {
     fn start_group(&mut self, group: [u32; 3]) {
         let left: [u32; 3] = array::from_fn(|d| self.grid[d] - group[d] * self.group_size[d]);
         let size = array::from_fn(|d| left[d].min(self.group_size[d]));
+        // The next group is one further along the first dimension that has work-items left, and at 0 in the
+        // dimensions before it.
         self.next = (0..3)
             .find(|&d| left[d] > size[d])
             .map(|moved| array::from_fn(|d| if d < moved { 0 } else { group[d] + u32::from(d == moved) }));
@@ -133,9 +137,9 @@ impl Launch {
             self.shape = (size, array::from_fn(ids));
         }
 
-        let Descriptor { resources1, resources2, .. } = self.descriptor;
-        let flush_denormals = resources1 >> 16 & 3 == 0;
-        let id_registers = 1 + (resources2 >> 11 & 3) as usize;
+        let Descriptor { compute_pgm_rsrc1, compute_pgm_rsrc2, .. } = self.descriptor;
+        let flush_denormals = compute_pgm_rsrc1 >> 16 & 3 == 0;
+        let id_registers = 1 + (compute_pgm_rsrc2 >> 11 & 3) as usize;
         let (ids, lanes) = (&self.shape.1, self.descriptor.lanes());
         for (index, wave) in self.waves.iter_mut().enumerate().take(ids[0].len().div_ceil(lanes)) {
             let items = index * lanes..ids[0].len().min((index + 1) * lanes);
@@ -143,10 +147,12 @@ impl Launch {
             for (register, ids) in ids.iter().enumerate().take(id_registers) {
                 wave.load_vector(register, &ids[items.clone()]);
             }
-            let group_ids = (0..3).filter(|d| resources2 >> (7 + d) & 1 != 0).map(|d| group[d]);
-            let scratch = (resources2 & 1 != 0).then_some(index as u32 * self.scratch_per_wave);
+            let group_ids = (0..3).filter(|d| compute_pgm_rsrc2 >> (7 + d) & 1 != 0).map(|d| group[d]);
+            let scratch = (compute_pgm_rsrc2 & 1 != 0).then_some(index as u32 * self.scratch_per_wave);
             let values = self.user_registers.iter().copied().chain(group_ids).chain(scratch);
-            wave.scalars.iter_mut().zip(values).for_each(|(register, value)| *register = value);
+            for (register, value) in wave.scalars.iter_mut().zip(values) {
+                *register = value;
+            }
             if self.generation >= 12 {
                 wave.scalars[isa::TRAP_TEMPORARIES + 9] = group[0];
             }
@@ -154,23 +160,23 @@ impl Launch {
     }
 }
 
-/// The scalar registers that are the same in every wave.
-fn user_registers(origin: &Origin, descriptor: &Descriptor) -> Vec<u32> {
+/// The user SGPRs: the initial scalar registers that are the same in every wave.
+fn user_registers(source: &DispatchSource, descriptor: &Descriptor) -> Vec<u32> {
     let pair = |value: u64| vec![value as u32, (value >> 32) as u32];
-    let mut scratch = origin.fields.scratch_descriptor;
+    let mut scratch = source.fields.scratch_descriptor;
     // ROCr leaves the index stride, 8 shifted left by this field, to the command processor.
     scratch[3] |= (descriptor.lanes() / 8).ilog2() << 21;
     let offered = [
         scratch.to_vec(),
-        pair(origin.slot),
-        pair(origin.queue),
-        pair(origin.packet.kernarg_address),
-        pair(origin.index),
-        pair(origin.fields.scratch_address),
-        vec![origin.packet.private_segment_size],
+        pair(source.slot),
+        pair(source.queue),
+        pair(source.packet.kernarg_address),
+        pair(source.index),
+        pair(source.fields.scratch_address),
+        vec![source.packet.private_segment_size],
     ];
     let wanted = offered.into_iter().enumerate().filter(|(bit, _)| descriptor.properties >> bit & 1 != 0);
     let mut registers: Vec<u32> = wanted.flat_map(|(_, values)| values).collect();
-    registers.resize((descriptor.resources2 >> 1 & 0x1f) as usize, 0);
+    registers.resize((descriptor.compute_pgm_rsrc2 >> 1 & 0x1f) as usize, 0);
     registers
 }

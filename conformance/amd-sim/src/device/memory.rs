@@ -49,7 +49,8 @@ impl Memory {
             .sum()
     }
 
-    /// ROCr's own host memory is the process's pages too, but has the same address on both sides.
+    /// The device address at which a host byte is locked. ROCr's own host allocations are also the process's
+    /// pages, and are told apart by having the same address on the host and the device.
     pub fn locked_at(&self, host: usize) -> Option<u64> {
         self.0.iter().find_map(|(&address, allocation)| match allocation.backing {
             Backing::User(start) if start as u64 != address => Some(host.checked_sub(start)? as u64)
@@ -60,20 +61,20 @@ impl Memory {
     }
 
     pub fn bus(&self, gpu: usize) -> Bus<'_> {
-        Bus { memory: self, gpu, recent: Default::default() }
+        Bus { memory: self, gpu, tlb: Default::default() }
     }
 }
 
 /// One translation that a bus remembers.
 #[derive(Clone, Copy, Default)]
-struct Window {
+struct TlbEntry {
     start: u64,
     size: u64,
     host: usize,
     writable: bool,
 }
 
-impl Window {
+impl TlbEntry {
     fn translate(&self, address: u64, len: u64, write: bool) -> Option<*mut u8> {
         let offset = address.wrapping_sub(self.start);
         (offset < self.size && len <= self.size - offset && (self.writable || !write))
@@ -85,15 +86,15 @@ impl Window {
 pub struct Bus<'a> {
     memory: &'a Memory,
     gpu: usize,
-    /// The latest first.
-    recent: [Window; 6],
+    /// The most recently used entry is first.
+    tlb: [TlbEntry; 6],
 }
 
 impl Bus<'_> {
     /// Where `len` bytes at a device address are on the host.
     #[inline]
     pub fn pointer(&mut self, address: u64, len: u64, write: bool) -> Result<*mut u8> {
-        match self.recent[0].translate(address, len, write) {
+        match self.tlb[0].translate(address, len, write) {
             Some(pointer) => Ok(pointer),
             None => self.look_up(address, len, write).ok_or(Trap::Memory { address, write }),
         }
@@ -101,8 +102,8 @@ impl Bus<'_> {
 
     #[inline(never)]
     fn look_up(&mut self, address: u64, len: u64, write: bool) -> Option<*mut u8> {
-        match self.recent.iter().position(|window| window.translate(address, len, write).is_some()) {
-            Some(found) => self.recent.swap(0, found),
+        match self.tlb.iter().position(|entry| entry.translate(address, len, write).is_some()) {
+            Some(found) => self.tlb.swap(0, found),
             None => {
                 let (&start, allocation) = self.memory.0.range(..=address).next_back()?;
                 let host = match &allocation.backing {
@@ -110,11 +111,11 @@ impl Bus<'_> {
                     Backing::File(extent) => extent.host,
                     Backing::User(host) => *host,
                 };
-                self.recent.rotate_right(1);
-                self.recent[0] = Window { start, size: allocation.size, host, writable: allocation.writable };
+                self.tlb.rotate_right(1);
+                self.tlb[0] = TlbEntry { start, size: allocation.size, host, writable: allocation.writable };
             }
         }
-        self.recent[0].translate(address, len, write)
+        self.tlb[0].translate(address, len, write)
     }
 
     /// Reads a `T` that is made of integers.

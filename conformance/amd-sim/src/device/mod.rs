@@ -25,8 +25,8 @@ use crate::trap::{Result, Trap};
 
 const QUEUES_PER_GPU: u64 = 128;
 
-/// The threads that wait for the machine. The device lets them go first, since the lock is not fair.
-static CALLERS: AtomicUsize = AtomicUsize::new(0);
+/// How many threads are waiting for the machine's lock. The lock is not fair, so the device's thread yields to them.
+static LOCK_WAITERS: AtomicUsize = AtomicUsize::new(0);
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum QueueKind {
@@ -39,8 +39,8 @@ struct Ring {
     addresses: Range<u64>,
     /// The device address at which the processor reports how far it has read.
     read_pointer: u64,
-    /// The highest value rung so far, or -1.
-    rung: i64,
+    /// The highest value that has been written to the doorbell, or -1.
+    doorbell_value: i64,
 }
 
 impl Ring {
@@ -94,13 +94,13 @@ impl Machine {
                 queues_made: 0,
             })
         });
-        CALLERS.fetch_add(1, Ordering::Relaxed);
+        LOCK_WAITERS.fetch_add(1, Ordering::Relaxed);
         let machine = MACHINE.lock();
-        CALLERS.fetch_sub(1, Ordering::Relaxed);
+        LOCK_WAITERS.fetch_sub(1, Ordering::Relaxed);
         machine
     }
 
-    /// Returns the queue's ID and its doorbell's place in the device file, unless the GPU is full.
+    /// Returns the queue's ID and its doorbell's offset in the device file, unless the GPU is full.
     pub fn add_queue(
         &mut self,
         gpu: usize,
@@ -114,12 +114,12 @@ impl Machine {
         let taken =
             |doorbell| self.queues.values().any(|queue| (queue.gpu, queue.doorbell) == (gpu, doorbell));
         let doorbell = (0..QUEUES_PER_GPU).map(|slot| slot * 8).find(|&doorbell| !taken(doorbell))?;
-        bell(&self.doorbells[gpu], doorbell).store(-1, Ordering::Relaxed);
+        doorbell_word(&self.doorbells[gpu], doorbell).store(-1, Ordering::Relaxed);
         let processor: Box<dyn PacketProcessor> = match kind {
             QueueKind::Aql => Box::new(aql::Processor::new(&SETUP.gpus[gpu])),
             QueueKind::Sdma => Box::new(sdma::Processor::default()),
         };
-        let ring = Ring { addresses, read_pointer, rung: -1 };
+        let ring = Ring { addresses, read_pointer, doorbell_value: -1 };
         self.queues_made += 1;
         self.queues.insert(self.queues_made, Queue { gpu, kind, doorbell, ring, processor, stopped: false });
         Some((self.queues_made, self.doorbells[gpu].offset + doorbell))
@@ -129,8 +129,9 @@ impl Machine {
         self.queues.remove(&id);
     }
 
+    /// The answer to `amd_sim_queue`.
     pub fn describe_queue(&mut self, nth: usize) -> Option<[u64; 5]> {
-        self.hear_doorbells();
+        self.poll_doorbells();
         let Queue { gpu, kind, ring, processor, .. } = self.queues.values().nth(nth)?;
         let size = ring.addresses.end - ring.addresses.start;
         let host = self.memory.bus(*gpu).pointer(ring.addresses.start, size, false).ok()?;
@@ -138,15 +139,17 @@ impl Machine {
         Some([(*kind == QueueKind::Sdma).into(), host as u64, size, pending.start, pending.end])
     }
 
-    fn hear_doorbells(&mut self) {
+    fn poll_doorbells(&mut self) {
         for Queue { gpu, doorbell, ring, .. } in self.queues.values_mut() {
-            ring.rung = ring.rung.max(bell(&self.doorbells[*gpu], *doorbell).load(Ordering::Acquire));
+            ring.doorbell_value = ring
+                .doorbell_value
+                .max(doorbell_word(&self.doorbells[*gpu], *doorbell).load(Ordering::Acquire));
         }
     }
 
     /// Gives every queue a turn, and returns whether any had work.
     fn step(&mut self) -> bool {
-        self.hear_doorbells();
+        self.poll_doorbells();
         let (mut busy, mut lost) = (false, None);
         for queue in self.queues.values_mut().filter(|queue| !queue.stopped && !self.paused) {
             let bus = &mut self.memory.bus(queue.gpu);
@@ -169,14 +172,16 @@ impl Machine {
             }
         }
         if let Some((gpu, address)) = lost {
-            self.queues.values_mut().for_each(|queue| queue.stopped |= queue.gpu == gpu);
+            for queue in self.queues.values_mut().filter(|queue| queue.gpu == gpu) {
+                queue.stopped = true;
+            }
             events::report_memory_fault(gpu, address);
         }
         busy
     }
 }
 
-fn bell(page: &Extent, offset: u64) -> &AtomicI64 {
+fn doorbell_word(page: &Extent, offset: u64) -> &AtomicI64 {
     // SAFETY: the offset is aligned and inside the page, which ROCr writes only with whole words.
     unsafe { AtomicI64::from_ptr((page.host + offset as usize) as *mut i64) }
 }
@@ -191,7 +196,7 @@ fn run() {
     }
     let mut last_work = Instant::now();
     loop {
-        if CALLERS.load(Ordering::Relaxed) > 0 {
+        if LOCK_WAITERS.load(Ordering::Relaxed) > 0 {
             thread::yield_now();
         } else if Machine::lock().step() {
             last_work = Instant::now();

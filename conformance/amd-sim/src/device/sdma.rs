@@ -92,6 +92,6 @@ impl PacketProcessor for Processor {
     }
 
     fn pending(&self, ring: &Ring) -> Range<u64> {
-        self.read..ring.rung.max(0) as u64
+        self.read..ring.doorbell_value.max(0) as u64
     }
 }

@@ -37,15 +37,15 @@ struct Event {
     auto_reset: bool,
     signalled: bool,
     waiters: usize,
-    /// How often it has been set. One setting wakes all those already waiting.
-    age: u64,
+    /// A waiter wakes when this changes, so setting the event once wakes all those that are already waiting.
+    times_set: u64,
     exception: MemoryException,
 }
 
 impl Event {
     fn set(&mut self) {
         self.signalled = !self.auto_reset || self.waiters == 0;
-        self.age += 1;
+        self.times_set += 1;
         if self.waiters > 0 {
             CHANGED.notify_all();
         }
@@ -88,20 +88,21 @@ pub fn report_memory_fault(gpu: usize, address: u64) {
 pub fn wait(list: &mut [Awaited], timeout: Duration) -> bool {
     let deadline = Instant::now() + timeout;
     let mut events = EVENTS.lock();
-    let (mut woken, mut ages) = (false, Vec::with_capacity(list.len()));
+    let (mut woken, mut counts_before) = (false, Vec::with_capacity(list.len()));
     for awaited in &*list {
-        ages.push(events.get_mut(&awaited.id).map_or(0, |event| {
+        counts_before.push(events.get_mut(&awaited.id).map_or(0, |event| {
             woken |= event.signalled;
             event.signalled &= !event.auto_reset;
             event.waiters += 1;
-            event.age
+            event.times_set
         }));
     }
     while !woken && Instant::now() < deadline {
         CHANGED.wait_for(&mut events, deadline.saturating_duration_since(Instant::now()));
-        let changed =
-            |(awaited, &age): (&Awaited, _)| events.get(&awaited.id).is_none_or(|event| event.age != age);
-        woken = list.iter().zip(&ages).any(changed);
+        let changed = |(awaited, &times_set): (&Awaited, _)| {
+            events.get(&awaited.id).is_none_or(|event| event.times_set != times_set)
+        };
+        woken = list.iter().zip(&counts_before).any(changed);
     }
     for awaited in list {
         if let Some(event) = events.get_mut(&awaited.id) {

@@ -41,8 +41,13 @@ hooks! {
 
     fn ioctl(fd: c_int, request: c_ulong, argument: *mut c_void) -> c_int {
         let [number, group, ..] = request.to_le_bytes();
-        (group == b'K' && file::is_open_as(fd))
-            .then(|| super::ioctl::handle(number, argument).map_or_else(|code| fail(code, -1), |()| 0))
+        if group != b'K' || !file::is_open_as(fd) {
+            return None;
+        }
+        Some(match super::ioctl::handle(number, argument) {
+            Ok(()) => 0,
+            Err(code) => fail(code, -1),
+        })
     }
 
     fn fopen(path: *const c_char, mode: *const c_char) -> *mut FILE {
@@ -64,7 +69,9 @@ hooks! {
         Some(name.map_or(ptr::null_mut(), |name| {
             let entry = &mut *directory.cast::<dirent>();
             entry.d_name.fill(0);
-            entry.d_name.iter_mut().zip(name.bytes()).for_each(|(to, from)| *to = from as c_char);
+            for (to, from) in entry.d_name.iter_mut().zip(name.bytes()) {
+                *to = from as c_char;
+            }
             entry
         }))
     }
@@ -88,8 +95,13 @@ unsafe fn text<'a>(path: *const c_char) -> Option<&'a str> {
 }
 
 fn open_device(path: &str) -> Option<c_int> {
-    (path == "/dev/kfd" || path.starts_with("/dev/dri/renderD"))
-        .then(|| SETUP.open_error.map_or_else(file::open, |code| fail(code, -1)))
+    if path != "/dev/kfd" && !path.starts_with("/dev/dri/renderD") {
+        return None;
+    }
+    Some(match SETUP.open_error {
+        Some(code) => fail(code, -1),
+        None => file::open(),
+    })
 }
 
 fn fail<T>(code: c_int, result: T) -> T {

@@ -129,7 +129,8 @@ struct NewMemory {
     address: u64,
     size: u64,
     handle: u64,
-    /// In, the host address of the process's own pages. Out, the file offset of any other memory.
+    /// For the process's own pages, the caller gives their host address. For any other memory, the driver
+    /// returns its offset in the device file.
     backing: u64,
     gpu_id: u32,
     flags: u32,

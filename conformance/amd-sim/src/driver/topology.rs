@@ -60,7 +60,7 @@ fn files() -> BTreeMap<String, String> {
 fn gpu_properties(gpu: usize, processor: &Processor) -> String {
     table(&[
         ("vendor_id", 0x1002),
-        // No real product, since ROCr would believe a known ID over the version.
+        // This is no real product's ID, because ROCr would take a known ID's processor instead of the version.
         ("device_id", 1),
         ("gfx_target_version", processor.version.into()),
         ("location_id", (gpu as u64 + 1) << 8),

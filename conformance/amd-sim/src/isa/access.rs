@@ -2,9 +2,9 @@
 
 use std::array;
 
-use super::place::{Addressing, Memories, Place};
+use super::address::{Address, AddressSpaces, Addressing};
 use super::text::Text;
-use super::wave::{LANES, Row, Wave};
+use super::wave::{LANES, PerLane, Wave};
 use super::{Action, compute};
 use crate::trap::Result;
 
@@ -38,8 +38,8 @@ impl Format {
     }
 }
 
-/// Moves data between the registers from this one on and each active lane's place.
-type Transfer = fn(Format, usize, &Row<Place>, &mut Wave, &mut Memories<'_, '_>) -> Result<()>;
+/// Moves data between the registers from this one on and each active lane's address.
+type Transfer = fn(Format, usize, &PerLane<Address>, &mut Wave, &mut AddressSpaces<'_, '_>) -> Result<()>;
 
 fn transfer(bytes: usize, loads: bool) -> Transfer {
     fn sized<const N: usize>(loads: bool) -> Transfer {
@@ -73,7 +73,7 @@ pub fn bind(name: &str, text: &mut Text<'_>) -> Option<Action> {
     }
     let (register, addressing) = (text.vector_register()?, Addressing::take(family, text)?);
     let transfer = transfer(format.bytes, loads);
-    Some(Box::new(move |wave, memories| transfer(format, register, &addressing.places(wave), wave, memories)))
+    Some(Box::new(move |wave, spaces| transfer(format, register, &addressing.addresses(wave), wave, spaces)))
 }
 
 /// Two accesses to local memory, at offsets that count in `stride` elements.
@@ -90,19 +90,21 @@ fn pair(text: &mut Text<'_>, format: Format, loads: bool, stride: usize) -> Opti
         constant: (elements as usize * stride * format.bytes) as u32,
     });
     let transfer = transfer(format.bytes, loads);
-    Some(Box::new(move |wave, memories| {
-        let places = addressing.map(|addressing| addressing.places(wave));
-        (0..2).try_for_each(|which| transfer(format, registers[which], &places[which], wave, memories))
+    Some(Box::new(move |wave, spaces| {
+        let addresses = addressing.map(|addressing| addressing.addresses(wave));
+        (0..2).try_for_each(|which| transfer(format, registers[which], &addresses[which], wave, spaces))
     }))
 }
 
-/// Each lane reads another lane's register, through the hardware of local memory.
+/// `ds_bpermute_b32`: each lane reads another lane's register. It uses the LDS hardware, but no memory.
 fn gather(text: &mut Text<'_>) -> Option<Action> {
     let (to, lanes, from) = (text.vector_register()?, text.vector_register()?, text.vector_register()?);
     let constant = text.number("offset")? as u32;
     compute(move |wave| {
         let mut offered = [0; LANES];
-        wave.active().for_each(|lane| offered[lane] = wave.vector(from)[lane]);
+        for lane in wave.active() {
+            offered[lane] = wave.vector(from)[lane];
+        }
         let row = wave.vector(lanes).map(|at| offered[at.wrapping_add(constant) as usize / 4 % LANES]);
         wave.set_vector(to, &row);
     })
@@ -111,12 +113,12 @@ fn gather(text: &mut Text<'_>) -> Option<Action> {
 fn load<const N: usize>(
     format: Format,
     register: usize,
-    places: &Row<Place>,
+    addresses: &PerLane<Address>,
     wave: &mut Wave,
-    memories: &mut Memories<'_, '_>,
+    spaces: &mut AddressSpaces<'_, '_>,
 ) -> Result<()> {
     for lane in wave.active() {
-        for (index, bytes) in memories.read::<N>(places[lane])?.chunks(4).enumerate() {
+        for (index, bytes) in spaces.read::<N>(addresses[lane])?.chunks(4).enumerate() {
             let fill = if format.signed && bytes[bytes.len() - 1] >= 0x80 { 0xff } else { 0 };
             let word = u32::from_le_bytes(array::from_fn(|at| *bytes.get(at).unwrap_or(&fill)));
             let old = &mut wave.vector_mut(register + index)[lane];
@@ -129,9 +131,9 @@ fn load<const N: usize>(
 fn store<const N: usize>(
     format: Format,
     register: usize,
-    places: &Row<Place>,
+    addresses: &PerLane<Address>,
     wave: &mut Wave,
-    memories: &mut Memories<'_, '_>,
+    spaces: &mut AddressSpaces<'_, '_>,
 ) -> Result<()> {
     for lane in wave.active() {
         let mut bytes = [0; N];
@@ -139,7 +141,7 @@ fn store<const N: usize>(
             let word = wave.vector(register + index)[lane] >> format.half.unwrap_or(0);
             bytes.copy_from_slice(&word.to_le_bytes()[..bytes.len()]);
         }
-        memories.write(places[lane], bytes)?;
+        spaces.write(addresses[lane], bytes)?;
     }
     Ok(())
 }

@@ -1,10 +1,10 @@
-//! Atomic operations on global and local memory. Lanes take their turns in order.
+//! Atomic operations on global and local memory. The lanes perform theirs one after another, in order.
 
 use std::array;
 
 use super::Action;
+use super::address::Addressing;
 use super::float::{max, min};
-use super::place::Addressing;
 use super::text::Text;
 use super::value::{Float, Value};
 
@@ -69,18 +69,18 @@ fn typed<T: Value, const N: usize>(
     let (addressing, first) = (Addressing::take(family, text)?, text.vector_register()?);
     // Local memory names the expected value first, and the others keep it after the new one.
     let (operand, expected) = text.vector_register().map_or((first, first + N / 4), |new| (new, first));
-    Some(Box::new(move |wave, memories| {
-        let places = addressing.places(wave);
+    Some(Box::new(move |wave, spaces| {
+        let addresses = addressing.addresses(wave);
         let mut olds = array::from_fn(|_| T::from_raw(0));
         for lane in wave.active() {
             let [operand, expected] = [operand, expected].map(|register| {
                 (0..N / 4)
                     .fold(0, |raw, word| raw | u64::from(wave.vector(register + word)[lane]) << (32 * word))
             });
-            let old = memories.read::<N>(places[lane])?;
+            let old = spaces.read::<N>(addresses[lane])?;
             let old = u64::from_le_bytes(array::from_fn(|at| *old.get(at).unwrap_or(&0)));
             let new = update(old, operand, expected).to_le_bytes();
-            memories.write::<N>(places[lane], array::from_fn(|at| new[at]))?;
+            spaces.write::<N>(addresses[lane], array::from_fn(|at| new[at]))?;
             olds[lane] = T::from_raw(old);
         }
         if let Some(target) = &target {

@@ -5,7 +5,7 @@ use std::cmp::Ordering;
 
 use half::f16;
 
-use super::lanes::Shared;
+use super::lanes::ThreadSafe;
 use super::text::Text;
 use super::value::{Float, Value};
 use super::wave::EXEC;
@@ -76,7 +76,7 @@ fn relate<T: Value>(family: &str, relation: &str, text: &mut Text<'_>) -> Option
     })
 }
 
-/// Reads the number as `Bits`, so that a denormal is one in every mode.
+/// `v_cmp_class`. It reads the number as `Bits`, so that a denormal is classed as one even if the mode flushes it.
 fn class<T: Float, Bits: Value>(family: &str, _: &str, text: &mut Text<'_>) -> Option<Action> {
     vector(family, text, |bits: Bits, classes: u32| {
         let value = T::from_raw(bits.raw()).wide();
@@ -95,7 +95,7 @@ fn class<T: Float, Bits: Value>(family: &str, _: &str, text: &mut Text<'_>) -> O
 fn vector<A: Value, B: Value>(
     family: &str,
     text: &mut Text<'_>,
-    holds: impl Fn(A, B) -> bool + Shared,
+    holds: impl Fn(A, B) -> bool + ThreadSafe,
 ) -> Option<Action> {
     let target = if family == "v_cmpx" { EXEC } else { text.scalar_register()? };
     let (a, b) = (text.source()?, text.source()?);

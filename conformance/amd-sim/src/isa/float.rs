@@ -5,7 +5,7 @@ use std::f64::consts::TAU;
 
 use half::f16;
 
-use super::lanes::{Shared, binary, ternary, unary};
+use super::lanes::{ThreadSafe, binary, ternary, unary};
 use super::text::Text;
 use super::value::{Float, Value, scale, split};
 use super::{Action, division};
@@ -66,7 +66,7 @@ fn of_one<T: Float>(text: &mut Text<'_>, operation: fn(f64) -> f64) -> Option<Ac
     unary(text, move |a: T| T::rounded(operation(a.wide())))
 }
 
-fn of_two<T: Float>(text: &mut Text<'_>, operation: impl Fn(f64, f64) -> f64 + Shared) -> Option<Action> {
+fn of_two<T: Float>(text: &mut Text<'_>, operation: impl Fn(f64, f64) -> f64 + ThreadSafe) -> Option<Action> {
     binary(text, move |a: T, b: T| T::rounded(operation(a.wide(), b.wide())))
 }
 

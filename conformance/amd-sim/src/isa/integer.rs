@@ -3,7 +3,7 @@
 use std::array;
 use std::ops::{BitAnd, BitOr, BitXor};
 
-use super::lanes::{Shared, binary, flagging, ternary, unary, unpack};
+use super::lanes::{ThreadSafe, binary, flagging, ternary, unary, unpack};
 use super::text::Text;
 use super::value::Value;
 use super::wave::{LANES, M0};
@@ -69,7 +69,7 @@ fn arithmetic(name: &str, t: &mut Text<'_>) -> Option<Action> {
 /// An addition or subtraction that writes a mask of carries, and may read one.
 fn carrying(
     text: &mut Text<'_>,
-    operation: impl Fn(u32, u32, bool) -> (u32, bool) + Shared,
+    operation: impl Fn(u32, u32, bool) -> (u32, bool) + ThreadSafe,
 ) -> Option<Action> {
     let (target, carries_out) = (text.target()?, text.scalar_register()?);
     let (a, b) = (text.source()?, text.source()?);
@@ -193,7 +193,7 @@ fn ordering(name: &str, text: &mut Text<'_>) -> Option<Action> {
     }
 }
 
-/// Those that cross lanes serve waves of 32 only, which is all that the compiler makes.
+/// Moves. Those between lanes work only in waves of 32, the only size that Ochre compiles for gfx1030.
 fn movement(name: &str, t: &mut Text<'_>) -> Option<Action> {
     match name {
         "mov_b32" => unary(t, |a: u32| a),

@@ -1,24 +1,27 @@
-//! Makes a vector instruction out of what it does in one lane.
+//! Builds the action of a vector instruction from a function that computes one lane.
 
 use std::array;
 
 use super::text::Text;
 use super::value::Value;
-use super::wave::{LANES, Row};
+use super::wave::{LANES, PerLane};
 use super::{Action, compute};
 
-pub trait Shared: Send + Sync + 'static {}
+pub trait ThreadSafe: Send + Sync + 'static {}
 
-impl<T: Send + Sync + 'static> Shared for T {}
+impl<T: Send + Sync + 'static> ThreadSafe for T {}
 
-pub fn unary<A: Value, R: Value>(text: &mut Text<'_>, operation: impl Fn(A) -> R + Shared) -> Option<Action> {
+pub fn unary<A: Value, R: Value>(
+    text: &mut Text<'_>,
+    operation: impl Fn(A) -> R + ThreadSafe,
+) -> Option<Action> {
     let (target, a) = (text.target()?, text.source()?);
     compute(move |wave| target.write(wave, &mut a.row(wave).map(&operation)))
 }
 
 pub fn binary<A: Value, B: Value, R: Value>(
     text: &mut Text<'_>,
-    operation: impl Fn(A, B) -> R + Shared,
+    operation: impl Fn(A, B) -> R + ThreadSafe,
 ) -> Option<Action> {
     let (target, a, b) = (text.target()?, text.source()?, text.source()?);
     compute(move |wave| {
@@ -29,7 +32,7 @@ pub fn binary<A: Value, B: Value, R: Value>(
 
 pub fn ternary<A: Value, B: Value, C: Value, R: Value>(
     text: &mut Text<'_>,
-    operation: impl Fn(A, B, C) -> R + Shared,
+    operation: impl Fn(A, B, C) -> R + ThreadSafe,
 ) -> Option<Action> {
     let (target, a, b, c) = (text.target()?, text.source()?, text.source()?, text.source()?);
     compute(move |wave| {
@@ -41,7 +44,7 @@ pub fn ternary<A: Value, B: Value, C: Value, R: Value>(
 /// An instruction of three sources that also sets a bit in a lane mask.
 pub fn flagging<A: Value, C: Value>(
     text: &mut Text<'_>,
-    operation: impl Fn(A, A, C) -> (C, bool) + Shared,
+    operation: impl Fn(A, A, C) -> (C, bool) + ThreadSafe,
 ) -> Option<Action> {
     let (target, flags) = (text.target()?, text.scalar_register()?);
     let (a, b, c) = (text.source()?, text.source()?, text.source()?);
@@ -56,6 +59,6 @@ pub fn flagging<A: Value, C: Value>(
     })
 }
 
-pub fn unpack(mask: u32) -> Row<bool> {
+pub fn unpack(mask: u32) -> PerLane<bool> {
     array::from_fn(|lane| mask & 1 << lane != 0)
 }

@@ -2,11 +2,12 @@
 //!
 //! It has no encoding tables. LLVM's disassembler turns each instruction into text once, and the
 //! text is bound to a closure that works on 32 lanes. A wave of 64 runs a vector instruction twice,
-//! as the hardware does. Whatever is not understood, down to a modifier, traps with its text.
+//! as the hardware does. An instruction with any unknown part, even a modifier, traps and is named.
 //!
 //! Of other generations it knows only what ROCr's own copy kernels need, so that code can be loaded.
 
 mod access;
+mod address;
 mod atomic;
 mod compare;
 mod control;
@@ -17,7 +18,6 @@ mod integer;
 mod lanes;
 mod operand;
 mod packed;
-mod place;
 mod scalar;
 #[cfg(test)]
 mod tests;
@@ -31,15 +31,15 @@ use std::sync::{Arc, LazyLock};
 use ochre_sync::Mutex;
 use rustc_hash::FxHashMap;
 
+pub use self::address::AddressSpaces;
 use self::disassembler::Disassembler;
-pub use self::place::Memories;
 use self::text::Text;
 pub use self::wave::{Status, TRAP_TEMPORARIES, Wave};
 use crate::device::memory::Bus;
 use crate::trap::{Result, Trap};
 
 /// What an instruction does.
-type Action = Box<dyn Fn(&mut Wave, &mut Memories<'_, '_>) -> Result<()> + Send + Sync>;
+type Action = Box<dyn Fn(&mut Wave, &mut AddressSpaces<'_, '_>) -> Result<()> + Send + Sync>;
 
 /// An action that cannot fail, and touches only registers.
 fn compute(action: impl Fn(&mut Wave) + Send + Sync + 'static) -> Option<Action> {
@@ -66,7 +66,7 @@ fn bind(line: &str) -> Option<Action> {
         integer::bind,
         float::bind,
     ];
-    families.iter().find_map(|family| family(name, &mut text)).filter(|_| text.is_spent())
+    families.iter().find_map(|family| family(name, &mut text)).filter(|_| text.is_fully_consumed())
 }
 
 struct Instruction {
@@ -120,16 +120,16 @@ impl Interpreter {
     }
 
     /// Runs at most `limit` basic blocks of a wave, and returns how many.
-    pub fn run(&mut self, wave: &mut Wave, memories: &mut Memories<'_, '_>, limit: u32) -> Result<u32> {
+    pub fn run(&mut self, wave: &mut Wave, spaces: &mut AddressSpaces<'_, '_>, limit: u32) -> Result<u32> {
         let mut blocks = 0;
         while blocks < limit && wave.status == Status::Running {
             blocks += 1;
-            for instruction in self.block(memories.bus, wave.pc)? {
+            for instruction in self.block(spaces.bus, wave.pc)? {
                 wave.pc += instruction.bytes;
-                (instruction.action)(wave, memories)?;
+                (instruction.action)(wave, spaces)?;
                 if instruction.per_lane && wave.lanes == 64 {
                     wave.half = 1;
-                    (instruction.action)(wave, memories)?;
+                    (instruction.action)(wave, spaces)?;
                     wave.half = 0;
                 }
             }
@@ -152,7 +152,9 @@ impl Interpreter {
         loop {
             let instruction = decoder.decode(bus, address)?;
             address += instruction.bytes;
-            if block.push_mut(instruction).ends_block {
+            let is_last = instruction.ends_block;
+            block.push(instruction);
+            if is_last {
                 return Ok(vacancy.insert(block));
             }
         }

@@ -6,7 +6,7 @@ use std::marker::PhantomData;
 
 use super::text::{Text, integer};
 use super::value::Value;
-use super::wave::{DISCARD, EXEC, LANES, M0, Row, TRAP_TEMPORARIES, VCC, Wave};
+use super::wave::{DISCARD, EXEC, LANES, M0, PerLane, TRAP_TEMPORARIES, VCC, Wave};
 use crate::setup::{LOCAL_APERTURE, PRIVATE_APERTURE};
 
 /// The first register of `v3` or `v[4:7]`.
@@ -106,7 +106,7 @@ impl<T: Value> Source<T> {
     }
 
     #[inline(never)]
-    pub fn row(&self, wave: &Wave) -> Row<T> {
+    pub fn row(&self, wave: &Wave) -> PerLane<T> {
         let row = match self.location {
             Location::Vector(at) => {
                 let (low, high) = (wave.vector(at), wave.vector(at + usize::from(T::BITS == 64)));
@@ -132,7 +132,7 @@ fn join(low: u32, high: u32) -> u64 {
 }
 
 /// A vector register that receives a result.
-pub struct Target<T> {
+pub struct Destination<T> {
     register: usize,
     field: Field,
     /// Whether the rest of the register keeps its bits, rather than becoming 0.
@@ -142,16 +142,16 @@ pub struct Target<T> {
     value: PhantomData<T>,
 }
 
-impl<T: Value> Target<T> {
+impl<T: Value> Destination<T> {
     #[inline(never)]
-    pub fn write(&self, wave: &mut Wave, row: &mut Row<T>) {
+    pub fn write(&self, wave: &mut Wave, row: &mut PerLane<T>) {
         if let Some((factor, clamp)) = self.output {
             *row = row.map(|value| value.scaled(factor, clamp));
         }
         if T::FLOAT && wave.flush_denormals {
             *row = row.map(T::flushed);
         }
-        let mut low: Row<u32> = array::from_fn(|lane| row[lane].raw() as u32);
+        let mut low: PerLane<u32> = array::from_fn(|lane| row[lane].raw() as u32);
         if self.field.bits < 32 {
             let (old, mask) = (wave.vector(self.register), self.field.mask());
             let kept = if self.preserve { !mask } else { 0 };
@@ -166,9 +166,9 @@ impl<T: Value> Target<T> {
 
 /// A scalar register, or a pair of them, that receives a result.
 #[derive(Clone, Copy)]
-pub struct ScalarTarget(pub usize);
+pub struct ScalarDestination(pub usize);
 
-impl ScalarTarget {
+impl ScalarDestination {
     pub fn write<T: Value>(self, wave: &mut Wave, value: T) {
         wave.scalars[self.0] = value.raw() as u32;
         if T::BITS == 64 {
@@ -187,8 +187,8 @@ impl Text<'_> {
         scalar_register(self.operand()?)
     }
 
-    pub fn scalar_target(&mut self) -> Option<ScalarTarget> {
-        self.scalar_register().map(ScalarTarget)
+    pub fn scalar_target(&mut self) -> Option<ScalarDestination> {
+        self.scalar_register().map(ScalarDestination)
     }
 
     pub fn source<T: Value>(&mut self) -> Option<Source<T>> {
@@ -226,7 +226,7 @@ impl Text<'_> {
     }
 
     /// The first operand of a vector instruction.
-    pub fn target<T: Value>(&mut self) -> Option<Target<T>> {
+    pub fn target<T: Value>(&mut self) -> Option<Destination<T>> {
         let register = self.vector_register()?;
         let (field, preserve) = match (self.modifier("dst_sel"), self.modifier("dst_unused")) {
             (Some(selection), Some("UNUSED_PAD")) => (Field::parse(selection)?, false),
@@ -241,6 +241,6 @@ impl Text<'_> {
                 (self.number("mul")?.max(1), self.number("div")?.max(1), self.flag("clamp"));
             output = (times != over || clamp).then_some((times as f64 / over as f64, clamp));
         }
-        Some(Target { register, field, preserve, output, value: PhantomData })
+        Some(Destination { register, field, preserve, output, value: PhantomData })
     }
 }

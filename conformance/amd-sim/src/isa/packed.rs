@@ -13,7 +13,7 @@ pub fn bind(name: &str, text: &mut Text<'_>) -> Option<Action> {
         _ => halves(name.strip_prefix("v_pk_")?, text),
     }?;
     let steps: Vec<Action> = lines.iter().map(|line| super::bind(line)).collect::<Option<_>>()?;
-    Some(Box::new(move |wave, memories| steps.iter().try_for_each(|step| step(wave, memories))))
+    Some(Box::new(move |wave, spaces| steps.iter().try_for_each(|step| step(wave, spaces))))
 }
 
 fn halves(operation: &str, text: &mut Text<'_>) -> Option<Vec<String>> {

@@ -1,8 +1,8 @@
 //! Scalar arithmetic, and scalar loads.
 
 use super::integer::{field, found, ones, pack};
-use super::lanes::Shared;
-use super::operand::{ScalarTarget, Source};
+use super::lanes::ThreadSafe;
+use super::operand::{ScalarDestination, Source};
 use super::text::Text;
 use super::value::Value;
 use super::wave::{EXEC, M0};
@@ -23,7 +23,7 @@ pub fn bind(name: &str, text: &mut Text<'_>) -> Option<Action> {
 /// An instruction of two sources, which may read and write the condition code.
 fn binary<A: Value, B: Value, R: Value>(
     text: &mut Text<'_>,
-    operation: impl Fn(A, B, bool) -> (R, bool) + Shared,
+    operation: impl Fn(A, B, bool) -> (R, bool) + ThreadSafe,
 ) -> Option<Action> {
     let (target, a, b) = (text.scalar_target()?, text.source()?, text.source()?);
     compute(move |wave| {
@@ -35,7 +35,7 @@ fn binary<A: Value, B: Value, R: Value>(
 
 fn unary<A: Value, R: Value>(
     text: &mut Text<'_>,
-    operation: impl Fn(A, bool) -> (R, bool) + Shared,
+    operation: impl Fn(A, bool) -> (R, bool) + ThreadSafe,
 ) -> Option<Action> {
     text.operands.push_back("0");
     binary(text, move |a, _: u32, scc| operation(a, scc))
@@ -136,7 +136,9 @@ fn bitwise<T: Value>(operation: &str, t: &mut Text<'_>) -> Option<Action> {
         }
         "movreld" => {
             let (to, from) = (t.scalar_register()?, t.source::<T>()?);
-            compute(move |wave| ScalarTarget(to + wave.scalars[M0] as usize).write(wave, from.scalar(wave)))
+            compute(move |wave| {
+                ScalarDestination(to + wave.scalars[M0] as usize).write(wave, from.scalar(wave))
+            })
         }
         _ => match operation.strip_suffix("_saveexec") {
             Some(operation) => save_exec::<T>(logic(operation)?, t),
@@ -173,7 +175,7 @@ fn save_exec<T: Value>(logic: fn(u64, u64) -> u64, text: &mut Text<'_>) -> Optio
         let new;
         (new, wave.scc) = tested(T::from_raw(logic(a.scalar(wave).raw(), old.raw())));
         target.write(wave, old);
-        ScalarTarget(EXEC).write(wave, new);
+        ScalarDestination(EXEC).write(wave, new);
     })
 }
 
@@ -186,12 +188,12 @@ fn load(width: &str, text: &mut Text<'_>) -> Option<Action> {
     // A constant offset is signed, and one in a register is not.
     let signed = text.operands.front()?.starts_with('-');
     let (offset, extra) = (text.source::<u32>()?, text.number("offset")?);
-    Some(Box::new(move |wave, memories| {
+    Some(Box::new(move |wave, spaces| {
         let offset =
             if signed { (offset.scalar(wave) as i32).into() } else { i64::from(offset.scalar(wave)) };
         let address = base.scalar(wave).wrapping_add_signed(offset + extra) & !3;
         for word in 0..words {
-            wave.scalars[target + word] = memories.bus.read(address + 4 * word as u64)?;
+            wave.scalars[target + word] = spaces.bus.read(address + 4 * word as u64)?;
         }
         Ok(())
     }))

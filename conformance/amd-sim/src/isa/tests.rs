@@ -1,7 +1,7 @@
 //! Single instructions. `tests/arithmetic.rs` compares whole kernels with the CPU.
 
 use super::wave::{EXEC, VCC};
-use super::{Memories, Wave, bind};
+use super::{AddressSpaces, Wave, bind};
 use crate::device::memory::Memory;
 use crate::trap::{Result, Trap};
 
@@ -10,8 +10,8 @@ fn run(input: [u32; 3], lines: &[&str]) -> Result<Wave> {
     let (mut wave, memory) = (Wave::new(32), Memory::default());
     wave.start(0, input.len(), false);
     wave.load_vector(0, &input);
-    let memories = &mut Memories { bus: &mut memory.bus(0), local: &mut [0; 16] };
-    lines.iter().try_for_each(|line| bind(line).expect(line)(&mut wave, memories))?;
+    let spaces = &mut AddressSpaces { bus: &mut memory.bus(0), local: &mut [0; 16] };
+    lines.iter().try_for_each(|line| bind(line).expect(line)(&mut wave, spaces))?;
     Ok(wave)
 }
 

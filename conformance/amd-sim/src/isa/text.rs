@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 
 const FLAGS: [&str; 8] = ["clamp", "offen", "idxen", "glc", "gds", "lds", "tfe", "high"];
 
-/// These steer caches, of which there are none.
+/// These modifiers control caches. The simulator has none, so it ignores them.
 const CACHE_HINTS: [&str; 5] = ["slc", "dlc", "sc0", "sc1", "nt"];
 
 pub struct Text<'a> {
@@ -62,7 +62,7 @@ impl<'a> Text<'a> {
         Some(self.modifier(key)?.trim_matches(['[', ']']).split(',').map(|bit| bit == "1").collect())
     }
 
-    pub fn is_spent(&self) -> bool {
+    pub fn is_fully_consumed(&self) -> bool {
         self.operands.is_empty() && self.modifiers.is_empty()
     }
 }

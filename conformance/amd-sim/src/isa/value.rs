@@ -116,7 +116,7 @@ floats! {
     f64 { bits: u64, min: f64::MIN_POSITIVE, wide: f64::from, rounded: f64::from, fused: f64::mul_add }
 }
 
-/// The library ignores the low word, so that is first folded into the bit above it.
+/// The `half` crate ignores the low 32 bits of a double, so they are first folded into a sticky bit above them.
 fn round_to_half(value: f64) -> f16 {
     let bits = value.to_bits();
     f16::from_f64_const(f64::from_bits(bits | u64::from(bits as u32 != 0) << 32))

@@ -2,20 +2,22 @@
 
 use std::iter;
 
-/// The lanes on which one action works.
+/// An instruction's action works on this many lanes at a time. A wave of 64 runs it once for each half.
 pub const LANES: usize = 32;
 
-pub type Row<T> = [T; LANES];
+/// One value for each lane.
+pub type PerLane<T> = [T; LANES];
 
 /// The special scalar registers.
 pub const VCC: usize = 106;
 pub const TRAP_TEMPORARIES: usize = 108;
 pub const M0: usize = 124;
 pub const EXEC: usize = 126;
-/// Where results that nobody wants go.
+/// The register behind `null`, which discards what is written to it.
 pub const DISCARD: usize = 128;
 
-/// The first of four vector registers that no code can name, for instructions that run as several.
+/// The first of four vector registers that no code can name. They are temporaries for an instruction that is
+/// interpreted as a sequence of simpler ones.
 pub const SPARE: usize = 256;
 const VECTORS: usize = SPARE + 4;
 
@@ -39,7 +41,7 @@ pub struct Wave {
     pub flush_denormals: bool,
     /// Where this wave's private memory starts, for flat addresses.
     pub flat_scratch: u64,
-    vectors: Vec<Row<u32>>,
+    vectors: Vec<PerLane<u32>>,
 }
 
 impl Wave {
@@ -70,21 +72,23 @@ impl Wave {
         }
     }
 
-    pub fn vector(&self, register: usize) -> &Row<u32> {
+    pub fn vector(&self, register: usize) -> &PerLane<u32> {
         &self.vectors[self.half * VECTORS + register]
     }
 
-    pub fn vector_mut(&mut self, register: usize) -> &mut Row<u32> {
+    pub fn vector_mut(&mut self, register: usize) -> &mut PerLane<u32> {
         &mut self.vectors[self.half * VECTORS + register]
     }
 
     /// Writes the active lanes of a vector register.
     #[inline]
-    pub fn set_vector(&mut self, register: usize, row: &Row<u32>) {
+    pub fn set_vector(&mut self, register: usize, row: &PerLane<u32>) {
         if self.mask(EXEC) == u32::MAX {
             *self.vector_mut(register) = *row;
         } else {
-            self.active().for_each(|lane| self.vector_mut(register)[lane] = row[lane]);
+            for lane in self.active() {
+                self.vector_mut(register)[lane] = row[lane];
+            }
         }
     }
 
@@ -94,7 +98,7 @@ impl Wave {
     }
 
     /// Writes this half's part of a lane mask. Inactive lanes get 0.
-    pub fn set_mask(&mut self, register: usize, row: Row<bool>) {
+    pub fn set_mask(&mut self, register: usize, row: PerLane<bool>) {
         let bits = row.iter().enumerate().fold(0, |bits, (lane, &set)| bits | u32::from(set) << lane);
         self.scalars[register + self.half] = bits & self.mask(EXEC);
     }

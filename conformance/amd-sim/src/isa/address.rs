@@ -1,16 +1,16 @@
-//! Where each lane of a memory instruction points, and the memories behind those places.
+//! The address that each lane of a memory instruction accesses, and the address spaces that it can be in.
 
 use std::array;
 
 use super::operand::Source;
 use super::text::Text;
-use super::wave::{LANES, Row, Wave};
+use super::wave::{LANES, PerLane, Wave};
 use crate::device::memory::Bus;
 use crate::setup::{LOCAL_APERTURE, PRIVATE_APERTURE};
 use crate::trap::{Result, Trap};
 
 #[derive(Clone, Copy)]
-pub enum Place {
+pub enum Address {
     Global(u64),
     Local(u32),
     /// Scratch interleaves the words of `stride` lanes. `base` is this lane's first word.
@@ -21,19 +21,19 @@ pub enum Place {
     },
 }
 
-/// What a wave can reach.
-pub struct Memories<'a, 'bus> {
+/// Global memory, which includes scratch, and the work-group's local memory (LDS).
+pub struct AddressSpaces<'a, 'bus> {
     pub bus: &'a mut Bus<'bus>,
     pub local: &'a mut [u8],
 }
 
-impl Memories<'_, '_> {
+impl AddressSpaces<'_, '_> {
     #[inline]
-    pub fn read<const N: usize>(&mut self, place: Place) -> Result<[u8; N]> {
-        match place {
-            Place::Global(address) => self.bus.read(address),
-            Place::Local(offset) => self.local(offset).copied(),
-            Place::Private { base, offset, stride } => {
+    pub fn read<const N: usize>(&mut self, address: Address) -> Result<[u8; N]> {
+        match address {
+            Address::Global(address) => self.bus.read(address),
+            Address::Local(offset) => self.local(offset).copied(),
+            Address::Private { base, offset, stride } => {
                 let mut bytes = [0; N];
                 for (byte, offset) in bytes.iter_mut().zip(u64::from(offset)..) {
                     *byte = self.bus.read(interleaved(base, offset, stride))?;
@@ -44,16 +44,24 @@ impl Memories<'_, '_> {
     }
 
     #[inline]
-    pub fn write<const N: usize>(&mut self, place: Place, bytes: [u8; N]) -> Result<()> {
-        match place {
-            Place::Global(address) => self.bus.write(address, bytes),
-            Place::Local(offset) => self.local(offset).map(|local| *local = bytes),
-            Place::Private { base, offset, stride } => (bytes.into_iter().zip(u64::from(offset)..))
-                .try_for_each(|(byte, offset)| self.bus.write(interleaved(base, offset, stride), byte)),
+    pub fn write<const N: usize>(&mut self, address: Address, bytes: [u8; N]) -> Result<()> {
+        match address {
+            Address::Global(address) => self.bus.write(address, bytes),
+            Address::Local(offset) => {
+                *self.local(offset)? = bytes;
+                Ok(())
+            }
+            Address::Private { base, offset, stride } => {
+                for (byte, offset) in bytes.into_iter().zip(u64::from(offset)..) {
+                    self.bus.write(interleaved(base, offset, stride), byte)?;
+                }
+                Ok(())
+            }
         }
     }
 
-    /// Hardware would ignore an access past the group's share. Here it shows a wrong size in the packet.
+    /// Hardware ignores an access beyond the group's local memory. Here it traps, to expose a packet whose group
+    /// segment size is too small.
     fn local<const N: usize>(&mut self, offset: u32) -> Result<&mut [u8; N]> {
         let size = self.local.len();
         (self.local.get_mut(offset as usize..).and_then(|rest| rest.first_chunk_mut())).ok_or_else(|| {
@@ -121,33 +129,33 @@ impl Addressing {
         })
     }
 
-    pub fn places(&self, wave: &Wave) -> Row<Place> {
-        let private = |base: u64, lane: usize, offset, stride| Place::Private {
+    pub fn addresses(&self, wave: &Wave) -> PerLane<Address> {
+        let private = |base: u64, lane: usize, offset, stride| Address::Private {
             base: base + 4 * (wave.half * LANES + lane) as u64,
             offset,
             stride,
         };
         match *self {
             Self::Global { pointer, constant } => {
-                pointer.row(wave).map(|pointer| Place::Global(pointer.wrapping_add_signed(constant)))
+                pointer.row(wave).map(|pointer| Address::Global(pointer.wrapping_add_signed(constant)))
             }
             Self::Based { base, offset, constant } => {
                 let base = base.scalar(wave).wrapping_add_signed(constant);
-                offset.row(wave).map(|offset| Place::Global(base.wrapping_add(offset.into())))
+                offset.row(wave).map(|offset| Address::Global(base.wrapping_add(offset.into())))
             }
             Self::Local { offset, constant } => {
-                offset.row(wave).map(|at| Place::Local(at.wrapping_add(constant)))
+                offset.row(wave).map(|at| Address::Local(at.wrapping_add(constant)))
             }
             Self::Flat { pointer, constant } => {
                 let pointers = pointer.row(wave);
                 array::from_fn(|lane| {
                     let address = pointers[lane].wrapping_add_signed(constant);
                     match pointers[lane] & !0xffff_ffff {
-                        LOCAL_APERTURE => Place::Local(address as u32),
+                        LOCAL_APERTURE => Address::Local(address as u32),
                         PRIVATE_APERTURE => {
                             private(wave.flat_scratch, lane, address as u32, wave.lanes as u8)
                         }
-                        _ => Place::Global(address),
+                        _ => Address::Global(address),
                     }
                 })
             }
