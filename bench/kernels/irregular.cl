@@ -1,4 +1,4 @@
-// Kernels whose work-items part ways, or read far apart.
+// Kernels whose work-items diverge, or gather from scattered addresses.
 
 kernel void collatz(global uint *out) {
     ulong n = get_global_id(0) + 1;

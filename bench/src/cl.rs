@@ -55,6 +55,7 @@ pub struct Kernel(cl_kernel);
 #[repr(transparent)]
 pub struct Memory(cl_mem);
 
+/// A user event that holds commands back.
 pub struct Gate(cl_event);
 
 // SAFETY: OpenCL objects may be used from any thread.
@@ -64,8 +65,7 @@ unsafe impl Send for Kernel {}
 // SAFETY: as above.
 unsafe impl Send for Memory {}
 
-/// A command buffer.
-pub struct Chain {
+pub struct CommandBuffer {
     buffer: *mut c_void,
     enqueue: unsafe extern "C" fn(cl_uint, Null, *mut c_void, cl_uint, Null, Null) -> cl_int,
 }
@@ -74,7 +74,7 @@ pub struct Chain {
 type Null = *const c_void;
 
 /// A number that no earlier build has had in its source, so that no cache holds the program.
-pub fn novelty() -> u32 {
+pub fn unique_number() -> u32 {
     SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_nanos() as u32
 }
 
@@ -149,7 +149,7 @@ impl Device {
     }
 
     /// Records this many launches of one work-item, if the platform has command buffers.
-    pub fn record(&self, kernel: &Kernel, launches: u32) -> Result<Option<Chain>> {
+    pub fn record(&self, kernel: &Kernel, launches: u32) -> Result<Option<CommandBuffer>> {
         type Create = unsafe extern "C" fn(cl_uint, &cl_command_queue, Null, &mut cl_int) -> *mut c_void;
         #[rustfmt::skip]
         type Record = unsafe extern "C" fn(
@@ -168,7 +168,7 @@ impl Device {
         for _ in 0..launches {
             call!(record(buffer, none, none, kernel.0, 1, none, &1, &1, 0, none, none, none))?;
         }
-        call!(finalize(buffer)).map(|()| Some(Chain { buffer, enqueue }))
+        call!(finalize(buffer)).map(|()| Some(CommandBuffer { buffer, enqueue }))
     }
 
     fn function<F>(&self, name: &CStr) -> Option<F> {
@@ -197,7 +197,8 @@ impl Device {
 
     pub fn buffer_of(&self, bytes: &[u8]) -> Result<Memory> {
         let buffer = self.buffer(bytes.len())?;
-        self.write(&buffer, bytes).map(|_| buffer)
+        self.write(&buffer, bytes)?;
+        Ok(buffer)
     }
 
     /// A square image of four bytes a pixel.
@@ -259,7 +260,7 @@ impl Drop for Memory {
     }
 }
 
-impl Chain {
+impl CommandBuffer {
     pub fn replay(&self) -> Result<()> {
         let enqueue = self.enqueue;
         call!(enqueue(0, null(), self.buffer, 0, null(), null()))

@@ -26,7 +26,7 @@ pub struct Row {
 }
 
 impl Comparison {
-    /// The libraries take turns, so that a change in the machine's speed reaches them all.
+    /// The libraries take turns, so that a change in the machine's speed affects them all alike.
     pub fn measure(arguments: &[&str], libraries: &[String], rounds: usize) -> Result<Self> {
         let mut comparison =
             Self { libraries: vec![Default::default(); libraries.len()], rounds, sections: vec![] };
@@ -43,7 +43,7 @@ impl Comparison {
         Ok(comparison)
     }
 
-    /// Takes in what one process printed.
+    /// Adds the figures that one process printed: a platform, a device, and then each suite's name and lines.
     fn add(&mut self, column: usize, output: &str) -> Result<()> {
         let (mut lines, mut suite, columns) = (output.lines(), "", self.libraries.len());
         self.libraries[column] = [(); 2].map(|()| lines.next().unwrap_or_default().to_owned());
@@ -64,7 +64,10 @@ impl Comparison {
 }
 
 fn find_or_add<T>(list: &mut Vec<T>, matches: impl Fn(&T) -> bool, new: T) -> &mut T {
-    let index = list.iter().position(matches).unwrap_or_else(|| (list.len(), list.push(new)).0);
+    let index = list.iter().position(matches).unwrap_or(list.len());
+    if index == list.len() {
+        list.push(new);
+    }
     &mut list[index]
 }
 
@@ -80,7 +83,9 @@ impl Row {
     /// The first library's median over the best median of the others.
     pub fn ratio(&self) -> Option<f64> {
         let mut medians = self.figures.iter().map(|figures| (!figures.is_empty()).then(|| median(figures)));
-        Some(medians.next()?? / medians.flatten().reduce(f64::min)?)
+        let own = medians.next().flatten()?;
+        let best_peer = medians.flatten().reduce(f64::min)?;
+        Some(own / best_peer)
     }
 }
 

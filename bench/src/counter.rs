@@ -3,7 +3,7 @@
 use std::cell::Cell;
 
 use crate::Result;
-use crate::cl::{Device, Gate, Kernel, Memory, novelty};
+use crate::cl::{Device, Gate, Kernel, Memory, unique_number};
 
 pub struct Counter<'a> {
     device: &'a Device,
@@ -15,8 +15,10 @@ pub struct Counter<'a> {
 impl<'a> Counter<'a> {
     /// Builds the kernel from a source that no cache has seen.
     pub fn new(device: &'a Device) -> Result<Self> {
-        let source =
-            format!("kernel void count(global uint *words) {{ words[0] += 1; words[1] = {}u; }}", novelty());
+        let source = format!(
+            "kernel void count(global uint *words) {{ words[0] += 1; words[1] = {}u; }}",
+            unique_number()
+        );
         let (kernel, words) = (device.program(&source, "")?.kernel("count")?, device.buffer_of(&[0; 8])?);
         kernel.set(0, &words)?;
         Ok(Self { device, kernel, words, launches: Cell::new(0) })

@@ -39,13 +39,13 @@ once, on the loader's first device. Times are in microseconds, so lower is bette
   speed      latency and transfers
   reduce     a reduction through local memory, and the same through sub-groups
   replay     a chain of small kernels, enqueued and as a command buffer
-  scale      long lines of commands: memory with no clFinish, and time behind a gate
+  scale      deep queues: memory with no clFinish, and time behind a gate
 
   --rounds N         run each library N times (default 3)
   --only TEXT[,...]  leave out the kernels, builds and transfers whose names hold none of these
   --save NAME        also write the table to NAME.md, and a plot of the ratios to NAME.svg";
 
-/// A name, and what prints its figures.
+/// A suite's name, and the function that measures and prints its figures.
 type Suite = (&'static str, fn(&Device) -> Result<()>);
 
 const SUITES: [Suite; 7] = [
@@ -61,8 +61,13 @@ const SUITES: [Suite; 7] = [
 static ONLY: OnceLock<String> = OnceLock::new();
 
 fn main() -> ExitCode {
-    run(env::args().skip(1))
-        .map_or_else(|error| (eprintln!("{error}"), ExitCode::FAILURE).1, |()| ExitCode::SUCCESS)
+    match run(env::args().skip(1)) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("{error}");
+            ExitCode::FAILURE
+        }
+    }
 }
 
 fn run(mut words: impl Iterator<Item = String>) -> Result<()> {
@@ -81,17 +86,18 @@ fn run(mut words: impl Iterator<Item = String>) -> Result<()> {
     }
     if libraries.is_empty() {
         let device = Device::open()?;
-        say(device.describe()?.join("\n"))?;
-        return suites.iter().try_for_each(|(name, suite)| {
-            say(format!("{name}:"))?;
-            suite(&device)
-        });
+        print_line(device.describe()?.join("\n"))?;
+        for (name, suite) in suites {
+            print_line(format!("{name}:"))?;
+            suite(&device)?;
+        }
+        return Ok(());
     }
     let only = ONLY.get().map(|only| ["--only", only]);
     let arguments: Vec<_> = [&*names].into_iter().chain(only.into_iter().flatten()).collect();
     let comparison = Comparison::measure(&arguments, &libraries, rounds)?;
     let table = table::markdown(&comparison);
-    let printed = say(table.trim_end());
+    let printed = print_line(table.trim_end());
     if let Some(name) = save {
         fs::write(name.with_extension("md"), table)?;
         fs::write(name.with_extension("svg"), plot::svg(&comparison))?;
@@ -108,7 +114,7 @@ fn suites_named(name: &str) -> Result<&'static [Suite]> {
 }
 
 /// Whether `--only` lets a line be measured.
-fn wanted(name: &str) -> bool {
+fn is_selected(name: &str) -> bool {
     ONLY.get().is_none_or(|only| only.split(',').any(|text| name.contains(text)))
 }
 
@@ -119,21 +125,22 @@ fn median(values: &[f64]) -> f64 {
 }
 
 /// Prints a line. Unlike `println!`, it does not panic when the reader has left.
-fn say(line: impl Display) -> Result<()> {
+fn print_line(line: impl Display) -> Result<()> {
     Ok(writeln!(io::stdout(), "{line}")?)
 }
 
 fn report(name: &str, figure: f64) -> Result<()> {
-    say(format!("  {name:44} {figure:.3}"))
+    print_line(format!("  {name:44} {figure:.3}"))
 }
 
 /// The microseconds that `body` takes.
 fn time(body: impl FnOnce() -> Result<()>) -> Result<f64> {
     let start = Instant::now();
-    body().map(|()| start.elapsed().as_secs_f64() * 1e6)
+    body()?;
+    Ok(start.elapsed().as_secs_f64() * 1e6)
 }
 
-/// Reports the median of a trial's microseconds.
-fn measure(name: &str, runs: usize, mut trial: impl FnMut() -> Result<f64>) -> Result<()> {
-    report(name, median(&(0..runs).map(|_| trial()).collect::<Result<Vec<_>>>()?))
+/// Takes `runs` samples, each in microseconds, and reports their median.
+fn measure(name: &str, runs: usize, mut sample: impl FnMut() -> Result<f64>) -> Result<()> {
+    report(name, median(&(0..runs).map(|_| sample()).collect::<Result<Vec<_>>>()?))
 }

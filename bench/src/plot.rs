@@ -5,9 +5,9 @@ use crate::table::digits;
 
 const WIDTH: f64 = 760.0;
 const LINE: f64 = 16.0;
-/// Where a ratio of 1 lies, and how far a factor of 2 reaches.
-const EVEN: f64 = 560.0;
-const DOUBLING: f64 = 70.0;
+/// The x coordinate of a ratio of 1, and the width of a factor of 2.
+const X_OF_ONE: f64 = 560.0;
+const WIDTH_OF_DOUBLING: f64 = 70.0;
 /// The scale's ends, as powers of 2. Longer bars are cut.
 const POWERS: (i32, i32) = (-4, 2);
 const WIN: &str = "#b9770e";
@@ -26,7 +26,7 @@ pub fn svg(comparison: &Comparison) -> String {
         }
     }
     for ratio in (POWERS.0..=POWERS.1).map(|power| 2f64.powi(power)) {
-        let (x, top, strength) = (place(ratio), 3.0 * LINE, if ratio == 1.0 { 1.0 } else { 0.15 });
+        let (x, top, strength) = (x_of(ratio), 3.0 * LINE, if ratio == 1.0 { 1.0 } else { 0.15 });
         body += &text(x, top - 4.0, "middle", &ratio.to_string());
         body += &format!("<path d='M{x} {top}V{y}' stroke='black' opacity='{strength}'/>\n");
     }
@@ -36,15 +36,15 @@ pub fn svg(comparison: &Comparison) -> String {
     )
 }
 
-fn place(ratio: f64) -> f64 {
-    (EVEN + DOUBLING * ratio.log2().clamp(POWERS.0.into(), POWERS.1.into())).round()
+fn x_of(ratio: f64) -> f64 {
+    (X_OF_ONE + WIDTH_OF_DOUBLING * ratio.log2().clamp(POWERS.0.into(), POWERS.1.into())).round()
 }
 
 fn bar(y: f64, name: &str, ratio: f64) -> String {
-    let end = place(ratio);
+    let end = x_of(ratio);
     let (colour, figure_x, anchor) =
         if ratio > 1.0 { (LOSS, end + 4.0, "start") } else { (WIN, end - 4.0, "end") };
-    let line = format!("<path d='M{EVEN} {}H{end}' stroke='{colour}' stroke-width='11'/>\n", y - 4.0);
+    let line = format!("<path d='M{X_OF_ONE} {}H{end}' stroke='{colour}' stroke-width='11'/>\n", y - 4.0);
     text(222.0, y, "end", name) + &line + &text(figure_x, y, anchor, &digits(ratio, 2))
 }
 

@@ -13,10 +13,15 @@ pub fn run(device: &Device) -> Result<()> {
     measure(&format!("{CHAIN} launches, enqueued"), RUNS, || {
         time(|| enqueue().and_then(|()| device.finish()))
     })?;
-    // A runtime with no command buffers gets the next best thing.
-    let chain = device.record(&counter.kernel, CHAIN)?;
-    let replay =
-        || chain.as_ref().map_or_else(enqueue, |chain| chain.replay().map(|()| counter.expect(CHAIN)));
+    // On a runtime with no command buffers, this line enqueues the kernels one by one too.
+    let recorded = device.record(&counter.kernel, CHAIN)?;
+    let replay = || match &recorded {
+        Some(command_buffer) => {
+            counter.expect(CHAIN);
+            command_buffer.replay()
+        }
+        None => enqueue(),
+    };
     measure(&format!("{CHAIN} launches, replayed"), RUNS, || {
         time(|| replay().and_then(|()| device.finish()))
     })?;

@@ -1,7 +1,7 @@
 //! Transfers from and to ordinary memory.
 
 use crate::cl::Device;
-use crate::{Result, measure, time, wanted};
+use crate::{Result, is_selected, measure, time};
 
 /// Each size's name, its bytes, and how often it is timed.
 const SIZES: [(&str, usize, usize); 7] = [
@@ -16,7 +16,7 @@ const SIZES: [(&str, usize, usize); 7] = [
 
 pub fn run(device: &Device) -> Result<()> {
     let largest = device.largest_buffer()?;
-    for (label, len, runs) in SIZES.into_iter().filter(|&(label, ..)| wanted(label)) {
+    for (label, len, runs) in SIZES.into_iter().filter(|&(label, ..)| is_selected(label)) {
         if len > largest {
             eprintln!("skipped {label}: the device's largest buffer has {largest} bytes");
             continue;

@@ -53,7 +53,7 @@ impl Output {
         }
     }
 
-    /// The elements, and how far one may be from a value.
+    /// The elements, and a function that gives the tolerance around an expected value.
     fn decode(self, bytes: &[u8]) -> (Vec<f64>, fn(f64) -> f64) {
         let words = bytes.as_chunks::<4>().0.iter();
         let each_byte = || bytes.iter().map(|&byte| byte.into()).collect();
@@ -119,7 +119,8 @@ impl Prepared<'_> {
     }
 }
 
-/// Element `index` of a stream of random words. Inputs are functions, so nothing has to keep them.
+/// Element `index` of a stream of random words. The check computes the inputs again from their index, so they
+/// are not stored.
 pub fn noise(stream: u64, index: usize) -> u32 {
     let stir = |x: u64| (x ^ x >> 31).wrapping_mul(0xd6e8_feb8_6659_fd93);
     (stir(stir(stir(stream << 40 | index as u64) + 1)) >> 32) as u32

@@ -21,7 +21,7 @@ fn sum(of: Range<usize>) -> f64 {
     of.map(|i| noise(1, i)).fold(0, u32::wrapping_add).into()
 }
 
-/// A kernel that turns `count` words into as many, `each` for a work-item.
+/// The case of a kernel that reads `count` words and writes as many. A work-item handles `each` of them.
 fn in_groups(count: usize, each: usize, expected: fn(usize) -> f64) -> Case {
     Case {
         global: vec![count / each],
@@ -53,7 +53,9 @@ fn scan_tree(scale: usize) -> Case {
 
 fn histogram(scale: usize) -> Case {
     let (count, mut bins) = ((2 << 20) * scale * scale, [0.0; 256]);
-    (0..count).for_each(|i| bins[noise(1, i) as usize % 256] += 1.0);
+    for i in 0..count {
+        bins[noise(1, i) as usize % 256] += 1.0;
+    }
     Case {
         global: vec![count / 64],
         local: vec![GROUP],

@@ -17,7 +17,7 @@ fn of_each(scale: usize, function: fn(f64) -> f64) -> Case {
     }
 }
 
-/// The share of a normal distribution below `x`, by its series.
+/// The cumulative normal distribution at `x`, from its power series.
 fn normal_share(x: f64) -> f64 {
     let terms =
         (0..80).scan(x, |term, k| Some(std::mem::replace(term, *term * x * x / f64::from(2 * k + 3))));

@@ -9,9 +9,11 @@ mod maths;
 mod products;
 mod stencils;
 
+use std::time::Instant;
+
 use self::case::Case;
-use crate::cl::{Device, novelty};
-use crate::{Result, measure, time, wanted};
+use crate::cl::{Device, unique_number};
+use crate::{Result, is_selected, measure, time};
 
 /// Makes a kernel's case. A GPU gets a larger `scale` than a CPU: sides grow by it, and counts by its square.
 type Maker = fn(scale: usize) -> Case;
@@ -43,7 +45,7 @@ const FAMILIES: [Family; 7] = [
     images::FAMILY,
 ];
 
-/// About the microseconds of one timed batch, which hides what a launch costs.
+/// A kernel is timed in batches of about this many microseconds, so that the cost of a launch does not count.
 const BATCH: f64 = 4000.0;
 
 /// Times each kernel.
@@ -60,7 +62,7 @@ pub fn reduce(device: &Device) -> Result<()> {
 fn time_kernels(device: &Device, families: &[Family], options: &str) -> Result<()> {
     let scale = if device.is_gpu()? { 4 } else { 1 };
     for Family { source, kernels } in families {
-        let kernels: Vec<_> = kernels.iter().filter(|(name, _)| wanted(name)).collect();
+        let kernels: Vec<_> = kernels.iter().filter(|(name, _)| is_selected(name)).collect();
         if kernels.is_empty() {
             continue;
         }
@@ -82,19 +84,21 @@ fn time_kernels(device: &Device, families: &[Family], options: &str) -> Result<(
 pub fn build(device: &Device) -> Result<()> {
     for Family { source, kernels } in FAMILIES {
         let label = format!("build {} and {} more", kernels[0].0, kernels.len() - 1);
-        if !wanted(&label) {
+        if !is_selected(&label) {
             continue;
         }
-        let suffix = novelty();
+        let suffix = unique_number();
         let renamed: String = kernels.iter().map(|(name, _)| format!(" -D{name}={name}_{suffix}")).collect();
         measure(&label, 1, || {
-            let mut program = None;
-            let mut took = time(|| device.program(source, &renamed).map(|built| program = Some(built)))?;
-            for (program, (name, make)) in program.iter().cycle().zip(kernels) {
+            let start = Instant::now();
+            let program = device.program(source, &renamed)?;
+            let mut took = start.elapsed().as_secs_f64() * 1e6;
+            for (name, make) in kernels {
                 let (case, kernel) = (make(1), program.kernel(&format!("{name}_{suffix}"))?);
                 let prepared = case.prepare(device, &kernel)?;
                 let first = time(|| prepared.run(1))?;
                 prepared.check()?;
+                // Only what the first launch takes beyond a second one counts as building.
                 took += first - time(|| prepared.run(1))?.min(first);
             }
             Ok(took)

@@ -64,6 +64,6 @@ pub type Callback = unsafe extern "C" fn(record: &Record<'_>, data: *mut c_void)
 pub struct Tools {
     pub size: usize,
     pub start:
-        unsafe extern "C" fn(wishes: u32, Option<Callback>, data: *mut c_void, tool: Option<&mut u64>) -> i32,
+        unsafe extern "C" fn(topics: u32, Option<Callback>, data: *mut c_void, tool: Option<&mut u64>) -> i32,
     pub stop: extern "C" fn(tool: u64) -> i32,
 }

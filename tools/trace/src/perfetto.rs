@@ -1,6 +1,6 @@
-//! The timeline in the JSON form of trace events, which Perfetto opens.
+//! The timeline in Chrome's JSON trace event format, which Perfetto opens.
 //!
-//! That form has only processes and threads. So a program's queues, and each of its devices, pose as
+//! That format has only processes and threads. So a program's queues, and each of its devices, are written as
 //! a process, with a thread for each queue, ring or engine.
 
 use std::collections::BTreeMap;
@@ -12,7 +12,7 @@ use serde_json::{Map, Value, json};
 
 use crate::timeline::{Process, Span};
 
-/// Linux has no ID this large, so those from here on are free for what poses as a process or a thread.
+/// Linux has no process or thread ID this large, so IDs from here on are free for queues and devices.
 const FIRST_FREE_ID: u32 = 1 << 23;
 
 /// A process and a thread.
@@ -35,7 +35,7 @@ struct Event<'a> {
     more: Map<String, Value>,
 }
 
-struct Output<W> {
+struct TraceWriter<W> {
     out: W,
     events: usize,
     /// The time that is shown as 0.
@@ -45,7 +45,7 @@ struct Output<W> {
 
 /// A group of named tracks. Slices that overlap go on further tracks of the same name.
 #[derive(Default)]
-struct Group {
+struct TrackGroup {
     process: u32,
     /// Each track's thread, and the end of its last slice.
     tracks: BTreeMap<String, Vec<(u32, u64)>>,
@@ -54,33 +54,36 @@ struct Group {
 /// Writes the trace of these processes.
 pub fn write_json(processes: &[Process], out: impl Write) -> io::Result<()> {
     let origin = processes.iter().flat_map(|process| &process.spans).map(|span| span.begin.time).min();
-    let mut output = Output { out, events: 0, origin: origin.unwrap_or(0), last_id: FIRST_FREE_ID };
+    let mut output = TraceWriter { out, events: 0, origin: origin.unwrap_or(0), last_id: FIRST_FREE_ID };
     output.out.write_all(br#"{"displayTimeUnit":"ns","traceEvents":["#)?;
-    processes.iter().enumerate().try_for_each(|(index, process)| output.process(process, index as u64))?;
+    for (index, process) in (0..).zip(processes) {
+        output.process(process, index)?;
+    }
     output.out.write_all(b"\n]}\n")?;
     output.out.flush()
 }
 
-impl<W: Write> Output<W> {
+impl<W: Write> TraceWriter<W> {
     fn process(&mut self, process: &Process, index: u64) -> io::Result<()> {
         self.name("process_name", (process.id, 0), "OpenCL calls")?;
         let (calls, mut commands): (Vec<_>, Vec<_>) =
             process.spans.iter().partition(|span| span.begin.topic == CALL);
         let mut causes: Vec<_> = commands.iter().map(|span| span.begin.cause).collect();
         causes.sort_unstable();
-        // An arrow goes from a call to its first command, and on from each of its commands to the next.
-        let arrow = |call: u64| (call != 0).then_some(index << 40 | call);
+        // Perfetto draws a flow as arrows: from a call to its first command, and from each of its commands to the
+        // next. The process's index keeps flow IDs apart.
+        let flow_id = |call: u64| (call != 0).then_some(index << 40 | call);
         for span in calls {
-            let leads = causes.binary_search(&span.begin.id).is_ok();
+            let has_commands = causes.binary_search(&span.begin.id).is_ok();
             self.slice(
                 process,
                 span,
                 (process.id, span.begin.thread),
-                arrow(span.begin.id).filter(|_| leads),
+                flow_id(span.begin.id).filter(|_| has_commands),
             )?;
         }
         commands.sort_by_key(|span| span.end.started);
-        let mut groups = BTreeMap::<&str, Group>::new();
+        let mut groups = BTreeMap::<&str, TrackGroup>::new();
         for span in commands {
             let device = process.text(span.begin.device);
             let queue = match span.begin.queue {
@@ -88,7 +91,7 @@ impl<W: Write> Output<W> {
                 number => format!("queue {number} ({device})"),
             };
             let track = self.track(groups.entry("").or_default(), "Queues", queue, span)?;
-            self.slice(process, span, track, arrow(span.begin.cause))?;
+            self.slice(process, span, track, flow_id(span.begin.cause))?;
             let unit = match span.end.unit {
                 (RING, number) => format!("ring {number}"),
                 (ENGINE, number) => format!("copy engine {number}"),
@@ -101,8 +104,8 @@ impl<W: Write> Output<W> {
         Ok(())
     }
 
-    /// The first track of this name that is free for the span, which starts after all earlier ones.
-    fn track(&mut self, group: &mut Group, title: &str, name: String, span: &Span) -> io::Result<Track> {
+    /// The first track of this name on which the span overlaps no other. Spans must come in order of their start.
+    fn track(&mut self, group: &mut TrackGroup, title: &str, name: String, span: &Span) -> io::Result<Track> {
         if group.process == 0 {
             group.process = self.next_id();
             self.name("process_name", (group.process, 0), title)?;
@@ -113,7 +116,7 @@ impl<W: Write> Output<W> {
             rows.push((self.next_id(), 0));
             self.name("thread_name", (group.process, rows[free].0), &name)?;
         }
-        rows[free].1 = span.end.started + span.end.took;
+        rows[free].1 = span.end.started + span.end.duration;
         Ok((group.process, rows[free].0))
     }
 
@@ -122,7 +125,7 @@ impl<W: Write> Output<W> {
         process: &Process,
         span: &Span,
         (pid, tid): Track,
-        arrow: Option<u64>,
+        flow_id: Option<u64>,
     ) -> io::Result<()> {
         let Span { begin, end, ended } = span;
         let cat = match begin.topic {
@@ -140,13 +143,15 @@ impl<W: Write> Output<W> {
             ("status", end.status != 0, json!(end.status)),
             ("unfinished", !ended, json!(true)),
         ];
-        let details =
-            details.into_iter().filter(|detail| detail.1).map(|(key, _, value)| (key.into(), value));
+        let details = details
+            .into_iter()
+            .filter(|&(_, is_shown, _)| is_shown)
+            .map(|(key, _, value)| (key.into(), value));
         let mut more = Map::from_iter([("args".into(), Value::Object(details.collect()))]);
-        if arrow.is_some() {
+        if flow_id.is_some() {
             more.extend([("flow_out".into(), json!(true)), ("flow_in".into(), json!(begin.topic != CALL))]);
         }
-        let [ts, dur] = [end.started.saturating_sub(self.origin), end.took].map(|time| time as f64 / 1e3);
+        let [ts, dur] = [end.started.saturating_sub(self.origin), end.duration].map(|time| time as f64 / 1e3);
         self.event(&Event {
             ph: "X",
             name: process.text(begin.name),
@@ -155,7 +160,7 @@ impl<W: Write> Output<W> {
             tid,
             ts,
             dur: Some(dur),
-            bind_id: arrow,
+            bind_id: flow_id,
             more,
         })
     }

@@ -2,7 +2,7 @@
 //! was appended, however the process ends. Only the release that wrote it reads it.
 //!
 //! It is made of chunks. Each holds entries, and then zeros. An entry's first byte is never 0, and
-//! is stored last.
+//! is stored last, so a reader never sees a partly written entry.
 
 use std::fs::OpenOptions;
 use std::os::fd::AsRawFd;
@@ -17,7 +17,7 @@ const CHUNK: usize = 1 << 20;
 const PRESENT: u8 = 1;
 
 /// The most bytes of a text that are kept.
-pub const LONGEST_TEXT: usize = 4096;
+pub const MAX_TEXT_BYTES: usize = 4096;
 
 /// The number of a [`Entry::Text`], counting from 1 in the file's order. 0 is the empty text.
 pub type TextId = u32;
@@ -45,7 +45,7 @@ pub struct Begin {
 pub struct End {
     pub id: u64,
     pub started: u64,
-    pub took: u64,
+    pub duration: u64,
     pub status: i32,
     pub unit: (u16, u16),
     pub bytes: u64,
@@ -67,7 +67,7 @@ impl Writer {
     }
 
     pub fn append(&mut self, entry: &Entry<'_>) -> io::Result<()> {
-        if self.chunk.len() - self.used < 2 * LONGEST_TEXT {
+        if self.chunk.len() - self.used < 2 * MAX_TEXT_BYTES {
             self.grow()?;
         }
         let (mark, body) = self.chunk[self.used..].split_at_mut(1);
@@ -77,7 +77,7 @@ impl Writer {
         Ok(())
     }
 
-    /// The file is open only for a moment, since the program may close what it does not know.
+    /// Adds a chunk to the file and maps it. The descriptor is not kept, since some programs close all of theirs.
     fn grow(&mut self) -> io::Result<()> {
         let file = OpenOptions::new().read(true).write(true).create_new(self.chunks == 0).open(&self.path)?;
         // Growing past this limit would raise SIGXFSZ, which ends the program.
@@ -102,7 +102,8 @@ impl Writer {
                 libc::munmap(old.as_mut_ptr().cast(), CHUNK);
             }
         }
-        (self.used, self.chunks) = (0, self.chunks + 1);
+        self.used = 0;
+        self.chunks += 1;
         Ok(())
     }
 }

@@ -1,5 +1,6 @@
 //! Where the time went, in a few tables.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::io::{self, Write};
 use std::time::Duration;
@@ -25,26 +26,26 @@ struct Total {
 /// Writes the summary of these processes.
 pub fn write_summary(processes: &[Process], mut out: impl Write) -> io::Result<()> {
     let spans = || processes.iter().flat_map(|process| process.spans.iter().map(move |span| (process, span)));
-    if spans().next().is_none() && !processes.iter().any(|process| process.cut_short) {
+    if spans().next().is_none() && !processes.iter().any(|process| process.truncated) {
         return writeln!(out, "The program made no OpenCL call that reached Ochre.");
     }
-    let mut tables =
-        ["Kernels", "Builds", "Transfers", "Other calls"].map(|title| (title, BTreeMap::<_, Total>::new()));
+    let [mut kernels, mut builds, mut transfers, mut calls] = [(); 4].map(|()| BTreeMap::<_, Total>::new());
     for (process, span) in spans().filter(|(_, span)| span.succeeded()) {
         let [name, path, reason] =
             [span.begin.name, span.end.path, span.end.reason].map(|id| process.text(id));
         let (table, label) = match span.begin.topic {
-            KERNEL => (0, [name, "", ""]),
-            CALL if BUILDS.contains(&name) => (1, [name, "", reason]),
-            TRANSFER => (2, [name, path, reason]),
-            CALL => (3, [name, "", ""]),
+            KERNEL => (&mut kernels, [name, "", ""]),
+            CALL if BUILDS.contains(&name) => (&mut builds, [name, "", reason]),
+            TRANSFER => (&mut transfers, [name, path, reason]),
+            CALL => (&mut calls, [name, "", ""]),
             _ => continue,
         };
-        let total = tables[table].1.entry(label).or_default();
+        let total = table.entry(label).or_default();
         total.count += 1;
-        total.nanoseconds += span.end.took;
+        total.nanoseconds += span.end.duration;
         total.bytes += span.end.bytes;
     }
+    let tables = [("Kernels", kernels), ("Builds", builds), ("Transfers", transfers), ("Other calls", calls)];
     for (title, totals) in tables.into_iter().filter(|(_, totals)| !totals.is_empty()) {
         write_table(&mut out, title, totals.into_iter().collect())?;
     }
@@ -58,7 +59,7 @@ pub fn write_summary(processes: &[Process], mut out: impl Write) -> io::Result<(
     for (process, span) in spans().filter(|(_, span)| span.begin.topic == CALL && !span.ended).take(ROWS) {
         writeln!(out, "Thread {} was in {} at the end.", span.begin.thread, process.text(span.begin.name))?;
     }
-    for process in processes.iter().filter(|process| process.cut_short) {
+    for process in processes.iter().filter(|process| process.truncated) {
         writeln!(
             out,
             "The trace of process {} is cut short: TMPDIR or `ulimit -f` left no room for it.",
@@ -69,7 +70,7 @@ pub fn write_summary(processes: &[Process], mut out: impl Write) -> io::Result<(
 }
 
 fn write_table(out: &mut impl Write, title: &str, mut rows: Vec<([&str; 3], Total)>) -> io::Result<()> {
-    rows.sort_by_key(|(_, total)| u64::MAX - total.nanoseconds);
+    rows.sort_by_key(|(_, total)| Reverse(total.nanoseconds));
     let moves_bytes = rows.iter().any(|(_, total)| total.bytes > 0);
     let rates = if moves_bytes { "        MB    GB/s" } else { "" };
     writeln!(out, "     Total   Count       Mean{rates}  {title}")?;

@@ -6,7 +6,7 @@ use std::{fs, io};
 use rustc_hash::FxHashMap;
 
 use crate::spool::{self, Begin, End, Entry, TextId};
-use crate::tool::CUT_SHORT;
+use crate::tool::TRUNCATED_EXTENSION;
 
 /// The calls and commands of one process.
 pub struct Process {
@@ -15,7 +15,7 @@ pub struct Process {
     pub(crate) spans: Vec<Span>,
     texts: Vec<String>,
     /// The spool ran out of room.
-    pub(crate) cut_short: bool,
+    pub(crate) truncated: bool,
 }
 
 pub(crate) struct Span {
@@ -33,16 +33,23 @@ impl Process {
             let path = entry?.path();
             let name = path.file_name().and_then(|name| name.to_str()).filter(|_| path.extension().is_none());
             if let Some(id) = name.and_then(|name| name.split('-').next()?.parse().ok()) {
-                processes.push(Self::read(id, &fs::read(&path)?, path.with_extension(CUT_SHORT).exists()));
+                processes.push(Self::read(
+                    id,
+                    &fs::read(&path)?,
+                    path.with_extension(TRUNCATED_EXTENSION).exists(),
+                ));
             }
         }
         processes.sort_by_key(|process| process.id);
         Ok(processes)
     }
 
-    fn read(id: u32, file: &[u8], cut_short: bool) -> Self {
-        let (mut texts, mut spans, mut open, mut last) =
-            (vec![String::new()], Vec::new(), FxHashMap::default(), 0);
+    fn read(id: u32, file: &[u8], truncated: bool) -> Self {
+        let mut texts = vec![String::new()];
+        let mut spans = Vec::new();
+        // The index of each span that has begun and not ended, by its ID.
+        let mut open = FxHashMap::default();
+        let mut last = 0;
         for entry in spool::entries(file) {
             match entry {
                 Entry::Text(text) => texts.push(text.into()),
@@ -57,15 +64,18 @@ impl Process {
                 }
                 // A forked child can end a call that its parent began.
                 Entry::End(end) => {
-                    last = (end.started + end.took).max(last);
-                    open.remove(&end.id)
-                        .into_iter()
-                        .for_each(|index| (spans[index].end, spans[index].ended) = (end, true));
+                    last = (end.started + end.duration).max(last);
+                    if let Some(index) = open.remove(&end.id) {
+                        spans[index].end = end;
+                        spans[index].ended = true;
+                    }
                 }
             }
         }
-        open.into_values().for_each(|index| spans[index].end.took = last - spans[index].begin.time);
-        Self { id, spans, texts, cut_short }
+        for index in open.into_values() {
+            spans[index].end.duration = last - spans[index].begin.time;
+        }
+        Self { id, spans, texts, truncated }
     }
 
     pub(crate) fn text(&self, id: TextId) -> &str {

@@ -12,10 +12,10 @@ use ochre_tool::{Record, TOPICS, Text, Tools};
 use rustc_hash::FxHashMap;
 
 use crate::SPOOL_VARIABLE;
-use crate::spool::{Begin, End, Entry, LONGEST_TEXT, TextId, Writer};
+use crate::spool::{Begin, End, Entry, MAX_TEXT_BYTES, TextId, Writer};
 
-/// The end of the name of a file that says that a spool is cut short.
-pub const CUT_SHORT: &str = "cut";
+/// If a spool runs out of room, an empty file with its name and this extension says so.
+pub const TRUNCATED_EXTENSION: &str = "cut";
 
 static FOLDER: OnceLock<PathBuf> = OnceLock::new();
 
@@ -38,27 +38,31 @@ extern "C" fn ochre_tool_load(tools: &Tools) {
     FOLDER.get_or_init(|| folder.into());
     // SAFETY: the library is never unloaded, and both functions may run on any thread.
     unsafe {
-        libc::pthread_atfork(None, None, Some(forked));
-        (tools.start)(TOPICS, Some(hear), ptr::null_mut(), None);
+        libc::pthread_atfork(None, None, Some(on_fork));
+        (tools.start)(TOPICS, Some(on_record), ptr::null_mut(), None);
     }
 }
 
-extern "C" fn forked() {
+extern "C" fn on_fork() {
     SPOOL.store(ptr::null_mut(), Ordering::Relaxed);
     THREAD.set(0);
 }
 
-extern "C" fn hear(record: &Record<'_>, _: *mut c_void) {
+extern "C" fn on_record(record: &Record<'_>, _: *mut c_void) {
     let Some(folder) = FOLDER.get() else { return };
     let mut spool = current(folder).lock();
-    if let Some(full) = spool.take_if(|spool| spool.append(record).is_err()) {
-        _ = fs::File::create(full.path.with_extension(CUT_SHORT));
+    if let Some(open) = &mut *spool
+        && open.append(record).is_err()
+    {
+        _ = fs::File::create(open.path.with_extension(TRUNCATED_EXTENSION));
+        *spool = None;
     }
 }
 
+/// This process's spool, made on first use. It is `None` once it has run out of room.
 fn current(folder: &Path) -> &'static Mutex<Option<Spool>> {
     if SPOOL.load(Ordering::Acquire).is_null() {
-        // A process that replaces its program keeps its ID.
+        // After `exec` the process has the same ID and needs a new spool, so the name also has a count.
         let names = (0..).map(|count| folder.join(format!("{}-{count}", process::id())));
         let spool = names.into_iter().find(|path| !path.exists()).map(Spool::new);
         let fresh = Box::into_raw(Box::new(Mutex::new(spool)));
@@ -84,12 +88,13 @@ impl Spool {
             Entry::Begin(Begin { id, cause, topic, thread: THREAD.get(), time: started, queue, name, device })
         } else {
             let (path, reason) = (self.text(record.path)?, self.text(record.reason)?);
-            let (took, unit) = (record.ended - started, (record.unit, record.number));
-            Entry::End(End { id, started, took, status, unit, bytes, path, reason })
+            let (duration, unit) = (record.ended - started, (record.unit, record.number));
+            Entry::End(End { id, started, duration, status, unit, bytes, path, reason })
         };
         self.writer.append(&entry)
     }
 
+    /// Returns a string's ID, and appends the string to the spool if it is new.
     fn text(&mut self, text: Text<'_>) -> io::Result<TextId> {
         let text = text.as_str();
         if text.is_empty() {
@@ -98,7 +103,7 @@ impl Spool {
         if let Some(&id) = self.texts.get(text) {
             return Ok(id);
         }
-        self.writer.append(&Entry::Text(&text[..text.floor_char_boundary(LONGEST_TEXT)]))?;
+        self.writer.append(&Entry::Text(&text[..text.floor_char_boundary(MAX_TEXT_BYTES)]))?;
         let id = self.texts.len() as TextId + 1;
         self.texts.insert(text.into(), id);
         Ok(id)
