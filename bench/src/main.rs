@@ -124,7 +124,7 @@ fn median(values: &[f64]) -> f64 {
     sorted[sorted.len() / 2]
 }
 
-/// Prints a line. Unlike `println!`, it does not panic when the reader has left.
+/// Prints a line. Unlike `println!`, it does not panic on a broken pipe.
 fn print_line(line: impl Display) -> Result<()> {
     Ok(writeln!(io::stdout(), "{line}")?)
 }

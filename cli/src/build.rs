@@ -69,7 +69,7 @@ enum Emit {
 #[derive(Default)]
 struct Built {
     log: String,
-    /// A listing comes without them.
+    /// `None` if the build failed, or made only a listing.
     kernels: Option<Vec<KernelInfo>>,
     /// What `--emit` asked for.
     emitted: Option<Vec<u8>>,
@@ -111,9 +111,10 @@ impl Arguments {
         let path = if self.file == Path::new("-") { Path::new("/dev/stdin") } else { &self.file };
         // One byte over the limit is enough for the compiler to refuse a stream that has no end.
         let mut source = Vec::new();
-        let read =
-            File::open(path).and_then(|file| file.take(SOURCE_SIZE as u64 + 1).read_to_end(&mut source));
-        read.map(|_| source).with_context(|| format!("cannot read {}", path.display()))
+        File::open(path)
+            .and_then(|file| file.take(SOURCE_SIZE as u64 + 1).read_to_end(&mut source))
+            .with_context(|| format!("cannot read {}", path.display()))?;
+        Ok(source)
     }
 
     fn build(&self, compiler: &Compiler, source: &[u8]) -> ochre_compiler::Result<Built> {

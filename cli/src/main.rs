@@ -41,7 +41,7 @@ fn main() -> ExitCode {
         Action::Probe(probe) => probe.main(),
     };
     outcome.unwrap_or_else(|error| {
-        // A reader such as `head` may leave early, and wants no complaint.
+        // A reader such as `head` may close the pipe early, which needs no message.
         if error.downcast_ref::<io::Error>().is_none_or(|error| error.kind() != io::ErrorKind::BrokenPipe) {
             eprintln!("ochre: {error:#}");
         }

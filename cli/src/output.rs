@@ -8,7 +8,7 @@ use anyhow::Result;
 use ochre_runtime::Settings;
 use serde::Serialize;
 
-/// Writes to standard output. Unlike `print!`, it does not panic when the reader has left.
+/// Writes to standard output. Unlike `print!`, it does not panic on a broken pipe.
 pub fn print(bytes: impl AsRef<[u8]>) -> Result<()> {
     let mut out = io::stdout().lock();
     out.write_all(bytes.as_ref())?;
@@ -41,7 +41,7 @@ pub fn size(bytes: u64) -> String {
     }
 }
 
-/// A path as one word of a command that the user is told to run.
+/// Quotes a path for a shell, for use in a command that the user is told to run.
 pub fn shell_word(path: &Path) -> String {
     let text = path.to_string_lossy();
     if text.chars().all(|c| c.is_alphanumeric() || "/._-+".contains(c)) {

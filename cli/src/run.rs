@@ -34,7 +34,8 @@ pub struct Arguments {
     command: Vec<OsString>,
 }
 
-/// Becomes the program, so that signals and the exit status are its own. Returns only on failure.
+/// Replaces this process with the program, which thus gets signals and sets the exit status itself. It returns
+/// only on failure.
 pub fn main(arguments: &Arguments) -> ExitCode {
     match arguments.command() {
         Ok(mut command) => arguments.cannot_run(&command.exec()),

@@ -53,7 +53,7 @@ fn trace(Arguments { output, program }: &Arguments) -> Result<ExitCode> {
         .tempdir()
         .context("cannot make a folder in TMPDIR")?;
     let cannot_write = || format!("cannot write {}", output.display());
-    // An older trace stays until there is a new one.
+    // This checks that the file can be written before the program runs, without truncating an older trace.
     File::options().append(true).create(true).open(output).with_context(cannot_write)?;
 
     let mut command = program.command()?;
@@ -64,7 +64,7 @@ fn trace(Arguments { output, program }: &Arguments) -> Result<ExitCode> {
         Ok(child) => child,
         Err(error) => return Ok(program.cannot_run(&error)),
     };
-    let status = outliving_interrupts(|| child.wait())?;
+    let status = ignoring_interrupts(|| child.wait())?;
 
     let processes = Process::all_in(spool.path()).context("cannot read the records back")?;
     File::create(output)
@@ -79,12 +79,15 @@ fn trace(Arguments { output, program }: &Arguments) -> Result<ExitCode> {
     Ok((status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1) as u8).into())
 }
 
-/// A terminal sends its interrupts to the program too, and what that did until then is wanted.
-fn outliving_interrupts<T>(body: impl FnOnce() -> T) -> T {
+/// Runs `body` with SIGINT and SIGQUIT ignored. A terminal sends them to both processes, and this one must live on
+/// to write the trace of the interrupted program.
+fn ignoring_interrupts<T>(body: impl FnOnce() -> T) -> T {
     // SAFETY: ignoring a signal, and going back to what was there, runs no handler of ours.
-    let set = |signal, action| (signal, unsafe { libc::signal(signal, action) });
-    let before = [libc::SIGINT, libc::SIGQUIT].map(|signal| set(signal, libc::SIG_IGN));
+    let set_action = |signal, action| unsafe { libc::signal(signal, action) };
+    let on_interrupt = set_action(libc::SIGINT, libc::SIG_IGN);
+    let on_quit = set_action(libc::SIGQUIT, libc::SIG_IGN);
     let result = body();
-    before.into_iter().for_each(|(signal, action)| _ = set(signal, action));
+    set_action(libc::SIGINT, on_interrupt);
+    set_action(libc::SIGQUIT, on_quit);
     result
 }

@@ -1,4 +1,4 @@
-//! Checked transfers and a checked kernel on each device.
+//! Runs transfers and a kernel on each device, and checks their results.
 //!
 //! The calls go straight through the library's dispatch table, so they need no loader. Objects live
 //! until the probe ends.
@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 
 use super::probe::{answer, text};
 
-/// In words. Transfers of these sizes take different paths.
+/// The lengths of the transfers, in 32-bit words. Each takes a different transfer path.
 const LENGTHS: [usize; 3] = [64, 16 << 10, 2 << 20];
 
 const KERNEL: &str = "kernel void check(global uint *words) {
@@ -21,9 +21,9 @@ const KERNEL: &str = "kernel void check(global uint *words) {
     words[index] = words[index] * 3 + index;
 }";
 
-/// What the probe says: for each device its name, and then how it did.
+/// The probe's answers: for each device its name, and then its result. A crash can thus be blamed on a device.
 #[derive(Serialize, Deserialize)]
-pub enum Step {
+pub enum Progress {
     Found(String),
     Passed,
     Failed(String),
@@ -62,9 +62,10 @@ pub fn probe(library: &Library) -> Result<()> {
         ids(platform, CL_DEVICE_TYPE_ALL, devices.len() as cl_uint, devices.as_mut_ptr(), &mut count);
         for device in devices.into_iter().take(count as usize) {
             let name = text(|size, out| info(device, CL_DEVICE_NAME, size, out, null_mut()));
-            answer(&Step::Found(name.unwrap_or_default()))?;
+            answer(&Progress::Found(name.unwrap_or_default()))?;
             answer(
-                &check(cl, device).map_or_else(|error| Step::Failed(error.to_string()), |()| Step::Passed),
+                &check(cl, device)
+                    .map_or_else(|error| Progress::Failed(error.to_string()), |()| Progress::Passed),
             )?;
         }
     }

@@ -1,11 +1,11 @@
-//! Each family's driver: the devices that it gives, or why it gives none and what to do.
+//! Checks each vendor's driver and its devices. If it lists none, this finds the reason and a remedy.
 
 use std::fs;
 use std::path::Path;
 
 use ochre_runtime::{Family, Settings};
 
-use super::devices::Step;
+use super::devices::Progress;
 use super::probe::{Outcome, Probe};
 use super::report::{Finding, Report};
 
@@ -13,9 +13,9 @@ use super::report::{Finding, Report};
 struct Vendor {
     name: &'static str,
     pci_id: &'static str,
-    /// Words of the reason that a machine without such a GPU gives, and what to do if there is one.
+    /// A part of the logged reason when the driver is absent, and the remedy if the machine does have such a GPU.
     no_driver: (&'static str, &'static str),
-    /// Words of any other reason, and its remedy. The first that matches counts.
+    /// A part of each other reason, and its remedy. The first that matches is used.
     remedies: &'static [(&'static str, &'static str)],
 }
 
@@ -66,20 +66,20 @@ pub fn check(library: &Path, settings: &Settings, report: &mut Report) {
             Family::Nvidia => Some(&NVIDIA),
             Family::Cpu => None,
         };
-        report.add(name, judge(vendor, &outcome));
+        report.add(name, to_findings(vendor, &outcome));
     }
 }
 
-fn judge(vendor: Option<&Vendor>, outcome: &Outcome<Step>) -> Vec<Finding> {
+fn to_findings(vendor: Option<&Vendor>, outcome: &Outcome<Progress>) -> Vec<Finding> {
     let mut findings = Vec::new();
     let mut device = "the driver";
     for step in &outcome.answers {
         match step {
-            Step::Found(name) => device = name,
-            Step::Passed => {
+            Progress::Found(name) => device = name,
+            Progress::Passed => {
                 findings.push(Finding::ok(format!("{device}: transfers and a kernel give right results")))
             }
-            Step::Failed(reason) => findings.push(Finding::failed(format!("{device}: {reason}")).remedy(
+            Progress::Failed(reason) => findings.push(Finding::failed(format!("{device}: {reason}")).remedy(
                 "If nothing above explains it, `OCHRE_LOG=error ochre run -- PROGRAM` gives the reason.",
             )),
         }
@@ -89,7 +89,8 @@ fn judge(vendor: Option<&Vendor>, outcome: &Outcome<Step>) -> Vec<Finding> {
             .remedy("OCHRE_DEVICES can leave this kind of device out.")
     }));
     if let Some(vendor) = vendor {
-        // The library logs why it passes over a driver or a GPU, and these lines alone name both.
+        // The library logs why it leaves out a driver or a GPU. Only those messages start as in "AMD GPU 0" or
+        // "no AMD GPU".
         let subject = format!("{} GPU", vendor.name);
         let messages =
             outcome.log.lines().filter_map(|line| Some(line.strip_prefix("ochre[")?.split_once(": ")?.1));
@@ -109,7 +110,7 @@ impl Vendor {
             return Finding::note(format!("{reason}\nNone is on the PCI bus, so there is nothing to mend."));
         }
         let mut remedies = [(words, remedy)].into_iter().chain(self.remedies.iter().copied());
-        let remedy = remedies.find(|(words, _)| reason.contains(words)).unwrap_or_default().1;
+        let (_, remedy) = remedies.find(|(words, _)| reason.contains(words)).unwrap_or_default();
         Finding::warning(reason).remedy(remedy)
     }
 
@@ -137,10 +138,10 @@ mod tests {
     }
 
     #[test]
-    fn a_crash_is_laid_to_the_device_under_test() {
-        let answers = vec![Step::Found("A".into()), Step::Passed, Step::Found("B".into())];
+    fn a_crash_is_blamed_on_the_device_under_test() {
+        let answers = vec![Progress::Found("A".into()), Progress::Passed, Progress::Found("B".into())];
         let findings =
-            judge(None, &Outcome { answers, log: String::new(), failure: Some("it crashed".into()) });
+            to_findings(None, &Outcome { answers, log: String::new(), failure: Some("it crashed".into()) });
         let json = serde_json::to_value(findings).unwrap();
         assert_eq!(
             [&json[0]["status"], &json[1]["status"], &json[1]["message"]],

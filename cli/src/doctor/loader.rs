@@ -20,28 +20,28 @@ const SYSTEM_LOADER: &str = "libOpenCL.so.1";
 const LOADER_VERSION: cl_uint = 2;
 const LOADER_NAME: cl_uint = 3;
 
-/// What the probe says: first the loader, and then its platforms.
+/// The loader or a platform, and the library that it is in. The probe reports the loader first.
 #[derive(Serialize, Deserialize)]
-struct Part {
+struct Component {
     name: String,
     file: String,
 }
 
 pub fn check(ochre: &Installation) -> Vec<Finding> {
     let system = Probe::Loader { library: SYSTEM_LOADER.into() }.run(&[]);
-    let Some(pyopencl) = ochre.pyopencl() else { return judge(ochre, system, Status::Warning) };
+    let Some(pyopencl) = ochre.pyopencl() else { return to_findings(ochre, system, Status::Warning) };
     let mut findings = match pyopencl_loader(&pyopencl) {
         Some(library) => {
             // Importing PyOpenCL sets this, and its loader then reads the `.icd` files beside itself.
             let outcome = Probe::Loader { library }.run(&[("PYOPENCL_HOME", pyopencl.as_os_str())]);
-            judge(ochre, outcome, Status::Warning)
+            to_findings(ochre, outcome, Status::Warning)
         }
         None => vec![
             Finding::note("PyOpenCL's wheel is not installed here").remedy("Run `pip install pyopencl`."),
         ],
     };
     // A copy from pip is not meant to be in the system's list.
-    findings.extend(judge(ochre, system, Status::Note));
+    findings.extend(to_findings(ochre, system, Status::Note));
     findings
 }
 
@@ -50,8 +50,9 @@ fn pyopencl_loader(pyopencl: &Path) -> Option<PathBuf> {
     files.find(|file| file.file_name().as_encoded_bytes().starts_with(b"libOpenCL")).map(|file| file.path())
 }
 
-/// `unlisted` is how much it matters if this loader does not lead to this copy of Ochre.
-fn judge(ochre: &Installation, outcome: Outcome<Part>, unlisted: Status) -> Vec<Finding> {
+/// Turns a probe's outcome into findings. `unlisted` is the status to give if the loader does not list this copy
+/// of Ochre.
+fn to_findings(ochre: &Installation, outcome: Outcome<Component>, unlisted: Status) -> Vec<Finding> {
     let Some((loader, platforms)) = outcome.answers.split_first() else {
         let finding = Finding::new(unlisted, outcome.failure.unwrap_or_default());
         return vec![
@@ -59,11 +60,9 @@ fn judge(ochre: &Installation, outcome: Outcome<Part>, unlisted: Status) -> Vec<
         ];
     };
     let mut findings = vec![Finding::ok(format!("{} is {}", loader.file, loader.name))];
-    findings.extend(
-        platforms.iter().enumerate().map(|(index, Part { name, file })| {
-            Finding::ok(format!("  platform {index}: {name}, from {file}"))
-        }),
-    );
+    findings.extend(platforms.iter().enumerate().map(|(index, Component { name, file })| {
+        Finding::ok(format!("  platform {index}: {name}, from {file}"))
+    }));
     let listings = platforms.iter().filter(|platform| ochre.owns(Path::new(&platform.file))).count();
     if let Some(failure) = outcome.failure {
         findings.push(Finding::warning(format!("listing the platforms fails: {failure}")).remedy(
@@ -101,7 +100,7 @@ pub fn probe(loader: &Library) -> Result<()> {
         let query = |name| info.and_then(|info| text(|size, out| info(name, size, out, null_mut())));
         let name =
             query(LOADER_NAME).zip(query(LOADER_VERSION)).map(|(name, version)| format!("{name} {version}"));
-        answer(&Part {
+        answer(&Component {
             name: name.unwrap_or("a loader that gives no name".into()),
             file: file_at(ids as _),
         })?;
@@ -111,7 +110,7 @@ pub fn probe(loader: &Library) -> Result<()> {
         ids(platforms.len() as cl_uint, platforms.as_mut_ptr(), &mut count);
         for platform in platforms.into_iter().take(count as usize) {
             let name = text(|size, out| platform_info(platform, CL_PLATFORM_NAME, size, out, null_mut()));
-            answer(&Part { name: name.unwrap_or_default(), file: file_at(*platform.cast()) })?;
+            answer(&Component { name: name.unwrap_or_default(), file: file_at(*platform.cast()) })?;
         }
     }
     Ok(())

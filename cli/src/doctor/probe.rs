@@ -1,5 +1,5 @@
-//! Checks that load other people's code. Each runs in a process of its own, so that a crash or a
-//! hang is a finding and not the doctor's end.
+//! Probes: the checks that load an ICD loader or a driver. Each runs in a child process, as `ochre probe`, so
+//! that a crash or a hang is reported as a finding. It sends its answers as lines of JSON on standard output.
 
 use std::env;
 use std::error::Error as _;
@@ -18,24 +18,24 @@ use super::{devices, loader};
 use crate::output::print;
 
 /// The seconds after which a probe counts as hung.
-const PATIENCE: u32 = 120;
+const TIMEOUT_SECONDS: u32 = 120;
 
-/// Sets an answer apart from whatever a driver prints.
-const MARK: &str = "ochre-probe: ";
+/// This starts each answer, to tell it from whatever a driver prints.
+const ANSWER_PREFIX: &str = "ochre-probe: ";
 
-/// The doctor's helper
+/// One check of `ochre doctor`, which runs it in a child process
 #[derive(clap::Subcommand)]
 pub enum Probe {
     Loader { library: PathBuf },
     Devices { library: PathBuf },
 }
 
-/// What a probe said.
+/// What a probe's process reported.
 pub struct Outcome<T> {
     pub answers: Vec<T>,
     /// Its standard error.
     pub log: String,
-    /// Why it did not get to its end.
+    /// Why it failed, crashed or was stopped, if it did not end normally.
     pub failure: Option<String>,
 }
 
@@ -58,10 +58,11 @@ impl Probe {
         };
         let [out, log] =
             [output.stdout, output.stderr].map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
-        let answers = out.lines().filter_map(|line| serde_json::from_str(line.split_once(MARK)?.1).ok());
+        let answers =
+            out.lines().filter_map(|line| serde_json::from_str(line.split_once(ANSWER_PREFIX)?.1).ok());
         let failure = (!output.status.success()).then(|| {
             match (output.status.signal(), log.lines().rev().find_map(|line| line.strip_prefix("ochre: "))) {
-                (Some(libc::SIGALRM), _) => format!("the check did not end within {PATIENCE} seconds"),
+                (Some(libc::SIGALRM), _) => format!("the check did not end within {TIMEOUT_SECONDS} seconds"),
                 (None, Some(reason)) => reason.to_owned(),
                 _ => format!("the check ended with {}", output.status),
             }
@@ -69,10 +70,10 @@ impl Probe {
         Outcome { answers: answers.collect(), log, failure }
     }
 
-    /// The new process's side.
+    /// Performs the probe. This runs in the child process.
     pub fn main(&self) -> Result<ExitCode> {
         // SAFETY: `alarm` has no preconditions.
-        unsafe { libc::alarm(PATIENCE) };
+        unsafe { libc::alarm(TIMEOUT_SECONDS) };
         match self {
             Self::Loader { library } => loader::probe(open(library)?),
             Self::Devices { library } => devices::probe(open(library)?),
@@ -83,13 +84,15 @@ impl Probe {
 
 /// Sends the doctor one answer.
 pub fn answer(value: &impl Serialize) -> Result<()> {
-    print(format!("{MARK}{}\n", serde_json::to_string(value)?))
+    print(format!("{ANSWER_PREFIX}{}\n", serde_json::to_string(value)?))
 }
 
-/// The text that an OpenCL query writes to a size and a pointer.
+/// Calls an OpenCL query with a buffer's size and address, and returns the string that it writes there.
 pub fn text(query: impl FnOnce(usize, *mut c_void) -> cl_int) -> Option<String> {
     let mut bytes = [0_u8; 1024];
-    (query(bytes.len(), bytes.as_mut_ptr().cast()) == CL_SUCCESS).then_some(())?;
+    if query(bytes.len(), bytes.as_mut_ptr().cast()) != CL_SUCCESS {
+        return None;
+    }
     Some(String::from_utf8_lossy(bytes.split(|&byte| byte == 0).next()?).into_owned())
 }
 

@@ -17,7 +17,7 @@ pub fn check(ochre: &Installation) -> Vec<Finding> {
         ochre.pyopencl().map(|pyopencl| pyopencl.join(".libs")).into_iter().chain([vendors.clone()]);
     let entries: Vec<_> = folders.flat_map(|folder| entries(&folder)).collect();
 
-    let judge = |(file, library): &(PathBuf, PathBuf)| match file.display() {
+    let to_finding = |(file, library): &(PathBuf, PathBuf)| match file.display() {
         name if ochre.owns(library) => Finding::ok(format!("{name} names this copy")),
         name if library.exists() => {
             Finding::note(format!("{name} names another copy, {}", library.display()))
@@ -28,7 +28,7 @@ pub fn check(ochre: &Installation) -> Vec<Finding> {
         name => Finding::warning(format!("{name} names {library:?}, which is missing"))
             .remedy(format!("Correct it, or run `sudo rm {}`.", shell_word(file))),
     };
-    let mut findings: Vec<_> = entries.iter().map(judge).collect();
+    let mut findings: Vec<_> = entries.iter().map(to_finding).collect();
     if let Ok(library) = ochre.library()
         && !entries.iter().any(|(_, library)| ochre.owns(library))
     {
@@ -45,7 +45,8 @@ fn entries(folder: &Path) -> Vec<(PathBuf, PathBuf)> {
     let files = fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
     let named = |file: PathBuf| {
         let text = fs::read_to_string(&file).ok().filter(|text| text.contains(LIBRARY))?;
-        // A loader drops a final line feed and nothing else, so a stray space or CR is a fault to show.
+        // A loader strips only a final line feed. A stray space or CR is kept here too, so that it shows as a
+        // missing file.
         let line = text.strip_suffix('\n').unwrap_or(&text);
         Some((file, line.strip_prefix("$ORIGIN/").map_or(line.into(), |rest| folder.join(rest))))
     };

@@ -8,7 +8,7 @@ use serde::Serialize;
 #[serde(rename_all = "lowercase")]
 pub enum Status {
     Ok,
-    /// Absent, and probably not missed.
+    /// Something is absent that is probably not needed, such as the driver for a GPU that the machine lacks.
     Note,
     /// Ochre works, but not as well as it could, or not in every program.
     Warning,
