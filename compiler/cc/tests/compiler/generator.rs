@@ -216,17 +216,36 @@ impl Generator {
     }
 
     /// Sets a variable on one side of a branch, and reads it later in the work-items that took that side.
+    /// The value is mostly computed before the branch, so the join has an undefined operand and nothing else
+    /// keeps that value in its register.
     fn partly_set_variable(&mut self, depth: u32) -> String {
-        let number = self.unset_variables;
+        let n = self.unset_variables;
         self.unset_variables += 1;
-        let value = self.pick(&["a", "b", "c", "d", "id", "n", "in[id + n]"]);
-        let mut sides = [format!("maybe{number} = {value}, is_set{number} = true;"), self.block(depth - 1)];
+        let (early, changed, reader) = (format!("early{n}"), self.variable(), self.variable());
+        let value = self.pick(&[&*early, &early, &early, "b", "id", "n"]);
+        let mut sides = [
+            format!("maybe{n} = {value}, is_set{n} = true;"),
+            format!("{changed} += (({early} * {early} + 3) * {early} + 5) * {early}; {}", self.block(0)),
+        ];
         self.random.shuffle(&mut sides);
         let [then, otherwise] = sides;
-        let (condition, between, variable) = (self.condition(), self.block(depth - 1), self.variable());
+        let condition = if self.random.bool() { self.condition() } else { "id % 3".into() };
+        let (at, between) = (self.index(1).0, self.block(depth - 1));
         format!(
-            "if ({condition}) {{ {then} }} else {{ {otherwise} }} {between}
-             if (is_set{number}) {variable} += in[maybe{number} & 1023] + maybe{number};"
+            "{early} = in[{at}]; if ({condition}) {{ {then} }} else {{ {otherwise} }} {between}
+             for (int j = 0; j < n / 4; j++) {reader} = {reader} * 3 + (is_set{n} ? maybe{n} ^ j : 1);"
+        )
+    }
+
+    /// A loop that a `goto` enters in the middle, and whose last statement may jump to either entry.
+    fn loop_with_two_entries(&mut self) -> String {
+        let (top, middle) = (self.labels, self.labels + 1);
+        self.labels += 2;
+        let (enters, first, second) = (self.condition(), self.block(0), self.block(0));
+        let (repeats, variable) = (self.condition(), self.variable());
+        format!(
+            "if ({enters}) goto label{middle}; label{top}:; {first} label{middle}:; {second}
+             if (({repeats}) && jumps-- > 0) {{ if (++{variable} & 2) goto label{top}; goto label{middle}; }}"
         )
     }
 
@@ -253,7 +272,7 @@ impl Generator {
             return self.label_or_goto();
         }
         let variable = self.variable();
-        match self.random.u32(..if depth == 0 { 8 } else { 14 }) {
+        match self.random.u32(..if depth == 0 { 8 } else { 15 }) {
             0 | 1 if self.stores < STORES => self.store(),
             2 => format!("own[{}] += {variable};", self.pick(&["n & 3", "a & 3"])),
             3 if self.loops > 0 => {
@@ -275,7 +294,8 @@ impl Generator {
                 )
             }
             10 | 11 => self.counted_loop(depth),
-            12 | 13 => self.partly_set_variable(depth),
+            12 if self.has_gotos => self.loop_with_two_entries(),
+            12..15 => self.partly_set_variable(depth),
             _ => format!("{variable} = {variable} * 3 + {};", self.word(2)),
         }
     }
@@ -317,8 +337,9 @@ impl Generator {
         let (returns, second) = (self.condition(), self.region());
         let shared = if has_barriers { "local uint shared[256]" } else { "global uint *shared = in" };
         let local_x = if has_barriers || self.random.bool() { "get_local_id(0)" } else { "id" };
-        let unset: String =
-            (0..self.unset_variables).map(|n| format!("uint maybe{n}; bool is_set{n} = false; ")).collect();
+        let unset: String = (0..self.unset_variables)
+            .map(|n| format!("uint early{n} = 0, maybe{n}; bool is_set{n} = false; "))
+            .collect();
         let members =
             "record.words[n % 3] ^ record.step ^ record.total ^ overlay.words[0] ^ *chosen ^ *cursor";
         format!(
