@@ -95,10 +95,11 @@ fn gated_commands_wait_in_the_ring_behind_the_user_events_own_signal() {
         assert!(!barrier.dispatch && write.dispatch && add.dispatch && read.dispatch);
         assert!(write.arguments.contains(&locked(source).unwrap()), "R5");
         assert!(read.arguments.contains(&locked(target).unwrap()), "R5");
-        // Each reads its guard word, and the blits touch host memory (R10, R11).
+        // Each reads its guard word, and the blits touch host memory (R10, R11). The kernel releases too,
+        // because the context may get shared virtual memory on the host before the gate opens.
         assert_eq!(
             [barrier.fences, write.fences, add.fences, read.fences],
-            [Fences::NONE, ACQUIRES, ACQUIRES, BOTH]
+            [Fences::NONE, ACQUIRES, BOTH, BOTH]
         );
 
         // The signal is this event's: any queue names it, no other event lowers it, and setting the
