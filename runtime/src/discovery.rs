@@ -20,7 +20,7 @@ pub fn discover(settings: &Settings) -> Vec<Discovered> {
     for family in &settings.devices {
         match family {
             Family::Amd => found.extend(ochre_rocr::discover().into_iter().map(Discovered::Agent)),
-            Family::Nvidia => found.extend(ochre_cuda::discover().into_iter().map(Discovered::Agent)),
+            Family::Nvidia => found.extend(ochre_cuda::discover().into_iter().map(Discovered::Physical)),
             Family::Cpu => found.extend(ochre_host::discover().into_iter().map(Discovered::Agent)),
         }
     }

@@ -1,67 +1,109 @@
-//! Turning the driver's events into times on the host's clock.
+//! Turning CUDA events into times on the host's clock.
+//!
+//! The driver gives only the time between two events. So an event whose time on the host is known is
+//! kept as a reference, and every other is measured from it.
 
 use std::ops::Range;
 
 use ochre_agent::{Result, os};
 use ochre_sync::Mutex;
 
+use crate::context::{Context, Current};
 use crate::driver::{Handle, call};
-use crate::gpu::Gpu;
 
-/// The driver measures in `f32` milliseconds and its clock drifts, so an anchor serves this many
-/// nanoseconds only.
-const ANCHOR_LIFE: u64 = 1_000_000_000;
+/// The driver measures in `f32` milliseconds and its clock drifts, so the reference is recorded again
+/// when it is this many nanoseconds old.
+const REFERENCE_LIFE: u64 = 1_000_000_000;
 
-#[derive(Default)]
-pub(crate) struct Clock {
-    spare: Mutex<Vec<[Handle; 2]>>,
-    /// An event, and the host's time when it happened.
-    anchor: Mutex<Option<(Handle, u64)>>,
+/// The events before and after some work.
+#[derive(Clone, Copy)]
+pub(crate) struct EventPair {
+    pub start: Handle,
+    pub end: Handle,
 }
 
-impl Gpu {
-    pub fn take_stamps(&self) -> Result<[Handle; 2]> {
-        if let Some(stamps) = self.clock.spare.lock().pop() {
-            return Ok(stamps);
+#[derive(Clone, Copy)]
+struct Reference {
+    event: Handle,
+    /// When it completed, by [`os::now`].
+    time: u64,
+}
+
+/// One context's events. They are reused, and last as long as the context.
+#[derive(Default)]
+pub(crate) struct Clock {
+    created: Mutex<Vec<Handle>>,
+    unused: Mutex<Vec<EventPair>>,
+    reference: Mutex<Option<Reference>>,
+}
+
+impl Clock {
+    pub fn take_events(&self, context: &Context) -> Result<EventPair> {
+        if let Some(events) = self.unused.lock().pop() {
+            return Ok(events);
         }
-        let cuda = self.enter()?;
+        let cuda = context.enter()?;
+        Ok(EventPair { start: self.create_event(&cuda)?, end: self.create_event(&cuda)? })
+    }
+
+    pub fn return_events(&self, events: EventPair) {
+        self.unused.lock().push(events);
+    }
+
+    /// When the work between two events began and ended. The work has completed.
+    pub fn span(&self, cuda: &Current<'_>, EventPair { start, end }: EventPair) -> Result<Range<u64>> {
+        let mut stored = self.reference.lock();
+        let reference = match *stored {
+            Some(reference) if os::now() - reference.time < REFERENCE_LIFE => reference,
+            Some(old) => record_reference(cuda, old.event)?,
+            None => record_reference(cuda, self.create_event(cuda)?)?,
+        };
+        *stored = Some(reference);
+        let duration = nanoseconds_between(cuda, start, end).or_else(|_| {
+            // The host can see the signal that follows an event before the driver sees the event.
+            // SAFETY: the event is the context's.
+            unsafe { call!(cuda, cuEventSynchronize(end)) }?;
+            nanoseconds_between(cuda, start, end)
+        })?;
+        let began = reference.time.saturating_add_signed(nanoseconds_between(cuda, reference.event, start)?);
+        Ok(began..began.saturating_add_signed(duration))
+    }
+
+    /// # Safety
+    /// No signal is left, and the clock is not used again.
+    pub unsafe fn destroy(&self, cuda: &Current<'_>) {
+        for event in self.created.lock().drain(..) {
+            // SAFETY: the caller's promise.
+            unsafe { (cuda.cuEventDestroy_v2)(event) };
+        }
+    }
+
+    fn create_event(&self, cuda: &Current<'_>) -> Result<Handle> {
         // SAFETY: the context is current.
-        unsafe { Ok([call!(cuda, create_event(out, 0))?, call!(cuda, create_event(out, 0))?]) }
+        let event = unsafe { call!(cuda, cuEventCreate(out, 0)) }?;
+        self.created.lock().push(event);
+        Ok(event)
     }
+}
 
-    pub fn return_stamps(&self, stamps: [Handle; 2]) {
-        self.clock.spare.lock().push(stamps);
-    }
-
-    /// When two events that have happened did so.
-    pub fn span(&self, [start, end]: [Handle; 2]) -> Result<Range<u64>> {
-        let cuda = self.enter()?;
-        let mut anchor = self.clock.anchor.lock();
-        // SAFETY: the events and the stream are the context's, and are never destroyed.
+/// Records an event on the idle stream, and takes its time to be halfway through the wait for it.
+/// That is done twice, because the first round also wakes the stream and so takes longer.
+fn record_reference(cuda: &Current<'_>, event: Handle) -> Result<Reference> {
+    let mut time = 0;
+    for _ in 0..2 {
+        let before = os::now();
+        // SAFETY: the event and the stream are the context's.
         unsafe {
-            let (event, time) = match *anchor {
-                Some(fresh @ (_, time)) if os::now() - time < ANCHOR_LIFE => fresh,
-                old => {
-                    let event =
-                        old.map_or_else(|| call!(cuda, create_event(out, 0)), |(event, _)| Ok(event))?;
-                    // The first round wakes the stream. In the second, the event falls about halfway.
-                    let mut time = 0;
-                    for _ in 0..2 {
-                        let before = os::now();
-                        call!(cuda, record_event(event, cuda.context.idle_stream))?;
-                        call!(cuda, finish_event(event))?;
-                        time = before.midpoint(os::now());
-                    }
-                    *anchor.insert((event, time))
-                }
-            };
-            let between =
-                |from, to| call!(cuda, elapsed(out, from, to)).map(|ms: f32| (f64::from(ms) * 1e6) as i64);
-            // The driver can lag behind the signal that the stream wrote after the event.
-            let late = |_| call!(cuda, finish_event(end)).and_then(|()| between(start, end));
-            let took = between(start, end).or_else(late)?;
-            let began = time.saturating_add_signed(between(event, start)?);
-            Ok(began..began.saturating_add_signed(took))
+            call!(cuda, cuEventRecord(event, cuda.resources.idle_stream))?;
+            call!(cuda, cuEventSynchronize(event))?;
         }
+        time = before.midpoint(os::now());
     }
+    Ok(Reference { event, time })
+}
+
+fn nanoseconds_between(cuda: &Current<'_>, from: Handle, to: Handle) -> Result<i64> {
+    // SAFETY: both events are the context's.
+    let milliseconds: f32 = unsafe { call!(cuda, cuEventElapsedTime(out, from, to)) }?;
+    Ok((f64::from(milliseconds) * 1e6) as i64)
 }

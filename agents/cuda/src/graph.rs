@@ -1,16 +1,16 @@
-//! A recording, as a CUDA graph that is one chain.
+//! A recording, as a CUDA graph in which each node follows the one before it.
 
-use std::ptr;
+use std::any::Any;
 use std::sync::Arc;
 
 use ochre_agent::{Error, ErrorKind, Packet, Recording, Result};
 
-use crate::driver::{Handle, call};
-use crate::gpu::{Current, Gpu};
-use crate::launch::{KernelNode, LinearCopy};
+use crate::context::{Context, Current};
+use crate::driver::{Handle, Memcpy3d, call};
+use crate::launch;
 
 pub(crate) struct Graph {
-    gpu: Arc<Gpu>,
+    context: Arc<Context>,
     pub executable: Handle,
 }
 
@@ -21,49 +21,59 @@ impl Recording for Graph {
 }
 
 impl Graph {
-    pub fn new(gpu: &Arc<Gpu>, packets: &[Packet<'_>]) -> Result<Self> {
-        let cuda = gpu.enter()?;
-        // SAFETY: the graph is used only here, and the executable does not need it.
-        unsafe {
-            let graph = call!(cuda, create_graph(out, 0))?;
-            let chain =
-                packets.iter().try_fold(None, |last, packet| add(&cuda, graph, last, packet).map(Some));
-            let executable = chain.and_then(|_| call!(cuda, instantiate(out, graph, 0)));
-            (cuda.destroy_graph)(graph);
-            Ok(Self { executable: executable?, gpu: gpu.clone() })
-        }
+    pub fn new(context: &Arc<Context>, packets: &[Packet<'_>]) -> Result<Self> {
+        let cuda = context.enter()?;
+        // SAFETY: the graph is used only here, and the executable graph does not need it.
+        let executable = unsafe {
+            let graph = call!(cuda, cuGraphCreate(out, 0))?;
+            let executable = cuda.resources.stack_limit.watch(&cuda, || instantiate(&cuda, graph, packets));
+            (cuda.cuGraphDestroy)(graph);
+            executable?
+        };
+        Ok(Self { context: context.clone(), executable })
+    }
+
+    pub fn of(recording: &Arc<dyn Recording>) -> Result<&Self> {
+        let graph = (&**recording as &dyn Any).downcast_ref();
+        graph.ok_or_else(|| Error::new(ErrorKind::Refused, "the recording is another agent's"))
     }
 }
 
-/// Adds a node after the `last` one.
+/// Adds a node for each packet, and returns the executable graph.
 ///
 /// # Safety
-/// The graph is live, and has that node.
-unsafe fn add(
-    cuda: &Current<'_>,
-    graph: Handle,
-    last: Option<Handle>,
-    packet: &Packet<'_>,
-) -> Result<Handle> {
-    let (after, count) = (last.as_ref().map_or(ptr::null(), ptr::from_ref), last.iter().len());
+/// The graph is an empty one of the current context.
+unsafe fn instantiate(cuda: &Current<'_>, graph: Handle, packets: &[Packet<'_>]) -> Result<Handle> {
+    let mut previous = None;
     // SAFETY: the caller's promise; the driver copies each description before it returns.
     unsafe {
-        match *packet {
-            Packet::Dispatch(dispatch) => {
-                KernelNode::with(dispatch, |node| call!(cuda, add_kernel(out, graph, after, count, node)))
-            }
-            Packet::Copy(copy) => {
-                call!(cuda, add_copy(out, graph, after, count, &LinearCopy::of(copy), cuda.context.handle))
-            }
-            _ => Err(Error::new(ErrorKind::Refused, "only kernels and copies are recorded")),
+        for packet in packets {
+            let (after, count) = (launch::list(previous.as_slice()), previous.as_slice().len());
+            let node = match *packet {
+                Packet::Dispatch(dispatch) => launch::with_params(dispatch, |params| {
+                    call!(cuda, cuGraphAddKernelNode(out, graph, after, count, params))
+                })?,
+                Packet::Copy(copy) => {
+                    let params = Memcpy3d::linear(copy.to, copy.from, copy.len);
+                    call!(
+                        cuda,
+                        cuGraphAddMemcpyNode(out, graph, after, count, &params, cuda.resources.context)
+                    )?
+                }
+                _ => return Err(Error::new(ErrorKind::Refused, "only kernels and copies are recorded")),
+            };
+            previous = Some(node);
         }
+        call!(cuda, cuGraphInstantiateWithFlags(out, graph, 0))
     }
 }
 
 impl Drop for Graph {
     fn drop(&mut self) {
         let executable = self.executable;
-        // SAFETY: the core has seen the last replay complete.
-        self.gpu.later(0..0, move |cuda| _ = unsafe { (cuda.destroy_executable)(executable) });
+        self.context.defer(move |cuda| {
+            // SAFETY: the core has seen the last replay complete.
+            unsafe { (cuda.cuGraphExecDestroy)(executable) };
+        });
     }
 }

@@ -1,4 +1,8 @@
 //! Loading PTX.
+//!
+//! The driver first compiles a program with as many registers as it likes, which may leave a kernel
+//! unable to run the largest groups. The first launch of such a group has the program compiled again,
+//! with a limit on registers under which any group fits. That code may spill, and be many times slower.
 
 use std::any::Any;
 use std::ffi::{CStr, CString, c_int};
@@ -7,78 +11,80 @@ use std::sync::Arc;
 use ochre_agent::{DeviceCode, Error, ErrorKind, Kernel, Result};
 use ochre_sync::Once;
 
-use crate::driver::{self, Handle, call};
-use crate::gpu::Gpu;
+use crate::context::Context;
+use crate::driver::{
+    CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK, CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES,
+    CU_JIT_MAX_REGISTERS, Handle, call,
+};
 
 /// Private memory has 32-bit addresses, so no GPU could run a kernel that has more.
-const MOST_PRIVATE: u64 = i32::MAX as u64;
+const MAX_PRIVATE: u64 = i32::MAX as u64;
 
-/// The driver may fail to find room for this much.
-const MUCH_PRIVATE: u64 = 4096;
+/// From this many bytes of private memory on, the driver may fail to find room for a launch.
+const LARGE_PRIVATE: u64 = 4096;
 
-/// A program, compiled by the driver with as many registers as it likes. If that leaves a kernel
-/// unable to run the largest groups, the first such launch compiles a second, thriftier copy.
 struct Program {
     ptx: CString,
-    /// The registers for each work-item with which any group fits.
-    thrifty_registers: usize,
-    free: Module,
-    thrifty: Once<Module>,
+    unlimited: Module,
+    register_limited: Once<Module>,
 }
 
 struct Module {
-    gpu: Arc<Gpu>,
+    context: Arc<Context>,
     handle: Handle,
 }
 
 pub(crate) struct CudaKernel {
     program: Arc<Program>,
     symbol: CString,
+    /// The function in the module without a register limit, and the largest block that it runs.
     function: Handle,
-    max_group_size: u32,
+    max_threads: u32,
+    register_limited: Once<Handle>,
     pub private_bytes: u64,
     /// As in [`KernelInfo`](ochre_abi::KernelInfo::signals).
     pub signals: bool,
 }
 
-impl Kernel for CudaKernel {}
-
-pub(crate) fn load(
-    gpu: &Arc<Gpu>,
-    code: &DeviceCode,
-    thrifty_registers: usize,
-) -> Result<Vec<Arc<dyn Kernel>>> {
+pub(crate) fn load(context: &Arc<Context>, code: &DeviceCode) -> Result<Vec<Arc<dyn Kernel>>> {
     let ptx = c_string(&code.image);
     let most_private = code.kernels.iter().map(|info| info.private_size).max().unwrap_or(0);
-    if most_private > MOST_PRIVATE {
-        return Err(explain(Error::new(ErrorKind::Refused, "the driver cannot address it"), most_private));
+    if most_private > MAX_PRIVATE {
+        let error = Error::new(ErrorKind::Refused, "the driver cannot address it");
+        return Err(mention_private_memory(error, most_private));
     }
-    let free = Module::new(gpu, &ptx, None).map_err(|error| explain(error, most_private))?;
-    let program = Arc::new(Program { ptx, thrifty_registers, free, thrifty: Once::default() });
-    let cuda = gpu.enter()?;
-    let kernels = code.kernels.iter().map(|info| {
+    let unlimited =
+        Module::new(context, &ptx, None).map_err(|error| mention_private_memory(error, most_private))?;
+    let program = Arc::new(Program { ptx, unlimited, register_limited: Once::default() });
+    let cuda = context.enter()?;
+    let mut kernels: Vec<Arc<dyn Kernel>> = Vec::new();
+    for info in &code.kernels {
         let symbol = c_string(info.symbol.as_bytes());
-        let function = program.free.function(&symbol).map_err(|error| explain(error, info.private_size))?;
+        let function = program
+            .unlimited
+            .function(&symbol)
+            .map_err(|error| mention_private_memory(error, info.private_size))?;
         // SAFETY: the function's module is loaded.
-        let most: c_int =
-            unsafe { call!(cuda, function_attribute(out, driver::FUNCTION_MAX_THREADS, function)) }?;
-        let (max_group_size, private_bytes, signals) = (most as u32, info.private_size, info.signals);
-        Ok(Arc::new(CudaKernel {
+        let max_threads: c_int = unsafe {
+            call!(cuda, cuFuncGetAttribute(out, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK, function))
+        }?;
+        kernels.push(Arc::new(CudaKernel {
             program: program.clone(),
             symbol,
             function,
-            max_group_size,
-            private_bytes,
-            signals,
-        }) as _)
-    });
-    kernels.collect()
+            max_threads: max_threads as u32,
+            register_limited: Once::default(),
+            private_bytes: info.private_size,
+            signals: info.signals,
+        }));
+    }
+    Ok(kernels)
 }
 
 /// Adds a likely cause to a refusal by the driver, which names none. It allows a work-item 512 KiB
 /// of private memory, and sets a kernel's need aside for every work-item that the GPU can hold.
-pub(crate) fn explain(error: Error, private_bytes: u64) -> Error {
-    if private_bytes < MUCH_PRIVATE {
+pub(crate) fn mention_private_memory(error: Error, private_bytes: u64) -> Error {
+    if private_bytes < LARGE_PRIVATE {
         return error;
     }
     Error::new(error.kind, format!("each work-item needs {private_bytes} bytes of private memory: {error}"))
@@ -90,41 +96,74 @@ impl CudaKernel {
         kernel.ok_or_else(|| Error::new(ErrorKind::Refused, "the kernel is another agent's"))
     }
 
-    /// Whether a launch needs neither a second copy of the program nor much private memory.
-    pub fn is_plain(&self, group_size: [u32; 3]) -> bool {
-        group_size.iter().product::<u32>() <= self.max_group_size && self.private_bytes < MUCH_PRIVATE
+    /// Whether a launch may be sent later, in a batch. The error of a batched launch stops its whole
+    /// stream, so one that the driver may well refuse is sent at once.
+    pub fn can_be_batched(&self, group_size: [u32; 3]) -> bool {
+        group_size.iter().product::<u32>() <= self.max_threads && self.private_bytes < LARGE_PRIVATE
     }
 
-    /// The function that can run groups of this many work-items.
-    pub fn function(&self, group_size: u32) -> Result<Handle> {
-        if group_size <= self.max_group_size {
+    /// The function that runs blocks of this many threads. It never compiles.
+    pub fn function(&self, threads: u32) -> Result<Handle> {
+        if threads <= self.max_threads {
             return Ok(self.function);
         }
-        let Program { ptx, thrifty_registers, free, thrifty } = &*self.program;
-        thrifty.get_or_try(|| Module::new(&free.gpu, ptx, Some(*thrifty_registers)))?.function(&self.symbol)
+        let unprepared = || Error::new(ErrorKind::Refused, "the kernel has no code for so large a group");
+        self.register_limited.get().copied().ok_or_else(unprepared)
+    }
+}
+
+impl Kernel for CudaKernel {
+    fn max_group_size(&self) -> Option<u32> {
+        Some(self.max_threads)
+    }
+
+    fn is_prepared(&self, group_size: u32) -> bool {
+        group_size <= self.max_threads || self.register_limited.get().is_some()
+    }
+
+    fn prepare(&self, group_size: u32) -> Result<()> {
+        if group_size > self.max_threads {
+            self.register_limited.get_or_try(|| self.program.limit_registers()?.function(&self.symbol))?;
+        }
+        Ok(())
+    }
+}
+
+impl Program {
+    /// The module in which every kernel can run the device's largest group. The first call compiles it.
+    fn limit_registers(&self) -> Result<&Module> {
+        let context = &self.unlimited.context;
+        let registers = context.device.registers_per_block / context.device.facts.max_group_size;
+        self.register_limited.get_or_try(|| Module::new(context, &self.ptx, Some(registers)))
     }
 }
 
 impl Module {
-    fn new(gpu: &Arc<Gpu>, ptx: &CStr, registers: Option<usize>) -> Result<Self> {
-        let cuda = gpu.enter()?;
+    fn new(context: &Arc<Context>, ptx: &CStr, max_registers: Option<u32>) -> Result<Self> {
+        let cuda = context.enter()?;
         let mut log = vec![0u8; 8192];
-        let options = [driver::JIT_ERROR_LOG, driver::JIT_ERROR_LOG_SIZE, driver::JIT_MAX_REGISTERS];
-        let mut values = [log.as_mut_ptr() as usize, log.len(), registers.unwrap_or(0)];
-        let count = 2 + u32::from(registers.is_some());
+        let mut options = vec![CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES];
+        let mut values = vec![log.as_mut_ptr() as usize, log.len()];
+        if let Some(registers) = max_registers {
+            options.push(CU_JIT_MAX_REGISTERS);
+            values.push(registers as usize);
+        }
+        let (text, count) = (ptx.as_ptr().cast(), options.len() as u32);
         // SAFETY: the text ends with NUL, and each option has a value of its type.
-        let loaded = unsafe {
-            call!(cuda, load_module(out, ptx.as_ptr().cast(), count, options.as_ptr(), values.as_mut_ptr()))
-        };
-        let explain =
-            |error| Error::new(ErrorKind::Refused, format!("{error}\n{}", c_string(&log).to_string_lossy()));
-        Ok(Self { handle: loaded.map_err(explain)?, gpu: gpu.clone() })
+        match unsafe {
+            call!(cuda, cuModuleLoadDataEx(out, text, count, options.as_ptr(), values.as_mut_ptr()))
+        } {
+            Ok(handle) => Ok(Self { context: context.clone(), handle }),
+            Err(error) => {
+                Err(Error::new(ErrorKind::Refused, format!("{error}\n{}", c_string(&log).to_string_lossy())))
+            }
+        }
     }
 
     fn function(&self, symbol: &CStr) -> Result<Handle> {
-        let cuda = self.gpu.enter()?;
+        let cuda = self.context.enter()?;
         // SAFETY: the module is loaded, and the name ends with NUL.
-        unsafe { call!(cuda, function(out, self.handle, symbol.as_ptr())) }
+        unsafe { call!(cuda, cuModuleGetFunction(out, self.handle, symbol.as_ptr())) }
     }
 }
 
@@ -132,9 +171,9 @@ impl Drop for Module {
     fn drop(&mut self) {
         let handle = self.handle;
         // SAFETY: no kernel of the module is left, so none is running.
-        self.gpu.later(0..0, move |cuda| unsafe {
-            cuda.context.chains.forget(cuda);
-            (cuda.unload_module)(handle);
+        self.context.defer(move |cuda| unsafe {
+            cuda.resources.chains.reset_nodes(cuda);
+            (cuda.cuModuleUnload)(handle);
         });
     }
 }

@@ -5,38 +5,73 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, Ordering};
 
-use ochre_agent::{Error, ErrorKind, Memory, Result, Signal};
+use ochre_agent::{Error, ErrorKind, Memory, Result, Signal, os};
 use ochre_sync::Mutex;
 
-use crate::driver::{Address, Handle};
-use crate::gpu::Gpu;
-use crate::memory::HostMemory;
+use crate::clock::EventPair;
+use crate::context::{Context, Current};
+use crate::driver::CUdeviceptr;
+use crate::host_memory::allocate_registered;
 
-/// One word to a cache line.
+/// Each word has a cache line to itself.
 const STRIDE: usize = 64;
 const SLAB: usize = 64 << 10;
 
-/// The words that no signal uses.
-pub(crate) type Words = Mutex<Vec<Word>>;
+/// One context's signal words. There are only as many signals as packets in flight, so slabs are few,
+/// and are kept until the context is destroyed.
+#[derive(Default)]
+pub(crate) struct SignalPool {
+    free: Mutex<Vec<Word>>,
+    slabs: Mutex<Vec<os::Block>>,
+}
 
+/// A word's two addresses.
 #[derive(Clone, Copy)]
-pub(crate) struct Word {
-    value: &'static AtomicI64,
-    pub address: Address,
+struct Word {
+    host: usize,
+    device: CUdeviceptr,
+}
+
+impl SignalPool {
+    fn take(&self, context: &Context) -> Result<Word> {
+        let mut free = self.free.lock();
+        if let Some(word) = free.pop() {
+            return Ok(word);
+        }
+        let (slab, address) = allocate_registered(context, SLAB)?;
+        let host = slab.host() as usize;
+        self.slabs.lock().push(slab);
+        let word_at = |offset| Word { host: host + offset, device: address + offset as u64 };
+        free.extend((STRIDE..SLAB).step_by(STRIDE).map(word_at));
+        Ok(word_at(0))
+    }
+
+    /// # Safety
+    /// No signal is left, and no stream will write a word again.
+    pub unsafe fn destroy(&self, cuda: &Current<'_>) {
+        for slab in self.slabs.lock().drain(..) {
+            // SAFETY: the caller's promise.
+            unsafe { (cuda.cuMemHostUnregister)(slab.host() as usize) };
+        }
+    }
 }
 
 pub(crate) struct CudaSignal {
-    gpu: Arc<Gpu>,
-    pub word: Word,
-    /// The driver's events before and after timed work.
-    pub stamps: Option<[Handle; 2]>,
+    context: Arc<Context>,
+    word: Word,
+    /// The events that are recorded before and after the work, if the signal is timed.
+    pub events: Option<EventPair>,
 }
 
 impl CudaSignal {
-    pub fn new(gpu: &Arc<Gpu>, timed: bool) -> Result<Self> {
-        let mut signal = Self { gpu: gpu.clone(), word: take_word(gpu)?, stamps: None };
-        signal.word.value.store(1, Ordering::Release);
-        signal.stamps = timed.then(|| gpu.take_stamps()).transpose()?;
+    pub fn new(context: &Arc<Context>, timed: bool) -> Result<Self> {
+        let resources = context.resources()?;
+        let mut signal =
+            Self { context: context.clone(), word: resources.signals.take(context)?, events: None };
+        signal.atomic().store(1, Ordering::Release);
+        if timed {
+            signal.events = Some(resources.clock.take_events(context)?);
+        }
         Ok(signal)
     }
 
@@ -44,41 +79,39 @@ impl CudaSignal {
         let signal: &dyn Any = &**signal;
         signal.downcast_ref().ok_or_else(|| Error::new(ErrorKind::Refused, "the signal is another agent's"))
     }
-}
 
-fn take_word(gpu: &Arc<Gpu>) -> Result<Word> {
-    let mut free = gpu.words.lock();
-    loop {
-        if let Some(word) = free.pop() {
-            return Ok(word);
-        }
-        // There are only as many signals as packets in flight, so slabs are few, and are kept.
-        let slab = Box::leak(Box::new(HostMemory::new(gpu, SLAB)?));
-        free.extend((0..SLAB).step_by(STRIDE).map(|offset| Word {
-            // SAFETY: the word is aligned, is inside the slab, and is never freed.
-            value: unsafe { AtomicI64::from_ptr(slab.host().add(offset).cast()) },
-            address: slab.address() + offset as u64,
-        }));
+    /// The word's address on the device.
+    pub fn address(&self) -> CUdeviceptr {
+        self.word.device
+    }
+
+    fn atomic(&self) -> &AtomicI64 {
+        // SAFETY: the word is aligned, and lies in a slab that lasts as long as the context.
+        unsafe { AtomicI64::from_ptr(self.word.host as *mut i64) }
     }
 }
 
 impl Signal for CudaSignal {
     fn value(&self) -> i64 {
-        self.word.value.load(Ordering::Acquire)
+        self.atomic().load(Ordering::Acquire)
     }
 
     fn lower(&self) {
-        self.word.value.store(0, Ordering::Release);
+        self.atomic().store(0, Ordering::Release);
     }
 
     fn span(&self) -> Option<Range<u64>> {
-        self.gpu.span(self.stamps?).ok()
+        let (events, cuda) = (self.events?, self.context.enter().ok()?);
+        cuda.resources.clock.span(&cuda, events).ok()
     }
 }
 
 impl Drop for CudaSignal {
     fn drop(&mut self) {
-        self.gpu.words.lock().push(self.word);
-        self.stamps.into_iter().for_each(|stamps| self.gpu.return_stamps(stamps));
+        let Ok(resources) = self.context.resources() else { return };
+        resources.signals.free.lock().push(self.word);
+        if let Some(events) = self.events {
+            resources.clock.return_events(events);
+        }
     }
 }

@@ -1,40 +1,49 @@
 //! A stream, which serves as a ring or as a copy engine.
 
-use std::any::Any;
 use std::mem::offset_of;
 use std::sync::{Arc, OnceLock};
 
 use ochre_abi::Implicit;
-use ochre_agent::{Dispatch, Error, ErrorKind, Fences, Packet, Result, Ring, Signal};
+use ochre_agent::{Dispatch, Error, Fences, Packet, Result, Ring, Signal};
 use ochre_sync::Mutex;
 use smallvec::SmallVec;
 
 use crate::backlog::Backlog;
-use crate::driver::{self, Address, Handle, call};
-use crate::gpu::{Current, Gpu};
+use crate::burst::Burst;
+use crate::chain::{self, ChainSet};
+use crate::context::{Context, Current};
+use crate::driver::{CU_STREAM_NON_BLOCKING, CU_STREAM_WAIT_VALUE_EQ, CUdeviceptr, Handle, call};
 use crate::graph::Graph;
-use crate::launch::KernelNode;
+use crate::launch;
 use crate::module::CudaKernel;
 use crate::signal::CudaSignal;
 
 pub(crate) struct Stream {
-    gpu: Arc<Gpu>,
+    context: Arc<Context>,
     handle: Handle,
-    backlog: Mutex<Backlog>,
-    /// Why a launch that was kept back was never sent.
+    batching: Mutex<Batching>,
+    /// Why a batched launch could not be sent. The stream takes nothing more after that.
     fault: OnceLock<Error>,
 }
 
+#[derive(Default)]
+struct Batching {
+    burst: Burst,
+    backlog: Backlog,
+    /// The stream's graphs, from its first burst on, if a set was free.
+    chains: Option<ChainSet>,
+}
+
 impl Stream {
-    pub fn new(gpu: &Arc<Gpu>) -> Result<Self> {
-        let cuda = gpu.enter()?;
+    pub fn new(context: &Arc<Context>) -> Result<Self> {
+        let cuda = context.enter()?;
         // SAFETY: the context is current.
-        let handle = unsafe { call!(cuda, create_stream(out, driver::STREAM_NON_BLOCKING)) }?;
-        Ok(Self { gpu: gpu.clone(), handle, backlog: Mutex::default(), fault: OnceLock::new() })
+        let handle = unsafe { call!(cuda, cuStreamCreate(out, CU_STREAM_NON_BLOCKING)) }?;
+        Ok(Self { context: context.clone(), handle, batching: Mutex::default(), fault: OnceLock::new() })
     }
 
-    /// Waits for `waits`, carries out the packet, and lowers `completion`. Only streams write the
-    /// words that streams wait for: a wait for the host would block much of the driver.
+    /// Has the stream wait for `waits`, carry out the packet, and lower `completion`. Only streams write
+    /// the words that streams wait for: a wait for the host would block much of the driver.
     ///
     /// # Safety
     /// As for [`Ring::submit`].
@@ -44,100 +53,178 @@ impl Stream {
         packet: Packet<'_>,
         completion: Option<&Arc<dyn Signal>>,
     ) -> Result<()> {
-        let (cuda, stream) = (self.gpu.enter()?, self.handle);
+        let cuda = self.context.enter()?;
         let completion = completion.map(CudaSignal::of).transpose()?;
-        let stamps = completion.and_then(|signal| signal.stamps);
         // SAFETY: the caller keeps the signals, and all that the packet names.
         unsafe {
             for signal in waits.iter().filter(|signal| signal.value() != 0) {
-                call!(cuda, wait_value(stream, CudaSignal::of(signal)?.word.address, 0, driver::WAIT_EQUAL))?;
+                let word = CudaSignal::of(signal)?.address();
+                call!(cuda, cuStreamWaitValue64_v2(self.handle, word, 0, CU_STREAM_WAIT_VALUE_EQ))?;
             }
-            if let Some([start, _]) = stamps {
-                call!(cuda, record_event(start, stream))?;
-            }
-            if let (Packet::Dispatch(dispatch), Some(signal), None) = (packet, completion, stamps)
-                && can_signal(dispatch)
-            {
-                return self.launch_signalling(&cuda, dispatch, signal.word.address);
-            }
-            match packet {
-                Packet::Dispatch(dispatch) => self.launch(&cuda, dispatch)?,
-                Packet::Copy(copy) => call!(cuda, copy(copy.to, copy.from, copy.len, stream))?,
-                Packet::Replay(recording) => {
-                    let graph = (&**recording as &dyn Any).downcast_ref::<Graph>();
-                    let foreign = || Error::new(ErrorKind::Refused, "the recording is another agent's");
-                    call!(cuda, launch_graph(graph.ok_or_else(foreign)?.executable, stream))?;
-                }
-                Packet::Barrier(_) => {}
-            }
-            if let Some([_, end]) = stamps {
-                call!(cuda, record_event(end, stream))?;
-            }
-            completion.map_or(Ok(()), |signal| call!(cuda, write_value(stream, signal.word.address, 0, 0)))
+            cuda.resources.stack_limit.watch(&cuda, || match completion {
+                Some(signal) => self.send_with_signal(&cuda, packet, signal),
+                None => self.send_work(&cuda, packet),
+            })
         }
-    }
-
-    /// Sends what was kept back. If that fails, the stream stops, so that no signal vouches for it.
-    fn catch_up(&self, backlog: &mut Backlog) -> Result<()> {
-        if backlog.len() > 0 {
-            // SAFETY: the launches were submitted, and have not completed.
-            let sent = self.gpu.enter().and_then(|cuda| unsafe { self.send_backlog(&cuda, backlog) });
-            backlog.clear();
-            _ = sent.map_err(|error| self.fault.set(error));
-        }
-        self.fault.get().cloned().map_or(Ok(()), Err)
     }
 
     /// # Safety
     /// As for [`Ring::submit`].
-    unsafe fn send_backlog(&self, cuda: &Current<'_>, backlog: &mut Backlog) -> Result<()> {
-        backlog.chains = backlog.chains.take().or_else(|| cuda.context.chains.take());
-        let mut sent = 0;
-        for chain in backlog.chains.as_ref().map(|set| set.lock()).iter_mut().flat_map(|set| set.iter_mut()) {
-            let (length, launches) = (chain.len(), |from| (from..).map(|index| backlog.get(index)));
-            // What a graph refuses goes launch by launch.
-            while sent + length <= backlog.len()
-                // SAFETY: the caller's promise.
-                && unsafe { chain.send(cuda, self.handle, launches(sent)) }.is_ok()
-            {
-                sent += length;
-            }
-        }
+    unsafe fn send_with_signal(
+        &self,
+        cuda: &Current<'_>,
+        packet: Packet<'_>,
+        signal: &CudaSignal,
+    ) -> Result<()> {
         // SAFETY: the caller's promise.
-        (sent..backlog.len()).try_for_each(|index| unsafe { self.launch(cuda, backlog.get(index)) })
+        unsafe {
+            match (packet, signal.events) {
+                (Packet::Dispatch(dispatch), None) if can_signal_itself(dispatch) => {
+                    return self.launch_self_signalling(cuda, dispatch, signal.address());
+                }
+                (_, None) => self.send_work(cuda, packet)?,
+                (_, Some(events)) => {
+                    call!(cuda, cuEventRecord(events.start, self.handle))?;
+                    self.send_work(cuda, packet)?;
+                    call!(cuda, cuEventRecord(events.end, self.handle))?;
+                }
+            }
+            call!(cuda, cuStreamWriteValue64_v2(self.handle, signal.address(), 0, 0))
+        }
     }
 
-    /// Has the kernel lower the word at `signal`.
+    /// # Safety
+    /// As for [`Ring::submit`].
+    unsafe fn send_work(&self, cuda: &Current<'_>, packet: Packet<'_>) -> Result<()> {
+        // SAFETY: the caller's promise.
+        unsafe {
+            match packet {
+                Packet::Dispatch(dispatch) => self.launch(cuda, dispatch),
+                Packet::Copy(copy) => call!(cuda, cuMemcpyAsync(copy.to, copy.from, copy.len, self.handle)),
+                Packet::Replay(recording) => {
+                    call!(cuda, cuGraphLaunch(Graph::of(recording)?.executable, self.handle))
+                }
+                Packet::Barrier(_) => Ok(()),
+            }
+        }
+    }
+
+    /// Sends the batched launches. The core takes a later signal to mean that they have run, so if they
+    /// cannot be sent, the stream faults, and this fails from then on.
+    fn flush_backlog(&self, batching: &mut Batching) -> Result<()> {
+        if batching.backlog.len() > 0 {
+            // SAFETY: the launches were submitted, and have not completed.
+            let sent = self.context.enter().and_then(|cuda| unsafe {
+                cuda.resources.stack_limit.watch(&cuda, || self.send_backlog(&cuda, batching))
+            });
+            batching.backlog.clear();
+            if let Err(error) = sent {
+                self.fault.get_or_init(|| error);
+            }
+        }
+        match self.fault.get() {
+            Some(error) => Err(error.clone()),
+            None => Ok(()),
+        }
+    }
+
+    /// Sends as many launches as fill whole graphs. The rest, and those that a graph refuses, go one by one.
     ///
     /// # Safety
     /// As for [`Ring::submit`].
-    unsafe fn launch_signalling(
+    unsafe fn send_backlog(&self, cuda: &Current<'_>, batching: &mut Batching) -> Result<()> {
+        if batching.chains.is_none() {
+            batching.chains = cuda.resources.chains.take();
+        }
+        let (backlog, mut sent) = (&batching.backlog, 0);
+        if let Some(chains) = &batching.chains {
+            for chain in chains.lock().iter_mut() {
+                while sent + chain.len() <= backlog.len() {
+                    // SAFETY: the caller's promise.
+                    match unsafe { chain.launch(cuda, self.handle, backlog.after(sent)) } {
+                        Ok(()) => sent += chain.len(),
+                        Err(_) => break,
+                    }
+                }
+            }
+        }
+        for dispatch in backlog.after(sent) {
+            // SAFETY: the caller's promise.
+            unsafe { self.launch(cuda, dispatch) }?;
+        }
+        Ok(())
+    }
+
+    /// Launches a kernel with the address of its signal in its implicit arguments. It lowers the signal
+    /// itself, about a microsecond before a write by the stream would.
+    ///
+    /// # Safety
+    /// As for [`Ring::submit`].
+    unsafe fn launch_self_signalling(
         &self,
         cuda: &Current<'_>,
         dispatch: Dispatch<'_>,
-        signal: Address,
+        signal: CUdeviceptr,
     ) -> Result<()> {
-        let mut block = SmallVec::<[u8; 256]>::from_slice(dispatch.arguments);
-        let guard = block.len() - size_of::<Implicit>() + offset_of!(Implicit, guard);
-        block[guard..][..size_of::<Address>()].copy_from_slice(&signal.to_ne_bytes());
+        let mut arguments = SmallVec::<[u8; 256]>::from_slice(dispatch.arguments);
+        let start = arguments.len() - size_of::<Implicit>() + offset_of!(Implicit, guard);
+        arguments[start..start + size_of::<CUdeviceptr>()].copy_from_slice(&signal.to_ne_bytes());
         // SAFETY: the caller's promise.
-        unsafe { self.launch(cuda, Dispatch { arguments: &block, ..dispatch }) }
+        unsafe { self.launch(cuda, Dispatch { arguments: &arguments, ..dispatch }) }
     }
 
     /// # Safety
     /// As for [`Ring::submit`].
     unsafe fn launch(&self, cuda: &Current<'_>, dispatch: Dispatch<'_>) -> Result<()> {
-        KernelNode::with(dispatch, |node| {
-            let &KernelNode { function, groups: [a, b, c], group_size: [x, y, z], dynamic_local, .. } = node;
-            let (stream, plain, extra) = (self.handle, node.parameters, node.extra);
+        launch::with_params(dispatch, |params| {
             // SAFETY: the caller's promise; the driver copies the arguments before it returns.
-            unsafe { call!(cuda, launch(function, a, b, c, x, y, z, dynamic_local, stream, plain, extra)) }
+            let code = unsafe {
+                (cuda.cuLaunchKernel)(
+                    params.function,
+                    params.grid_x,
+                    params.grid_y,
+                    params.grid_z,
+                    params.block_x,
+                    params.block_y,
+                    params.block_z,
+                    params.shared_bytes,
+                    self.handle,
+                    params.parameters,
+                    params.extra,
+                )
+            };
+            cuda.check("cuLaunchKernel", code)
         })
+    }
+
+    /// Adds a launch to the backlog if it is part of a burst, and says whether it did. A timed launch
+    /// needs its own events around it, and so is never batched.
+    fn batch(
+        &self,
+        batching: &mut Batching,
+        dispatch: Dispatch<'_>,
+        completion: Option<&Arc<dyn Signal>>,
+    ) -> bool {
+        if completion.is_some_and(is_timed) {
+            return false;
+        }
+        batching.burst = batching.burst.launch_arrived((self.context.device.now)());
+        let batched = batching.burst.should_batch()
+            && CudaKernel::of(dispatch.kernel).is_ok_and(|kernel| kernel.can_be_batched(dispatch.group_size));
+        if batched {
+            batching.backlog.push(dispatch);
+        }
+        batched
     }
 }
 
-fn can_signal(dispatch: Dispatch<'_>) -> bool {
+/// Only a kernel of one group knows when all its work-items are done.
+fn can_signal_itself(dispatch: Dispatch<'_>) -> bool {
     dispatch.groups == [1; 3] && CudaKernel::of(dispatch.kernel).is_ok_and(|kernel| kernel.signals)
+}
+
+fn is_timed(signal: &Arc<dyn Signal>) -> bool {
+    CudaSignal::of(signal).is_ok_and(|signal| signal.events.is_some())
 }
 
 impl Ring for Stream {
@@ -147,34 +234,47 @@ impl Ring for Stream {
         _fences: Fences,
         completion: Option<&Arc<dyn Signal>>,
     ) -> Result<()> {
-        let mut backlog = self.backlog.lock();
-        let timed =
-            completion.is_some_and(|signal| CudaSignal::of(signal).is_ok_and(|own| own.stamps.is_some()));
-        let kept = matches!(packet, Packet::Dispatch(launch) if !timed && backlog.keep(launch));
-        if !kept || completion.is_some() || backlog.is_full() {
-            self.catch_up(&mut backlog)?;
-        }
-        if !kept || completion.is_some() {
+        let mut batching = self.batching.lock();
+        let batched = match packet {
+            Packet::Dispatch(dispatch) => self.batch(&mut batching, dispatch, completion),
+            _ => false,
+        };
+        if !batched || completion.is_some() {
+            self.flush_backlog(&mut batching)?;
+            // A batched launch has just gone with the backlog, and only its signal is left to send.
+            let packet = if batched { Packet::Barrier(&[]) } else { packet };
             let waits = if let Packet::Barrier(waits) = packet { waits } else { &[] };
             // SAFETY: the caller's promise.
-            unsafe { self.send(waits, if kept { Packet::Barrier(&[]) } else { packet }, completion) }?;
+            unsafe { self.send(waits, packet, completion) }?;
+        } else if batching.backlog.len() >= chain::LENGTHS[0] {
+            self.flush_backlog(&mut batching)?;
         }
-        backlog.rest(matches!(packet, Packet::Dispatch(_)));
+        batching.burst = match packet {
+            Packet::Dispatch(_) => batching.burst.launch_returned((self.context.device.now)()),
+            _ => Burst::ended(),
+        };
         Ok(())
     }
 
     fn flush(&self) {
-        _ = self.catch_up(&mut self.backlog.lock());
+        // The core learns of an error from `fault`.
+        _ = self.flush_backlog(&mut self.batching.lock());
     }
 
     fn fault(&self) -> Option<Error> {
-        self.gpu.fault(Some(self.handle)).or_else(|| self.fault.get().cloned())
+        self.context.sticky_error(Some(self.handle)).or_else(|| self.fault.get().cloned())
     }
 }
 
 impl Drop for Stream {
     fn drop(&mut self) {
+        let handle = self.handle;
+        // A signal drops a moment before its stream is idle, and a faulted stream may still be running.
+        // The wait keeps the context, and so the signals' memory, until the stream writes no more.
         // SAFETY: the stream is not used again.
-        _ = self.gpu.enter().map(|cuda| unsafe { (cuda.destroy_stream)(self.handle) });
+        self.context.defer(move |cuda| unsafe {
+            (cuda.cuStreamSynchronize)(handle);
+            (cuda.cuStreamDestroy_v2)(handle);
+        });
     }
 }
