@@ -1,0 +1,203 @@
+//! Modules, launches and graphs.
+
+use std::ffi::{CStr, c_char, c_int, c_uint};
+use std::slice;
+
+use crate::call::{Code, Scope, code};
+use crate::state::{Function, Handle, Object, State};
+use crate::stream::Operation;
+
+const JIT_MAX_REGISTERS: c_int = 0;
+const FUNCTION_MAX_THREADS: c_int = 0;
+
+/// A `CUDA_KERNEL_NODE_PARAMS_v1`.
+#[repr(C)]
+struct KernelParams {
+    function: Handle,
+    grid: [c_uint; 3],
+    block: [c_uint; 3],
+    shared_bytes: c_uint,
+    parameters: usize,
+    /// The pairs that give the argument block's address and the address of its size, and an end mark.
+    extra: Option<&'static [usize; 5]>,
+}
+
+/// A `CUDA_MEMCPY3D` as 25 words, and the indices of those that a linear copy sets.
+type CopyParams = [u64; 25];
+const COPY_SOURCE: usize = 6;
+const COPY_TARGET: usize = 17;
+const COPY_WIDTH: usize = 22;
+
+/// Reads the text that follows an `.entry`.
+fn parse_function(handle: Handle, text: &str, max_registers: usize) -> Function {
+    let number = |key| text.split_whitespace().find_map(|word| word.strip_prefix(key)?.parse().ok());
+    Function {
+        handle,
+        name: text.split('(').next().unwrap().trim().into(),
+        registers: number("registers=").unwrap_or(32).min(max_registers),
+        stack: number("stack=").unwrap_or(0),
+        signals: text.split_whitespace().any(|word| word == "signals"),
+    }
+}
+
+/// Checks a launch, and copies its arguments.
+///
+/// # Safety
+/// The addresses in `extra` are valid.
+unsafe fn kernel(gpu: &mut State, params: &KernelParams, in_graph: bool) -> Result<Operation, Code> {
+    let threads = params.block.iter().product::<c_uint>() as usize;
+    if threads > gpu.function(params.function)?.max_threads() {
+        return Err(code::LAUNCH_OUT_OF_RESOURCES);
+    }
+    let arguments = match params.extra {
+        None => &[][..],
+        // SAFETY: the caller's promise.
+        Some(&[1, block, 2, size, 0]) => unsafe {
+            slice::from_raw_parts(block as *const u8, *(size as *const usize))
+        },
+        Some(other) => return Err(gpu.violate(format!("{other:x?} is not an argument block"))),
+    };
+    Ok(Operation::Kernel { function: params.function, threads, arguments: arguments.into(), in_graph })
+}
+
+fn nodes(gpu: &mut State, graph: Handle) -> Result<&mut Vec<Operation>, Code> {
+    match gpu.get(graph)? {
+        Object::Graph(nodes) | Object::ExecutableGraph(nodes) => Ok(nodes),
+        _ => Err(code::INVALID_VALUE),
+    }
+}
+
+/// Only chains are simulated. A node's handle is its position, counted from 1.
+fn add_node(
+    gpu: &mut State,
+    graph: Handle,
+    (first_dependency, count): (Option<&Handle>, usize),
+    operation: Operation,
+) -> Result<Handle, Code> {
+    let earlier = nodes(gpu, graph)?.len();
+    if count != earlier.min(1) || first_dependency.copied().unwrap_or(0) != earlier {
+        return Err(gpu.violate("a node does not follow the one before it".into()));
+    }
+    nodes(gpu, graph)?.push(operation);
+    Ok(earlier + 1)
+}
+
+functions! {
+    fn cuModuleLoadDataEx(
+        module: &mut Handle,
+        text: *const c_char,
+        count: c_uint,
+        options: *const c_int,
+        values: *const usize,
+    ) in Scope::Current, with gpu => {
+        gpu.wait_for_context()?;
+        // SAFETY: the caller gives a string, and `count` options with a value for each.
+        let (text, max_registers) = unsafe {
+            let limit = (0..count as usize).find(|&index| *options.add(index) == JIT_MAX_REGISTERS);
+            (CStr::from_ptr(text).to_string_lossy(), limit.map_or(255, |index| *values.add(index)))
+        };
+        let entries = text.split(".entry").skip(1);
+        let functions = entries.map(|entry| parse_function(gpu.new_handle(), entry, max_registers)).collect();
+        *module = gpu.add(Object::Module(functions));
+    }
+
+    fn cuModuleUnload(module: Handle) in Scope::Current, with gpu => {
+        gpu.wait_for_context()?;
+        gpu.remove(module)?;
+    }
+
+    fn cuModuleGetFunction(found: &mut Handle, module: Handle, name: *const c_char)
+        in Scope::Current, with gpu =>
+    {
+        let Object::Module(functions) = gpu.get(module)? else { return Err(code::INVALID_VALUE) };
+        // SAFETY: the caller gives a string.
+        let name = unsafe { CStr::from_ptr(name) }.to_string_lossy();
+        *found = functions.iter().find(|function| function.name == name).ok_or(code::NOT_FOUND)?.handle;
+    }
+
+    fn cuFuncGetAttribute(value: &mut c_int, name: c_int, function: Handle) in Scope::Current, with gpu => {
+        assert_eq!(name, FUNCTION_MAX_THREADS);
+        *value = gpu.function(function)?.max_threads() as c_int;
+    }
+
+    fn cuLaunchKernel(
+        function: Handle,
+        grid_x: c_uint,
+        grid_y: c_uint,
+        grid_z: c_uint,
+        block_x: c_uint,
+        block_y: c_uint,
+        block_z: c_uint,
+        shared_bytes: c_uint,
+        stream: Handle,
+        parameters: usize,
+        extra: Option<&'static [usize; 5]>,
+    ) in Scope::Current, with gpu => {
+        let (grid, block) = ([grid_x, grid_y, grid_z], [block_x, block_y, block_z]);
+        let params = KernelParams { function, grid, block, shared_bytes, parameters, extra };
+        // SAFETY: the caller gives valid addresses.
+        let operation = unsafe { kernel(gpu, &params, false) }?;
+        gpu.enqueue(stream, operation)?;
+    }
+
+    fn cuGraphCreate(graph: &mut Handle, _flags: c_uint) in Scope::Current, with gpu => {
+        *graph = gpu.add(Object::Graph(Vec::new()));
+    }
+
+    fn cuGraphDestroy(graph: Handle) in Scope::Current, with gpu => {
+        gpu.remove(graph)?;
+    }
+
+    fn cuGraphAddKernelNode(
+        node: &mut Handle,
+        graph: Handle,
+        dependencies: Option<&Handle>,
+        count: usize,
+        params: &KernelParams,
+    ) in Scope::Current, with gpu => {
+        // SAFETY: the caller gives valid addresses.
+        let operation = unsafe { kernel(gpu, params, true) }?;
+        *node = add_node(gpu, graph, (dependencies, count), operation)?;
+    }
+
+    fn cuGraphAddMemcpyNode(
+        node: &mut Handle,
+        graph: Handle,
+        dependencies: Option<&Handle>,
+        count: usize,
+        params: &CopyParams,
+        _context: Handle,
+    ) in Scope::Current, with gpu => {
+        let (to, from, len) = (params[COPY_TARGET], params[COPY_SOURCE], params[COPY_WIDTH] as usize);
+        *node = add_node(gpu, graph, (dependencies, count), Operation::Copy { to, from, len })?;
+    }
+
+    fn cuGraphInstantiateWithFlags(executable: &mut Handle, graph: Handle, _flags: u64)
+        in Scope::Current, with gpu =>
+    {
+        let nodes = nodes(gpu, graph)?.clone();
+        *executable = gpu.add(Object::ExecutableGraph(nodes));
+    }
+
+    fn cuGraphExecKernelNodeSetParams(executable: Handle, node: Handle, params: &KernelParams)
+        in Scope::Current, with gpu =>
+    {
+        // An update looks at the function that it replaces.
+        if let Operation::Kernel { function, .. } = nodes(gpu, executable)?[node - 1] {
+            gpu.function(function)?;
+        }
+        // SAFETY: the caller gives valid addresses.
+        let operation = unsafe { kernel(gpu, params, true) }?;
+        nodes(gpu, executable)?[node - 1] = operation;
+    }
+
+    fn cuGraphExecDestroy(executable: Handle) in Scope::Current, with gpu => {
+        gpu.remove(executable)?;
+    }
+
+    fn cuGraphLaunch(executable: Handle, stream: Handle) in Scope::Current, with gpu => {
+        for operation in nodes(gpu, executable)?.clone() {
+            gpu.enqueue(stream, operation)?;
+        }
+    }
+}

@@ -1,0 +1,88 @@
+//! Kernels whose registers do not allow the device's largest group.
+
+use std::thread;
+
+use ochre_cuda_sim::code;
+use ochre_runtime::{Graph, NdRange, Replay, Status};
+
+use crate::rig::*;
+
+const LOAD: &str = "cuModuleLoadDataEx";
+
+/// The threads and registers of each launch since the last look.
+fn shapes(rig: &Rig) -> Vec<(usize, usize)> {
+    rig.gpu.take_launches().iter().map(|launch| (launch.threads, launch.registers)).collect()
+}
+
+#[test]
+fn the_reported_size_and_any_chosen_one_run_with_all_the_registers() {
+    let rig = Rig::default();
+    let session = rig.session();
+    let (entry, loads) = (session.entry(MANY_REGISTERS), rig.gpu.count(LOAD));
+    assert_eq!((entry.group_size(), session.entry(PLAIN).group_size()), (256, 1024));
+    let range = NdRange { dimensions: 1, offset: [0; 3], size: [1 << 24, 1, 1], group: None };
+    assert_eq!(range.group_for(&entry), [256, 1, 1]);
+    enqueue(&session.queue, &session.operation(MANY_REGISTERS, 0, 384)).wait().unwrap();
+    assert_eq!((shapes(&rig), rig.gpu.count(LOAD)), (vec![(384, 168)], loads));
+}
+
+#[test]
+fn a_larger_group_is_compiled_outside_the_enqueue_while_other_queues_go_on() {
+    let rig = Rig::default();
+    let session = rig.session();
+    let (other, loads) = (new_queue(&session.context), rig.gpu.count(LOAD));
+    rig.gpu.stall(LOAD);
+    thread::scope(|scope| {
+        let enqueuer = scope.spawn(|| enqueue(&session.queue, &session.operation(MANY_REGISTERS, 0, 1024)));
+        eventually(|| rig.gpu.count(LOAD) > loads);
+        let compiler = rig.gpu.calls().into_iter().rfind(|call| call.name == LOAD).unwrap().thread;
+        if compiler == enqueuer.thread().id() {
+            rig.gpu.resume();
+            panic!("the enqueue compiles");
+        }
+        let large = enqueuer.join().unwrap();
+        let behind = session.launch(PLAIN, 0);
+        enqueue(&other, &session.operation(MANY_REGISTERS, 0, 128)).wait().unwrap();
+        assert_eq!((shapes(&rig), large.poll()), (vec![(128, 168)], Status::Queued));
+        rig.gpu.resume();
+        behind.wait().unwrap();
+    });
+    assert_eq!(shapes(&rig), [(1024, 64), (1, 32)]);
+    for group in [512, 256] {
+        enqueue(&session.queue, &session.operation(MANY_REGISTERS, 0, group)).wait().unwrap();
+    }
+    assert_eq!((shapes(&rig), rig.gpu.count(LOAD)), (vec![(512, 64), (256, 168)], loads + 1));
+}
+
+#[test]
+fn a_command_buffer_compiles_when_it_is_finalised_or_else_on_another_thread() {
+    for replay in [Replay::Captured, Replay::Plain] {
+        let rig = Rig::default();
+        let session = rig.session();
+        let mut graph = Graph::new(vec![session.queue.clone()], replay);
+        for value in 0..2 {
+            graph.add(0, &[], session.operation(MANY_REGISTERS, value, 1024));
+        }
+        graph.prepare();
+        rig.gpu.stall(LOAD);
+        // SAFETY: the launches name no memory.
+        let event = unsafe { graph.launch(&[&session.queue], NOW) }.unwrap();
+        rig.gpu.resume();
+        event.wait().unwrap();
+        let ways =
+            Vec::from_iter(rig.gpu.take_launches().iter().map(|launch| (launch.registers, launch.in_graph)));
+        assert_eq!(ways, [(64, replay == Replay::Captured); 2]);
+    }
+}
+
+#[test]
+fn a_compilation_that_fails_fails_its_launch_and_is_tried_again_for_the_next() {
+    let rig = Rig::default();
+    let session = rig.session();
+    let large = session.operation(MANY_REGISTERS, 0, 1024);
+    rig.gpu.refuse(LOAD, 0, code::OUT_OF_MEMORY);
+    assert!(enqueue(&session.queue, &large).wait().is_err());
+    assert!(session.queue.finish().unwrap_err().reason.contains(LOAD));
+    enqueue(&session.queue, &large).wait().unwrap();
+    assert_eq!(shapes(&rig), [(1024, 64)]);
+}
