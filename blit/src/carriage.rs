@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use ochre_agent::{Copy, Direction, Result};
-use ochre_events::{Batch, Order, Port, Route, Subject, Topic, Work, rules};
+use ochre_events::{Batch, PacketEncoder, Readiness, Route, Subject, Topic, Work};
 use smallvec::SmallVec;
 
 use crate::planner::{Carrier, Load, Plan, Way};
@@ -51,7 +51,7 @@ impl Carriage {
             writes_outside: matches!(direction, Direction::ToHost),
             ..Batch::default()
         };
-        let nearest = preferred != 0 && rules::holds(16);
+        let nearest = preferred != 0;
         let engines = if nearest { Choice::Nearest(preferred) } else { Choice::Any(allowed) };
         Self { direction, carrier: channel.mover.terms.carrier(load), legs, engines, batch }
     }
@@ -60,7 +60,7 @@ impl Carriage {
         self.legs.iter().map(Rect::len).sum()
     }
 
-    pub fn route(&self, channel: &Channel, order: Order) -> Result<Route> {
+    pub fn route(&self, channel: &Channel, readiness: Readiness) -> Result<Route> {
         let mover = &channel.mover;
         let copies = Batch { packets: self.legs.len() as u32, ..self.batch };
         Ok(match (self.carrier, self.engines) {
@@ -70,7 +70,7 @@ impl Carriage {
                 Route::Ring(Batch { packets, ..self.batch })
             }
             // Only a kernel can read a guard word, so only a kernel can be parked (R3).
-            _ if order == Order::Gated => Route::Wait,
+            _ if readiness == Readiness::Gated => Route::Wait,
             (Carrier::Ring, _) => Route::Ring(copies),
             (Carrier::Engine, Choice::Nearest(mask)) => Route::Engine(mover.engines.nearest(mask), copies),
             (Carrier::Engine, Choice::Any(mask)) => {
@@ -81,15 +81,15 @@ impl Carriage {
 
     /// # Safety
     /// Both sides of every leg stay valid until the command ends.
-    pub unsafe fn submit(&self, channel: &Channel, port: &mut Port<'_>) -> Result<()> {
+    pub unsafe fn submit(&self, channel: &Channel, encoder: &mut PacketEncoder<'_>) -> Result<()> {
         self.legs.iter().try_for_each(|leg| {
             if self.carrier == Carrier::Kernel {
                 // SAFETY: the caller's promise.
-                return unsafe { channel.mover.kernels()?.copy(port, leg) };
+                return unsafe { channel.mover.kernels()?.copy(encoder, leg) };
             }
             let (to, from) = (leg.to.offset as u64, leg.from.offset as u64);
             // SAFETY: the caller's promise.
-            unsafe { port.copy(&Copy { to, from, len: leg.len(), direction: self.direction.clone() }) }
+            unsafe { encoder.copy(&Copy { to, from, len: leg.len(), direction: self.direction.clone() }) }
         })
     }
 }
@@ -111,12 +111,12 @@ impl<Owner: Send> Work for Errand<Owner> {
         }
     }
 
-    fn route(&mut self, order: Order) -> Result<Route> {
-        self.carriage.route(&self.channel, order)
+    fn route(&mut self, readiness: Readiness) -> Result<Route> {
+        self.carriage.route(&self.channel, readiness)
     }
 
-    fn submit(&mut self, port: &mut Port<'_>) -> Result<()> {
+    fn encode(&mut self, encoder: &mut PacketEncoder<'_>) -> Result<()> {
         // SAFETY: the owner keeps both sides.
-        unsafe { self.carriage.submit(&self.channel, port) }
+        unsafe { self.carriage.submit(&self.channel, encoder) }
     }
 }

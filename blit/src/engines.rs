@@ -2,7 +2,6 @@
 
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
-use ochre_events::rules;
 use ochre_sync::Mutex;
 
 /// How many queues own each of a device's engines.
@@ -18,7 +17,7 @@ impl Engines {
     /// The queue's engine if it is among `allowed`, and otherwise a new one that the queue keeps.
     pub fn choose(&self, affinity: &Affinity, allowed: u32) -> u32 {
         let owned = affinity.load(Relaxed);
-        if owned & allowed != 0 && rules::holds(15) {
+        if owned & allowed != 0 {
             return owned.ilog2();
         }
         let mut owners = self.owners.lock();

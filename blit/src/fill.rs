@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::{array, slice};
 
 use ochre_agent::Result;
-use ochre_events::{Batch, Order, Port, Route, Subject, Work};
+use ochre_events::{Batch, PacketEncoder, Readiness, Route, Subject, Work};
 
 use crate::kernels::Pattern;
 use crate::local_copy::plain_route;
@@ -32,10 +32,10 @@ impl Work for Fill {
         Plan::subject(self.plan, "fill", self.area.size.iter().product())
     }
 
-    fn route(&mut self, order: Order) -> Result<Route> {
+    fn route(&mut self, readiness: Readiness) -> Result<Route> {
         let len = self.area.size.iter().product();
         if let Some(route) =
-            self.region.host.and_then(|_| plain_route(&self.mover.terms, len, order, &mut self.plan))
+            self.region.host.and_then(|_| plain_route(&self.mover.terms, len, readiness, &mut self.plan))
         {
             return Ok(route);
         }
@@ -47,11 +47,11 @@ impl Work for Fill {
         true
     }
 
-    fn submit(&mut self, port: &mut Port<'_>) -> Result<()> {
+    fn encode(&mut self, encoder: &mut PacketEncoder<'_>) -> Result<()> {
         let (area, mut pattern) = (self.area.after(self.region.address), self.pattern);
         pattern.rotate_right(area.side.offset % size_of::<Pattern>());
         // SAFETY: this work keeps the region, and `Channel::fill` was promised that the area is in it.
-        unsafe { self.mover.kernels()?.fill(port, &area, &pattern) }
+        unsafe { self.mover.kernels()?.fill(encoder, &area, &pattern) }
     }
 
     fn run(&mut self) -> Result<()> {

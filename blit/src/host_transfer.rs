@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use ochre_agent::{Direction, Result};
-use ochre_events::{Order, Port, Route, Subject, Work, rules};
+use ochre_events::{PacketEncoder, Readiness, Route, Subject, Work};
 
 use crate::carriage::Carriage;
 use crate::pins::{Pinned, Run};
@@ -41,8 +41,7 @@ impl Flow {
     pub fn through(self, channel: &Channel, rect: &Rect, slot: &Slot) -> (Carriage, Rect) {
         let ((host, device), size) = (self.sides(rect), rect.size);
         let leg = self.rect(size, Side::packed(slot.address, size), device);
-        let mut carriage = Carriage::new(channel, self.direction(), [leg]);
-        carriage.batch.reads_outside &= rules::holds(9);
+        let carriage = Carriage::new(channel, self.direction(), [leg]);
         (carriage, self.rect(size, host, Side::packed(slot.host, size)))
     }
 }
@@ -65,7 +64,7 @@ enum Path {
     Pipeline,
     /// Staged in one slot. The rectangle is the host's half.
     Slot(Carriage, Rect, #[expect(dead_code, reason = "kept until the end")] Slot),
-    Direct(Carriage, Option<Pinned>),
+    Direct(Carriage, #[expect(dead_code, reason = "kept until the end")] Option<Pinned>),
 }
 
 impl HostTransfer {
@@ -83,7 +82,7 @@ impl HostTransfer {
         }
     }
 
-    fn choose(&mut self, order: Order) -> Result<Path> {
+    fn choose(&mut self, readiness: Readiness) -> Result<Path> {
         let (mover, size) = (&self.channel.mover, self.rect.size);
         let span = self.flow.sides(&self.rect).0.span(size);
         let all_on_host = self.region.host.is_some();
@@ -94,7 +93,7 @@ impl HostTransfer {
         let request = Request {
             len: self.rect.len(),
             reach: self.reach,
-            settled: order == Order::Settled,
+            settled: readiness == Readiness::Ready,
 
             all_on_host,
         };
@@ -102,13 +101,12 @@ impl HostTransfer {
         Ok(match self.plan.0 {
             Plan::Plain => Path::Plain,
             Plan::Direct => Path::Direct(self.carriage(&[Run { address: span.start, host: span }]), None),
-            Plan::Staged => self.stage_or_defer(order)?,
+            Plan::Staged => self.stage_or_defer(readiness)?,
             Plan::Pinned => match self.pin(span) {
                 Some(pinned) => Path::Direct(self.carriage(&pinned.runs), Some(pinned)),
-                None if !rules::holds(6) => Path::Plain,
                 None => {
                     self.reach = Reach::Unpinnable;
-                    self.choose(order)?
+                    self.choose(readiness)?
                 }
             },
         })
@@ -139,12 +137,15 @@ impl HostTransfer {
 
     /// A small transfer takes a slot if one is free. Only the device's half of a read may go early:
     /// the application's memory is touched after the dependencies have ended (R1).
-    fn stage_or_defer(&self, order: Order) -> Result<Path> {
+    fn stage_or_defer(&self, readiness: Readiness) -> Result<Path> {
         let (mover, len) = (&self.channel.mover, self.rect.len());
-        let early = order == Order::Pending && (self.flow == Flow::ToHost || !rules::holds(1));
+        let early = readiness == Readiness::OnDevice && self.flow == Flow::ToHost;
         let small = len <= mover.terms.costs.inline_up_to.min(mover.terms.costs.chunk);
-        let slot =
-            if small && (order == Order::Settled || early) { mover.staging.try_slot(len)? } else { None };
+        let slot = if small && (readiness == Readiness::Ready || early) {
+            mover.staging.try_slot(len)?
+        } else {
+            None
+        };
         Ok(slot.map_or(Path::Pipeline, |slot| {
             let (mut carriage, on_host) =
                 self.flow.through(&self.channel, &self.at(self.region.address), &slot);
@@ -168,16 +169,16 @@ impl Work for HostTransfer {
         Plan::subject(self.plan, if self.flow == Flow::ToDevice { "write" } else { "read" }, self.rect.len())
     }
 
-    fn route(&mut self, order: Order) -> Result<Route> {
+    fn route(&mut self, readiness: Readiness) -> Result<Route> {
         if matches!(self.path, Path::Plain | Path::Pipeline) {
-            self.path = self.choose(order)?;
+            self.path = self.choose(readiness)?;
         }
         match &self.path {
             Path::Plain if self.rect.len() <= self.channel.mover.terms.costs.inline_up_to => {
                 Ok(Route::Inline)
             }
             Path::Plain | Path::Pipeline => Ok(Route::Thread),
-            Path::Slot(carriage, ..) | Path::Direct(carriage, _) => carriage.route(&self.channel, order),
+            Path::Slot(carriage, ..) | Path::Direct(carriage, _) => carriage.route(&self.channel, readiness),
         }
     }
 
@@ -191,13 +192,10 @@ impl Work for HostTransfer {
         self.copy_slot(Flow::ToDevice);
     }
 
-    fn submit(&mut self, port: &mut Port<'_>) -> Result<()> {
-        if let (Path::Direct(_, pinned), false) = (&mut self.path, rules::holds(5)) {
-            *pinned = None;
-        }
+    fn encode(&mut self, encoder: &mut PacketEncoder<'_>) -> Result<()> {
         let (Path::Slot(carriage, ..) | Path::Direct(carriage, _)) = &self.path else { return Ok(()) };
         // SAFETY: this work keeps the region, and the slot or the pins.
-        unsafe { carriage.submit(&self.channel, port) }
+        unsafe { carriage.submit(&self.channel, encoder) }
     }
 
     fn run(&mut self) -> Result<()> {
@@ -215,5 +213,6 @@ impl Work for HostTransfer {
 
     fn finish(&mut self) {
         self.copy_slot(Flow::ToHost);
+        self.suspend();
     }
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use ochre_abi::{DeviceCode, Implicit, KernelInfo, Target};
 use ochre_agent::{Agent, Dispatch, Error, ErrorKind, Grid, Kernel, Result};
-use ochre_events::Port;
+use ochre_events::PacketEncoder;
 
 use crate::{Area, Rect};
 
@@ -54,7 +54,11 @@ impl Kernels {
 
     /// # Safety
     /// The offsets are device addresses, which stay valid until the command ends.
-    pub unsafe fn copy(&self, port: &mut Port<'_>, &Rect { size, from, to }: &Rect) -> Result<()> {
+    pub unsafe fn copy(
+        &self,
+        encoder: &mut PacketEncoder<'_>,
+        &Rect { size, from, to }: &Rect,
+    ) -> Result<()> {
         let values = [
             to.offset,
             from.offset,
@@ -66,21 +70,21 @@ impl Kernels {
             from.slice_pitch,
         ];
         // SAFETY: the caller's promise.
-        unsafe { self.copy.launch(port, self.grid(size), values.iter().map(bytemuck::bytes_of)) }
+        unsafe { self.copy.launch(encoder, self.grid(size), values.iter().map(bytemuck::bytes_of)) }
     }
 
     /// # Safety
     /// As for [`Self::copy`].
     pub unsafe fn fill(
         &self,
-        port: &mut Port<'_>,
+        encoder: &mut PacketEncoder<'_>,
         &Area { size, side }: &Area,
         pattern: &Pattern,
     ) -> Result<()> {
         let values = [side.offset, size[0], size[1], side.row_pitch, side.slice_pitch];
         let arguments = values.iter().map(bytemuck::bytes_of).chain(pattern.chunks(CELL));
         // SAFETY: the caller's promise.
-        unsafe { self.fill.launch(port, self.grid(size), arguments) }
+        unsafe { self.fill.launch(encoder, self.grid(size), arguments) }
     }
 
     /// Enough cells for a row at any alignment. Short rows share a group.
@@ -103,7 +107,7 @@ impl Blit {
     /// The memory that the arguments name stays valid until the command ends.
     unsafe fn launch<'a>(
         &self,
-        port: &mut Port<'_>,
+        encoder: &mut PacketEncoder<'_>,
         grid: Grid,
         arguments: impl Iterator<Item = &'a [u8]>,
     ) -> Result<()> {
@@ -115,11 +119,11 @@ impl Blit {
         let block = &mut block[..start + size_of::<Implicit>()];
         grid.parts().try_for_each(|part| {
             block[start..]
-                .copy_from_slice(bytemuck::bytes_of(&Implicit { guard: port.guard(), ..part.implicit }));
+                .copy_from_slice(bytemuck::bytes_of(&Implicit { guard: encoder.guard(), ..part.implicit }));
             let (groups, group_size) = (part.groups, part.group_size);
             // SAFETY: the caller's promise; the mover keeps the kernel.
             unsafe {
-                port.dispatch(Dispatch {
+                encoder.dispatch(Dispatch {
                     kernel: &self.kernel,
                     groups,
                     group_size,

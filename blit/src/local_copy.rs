@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use ochre_agent::{Direction, Result};
-use ochre_events::{Order, Port, Route, Subject, Work, rules};
+use ochre_events::{PacketEncoder, Readiness, Route, Subject, Work};
 
 use crate::carriage::Carriage;
 use crate::planner::{Plan, Reach, Request, Terms};
@@ -26,7 +26,7 @@ impl LocalCopy {
             _ => Direction::Local,
         };
         let mut carriage = Carriage::new(channel, direction, [rect.between(from.address, to.address)]);
-        carriage.batch.reads_outside = from.host.is_some() && rules::holds(10);
+        carriage.batch.reads_outside = from.host.is_some();
         carriage.batch.writes_outside = to.host.is_some();
         let on_host = from.host.zip(to.host).map(|(from, to)| rect.between(from, to));
         Self { channel: channel.clone(), carriage, on_host, plan: (Plan::Direct, ""), _regions: [from, to] }
@@ -38,13 +38,13 @@ impl Work for LocalCopy {
         Plan::subject(self.plan, "copy", self.carriage.len())
     }
 
-    fn route(&mut self, order: Order) -> Result<Route> {
+    fn route(&mut self, readiness: Readiness) -> Result<Route> {
         match self
             .on_host
-            .and_then(|rect| plain_route(&self.channel.mover.terms, rect.len(), order, &mut self.plan))
+            .and_then(|rect| plain_route(&self.channel.mover.terms, rect.len(), readiness, &mut self.plan))
         {
             Some(route) => Ok(route),
-            None => self.carriage.route(&self.channel, order),
+            None => self.carriage.route(&self.channel, readiness),
         }
     }
 
@@ -52,9 +52,9 @@ impl Work for LocalCopy {
         true
     }
 
-    fn submit(&mut self, port: &mut Port<'_>) -> Result<()> {
+    fn encode(&mut self, encoder: &mut PacketEncoder<'_>) -> Result<()> {
         // SAFETY: this work keeps both regions.
-        unsafe { self.carriage.submit(&self.channel, port) }
+        unsafe { self.carriage.submit(&self.channel, encoder) }
     }
 
     fn run(&mut self) -> Result<()> {
@@ -68,10 +68,10 @@ impl Work for LocalCopy {
 pub(crate) fn plain_route(
     terms: &Terms,
     len: usize,
-    order: Order,
+    readiness: Readiness,
     chosen: &mut (Plan, &'static str),
 ) -> Option<Route> {
-    let settled = order == Order::Settled;
+    let settled = readiness == Readiness::Ready;
     let request = Request { len, reach: Reach::Both, settled, all_on_host: true };
     let route = if len <= terms.costs.inline_up_to { Route::Inline } else { Route::Thread };
     *chosen = terms.plan(request);

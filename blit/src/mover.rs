@@ -1,10 +1,10 @@
 //! What the transfers of one device share.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use ochre_agent::{Agent, Error, ErrorKind, Result};
-use ochre_events::{Device, Event, Queue, When, Work, rules};
-use ochre_sync::Mutex;
+use ochre_events::{Device, Event, Queue, When, Work};
+use ochre_sync::Once;
 
 use crate::Tuning;
 use crate::engines::Engines;
@@ -21,8 +21,7 @@ pub struct Mover {
     pub(crate) engines: Engines,
     /// Takes staged pieces and migrations. They are never gated and have no order of their own.
     pub(crate) service: Arc<Queue>,
-    kernels: OnceLock<Kernels>,
-    loading: Mutex<()>,
+    kernels: Once<Kernels>,
 }
 
 impl Mover {
@@ -36,9 +35,8 @@ impl Mover {
             staging: Staging::new(agent.clone(), costs.chunk, costs.chunks),
             pins: Pins::new(agent.clone(), &costs),
             engines: Engines::default(),
-            service: Queue::own(device),
-            kernels: OnceLock::new(),
-            loading: Mutex::new(()),
+            service: Queue::internal(device),
+            kernels: Once::default(),
         })
     }
 
@@ -59,14 +57,7 @@ impl Mover {
 
     /// The blit kernels. The first user on any queue loads them, and the others wait for it (R20).
     pub(crate) fn kernels(&self) -> Result<&Kernels> {
-        if let Some(kernels) = self.kernels.get() {
-            return Ok(kernels);
-        }
-        let _loading = rules::holds(20).then(|| self.loading.lock());
-        match self.kernels.get() {
-            Some(kernels) => Ok(kernels),
-            None => Kernels::load(&**self.agent()).map(|kernels| self.kernels.get_or_init(|| kernels)),
-        }
+        self.kernels.get_or_try(|| Kernels::load(&**self.agent()))
     }
 
     /// Starts work that this thread will [`wait`] for.

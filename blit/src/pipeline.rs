@@ -94,7 +94,7 @@ impl Pipeline<'_> {
                 return Ok(slot);
             }
             if self.move_on().transpose()?.is_none() {
-                return mover.staging.slot(len, || mover.device().has_stranded());
+                return mover.staging.slot(len, || mover.device().has_abandoned_work());
             }
         }
     }

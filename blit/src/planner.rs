@@ -1,7 +1,7 @@
 //! The one place that chooses how bytes move (R8). Its functions are pure.
 
 use ochre_agent::Costs;
-use ochre_events::{Subject, Topic, rules};
+use ochre_events::{Subject, Topic};
 
 use crate::Forced;
 
@@ -122,9 +122,9 @@ impl Terms {
         let Self { costs, forced, ring_copies, .. } = *self;
         let blit_up_to = match way {
             Way::Peer { kernels: false } => return if engine { Carrier::Engine } else { Carrier::Ring },
-            Way::Peer { kernels: true } if rules::holds(8) => costs.peer_blit_up_to,
+            Way::Peer { kernels: true } => costs.peer_blit_up_to,
             Way::Host => costs.blit_up_to,
-            Way::Local | Way::Peer { .. } => costs.local_blit_up_to,
+            Way::Local => costs.local_blit_up_to,
         };
         if !linear || forced.blit {
             Carrier::Kernel

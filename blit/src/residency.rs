@@ -6,7 +6,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use ochre_agent::Result;
-use ochre_events::{Order, Port, Route, Subject, Work};
+use ochre_events::{PacketEncoder, Readiness, Route, Subject, Work};
 use ochre_sync::Mutex;
 use rangemap::RangeMap;
 use smallvec::SmallVec;
@@ -139,12 +139,16 @@ impl Work for Migrating {
         self.work.subject()
     }
 
-    fn route(&mut self, order: Order) -> Result<Route> {
-        if order == Order::Gated {
+    fn route(&mut self, readiness: Readiness) -> Result<Route> {
+        if readiness == Readiness::Gated {
             // The work prepares itself. It is never parked, since its gate may still fail.
-            return self.work.route(order).map(|_| Route::Wait);
+            return self.work.route(readiness).map(|_| Route::Wait);
         }
-        if self.accesses.iter().any(Access::needs_fetch) { Ok(Route::Fetch) } else { self.work.route(order) }
+        if self.accesses.iter().any(Access::needs_fetch) {
+            Ok(Route::Fetch)
+        } else {
+            self.work.route(readiness)
+        }
     }
 
     fn fetch(&mut self) -> Result<()> {
@@ -160,8 +164,8 @@ impl Work for Migrating {
         self.work.stage();
     }
 
-    fn submit(&mut self, port: &mut Port<'_>) -> Result<()> {
-        self.work.submit(port).inspect(|()| self.accesses.iter().for_each(Access::commit))
+    fn encode(&mut self, encoder: &mut PacketEncoder<'_>) -> Result<()> {
+        self.work.encode(encoder).inspect(|()| self.accesses.iter().for_each(Access::commit))
     }
 
     fn run(&mut self) -> Result<()> {
@@ -170,5 +174,13 @@ impl Work for Migrating {
 
     fn finish(&mut self) {
         self.work.finish();
+    }
+
+    fn has_output(&self) -> bool {
+        self.work.has_output()
+    }
+
+    fn write_output(&mut self) {
+        self.work.write_output();
     }
 }

@@ -4,7 +4,6 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use ochre_agent::{Agent, Memory, Pool, Result};
-use ochre_events::rules;
 use ochre_sync::{Condvar, Mutex, MutexGuard};
 
 /// Slots never share a cache line, which a device would otherwise keep from one to the next (R9).
@@ -108,7 +107,7 @@ impl Drop for Slot {
         let mut state = self.staging.state.lock();
         let chunk = &mut state.chunks[self.chunk];
         chunk.slots -= 1;
-        if chunk.slots == 0 || !rules::holds(7) {
+        if chunk.slots == 0 {
             chunk.used = 0;
             self.staging.freed.notify_all();
         }

@@ -1,57 +1,29 @@
 //! The event core: what waits for what, and which fences stand between.
 //!
 //! A [`Queue`] takes [`Work`] and returns an [`Event`]. The core never learns what the work does.
-//! It asks for a [`Route`], and then the command is in one of four states:
+//! It asks the work for a [`Route`], and carries that out as soon as the command's dependencies
+//! allow. Whichever thread removes a command's last obstacle advances it; no thread belongs to a
+//! queue.
 //!
-//! - *held* on the host, until a dependency, a gate or a full ring lets it go;
-//! - *placed* on a ring or a copy engine, behind whatever it still waits for;
-//! - *parked*: placed, behind a barrier that waits for a user event's own signal;
-//! - *settled*: it has ended, and so has everything before it in its queue.
+//! Each folder uses only those below it:
 //!
-//! Whichever thread removes a command's last obstacle advances it; no thread belongs to a queue.
+//! | Folder | Its job | Start at |
+//! |---|---|---|
+//! | `graph` | Commands, their states and dependencies, queues and failures | `state.rs`, then `decide.rs` and `execute.rs` |
+//! | `device` | One device's hardware queues, fences and faults. It knows nothing of commands | `submit.rs`, then `retire.rs` |
+//! | `threads` | The completion thread, the helpers and the callback thread | `completion.rs` |
 //!
-//! # Locks
-//! A device's `retiring` lock comes before its `state` lock. All others are leaves. No lock is held
-//! while application code runs.
+//! `docs/commands.md` has a diagram of the states, and the rule numbers (R1 to R26) are those of
+//! `docs/transfers.md`. The order of locks is in [`ochre_sync::rank`]. Most tests of this crate need
+//! a device, and so are in `conformance/model`.
 
-mod advance;
-mod bell;
-mod bracket;
-mod command;
-mod completion;
 mod device;
-mod doze;
-mod event;
-mod failure;
-mod fence;
-mod gate;
-mod hooks;
-mod lane;
-mod pool;
-mod port;
-mod queue;
-mod record;
-mod retire;
-pub mod rules;
-mod scheduler;
-mod segment;
-mod status;
-mod submit;
-mod timing;
-mod wait;
-mod work;
+mod graph;
+mod threads;
 
-// The model checker's tests put their own atomics in this place.
-use std::sync::atomic;
-
-pub use bracket::{Bracket, LANES};
-pub use device::Device;
-pub use event::Event;
-pub use hooks::{Call, Hooks, SERIAL, StopError, Tool};
-pub use port::Port;
-pub use queue::{Queue, QueueOptions, When};
-pub use record::{Record, Subject, Topic, Unit};
-pub use scheduler::{Scheduler, contain};
-pub use segment::{Repeatable, Segment};
-pub use status::{Failure, Stage, Status, Times};
-pub use work::{Batch, Order, Route, Work};
+pub use device::{Batch, PacketEncoder};
+pub use graph::{
+    BRANCHES, Device, Event, ForkJoin, Queue, QueueOptions, Readiness, Repeatable, Route, Scheduler, Segment,
+    Stage, Status, Times, When, Work,
+};
+pub use ochre_hooks::{Call, Failure, Hooks, Interests, Record, StopError, Subject, Tool, Topic, Unit};

@@ -5,11 +5,11 @@ use std::ffi::c_void;
 use std::path::Path;
 
 use libloading::Library;
-use ochre_runtime::{Call, Hooks, Record, Status, StopError, Unit};
+use ochre_runtime::{Call, Hooks, Interests, Record, Status, StopError, Unit};
 use ochre_tool::{Callback, Tools};
 use opencl_sys::*;
 
-use crate::error::{Error, Result, reject, require, unwatched};
+use crate::error::{Error, Result, reject, unwatched};
 use crate::event;
 
 pub static HOOKS: Hooks = Hooks::new();
@@ -24,12 +24,12 @@ thread_local! {
 /// Tells the tools, if any watch calls, that this thread enters one.
 #[inline(always)]
 pub fn enter(name: &str) -> Option<Call<'_>> {
-    if HOOKS.wanted(ochre_tool::CALL) { HOOKS.call(name) } else { None }
+    if HOOKS.wanted(Interests::CALL) { HOOKS.call(name) } else { None }
 }
 
 /// Has the present call's last record say this, unless the call is refused.
 pub fn remark(text: impl FnOnce() -> String) {
-    if HOOKS.wanted(ochre_tool::CALL) {
+    if HOOKS.wanted(Interests::CALL) {
         _ = REMARK.try_with(|remark| remark.set(text()));
     }
 }
@@ -69,7 +69,7 @@ fn in_c<'a>(record: &Record<'a>) -> ochre_tool::Record<'a> {
     };
     ochre_tool::Record {
         size: size_of::<ochre_tool::Record<'_>>(),
-        topic: record.subject.topic as u32,
+        topic: Interests::from(record.subject.topic).bits(),
         ends: record.ends.into(),
         id: record.id,
         cause: record.cause,
@@ -88,19 +88,23 @@ fn in_c<'a>(record: &Record<'a>) -> ochre_tool::Record<'a> {
 }
 
 unsafe extern "C" fn start(
-    wishes: u32,
+    interests: u32,
     callback: Option<Callback>,
     data: *mut c_void,
     tool: Option<&mut u64>,
 ) -> cl_int {
     unwatched("ochre_tools.start", || {
-        let known = wishes & !(ochre_tool::TOPICS | ochre_tool::SERIAL) == 0;
-        require!(known, CL_INVALID_VALUE, "{wishes:#x} is not a set of wishes");
+        let Some(interests) = Interests::from_bits(interests) else {
+            reject!(CL_INVALID_VALUE, "{interests:#x} is not a set of wishes")
+        };
         let Some(callback) = callback else { reject!(CL_INVALID_VALUE, "the callback is null") };
         let data = data.expose_provenance();
         // SAFETY: the tool asked for these calls, and answers for their thread safety.
-        let id = HOOKS.start(wishes, Box::new(move |record| unsafe { callback(&in_c(record), data as _) }));
-        tool.into_iter().for_each(|tool| *tool = id);
+        let id =
+            HOOKS.start(interests, Box::new(move |record| unsafe { callback(&in_c(record), data as _) }));
+        if let Some(tool) = tool {
+            *tool = id;
+        }
         Ok(())
     })
 }

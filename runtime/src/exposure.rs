@@ -6,7 +6,7 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use ochre_events::{Batch, Order, Port, Route, Subject, Work};
+use ochre_events::{Batch, PacketEncoder, Readiness, Route, Subject, Work};
 
 use crate::device::OpenDevice;
 
@@ -28,8 +28,8 @@ impl HostExposure {
     /// Adds system-scope fences to a batch of kernels if they may need them. A gated batch may be
     /// parked, after which its fences cannot change, and the first allocation may still come before
     /// its gate opens. So it always gets them.
-    pub fn fence(&self, batch: Batch, order: Order) -> Batch {
-        if order == Order::Gated || self.0.load(Ordering::Relaxed) {
+    pub fn fence(&self, batch: Batch, readiness: Readiness) -> Batch {
+        if readiness == Readiness::Gated || self.0.load(Ordering::Relaxed) {
             Batch { reads_outside: true, writes_outside: true, ..batch }
         } else {
             batch
@@ -56,14 +56,14 @@ impl Work for FencedReplay {
         self.replay.subject()
     }
 
-    fn route(&mut self, order: Order) -> ochre_agent::Result<Route> {
-        Ok(match self.replay.route(order)? {
-            Route::Ring(batch) => Route::Ring(self.exposure.fence(batch, order)),
+    fn route(&mut self, readiness: Readiness) -> ochre_agent::Result<Route> {
+        Ok(match self.replay.route(readiness)? {
+            Route::Ring(batch) => Route::Ring(self.exposure.fence(batch, readiness)),
             other => other,
         })
     }
 
-    fn submit(&mut self, port: &mut Port<'_>) -> ochre_agent::Result<()> {
-        self.replay.submit(port)
+    fn encode(&mut self, encoder: &mut PacketEncoder<'_>) -> ochre_agent::Result<()> {
+        self.replay.encode(encoder)
     }
 }

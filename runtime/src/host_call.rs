@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use ochre_agent::Result;
 use ochre_blit::Site;
-use ochre_events::{Order, Route, Subject, Topic, Work};
+use ochre_events::{Readiness, Route, Subject, Topic, Work};
 
 use crate::Buffer;
 
@@ -33,7 +33,7 @@ impl Work for HostCall {
         Subject::new(Topic::Other, "host function")
     }
 
-    fn route(&mut self, _order: Order) -> Result<Route> {
+    fn route(&mut self, _readiness: Readiness) -> Result<Route> {
         Ok(Route::Thread)
     }
 
@@ -61,7 +61,7 @@ impl Work for Touch {
         true
     }
 
-    fn route(&mut self, _order: Order) -> Result<Route> {
+    fn route(&mut self, _readiness: Readiness) -> Result<Route> {
         Ok(Route::Nothing)
     }
 }

@@ -4,7 +4,7 @@ use std::sync::{Arc, Weak};
 
 use ochre_abi::{ImageArgument, Implicit, KernelInfo, LOCAL_ALIGN, MAX_ARGUMENT_BLOCK};
 use ochre_agent::{Dispatch, Error, ErrorKind, Grid};
-use ochre_events::{Batch, Order, Port, Route, Subject, Topic, Work, rules};
+use ochre_events::{Batch, PacketEncoder, Readiness, Route, Subject, Topic, Work};
 use smallvec::SmallVec;
 
 use crate::exposure::HostExposure;
@@ -104,7 +104,7 @@ impl Launch {
                         None => put(&address.to_ne_bytes()),
                         Some(image) => put(bytemuck::bytes_of(&ImageArgument { address, ..image })),
                     }
-                    batch.reads_outside |= host.is_some() && rules::holds(10);
+                    batch.reads_outside |= host.is_some();
                     batch.writes_outside |= host.is_some() && *writable;
                     buffers.push(buffer.clone());
                 }
@@ -133,13 +133,13 @@ impl Work for Launch {
         Subject::new(Topic::Kernel, &self.module.kernels()[self.index].name)
     }
 
-    fn route(&mut self, order: Order) -> ochre_agent::Result<Route> {
+    fn route(&mut self, readiness: Readiness) -> ochre_agent::Result<Route> {
         if !self.module.loaded[self.index].is_prepared(self.group_size()) {
             return Ok(Route::Fetch);
         }
         if self.prints {
             // A long line of gated launches should not hold a megabyte each.
-            if order == Order::Gated {
+            if readiness == Readiness::Gated {
                 return Ok(Route::Wait);
             }
             if self.print_buffer.is_none() {
@@ -147,7 +147,7 @@ impl Work for Launch {
             }
         }
         Ok(Route::Ring(match &self.exposure {
-            Some(exposure) => exposure.fence(self.batch, order),
+            Some(exposure) => exposure.fence(self.batch, readiness),
             None => self.batch,
         }))
     }
@@ -160,11 +160,11 @@ impl Work for Launch {
         !self.prints
     }
 
-    fn submit(&mut self, port: &mut Port<'_>) -> ochre_agent::Result<()> {
+    fn encode(&mut self, encoder: &mut PacketEncoder<'_>) -> ochre_agent::Result<()> {
         let printf_buffer = self.print_buffer.as_ref().map_or(0, |buffer| buffer.address);
         let start = self.block.len() - size_of::<Implicit>();
         self.grid.parts().try_for_each(|part| {
-            let implicit = Implicit { printf_buffer, guard: port.guard(), ..part.implicit };
+            let implicit = Implicit { printf_buffer, guard: encoder.guard(), ..part.implicit };
             self.block[start..].copy_from_slice(bytemuck::bytes_of(&implicit));
             let dispatch = Dispatch {
                 kernel: &self.module.loaded[self.index],
@@ -174,11 +174,15 @@ impl Work for Launch {
                 arguments: &self.block,
             };
             // SAFETY: this work keeps the module, the buffers and the print buffer.
-            unsafe { port.dispatch(dispatch) }
+            unsafe { encoder.dispatch(dispatch) }
         })
     }
 
-    fn finish(&mut self) {
+    fn has_output(&self) -> bool {
+        self.print_buffer.as_ref().is_some_and(|buffer| !buffer.records().is_empty())
+    }
+
+    fn write_output(&mut self) {
         if let Some(buffer) = &self.print_buffer {
             buffer.print(&self.module.strings);
         }

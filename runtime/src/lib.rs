@@ -33,7 +33,7 @@ pub use launch::{Argument, local_memory};
 pub use ochre_agent::{DeviceKind, Facts, os, os::now};
 pub use ochre_blit::{Area, Backing, Rect, Side};
 pub use ochre_events::{
-    Call, Event, Failure, Hooks, QueueOptions, Record, Stage, Status, StopError, Times, Unit, When,
+    Call, Event, Failure, Hooks, Interests, QueueOptions, Record, Stage, Status, StopError, Times, Unit, When,
 };
 pub use operation::{End, Operation};
 pub use platform::Platform;

@@ -48,17 +48,19 @@ impl PrintBuffer {
         })
     }
 
-    /// Writes what a completed launch printed to C's `stdout`, in order with the application's own output.
+    /// What the launch has printed. It must have completed.
+    pub fn records(&self) -> &[u8] {
+        let header = self.host as *const PrintfHeader;
+        // SAFETY: the kernel has ended, and the length is kept inside the buffer.
+        unsafe { slice::from_raw_parts(header.add(1).cast(), PRINTF_BUFFER.min((*header).used as usize)) }
+    }
+
+    /// Writes that to C's `stdout`, in order with the application's own output.
     pub fn print(&self, strings: &[Vec<u8>]) {
         unsafe extern "C" {
             static stdout: *mut libc::FILE;
         }
-        let header = self.host as *const PrintfHeader;
-        // SAFETY: the kernel has ended, and the length is kept inside the buffer.
-        let records = unsafe {
-            slice::from_raw_parts(header.add(1).cast(), PRINTF_BUFFER.min((*header).used as usize))
-        };
-        let text = printf::render_up_to(text_limit(), strings, records);
+        let text = printf::render_up_to(text_limit(), strings, self.records());
         if !text.is_empty() {
             // SAFETY: the text is valid, and C's streams may be used from any thread.
             unsafe {

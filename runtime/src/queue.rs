@@ -4,7 +4,7 @@ use std::array;
 use std::sync::Arc;
 
 use ochre_blit::{Access, Area, Channel, Intent, Rect, migrating};
-use ochre_events::{Event, LANES, QueueOptions, When, Work};
+use ochre_events::{BRANCHES, Event, QueueOptions, When, Work};
 
 use crate::device::OpenDevice;
 use crate::host_call::{HostCall, HostFunction, Touch};
@@ -17,7 +17,7 @@ pub struct Queue {
     pub(crate) place: usize,
     pub(crate) commands: Arc<ochre_events::Queue>,
     /// One for each lane of a command buffer. All other commands take the first.
-    pub(crate) channels: [Arc<Channel>; LANES],
+    pub(crate) channels: [Arc<Channel>; BRANCHES],
 }
 
 impl Queue {

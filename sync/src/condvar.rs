@@ -7,6 +7,7 @@ use rustix::io::Errno;
 use rustix::thread::futex::{self, Flags, Timespec};
 
 use crate::MutexGuard;
+use crate::rank::Rank;
 
 /// A wait may end for no reason. A notification must follow a change made under the waiters' lock.
 #[derive(Default)]
@@ -22,12 +23,12 @@ impl Condvar {
     }
 
     /// Unlocks, sleeps, and locks again.
-    pub fn wait<T>(&self, guard: &mut MutexGuard<'_, T>) {
+    pub fn wait<T, R: Rank>(&self, guard: &mut MutexGuard<'_, T, R>) {
         self.sleep(guard, None);
     }
 
     /// The same, for at most `timeout`. Returns false if the time ran out.
-    pub fn wait_for<T>(&self, guard: &mut MutexGuard<'_, T>, timeout: Duration) -> bool {
+    pub fn wait_for<T, R: Rank>(&self, guard: &mut MutexGuard<'_, T, R>, timeout: Duration) -> bool {
         self.sleep(guard, Timespec::try_from(timeout).ok())
     }
 
@@ -42,7 +43,7 @@ impl Condvar {
     }
 
     // Relaxed order is enough: a sleeper counts itself under the lock that the notifier has held since.
-    fn sleep<T>(&self, guard: &mut MutexGuard<'_, T>, timeout: Option<Timespec>) -> bool {
+    fn sleep<T, R: Rank>(&self, guard: &mut MutexGuard<'_, T, R>, timeout: Option<Timespec>) -> bool {
         self.sleepers.fetch_add(1, Ordering::Relaxed);
         let seen = self.notifications.load(Ordering::Relaxed);
         MutexGuard::unlocked(guard, || {
@@ -67,7 +68,7 @@ mod tests {
 
     #[test]
     fn two_threads_take_turns_without_losing_a_wake() {
-        let (turn, changed) = (Mutex::new(0), Condvar::new());
+        let (turn, changed) = (Mutex::<_>::new(0), Condvar::new());
         let play = |parity| {
             for _ in 0..500 {
                 let mut turn = turn.lock();

@@ -5,15 +5,18 @@
 //! here has state outside the lock itself, so a child's new objects are as good as its parent's.
 
 mod condvar;
+mod contain;
 mod door;
 mod mutex;
 mod once;
+pub mod rank;
 mod spin;
 
 // The model checker's tests put their own atomics in this place.
 use std::sync::atomic;
 
 pub use condvar::Condvar;
+pub use contain::contain;
 pub use door::{Door, Visit};
 pub use mutex::{Mutex, MutexGuard};
 pub use once::Once;

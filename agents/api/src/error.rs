@@ -31,6 +31,11 @@ impl Error {
     pub fn new(kind: ErrorKind, reason: impl Into<Cow<'static, str>>) -> Self {
         Self { kind, reason: reason.into() }
     }
+
+    /// What a panic that was caught counts as.
+    pub fn panicked() -> Self {
+        Self::new(ErrorKind::Refused, "the runtime panicked")
+    }
 }
 
 impl fmt::Display for Error {

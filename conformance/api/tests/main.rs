@@ -26,6 +26,7 @@ mod launches;
 mod library;
 mod loader;
 mod maps;
+mod printing;
 mod process;
 mod programs;
 mod progress;

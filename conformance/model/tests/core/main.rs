@@ -1,6 +1,6 @@
 //! The transfer and event core on the model. Tests named `rN_…` keep rule N of `docs/transfers.md`.
 
-mod breaking;
+mod costs;
 mod devices;
 mod engines;
 mod failures;
@@ -17,3 +17,4 @@ mod shared_memory;
 mod teardown;
 mod times;
 mod tools;
+mod work;

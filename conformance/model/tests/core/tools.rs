@@ -5,13 +5,14 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, Barrier, Mutex};
 use std::thread;
 
-use ochre_events::{Failure, Hooks, SERIAL, StopError, Topic};
+use ochre_events::{Failure, Hooks, Interests, StopError};
 use ochre_model::Config;
 use ochre_runtime::When;
 
 use crate::rig::*;
 
-const COMMANDS: u32 = Topic::Kernel as u32 | Topic::Transfer as u32 | Topic::Other as u32;
+const SERIAL: Interests = Interests::SERIAL;
+const COMMANDS: Interests = Interests::COMMANDS.difference(SERIAL);
 
 /// What a tool has heard: for each ID, whether each record was an end; and a line for each end.
 #[derive(Default)]
@@ -23,7 +24,7 @@ struct Heard {
 struct Listener(&'static Hooks, u64, Arc<Mutex<Heard>>);
 
 impl Listener {
-    fn start(hooks: &'static Hooks, wishes: u32) -> Self {
+    fn start(hooks: &'static Hooks, interests: Interests) -> Self {
         let heard = Arc::<Mutex<Heard>>::default();
         let shared = heard.clone();
         let tool = Box::new(move |record: &ochre_events::Record<'_>| {
@@ -32,7 +33,7 @@ impl Listener {
             let line = format!("{} {}: {}", subject.name, subject.path, subject.reason);
             heard.ends.extend(record.ends.then_some((line, record.failure)));
         });
-        Self(hooks, hooks.start(wishes, tool), heard)
+        Self(hooks, hooks.start(interests, tool), heard)
     }
 
     /// Stops the tool, which must have heard one beginning and then one end of each ID.
@@ -100,7 +101,7 @@ fn r25_while_one_stop_waits_for_a_gate_all_else_goes_on() {
             let count = || heard.upgrade().unwrap().lock().unwrap().phases.len();
             eventually(|| count() == (rig.queue().marker(NOW).unwrap(), count()).1);
             assert_eq!(rig.hooks.stop(id), Err(StopError::Unknown));
-            let other = Listener::start(rig.hooks, Topic::Kernel as u32);
+            let other = Listener::start(rig.hooks, Interests::KERNEL);
             rig.queue().mix(NOW, &buffer, &buffer, 0).wait().unwrap();
             assert_eq!((other.stop().len(), stopping.is_finished()), (1, false));
             gate.set(Ok(()));
@@ -112,7 +113,7 @@ fn r25_while_one_stop_waits_for_a_gate_all_else_goes_on() {
 fn r26_each_id_ends_once_whatever_becomes_of_its_command() {
     on(Config::PARKING, |rig| {
         let (queue, gate, buffer) = (rig.queue(), rig.gate(), rig.buffer(&vec![0; 2048 * KIB]));
-        let (tool, source) = (Listener::start(rig.hooks, Topic::Transfer as u32), Host::zeros(2048 * KIB));
+        let (tool, source) = (Listener::start(rig.hooks, Interests::TRANSFER), Host::zeros(2048 * KIB));
         queue.put(after(&gate), &buffer, &source);
         queue.fill(NOW, &buffer, 0..1, &[1]).unwrap();
         gate.set(Err(-1));
@@ -132,7 +133,7 @@ fn r26_each_id_ends_once_whatever_becomes_of_its_command() {
 fn tools_that_come_and_go_on_eight_threads_lose_no_record() {
     on_devices(Config::PARKING, &[0, 2], |rig| {
         let (steady, done, launched) =
-            (Listener::start(rig.hooks, Topic::Kernel as u32), AtomicBool::new(false), AtomicUsize::new(0));
+            (Listener::start(rig.hooks, Interests::KERNEL), AtomicBool::new(false), AtomicUsize::new(0));
         let work = |device| {
             let queue =
                 rig.queue_on(device, ochre_runtime::QueueOptions { in_order: true, profiling: false });
@@ -152,7 +153,7 @@ fn tools_that_come_and_go_on_eight_threads_lose_no_record() {
         let come_and_go = |index: u32| {
             for _ in 0..20 {
                 let (tool, before) = (
-                    Listener::start(rig.hooks, COMMANDS | (SERIAL * (index % 2))),
+                    Listener::start(rig.hooks, if index % 2 == 1 { COMMANDS | SERIAL } else { COMMANDS }),
                     launched.load(Ordering::Relaxed),
                 );
                 eventually(|| launched.load(Ordering::Relaxed) > before);
@@ -165,6 +166,6 @@ fn tools_that_come_and_go_on_eight_threads_lose_no_record() {
             done.store(true, Ordering::Relaxed);
         });
         assert_eq!(steady.stop().len(), launched.into_inner());
-        assert!(!rig.hooks.wanted(u32::MAX));
+        assert!(!rig.hooks.wanted(Interests::all()));
     });
 }

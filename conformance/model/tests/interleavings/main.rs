@@ -3,12 +3,12 @@
 
 #[path = "../../../../sync/src/door.rs"]
 mod door;
-#[path = "../../../../events/src/doze.rs"]
-mod doze;
 #[path = "../../../../agents/host/src/job.rs"]
 mod job;
 #[path = "../../../../agents/host/src/signal.rs"]
 mod signal;
+#[path = "../../../../events/src/threads/sleep_flag.rs"]
+mod sleep_flag;
 mod sync;
 
 use std::time::Duration;
@@ -20,9 +20,9 @@ use ochre_agent::Signal;
 
 use crate::atomic::{AtomicUsize, Ordering};
 use crate::door::Door;
-use crate::doze::Doze;
 use crate::job::Job;
 use crate::signal::HostSignal;
+use crate::sleep_flag::SleepFlag;
 use crate::sync::Mutex;
 
 /// Plain memory. `loom` fails the test if two accesses to it are not ordered.
@@ -86,18 +86,18 @@ fn a_rings_shared_task_runs_each_unit_once_and_ends_after_the_last() {
 }
 
 #[test]
-fn a_packet_never_slips_past_a_completion_thread_that_is_dozing_off() {
+fn a_packet_never_slips_past_a_completion_thread_that_is_falling_asleep() {
     loom::model(|| {
-        let shared = Arc::new((Doze::default(), Mutex::new(false)));
-        shared.0.rouse();
+        let shared = Arc::new((SleepFlag::default(), Mutex::new(false)));
+        shared.0.set_awake();
         let enqueuer = shared.clone();
         let enqueuer = thread::spawn(move || {
-            let (doze, in_flight) = &*enqueuer;
+            let (flag, in_flight) = &*enqueuer;
             *in_flight.lock() = true;
-            doze.must_be_woken()
+            flag.must_be_woken()
         });
-        let (doze, in_flight) = &*shared;
-        let sleeps = doze.begin(|| !*in_flight.lock());
+        let (flag, in_flight) = &*shared;
+        let sleeps = flag.may_sleep(|| !*in_flight.lock());
         assert!(enqueuer.join().unwrap() || !sleeps);
     });
 }

@@ -1,0 +1,57 @@
+//! What all the devices and events of a platform share.
+
+use std::io;
+use std::sync::Arc;
+
+use super::failure::Failures;
+use crate::Hooks;
+use crate::threads::Threads;
+
+/// A platform's threads, its tools, and its record of failures.
+pub struct Scheduler {
+    threads: Threads,
+    hooks: &'static Hooks,
+    failures: Failures,
+}
+
+impl Scheduler {
+    /// A scheduler with no threads yet.
+    pub fn new(hooks: &'static Hooks) -> Arc<Self> {
+        Arc::new(Self { threads: Threads::new(), hooks, failures: Failures::default() })
+    }
+
+    /// The tools that watch its commands.
+    pub fn hooks(&self) -> &'static Hooks {
+        self.hooks
+    }
+
+    /// Starts one thread of each kind. With those, every command and callback ends, whether or not
+    /// more can be started.
+    pub fn start(&self) -> io::Result<()> {
+        self.threads.start()
+    }
+
+    /// Runs application code on the callback thread.
+    pub fn call_back(&self, callback: impl FnOnce() + Send + 'static) {
+        self.threads.call_back(callback);
+    }
+
+    /// Runs `job` on a helper thread.
+    pub fn spawn(&self, job: impl FnOnce() + Send + 'static) {
+        self.threads.run_on_helper(job);
+    }
+
+    /// Runs an application's destructor callback: at once if the application released the object
+    /// last, and on the callback thread if a command did.
+    pub fn call_destructor(&self, callback: impl FnOnce() + Send + 'static) {
+        self.threads.call_destructor(callback);
+    }
+
+    pub(super) fn threads(&self) -> &Threads {
+        &self.threads
+    }
+
+    pub(super) fn failures(&self) -> &Failures {
+        &self.failures
+    }
+}

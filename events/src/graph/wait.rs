@@ -1,0 +1,70 @@
+//! Waiting for an event. The waiting thread finds the command that holds it up, and works on that.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use ochre_sync::spin;
+
+use super::event::Blocker;
+use super::{Event, execute};
+use crate::threads::Parker;
+
+/// How long a waiter spins for another thread before it sleeps.
+const SPIN: Duration = Duration::from_micros(200);
+
+/// Returns once `is_reached` is true of `goal`.
+pub(super) fn until(goal: &Arc<Event>, is_reached: fn(&Event) -> bool) {
+    // The goal waits for the first of these, that one for the second, and so on. They are kept so
+    // that a long chain is followed only once.
+    let mut chain: Vec<Arc<Event>> = Vec::new();
+    while !is_reached(goal) {
+        let (waiter, current) = match &chain[..] {
+            [] => (None, goal),
+            [current] => (Some(goal), current),
+            [.., waiter, current] => (Some(waiter), current),
+        };
+        if waiter.is_some_and(|waiter| current.is_done() || !waiter.waits_for(current)) {
+            chain.pop();
+            continue;
+        }
+        let mut blocker = current.blocker();
+        if !matches!(blocker, Blocker::Device(_)) {
+            execute::advance_with_full_effort(current);
+            blocker = current.blocker();
+        }
+        match blocker {
+            Blocker::None => {}
+            Blocker::Dependency(dependency) => chain.push(dependency),
+            Blocker::Room(device, queue) => device.wait_for_room(&queue),
+            Blocker::Device(placement) => {
+                if !placement.device.wait_for_submission(&placement.position) {
+                    // Another thread has taken the submission, and has yet to come to this command.
+                    let is_pending =
+                        |blocker: Blocker<'_>| matches!(blocker, Blocker::Device(_) | Blocker::OtherThread);
+                    sleep_while(current, is_pending, goal, is_reached);
+                }
+            }
+            Blocker::OtherThread => {
+                sleep_while(current, |blocker| matches!(blocker, Blocker::OtherThread), goal, is_reached);
+            }
+        }
+    }
+}
+
+/// Sleeps until `current` changes, unless its blocker is no longer one that `is_pending`. A change of
+/// the goal ends the sleep too, since the goal can fail while `current` stays as it is.
+fn sleep_while(
+    current: &Event,
+    is_pending: fn(Blocker<'_>) -> bool,
+    goal: &Event,
+    is_reached: fn(&Event) -> bool,
+) {
+    let parker = Arc::new(Parker::default());
+    current.add_sleeper(&parker);
+    goal.add_sleeper(&parker);
+    if is_pending(current.blocker()) && !spin(SPIN, || parker.is_woken() || is_reached(goal)) {
+        parker.sleep(None);
+    }
+    current.remove_sleeper(&parker);
+    goal.remove_sleeper(&parker);
+}
