@@ -46,9 +46,9 @@ fn a_context_on_a_gpu_that_is_taken_or_prohibited_fails_with_the_reason() {
 #[test]
 fn a_context_of_a_type_has_the_devices_that_are_available() {
     with_gpus("taken,exclusive,prohibited,default", || {
+        let available = [1, 3, 4].map(|index| devices()[index]);
         let context =
             new!(clCreateContextFromType(null(), CL_DEVICE_TYPE_ALL, None, null_mut()), clReleaseContext);
-        let available = [1, 3, 4].map(|index| devices()[index]);
         assert_eq!(ask!(clGetContextInfo(*context, CL_CONTEXT_DEVICES)).handles(), available);
     });
 }
