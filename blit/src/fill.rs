@@ -7,40 +7,45 @@ use ochre_agent::Result;
 use ochre_events::{Batch, PacketEncoder, Readiness, Route, Subject, Work};
 
 use crate::kernels::Pattern;
-use crate::local_copy::plain_route;
-use crate::planner::Plan;
-use crate::{Area, Mover, Region};
+use crate::planner::{Path, PathChoice};
+use crate::{Area, DeviceView, TransferManager};
 
 pub(crate) struct Fill {
-    mover: Arc<Mover>,
-    region: Region,
+    manager: Arc<TransferManager>,
+    buffer: DeviceView,
     area: Area,
-    /// Repeated, and starting at the first byte.
+    /// The application's pattern, repeated. Its first byte belongs at the first byte of each row.
     pattern: Pattern,
-    plan: (Plan, &'static str),
+    choice: PathChoice,
 }
 
 impl Fill {
-    pub fn new(mover: &Arc<Mover>, region: Region, area: Area, pattern: &[u8]) -> Self {
-        let pattern = repeated(pattern);
-        Self { mover: mover.clone(), region, area: area.after(0), pattern, plan: (Plan::Direct, "") }
+    pub fn new(manager: &Arc<TransferManager>, buffer: DeviceView, area: Area, pattern: &[u8]) -> Self {
+        let (area, pattern) = (area.coalesced(), repeated(pattern));
+        Self { manager: manager.clone(), buffer, area, pattern, choice: Path::Direct.because("") }
+    }
+
+    fn len(&self) -> usize {
+        self.area.size.iter().product()
     }
 }
 
 impl Work for Fill {
     fn subject(&self) -> Subject<'_> {
-        Plan::subject(self.plan, "fill", self.area.size.iter().product())
+        self.choice.subject("fill", self.len())
     }
 
     fn route(&mut self, readiness: Readiness) -> Result<Route> {
-        let len = self.area.size.iter().product();
-        if let Some(route) =
-            self.region.host.and_then(|_| plain_route(&self.mover.terms, len, readiness, &mut self.plan))
-        {
-            return Ok(route);
+        let is_on_host = self.buffer.start.host.is_some();
+        if is_on_host {
+            let planner = &self.manager.planner;
+            self.choice = planner.path_within_host_memory(self.len(), readiness == Readiness::Ready);
+            if self.choice.path == Path::Plain {
+                return Ok(planner.plain_route(self.len()));
+            }
         }
-        let packets = self.mover.kernels()?.packets(self.area.size);
-        Ok(Route::Ring(Batch { packets, writes_outside: self.region.host.is_some(), ..Batch::default() }))
+        let packets = self.manager.kernels()?.packets(self.area.size);
+        Ok(Route::Ring(Batch { packets, writes_outside: is_on_host, ..Batch::default() }))
     }
 
     fn repeats(&self) -> bool {
@@ -48,23 +53,28 @@ impl Work for Fill {
     }
 
     fn encode(&mut self, encoder: &mut PacketEncoder<'_>) -> Result<()> {
-        let (area, mut pattern) = (self.area.after(self.region.address), self.pattern);
-        pattern.rotate_right(area.side.offset % size_of::<Pattern>());
-        // SAFETY: this work keeps the region, and `Channel::fill` was promised that the area is in it.
-        unsafe { self.mover.kernels()?.fill(encoder, &area, &pattern) }
+        let area = self.area.rebase(self.buffer.start.device);
+        // The kernel chooses each byte of the pattern by the address that it is written to.
+        let mut pattern = self.pattern;
+        pattern.rotate_right(area.side.start.0 as usize % size_of::<Pattern>());
+        // SAFETY: this work keeps the buffer, and `QueueTransfers::fill` was promised that the area is in it.
+        unsafe { self.manager.kernels()?.fill(encoder, &area, &pattern) }
     }
 
     fn run(&mut self) -> Result<()> {
-        let Some(host) = self.region.host else { return Ok(()) };
-        for row in self.area.after(host).rows() {
-            // SAFETY: as above; the command's dependencies have ended, so the row is its own.
-            fill_bytes(unsafe { slice::from_raw_parts_mut(row.start as *mut u8, row.len()) }, &self.pattern);
+        let Some(start) = self.buffer.start.host else { return Ok(()) };
+        for row in self.area.rebase(start).rows() {
+            // SAFETY: as above. The command's dependencies have ended, so nothing else uses the row.
+            fill_bytes(
+                unsafe { slice::from_raw_parts_mut(row.start.as_ptr(), row.end - row.start) },
+                &self.pattern,
+            );
         }
         Ok(())
     }
 }
 
-/// What fills bytes on the host with a pattern, whose size is a power of two up to 128.
+/// A function that fills bytes on the host with a pattern, whose size is a power of two up to 128.
 pub fn filler(pattern: &[u8]) -> impl Fn(&mut [u8]) + use<> {
     let pattern = repeated(pattern);
     move |bytes| fill_bytes(bytes, &pattern)

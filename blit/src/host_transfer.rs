@@ -1,218 +1,257 @@
-//! Reads and writes: transfers between a device and the application's memory.
+//! Reads and writes: transfers between a buffer and the application's memory.
+//!
+//! The event core asks for the route at the enqueue, and again whenever the command may be able to go.
+//! The first time, the planner chooses a path and the transfer takes what that path needs. A pin is
+//! kept from then on. A staging slot is taken only by a command that can be submitted at once.
 
 use std::ops::Range;
 use std::sync::Arc;
 
-use ochre_agent::{Direction, Result};
+use ochre_agent::{Address, DevicePtr, Direction, HostPtr, Offset, Result};
 use ochre_events::{PacketEncoder, Readiness, Route, Subject, Work};
 
-use crate::carriage::Carriage;
-use crate::pins::{Pinned, Run};
-use crate::planner::{Plan, Reach, Request};
-use crate::staging::Slot;
-use crate::{Channel, Rect, Region, Side, pipeline};
+use crate::device_copy::DeviceCopy;
+use crate::pins::{MappedRange, PinnedMemory};
+use crate::planner::{Path, PathChoice, PathRequest, Reach};
+use crate::staging::StagingSlot;
+use crate::{DeviceView, QueueTransfers, Rect, Side, pipeline};
 
-/// A rectangle whose rows are sparser than this is staged, to spare pinning the gaps.
+/// A rectangle is staged, and not pinned, if its span is more than this many times its bytes.
 const SPARSEST_PIN: usize = 4;
 
+/// Whether a transfer is a write or a read.
+///
+/// Both are described as a write, from the host's side to the buffer's, until [`Self::orient`] is applied.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Flow {
+pub(crate) enum HostDirection {
     ToDevice,
     ToHost,
 }
 
-impl Flow {
-    pub fn direction(self) -> Direction {
-        if self == Self::ToDevice { Direction::ToDevice } else { Direction::ToHost }
+impl HostDirection {
+    fn of_copy(self) -> Direction {
+        match self {
+            Self::ToDevice => Direction::ToDevice,
+            Self::ToHost => Direction::ToHost,
+        }
     }
 
-    /// A transfer in this direction.
-    pub fn rect(self, size: [usize; 3], host: Side, device: Side) -> Rect {
-        let (from, to) = if self == Self::ToDevice { (host, device) } else { (device, host) };
-        Rect { size, from, to }.between(0, 0)
+    /// The copy in this direction between the two sides of a write.
+    fn orient<A: Address>(self, as_write: Rect<A>) -> Rect<A> {
+        match self {
+            Self::ToDevice => as_write.coalesced(),
+            Self::ToHost => as_write.reversed().coalesced(),
+        }
     }
 
-    /// The host's side and the device's.
-    pub fn sides(self, rect: &Rect) -> (Side, Side) {
-        if self == Self::ToDevice { (rect.from, rect.to) } else { (rect.to, rect.from) }
-    }
-
-    /// The two halves of a staged transfer: the device's, and the host's.
-    pub fn through(self, channel: &Channel, rect: &Rect, slot: &Slot) -> (Carriage, Rect) {
-        let ((host, device), size) = (self.sides(rect), rect.size);
-        let leg = self.rect(size, Side::packed(slot.address, size), device);
-        let carriage = Carriage::new(channel, self.direction(), [leg]);
-        (carriage, self.rect(size, host, Side::packed(slot.host, size)))
+    /// The two copies of a transfer that passes through a staging slot: the device's, and the host's.
+    pub fn through_slot(
+        self,
+        queue: &QueueTransfers,
+        Rect { size, from: host, to: buffer }: Rect<HostPtr, DevicePtr>,
+        slot: &StagingSlot,
+    ) -> (DeviceCopy, Rect<HostPtr>) {
+        let on_device = self.orient(Rect { size, from: Side::packed(slot.device, size), to: buffer });
+        let on_host = self.orient(Rect { size, from: host, to: Side::packed(slot.host, size) });
+        (DeviceCopy::new(queue, self.of_copy(), [on_device]), on_host)
     }
 }
 
 pub(crate) struct HostTransfer {
-    channel: Arc<Channel>,
-    flow: Flow,
-    region: Region,
-    /// The host's side has host addresses, and the device's has offsets into the region.
-    rect: Rect,
+    queue: Arc<QueueTransfers>,
+    direction: HostDirection,
+    buffer: DeviceView,
+    /// From the application's memory to the buffer, even if this is a read.
+    as_write: Rect<HostPtr, Offset>,
     reach: Reach,
-    path: Path,
     /// The planner's last answer.
-    plan: (Plan, &'static str),
+    choice: PathChoice,
+    method: Method,
 }
 
-enum Path {
-    Plain,
-    /// Staged in pieces, by threads that may wait.
+/// How the transfer will be carried out, with what it has taken for that.
+enum Method {
+    /// The planner has yet to be asked, or must be asked again.
+    Undecided,
+    /// A host thread copies to or from the buffer, which begins at this address.
+    Plain(HostPtr),
+    /// A thread that may wait stages it in pieces.
     Pipeline,
-    /// Staged in one slot. The rectangle is the host's half.
-    Slot(Carriage, Rect, #[expect(dead_code, reason = "kept until the end")] Slot),
-    Direct(Carriage, #[expect(dead_code, reason = "kept until the end")] Option<Pinned>),
+    /// It is staged in one slot, by one copy on the device and one on the host.
+    OneSlot { on_device: DeviceCopy, on_host: Rect<HostPtr>, _slot: StagingSlot },
+    /// The device copies to or from the application's memory itself.
+    Direct { on_device: DeviceCopy, _pinned: Option<PinnedMemory> },
 }
 
 impl HostTransfer {
-    pub fn new(channel: &Arc<Channel>, flow: Flow, region: Region, rect: Rect) -> Self {
-        let (reach, path, plan) = (Reach::Pageable, Path::Plain, (Plan::Plain, ""));
-        Self { channel: channel.clone(), flow, region, rect, reach, path, plan }
+    pub fn new(
+        queue: &Arc<QueueTransfers>,
+        direction: HostDirection,
+        buffer: DeviceView,
+        as_write: Rect<HostPtr, Offset>,
+    ) -> Self {
+        let (reach, choice, method) = (Reach::Pageable, Path::Plain.because(""), Method::Undecided);
+        Self { queue: queue.clone(), direction, buffer, as_write, reach, choice, method }
     }
 
-    /// The transfer, with the region at this address.
-    fn at(&self, address: usize) -> Rect {
-        if self.flow == Flow::ToDevice {
-            self.rect.between(0, address)
-        } else {
-            self.rect.between(address, 0)
-        }
+    /// The transfer as a write, to the buffer at this address.
+    fn with_buffer_at<A: Address>(&self, start: A) -> Rect<HostPtr, A> {
+        let Rect { size, from, to } = self.as_write;
+        Rect { size, from, to: to.rebase(start) }
     }
 
-    fn choose(&mut self, readiness: Readiness) -> Result<Path> {
-        let (mover, size) = (&self.channel.mover, self.rect.size);
-        let span = self.flow.sides(&self.rect).0.span(size);
-        let all_on_host = self.region.host.is_some();
-        if let Some(run) = (!all_on_host).then(|| mover.pins.find(span.clone())).flatten() {
-            self.plan = (Plan::Direct, "already pinned");
-            return Ok(Path::Direct(self.carriage(&[run]), None));
+    fn choose_method(&mut self, readiness: Readiness) -> Result<Method> {
+        let manager = &self.queue.manager;
+        let span = self.as_write.from.span(self.as_write.size);
+        let buffer_on_host = self.buffer.start.host;
+        if buffer_on_host.is_none()
+            && let Some(mapped) = manager.pins.find_allocation(span.clone())
+        {
+            self.choice = Path::Direct.because("already pinned");
+            return Ok(Method::Direct { on_device: self.direct_copy(&[mapped]), _pinned: None });
         }
-        let request = Request {
-            len: self.rect.len(),
+        self.choice = manager.planner.path(PathRequest {
+            len: self.as_write.len(),
             reach: self.reach,
-            settled: readiness == Readiness::Ready,
-
-            all_on_host,
-        };
-        self.plan = mover.terms.plan(request);
-        Ok(match self.plan.0 {
-            Plan::Plain => Path::Plain,
-            Plan::Direct => Path::Direct(self.carriage(&[Run { address: span.start, host: span }]), None),
-            Plan::Staged => self.stage_or_defer(readiness)?,
-            Plan::Pinned => match self.pin(span) {
-                Some(pinned) => Path::Direct(self.carriage(&pinned.runs), Some(pinned)),
+            ready: readiness == Readiness::Ready,
+            all_on_host: buffer_on_host.is_some(),
+        });
+        match self.choice.path {
+            // The planner chooses this path only for a buffer in host memory.
+            Path::Plain => Ok(buffer_on_host.map_or(Method::Pipeline, Method::Plain)),
+            // It chooses this one only for a device that reaches all host memory.
+            Path::Direct => {
+                let mapped = MappedRange { device: DevicePtr::same_as_host(span.start), host: span };
+                Ok(Method::Direct { on_device: self.direct_copy(&[mapped]), _pinned: None })
+            }
+            Path::Staged => self.staged_method(readiness),
+            Path::Pinned => match self.pin(span) {
+                Some(pinned) => {
+                    Ok(Method::Direct { on_device: self.direct_copy(pinned.ranges()), _pinned: Some(pinned) })
+                }
                 None => {
                     self.reach = Reach::Unpinnable;
-                    self.choose(readiness)?
+                    self.choose_method(readiness)
                 }
             },
-        })
+        }
     }
 
-    fn pin(&self, span: Range<usize>) -> Option<Pinned> {
-        let mover = &self.channel.mover;
-        if span.len() > (self.rect.len() * SPARSEST_PIN).max(mover.terms.costs.pin_above) {
+    /// Returns `None` if the transfer should be staged after all (R6).
+    fn pin(&self, span: Range<HostPtr>) -> Option<PinnedMemory> {
+        let manager = &self.queue.manager;
+        if span.end - span.start > (self.as_write.len() * SPARSEST_PIN).max(manager.planner.costs.pin_above) {
             return None;
         }
-        // SAFETY: the application keeps the memory until the command ends (`Channel::read`, `write`).
-        let pinned = unsafe { mover.pins.pin(span) };
-        let pinned = pinned.inspect_err(|error| tracing::debug!("staging instead of pinning: {error}"));
-        // A kernel needs all the rows of a rectangle in one run.
-        pinned.ok().filter(|pinned| pinned.runs.len() == 1 || self.rect.is_linear())
+        // SAFETY: the application keeps the memory until the command ends, as `QueueTransfers` was promised.
+        match unsafe { manager.pins.pin(span) } {
+            // A blit needs all the rows of a rectangle in one range of device addresses.
+            Ok(pinned) => (pinned.ranges().len() == 1 || self.as_write.is_linear()).then_some(pinned),
+            Err(error) => {
+                tracing::debug!("staging instead of pinning: {error}");
+                None
+            }
+        }
     }
 
-    /// One leg for each run of reachable memory.
-    fn carriage(&self, runs: &[Run]) -> Carriage {
-        let (host, device) = self.flow.sides(&self.at(self.region.address));
-        let leg = |run: &Run| {
-            let size = if runs.len() == 1 { self.rect.size } else { [run.host.len(), 1, 1] };
-            let device = Side { offset: device.offset + (run.host.start - host.offset), ..device };
-            self.flow.rect(size, Side { offset: run.address, ..host }, device)
-        };
-        Carriage::new(&self.channel, self.flow.direction(), runs.iter().map(leg))
+    /// The device's copy, given the ranges that make up the application's side. If there are several,
+    /// the transfer is one run of bytes.
+    fn direct_copy(&self, ranges: &[MappedRange]) -> DeviceCopy {
+        let Rect { size, from: host, to: buffer } = self.with_buffer_at(self.buffer.start.device);
+        let rects = ranges.iter().map(|range| {
+            let size = if ranges.len() == 1 { size } else { [range.host.end - range.host.start, 1, 1] };
+            let to = buffer.at([range.host.start - host.start, 0, 0]);
+            self.direction.orient(Rect { size, from: host.starting_at(range.device), to })
+        });
+        DeviceCopy::new(&self.queue, self.direction.of_copy(), rects)
     }
 
-    /// A small transfer takes a slot if one is free. Only the device's half of a read may go early:
-    /// the application's memory is touched after the dependencies have ended (R1).
-    fn stage_or_defer(&self, readiness: Readiness) -> Result<Path> {
-        let (mover, len) = (&self.channel.mover, self.rect.len());
-        let early = readiness == Readiness::OnDevice && self.flow == Flow::ToHost;
-        let small = len <= mover.terms.costs.inline_up_to.min(mover.terms.costs.chunk);
-        let slot = if small && (readiness == Readiness::Ready || early) {
-            mover.staging.try_slot(len)?
-        } else {
-            None
-        };
-        Ok(slot.map_or(Path::Pipeline, |slot| {
-            let (mut carriage, on_host) =
-                self.flow.through(&self.channel, &self.at(self.region.address), &slot);
-            carriage.batch.stages = self.flow == Flow::ToDevice;
-            carriage.batch.finishes_on_host = self.flow == Flow::ToHost;
-            Path::Slot(carriage, on_host, slot)
-        }))
+    /// A small transfer takes one slot, if there is one free and the transfer can be submitted now.
+    fn staged_method(&self, readiness: Readiness) -> Result<Method> {
+        let (manager, len) = (&self.queue.manager, self.as_write.len());
+        let is_read = self.direction == HostDirection::ToHost;
+        // R1: the application's memory is touched only after the dependencies have ended. A read
+        // touches it last, so the device's copy may be submitted behind them.
+        let can_go = readiness == Readiness::Ready || (readiness == Readiness::OnDevice && is_read);
+        let is_small = len <= manager.planner.costs.inline_up_to.min(manager.planner.costs.chunk);
+        let slot = if can_go && is_small { manager.staging.try_slot(len)? } else { None };
+        let Some(slot) = slot else { return Ok(Method::Pipeline) };
+        let (mut on_device, on_host) =
+            self.direction.through_slot(&self.queue, self.with_buffer_at(self.buffer.start.device), &slot);
+        on_device.batch.stages = !is_read;
+        on_device.batch.finishes_on_host = is_read;
+        Ok(Method::OneSlot { on_device, on_host, _slot: slot })
     }
 
-    /// Copies between the application's memory and the slot, if that half has this direction.
-    fn copy_slot(&self, flow: Flow) {
-        if let (Path::Slot(_, on_host, _), true) = (&self.path, self.flow == flow) {
+    fn device_copy(&self) -> Option<&DeviceCopy> {
+        match &self.method {
+            Method::OneSlot { on_device, .. } | Method::Direct { on_device, .. } => Some(on_device),
+            Method::Undecided | Method::Plain(_) | Method::Pipeline => None,
+        }
+    }
+
+    /// Copies between the application's memory and the slot, if the transfer has one.
+    fn copy_on_host(&self) {
+        if let Method::OneSlot { on_host, .. } = &self.method {
             // SAFETY: this work keeps the slot, and the application its memory.
             unsafe { on_host.copy_on_host() };
+        }
+    }
+
+    fn release_slot(&mut self) {
+        if matches!(self.method, Method::OneSlot { .. }) {
+            self.method = Method::Undecided;
         }
     }
 }
 
 impl Work for HostTransfer {
     fn subject(&self) -> Subject<'_> {
-        Plan::subject(self.plan, if self.flow == Flow::ToDevice { "write" } else { "read" }, self.rect.len())
+        let name = if self.direction == HostDirection::ToDevice { "write" } else { "read" };
+        self.choice.subject(name, self.as_write.len())
     }
 
     fn route(&mut self, readiness: Readiness) -> Result<Route> {
-        if matches!(self.path, Path::Plain | Path::Pipeline) {
-            self.path = self.choose(readiness)?;
+        // A method that has taken nothing is chosen again, since a better one may be possible now.
+        if self.device_copy().is_none() {
+            self.method = self.choose_method(readiness)?;
         }
-        match &self.path {
-            Path::Plain if self.rect.len() <= self.channel.mover.terms.costs.inline_up_to => {
-                Ok(Route::Inline)
-            }
-            Path::Plain | Path::Pipeline => Ok(Route::Thread),
-            Path::Slot(carriage, ..) | Path::Direct(carriage, _) => carriage.route(&self.channel, readiness),
+        match (self.device_copy(), &self.method) {
+            (Some(copy), _) => copy.route(&self.queue, readiness),
+            (None, Method::Plain(_)) => Ok(self.queue.manager.planner.plain_route(self.as_write.len())),
+            (None, _) => Ok(Route::Thread),
         }
     }
 
     fn suspend(&mut self) {
-        if matches!(self.path, Path::Slot(..)) {
-            self.path = Path::Pipeline;
-        }
+        self.release_slot();
     }
 
     fn stage(&mut self) {
-        self.copy_slot(Flow::ToDevice);
+        self.copy_on_host();
     }
 
     fn encode(&mut self, encoder: &mut PacketEncoder<'_>) -> Result<()> {
-        let (Path::Slot(carriage, ..) | Path::Direct(carriage, _)) = &self.path else { return Ok(()) };
-        // SAFETY: this work keeps the region, and the slot or the pins.
-        unsafe { carriage.submit(&self.channel, encoder) }
+        let Some(copy) = self.device_copy() else { return Ok(()) };
+        // SAFETY: this work keeps the buffer, and the slot or the pins.
+        unsafe { copy.encode(&self.queue, encoder) }
     }
 
     fn run(&mut self) -> Result<()> {
-        match (&self.path, self.region.host) {
-            // SAFETY: this work keeps the region, and the application its memory.
-            (Path::Plain, Some(host)) => unsafe { self.at(host).copy_on_host() },
-            (Path::Plain, None) => {}
-            // SAFETY: as above.
-            _ => unsafe {
-                pipeline::run(&self.channel, self.flow, &self.region, self.at(self.region.address))
-            }?,
+        if let Method::Plain(buffer) = self.method {
+            // SAFETY: this work keeps the buffer, and the application its memory.
+            unsafe { self.direction.orient(self.with_buffer_at(buffer)).copy_on_host() };
+            return Ok(());
         }
-        Ok(())
+        let as_write = self.with_buffer_at(self.buffer.start.device);
+        // SAFETY: as above.
+        unsafe { pipeline::run(&self.queue, self.direction, &self.buffer, as_write) }
     }
 
     fn finish(&mut self) {
-        self.copy_slot(Flow::ToHost);
-        self.suspend();
+        if self.direction == HostDirection::ToHost {
+            self.copy_on_host();
+        }
+        self.release_slot();
     }
 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use ochre_abi::{DeviceCode, Implicit, KernelInfo, Target};
-use ochre_agent::{Agent, Dispatch, Error, ErrorKind, Grid, Kernel, Result};
+use ochre_agent::{Agent, DevicePtr, Dispatch, Error, ErrorKind, Grid, Kernel, Result};
 use ochre_events::PacketEncoder;
 
 use crate::{Area, Rect};
@@ -17,10 +17,10 @@ const GROUP: u32 = 256;
 /// Room for either kernel's argument block.
 const BLOCK: usize = 512;
 
-/// A fill pattern, repeated and turned so that byte `a % 128` belongs at address `a`.
+/// A fill pattern, repeated and rotated so that byte `a % 128` belongs at address `a`.
 pub(crate) type Pattern = [u8; 128];
 
-pub(crate) struct Kernels {
+pub(crate) struct BlitKernels {
     copy: Blit,
     fill: Blit,
     max_groups: [u32; 3],
@@ -31,16 +31,16 @@ struct Blit {
     info: KernelInfo,
 }
 
-impl Kernels {
+impl BlitKernels {
     pub fn load(agent: &dyn Agent) -> Result<Self> {
         let facts = agent.facts();
         let missing = || Error::new(ErrorKind::Refused, format!("no blit kernels for {:?}", facts.target));
         let compiled: Vec<(Target, DeviceCode)> = postcard::from_bytes(COMPILED).map_err(|_| missing())?;
-        let runs = |target: &Target| match (target, &facts.target) {
+        let runs_here = |target: &Target| match (target, &facts.target) {
             (Target::HostBaseline, Target::Host) | (Target::Nvidia { .. }, Target::Nvidia { .. }) => true,
             (built, wanted) => built == wanted,
         };
-        let (_, code) = compiled.into_iter().find(|(target, _)| runs(target)).ok_or_else(missing)?;
+        let (_, code) = compiled.into_iter().find(|(target, _)| runs_here(target)).ok_or_else(missing)?;
         let mut blits =
             agent.load(&code)?.into_iter().zip(code.kernels).map(|(kernel, info)| Blit { kernel, info });
         let (copy, fill) = blits.next().zip(blits.next()).ok_or_else(missing)?;
@@ -53,41 +53,35 @@ impl Kernels {
     }
 
     /// # Safety
-    /// The offsets are device addresses, which stay valid until the command ends.
-    pub unsafe fn copy(
-        &self,
-        encoder: &mut PacketEncoder<'_>,
-        &Rect { size, from, to }: &Rect,
-    ) -> Result<()> {
-        let values = [
-            to.offset,
-            from.offset,
-            size[0],
-            size[1],
-            to.row_pitch,
-            to.slice_pitch,
-            from.row_pitch,
-            from.slice_pitch,
-        ];
+    /// Both sides stay valid until the command ends.
+    pub unsafe fn copy(&self, encoder: &mut PacketEncoder<'_>, rect: &Rect<DevicePtr>) -> Result<()> {
+        let Rect { size, from, to } = rect;
+        let pointers = [to.start.0, from.start.0];
+        let sizes = [size[0], size[1], to.row_pitch, to.slice_pitch, from.row_pitch, from.slice_pitch];
+        let arguments = pointers.iter().map(bytemuck::bytes_of).chain(sizes.iter().map(bytemuck::bytes_of));
         // SAFETY: the caller's promise.
-        unsafe { self.copy.launch(encoder, self.grid(size), values.iter().map(bytemuck::bytes_of)) }
+        unsafe { self.copy.launch(encoder, self.grid(*size), arguments) }
     }
 
     /// # Safety
-    /// As for [`Self::copy`].
+    /// The area stays valid until the command ends.
     pub unsafe fn fill(
         &self,
         encoder: &mut PacketEncoder<'_>,
-        &Area { size, side }: &Area,
+        area: &Area<DevicePtr>,
         pattern: &Pattern,
     ) -> Result<()> {
-        let values = [side.offset, size[0], size[1], side.row_pitch, side.slice_pitch];
-        let arguments = values.iter().map(bytemuck::bytes_of).chain(pattern.chunks(CELL));
+        let Area { size, side } = area;
+        let sizes = [size[0], size[1], side.row_pitch, side.slice_pitch];
+        let arguments = [bytemuck::bytes_of(&side.start.0)]
+            .into_iter()
+            .chain(sizes.iter().map(bytemuck::bytes_of))
+            .chain(pattern.chunks(CELL));
         // SAFETY: the caller's promise.
-        unsafe { self.fill.launch(encoder, self.grid(size), arguments) }
+        unsafe { self.fill.launch(encoder, self.grid(*size), arguments) }
     }
 
-    /// Enough cells for a row at any alignment. Short rows share a group.
+    /// One work-item for each aligned cell that a row can touch, wherever it starts. Short rows share a group.
     fn grid(&self, [len, rows, slices]: [usize; 3]) -> Grid {
         let (cells, rows) = ((len + CELL - 1).div_ceil(CELL) as u64, rows as u64);
         let width = cells.next_power_of_two().min(GROUP.into());
@@ -117,20 +111,19 @@ impl Blit {
         }
         let start = self.info.implicit_offset as usize;
         let block = &mut block[..start + size_of::<Implicit>()];
-        grid.parts().try_for_each(|part| {
-            block[start..]
-                .copy_from_slice(bytemuck::bytes_of(&Implicit { guard: encoder.guard(), ..part.implicit }));
-            let (groups, group_size) = (part.groups, part.group_size);
-            // SAFETY: the caller's promise; the mover keeps the kernel.
-            unsafe {
-                encoder.dispatch(Dispatch {
-                    kernel: &self.kernel,
-                    groups,
-                    group_size,
-                    dynamic_local: 0,
-                    arguments: block,
-                })
-            }
-        })
+        for part in grid.parts() {
+            let implicit = Implicit { guard: encoder.guard(), ..part.implicit };
+            block[start..].copy_from_slice(bytemuck::bytes_of(&implicit));
+            let dispatch = Dispatch {
+                kernel: &self.kernel,
+                groups: part.groups,
+                group_size: part.group_size,
+                dynamic_local: 0,
+                arguments: block,
+            };
+            // SAFETY: the caller's promise; the transfer manager keeps the kernel.
+            unsafe { encoder.dispatch(dispatch) }?;
+        }
+        Ok(())
     }
 }

@@ -2,50 +2,59 @@
 
 use std::sync::Arc;
 
-use ochre_agent::{Direction, Result};
+use ochre_agent::{Direction, HostPtr, Result};
 use ochre_events::{PacketEncoder, Readiness, Route, Subject, Work};
 
-use crate::carriage::Carriage;
-use crate::planner::{Plan, Reach, Request, Terms};
-use crate::{Channel, Rect, Region};
+use crate::device_copy::DeviceCopy;
+use crate::planner::{Path, PathChoice};
+use crate::{DeviceView, QueueTransfers, Rect};
 
 pub(crate) struct LocalCopy {
-    channel: Arc<Channel>,
-    carriage: Carriage,
-    /// The same copy in host addresses, if the host can reach both buffers.
-    on_host: Option<Rect>,
-    plan: (Plan, &'static str),
-    _regions: [Region; 2],
+    queue: Arc<QueueTransfers>,
+    on_device: DeviceCopy,
+    /// The same copy in host addresses, if both buffers lie in host memory.
+    on_host: Option<Rect<HostPtr>>,
+    choice: PathChoice,
+    _buffers: [DeviceView; 2],
 }
 
 impl LocalCopy {
-    pub fn new(channel: &Arc<Channel>, from: Region, to: Region, rect: Rect) -> Self {
-        let direction = match (from.host, to.host) {
+    pub fn new(queue: &Arc<QueueTransfers>, from: DeviceView, to: DeviceView, rect: Rect) -> Self {
+        let direction = match (from.start.host, to.start.host) {
             (Some(_), None) => Direction::ToDevice,
             (None, Some(_)) => Direction::ToHost,
             _ => Direction::Local,
         };
-        let mut carriage = Carriage::new(channel, direction, [rect.between(from.address, to.address)]);
-        carriage.batch.reads_outside = from.host.is_some();
-        carriage.batch.writes_outside = to.host.is_some();
-        let on_host = from.host.zip(to.host).map(|(from, to)| rect.between(from, to));
-        Self { channel: channel.clone(), carriage, on_host, plan: (Plan::Direct, ""), _regions: [from, to] }
+        let mut on_device =
+            DeviceCopy::new(queue, direction, [rect.rebase(from.start.device, to.start.device)]);
+        // R10 and R11 hold for a buffer in host memory even if the other buffer lies there too.
+        on_device.batch.reads_outside = from.start.host.is_some();
+        on_device.batch.writes_outside = to.start.host.is_some();
+        let on_host = from.start.host.zip(to.start.host).map(|(from, to)| rect.rebase(from, to));
+        Self {
+            queue: queue.clone(),
+            on_device,
+            on_host,
+            choice: Path::Direct.because(""),
+            _buffers: [from, to],
+        }
     }
 }
 
 impl Work for LocalCopy {
     fn subject(&self) -> Subject<'_> {
-        Plan::subject(self.plan, "copy", self.carriage.len())
+        self.choice.subject("copy", self.on_device.len())
     }
 
     fn route(&mut self, readiness: Readiness) -> Result<Route> {
-        match self
-            .on_host
-            .and_then(|rect| plain_route(&self.channel.mover.terms, rect.len(), readiness, &mut self.plan))
-        {
-            Some(route) => Ok(route),
-            None => self.carriage.route(&self.channel, readiness),
+        if let Some(rect) = self.on_host {
+            let planner = &self.queue.manager.planner;
+            self.choice = planner.path_within_host_memory(rect.len(), readiness == Readiness::Ready);
+            if self.choice.path == Path::Plain {
+                return Ok(planner.plain_route(rect.len()));
+            }
         }
+        self.on_device.route(&self.queue, readiness)
     }
 
     fn repeats(&self) -> bool {
@@ -53,27 +62,15 @@ impl Work for LocalCopy {
     }
 
     fn encode(&mut self, encoder: &mut PacketEncoder<'_>) -> Result<()> {
-        // SAFETY: this work keeps both regions.
-        unsafe { self.carriage.submit(&self.channel, encoder) }
+        // SAFETY: this work keeps both buffers, and `QueueTransfers::copy` was promised the bounds.
+        unsafe { self.on_device.encode(&self.queue, encoder) }
     }
 
     fn run(&mut self) -> Result<()> {
-        // SAFETY: as above.
-        self.on_host.inspect(|rect| unsafe { rect.copy_on_host() });
+        if let Some(rect) = self.on_host {
+            // SAFETY: as above.
+            unsafe { rect.copy_on_host() };
+        }
         Ok(())
     }
-}
-
-/// The host's route for work on `len` bytes that it can reach, unless the device should do it.
-pub(crate) fn plain_route(
-    terms: &Terms,
-    len: usize,
-    readiness: Readiness,
-    chosen: &mut (Plan, &'static str),
-) -> Option<Route> {
-    let settled = readiness == Readiness::Ready;
-    let request = Request { len, reach: Reach::Both, settled, all_on_host: true };
-    let route = if len <= terms.costs.inline_up_to { Route::Inline } else { Route::Thread };
-    *chosen = terms.plan(request);
-    (chosen.0 == Plan::Plain).then_some(route)
 }

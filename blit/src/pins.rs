@@ -1,156 +1,214 @@
-//! The counted table of pinned host memory (R5, R6).
+//! The table of the host memory that a device can reach (R5, R6).
+//!
+//! Pins never overlap. A transfer shares those that others have made, and adds its own in the gaps.
+//! Nothing is cached: a pin goes with its last user. The table is not locked while the driver pins or
+//! unpins, so that delays only the transfers which need the same pages.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
 
-use ochre_agent::{Agent, Costs, Error, ErrorKind, Memory, Result, os::PAGE};
-use ochre_sync::{Mutex, RwLock};
-use rangemap::RangeMap;
+use ochre_agent::os::PAGE;
+use ochre_agent::{Agent, Costs, DevicePtr, Error, ErrorKind, HostPtr, Memory, Result};
+use ochre_sync::{Condvar, Mutex, MutexGuard, contain};
 use smallvec::SmallVec;
 
-/// Each segment of a transfer costs a packet. With more than this, staging is the better way.
-const MAX_SEGMENTS: usize = 64;
+/// Each pin of a transfer costs a packet. With more than this, staging is the better way.
+const MAX_PINS: usize = 64;
 
-/// Pins never overlap. A transfer shares the segments that others have pinned and adds its own in
-/// the gaps. Nothing is cached: a segment goes with its last user.
-pub(crate) struct Pins {
+pub(crate) struct PinTable {
     agent: Arc<dyn Agent>,
-    piece: usize,
+    /// The most bytes in one pin, and in all of them.
+    largest: usize,
     budget: usize,
-    table: Mutex<Table>,
-    /// Host memory that the agent itself allocated, and how far its device addresses are from it.
-    lasting: RwLock<RangeMap<usize, usize>>,
+    state: Mutex<State>,
+    /// Notified when the driver has pinned or unpinned.
+    changed: Condvar,
+    /// The host memory that the agent itself allocated, by its first address.
+    allocations: Mutex<BTreeMap<HostPtr, MappedRange>>,
 }
 
 #[derive(Default)]
-struct Table {
+struct State {
     /// By first address.
-    segments: BTreeMap<usize, Segment>,
+    pins: BTreeMap<HostPtr, Pin>,
     bytes: usize,
 }
 
-struct Segment {
-    end: usize,
-    pin: Box<dyn Memory>,
-    /// How many transfers use each range of its pages.
-    users: BTreeMap<(usize, usize), usize>,
+struct Pin {
+    end: HostPtr,
+    /// `None` while the driver is pinning or unpinning the pages.
+    memory: Option<Box<dyn Memory>>,
+    /// How many transfers use each range of its pages, by the range's start and end.
+    users: BTreeMap<(HostPtr, HostPtr), usize>,
 }
 
-/// A run of host memory that the device can reach.
+/// Host memory that the device reaches at consecutive addresses.
 #[derive(Clone)]
-pub(crate) struct Run {
-    pub host: Range<usize>,
-    pub address: usize,
+pub(crate) struct MappedRange {
+    pub host: Range<HostPtr>,
+    /// The device address of the first byte.
+    pub device: DevicePtr,
 }
 
-/// One transfer's share of the table.
-pub(crate) struct Pinned {
-    pins: Arc<Pins>,
-    pub runs: SmallVec<[Run; 1]>,
-    /// The first address of each segment in use, and the pages used of it.
-    shares: SmallVec<[(usize, Range<usize>); 1]>,
+/// The memory that is pinned for one transfer.
+pub(crate) struct PinnedMemory {
+    table: Arc<PinTable>,
+    ranges: SmallVec<[MappedRange; 1]>,
+    /// For each range, the first address of its pin and the pages that it uses of that.
+    uses: SmallVec<[(HostPtr, Range<HostPtr>); 1]>,
 }
 
-impl Segment {
-    /// Whether transfers still use all these pages. If not, the application may have freed some
-    /// and mapped others there, which the pin knows nothing of.
-    fn is_live(&self, pages: &Range<usize>) -> bool {
-        let reach = |reached: usize, &(start, end): &(usize, usize)| {
-            if start <= reached { reached.max(end) } else { reached }
-        };
-        self.users.keys().fold(pages.start, reach) >= pages.end
+impl Pin {
+    /// Whether transfers still use all these pages. If not, the application may have freed some and
+    /// mapped others there, which the pin knows nothing of.
+    fn is_in_use(&self, pages: &Range<HostPtr>) -> bool {
+        let mut used_up_to = pages.start;
+        for &(start, end) in self.users.keys() {
+            if start > used_up_to || used_up_to >= pages.end {
+                break;
+            }
+            used_up_to = used_up_to.max(end);
+        }
+        used_up_to >= pages.end
     }
 }
 
-impl Pins {
+impl State {
+    fn remove(&mut self, start: HostPtr) {
+        if let Some(pin) = self.pins.remove(&start) {
+            self.bytes -= pin.end - start;
+        }
+    }
+}
+
+impl PinTable {
     pub fn new(agent: Arc<dyn Agent>, costs: &Costs) -> Arc<Self> {
-        let (table, lasting) = Default::default();
-        Arc::new(Self { agent, piece: costs.pin_piece, budget: costs.pin_budget, table, lasting })
+        Arc::new(Self {
+            agent,
+            largest: costs.pin_piece,
+            budget: costs.pin_budget,
+            state: Mutex::default(),
+            changed: Condvar::new(),
+            allocations: Mutex::default(),
+        })
     }
 
-    /// Notes the owner of an allocation once, so that no transfer has to ask the driver (R8).
-    pub fn remember(&self, host: Range<usize>, address: usize) {
-        self.lasting.write().insert(host.clone(), address.wrapping_sub(host.start));
+    /// Records host memory that the device reaches for as long as it exists, so that no transfer has
+    /// to ask the driver (R8).
+    pub fn add_allocation(&self, allocation: MappedRange) {
+        self.allocations.lock().insert(allocation.host.start, allocation);
     }
 
-    pub fn forget(&self, host: Range<usize>) {
-        self.lasting.write().remove(host);
+    pub fn remove_allocation(&self, start: HostPtr) {
+        self.allocations.lock().remove(&start);
     }
 
-    /// The range as a run, if it lies in memory that was remembered.
-    pub fn find(&self, host: Range<usize>) -> Option<Run> {
-        let lasting = self.lasting.read();
-        let (_, distance) = lasting.get_key_value(&host.start).filter(|(known, _)| host.end <= known.end)?;
-        Some(Run { address: host.start.wrapping_add(*distance), host })
+    /// The range with its device address, if it lies within one such allocation.
+    pub fn find_allocation(&self, host: Range<HostPtr>) -> Option<MappedRange> {
+        let allocations = self.allocations.lock();
+        let (&start, allocation) = allocations.range(..=host.start).next_back()?;
+        (host.end <= allocation.host.end)
+            .then(|| MappedRange { device: allocation.device + (host.start - start), host })
     }
 
     /// Pins a range, or leaves the table as it was.
     ///
     /// # Safety
     /// The range stays mapped while the device touches it.
-    pub unsafe fn pin(self: &Arc<Self>, host: Range<usize>) -> Result<Pinned> {
-        let mut pinned = Pinned { pins: self.clone(), runs: SmallVec::new(), shares: SmallVec::new() };
-        // Declared after `pinned`, so that it is unlocked before a partial result is dropped.
-        let mut table = self.table.lock();
-        let (mut at, last) = (host.start / PAGE * PAGE, host.end.next_multiple_of(PAGE));
-        while at < last {
-            if pinned.runs.len() == MAX_SEGMENTS {
+    pub unsafe fn pin(self: &Arc<Self>, host: Range<HostPtr>) -> Result<PinnedMemory> {
+        let mut pinned = PinnedMemory { table: self.clone(), ranges: SmallVec::new(), uses: SmallVec::new() };
+        // This is declared after `pinned`, so that it is unlocked before a partial result is dropped.
+        let mut state = self.state.lock();
+        let mut left = host.start.align_down(PAGE)..host.end.align_up(PAGE);
+        // The first address of a pin that this call has just made, and that has no user yet.
+        let mut new_pin = None;
+        while !left.is_empty() {
+            if pinned.ranges.len() == MAX_PINS {
                 return Err(refusal("the range is in too many pieces"));
             }
-            let covering = table.segments.range(..=at).next_back().filter(|(_, segment)| at < segment.end);
-            let start = match covering {
-                Some((&start, segment)) if segment.is_live(&(at..segment.end.min(last))) => start,
-                Some(_) => return Err(refusal("an older pin covers pages that may have been replaced")),
+            let covering =
+                state.pins.range_mut(..=left.start).next_back().filter(|(_, pin)| left.start < pin.end);
+            let Some((&start, pin)) = covering else {
                 // SAFETY: the caller's promise.
-                None => unsafe { self.add(&mut table, at..last) }?,
+                unsafe { self.add_pin(&mut state, left.clone()) }?;
+                new_pin = Some(left.start);
+                continue;
             };
-            let Some(segment) = table.segments.get_mut(&start) else { break };
-            let pages = at..segment.end.min(last);
-            *segment.users.entry((pages.start, pages.end)).or_default() += 1;
-            let run = host.start.max(pages.start)..host.end.min(pages.end);
-            pinned
-                .runs
-                .push(Run { address: segment.pin.address() as usize + (run.start - start), host: run });
-            at = pages.end;
-            pinned.shares.push((start, pages));
+            let Some(device_start) = pin.memory.as_ref().map(|memory| memory.address()) else {
+                self.changed.wait(&mut state);
+                continue;
+            };
+            let pages = left.start..pin.end.min(left.end);
+            if new_pin != Some(start) && !pin.is_in_use(&pages) {
+                return Err(refusal("an older pin covers pages that may have been replaced"));
+            }
+            *pin.users.entry((pages.start, pages.end)).or_default() += 1;
+            let bytes = host.start.max(pages.start)..host.end.min(pages.end);
+            pinned.ranges.push(MappedRange { device: device_start + (bytes.start - start), host: bytes });
+            left.start = pages.end;
+            pinned.uses.push((start, pages));
         }
-        drop(table);
+        drop(state);
         Ok(pinned)
     }
 
-    /// Pins the first piece of these pages that no segment covers, and returns its start.
+    /// Pins as many of the first of these pages as one new pin can take. No pin covers the first page.
     ///
     /// # Safety
     /// As for [`Self::pin`].
-    unsafe fn add(&self, table: &mut Table, pages: Range<usize>) -> Result<usize> {
-        let next = table.segments.range(pages.clone()).next().map_or(pages.end, |(&start, _)| start);
-        let (start, end) = (pages.start, next.min(pages.start + self.piece));
-        if table.bytes + (end - start) > self.budget {
+    unsafe fn add_pin(&self, state: &mut MutexGuard<'_, State>, pages: Range<HostPtr>) -> Result<()> {
+        let next_pin = state.pins.range(pages.clone()).next().map_or(pages.end, |(&start, _)| start);
+        let (start, end) = (pages.start, next_pin.min(pages.start + self.largest));
+        if state.bytes + (end - start) > self.budget {
             return Err(refusal("the pin budget is spent"));
         }
-        // SAFETY: the caller's promise; no segment covers these pages.
-        let pin = unsafe { self.agent.pin(start..end) }?;
-        table.bytes += end - start;
-        table.segments.insert(start, Segment { end, pin, users: BTreeMap::new() });
-        Ok(start)
+        state.bytes += end - start;
+        state.pins.insert(start, Pin { end, memory: None, users: BTreeMap::new() });
+        // SAFETY: the caller's promise; the new entry keeps every other pin off these pages.
+        let pinned = MutexGuard::unlocked(state, || contain(|| unsafe { self.agent.pin(start..end) }));
+        self.changed.notify_all();
+        match pinned.unwrap_or_else(|| Err(Error::panicked())) {
+            Ok(memory) => {
+                state.pins.insert(start, Pin { end, memory: Some(memory), users: BTreeMap::new() });
+                Ok(())
+            }
+            Err(error) => {
+                state.remove(start);
+                Err(error)
+            }
+        }
+    }
+
+    /// Ends one transfer's use of some pages of a pin, and unpins if that was its last user.
+    fn release(&self, start: HostPtr, pages: Range<HostPtr>) {
+        let mut state = self.state.lock();
+        let Some(pin) = state.pins.get_mut(&start) else { return };
+        let key = (pages.start, pages.end);
+        match pin.users.get_mut(&key) {
+            Some(users @ 2..) => *users -= 1,
+            _ => _ = pin.users.remove(&key),
+        }
+        if pin.users.is_empty() {
+            let memory = pin.memory.take();
+            MutexGuard::unlocked(&mut state, || contain(|| drop(memory)));
+            state.remove(start);
+            self.changed.notify_all();
+        }
     }
 }
 
-impl Drop for Pinned {
+impl PinnedMemory {
+    /// The transfer's bytes, in ascending order.
+    pub fn ranges(&self) -> &[MappedRange] {
+        &self.ranges
+    }
+}
+
+impl Drop for PinnedMemory {
     fn drop(&mut self) {
-        let mut table = self.pins.table.lock();
-        for (start, pages) in self.shares.drain(..) {
-            let Some(segment) = table.segments.get_mut(&start) else { continue };
-            let key = (pages.start, pages.end);
-            match segment.users.get_mut(&key) {
-                Some(users @ 2..) => *users -= 1,
-                _ => _ = segment.users.remove(&key),
-            }
-            if segment.users.is_empty() {
-                table.bytes -= segment.end - start;
-                table.segments.remove(&start);
-            }
+        for (start, pages) in self.uses.drain(..) {
+            self.table.release(start, pages);
         }
     }
 }

@@ -1,134 +1,175 @@
 //! Staging a large transfer in pieces, so that the host copies some while the device copies others.
+//!
+//! Each piece is copied twice. A piece of a write goes from the application's memory to a staging slot
+//! on the host, and then to the buffer on the device. A piece of a read takes those steps in reverse.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use ochre_agent::Result;
+use ochre_agent::{DevicePtr, HostPtr, Result};
 use ochre_events::Event;
 
-use crate::carriage::{Carriage, Errand};
-use crate::crew::{Crew, Ticket};
-use crate::host_transfer::Flow;
-use crate::staging::Slot;
-use crate::{Channel, Rect, Region, mover};
+use crate::device_copy::{DeviceCopy, InternalCopy};
+use crate::host_transfer::HostDirection;
+use crate::parallel_copy::{JoinHandle, ParallelCopy};
+use crate::staging::StagingSlot;
+use crate::{DeviceView, QueueTransfers, Rect, manager};
 
 /// The most pieces that the device has at once, and that the host has.
-const ON_DEVICE: usize = 6;
-const ON_HOST: usize = 2;
+const MAX_ON_DEVICE: usize = 6;
+const MAX_ON_HOST: usize = 2;
 /// Below this, a piece costs more to launch than it gains by overlapping.
 const SMALLEST_PIECE: usize = 256 << 10;
 /// Each thread gets at least this much to copy.
-const SHARE: usize = 256 << 10;
-/// A longer read would not stay in the caches anyway.
-const CACHED: usize = 4 << 20;
+const BYTES_PER_THREAD: usize = 256 << 10;
+/// The bytes of a longer read would not stay in the host's caches anyway.
+const LONGEST_CACHED_READ: usize = 4 << 20;
 
 struct Pipeline<'a> {
-    channel: &'a Arc<Channel>,
-    flow: Flow,
-    region: &'a Region,
+    queue: &'a Arc<QueueTransfers>,
+    direction: HostDirection,
+    buffer: &'a DeviceView,
+    /// The host's copies use stores that pass by its caches.
     uncached: bool,
-    crew: Crew<'a>,
-    /// Both oldest first. A write goes from the host to the device, and a read the other way.
-    on_host: VecDeque<Copying>,
-    on_device: VecDeque<Flying>,
+    threads: ParallelCopy<'a>,
+    /// Both are oldest first.
+    on_host: VecDeque<PieceOnHost>,
+    on_device: VecDeque<PieceOnDevice>,
 }
 
-/// A piece that the crew is copying.
-struct Copying {
-    // Fields drop in this order: the copy ends before its slot is free.
-    ticket: Ticket,
-    /// The device's half, if that is still to come.
-    carriage: Option<Carriage>,
-    slot: Arc<Slot>,
+/// A piece that host threads are copying.
+struct PieceOnHost {
+    // Fields drop in this order, so the copy ends before its slot is free.
+    copy: JoinHandle,
+    /// The device's copy, if that is still to come.
+    then: Option<DeviceCopy>,
+    slot: Arc<StagingSlot>,
 }
 
 /// A piece that the device is copying.
-struct Flying {
-    event: Arc<Event>,
-    /// The host's half, if that is still to come.
-    on_host: Option<Rect>,
-    slot: Arc<Slot>,
+struct PieceOnDevice {
+    copy: Arc<Event>,
+    /// The host's copy, if that is still to come.
+    then: Option<Rect<HostPtr>>,
+    slot: Arc<StagingSlot>,
 }
 
-/// Carries out a transfer whose dependencies have ended, and waits for it.
+/// Carries out a transfer whose dependencies have ended, and waits for it. Even after an error, no
+/// piece is in flight when this returns.
 ///
 /// # Safety
-/// The rectangle has valid host addresses on one side, and the region's on the other.
-pub(crate) unsafe fn run(channel: &Arc<Channel>, flow: Flow, region: &Region, rect: Rect) -> Result<()> {
-    let (costs, len) = (&channel.mover.terms.costs, rect.len());
-    let piece = (len / 16).next_power_of_two().max(SMALLEST_PIECE).min(costs.chunk);
-    let crew =
-        Crew::new(channel.mover.device().scheduler(), (len / SHARE).clamp(1, costs.staging_threads) - 1);
-    // A device reads memory faster than it reads another core's cache.
-    let uncached = flow == Flow::ToDevice || len > CACHED;
-    let (on_host, on_device) = Default::default();
-    let mut pipeline = Pipeline { channel, flow, region, uncached, crew, on_host, on_device };
-    let mut outcome = (0..rect.pieces(piece)).try_for_each(|index| pipeline.add(rect.piece(piece, index)));
-    while let Some(moved) = pipeline.move_on() {
-        outcome = outcome.and(moved);
+/// One side of `as_write` is valid host memory, and the other is inside `buffer`.
+pub(crate) unsafe fn run(
+    queue: &Arc<QueueTransfers>,
+    direction: HostDirection,
+    buffer: &DeviceView,
+    as_write: Rect<HostPtr, DevicePtr>,
+) -> Result<()> {
+    let (costs, len) = (&queue.manager.planner.costs, as_write.len());
+    let piece_len = (len / 16).next_power_of_two().max(SMALLEST_PIECE).min(costs.chunk);
+    let helpers = (len / BYTES_PER_THREAD).clamp(1, costs.staging_threads) - 1;
+    let mut pipeline = Pipeline {
+        queue,
+        direction,
+        buffer,
+        // A device reads memory faster than it reads another core's cache.
+        uncached: direction == HostDirection::ToDevice || len > LONGEST_CACHED_READ,
+        threads: ParallelCopy::new(queue.manager.device().scheduler(), helpers),
+        on_host: VecDeque::new(),
+        on_device: VecDeque::new(),
+    };
+    let mut outcome =
+        (0..as_write.pieces(piece_len)).try_for_each(|index| pipeline.add(as_write.piece(piece_len, index)));
+    while !pipeline.is_empty() {
+        outcome = outcome.and(pipeline.finish_one_copy());
     }
     outcome
 }
 
 impl Pipeline<'_> {
-    fn add(&mut self, piece: Rect) -> Result<()> {
-        let slot = Arc::new(self.slot(piece.len())?);
-        let (carriage, on_host) = self.flow.through(self.channel, &piece, &slot);
-        match self.flow {
-            Flow::ToDevice => self.copy(on_host, Some(carriage), slot),
-            Flow::ToHost => self.send(carriage, Some(on_host), slot)?,
+    fn is_empty(&self) -> bool {
+        self.on_host.is_empty() && self.on_device.is_empty()
+    }
+
+    /// Starts the first copy of a piece.
+    fn add(&mut self, piece: Rect<HostPtr, DevicePtr>) -> Result<()> {
+        let slot = Arc::new(self.take_slot(piece.len())?);
+        let (on_device, on_host) = self.direction.through_slot(self.queue, piece, &slot);
+        match self.direction {
+            HostDirection::ToDevice => self.start_on_host(on_host, Some(on_device), slot),
+            HostDirection::ToHost => self.start_on_device(on_device, Some(on_host), slot)?,
         }
-        // The first helpers are called once the device has something to do.
-        self.crew.gather();
-        while self.on_host.len() > ON_HOST || self.on_device.len() > ON_DEVICE {
-            if self.on_host.len() > ON_HOST { self.leave_host() } else { self.leave_device() }.transpose()?;
+        // The helpers of a read start only now, so that the device has something to do meanwhile.
+        self.threads.start_helpers();
+        loop {
+            if self.on_host.len() > MAX_ON_HOST {
+                self.finish_on_host()?;
+            } else if self.on_device.len() > MAX_ON_DEVICE {
+                self.finish_on_device()?;
+            } else {
+                return Ok(());
+            }
+        }
+    }
+
+    /// This waits for other transfers' slots only once it has given up all its own, so two transfers
+    /// cannot wait for each other.
+    fn take_slot(&mut self, len: usize) -> Result<StagingSlot> {
+        let manager = &self.queue.manager;
+        while !self.is_empty() {
+            if let Some(slot) = manager.staging.try_slot(len)? {
+                return Ok(slot);
+            }
+            self.finish_one_copy()?;
+        }
+        manager.staging.wait_for_slot(len, || manager.device().has_abandoned_work())
+    }
+
+    /// Waits for one copy. It prefers the first copy of a piece, whose end gives the other side work.
+    fn finish_one_copy(&mut self) -> Result<()> {
+        let on_host = match self.direction {
+            HostDirection::ToDevice => !self.on_host.is_empty(),
+            HostDirection::ToHost => self.on_device.is_empty(),
+        };
+        if on_host { self.finish_on_host() } else { self.finish_on_device() }
+    }
+
+    /// Waits for the host's oldest copy, and starts the device's copy of that piece if it is still to come.
+    fn finish_on_host(&mut self) -> Result<()> {
+        let Some(PieceOnHost { copy, then, slot }) = self.on_host.pop_front() else { return Ok(()) };
+        copy.join();
+        match then {
+            Some(on_device) => self.start_on_device(on_device, None, slot),
+            None => Ok(()),
+        }
+    }
+
+    /// Waits for the device's oldest copy, and starts the host's copy of that piece if it is still to come.
+    fn finish_on_device(&mut self) -> Result<()> {
+        let Some(PieceOnDevice { copy, then, slot }) = self.on_device.pop_front() else { return Ok(()) };
+        manager::wait(&copy)?;
+        if let Some(on_host) = then {
+            self.start_on_host(on_host, None, slot);
         }
         Ok(())
     }
 
-    /// Takes a slot. It waits for other transfers' slots only when it has given up all its own.
-    fn slot(&mut self, len: usize) -> Result<Slot> {
-        let mover = &self.channel.mover;
-        loop {
-            if let Some(slot) = mover.staging.try_slot(len)? {
-                return Ok(slot);
-            }
-            if self.move_on().transpose()?.is_none() {
-                return mover.staging.slot(len, || mover.device().has_abandoned_work());
-            }
-        }
+    fn start_on_host(&mut self, rect: Rect<HostPtr>, then: Option<DeviceCopy>, slot: Arc<StagingSlot>) {
+        // SAFETY: the piece keeps its slot, and `run`, whose caller keeps the rest, drops all pieces.
+        let copy = unsafe { self.threads.start(rect, self.uncached) };
+        self.on_host.push_back(PieceOnHost { copy, then, slot });
     }
 
-    /// Moves on a piece, if there is one. Those in their first half go first, to keep the second busy.
-    fn move_on(&mut self) -> Option<Result<()>> {
-        match self.flow {
-            Flow::ToDevice => self.leave_host().or_else(|| self.leave_device()),
-            Flow::ToHost => self.leave_device().or_else(|| self.leave_host()),
-        }
-    }
-
-    fn leave_host(&mut self) -> Option<Result<()>> {
-        let Copying { ticket, carriage, slot } = self.on_host.pop_front()?;
-        drop(ticket);
-        Some(carriage.map_or(Ok(()), |carriage| self.send(carriage, None, slot)))
-    }
-
-    fn leave_device(&mut self) -> Option<Result<()>> {
-        let Flying { event, on_host, slot } = self.on_device.pop_front()?;
-        Some(mover::wait(&event).map(|()| on_host.map_or((), |rect| self.copy(rect, None, slot))))
-    }
-
-    fn copy(&mut self, rect: Rect, carriage: Option<Carriage>, slot: Arc<Slot>) {
-        // SAFETY: the piece keeps its slot, and the pipeline is dropped before `run` returns.
-        let ticket = unsafe { self.crew.post(rect, self.uncached) };
-        self.on_host.push_back(Copying { ticket, carriage, slot });
-    }
-
-    fn send(&mut self, carriage: Carriage, on_host: Option<Rect>, slot: Arc<Slot>) -> Result<()> {
-        let errand =
-            Errand { channel: self.channel.clone(), carriage, _owner: (self.region.clone(), slot.clone()) };
-        let event = self.channel.mover.start(Box::new(errand))?;
-        self.on_device.push_back(Flying { event, on_host, slot });
+    fn start_on_device(
+        &mut self,
+        copy: DeviceCopy,
+        then: Option<Rect<HostPtr>>,
+        slot: Arc<StagingSlot>,
+    ) -> Result<()> {
+        // SAFETY: the copy is between this buffer and this slot.
+        let work = unsafe { InternalCopy::new(self.queue, copy, (self.buffer.clone(), slot.clone())) };
+        let copy = self.queue.manager.start(work)?;
+        self.on_device.push_back(PieceOnDevice { copy, then, slot });
         Ok(())
     }
 }

@@ -9,22 +9,24 @@ use ochre_agent::Result;
 use ochre_events::{PacketEncoder, Readiness, Route, Subject, Work};
 use ochre_sync::Mutex;
 use rangemap::RangeMap;
-use smallvec::SmallVec;
+use smallvec::{SmallVec, smallvec};
 
-use crate::{Site, Store};
+use crate::{Location, Storage};
 
-/// The sites at which a range is current.
+type Locations = SmallVec<[Location; 2]>;
+
+/// Where a range of bytes is current.
 #[derive(Clone, PartialEq, Eq)]
 enum Current {
     /// It has never been written, so any bytes will do.
     Everywhere,
-    At(SmallVec<[Site; 2]>),
+    At(Locations),
 }
 
 pub(crate) struct Residency {
     ranges: Mutex<RangeMap<usize, Current>>,
     /// Held during a migration, so that two readers do not both make it.
-    moving: Mutex<()>,
+    migrating: Mutex<()>,
 }
 
 /// What a command does with a range.
@@ -42,88 +44,100 @@ pub enum Intent {
 #[derive(Clone)]
 pub struct Access {
     /// The buffer.
-    pub store: Arc<Store>,
+    pub storage: Arc<Storage>,
     /// The bytes.
     pub range: Range<usize>,
     /// Where the command uses them.
-    pub site: Site,
-    /// How.
+    pub location: Location,
+    /// How it uses them.
     pub intent: Intent,
 }
 
 impl Residency {
-    pub fn new(len: usize, initial: Option<Site>) -> Self {
-        let current = initial.map_or(Current::Everywhere, Current::only);
-        Self { ranges: Mutex::new([(0..len, current)].into_iter().collect()), moving: Mutex::new(()) }
-    }
-}
-
-impl Current {
-    fn only(site: Site) -> Self {
-        Self::At([site].into_iter().collect())
-    }
-}
-
-impl Access {
-    fn needs_fetch(&self) -> bool {
-        match self.store.pending_upload() {
-            Some(_) => !self.replaces_the_store(),
-            None => self.missing(self.range.start).is_some(),
-        }
+    /// For a buffer whose initial contents, if it has any, are at one location.
+    pub fn new(len: usize, initial: Option<Location>) -> Self {
+        let current = initial.map_or(Current::Everywhere, |location| Current::At(smallvec![location]));
+        Self { ranges: Mutex::new([(0..len, current)].into_iter().collect()), migrating: Mutex::new(()) }
     }
 
-    fn replaces_the_store(&self) -> bool {
-        self.intent == Intent::Overwrite && self.range.len() == self.store.len()
-    }
-
-    /// The first part from `start` on that is not current at the command's site, and the sites where it is.
-    fn missing(&self, start: usize) -> Option<(Range<usize>, SmallVec<[Site; 2]>)> {
-        let ranges =
-            self.store.residency.as_ref().filter(|_| self.intent != Intent::Overwrite)?.ranges.lock();
-        ranges.overlapping(start..self.range.end).find_map(|(range, current)| match current {
-            Current::At(sites) if !sites.contains(&self.site) => {
-                Some((range.start.max(start)..range.end.min(self.range.end), sites.clone()))
+    /// The first part of `range` that is not current at `location`, and where it is current.
+    fn first_missing(&self, range: Range<usize>, location: Location) -> Option<(Range<usize>, Locations)> {
+        self.ranges.lock().overlapping(&range).find_map(|(part, current)| match current {
+            Current::At(sources) if !sources.contains(&location) => {
+                Some((intersection(part, &range), sources.clone()))
             }
             _ => None,
         })
     }
 
-    fn fetch(&self) -> Result<()> {
-        if let Some(upload) = self.store.pending_upload().filter(|_| !self.replaces_the_store()) {
-            upload.get_or_try(|| self.store.transfer(0..self.store.len(), Site::Host, Site::Device(0)))?;
-        }
-        let Some(residency) = &self.store.residency else { return Ok(()) };
-        let _moving = residency.moving.lock();
-        let mut start = self.range.start;
-        while let Some((range, mut sites)) = self.missing(start) {
-            start = range.start;
-            let source = if sites.contains(&Site::Host) { Site::Host } else { sites[0] };
-            self.store.transfer(range.clone(), source, self.site)?;
-            let mut ranges = residency.ranges.lock();
-            // If another device has claimed part of the range meanwhile, the next round fetches that.
-            let before = Current::At(sites.clone());
-            let unchanged = ranges.overlapping(&range).filter(|(_, current)| **current == before);
-            let parts: Vec<_> =
-                unchanged.map(|(part, _)| part.start.max(range.start)..part.end.min(range.end)).collect();
-            sites.push(self.site);
-            parts.into_iter().for_each(|part| ranges.insert(part, Current::At(sites.clone())));
-        }
-        Ok(())
-    }
-
-    fn commit(&self) {
-        if let Some(upload) = self.store.pending_upload() {
-            // The command has replaced every byte, so there is nothing left to upload.
-            upload.set(());
-        }
-        if let Some(residency) = self.store.residency.as_ref().filter(|_| self.intent != Intent::Read) {
-            residency.ranges.lock().insert(self.range.clone(), Current::only(self.site));
+    /// Records that a range which was current at `sources` has been copied to `location`. Any part that
+    /// another command has begun to write meanwhile is left as it is, and so is still missing.
+    fn add_copy(&self, range: &Range<usize>, sources: Locations, location: Location) {
+        let mut with_copy = sources.clone();
+        with_copy.push(location);
+        let before = Current::At(sources);
+        let mut ranges = self.ranges.lock();
+        let unchanged = ranges.overlapping(range).filter(|(_, current)| **current == before);
+        let unchanged: Vec<_> = unchanged.map(|(part, _)| intersection(part, range)).collect();
+        for part in unchanged {
+            ranges.insert(part, Current::At(with_copy.clone()));
         }
     }
 }
 
-/// Makes `work` bring its ranges to their sites first. That is decided when the command is ready,
-/// and its writes count from when it starts, so a command that fails moves and claims nothing.
+fn intersection(one: &Range<usize>, other: &Range<usize>) -> Range<usize> {
+    one.start.max(other.start)..one.end.min(other.end)
+}
+
+impl Access {
+    fn needs_fetch(&self) -> bool {
+        if self.storage.pending_upload().is_some() {
+            return !self.overwrites_the_buffer();
+        }
+        self.residency_to_check()
+            .is_some_and(|residency| residency.first_missing(self.range.clone(), self.location).is_some())
+    }
+
+    fn overwrites_the_buffer(&self) -> bool {
+        self.intent == Intent::Overwrite && self.range.len() == self.storage.len()
+    }
+
+    /// The buffer's residency, unless the command needs none of the old bytes.
+    fn residency_to_check(&self) -> Option<&Residency> {
+        self.storage.residency.as_ref().filter(|_| self.intent != Intent::Overwrite)
+    }
+
+    fn fetch(&self) -> Result<()> {
+        let storage = &self.storage;
+        if let Some(upload) = storage.pending_upload().filter(|_| !self.overwrites_the_buffer()) {
+            upload.get_or_try(|| storage.transfer(0..storage.len(), Location::Host, Location::Device(0)))?;
+        }
+        let Some(residency) = self.residency_to_check() else { return Ok(()) };
+        let _migrating = residency.migrating.lock();
+        let mut left = self.range.clone();
+        while let Some((missing, sources)) = residency.first_missing(left.clone(), self.location) {
+            let source = if sources.contains(&Location::Host) { Location::Host } else { sources[0] };
+            storage.transfer(missing.clone(), source, self.location)?;
+            residency.add_copy(&missing, sources, self.location);
+            left.start = missing.start;
+        }
+        Ok(())
+    }
+
+    /// Records that the command has begun. What it writes is now current only where it writes it.
+    fn record_writes(&self) {
+        if let Some(upload) = self.storage.pending_upload() {
+            // The command replaces every byte, so there is nothing left to upload.
+            upload.set(());
+        }
+        if let Some(residency) = self.storage.residency.as_ref().filter(|_| self.intent != Intent::Read) {
+            residency.ranges.lock().insert(self.range.clone(), Current::At(smallvec![self.location]));
+        }
+    }
+}
+
+/// Makes `work` bring its ranges to their locations first. That is decided when the command is ready,
+/// and its writes count from when it starts, so a command that is terminated changes nothing.
 #[inline]
 pub fn migrating(accesses: Vec<Access>, work: Box<dyn Work>) -> Box<dyn Work> {
     if accesses.is_empty() { work } else { Box::new(Migrating { accesses, work }) }
@@ -134,6 +148,14 @@ struct Migrating {
     work: Box<dyn Work>,
 }
 
+impl Migrating {
+    fn record_writes(&self) {
+        for access in &self.accesses {
+            access.record_writes();
+        }
+    }
+}
+
 impl Work for Migrating {
     fn subject(&self) -> Subject<'_> {
         self.work.subject()
@@ -141,8 +163,10 @@ impl Work for Migrating {
 
     fn route(&mut self, readiness: Readiness) -> Result<Route> {
         if readiness == Readiness::Gated {
-            // The work prepares itself. It is never parked, since its gate may still fail.
-            return self.work.route(readiness).map(|_| Route::Wait);
+            // The work prepares itself. It is never parked, since its writes would count as begun
+            // while its gate may still fail.
+            self.work.route(readiness)?;
+            return Ok(Route::Wait);
         }
         if self.accesses.iter().any(Access::needs_fetch) {
             Ok(Route::Fetch)
@@ -152,7 +176,9 @@ impl Work for Migrating {
     }
 
     fn fetch(&mut self) -> Result<()> {
-        self.accesses.iter().try_for_each(Access::fetch)?;
+        for access in &self.accesses {
+            access.fetch()?;
+        }
         self.work.fetch()
     }
 
@@ -165,11 +191,15 @@ impl Work for Migrating {
     }
 
     fn encode(&mut self, encoder: &mut PacketEncoder<'_>) -> Result<()> {
-        self.work.encode(encoder).inspect(|()| self.accesses.iter().for_each(Access::commit))
+        self.work.encode(encoder)?;
+        self.record_writes();
+        Ok(())
     }
 
     fn run(&mut self) -> Result<()> {
-        self.work.run().inspect(|()| self.accesses.iter().for_each(Access::commit))
+        self.work.run()?;
+        self.record_writes();
+        Ok(())
     }
 
     fn finish(&mut self) {

@@ -2,26 +2,28 @@
 
 use ochre_agent::{Costs, os};
 
-/// The paths that transfers take wherever they can, whatever the costs say.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Forced {
-    /// A host thread copies.
-    pub plain: bool,
-    /// A blit kernel copies.
-    pub blit: bool,
-    /// A copy engine copies.
-    pub engine: bool,
-    /// The application's memory is staged.
-    pub staged: bool,
-    /// The application's memory is pinned.
-    pub pinned: bool,
+bitflags::bitflags! {
+    /// The paths that transfers take wherever they can, whatever the costs say.
+    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+    pub struct ForcedPaths: u8 {
+        /// A host thread copies.
+        const PLAIN = 1;
+        /// A blit kernel copies.
+        const BLIT = 1 << 1;
+        /// A copy engine copies.
+        const ENGINE = 1 << 2;
+        /// The application's memory is staged.
+        const STAGED = 1 << 3;
+        /// The application's memory is pinned.
+        const PINNED = 1 << 4;
+    }
 }
 
-/// Departures from the agents' own costs.
+/// Settings that replace the agents' own costs.
 #[derive(Clone, Debug, Default)]
 #[allow(missing_docs, reason = "each threshold replaces the field of `Costs` with its name")]
 pub struct Tuning {
-    pub forced: Forced,
+    pub forced: ForcedPaths,
     pub inline_up_to: Option<usize>,
     pub blit_up_to: Option<usize>,
     pub local_blit_up_to: Option<usize>,

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::ffi::c_void;
 
-use ochre_runtime::Area;
+use ochre_runtime::{Area, Offset};
 use ochre_sync::Mutex;
 use opencl_sys::*;
 
@@ -69,7 +69,7 @@ impl Mappings {
     fn add(&self, owner: &Memory, mapping: Mapping) {
         let mut state = self.0.lock();
         *state.counts.entry(owner.id()).or_default() += 1;
-        state.open.add((owner.id(), mapping.area.side.offset), mapping);
+        state.open.add((owner.id(), mapping.area.side.start.0), mapping);
     }
 
     /// Removes the latest map at this address. Its bytes stay claimed.
@@ -134,8 +134,8 @@ pub fn open(
         memory.allow_host_write()?;
     }
     let (start, mappings) = (memory.buffer.host_address()?, &memory.root().mappings);
-    let address = start.wrapping_add(area.side.offset);
-    let mapping = Mapping { area: area.after(start.addr()), writable: flags != CL_MAP_READ };
+    let address = start.wrapping_add(area.side.start.0);
+    let mapping = Mapping { area: area.rebase(Offset(start.addr())), writable: flags != CL_MAP_READ };
     mappings.claim(&mapping)?;
     let submitted =
         order.submit(queue, command, |when| queue.runtime.map(when, &memory.buffer, area, needs_contents));
@@ -166,7 +166,7 @@ pub unsafe extern "C" fn unmap(
         };
         let submitted = order.submit(&queue, CL_COMMAND_UNMAP_MEM_OBJECT, |when| {
             let mut area = mapping.area;
-            area.side.offset -= memory.buffer.host_address()?.addr();
+            area.side.start.0 -= memory.buffer.host_address()?.addr();
             queue.runtime.unmap(when, &memory.buffer, area, mapping.writable)
         });
         match submitted {

@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::ptr;
 use std::sync::Arc;
 
-use ochre_runtime::{Backing, Buffer};
+use ochre_runtime::{Backing, Buffer, HostPtr};
 use opencl_sys::*;
 
 use crate::abi::{Properties, UserData};
@@ -87,7 +87,7 @@ impl Memory {
         host: *mut c_void,
     ) -> Result<Self> {
         let backing = if flags & CL_MEM_USE_HOST_PTR != 0 {
-            Backing::Borrowed(host.cast())
+            Backing::Borrowed(HostPtr::new(host))
         } else if flags & CL_MEM_ALLOC_HOST_PTR != 0 {
             Backing::PinnedHost
         } else {

@@ -59,7 +59,7 @@ impl DisjointAreas {
         }
         // The rows in the set are disjoint, so of those that start before a row's end, the last ends latest.
         let overlaps = area
-            .rows()
+            .row_ranges()
             .any(|row| self.rows.range(..row.end).next_back().is_some_and(|(_, &end)| end > row.start));
         if !overlaps {
             self.insert_rows(area);
@@ -70,14 +70,14 @@ impl DisjointAreas {
     /// Removes an area that is in the set.
     pub fn remove(&mut self, area: Area) {
         if self.only.take().is_none() {
-            for row in area.rows() {
+            for row in area.row_ranges() {
                 self.rows.remove(&row.start);
             }
         }
     }
 
     fn insert_rows(&mut self, area: Area) {
-        self.rows.extend(area.rows().map(|row| (row.start, row.end)));
+        self.rows.extend(area.row_ranges().map(|row| (row.start, row.end)));
     }
 }
 
@@ -140,7 +140,7 @@ mod tests {
                 set.remove(listed.swap_remove(step % listed.len()));
                 continue;
             }
-            let side = Side { offset: step * 37 % 101, row_pitch: 8, slice_pitch: 32 };
+            let side = Side { start: ochre_runtime::Offset(step * 37 % 101), row_pitch: 8, slice_pitch: 32 };
             let area = Area { size: [1 + step % 7, 1 + step % 3, 1 + step % 2], side };
             let free = !listed.iter().any(|other| other.overlaps(area));
             assert_eq!(set.insert(area), free, "step {step}");

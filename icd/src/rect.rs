@@ -1,6 +1,6 @@
 //! The geometry of rectangle transfers.
 
-use ochre_runtime::{Rect, Side};
+use ochre_runtime::{Offset, Rect, Side};
 use opencl_sys::CL_INVALID_VALUE;
 
 use crate::error::{Result, reject, require};
@@ -32,7 +32,7 @@ impl Placement<'_> {
         let span = address([size[0], size[1] - 1, size[2] - 1]);
         match address(*origin).zip(span) {
             Some((offset, span)) if span <= len && offset <= len - span => {
-                Ok(Side { offset, row_pitch, slice_pitch })
+                Ok(Side { start: Offset(offset), row_pitch, slice_pitch })
             }
             _ => reject!(CL_INVALID_VALUE, "a region of {size:?} at {origin:?} is out of bounds"),
         }

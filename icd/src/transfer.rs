@@ -4,7 +4,7 @@ use std::ffi::c_void;
 use std::sync::Arc;
 use std::{ptr, slice};
 
-use ochre_runtime::{End, Operation, Rect};
+use ochre_runtime::{End, HostPtr, Offset, Operation, Rect};
 use opencl_sys::*;
 
 use crate::abi::{Out, Triple};
@@ -21,7 +21,7 @@ use crate::rect::{self, ANY_LEN, Placement};
 pub fn reading(memory: &Memory, host: *mut c_void, rect: Rect) -> Result<Operation> {
     require!(!host.is_null(), CL_INVALID_VALUE, "ptr is null");
     memory.allow_host_read()?;
-    Ok(Operation::copy(&memory.buffer, End::Host(host as usize), rect))
+    Ok(Operation::copy(&memory.buffer, End::Host(HostPtr::new(host)), rect))
 }
 
 /// Checks a write from the application's memory.
@@ -29,14 +29,14 @@ pub fn reading(memory: &Memory, host: *mut c_void, rect: Rect) -> Result<Operati
 pub fn writing(memory: &Memory, host: *const c_void, rect: Rect) -> Result<Operation> {
     require!(!host.is_null(), CL_INVALID_VALUE, "ptr is null");
     memory.allow_host_write()?;
-    Ok(Operation::copy(End::Host(host as usize), &memory.buffer, rect))
+    Ok(Operation::copy(End::Host(HostPtr::new(host)), &memory.buffer, rect))
 }
 
 /// Checks a copy of a rectangle that lies inside both objects.
 pub fn between(from: &Memory, to: &Memory, rect: Rect) -> Result<Operation> {
-    let [read, written] = rect.areas();
-    let overlaps =
-        ptr::eq(from.root(), to.root()) && read.after(from.offset).overlaps(written.after(to.offset));
+    let (read, written) = rect.areas();
+    let overlaps = ptr::eq(from.root(), to.root())
+        && read.rebase(Offset(from.offset)).overlaps(written.rebase(Offset(to.offset)));
     require!(!overlaps, CL_MEM_COPY_OVERLAP, "the source and the destination overlap");
     Ok(Operation::copy(&from.buffer, &to.buffer, rect))
 }
@@ -53,7 +53,11 @@ pub fn copying(
     between(
         &from,
         &to,
-        Rect::linear(from.range(from_offset, size)?.start, to.range(to_offset, size)?.start, size),
+        Rect::linear(
+            Offset(from.range(from_offset, size)?.start),
+            Offset(to.range(to_offset, size)?.start),
+            size,
+        ),
     )
 }
 
@@ -112,7 +116,7 @@ pub unsafe extern "C" fn read(
     entry("clEnqueueReadBuffer", || {
         let queue = &*queue.get()?;
         let memory = memory.on(queue)?;
-        let rect = Rect::linear(memory.range(offset, size)?.start, 0, size);
+        let rect = Rect::linear(Offset(memory.range(offset, size)?.start), Offset(0), size);
         // SAFETY: the application lends `size` bytes at `host`.
         unsafe { order.perform(queue, CL_COMMAND_READ_BUFFER, &reading(&memory, host, rect)?) }
     })
@@ -134,7 +138,7 @@ pub unsafe extern "C" fn write(
     entry("clEnqueueWriteBuffer", || {
         let queue = &*queue.get()?;
         let memory = memory.on(queue)?;
-        let rect = Rect::linear(0, memory.range(offset, size)?.start, size);
+        let rect = Rect::linear(Offset(0), Offset(memory.range(offset, size)?.start), size);
         // SAFETY: the application lends `size` bytes at `host`.
         unsafe { order.perform(queue, CL_COMMAND_WRITE_BUFFER, &writing(&memory, host, rect)?) }
     })

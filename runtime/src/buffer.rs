@@ -4,7 +4,8 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use ochre_abi::ImageArgument;
-use ochre_blit::{Access, Backing, Intent, Region, Site, Store};
+use ochre_agent::{HostPtr, Offset};
+use ochre_blit::{Access, Backing, DeviceView, Intent, Location, Storage};
 
 use crate::destructors::Destructors;
 use crate::{Context, Result};
@@ -12,7 +13,7 @@ use crate::{Context, Result};
 /// A range of a store. A sub-buffer shares its parent's, so the two can never disagree.
 pub struct Buffer {
     // Fields drop in this order: the memory goes before the callbacks, and they before the parent's.
-    pub(crate) store: Arc<Store>,
+    pub(crate) store: Arc<Storage>,
     pub(crate) range: Range<usize>,
     /// How kernels see the bytes, if they are an image's. Its address is 0.
     pub(crate) image: Option<ImageArgument>,
@@ -33,20 +34,21 @@ impl Buffer {
         initial: Option<*const u8>,
     ) -> Result<Arc<Self>> {
         // SAFETY: the caller's promise.
-        let store = context.witness(unsafe { Store::new(&context.movers, len, backing, initial) })?;
+        let store = context
+            .witness(unsafe { Storage::new(&context.movers, len, backing, initial.map(HostPtr::new)) })?;
         Ok(Self::whole(context, store, len))
     }
 
     /// A buffer whose [`host_address`](Self::host_address) is also its address on every device.
     pub(crate) fn shared(context: &Arc<Context>, len: usize) -> Result<Arc<Self>> {
-        let store = Store::at_one_address(&context.movers, len)?;
+        let store = Storage::at_one_address(&context.movers, len)?;
         if !store.is_mirrored() {
             context.exposure.begin();
         }
         Ok(Self::whole(context, store, len))
     }
 
-    fn whole(context: &Arc<Context>, store: Arc<Store>, len: usize) -> Arc<Self> {
+    fn whole(context: &Arc<Context>, store: Arc<Storage>, len: usize) -> Arc<Self> {
         let destructors = Destructors::new(context.scheduler());
         Arc::new(Self {
             store,
@@ -87,7 +89,7 @@ impl Buffer {
 
     /// Where a map of the first byte appears.
     pub fn host_address(&self) -> Result<*mut u8> {
-        Ok(self.store.host_address()?.wrapping_add(self.range.start))
+        Ok(self.store.host_address()?.as_ptr().wrapping_add(self.range.start))
     }
 
     /// Adds a callback for when neither the application nor a command uses the buffer.
@@ -96,8 +98,8 @@ impl Buffer {
     }
 
     /// The buffer as the context's device with this index reaches it.
-    pub(crate) fn region(self: &Arc<Self>, device: usize) -> Result<Region> {
-        Ok(self.store.region(device, self.range.start, self.clone())?)
+    pub(crate) fn region(self: &Arc<Self>, device: usize) -> Result<DeviceView> {
+        Ok(self.store.view(device, Offset(self.range.start), self.clone())?)
     }
 
     /// How a command on the device with this index, or else on the host, uses a range. There is no
@@ -110,8 +112,8 @@ impl Buffer {
         intent: Intent,
     ) -> Option<Access> {
         self.store.needs_accesses().then(|| {
-            let site = device.map_or(Site::Host, |device| self.store.site(device));
-            Access { store: self.store.clone(), range: self.in_store(range), site, intent }
+            let location = device.map_or(Location::Host, |device| self.store.location(device));
+            Access { storage: self.store.clone(), range: self.in_store(range), location, intent }
         })
     }
 

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use ochre_blit::Mover;
+use ochre_blit::TransferManager;
 use ochre_events::{Event, Scheduler};
 use ochre_sync::Mutex;
 
@@ -17,7 +17,7 @@ pub struct Context {
     devices: Vec<Arc<Device>>,
     /// The state of each device, which stays open for as long as the context lives.
     pub(crate) open_devices: Vec<Arc<OpenDevice>>,
-    pub(crate) movers: Arc<[Arc<Mover>]>,
+    pub(crate) movers: Arc<[Arc<TransferManager>]>,
     pub(crate) exposure: HostExposure,
     pub(crate) reports: Arc<Reports>,
     /// Held while a command buffer takes its place in several queues.

@@ -4,7 +4,7 @@ use std::sync::{Arc, Weak};
 
 use ochre_abi::{DeviceCode, KernelInfo};
 use ochre_agent::{Agent, Facts, Kernel, PhysicalDevice};
-use ochre_blit::{Mover, Tuning};
+use ochre_blit::{TransferManager, Tuning};
 use ochre_events::Scheduler;
 use ochre_sync::Mutex;
 
@@ -29,7 +29,7 @@ enum Lifetime {
 
 /// An agent, with the core's state for it. All contexts on a device share it.
 pub(crate) struct OpenDevice {
-    pub mover: Arc<Mover>,
+    pub mover: Arc<TransferManager>,
     pub print_buffers: PrintBuffers,
 }
 
@@ -130,7 +130,7 @@ impl Device {
 
 impl OpenDevice {
     fn new(agent: Arc<dyn Agent>, scheduler: &Arc<Scheduler>, tuning: &Tuning) -> Arc<Self> {
-        let mover = Mover::new(&ochre_events::Device::new(agent, scheduler), tuning);
+        let mover = TransferManager::new(&ochre_events::Device::new(agent, scheduler), tuning);
         Arc::new(Self { mover, print_buffers: PrintBuffers::default() })
     }
 

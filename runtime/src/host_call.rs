@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use ochre_agent::Result;
-use ochre_blit::Site;
+use ochre_blit::Location;
 use ochre_events::{Readiness, Route, Subject, Topic, Work};
 
 use crate::Buffer;
@@ -22,7 +22,7 @@ impl HostCall {
         Box::new(Self { function: Some(Box::new(|_| function())), buffers: Vec::new() })
     }
 
-    fn mirror(&self, from: Site, to: Site) -> Result<()> {
+    fn mirror(&self, from: Location, to: Location) -> Result<()> {
         let mut mirrored = self.buffers.iter().filter(|buffer| buffer.store.is_mirrored());
         mirrored.try_for_each(|buffer| buffer.store.transfer(buffer.range.clone(), from, to))
     }
@@ -39,11 +39,11 @@ impl Work for HostCall {
 
     fn run(&mut self) -> Result<()> {
         let address =
-            |buffer: &Arc<Buffer>| Ok(buffer.store.host_address()?.wrapping_add(buffer.range.start));
+            |buffer: &Arc<Buffer>| Ok(buffer.store.host_address()?.as_ptr().wrapping_add(buffer.range.start));
         let addresses = self.buffers.iter().map(address).collect::<Result<Vec<_>>>()?;
-        self.mirror(Site::Device(0), Site::Host)?;
+        self.mirror(Location::Device(0), Location::Host)?;
         self.function.take().into_iter().for_each(|function| function(&addresses));
-        self.mirror(Site::Host, Site::Device(0))
+        self.mirror(Location::Host, Location::Device(0))
     }
 }
 

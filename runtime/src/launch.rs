@@ -3,7 +3,8 @@
 use std::sync::{Arc, Weak};
 
 use ochre_abi::{ImageArgument, Implicit, KernelInfo, LOCAL_ALIGN, MAX_ARGUMENT_BLOCK};
-use ochre_agent::{Dispatch, Error, ErrorKind, Grid};
+use ochre_agent::{DevicePtr, Dispatch, Error, ErrorKind, Grid};
+use ochre_blit::Addresses;
 use ochre_events::{Batch, PacketEncoder, Readiness, Route, Subject, Topic, Work};
 use smallvec::SmallVec;
 
@@ -98,8 +99,8 @@ impl Launch {
                 Argument::Value(bytes) => put(bytes),
                 Argument::Buffer { buffer: None, .. } => {}
                 Argument::Buffer { buffer: Some(buffer), writable } => {
-                    let (address, host) = buffer.store.locate(place)?;
-                    let address = (address + buffer.range.start) as u64;
+                    let Addresses { device, host } = buffer.store.addresses(place)?;
+                    let DevicePtr(address) = device + buffer.range.start;
                     match buffer.image {
                         None => put(&address.to_ne_bytes()),
                         Some(image) => put(bytemuck::bytes_of(&ImageArgument { address, ..image })),

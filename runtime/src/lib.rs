@@ -30,7 +30,7 @@ pub use graph::Graph;
 pub use host_call::HostFunction;
 pub use kernel::{Arguments, Entry, Kernel};
 pub use launch::{Argument, local_memory};
-pub use ochre_agent::{DeviceKind, Facts, os, os::now};
+pub use ochre_agent::{Address, DeviceKind, Facts, HostPtr, Offset, os, os::now};
 pub use ochre_blit::{Area, Backing, Rect, Side};
 pub use ochre_events::{
     Call, Event, Failure, Hooks, Interests, QueueOptions, Record, Stage, Status, StopError, Times, Unit, When,

@@ -4,6 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::{ptr, slice};
 
+use ochre_agent::HostPtr;
 use ochre_blit::{Access, Area, Intent, Rect, filler};
 use ochre_events::Work;
 use smallvec::SmallVec;
@@ -18,7 +19,7 @@ pub enum End {
     /// A buffer's first byte.
     Buffer(Arc<Buffer>),
     /// This address in the application's memory. With no buffer at the other end, the bytes are one run.
-    Host(usize),
+    Host(HostPtr),
 }
 
 /// What a command does. All that it names lies inside its buffers, and is not empty.
@@ -72,10 +73,10 @@ impl Queue {
                 }
                 Operation::Copy(ref from, ref to, rect) => match (from, to) {
                     (End::Buffer(from), End::Buffer(to)) => channel.copy(region(from)?, region(to)?, rect),
-                    (End::Buffer(from), &End::Host(to)) => channel.read(region(from)?, rect, to as _),
-                    (&End::Host(from), End::Buffer(to)) => channel.write(region(to)?, rect, from as _),
+                    (End::Buffer(from), &End::Host(to)) => channel.read(region(from)?, rect, to),
+                    (&End::Host(from), End::Buffer(to)) => channel.write(region(to)?, rect, from),
                     (&End::Host(from), &End::Host(to)) => HostCall::plain(move || {
-                        ptr::copy_nonoverlapping(from as *const u8, to as _, rect.size[0])
+                        ptr::copy_nonoverlapping(from.as_ptr(), to.as_ptr(), rect.size[0])
                     }),
                 },
                 Operation::Fill(End::Buffer(ref to), area, ref pattern) => {
@@ -83,7 +84,7 @@ impl Queue {
                 }
                 Operation::Fill(End::Host(to), area, ref pattern) => {
                     let fill = filler(pattern);
-                    HostCall::plain(move || fill(slice::from_raw_parts_mut(to as *mut u8, area.size[0])))
+                    HostCall::plain(move || fill(slice::from_raw_parts_mut(to.as_ptr(), area.size[0])))
                 }
             }
         })
@@ -95,7 +96,7 @@ impl Queue {
         let access =
             |buffer: &Buffer, range: Range<usize>, intent| buffer.access(range, Some(self.place), intent);
         let on = |end: &End, area: Area, intent| match end {
-            End::Buffer(buffer) => access(buffer, area.span(), intent),
+            End::Buffer(buffer) => access(buffer, area.byte_range(), intent),
             End::Host(_) => None,
         };
         let writing = |end, area: Area| {
@@ -110,7 +111,7 @@ impl Queue {
         match operation {
             Operation::Nothing => Vec::new(),
             Operation::Copy(from, to, rect) => {
-                let [read, written] = rect.areas();
+                let (read, written) = rect.areas();
                 on(from, read, Intent::Read).into_iter().chain(writing(to, written)).collect()
             }
             Operation::Fill(to, area, _) => Vec::from_iter(writing(to, *area)),

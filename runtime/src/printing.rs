@@ -43,7 +43,7 @@ impl PrintBuffer {
         Ok(Self {
             device: device.clone(),
             host: memory.host() as usize,
-            address: memory.address(),
+            address: memory.address().0,
             memory: Some(memory),
         })
     }

@@ -3,7 +3,8 @@
 use std::array;
 use std::sync::Arc;
 
-use ochre_blit::{Access, Area, Channel, Intent, Rect, migrating};
+use ochre_agent::HostPtr;
+use ochre_blit::{Access, Area, Intent, QueueTransfers, Rect, migrating};
 use ochre_events::{BRANCHES, Event, QueueOptions, When, Work};
 
 use crate::device::OpenDevice;
@@ -17,7 +18,7 @@ pub struct Queue {
     pub(crate) place: usize,
     pub(crate) commands: Arc<ochre_events::Queue>,
     /// One for each lane of a command buffer. All other commands take the first.
-    pub(crate) channels: [Arc<Channel>; BRANCHES],
+    pub(crate) channels: [Arc<QueueTransfers>; BRANCHES],
 }
 
 impl Queue {
@@ -33,7 +34,7 @@ impl Queue {
             context: context.clone(),
             place,
             commands,
-            channels: array::from_fn(|_| Channel::new(&device.mover)),
+            channels: array::from_fn(|_| QueueTransfers::new(&device.mover)),
         })
     }
 
@@ -45,7 +46,7 @@ impl Queue {
     /// Waits for all commands so far.
     pub fn finish(&self) -> Result<()> {
         let finished = self.commands.finish();
-        self.channels.iter().for_each(|channel| channel.rest());
+        self.channels.iter().for_each(|channel| channel.release_engine());
         finished.map_err(|error| self.context.late(error))
     }
 
@@ -75,11 +76,11 @@ impl Queue {
     ) -> Result<Arc<Event>> {
         let area @ Area { size, side } = area.into();
         if needs_contents && buffer.store.is_mirrored() {
-            let (rect, window) = (Rect { size, from: side, to: side }, buffer.host_address()? as usize);
+            let (rect, window) = (Rect { size, from: side, to: side }, HostPtr::new(buffer.host_address()?));
             // SAFETY: the work keeps the buffer, and so its host copy.
             return unsafe { self.perform(when, &Operation::copy(buffer, End::Host(window), rect)) };
         }
-        let access = buffer.access(area.span(), None, Intent::Read).filter(|_| needs_contents);
+        let access = buffer.access(area.byte_range(), None, Intent::Read).filter(|_| needs_contents);
         self.enqueue(when, Box::new(Touch { _buffers: vec![buffer.clone()] }), Vec::from_iter(access))
     }
 
@@ -93,12 +94,12 @@ impl Queue {
     ) -> Result<Arc<Event>> {
         let area @ Area { size, side } = area.into();
         if written && buffer.store.is_mirrored() {
-            let (rect, window) = (Rect { size, from: side, to: side }, buffer.host_address()? as usize);
+            let (rect, window) = (Rect { size, from: side, to: side }, HostPtr::new(buffer.host_address()?));
             // SAFETY: the work keeps the buffer, and so its host copy.
             return unsafe { self.perform(when, &Operation::copy(End::Host(window), buffer, rect)) };
         }
         // The gaps between rows were not mapped, so the host's copy of them may be stale.
-        let rows = written.then(|| area.after(0).rows()).into_iter().flatten();
+        let rows = written.then(|| area.coalesced().row_ranges()).into_iter().flatten();
         let accesses = rows.map_while(|row| buffer.access(row, None, Intent::Overwrite)).collect();
         self.enqueue(when, Box::new(Touch { _buffers: vec![buffer.clone()] }), accesses)
     }

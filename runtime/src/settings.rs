@@ -6,7 +6,7 @@ use std::ops::RangeInclusive;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use ochre_blit::{Forced, Tuning};
+use ochre_blit::{ForcedPaths, Tuning};
 use ochre_compiler::Limits;
 use tracing::level_filters::LevelFilter;
 
@@ -203,8 +203,8 @@ fn devices(settings: &mut Settings, value: &OsStr) -> Parsed {
 fn paths(settings: &mut Settings, value: &OsStr) -> Parsed {
     const NAMES: [&str; 5] = ["plain", "blit", "engine", "staged", "pinned"];
     let (words, parsed) = list(value, &NAMES);
-    let [plain, blit, engine, staged, pinned] = NAMES.map(|name| words.contains(&name));
-    settings.transfers.forced = Forced { plain, blit, engine, staged, pinned };
+    settings.transfers.forced =
+        words.iter().filter_map(|word| ForcedPaths::from_name(&word.to_uppercase())).collect();
     parsed
 }
 
@@ -321,7 +321,7 @@ mod tests {
         assert_eq!((log, complaints), (LevelFilter::DEBUG, Vec::new()));
         assert_eq!((replay, tools), (Replay::Plain, vec!["/a b.so".into(), "c.so".into()]));
         assert_eq!((limits.cache_size, limits.build_time.as_secs()), (5 << 30, 7));
-        assert_eq!(transfers.forced, Forced { pinned: true, blit: true, ..Default::default() });
+        assert_eq!(transfers.forced, ForcedPaths::PINNED | ForcedPaths::BLIT);
         assert_eq!((transfers.blit_up_to, transfers.pin_above), (Some(2 << 20), Some(0)));
     }
 

@@ -7,6 +7,7 @@
 //! Packets and copies name things by address and do not own them. The core keeps every signal,
 //! allocation, pin and kernel alive until the work that names it has completed.
 
+mod address;
 mod bulk;
 mod error;
 mod facts;
@@ -22,6 +23,7 @@ use std::io;
 use std::ops::Range;
 use std::sync::Arc;
 
+pub use address::{Address, DevicePtr, HostPtr, Offset};
 pub use bulk::copy_uncached;
 pub use error::{Error, ErrorKind, Result};
 pub use facts::{Capabilities, Costs, DeviceKind, Facts};
@@ -33,7 +35,11 @@ pub use ring::{Dispatch, Fences, Kernel, MAX_WAITS, Packet, Recording, Ring, Sco
 pub use signal::{Signal, SignalKind, Waker};
 
 /// One device. Creating an agent is cheap and starts no thread; the rest happens on first use.
-pub trait Agent: Any + Send + Sync {
+///
+/// # Safety
+/// The core trusts an agent with memory. Each allocation and pin has at least the length that was asked
+/// for, a copy touches only its two ranges, and [`Capabilities`] promise nothing that the device lacks.
+pub unsafe trait Agent: Any + Send + Sync {
     /// What the device is.
     fn facts(&self) -> &Facts;
 
@@ -57,7 +63,7 @@ pub trait Agent: Any + Send + Sync {
     ///
     /// # Safety
     /// The pages are mapped, and stay mapped while the device touches them.
-    unsafe fn pin(&self, pages: Range<usize>) -> Result<Box<dyn Memory>>;
+    unsafe fn pin(&self, pages: Range<HostPtr>) -> Result<Box<dyn Memory>>;
 
     /// Starts the threads of its own without which its rings could not run.
     fn start(&self) -> io::Result<()> {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::{Agent, Result};
+use crate::{Agent, DevicePtr, Result};
 
 /// Where an allocation lives.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -14,9 +14,13 @@ pub enum Pool {
 }
 
 /// An allocation or a pin. Dropping it gives it back, and never waits for the device.
-pub trait Memory: Send + Sync {
+///
+/// # Safety
+/// The core reads and writes through both addresses. They never change, and they stay valid for the
+/// length that the memory was made with until it is dropped.
+pub unsafe trait Memory: Send + Sync {
     /// The first byte's address on the device, which may differ from its address on the host.
-    fn address(&self) -> u64;
+    fn address(&self) -> DevicePtr;
 
     /// The first byte's address on the host; null in [`Pool::Device`].
     fn host(&self) -> *mut u8;
@@ -45,9 +49,9 @@ pub enum Direction {
 #[derive(Clone)]
 pub struct Copy {
     /// The device address written.
-    pub to: u64,
+    pub to: DevicePtr,
     /// The device address read.
-    pub from: u64,
+    pub from: DevicePtr,
     /// The number of bytes; never 0.
     pub len: usize,
     /// Who owns each side.

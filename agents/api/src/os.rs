@@ -4,7 +4,7 @@ use std::alloc::{GlobalAlloc, Layout, System};
 use std::ptr::{self, NonNull};
 use std::{io, mem, thread};
 
-use crate::{Error, ErrorKind, Memory, Result};
+use crate::{DevicePtr, Error, ErrorKind, HostPtr, Memory, Result};
 
 /// The unit of pinning.
 pub const PAGE: usize = 4096;
@@ -104,9 +104,10 @@ impl Block {
     }
 }
 
-impl Memory for Block {
-    fn address(&self) -> u64 {
-        self.start.as_ptr() as u64
+// SAFETY: the block owns its bytes and never moves them, and the CPU is the device that uses them.
+unsafe impl Memory for Block {
+    fn address(&self) -> DevicePtr {
+        DevicePtr::same_as_host(HostPtr::new(self.host()))
     }
 
     fn host(&self) -> *mut u8 {

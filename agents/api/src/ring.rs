@@ -97,7 +97,10 @@ impl Packet<'_> {
 
 /// A hardware queue. Each packet starts after the one before it has completed. The core drops a
 /// ring only when it is empty or has faulted.
-pub trait Ring: Send + Sync {
+///
+/// # Safety
+/// The core relies on that order, and on a packet whose [`submit`](Self::submit) fails never running.
+pub unsafe trait Ring: Send + Sync {
     /// Publishes a packet without waiting. The core makes one such call at a time.
     ///
     /// # Safety

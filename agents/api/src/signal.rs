@@ -18,7 +18,11 @@ pub struct SignalKind {
 }
 
 /// A 64-bit value that starts at 1 and drops once: to 0, or below if the device failed.
-pub trait Signal: Any + Send + Sync {
+///
+/// # Safety
+/// The core frees memory on the word of [`value`](Self::value). A completion signal reads 0 only once
+/// the device has finished with its packet or copy.
+pub unsafe trait Signal: Any + Send + Sync {
     /// The value, read with acquire order.
     fn value(&self) -> i64;
 

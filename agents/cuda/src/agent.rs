@@ -7,8 +7,8 @@ use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use ochre_agent::{
-    Agent, Capabilities, Copy, Costs, DeviceCode, Direction, Error, ErrorKind, Facts, Kernel, Link, Memory,
-    Packet, PhysicalDevice, Pool, Recording, Result, Ring, Signal, SignalKind,
+    Agent, Capabilities, Copy, Costs, DeviceCode, Direction, Error, ErrorKind, Facts, HostPtr, Kernel, Link,
+    Memory, Packet, PhysicalDevice, Pool, Recording, Result, Ring, Signal, SignalKind,
 };
 use ochre_sync::{Mutex, Once};
 
@@ -118,7 +118,8 @@ pub(crate) fn device_of(agent: &dyn Agent) -> Option<CUdevice> {
     Some(agent.context.device.handle)
 }
 
-impl Agent for CudaAgent {
+// SAFETY: the driver allocates, pins and copies the lengths that it is given.
+unsafe impl Agent for CudaAgent {
     fn facts(&self) -> &Facts {
         &self.context.device.facts
     }
@@ -142,9 +143,9 @@ impl Agent for CudaAgent {
         Ok(Box::new(Shadowed::new(&self.context, len)?))
     }
 
-    unsafe fn pin(&self, pages: Range<usize>) -> Result<Box<dyn Memory>> {
+    unsafe fn pin(&self, pages: Range<HostPtr>) -> Result<Box<dyn Memory>> {
         // SAFETY: the caller's promise.
-        Ok(Box::new(unsafe { HostMemory::borrow(&self.context, pages) }?))
+        Ok(Box::new(unsafe { HostMemory::borrow(&self.context, pages.start.addr()..pages.end.addr()) }?))
     }
 
     fn signal(&self, kind: SignalKind) -> Result<Arc<dyn Signal>> {

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use ochre_agent::{Agent, Error, ErrorKind, Memory, Result};
+use ochre_agent::{Agent, DevicePtr, Error, ErrorKind, Memory, Result};
 use ochre_sync::Mutex;
 
 use crate::agent::device_of;
@@ -167,11 +167,12 @@ impl DeviceMemory {
     }
 }
 
-impl Memory for DeviceMemory {
-    fn address(&self) -> u64 {
+// SAFETY: the allocation goes back to the driver only when this is dropped.
+unsafe impl Memory for DeviceMemory {
+    fn address(&self) -> DevicePtr {
         match self.allocation {
-            Allocation::Pooled { address, .. } | Allocation::Plain(address) => address,
-            Allocation::Mapped(mapping) => mapping.address,
+            Allocation::Pooled { address, .. } | Allocation::Plain(address) => DevicePtr(address),
+            Allocation::Mapped(mapping) => DevicePtr(mapping.address),
         }
     }
 

@@ -54,7 +54,7 @@ unsafe fn instantiate(cuda: &Current<'_>, graph: Handle, packets: &[Packet<'_>])
                     call!(cuda, cuGraphAddKernelNode(out, graph, after, count, params))
                 })?,
                 Packet::Copy(copy) => {
-                    let params = Memcpy3d::linear(copy.to, copy.from, copy.len);
+                    let params = Memcpy3d::linear(copy.to.0, copy.from.0, copy.len);
                     call!(
                         cuda,
                         cuGraphAddMemcpyNode(out, graph, after, count, &params, cuda.resources.context)

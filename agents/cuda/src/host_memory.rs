@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 
-use ochre_agent::{Agent, Error, ErrorKind, Memory, Result, os};
+use ochre_agent::{Agent, DevicePtr, Error, ErrorKind, Memory, Result, os};
 
 use crate::agent::device_of;
 use crate::context::Context;
@@ -75,9 +75,10 @@ unsafe fn register(context: &Context, pages: &Range<usize>, timeout: Duration) -
     }
 }
 
-impl Memory for HostMemory {
-    fn address(&self) -> u64 {
-        self.address
+// SAFETY: the pages stay mapped and registered until this is dropped.
+unsafe impl Memory for HostMemory {
+    fn address(&self) -> DevicePtr {
+        DevicePtr(self.address)
     }
 
     fn host(&self) -> *mut u8 {

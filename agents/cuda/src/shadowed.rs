@@ -5,7 +5,7 @@
 
 use std::sync::Arc;
 
-use ochre_agent::{Error, ErrorKind, Memory, Result};
+use ochre_agent::{DevicePtr, Error, ErrorKind, Memory, Result};
 
 use crate::context::Context;
 use crate::mapping::Mapping;
@@ -33,9 +33,10 @@ impl Shadowed {
     }
 }
 
-impl Memory for Shadowed {
-    fn address(&self) -> u64 {
-        self.mapping.address
+// SAFETY: both mappings last until this is dropped.
+unsafe impl Memory for Shadowed {
+    fn address(&self) -> DevicePtr {
+        DevicePtr(self.mapping.address)
     }
 
     fn host(&self) -> *mut u8 {

@@ -91,7 +91,8 @@ impl CudaSignal {
     }
 }
 
-impl Signal for CudaSignal {
+// SAFETY: the stream writes the word after the packet, or the kernel does as its last store.
+unsafe impl Signal for CudaSignal {
     fn value(&self) -> i64 {
         self.atomic().load(Ordering::Acquire)
     }

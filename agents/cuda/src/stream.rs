@@ -100,7 +100,9 @@ impl Stream {
         unsafe {
             match packet {
                 Packet::Dispatch(dispatch) => self.launch(cuda, dispatch),
-                Packet::Copy(copy) => call!(cuda, cuMemcpyAsync(copy.to, copy.from, copy.len, self.handle)),
+                Packet::Copy(copy) => {
+                    call!(cuda, cuMemcpyAsync(copy.to.0, copy.from.0, copy.len, self.handle))
+                }
                 Packet::Replay(recording) => {
                     call!(cuda, cuGraphLaunch(Graph::of(recording)?.executable, self.handle))
                 }
@@ -227,7 +229,8 @@ fn is_timed(signal: &Arc<dyn Signal>) -> bool {
     CudaSignal::of(signal).is_ok_and(|signal| signal.events.is_some())
 }
 
-impl Ring for Stream {
+// SAFETY: a stream runs its operations in order, and batched launches are sent before any later packet.
+unsafe impl Ring for Stream {
     unsafe fn submit(
         &self,
         packet: Packet<'_>,

@@ -22,8 +22,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use ochre_agent::{
-    Agent, Capabilities, Costs, DeviceCode, Error, ErrorKind, Facts, Kernel, Memory, Pool, Result, Ring,
-    Signal, SignalKind, os,
+    Agent, Capabilities, Costs, DeviceCode, DevicePtr, Error, ErrorKind, Facts, HostPtr, Kernel, Memory,
+    Pool, Result, Ring, Signal, SignalKind, os,
 };
 use ochre_loader::Image;
 
@@ -63,7 +63,8 @@ struct Host {
     workers: Arc<Workers>,
 }
 
-impl Agent for Host {
+// SAFETY: its allocations are blocks of the length asked for, and the CPU reaches all host memory.
+unsafe impl Agent for Host {
     fn facts(&self) -> &Facts {
         &self.facts
     }
@@ -80,7 +81,7 @@ impl Agent for Host {
         Ok(Box::new(os::Block::new(len, 256)?))
     }
 
-    unsafe fn pin(&self, pages: Range<usize>) -> Result<Box<dyn Memory>> {
+    unsafe fn pin(&self, pages: Range<HostPtr>) -> Result<Box<dyn Memory>> {
         Ok(Box::new(PinnedInPlace(pages.start)))
     }
 
@@ -111,14 +112,15 @@ impl Drop for Host {
 }
 
 /// Pinned memory. The CPU can use any host address, so pinning only records it.
-struct PinnedInPlace(usize);
+struct PinnedInPlace(HostPtr);
 
-impl Memory for PinnedInPlace {
-    fn address(&self) -> u64 {
-        self.0 as u64
+// SAFETY: the caller of `Agent::pin` keeps the pages mapped.
+unsafe impl Memory for PinnedInPlace {
+    fn address(&self) -> DevicePtr {
+        DevicePtr::same_as_host(self.0)
     }
 
     fn host(&self) -> *mut u8 {
-        self.0 as *mut u8
+        self.0.as_ptr()
     }
 }

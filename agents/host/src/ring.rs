@@ -106,7 +106,8 @@ impl HostRing {
     }
 }
 
-impl Ring for HostRing {
+// SAFETY: one thread at a time runs the tasks, in order, and a refused packet never becomes a task.
+unsafe impl Ring for HostRing {
     unsafe fn submit(
         &self,
         packet: Packet<'_>,

@@ -43,7 +43,8 @@ impl HostSignal {
     }
 }
 
-impl Signal for HostSignal {
+// SAFETY: a ring lowers the signal only after its task has ended.
+unsafe impl Signal for HostSignal {
     fn value(&self) -> i64 {
         (self.state.load(Ordering::Acquire) != LOWERED).into()
     }

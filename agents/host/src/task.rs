@@ -32,7 +32,7 @@ impl Task {
         match packet {
             Packet::Dispatch(dispatch) => Launch::new(dispatch, budget).map(Self::Launch),
             Packet::Copy(copy) => {
-                Ok(Self::Copy { to: copy.to as usize, from: copy.from as usize, len: copy.len })
+                Ok(Self::Copy { to: copy.to.0 as usize, from: copy.from.0 as usize, len: copy.len })
             }
             Packet::Barrier([]) => Ok(Self::Nothing),
             _ => Err(Error::new(ErrorKind::Refused, "the CPU's rings neither wait nor take recordings")),

@@ -41,6 +41,6 @@ impl KernargSlots {
         let offset = index as usize % self.count * stride;
         // SAFETY: the slot is inside the array, and the caller knows that the GPU is done with it.
         unsafe { array.host().add(offset).copy_from_nonoverlapping(block.as_ptr(), block.len()) };
-        Ok(array.address() + offset as u64)
+        Ok(array.address().0 + offset as u64)
     }
 }

@@ -83,7 +83,7 @@ impl Engines {
             // buffers, so it is given as the source although the bytes come from the peer.
             Direction::FromPeer(peer) => (downcast::<Gpu>(&**peer)?.node.agent, self.gpu),
         };
-        let (to, from) = (copy.to as *mut c_void, copy.from as *const c_void);
+        let (to, from) = (copy.to.0 as *mut c_void, copy.from.0 as *const c_void);
         let handles = HsaSignal::handles(waits)?;
         let (count, list) =
             (waits.len() as u32, if waits.is_empty() { ptr::null() } else { handles.as_ptr() });

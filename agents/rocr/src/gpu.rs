@@ -5,8 +5,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use ochre_agent::{
-    Agent, Capabilities, Copy, Costs, DeviceCode, Direction, Error, Facts, Kernel, Link, Memory, Packet,
-    Pool, Recording, Result, Ring, Signal, SignalKind,
+    Agent, Capabilities, Copy, Costs, DeviceCode, Direction, Error, Facts, HostPtr, Kernel, Link, Memory,
+    Packet, Pool, Recording, Result, Ring, Signal, SignalKind,
 };
 
 use crate::driver::Driver;
@@ -48,7 +48,8 @@ impl Gpu {
     }
 }
 
-impl Agent for Gpu {
+// SAFETY: ROCr allocates, locks and copies the lengths that it is given.
+unsafe impl Agent for Gpu {
     fn facts(&self) -> &Facts {
         &self.node.facts
     }
@@ -69,9 +70,9 @@ impl Agent for Gpu {
         }))
     }
 
-    unsafe fn pin(&self, pages: Range<usize>) -> Result<Box<dyn Memory>> {
+    unsafe fn pin(&self, pages: Range<HostPtr>) -> Result<Box<dyn Memory>> {
         // SAFETY: the caller keeps the pages mapped.
-        Ok(Box::new(unsafe { Pin::new(self, pages) }?))
+        Ok(Box::new(unsafe { Pin::new(self, pages.start.addr()..pages.end.addr()) }?))
     }
 
     fn signal(&self, kind: SignalKind) -> Result<Arc<dyn Signal>> {

@@ -4,7 +4,7 @@ use std::ffi::c_void;
 use std::ops::Range;
 use std::ptr;
 
-use ochre_agent::{Agent, Error, ErrorKind, Memory, Result};
+use ochre_agent::{Agent, DevicePtr, Error, ErrorKind, Memory, Result};
 use ochre_hsa_sys::*;
 use ochre_sync::Mutex;
 
@@ -68,9 +68,10 @@ fn allocate(driver: &Driver, pool: hsa_amd_memory_pool_t, len: usize) -> Result<
     Ok(start as u64)
 }
 
-impl Memory for Allocation {
-    fn address(&self) -> u64 {
-        self.address
+// SAFETY: the allocation goes back to ROCr only when this is dropped.
+unsafe impl Memory for Allocation {
+    fn address(&self) -> DevicePtr {
+        DevicePtr(self.address)
     }
 
     fn host(&self) -> *mut u8 {
@@ -150,9 +151,10 @@ fn is_rocr_allocation(hsa: &Hsa, byte: usize) -> Result<bool> {
     Ok(!matches!(info.kind, HSA_EXT_POINTER_TYPE_UNKNOWN | HSA_EXT_POINTER_TYPE_LOCKED))
 }
 
-impl Memory for Pin {
-    fn address(&self) -> u64 {
-        self.address
+// SAFETY: the pages stay locked until this is dropped, and the caller of `Agent::pin` keeps them mapped.
+unsafe impl Memory for Pin {
+    fn address(&self) -> DevicePtr {
+        DevicePtr(self.address)
     }
 
     fn host(&self) -> *mut u8 {

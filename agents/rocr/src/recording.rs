@@ -39,7 +39,7 @@ impl AqlRecording {
             packets.push(packet::body(
                 dispatch,
                 downcast(&**dispatch.kernel)?,
-                arguments.address() + offset as u64,
+                arguments.address().0 + offset as u64,
             ));
             offset += block.len().next_multiple_of(ALIGN);
         }

@@ -110,7 +110,8 @@ impl AqlRing {
     }
 }
 
-impl Ring for AqlRing {
+// SAFETY: every packet has the barrier bit, and is published only after all that can fail.
+unsafe impl Ring for AqlRing {
     unsafe fn submit(
         &self,
         packet: Packet<'_>,

@@ -134,7 +134,8 @@ impl HsaSignal {
     }
 }
 
-impl Signal for HsaSignal {
+// SAFETY: the packet processor or the engine lowers the signal after the packet or copy has completed.
+unsafe impl Signal for HsaSignal {
     fn value(&self) -> i64 {
         if Driver::forked() { -1 } else { self.word().load(Ordering::Acquire) }
     }

@@ -114,7 +114,7 @@ impl Host {
     fn pin(&self, gpu: &Gpu, len: usize) -> Box<dyn Memory> {
         let start = self.0.host().addr();
         // SAFETY: the block outlives the work that uses it.
-        unsafe { gpu.agent.pin(start..start + len) }.unwrap()
+        unsafe { gpu.agent.pin(HostPtr::new(start as *const u8).range(len)) }.unwrap()
     }
 }
 
@@ -142,7 +142,7 @@ fn a_barrier_holds_its_ring_until_the_host_lowers_every_signal() {
         let (kernel, count, gates) =
             (gpu.kernel(COUNT), Word::new(&gpu), [(); MAX_WAITS].map(|()| gpu.signal()));
         let (_passed, done) =
-            (gpu.submit(Packet::Barrier(&gates)), gpu.launch(&kernel, &[count.0.address()]));
+            (gpu.submit(Packet::Barrier(&gates)), gpu.launch(&kernel, &[count.0.address().0]));
         let (wake, woken) = mpsc::channel();
         assert!(done.clone().watch(Arc::new(move || wake.send(()).unwrap())));
 
@@ -169,7 +169,7 @@ fn every_dispatch_keeps_its_own_arguments_while_the_ring_wraps() {
         let launch = |n: u32| {
             expected = expected.wrapping_mul(3).wrapping_add(n);
             let (kernel, words) = if n.is_multiple_of(7) { (&large, 100) } else { (&small, 1) };
-            gpu.launch(kernel, &[vec![state.0.address()], vec![n.into(); words]].concat())
+            gpu.launch(kernel, &[vec![state.0.address().0], vec![n.into(); words]].concat())
         };
         let signals: Vec<_> = (0..5 * gpu.agent.capabilities().ring_packets).map(launch).collect();
         finish(signals.last().unwrap());
@@ -191,7 +191,7 @@ fn scratch_grows_and_is_taken_back_when_large() {
                     *p = a[a[{words} - 1]] + a[a[1]];
                 }}"
             ));
-            finish(&gpu.launch(&kernel, &[result.0.address()]));
+            finish(&gpu.launch(&kernel, &[result.0.address().0]));
             assert_eq!(result.get(), words);
         }
     });
@@ -207,7 +207,7 @@ fn engines_wait_for_signals_and_all_work_is_timed_on_the_cores_clock() {
 
         let up = [gpu.copy(Direction::ToDevice, &*video, &*from, &gate)];
         let _passed = gpu.submit(Packet::Barrier(&up));
-        let run = [gpu.launch(&kernel, &[video.address()])];
+        let run = [gpu.launch(&kernel, &[video.address().0])];
         let down = gpu.copy(Direction::ToHost, &*to, &*video, &run);
         assert_eq!(simulator::engines().len(), 2);
         let opened = os::now();
@@ -234,7 +234,7 @@ fn two_gpus_pin_one_page_apart_and_copy_between_them() {
         };
         let (from, other) = (source.pin(first, Host::LEN), source.pin(second, PAGE));
         drop(other);
-        assert_eq!(simulator::locked_at(source.0.host()), Some(from.address()));
+        assert_eq!(simulator::locked_at(source.0.host()), Some(from.address().0));
 
         let [near, far] = [first, second].map(|gpu| gpu.agent.allocate(Pool::Device, Host::LEN).unwrap());
         assert!(second.agent.link(&*first.agent).is_some());
@@ -256,7 +256,7 @@ fn refusals_leave_the_gpu_working() {
         let gpu = Gpu::new();
         let page = READ_ONLY.as_ptr().addr().next_multiple_of(PAGE);
         // SAFETY: the page is static.
-        assert!(unsafe { gpu.agent.pin(page..page + PAGE) }.is_err());
+        assert!(unsafe { gpu.agent.pin(HostPtr::new(page as *const u8).range(PAGE)) }.is_err());
         let too_much = gpu.agent.allocate(Pool::Device, gpu.agent.facts().memory as usize + PAGE);
         assert_eq!(too_much.err().unwrap().kind, ErrorKind::OutOfMemory);
         let foreign =
@@ -265,9 +265,9 @@ fn refusals_leave_the_gpu_working() {
         let (kernel, count) = (gpu.kernel(COUNT), Word::new(&gpu));
         let rocrs_own = count.0.host().addr();
         // SAFETY: an allocation is whole pages.
-        assert!(unsafe { gpu.agent.pin(rocrs_own..rocrs_own + PAGE) }.is_err());
+        assert!(unsafe { gpu.agent.pin(HostPtr::new(rocrs_own as *const u8).range(PAGE)) }.is_err());
 
-        finish(&gpu.launch(&kernel, &[count.0.address()]));
+        finish(&gpu.launch(&kernel, &[count.0.address().0]));
         assert_eq!(count.get(), 1);
     });
 }
@@ -276,7 +276,7 @@ fn refusals_leave_the_gpu_working() {
 fn touching_memory_that_is_no_longer_pinned_stops_the_gpu_but_not_the_process() {
     let printed = simulated(DELIVER_FAULTS, || {
         let (gpu, host) = (Gpu::new(), Host::new(1));
-        let (kernel, stale) = (gpu.kernel(COUNT), host.pin(&gpu, PAGE).address());
+        let (kernel, stale) = (gpu.kernel(COUNT), host.pin(&gpu, PAGE).address().0);
         let _never = gpu.launch(&kernel, &[stale]);
         let fault = gpu.await_fault();
         assert_eq!(
@@ -301,11 +301,11 @@ fn an_unknown_instruction_is_named_and_stops_only_its_ring() {
             *word = SET_HALT;
         }
         let broken = gpu.agent.load(&code).unwrap().remove(0);
-        let _never = gpu.launch(&broken, &[count.0.address()]);
+        let _never = gpu.launch(&broken, &[count.0.address().0]);
         assert!(gpu.await_fault().reason.contains("ILLEGAL_INSTRUCTION"));
 
         let (kernel, count) = (other.kernel(COUNT), Word::new(&other));
-        finish(&other.launch(&kernel, &[count.0.address()]));
+        finish(&other.launch(&kernel, &[count.0.address().0]));
         assert_eq!(count.get(), 1);
         assert!(gpu.agent.fault().is_none());
     });

@@ -1,6 +1,6 @@
 //! The GPU is opened for the first context, and left empty after the last.
 
-use ochre_runtime::{Backing, Context, End, Operation, Rect, SharedMemory, Status};
+use ochre_runtime::{Backing, Context, End, HostPtr, Offset, Operation, Rect, SharedMemory, Status};
 
 use crate::memory::WAITING_CALLS;
 use crate::rig::*;
@@ -10,11 +10,12 @@ pub fn use_everything(rig: &Rig) {
     let (session, shared) = (rig.session(), SharedMemory::default());
     shared.allocate(&session.context, 64, 64).unwrap();
     let _others = [session.buffer(64, Backing::Device), session.buffer(64, Backing::PinnedHost)];
-    let (buffer, whole) = (session.buffer(5 * MIB, Backing::Device), Rect::linear(0, 0, 5 * MIB));
+    let (buffer, whole) =
+        (session.buffer(5 * MIB, Backing::Device), Rect::linear(Offset(0), Offset(0), 5 * MIB));
     let (written, mut read) = (b"Ochre".repeat(MIB), vec![0_u8; 5 * MIB]);
-    enqueue(&session.queue, &Operation::copy(End::Host(written.as_ptr() as usize), &buffer, whole));
+    enqueue(&session.queue, &Operation::copy(End::Host(HostPtr::new(written.as_ptr())), &buffer, whole));
     session.launch(LARGE_STACK, 1);
-    enqueue(&session.queue, &Operation::copy(&buffer, End::Host(read.as_mut_ptr() as usize), whole));
+    enqueue(&session.queue, &Operation::copy(&buffer, End::Host(HostPtr::new(read.as_mut_ptr())), whole));
     session.queue.finish().unwrap();
     assert!(read == written && rig.ran() == [1]);
     assert!(rig.gpu.used() > 8000 * MIB);
@@ -82,7 +83,11 @@ fn work_in_flight_at_the_last_release_finishes_first() {
     let slow = session.launch(SLOW, 1);
     enqueue(
         &session.queue,
-        &Operation::copy(&buffer, End::Host(read.as_mut_ptr() as usize), Rect::linear(0, 0, MIB)),
+        &Operation::copy(
+            &buffer,
+            End::Host(HostPtr::new(read.as_mut_ptr())),
+            Rect::linear(Offset(0), Offset(0), MIB),
+        ),
     );
     session.launch(PLAIN, 2);
     drop((session, buffer));

@@ -1,6 +1,6 @@
 //! Device memory, pins, and their deferred release.
 
-use ochre_agent::{ErrorKind, Memory, Pool, os};
+use ochre_agent::{ErrorKind, HostPtr, Memory, Pool, os};
 
 use crate::rig::*;
 
@@ -33,7 +33,7 @@ fn pages_are_pinned_again_only_once_their_last_pin_has_been_undone() {
     let rig = Rig::default();
     let (direct, block) = (rig.agent(), os::Block::new(4 * os::PAGE, os::PAGE).unwrap());
     let pin = |pages: std::ops::Range<usize>| {
-        let address = |page| block.host() as usize + page * os::PAGE;
+        let address = |page| HostPtr::new(block.host()) + page * os::PAGE;
         // SAFETY: the block outlives the pins.
         unsafe { direct.agent.pin(address(pages.start)..address(pages.end)) }
     };

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use ochre_agent::{
     Agent, Capabilities, Copy, Costs, DeviceCode, DeviceKind, Direction, Error, ErrorKind, Facts, Fences,
-    Kernel, Link, MAX_WAITS, Memory, Packet, Pool, Result, Ring, Signal, SignalKind, Target, os,
+    HostPtr, Kernel, Link, MAX_WAITS, Memory, Packet, Pool, Result, Ring, Signal, SignalKind, Target, os,
 };
 use ochre_sync::MutexGuard;
 
@@ -127,7 +127,8 @@ impl ModelAgent {
     }
 }
 
-impl Agent for ModelAgent {
+// SAFETY: allocations are blocks of the length asked for, and every access is checked against the map.
+unsafe impl Agent for ModelAgent {
     fn facts(&self) -> &Facts {
         &self.facts
     }
@@ -151,8 +152,9 @@ impl Agent for ModelAgent {
         Ok(self.port.map(state, start..start + len, Some((pool, block))))
     }
 
-    unsafe fn pin(&self, pages: Range<usize>) -> Result<Box<dyn Memory>> {
+    unsafe fn pin(&self, pages: Range<HostPtr>) -> Result<Box<dyn Memory>> {
         let mut state = self.port.enter()?;
+        let pages = pages.start.addr()..pages.end.addr();
         count_down(&mut state.faults.pin, ErrorKind::Refused)?;
         if state.faults.pin_odds.is_some_and(|odds| state.random.u32(..odds) == 0) {
             return Err(Error::new(ErrorKind::Refused, "the pin was unlucky"));
@@ -208,7 +210,7 @@ impl Agent for ModelAgent {
         if full || self.engines(&copy.direction) >> engine & 1 == 0 {
             state.violate(format!("engine {engine} is full, or does not copy in that direction"));
         }
-        let action = Action::Copy { to: copy.to, from: copy.from, len: copy.len };
+        let action = Action::Copy { to: copy.to.0, from: copy.from.0, len: copy.len };
         let pending = self.port.accept(
             &mut state,
             (Sent::Engine(engine), action),
@@ -233,7 +235,8 @@ impl Agent for ModelAgent {
     }
 }
 
-impl Ring for ModelRing {
+// SAFETY: the machine only ever runs the oldest packet of a ring.
+unsafe impl Ring for ModelRing {
     unsafe fn submit(
         &self,
         packet: Packet<'_>,
@@ -248,7 +251,7 @@ impl Ring for ModelRing {
         let (what, waits) = match packet {
             Packet::Barrier(waits) => ((Sent::Barrier, Action::Nothing), waits),
             Packet::Copy(&Copy { to, from, len, .. }) if capabilities.ring_copies => {
-                ((Sent::RingCopy, Action::Copy { to, from, len }), &[][..])
+                ((Sent::RingCopy, Action::Copy { to: to.0, from: from.0, len }), &[][..])
             }
             Packet::Copy(_) => return Err(Error::new(ErrorKind::Refused, "the ring does not copy")),
             Packet::Replay(_) => return Err(Error::new(ErrorKind::Refused, "the model makes no recordings")),

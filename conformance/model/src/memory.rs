@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 use std::sync::Arc;
 
-use ochre_agent::{Agent, Memory, Pool, os};
+use ochre_agent::{Agent, DevicePtr, Memory, Pool, os};
 
 use crate::Machine;
 
@@ -59,9 +59,10 @@ pub(crate) struct Mapping {
     pub owned: Option<(Pool, os::Block)>,
 }
 
-impl Memory for Mapping {
-    fn address(&self) -> u64 {
-        self.range.start as u64 + self.distance
+// SAFETY: it keeps its block, or the caller of `Agent::pin` keeps the pages.
+unsafe impl Memory for Mapping {
+    fn address(&self) -> DevicePtr {
+        DevicePtr(self.range.start as u64 + self.distance)
     }
 
     fn host(&self) -> *mut u8 {
@@ -83,7 +84,7 @@ impl Drop for Mapping {
         let mut state = self.machine.state.lock();
         state.call_driver(self.gpu);
         let in_device = matches!(self.owned, Some((Pool::Device, _)));
-        if state.gpus[self.gpu].cache.discard_writes(self.address(), self.range.len()) && !in_device {
+        if state.gpus[self.gpu].cache.discard_writes(self.address().0, self.range.len()) && !in_device {
             state.violate("host memory was unmapped with writes still in the cache".into());
         }
         state.gpus[self.gpu].map.remove(&self.range);

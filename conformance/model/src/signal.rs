@@ -43,7 +43,8 @@ impl Shared {
     }
 }
 
-impl Signal for ModelSignal {
+// SAFETY: the machine lowers a signal after it has run the packet.
+unsafe impl Signal for ModelSignal {
     fn value(&self) -> i64 {
         if !self.shared.is_down() {
             self.machine.stir();

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use std::{mem, slice};
 
 use ochre_agent::{
-    Agent, Copy, Dispatch, Error, ErrorKind, Fences, Kernel, MAX_WAITS, Packet, Result, Ring, Scope, Signal,
-    SignalKind,
+    Agent, Copy, DevicePtr, Dispatch, Error, ErrorKind, Fences, Kernel, MAX_WAITS, Packet, Result, Ring,
+    Scope, Signal, SignalKind,
 };
 
 /// The packets or copies of one command.
@@ -44,8 +44,8 @@ pub(super) struct Sender<'a> {
     pub fences: Fences,
     /// The kind of signal that the last packet gets, if it gets one.
     pub signal: Option<SignalKind>,
-    /// The device address of a parked command's guard word, or 0.
-    pub guard: u64,
+    /// The device address of a parked command's guard word.
+    pub guard: Option<DevicePtr>,
 }
 
 #[derive(Clone, Copy)]
@@ -128,8 +128,8 @@ impl<'a> PacketEncoder<'a> {
     /// being parked, and otherwise 0.
     pub fn guard(&self) -> u64 {
         match &self.0 {
-            Sink::Device(sender) => sender.guard,
-            Sink::Recording(_) => 0,
+            Sink::Device(Sender { guard: Some(guard), .. }) => guard.0,
+            _ => 0,
         }
     }
 

@@ -38,8 +38,8 @@ impl<T> Hardware<T> {
         if self.lost.get().is_some() {
             return None;
         }
-        let queues = self.queues();
-        let (stopped, ring, error) = queues.iter().find_map(|queue| {
+        let busy_queues = self.busy_queues();
+        let (stopped, ring, error) = busy_queues.iter().find_map(|queue| {
             let ring = queue.try_lock()?.ring.clone()?;
             let error = ring.fault()?;
             Some((queue, ring, error))
@@ -51,7 +51,7 @@ impl<T> Hardware<T> {
         let waits_for_signals = |queue: &Arc<HwQueue<T>>| {
             queue.lock().submissions().iter().any(|submission| !submission.packets.waits.is_empty())
         };
-        if queues.iter().filter(|queue| !Arc::ptr_eq(queue, stopped)).any(waits_for_signals) {
+        if self.queues().iter().filter(|queue| !Arc::ptr_eq(queue, stopped)).any(waits_for_signals) {
             abandoned.owners.extend(self.lose(error, mark_failed).owners);
             abandoned.may_still_run = true;
         } else {

@@ -8,7 +8,7 @@ use std::mem;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
 
-use ochre_agent::{Agent, Memory, Pool, Result, Signal, SignalKind, os};
+use ochre_agent::{Agent, DevicePtr, Memory, Pool, Result, Signal, SignalKind, os};
 use ochre_sync::{Mutex, rank};
 
 use super::Hardware;
@@ -80,8 +80,8 @@ impl GuardWord {
         word.store((state == GateState::Failed).into(), Ordering::Release);
     }
 
-    fn device_address(&self) -> u64 {
-        self.page.address() + self.offset as u64
+    fn device_address(&self) -> DevicePtr {
+        self.page.address() + self.offset
     }
 }
 
@@ -116,7 +116,7 @@ impl<T> GateSignal<T> {
 
     /// The device address of the guard word. All that is parked behind a gate fails together, so
     /// one word serves all its commands.
-    pub(super) fn guard_address(&self) -> Result<u64> {
+    pub(super) fn guard_address(&self) -> Result<DevicePtr> {
         if let Some(word) = &self.inner.lock().guard_word {
             return Ok(word.device_address());
         }

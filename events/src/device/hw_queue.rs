@@ -45,6 +45,8 @@ pub(super) struct QueueState<T> {
     /// The application last waited for a submission that was alone here. It will probably do so
     /// again, and that wait is shorter if the submission has a signal from the start.
     pub expects_wait: bool,
+    /// It is in its device's list of busy hardware queues.
+    pub is_listed_as_busy: bool,
 }
 
 /// One command's packets, and the signals that they need kept alive (R22).
@@ -115,6 +117,7 @@ impl<T> HwQueue<T> {
             waiting_for_room: VecDeque::new(),
             poll_until: 0,
             expects_wait: false,
+            is_listed_as_busy: false,
         };
         Arc::new(Self { kind, state: Mutex::new(state) })
     }

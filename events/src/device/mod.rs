@@ -17,6 +17,7 @@ mod rings;
 mod submit;
 mod wait;
 
+use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::{Arc, OnceLock};
 
@@ -44,6 +45,9 @@ pub(crate) struct Hardware<T> {
     rings: Mutex<RingTable<T>, rank::RingTable>,
     /// All the copy engines count as one hardware queue, since they share one budget and keep no order.
     engines: Arc<HwQueue<T>>,
+    /// The hardware queues that may have submissions, by their ring's index. A program can have thousands
+    /// of idle ones, which the completion thread need not visit.
+    busy: Mutex<BTreeMap<Option<usize>, Arc<HwQueue<T>>>>,
     caches: Mutex<Caches>,
     guard_words: Arc<GuardWords>,
     /// The newest submission's sequence number. A submission's is greater than those that it waits for.
@@ -67,6 +71,7 @@ impl<T> Hardware<T> {
             completion: completion.clone(),
             rings: Mutex::default(),
             engines: HwQueue::of_engines(capabilities.engine_copies),
+            busy: Mutex::default(),
             caches: Mutex::default(),
             guard_words: GuardWords::new(&agent),
             sequence: AtomicU64::new(0),
@@ -94,6 +99,11 @@ impl<T> Hardware<T> {
     /// The rings so far, and the engines.
     pub fn queues(&self) -> Vec<Arc<HwQueue<T>>> {
         self.rings.lock().all().iter().chain([&self.engines]).cloned().collect()
+    }
+
+    /// Those of them that may have submissions.
+    pub fn busy_queues(&self) -> Vec<Arc<HwQueue<T>>> {
+        self.busy.lock().values().cloned().collect()
     }
 
     /// Whether a retired command may still have writes in the device's caches.

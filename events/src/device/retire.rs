@@ -130,6 +130,10 @@ impl<T> Hardware<T> {
                 attention = Attention::Poll;
                 continue;
             };
+            if tick && state.submissions().is_empty() {
+                state.is_listed_as_busy = false;
+                self.busy.lock().remove(&queue.ring_index());
+            }
             let Some(oldest) = state.submissions().front().filter(|oldest| !oldest.is_parked()) else {
                 continue;
             };
@@ -147,7 +151,7 @@ impl<T> Hardware<T> {
     /// Flushes every hardware queue, and says whether any has work that is not parked.
     pub fn flush_all(&self) -> bool {
         let mut any_running = false;
-        for queue in self.queues() {
+        for queue in self.busy_queues() {
             let mut state = queue.lock();
             state.signal_and_flush(&*self.agent);
             any_running |= state.submissions().front().is_some_and(|oldest| !oldest.is_parked());

@@ -6,7 +6,7 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
-use ochre_agent::{Error, MAX_WAITS, Result, Signal, SignalKind};
+use ochre_agent::{DevicePtr, Error, MAX_WAITS, Result, Signal, SignalKind};
 use ochre_sync::contain;
 
 use super::caches::{Effect, Fencing, Inherited, NeededRelease};
@@ -96,7 +96,7 @@ struct Plan<'a, T> {
     waits: Waits<T>,
     signal: Option<SignalKind>,
     /// The gate to park it behind, and the device address of the gate's guard word.
-    gate: Option<(&'a Arc<GateSignal<T>>, u64)>,
+    gate: Option<(&'a Arc<GateSignal<T>>, DevicePtr)>,
 }
 
 type Outcome<'a, T> = std::result::Result<Written<'a, T>, Refusal<T>>;
@@ -307,7 +307,7 @@ impl<T: Clone> Hardware<T> {
             left: batch.packets,
             fences: fencing.fences,
             signal,
-            guard: gate.map_or(0, |(_, guard)| guard),
+            guard: gate.map(|(_, guard)| guard),
         };
         // Even after a panic, the packets that have gone out need their submission.
         let error = contain(|| encode(&mut sender.begin()?)).unwrap_or_else(|| Err(Error::panicked())).err();
@@ -323,6 +323,10 @@ impl<T: Clone> Hardware<T> {
         let gate = gate.map(|(gate, _)| gate.clone());
         if let (Some(gate), Some(owner)) = (&gate, owner) {
             gate.add_parked(owner);
+        }
+        if !state.is_listed_as_busy {
+            state.is_listed_as_busy = true;
+            self.busy.lock().insert(queue.ring_index(), queue.clone());
         }
         state.push(Submission {
             sequence,

@@ -58,7 +58,7 @@ impl Device {
         // device must look idle twice in a row.
         let mut idle_looks = 0;
         while idle_looks < 2 && start.elapsed() < LAST_WAIT {
-            for queue in self.hardware.queues() {
+            for queue in self.hardware.busy_queues() {
                 self.retire(&queue, Contention::Skip);
             }
             let is_busy = self.hardware.flush_all() || !self.scheduler.threads().helpers_are_idle();
@@ -148,7 +148,7 @@ impl Device {
 
 impl Polled for Device {
     fn poll(&self, tick: bool) -> (Attention, bool) {
-        let queues = self.hardware.queues();
+        let queues = self.hardware.busy_queues();
         let mut retired = false;
         for queue in &queues {
             retired |= self.retire(queue, Contention::Skip);

@@ -47,7 +47,7 @@ impl Request<'_> {
             let pitched = given.image_row_pitch != 0 || layout.has_slices() && given.image_slice_pitch != 0;
             require!(!pitched || !self.host.is_null(), self.invalid, "a pitch comes without host_ptr");
             // The padding after the last row is not touched: the pixels may be a corner of a larger picture.
-            let (len, most) = (layout.whole().span().end, memory::max_allocation(context));
+            let (len, most) = (layout.whole().byte_range().end, memory::max_allocation(context));
             require!(
                 len as u64 <= most,
                 CL_MEM_OBJECT_ALLOCATION_FAILURE,
@@ -65,7 +65,7 @@ impl Request<'_> {
                 None => over_buffer(&parent, given, format)?,
                 Some(layout) => over_image(layout, given, format)?,
             };
-            Memory::view(&parent, 0..layout.whole().span().end, flags).into_image(layout)
+            Memory::view(&parent, 0..layout.whole().byte_range().end, flags).into_image(layout)
         };
         image.properties = self.properties.into();
         Ok(Object::publish(image))

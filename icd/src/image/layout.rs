@@ -1,7 +1,7 @@
 //! Where an image's pixels lie in its buffer.
 
 use ochre_abi::{ImageArgument, ImageType};
-use ochre_runtime::{Area, Side};
+use ochre_runtime::{Area, Offset, Side};
 use opencl_sys::*;
 
 use super::Format;
@@ -157,8 +157,8 @@ impl Layout {
     /// The steps along the axes, given pitches as the application counts them.
     fn side(&self, row_pitch: usize, slice_pitch: usize) -> Side {
         match self.kind {
-            CL_MEM_OBJECT_IMAGE1D_ARRAY => Side { offset: 0, row_pitch: slice_pitch, slice_pitch: 0 },
-            _ => Side { offset: 0, row_pitch, slice_pitch },
+            CL_MEM_OBJECT_IMAGE1D_ARRAY => Side { start: Offset(0), row_pitch: slice_pitch, slice_pitch: 0 },
+            _ => Side { start: Offset(0), row_pitch, slice_pitch },
         }
     }
 

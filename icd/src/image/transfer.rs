@@ -3,7 +3,7 @@
 use std::ffi::c_void;
 use std::ptr;
 
-use ochre_runtime::{Area, Operation, Rect, Side};
+use ochre_runtime::{Area, Offset, Operation, Rect, Side};
 use opencl_sys::*;
 
 use crate::abi::{Out, Triple};
@@ -67,7 +67,7 @@ fn to_buffer(
     require!(!own, CL_INVALID_MEM_OBJECT, "the image was made from the buffer");
     let Area { size, side } = layout.area(origin, region)?;
     buffer.range(offset, size.iter().product())?;
-    Ok(Rect { size, from: side, to: Side::packed(offset, size) })
+    Ok(Rect { size, from: side, to: Side::packed(Offset(offset), size) })
 }
 
 /// # Safety

@@ -4,7 +4,7 @@ use std::ffi::c_void;
 use std::ops::Range;
 use std::sync::Arc;
 
-use ochre_runtime::{Buffer, End, Operation, Rect};
+use ochre_runtime::{Buffer, End, HostPtr, Offset, Operation, Rect};
 use opencl_sys::*;
 
 use super::Mapping;
@@ -65,11 +65,11 @@ pub fn copying(queue: &Queue, to: *mut c_void, from: *const c_void, size: usize)
     let end = |address| -> Result<_> {
         Ok(match queue.context.svm.find(address, size, CL_INVALID_VALUE)? {
             Some((buffer, range)) => (End::Buffer(buffer), range.start),
-            None => (End::Host(address), 0),
+            None => (End::Host(HostPtr::new(address as *const u8)), 0),
         })
     };
     let ((from, from_offset), (to, to_offset)) = (end(from)?, end(to)?);
-    Ok(Operation::copy(from, to, Rect::linear(from_offset, to_offset, size)))
+    Ok(Operation::copy(from, to, Rect::linear(Offset(from_offset), Offset(to_offset), size)))
 }
 
 pub unsafe extern "C" fn copy(
@@ -106,7 +106,7 @@ pub unsafe fn filling(
     let pattern = unsafe { transfer::pattern(pattern, pattern_size, start.addr(), size) }?;
     let (to, range) = match locate(queue, start, size)? {
         Some((buffer, range)) => (End::Buffer(buffer), range),
-        None => (End::Host(start.addr()), 0..size),
+        None => (End::Host(HostPtr::new(start)), 0..size),
     };
     Ok(Operation::fill(to, range, pattern))
 }

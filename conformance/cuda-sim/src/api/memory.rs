@@ -57,7 +57,7 @@ functions! {
     fn cuMemAlloc_v2(address: &mut u64, len: usize) in Scope::Current, with gpu => {
         gpu.need(len)?;
         let block = new_block(len);
-        *address = block.address();
+        *address = block.address().0;
         gpu.ranges.insert(*address, Range { len, bytes: block.host() as usize, owned: Some(block) });
     }
 
@@ -76,7 +76,7 @@ functions! {
         in Scope::Current, with gpu =>
     {
         let reservation = new_block(len);
-        *address = reservation.address();
+        *address = reservation.address().0;
         gpu.reservations.insert(*address, reservation);
     }
 

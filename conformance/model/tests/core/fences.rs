@@ -2,7 +2,7 @@
 
 use ochre_agent::Scope;
 use ochre_model::{Config, Sent};
-use ochre_runtime::{Backing, End, Operation, Rect, Status, When};
+use ochre_runtime::{Backing, End, HostPtr, Offset, Operation, Rect, Status, When};
 
 use crate::rig::*;
 
@@ -17,7 +17,11 @@ fn r9_thousands_of_tiny_staged_writes_all_arrive() {
             queue
                 .run(
                     NOW,
-                    Operation::copy(End::Host(source.as_ptr() as usize), &buffer, Rect::linear(at, at, 4)),
+                    Operation::copy(
+                        End::Host(HostPtr::new(source.as_ptr())),
+                        &buffer,
+                        Rect::linear(Offset(at), Offset(at), 4),
+                    ),
                 )
                 .unwrap();
         }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use fastrand::Rng;
 use ochre_model::{Config, Sent};
 use ochre_runtime::{
-    Backing, Buffer, End, Event, Graph, Operation, QueueOptions, Rect, Replay, Status, When,
+    Backing, Buffer, End, Event, Graph, Offset, Operation, QueueOptions, Rect, Replay, Status, When,
 };
 
 use crate::program::{Action, MEMORIES, SIZE};
@@ -123,7 +123,7 @@ fn r18_a_kernel_never_overtakes_the_large_copy_that_it_follows() {
             let queues = [rig.queue_on(0, OUT_OF_ORDER)];
             let [source, copy, half] = [LEN, LEN, LEN / 2].map(|len| rig.buffer(&vec![0; len]));
             let (mut input, outputs) = (Host::zeros(LEN), [Host::zeros(LEN), Host::zeros(LEN)]);
-            let (mut graph, whole) = (graph(&queues, replay), Rect::linear(0, 0, LEN));
+            let (mut graph, whole) = (graph(&queues, replay), Rect::linear(Offset(0), Offset(0), LEN));
             let written = graph.add(0, &[], Operation::copy(End::Host(input.start), &source, whole));
             let filled = graph.add(0, &[], Operation::fill(&half, 0..LEN / 2, &[9]));
             graph.add(0, &[written], Operation::copy(&source, End::Host(outputs[0].start), whole));
@@ -149,7 +149,7 @@ fn r19_a_segment_owes_the_fences_of_all_its_commands() {
     on_both(|rig| {
         let (queues, middle) = ([rig.queue()], rig.buffer(&[0; 64]));
         let [input, output] = [0; 2].map(|_| rig.buffer_in(Backing::PinnedHost, &[0; 64]));
-        let (mut graph, whole) = (graph(&queues, Replay::Auto), Rect::linear(0, 0, 64));
+        let (mut graph, whole) = (graph(&queues, Replay::Auto), Rect::linear(Offset(0), Offset(0), 64));
         let zeros = || Operation::fill(&middle, 0..64, &[0]);
         let steps = [
             zeros(),

@@ -4,9 +4,9 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, RwLock};
 
 use ochre_agent::{Costs, os::PAGE};
-use ochre_blit::{Forced, Tuning};
+use ochre_blit::{ForcedPaths, Tuning};
 use ochre_model::{Config, Sent};
-use ochre_runtime::{Backing, End, Operation, QueueOptions, Rect, Stage};
+use ochre_runtime::{Backing, End, HostPtr, Offset, Operation, QueueOptions, Rect, Stage};
 
 use crate::rig::*;
 
@@ -144,7 +144,11 @@ fn r8_sizes_around_each_threshold_take_the_planned_path() {
         let pinned = rig.buffer_in(Backing::PinnedHost, &host);
         let path = |start: *const u8, len| {
             let (pins, _) = (rig.machine.tally().pins, rig.sent());
-            let write = Operation::copy(End::Host(start as usize), &buffer, Rect::linear(0, 0, len));
+            let write = Operation::copy(
+                End::Host(HostPtr::new(start)),
+                &buffer,
+                Rect::linear(Offset(0), Offset(0), len),
+            );
             queue.run(NOW, write).unwrap().wait().unwrap();
             (rig.sent().contains(&blit()), rig.machine.tally().pins - pins)
         };
@@ -169,12 +173,11 @@ fn r8_sizes_around_each_threshold_take_the_planned_path() {
 
 #[test]
 fn a_setting_forces_each_path() {
-    let none = Forced::default();
     let cases = [
-        (Forced { blit: true, ..none }, 64 * KIB, blit(), 0),
-        (Forced { engine: true, ..none }, 64, Sent::Engine(0), 0),
-        (Forced { pinned: true, ..none }, 64, blit(), 1),
-        (Forced { staged: true, blit: true, ..none }, 2048 * KIB, blit(), 0),
+        (ForcedPaths::BLIT, 64 * KIB, blit(), 0),
+        (ForcedPaths::ENGINE, 64, Sent::Engine(0), 0),
+        (ForcedPaths::PINNED, 64, blit(), 1),
+        (ForcedPaths::STAGED | ForcedPaths::BLIT, 2048 * KIB, blit(), 0),
     ];
     for (forced, len, carrier, pins) in cases {
         let tuning = Tuning { forced, ..Tuning::default() };
@@ -215,7 +218,7 @@ fn borrowed_memory_is_read_when_the_first_command_that_uses_its_buffer_is_ready(
         let (queue, zeros) = (rig.queue(), Host::zeros(64));
         for first_use in 0..6 {
             let (mut host, gate) = (Host::zeros(256), rig.gate());
-            let buffer = rig.buffer_in(Backing::Borrowed(host.start as _), &host);
+            let buffer = rig.buffer_in(Backing::Borrowed(host.start), &host);
             let (part, when) = (buffer.view(0..64), after(&gate));
             let mut wanted = noise(256, first_use);
             match first_use {
@@ -234,7 +237,7 @@ fn borrowed_memory_is_read_when_the_first_command_that_uses_its_buffer_is_ready(
                     wanted.fill(7);
                 }
                 4 => _ = queue.map(when, &buffer, 0..256, true).unwrap(),
-                _ => _ = queue.call(when, &[buffer.clone()], Box::new(|_| {})).unwrap(),
+                _ => _ = queue.call(when, std::slice::from_ref(&buffer), Box::new(|_| {})).unwrap(),
             }
             host.copy_from_slice(&noise(256, first_use));
             gate.set(Ok(()));

@@ -7,7 +7,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use fastrand::Rng;
-use ochre_runtime::{Buffer, End, Operation, QueueOptions, Rect, Side};
+use ochre_runtime::{Area, Buffer, End, HostPtr, Offset, Operation, QueueOptions, Rect, Side};
 
 use crate::rig::{Commands, mixed, noise};
 
@@ -162,7 +162,7 @@ impl Program {
 
 impl Action {
     /// The operation for an action that can be recorded, and for any other one nothing.
-    pub fn operation(&self, queue: &Commands, host: usize, buffers: &[Arc<Buffer>]) -> Operation {
+    pub fn operation(&self, queue: &Commands, host: HostPtr, buffers: &[Arc<Buffer>]) -> Operation {
         let end =
             |memory: usize| memory.checked_sub(1).map_or(End::Host(host), |index| End::from(&buffers[index]));
         let view = |span: Span| buffers[span.memory - 1].view(span.bytes);
@@ -208,7 +208,9 @@ impl Action {
     fn spans(&self) -> (Option<Span>, Option<Span>) {
         match self.clone() {
             Self::Transfer { from, to, rect } => {
-                let span = |memory, side: Side| Some(Span { memory, bytes: side.span(rect.size) });
+                let span = |memory, side: Side| {
+                    Some(Span { memory, bytes: Area { size: rect.size, side }.byte_range() })
+                };
                 (span(from, rect.from), span(to, rect.to))
             }
             Self::Fill { to, .. } | Self::Call { to, .. } | Self::Map { mapped: to, copy_to: None, .. } => {
@@ -268,8 +270,9 @@ fn random_rect(random: &mut Rng, len: usize) -> Rect {
     };
     let mut side = || {
         let row_pitch = size[0] + random.usize(..=gap) * random.usize(..2);
-        let side = Side { offset: 0, row_pitch, slice_pitch: row_pitch * (size[1] + random.usize(..2)) };
-        Side { offset: random.usize(..=SIZE - side.span(size).end), ..side }
+        let side =
+            Side { start: Offset(0), row_pitch, slice_pitch: row_pitch * (size[1] + random.usize(..2)) };
+        Side { start: Offset(random.usize(..=SIZE - side.span(size).end.0)), ..side }
     };
     Rect { size, from: side(), to: side() }
 }

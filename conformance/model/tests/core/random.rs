@@ -7,7 +7,7 @@ use std::{slice, thread};
 
 use fastrand::Rng;
 use ochre_model::Config;
-use ochre_runtime::{Buffer, Event, When};
+use ochre_runtime::{Buffer, Event, HostPtr, When};
 
 use crate::program::*;
 use crate::rig::*;
@@ -147,7 +147,7 @@ impl<'a> Run<'a> {
         let view = |span: &Span| buffer(span.memory).view(span.bytes.clone());
         // SAFETY: the spans are inside the memories, which outlive the commands. Commands that
         // conflict are ordered, so host code has its bytes to itself.
-        let bytes = |start: usize, len| unsafe { slice::from_raw_parts_mut(start as *mut u8, len) };
+        let bytes = |start: HostPtr, len| unsafe { slice::from_raw_parts_mut(start.as_ptr(), len) };
         let enqueued = match action.clone() {
             Action::Transfer { .. } | Action::Fill { .. } | Action::Kernel { .. } => {
                 queue.run(when, action.operation(queue, host, &self.buffers))
@@ -155,14 +155,14 @@ impl<'a> Run<'a> {
             Action::Call { to, add } => {
                 let buffers = Vec::from_iter((to.memory > 0).then(|| view(&to)));
                 let start = move |buffers: &[*mut u8]| {
-                    buffers.first().map_or(host + to.bytes.start, |&start| start as usize)
+                    buffers.first().map_or(host + to.bytes.start, |&start| HostPtr::new(start))
                 };
                 let len = to.bytes.len();
                 queue.call(when, &buffers, Box::new(move |buffers| scramble(bytes(start(buffers), len), add)))
             }
             Action::Map { mapped, copy_to, add } => {
                 let (view, len, written) = (view(&mapped), mapped.bytes.len(), copy_to.is_none());
-                let start = view.host_address().unwrap() as usize;
+                let start = HostPtr::new(view.host_address().unwrap());
                 let use_map = move |_: &[*mut u8]| match copy_to {
                     Some(to) => bytes(host + to.bytes.start, len).copy_from_slice(bytes(start, len)),
                     None => scramble(bytes(start, len), add),

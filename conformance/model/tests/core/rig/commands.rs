@@ -4,7 +4,8 @@ use std::ops::{Deref, Range};
 use std::sync::Arc;
 
 use ochre_runtime::{
-    Argument, Buffer, End, Entry, Event, Module, NdRange, Operation, Queue, Rect, Result, When,
+    Argument, Buffer, End, Entry, Event, HostPtr, Module, NdRange, Offset, Operation, Queue, Rect, Result,
+    When,
 };
 
 use super::{Host, NOW};
@@ -46,7 +47,11 @@ impl Commands {
     pub fn put(&self, when: When<'_>, buffer: &Arc<Buffer>, from: &[u8]) -> Arc<Event> {
         self.run(
             when,
-            Operation::copy(End::Host(from.as_ptr() as usize), buffer, Rect::linear(0, 0, from.len())),
+            Operation::copy(
+                End::Host(HostPtr::new(from.as_ptr())),
+                buffer,
+                Rect::linear(Offset(0), Offset(0), from.len()),
+            ),
         )
         .unwrap()
     }
@@ -54,13 +59,17 @@ impl Commands {
     pub fn get(&self, when: When<'_>, buffer: &Arc<Buffer>, to: &mut [u8]) -> Arc<Event> {
         self.run(
             when,
-            Operation::copy(buffer, End::Host(to.as_mut_ptr() as usize), Rect::linear(0, 0, to.len())),
+            Operation::copy(
+                buffer,
+                End::Host(HostPtr::new(to.as_mut_ptr())),
+                Rect::linear(Offset(0), Offset(0), to.len()),
+            ),
         )
         .unwrap()
     }
 
     pub fn duplicate(&self, when: When<'_>, from: &Arc<Buffer>, to: &Arc<Buffer>) -> Arc<Event> {
-        self.run(when, Operation::copy(from, to, Rect::linear(0, 0, from.len()))).unwrap()
+        self.run(when, Operation::copy(from, to, Rect::linear(Offset(0), Offset(0), from.len()))).unwrap()
     }
 
     pub fn mix(&self, when: When<'_>, to: &Arc<Buffer>, from: &Arc<Buffer>, add: u8) -> Arc<Event> {

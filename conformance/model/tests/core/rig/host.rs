@@ -3,19 +3,19 @@
 use std::ops::{Deref, DerefMut};
 use std::{slice, thread};
 
-use ochre_agent::{Memory, os};
+use ochre_agent::{HostPtr, Memory, os};
 
 /// Application memory on pages of its own. If a test fails with work in flight, it is leaked.
 pub struct Host {
     block: Option<os::Block>,
-    pub start: usize,
+    pub start: HostPtr,
     len: usize,
 }
 
 impl Host {
     pub fn of(bytes: &[u8]) -> Self {
         let block = os::Block::new(bytes.len(), os::PAGE).unwrap();
-        let mut host = Self { start: block.host() as usize, block: Some(block), len: bytes.len() };
+        let mut host = Self { start: HostPtr::new(block.host()), block: Some(block), len: bytes.len() };
         host.copy_from_slice(bytes);
         host
     }
@@ -30,14 +30,14 @@ impl Deref for Host {
 
     fn deref(&self) -> &[u8] {
         // SAFETY: the block has this many bytes. Tests look only when no command touches them.
-        unsafe { slice::from_raw_parts(self.start as *const u8, self.len) }
+        unsafe { slice::from_raw_parts(self.start.as_ptr(), self.len) }
     }
 }
 
 impl DerefMut for Host {
     fn deref_mut(&mut self) -> &mut [u8] {
         // SAFETY: as above.
-        unsafe { slice::from_raw_parts_mut(self.start as *mut u8, self.len) }
+        unsafe { slice::from_raw_parts_mut(self.start.as_ptr(), self.len) }
     }
 }
 

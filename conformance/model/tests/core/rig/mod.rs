@@ -143,8 +143,7 @@ impl Rig {
 
     /// A buffer of any kind, which holds `host` or borrows it.
     pub fn any_buffer(&self, host: &Host, random: &mut fastrand::Rng) -> Arc<Buffer> {
-        let backings =
-            [Backing::Device, Backing::Device, Backing::PinnedHost, Backing::Borrowed(host.start as _)];
+        let backings = [Backing::Device, Backing::Device, Backing::PinnedHost, Backing::Borrowed(host.start)];
         self.buffer_in(backings[random.usize(..4)], host)
     }
 

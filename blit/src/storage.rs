@@ -1,0 +1,298 @@
+//! One buffer's memory, on the host and on each device of its context.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use ochre_agent::{
+    Address, DevicePtr, Direction, Error, ErrorKind, HostPtr, Memory, Offset, Pool, Result, os,
+};
+use ochre_sync::Once;
+
+use crate::device_copy::{DeviceCopy, InternalCopy};
+use crate::pins::MappedRange;
+use crate::residency::Residency;
+use crate::shared_host::SharedHostMemory;
+use crate::{Addresses, DeviceView, QueueTransfers, Rect, TransferManager};
+
+/// The alignment of host memory, as of any agent's allocation.
+const ALIGN: usize = 256;
+
+/// Where a buffer asks to live.
+#[derive(Clone, Copy, Debug)]
+pub enum Backing {
+    /// In device memory.
+    Device,
+    /// In host memory that a device can reach.
+    PinnedHost,
+    /// In the application's memory. A GPU keeps a copy, which it makes when it first uses the buffer.
+    Borrowed(HostPtr),
+}
+
+/// A place that holds a copy of a buffer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Location {
+    /// Host memory: where maps appear, and where the CPU works.
+    Host,
+    /// The memory of the context's device with this index.
+    Device(usize),
+}
+
+/// A buffer's copies. With one device, that device's copy is the current one. With several, each range
+/// is current where it was last written, and wherever it has migrated since.
+pub struct Storage {
+    len: usize,
+    /// One for each device of the context.
+    managers: Arc<[Arc<TransferManager>]>,
+    host: Once<HostCopy>,
+    /// Each device's own copy.
+    devices: Box<[Once<Box<dyn Memory>>]>,
+    /// Every device works in the host's copy.
+    is_shared_on_host: bool,
+    /// It is there if the context has several devices that need copies of their own.
+    pub(crate) residency: Option<Residency>,
+    /// With borrowed memory and a sole GPU, this is set once the GPU's copy is the current one.
+    first_upload: Option<Once<()>>,
+}
+
+struct HostCopy {
+    start: HostPtr,
+    /// `None` if it is the application's, or part of a device's copy.
+    memory: Option<Box<dyn Memory>>,
+    /// The index of the device that allocated it, and so reaches it.
+    allocated_by: Option<usize>,
+}
+
+impl Storage {
+    /// Allocates a buffer that holds `initial`, or the borrowed memory's bytes. With several
+    /// devices, each gets its memory when it first uses the buffer.
+    ///
+    /// # Safety
+    /// `initial` has `len` bytes. So has borrowed memory, for as long as the storage lives.
+    pub unsafe fn new(
+        managers: &Arc<[Arc<TransferManager>]>,
+        len: usize,
+        backing: Backing,
+        initial: Option<HostPtr>,
+    ) -> Result<Arc<Self>> {
+        let has_several_devices = managers.len() > 1;
+        let is_borrowed = matches!(backing, Backing::Borrowed(_));
+        let mut storage = Self::unallocated(managers, len);
+        match backing {
+            Backing::Device => {}
+            Backing::PinnedHost => storage.allocate_pinned_host_copy(),
+            Backing::Borrowed(start) => {
+                storage.host.set(HostCopy { start, memory: None, allocated_by: None })
+            }
+        }
+        if has_several_devices {
+            let has_contents = is_borrowed || initial.is_some();
+            storage.residency = Some(Residency::new(len, has_contents.then_some(Location::Host)));
+        } else {
+            storage.addresses(0)?;
+            // Programs fill borrowed memory after they have made the buffer, which works on other runtimes.
+            storage.first_upload = (is_borrowed && storage.is_mirrored()).then(Once::default);
+        }
+        let storage = Arc::new(storage);
+        match initial.filter(|_| !is_borrowed) {
+            // SAFETY: the caller's promise.
+            Some(initial) if storage.is_mirrored() => unsafe { storage.upload(0, 0..len, initial) }?,
+            // SAFETY: the caller's promise, and the host's copy has `len` bytes.
+            Some(initial) => unsafe { Rect::linear(initial, storage.host_address()?, len).copy_on_host() },
+            None => {}
+        }
+        Ok(storage)
+    }
+
+    /// Allocates whole pages that have one address on the host and on every device. They are in a
+    /// sole GPU's own memory if it can do that, and otherwise in the host's.
+    pub fn at_one_address(managers: &Arc<[Arc<TransferManager>]>, len: usize) -> Result<Arc<Self>> {
+        let mut storage = Self::unallocated(managers, len);
+        if let [only] = &managers[..] {
+            match only.agent().allocate_shadowed(len) {
+                Ok(memory) => {
+                    storage.host.set(HostCopy {
+                        start: HostPtr::new(memory.host()),
+                        memory: None,
+                        allocated_by: None,
+                    });
+                    storage.devices[0].set(memory);
+                    return Ok(Arc::new(storage));
+                }
+                Err(error) if error.kind == ErrorKind::Refused => {}
+                Err(error) => return Err(error),
+            }
+        }
+        storage.host.set(HostCopy::owning(Box::new(SharedHostMemory::new(managers, len)?), None));
+        storage.is_shared_on_host = true;
+        Ok(Arc::new(storage))
+    }
+
+    fn unallocated(managers: &Arc<[Arc<TransferManager>]>, len: usize) -> Self {
+        Self {
+            len,
+            managers: managers.clone(),
+            host: Once::default(),
+            devices: managers.iter().map(|_| Once::default()).collect(),
+            is_shared_on_host: false,
+            residency: None,
+            first_upload: None,
+        }
+    }
+
+    /// Takes the host's copy from the first GPU. If that has no memory to give, ordinary memory will serve.
+    fn allocate_pinned_host_copy(&self) {
+        let Some(device) = self.managers.iter().position(|manager| !manager.planner.host_memory) else {
+            return;
+        };
+        let manager = &self.managers[device];
+        match manager.agent().allocate(Pool::Host, self.len) {
+            Ok(memory) => {
+                let host = HostPtr::new(memory.host()).range(self.len);
+                manager.pins.add_allocation(MappedRange { host, device: memory.address() });
+                self.host.set(HostCopy::owning(memory, Some(device)));
+            }
+            Err(error) => tracing::debug!("no pinned memory: {error}"),
+        }
+    }
+
+    /// Where the device with this index uses the buffer.
+    pub fn location(&self, device: usize) -> Location {
+        let capabilities = self.managers[device].agent().capabilities();
+        let reaches_host_copy = self.host.get().is_some_and(|host| host.allocated_by == Some(device));
+        if self.is_shared_on_host || capabilities.host_memory || (reaches_host_copy && capabilities.zero_copy)
+        {
+            Location::Host
+        } else {
+            Location::Device(device)
+        }
+    }
+
+    /// Where the first byte is for the device with this index. It allocates that copy if need be.
+    pub fn addresses(&self, device: usize) -> Result<Addresses> {
+        if self.location(device) != Location::Host {
+            return Ok(Addresses { device: self.device_copy(device)?.address(), host: None });
+        }
+        let host = self.host_copy()?;
+        let device = match &host.memory {
+            Some(memory) if host.allocated_by == Some(device) => memory.address(),
+            _ => DevicePtr::same_as_host(host.start),
+        };
+        Ok(Addresses { device, host: Some(host.start) })
+    }
+
+    /// The bytes from `offset` on, as a device reaches them. The `owner` must keep the storage alive.
+    pub fn view(
+        &self,
+        device: usize,
+        Offset(offset): Offset,
+        owner: Arc<dyn Send + Sync>,
+    ) -> Result<DeviceView> {
+        let Addresses { device, host } = self.addresses(device)?;
+        Ok(DeviceView {
+            start: Addresses { device: device + offset, host: host.map(|host| host + offset) },
+            owner,
+        })
+    }
+
+    /// The first byte of the host's copy. It allocates that copy if need be.
+    pub fn host_address(&self) -> Result<HostPtr> {
+        Ok(self.host_copy()?.start)
+    }
+
+    /// Whether the host's copy is current only while it is mapped. A map must then fill it from the
+    /// sole device's copy, and an unmap write it back.
+    pub fn is_mirrored(&self) -> bool {
+        self.residency.is_none() && self.location(0) != Location::Host
+    }
+
+    /// Whether commands must declare their accesses, because the bytes may first have to be fetched.
+    #[inline]
+    pub fn needs_accesses(&self) -> bool {
+        self.residency.is_some() || self.pending_upload().is_some()
+    }
+
+    /// Copies some of the bytes from one copy to another, and waits for that.
+    pub fn transfer(self: &Arc<Self>, bytes: Range<usize>, from: Location, to: Location) -> Result<()> {
+        if bytes.is_empty() || bytes.end > self.len {
+            return Err(Error::new(ErrorKind::Refused, "the bytes are not inside the buffer"));
+        }
+        match (from, to) {
+            (Location::Host, Location::Host) => Ok(()),
+            // SAFETY: the host's copy has the storage's length, and the bytes are inside that.
+            (Location::Host, Location::Device(to)) => unsafe { self.upload(to, bytes, self.host_address()?) },
+            (Location::Device(from), Location::Host) => {
+                let (manager, view) = (&self.managers[from], self.view(from, Offset(0), self.clone())?);
+                // SAFETY: as above, and the view keeps the storage.
+                manager.run(unsafe {
+                    QueueTransfers::new(manager).read(view, in_place(&bytes), self.host_address()?)
+                })
+            }
+            (Location::Device(from), Location::Device(to)) => {
+                self.copy_from_peer(&bytes, from, to).or_else(|error| {
+                    tracing::debug!("migrating through the host: {error}");
+                    self.transfer(bytes.clone(), Location::Device(from), Location::Host)?;
+                    self.transfer(bytes, Location::Host, Location::Device(to))
+                })
+            }
+        }
+    }
+
+    pub(crate) fn pending_upload(&self) -> Option<&Once<()>> {
+        self.first_upload.as_ref().filter(|upload| upload.get().is_none())
+    }
+
+    pub(crate) fn len(&self) -> usize {
+        self.len
+    }
+
+    /// # Safety
+    /// The memory at `source` has the storage's length, and `bytes` are inside that.
+    unsafe fn upload(self: &Arc<Self>, device: usize, bytes: Range<usize>, source: HostPtr) -> Result<()> {
+        let (manager, view) = (&self.managers[device], self.view(device, Offset(0), self.clone())?);
+        // SAFETY: the caller's promise, which holds until `run` has waited.
+        manager.run(unsafe { QueueTransfers::new(manager).write(view, in_place(&bytes), source) })
+    }
+
+    /// The `bytes` are inside the storage.
+    fn copy_from_peer(self: &Arc<Self>, bytes: &Range<usize>, from: usize, to: usize) -> Result<()> {
+        let (source, destination) = (&self.managers[from], &self.managers[to]);
+        if destination.agent().link(&**source.agent()).is_none() {
+            return Err(Error::new(ErrorKind::Refused, "the devices have no link"));
+        }
+        self.device_copy(from)?.share_with(&**destination.agent())?;
+        source.internal_queue.release_writes()?;
+        let queue = QueueTransfers::new(destination);
+        let rect = in_place(bytes).rebase(self.addresses(from)?.device, self.addresses(to)?.device);
+        let copy = DeviceCopy::new(&queue, Direction::FromPeer(source.agent().clone()), [rect]);
+        // SAFETY: both sides are inside copies of this storage.
+        destination.run(unsafe { InternalCopy::new(&queue, copy, self.clone()) })
+    }
+
+    fn host_copy(&self) -> Result<&HostCopy> {
+        self.host.get_or_try(|| Ok(HostCopy::owning(Box::new(os::Block::new(self.len, ALIGN)?), None)))
+    }
+
+    fn device_copy(&self, device: usize) -> Result<&dyn Memory> {
+        let allocate = || self.managers[device].agent().allocate(Pool::Device, self.len);
+        Ok(&**self.devices[device].get_or_try(allocate)?)
+    }
+}
+
+/// A copy of these bytes to the same offset in another copy of the buffer.
+fn in_place(bytes: &Range<usize>) -> Rect {
+    Rect::linear(Offset(bytes.start), Offset(bytes.start), bytes.len())
+}
+
+impl HostCopy {
+    fn owning(memory: Box<dyn Memory>, allocated_by: Option<usize>) -> Self {
+        Self { start: HostPtr::new(memory.host()), memory: Some(memory), allocated_by }
+    }
+}
+
+impl Drop for Storage {
+    fn drop(&mut self) {
+        if let Some(&HostCopy { start, allocated_by: Some(device), .. }) = self.host.get() {
+            self.managers[device].pins.remove_allocation(start);
+        }
+    }
+}
