@@ -81,7 +81,7 @@ impl Kernel {
                 let handle = unsafe { handle_at::<Sampler>(value) };
                 let sampler = handle.get()?;
                 context::same(&self.program.context, &sampler.context, "the sampler")?;
-                Argument::Value(SmallVec::from_slice(&sampler.flags().to_ne_bytes()))
+                Argument::Value(SmallVec::from_slice(&sampler.runtime.argument().to_ne_bytes()))
             }
         })
     }

@@ -8,7 +8,8 @@ use crate::abi::{Out, Properties};
 use crate::context::Context;
 use crate::device::BASE_ALIGN;
 use crate::error::{Result, creating, require};
-use crate::memory::{Memory, check_host, check_new_flags, check_properties, max_allocation};
+use crate::flags::MemFlags;
+use crate::memory::{Memory, check_host, check_properties, max_allocation};
 use crate::object::{Handle, Object, Ref};
 
 /// # Safety
@@ -20,7 +21,8 @@ unsafe fn publish(
     size: usize,
     host: *mut c_void,
 ) -> Result<cl_mem> {
-    check_new_flags(flags)?;
+    let flags = MemFlags::from_bits_retain(flags);
+    flags.check_for_new_object()?;
     let most = max_allocation(context);
     require!(
         (1..=most).contains(&(size as u64)),
@@ -76,7 +78,7 @@ pub unsafe extern "C" fn create_sub_buffer(
             CL_INVALID_MEM_OBJECT,
             "the buffer is itself a sub-buffer"
         );
-        let flags = parent.inherited(flags)?;
+        let flags = parent.flags.for_child(MemFlags::from_bits_retain(flags))?;
         require!(
             kind == CL_BUFFER_CREATE_TYPE_REGION,
             CL_INVALID_VALUE,

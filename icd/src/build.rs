@@ -3,6 +3,7 @@
 use std::ptr;
 
 use ochre_compiler::{Binary, Header};
+use ochre_runtime::process::compiler;
 use ochre_runtime::{self as runtime, ErrorKind};
 use opencl_sys::*;
 
@@ -11,7 +12,6 @@ use crate::context::{self, Callback, Context};
 use crate::device::{self, Device};
 use crate::error::{Error, Result, entry, reject, require};
 use crate::object::{Handle, Ref};
-use crate::process::compiler;
 use crate::program::Program;
 
 /// One of the three calls, with the codes that it gives to each way of failing.

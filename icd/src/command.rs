@@ -3,16 +3,17 @@
 use std::ptr;
 use std::sync::Arc;
 
+use ochre_runtime::process::heap;
 use ochre_runtime::{self as runtime, Operation, When};
 use opencl_sys::*;
 use smallvec::SmallVec;
 
 use crate::abi::{List, Out};
+use crate::context;
 use crate::error::{Result, entry, require};
 use crate::event::{self, Event, Origin};
 use crate::object::{Handle, Object, Ref};
 use crate::queue::Queue;
-use crate::{context, heap};
 
 /// What the runtime returns for a command.
 pub type Enqueued = runtime::Result<Arc<runtime::Event>>;
@@ -51,7 +52,7 @@ impl Order<'_> {
         command: cl_command_type,
         make: impl FnOnce(When<'_>) -> Enqueued,
     ) -> Result<()> {
-        heap::admit()?;
+        heap::require_memory()?;
         let mut after = SmallVec::<[_; 8]>::new();
         for handle in self.after.optional(CL_INVALID_EVENT_WAIT_LIST)? {
             let event = handle.get_or(CL_INVALID_EVENT_WAIT_LIST)?;

@@ -5,12 +5,12 @@ use std::ptr;
 use std::sync::Arc;
 
 use ochre_runtime as runtime;
+use ochre_runtime::process::heap;
 use opencl_sys::*;
 
 use crate::abi::{List, Out, Properties, UserData};
 use crate::device::{self, Device};
 use crate::error::{Result, creating, entry, reject, require};
-use crate::heap;
 use crate::info::{self, Answer, Query};
 use crate::object::{Counted, Handle, Kind, Object, Ref};
 use crate::platform::PLATFORM;
@@ -174,7 +174,7 @@ pub fn destructor(
     data: UserData,
 ) -> Result<Box<dyn FnOnce() + Send>> {
     let Some(callback) = callback else { reject!(CL_INVALID_VALUE, "pfn_notify is null") };
-    heap::admit()?;
+    heap::require_memory()?;
     let handle = UserData::new(handle);
     // SAFETY: the application asked for this call, with these arguments.
     Ok(Box::new(move || unsafe { callback(handle.get(), data.get()) }))

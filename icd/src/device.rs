@@ -4,25 +4,22 @@ use std::ptr;
 use std::sync::Arc;
 
 use ochre_compiler::support::{LANGUAGE, MAX_VARIABLE_SIZE};
+use ochre_runtime::process::{self, ListedDevice};
 use ochre_runtime::{self as runtime, DeviceKind, Facts};
 use opencl_sys::*;
 
 use crate::abi::Out;
-use crate::error::{Result, entry, reject, require};
+use crate::error::{Result, entry, require};
+use crate::flags::QueueFlags;
 use crate::info::{self, Answer, Query};
 use crate::object::{Handle, Kind, Object, Ref};
 use crate::platform::{self, PLATFORM};
-use crate::{command_buffer, il, image, process, queue, svm};
+use crate::{command_buffer, il, svm};
 
 /// The alignment of buffers and sub-buffers in bytes: that of `long16`.
 pub const BASE_ALIGN: usize = 128;
 
-pub struct Device {
-    /// The device in the process that found it.
-    found: Arc<runtime::Device>,
-    /// That process's [`process::generation`].
-    generation: u32,
-}
+pub struct Device(&'static ListedDevice);
 
 impl Kind for Device {
     const NAME: &str = "cl_device_id";
@@ -31,12 +28,12 @@ impl Kind for Device {
 }
 
 impl Device {
-    pub fn new(found: &Arc<runtime::Device>) -> Ref<Self> {
-        Object::new(Self { found: found.clone(), generation: process::generation() })
+    pub fn new(listed: &'static ListedDevice) -> Ref<Self> {
+        Object::new(Self(listed))
     }
 
     pub fn facts(&self) -> &Facts {
-        self.found.facts()
+        self.0.discovered().facts()
     }
 
     pub fn kind(&self) -> cl_device_type {
@@ -52,24 +49,15 @@ impl Device {
 
     /// The device as this process can use it.
     pub fn runtime(&self) -> Result<&Arc<runtime::Device>> {
-        if self.generation == process::generation() {
-            return Ok(&self.found);
-        }
-        let renewed = process::forked_runtime().devices();
-        match renewed.iter().find(|device| device.facts().kind == self.facts().kind) {
-            Some(device) => Ok(device),
-            None => reject!(CL_DEVICE_NOT_AVAILABLE, "{} was opened before a fork", self.facts().name),
-        }
+        Ok(self.0.usable()?)
     }
 
     pub fn shares_host_memory(&self) -> bool {
-        self.found.shares_host_memory()
+        self.0.discovered().shares_host_memory()
     }
 
-    /// The largest buffer. The rest is left to the driver, or on the host to everything else.
     pub fn max_allocation(&self) -> u64 {
-        let memory = self.facts().memory;
-        if self.shares_host_memory() { memory / 2 } else { memory - memory / 4 }
+        self.0.discovered().max_allocation()
     }
 }
 
@@ -145,7 +133,9 @@ impl Query for Device {
             CL_DEVICE_EXECUTION_CAPABILITIES => {
                 out.put::<cl_device_exec_capabilities>(CL_EXEC_KERNEL | CL_EXEC_NATIVE_KERNEL)
             }
-            CL_DEVICE_QUEUE_ON_HOST_PROPERTIES => out.put::<cl_command_queue_properties>(queue::SUPPORTED),
+            CL_DEVICE_QUEUE_ON_HOST_PROPERTIES => {
+                out.put::<cl_command_queue_properties>(QueueFlags::all().bits())
+            }
             CL_DEVICE_PROFILING_TIMER_RESOLUTION => out.put::<usize>(1),
             CL_DEVICE_PRINTF_BUFFER_SIZE => out.put::<usize>(runtime::PRINTF_BUFFER),
             CL_DEVICE_PREFERRED_INTEROP_USER_SYNC => out.flag(true),
@@ -175,12 +165,14 @@ impl Query for Device {
 
             // Images. Any pixel of any buffer can start a row.
             CL_DEVICE_IMAGE_SUPPORT => out.flag(true),
-            CL_DEVICE_IMAGE2D_MAX_WIDTH | CL_DEVICE_IMAGE2D_MAX_HEIGHT => out.put::<usize>(image::MAX_SIDE),
+            CL_DEVICE_IMAGE2D_MAX_WIDTH | CL_DEVICE_IMAGE2D_MAX_HEIGHT => {
+                out.put::<usize>(runtime::MAX_IMAGE_SIDE)
+            }
             CL_DEVICE_IMAGE3D_MAX_WIDTH
             | CL_DEVICE_IMAGE3D_MAX_HEIGHT
             | CL_DEVICE_IMAGE3D_MAX_DEPTH
-            | CL_DEVICE_IMAGE_MAX_ARRAY_SIZE => out.put::<usize>(image::MAX_DEPTH),
-            CL_DEVICE_IMAGE_MAX_BUFFER_SIZE => out.put::<usize>(image::MAX_BUFFER_PIXELS),
+            | CL_DEVICE_IMAGE_MAX_ARRAY_SIZE => out.put::<usize>(runtime::MAX_IMAGE_DEPTH),
+            CL_DEVICE_IMAGE_MAX_BUFFER_SIZE => out.put::<usize>(runtime::MAX_IMAGE_BUFFER_PIXELS),
             CL_DEVICE_IMAGE_PITCH_ALIGNMENT | CL_DEVICE_IMAGE_BASE_ADDRESS_ALIGNMENT => out.put::<cl_uint>(1),
             CL_DEVICE_MAX_READ_IMAGE_ARGS => out.put::<cl_uint>(128),
             CL_DEVICE_MAX_WRITE_IMAGE_ARGS | CL_DEVICE_MAX_READ_WRITE_IMAGE_ARGS => out.put::<cl_uint>(64),

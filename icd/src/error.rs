@@ -5,10 +5,10 @@ use std::panic::{self, AssertUnwindSafe};
 use std::{fmt, ptr};
 
 use ochre_runtime::ErrorKind;
+use ochre_runtime::process::heap;
 use opencl_sys::*;
 
 use crate::abi::Out;
-use crate::heap;
 use crate::tool;
 
 pub type Result<T> = std::result::Result<T, Error>;
@@ -86,6 +86,10 @@ impl From<ochre_runtime::Error> for Error {
             ErrorKind::NoSuchKernel => CL_INVALID_KERNEL_NAME,
             ErrorKind::KernelMismatch => CL_INVALID_KERNEL_DEFINITION,
             ErrorKind::MissingArgument => CL_INVALID_KERNEL_ARGS,
+            ErrorKind::InvalidValue => CL_INVALID_VALUE,
+            ErrorKind::InvalidImageDescriptor => CL_INVALID_IMAGE_DESCRIPTOR,
+            ErrorKind::InvalidImageSize => CL_INVALID_IMAGE_SIZE,
+            ErrorKind::InvalidImageFormat => CL_INVALID_IMAGE_FORMAT_DESCRIPTOR,
         };
         Self::new(code, error)
     }
@@ -136,7 +140,11 @@ fn contained(body: impl FnOnce() -> Result<()>) -> Result<()> {
 #[inline]
 pub fn creating(name: &str, code: Out<cl_int>, body: impl FnOnce() -> Result<*mut c_void>) -> *mut c_void {
     let mut made = ptr::null_mut();
-    code.set(entry(name, || heap::admit().and_then(|()| body()).map(|pointer| made = pointer)));
+    code.set(entry(name, || {
+        heap::require_memory()?;
+        made = body()?;
+        Ok(())
+    }));
     made
 }
 

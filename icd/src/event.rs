@@ -4,13 +4,14 @@ use std::ffi::c_void;
 use std::ptr;
 use std::sync::Arc;
 
+use ochre_runtime::process::heap;
 use ochre_runtime::{self as runtime, Failure, Stage, Status};
 use opencl_sys::*;
 
 use crate::abi::{List, Out, UserData};
 use crate::context::{self, Context};
 use crate::error::{Error, Result, creating, entry, reject, require};
-use crate::heap;
+use crate::flags::QueueFlags;
 use crate::info::{self, Answer, Query};
 use crate::object::{Counted, Handle, Kind, Object, Ref};
 use crate::queue::Queue;
@@ -143,7 +144,7 @@ pub extern "C" fn set_callback(
             CL_COMPLETE => Stage::Complete,
             _ => reject!(CL_INVALID_VALUE, "{awaited} is not a status that has callbacks"),
         };
-        heap::admit()?;
+        heap::require_memory()?;
         let runtime = event.runtime.clone();
         let call = move |status| {
             let status = if let Status::Failed(_) = status { status_code(status) } else { awaited };
@@ -166,7 +167,8 @@ pub unsafe extern "C" fn get_profiling_info(
     let out = unsafe { Answer::new(room, value, size) };
     entry("clGetEventProfilingInfo", || {
         let event = event.get()?;
-        let timed = matches!(&event.origin, Origin::Command(queue, _) if queue.flags & CL_QUEUE_PROFILING_ENABLE != 0);
+        let timed =
+            matches!(&event.origin, Origin::Command(queue, _) if queue.flags.contains(QueueFlags::PROFILING));
         require!(timed, CL_PROFILING_INFO_NOT_AVAILABLE, "the event is not from a profiling queue");
         let complete = matches!(event.runtime.poll(), Status::Complete);
         let Some(times) = event.runtime.times().filter(|_| complete) else {

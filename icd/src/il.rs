@@ -7,6 +7,7 @@ use ochre_compiler::il::support::{self, DEBUG_SETS, OPENCL_SET, VERSIONS};
 use ochre_compiler::il::{Il, Mismatch};
 use ochre_compiler::support::Version;
 use ochre_runtime as runtime;
+use ochre_runtime::process::compiler;
 use opencl_sys::*;
 
 use crate::abi::Out;
@@ -14,7 +15,6 @@ use crate::context::Context;
 use crate::error::{Error, Result, creating, entry, reject, require};
 use crate::info::{self, Answer};
 use crate::object::Handle;
-use crate::process::compiler;
 use crate::program::Program;
 
 pub const EXTENSIONS: [(&str, Version); 5] = [

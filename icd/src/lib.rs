@@ -23,20 +23,18 @@ mod device;
 mod dispatch;
 mod error;
 mod event;
-mod heap;
+mod flags;
 mod il;
 mod image;
 mod info;
 mod kernel;
 mod launch;
-mod log;
 mod map;
 mod memory;
 mod native;
 mod object;
 mod open_maps;
 mod platform;
-mod process;
 mod program;
 mod queue;
 mod rect;
@@ -48,11 +46,15 @@ mod transfer;
 
 use std::ffi::c_void;
 
+use ochre_runtime::process::heap;
 use opencl_sys::{cl_int, cl_platform_info, cl_uint};
 
 use crate::abi::Out;
 use crate::object::Handle;
 use crate::platform::Platform;
+
+#[global_allocator]
+static ALLOCATOR: heap::Allocator = heap::Allocator;
 
 /// Lists the platform for a loader.
 #[unsafe(export_name = "clIcdGetPlatformIDsKHR")]

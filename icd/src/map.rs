@@ -11,6 +11,7 @@ use crate::abi::{List, Out};
 use crate::command::Order;
 use crate::error::{Result, creating, entry, reject, require};
 use crate::event::Event;
+use crate::flags::MigrationFlags;
 use crate::memory::Memory;
 use crate::object::{Handle, Ref};
 use crate::open_maps::{DisjointAreas, OpenMaps};
@@ -89,12 +90,6 @@ pub fn needs_contents(flags: cl_map_flags) -> Result<bool> {
     Ok(!discards)
 }
 
-pub fn check_migration(flags: cl_mem_migration_flags) -> Result<()> {
-    let known = CL_MIGRATE_MEM_OBJECT_HOST | CL_MIGRATE_MEM_OBJECT_CONTENT_UNDEFINED;
-    require!(flags & !known == 0, CL_INVALID_VALUE, "{flags:#x} is not a set of migration flags");
-    Ok(())
-}
-
 pub unsafe extern "C" fn map(
     queue: Handle<Queue>,
     memory: Handle<Memory>,
@@ -128,10 +123,10 @@ pub fn open(
 ) -> Result<*mut c_void> {
     let needs_contents = needs_contents(flags)?;
     if flags & CL_MAP_READ != 0 {
-        memory.allow_host_read()?;
+        memory.flags.require_host_read()?;
     }
     if flags & !CL_MAP_READ != 0 {
-        memory.allow_host_write()?;
+        memory.flags.require_host_write()?;
     }
     let (start, mappings) = (memory.buffer.host_address()?, &memory.root().mappings);
     let address = start.wrapping_add(area.side.start.0);
@@ -193,9 +188,9 @@ pub unsafe extern "C" fn migrate(
         let queue = queue.get()?;
         let buffers = memories.required()?.iter().map(|memory| Ok(memory.any_on(&queue)?.buffer.clone()));
         let buffers: Vec<_> = buffers.collect::<Result<_>>()?;
-        check_migration(flags)?;
-        let to_host = flags & CL_MIGRATE_MEM_OBJECT_HOST != 0;
-        let keep_contents = flags & CL_MIGRATE_MEM_OBJECT_CONTENT_UNDEFINED == 0;
+        let flags = MigrationFlags::check(flags)?;
+        let to_host = flags.contains(MigrationFlags::HOST);
+        let keep_contents = !flags.contains(MigrationFlags::CONTENT_UNDEFINED);
         order.submit(&queue, CL_COMMAND_MIGRATE_MEM_OBJECTS, |when| {
             queue.runtime.migrate(when, &buffers, to_host, keep_contents)
         })

@@ -5,22 +5,18 @@ use std::ops::Range;
 use std::ptr;
 use std::sync::Arc;
 
-use ochre_runtime::{Backing, Buffer, HostPtr};
+use ochre_runtime::{Backing, Buffer, HostPtr, ImageLayout};
 use opencl_sys::*;
 
 use crate::abi::{Properties, UserData};
 use crate::context::{self, Callback, Context};
 use crate::error::{Result, entry, reject, require};
-use crate::image::Layout;
+use crate::flags::MemFlags;
+use crate::image::format::raw_type;
 use crate::info::{self, Answer, Query};
 use crate::map::Mappings;
 use crate::object::{Borrowed, Counted, Handle, Kind, Ref};
 use crate::queue::Queue;
-
-/// The three groups of `cl_mem_flags`.
-pub const KERNEL_ACCESS: cl_mem_flags = CL_MEM_READ_WRITE | CL_MEM_READ_ONLY | CL_MEM_WRITE_ONLY;
-const HOST_ACCESS: cl_mem_flags = CL_MEM_HOST_READ_ONLY | CL_MEM_HOST_WRITE_ONLY | CL_MEM_HOST_NO_ACCESS;
-const PLACEMENT: cl_mem_flags = CL_MEM_USE_HOST_PTR | CL_MEM_ALLOC_HOST_PTR | CL_MEM_COPY_HOST_PTR;
 
 pub struct Memory {
     pub buffer: Arc<Buffer>,
@@ -30,13 +26,13 @@ pub struct Memory {
     /// Where it starts in the [`root`](Self::root).
     pub offset: usize,
     /// None for a buffer.
-    pub image: Option<Layout>,
+    pub image: Option<ImageLayout>,
     pub properties: Vec<cl_mem_properties>,
     /// The object whose bytes a sub-buffer or an image shares.
     parent: Option<Ref<Memory>>,
     /// Its bytes are part of an SVM allocation.
     in_svm: bool,
-    flags: cl_mem_flags,
+    pub flags: MemFlags,
 }
 
 impl Kind for Memory {
@@ -82,18 +78,18 @@ impl Memory {
     /// If `flags` name it, `host` points to `size` bytes, which last as long as the specification asks.
     pub unsafe fn new(
         context: &Ref<Context>,
-        flags: cl_mem_flags,
+        flags: MemFlags,
         size: usize,
         host: *mut c_void,
     ) -> Result<Self> {
-        let backing = if flags & CL_MEM_USE_HOST_PTR != 0 {
+        let backing = if flags.contains(MemFlags::USE_HOST_PTR) {
             Backing::Borrowed(HostPtr::new(host))
-        } else if flags & CL_MEM_ALLOC_HOST_PTR != 0 {
+        } else if flags.contains(MemFlags::ALLOC_HOST_PTR) {
             Backing::PinnedHost
         } else {
             Backing::Device
         };
-        let initial = (flags & CL_MEM_COPY_HOST_PTR != 0).then_some(host.cast_const().cast());
+        let initial = flags.contains(MemFlags::COPY_HOST_PTR).then_some(host.cast_const().cast());
         let shared = match backing {
             Backing::Borrowed(start) => context.svm.find(start.addr(), size, CL_INVALID_BUFFER_SIZE)?,
             _ => None,
@@ -111,12 +107,12 @@ impl Memory {
             image: None,
             properties: Vec::new(),
             parent: None,
-            flags: if flags == 0 { CL_MEM_READ_WRITE } else { flags },
+            flags: if flags.is_empty() { MemFlags::READ_WRITE } else { flags },
         })
     }
 
     /// A buffer over a range of another object.
-    pub fn view(parent: &Ref<Self>, range: Range<usize>, flags: cl_mem_flags) -> Self {
+    pub fn view(parent: &Ref<Self>, range: Range<usize>, flags: MemFlags) -> Self {
         Self {
             offset: parent.offset + range.start,
             buffer: parent.buffer.view(range),
@@ -131,8 +127,8 @@ impl Memory {
     }
 
     /// Makes an image of a new buffer that holds all its pixels.
-    pub fn into_image(mut self, layout: Layout) -> Self {
-        self.buffer = self.buffer.as_image(layout.argument());
+    pub fn into_image(mut self, layout: ImageLayout) -> Self {
+        self.buffer = self.buffer.as_image(layout.argument(0));
         self.image = Some(layout);
         self
     }
@@ -144,7 +140,7 @@ impl Memory {
     }
 
     /// The layout of an object that must be an image.
-    pub fn layout(&self) -> Result<&Layout> {
+    pub fn layout(&self) -> Result<&ImageLayout> {
         match &self.image {
             Some(layout) => Ok(layout),
             None => reject!(CL_INVALID_MEM_OBJECT, "a buffer stands where an image should"),
@@ -163,25 +159,11 @@ impl Memory {
 
     /// The application's memory that holds the bytes, or null.
     pub fn host_pointer(&self) -> Result<*mut u8> {
-        Ok(if self.flags & CL_MEM_USE_HOST_PTR == 0 {
+        Ok(if !self.flags.contains(MemFlags::USE_HOST_PTR) {
             ptr::null_mut()
         } else {
             self.buffer.host_address()?
         })
-    }
-
-    /// The flags of an object made from this one, which may narrow its access but not widen it.
-    pub fn inherited(&self, asked: cl_mem_flags) -> Result<cl_mem_flags> {
-        check_flags(asked, KERNEL_ACCESS | HOST_ACCESS)?;
-        let kernel = (self.flags & KERNEL_ACCESS, asked & KERNEL_ACCESS);
-        let host = (self.flags & HOST_ACCESS, asked & HOST_ACCESS);
-        let choose = |(parent, asked), narrows: bool| match asked {
-            0 => Ok(parent),
-            _ if narrows || parent == 0 || asked == parent => Ok(asked),
-            _ => reject!(CL_INVALID_VALUE, "flag {asked:#x} allows more than the parent's {parent:#x}"),
-        };
-        let kernel: Result<_> = choose(kernel, kernel.0 == CL_MEM_READ_WRITE);
-        Ok(kernel? | choose(host, host.1 == CL_MEM_HOST_NO_ACCESS)? | self.flags & PLACEMENT)
     }
 
     /// Tells this object from all others that are alive.
@@ -190,23 +172,11 @@ impl Memory {
     }
 
     pub fn kernels_may_read(&self) -> bool {
-        self.flags & CL_MEM_WRITE_ONLY == 0
+        !self.flags.contains(MemFlags::WRITE_ONLY)
     }
 
     pub fn kernels_may_write(&self) -> bool {
-        self.flags & CL_MEM_READ_ONLY == 0
-    }
-
-    pub fn allow_host_read(&self) -> Result<()> {
-        let forbidden = self.flags & (CL_MEM_HOST_WRITE_ONLY | CL_MEM_HOST_NO_ACCESS);
-        require!(forbidden == 0, CL_INVALID_OPERATION, "the object's flags do not let the host read it");
-        Ok(())
-    }
-
-    pub fn allow_host_write(&self) -> Result<()> {
-        let forbidden = self.flags & (CL_MEM_HOST_READ_ONLY | CL_MEM_HOST_NO_ACCESS);
-        require!(forbidden == 0, CL_INVALID_OPERATION, "the object's flags do not let the host write it");
-        Ok(())
+        !self.flags.contains(MemFlags::READ_ONLY)
     }
 
     /// A range that must lie within the buffer.
@@ -220,25 +190,6 @@ impl Memory {
     }
 }
 
-pub fn check_flags(flags: cl_mem_flags, allowed: cl_mem_flags) -> Result<()> {
-    require!(flags & !allowed == 0, CL_INVALID_VALUE, "flags {:#x} are not allowed here", flags & !allowed);
-    let exclusive = [
-        KERNEL_ACCESS,
-        HOST_ACCESS,
-        CL_MEM_USE_HOST_PTR | CL_MEM_ALLOC_HOST_PTR,
-        CL_MEM_USE_HOST_PTR | CL_MEM_COPY_HOST_PTR,
-    ];
-    for set in exclusive.map(|group| flags & group) {
-        require!(set.count_ones() <= 1, CL_INVALID_VALUE, "flags {set:#x} exclude each other");
-    }
-    Ok(())
-}
-
-/// Checks the flags of a new memory object.
-pub fn check_new_flags(flags: cl_mem_flags) -> Result<()> {
-    check_flags(flags, KERNEL_ACCESS | HOST_ACCESS | PLACEMENT)
-}
-
 /// Checks that a new memory object is given no property, since Ochre knows none.
 pub fn check_properties(properties: &Properties<cl_mem_properties>, kind: &str) -> Result<()> {
     if let [[name, _], ..] = properties.pairs(CL_INVALID_PROPERTY)? {
@@ -248,8 +199,8 @@ pub fn check_properties(properties: &Properties<cl_mem_properties>, kind: &str) 
 }
 
 /// Checks that there is a host pointer just if the flags name one.
-pub fn check_host(flags: cl_mem_flags, host: *mut c_void) -> Result<()> {
-    let wanted = flags & (CL_MEM_USE_HOST_PTR | CL_MEM_COPY_HOST_PTR) != 0;
+pub fn check_host(flags: MemFlags, host: *mut c_void) -> Result<()> {
+    let wanted = flags.intersects(MemFlags::USE_HOST_PTR | MemFlags::COPY_HOST_PTR);
     require!(
         wanted != host.is_null(),
         CL_INVALID_HOST_PTR,
@@ -280,11 +231,13 @@ impl Query for Memory {
 
     fn query(memory: &Ref<Self>, name: cl_mem_info, out: Answer) -> Result<()> {
         match name {
-            CL_MEM_TYPE => {
-                out.put::<cl_mem_object_type>(memory.image.map_or(CL_MEM_OBJECT_BUFFER, |image| image.kind))
+            CL_MEM_TYPE => out.put::<cl_mem_object_type>(
+                memory.image.map_or(CL_MEM_OBJECT_BUFFER, |image| raw_type(image.kind())),
+            ),
+            CL_MEM_FLAGS => out.put::<cl_mem_flags>(memory.flags.bits()),
+            CL_MEM_SIZE => {
+                out.put::<usize>(memory.image.map_or(memory.buffer.len(), |image| image.padded_size()))
             }
-            CL_MEM_FLAGS => out.put::<cl_mem_flags>(memory.flags),
-            CL_MEM_SIZE => out.put::<usize>(memory.image.map_or(memory.buffer.len(), |image| image.size())),
             CL_MEM_HOST_PTR => out.put::<*mut u8>(memory.host_pointer()?),
             CL_MEM_MAP_COUNT => out.put::<cl_uint>(memory.root().mappings.count(memory) as cl_uint),
             CL_MEM_REFERENCE_COUNT => out.put::<cl_uint>(memory.references()),

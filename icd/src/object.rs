@@ -10,11 +10,12 @@ use std::ops::Deref;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
 
+use ochre_runtime::process;
 use opencl_sys::cl_icd::cl_icd_dispatch;
 use opencl_sys::{CL_OUT_OF_RESOURCES, cl_int, cl_uint};
 
+use crate::dispatch;
 use crate::error::{Error, Result, entry, require};
-use crate::{dispatch, process};
 
 /// What a handle can name.
 pub trait Kind: Send + Sync + Sized {

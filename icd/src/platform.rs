@@ -5,6 +5,7 @@ use std::ptr;
 use std::sync::{LazyLock, OnceLock};
 
 use ochre_compiler::support::{LANGUAGE, Version};
+use ochre_runtime::process;
 use opencl_sys::*;
 
 use crate::abi::{Out, Text, list_handles};
@@ -12,7 +13,7 @@ use crate::device::Device;
 use crate::error::{Result, entry, require};
 use crate::info::{self, Answer};
 use crate::object::{Handle, Kind, Object, Ref};
-use crate::{command_buffer, il, launch, process, tool};
+use crate::{command_buffer, il, launch, tool};
 
 pub const NAME: &str = "Ochre";
 pub const PROFILE: &str = "FULL_PROFILE";
@@ -32,12 +33,14 @@ pub fn extensions() -> impl Iterator<Item = (&'static str, Version)> {
 
 pub static PLATFORM: LazyLock<Ref<Platform>> = LazyLock::new(|| {
     process::start();
-    process::settings().tools.iter().for_each(|path| tool::load(path));
+    for path in &process::settings().tools {
+        tool::load(path);
+    }
     Object::new(Platform { devices: OnceLock::new() })
 });
 
 pub struct Platform {
-    /// Found on first use, so that a program that only lists platforms opens no driver.
+    /// The devices' handles. They are made on first use, so a program that only lists platforms opens no driver.
     devices: OnceLock<Vec<Ref<Device>>>,
 }
 
@@ -59,8 +62,7 @@ impl Platform {
         let valid =
             matches!(types, CL_DEVICE_TYPE_ALL | cl_device_type::MAX) || (types != 0 && types & !KNOWN == 0);
         require!(valid, CL_INVALID_DEVICE_TYPE, "{types:#x} is not a device type");
-        let all =
-            self.devices.get_or_init(|| process::first_runtime().devices().iter().map(Device::new).collect());
+        let all = self.devices.get_or_init(|| process::devices().iter().map(Device::new).collect());
         let default = all
             .iter()
             .position(|device| device.is_available())

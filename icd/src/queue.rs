@@ -10,18 +10,15 @@ use crate::abi::{Out, Properties};
 use crate::context::Context;
 use crate::device::Device;
 use crate::error::{Result, creating, entry, reject, require};
+use crate::flags::QueueFlags;
 use crate::info::{self, Answer, Query};
 use crate::object::{Counted, Handle, Kind, Object, Ref};
-
-/// The properties that a queue may have.
-pub const SUPPORTED: cl_command_queue_properties =
-    CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE | CL_QUEUE_PROFILING_ENABLE;
 
 pub struct Queue {
     pub runtime: Arc<runtime::Queue>,
     pub context: Ref<Context>,
     pub device: Ref<Device>,
-    pub flags: cl_command_queue_properties,
+    pub flags: QueueFlags,
     properties: Vec<cl_queue_properties>,
 }
 
@@ -46,10 +43,12 @@ impl Queue {
         flags: cl_command_queue_properties,
         properties: &[cl_queue_properties],
     ) -> Result<cl_command_queue> {
-        require!(flags & !SUPPORTED == 0, CL_INVALID_VALUE, "{flags:#x} is not a set of queue properties");
+        let Some(flags) = QueueFlags::from_bits(flags) else {
+            reject!(CL_INVALID_VALUE, "{flags:#x} is not a set of queue properties")
+        };
         let options = QueueOptions {
-            in_order: flags & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE == 0,
-            profiling: flags & CL_QUEUE_PROFILING_ENABLE != 0,
+            in_order: !flags.contains(QueueFlags::OUT_OF_ORDER),
+            profiling: flags.contains(QueueFlags::PROFILING),
         };
         Ok(Object::publish(Self {
             runtime: runtime::Queue::new(&context.runtime, device.runtime()?, options),
@@ -118,7 +117,7 @@ impl Query for Queue {
             CL_QUEUE_CONTEXT => out.put::<cl_context>(queue.context.handle()),
             CL_QUEUE_DEVICE => out.put::<cl_device_id>(queue.device.handle()),
             CL_QUEUE_REFERENCE_COUNT => out.put::<cl_uint>(queue.references()),
-            CL_QUEUE_PROPERTIES => out.put::<cl_command_queue_properties>(queue.flags),
+            CL_QUEUE_PROPERTIES => out.put::<cl_command_queue_properties>(queue.flags.bits()),
             CL_QUEUE_PROPERTIES_ARRAY => out.list::<cl_queue_properties>(&queue.properties),
             CL_QUEUE_DEVICE_DEFAULT => out.put::<cl_command_queue>(ptr::null_mut()),
             CL_QUEUE_SIZE => reject!(CL_INVALID_COMMAND_QUEUE, "only a queue on the device has a size"),

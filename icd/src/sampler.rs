@@ -1,18 +1,17 @@
 //! Samplers.
 
+use ochre_runtime::{self as runtime, AddressingMode, FilterMode};
 use opencl_sys::*;
 
 use crate::abi::{Out, Properties};
 use crate::context::Context;
-use crate::error::{Result, creating, reject, require};
+use crate::error::{Result, creating, reject};
 use crate::info::{self, Answer, Query};
 use crate::object::{Counted, Handle, Kind, Object, Ref};
 
 pub struct Sampler {
     pub context: Ref<Context>,
-    normalized: bool,
-    addressing: cl_addressing_mode,
-    filter: cl_filter_mode,
+    pub runtime: runtime::Sampler,
     properties: Vec<cl_sampler_properties>,
 }
 
@@ -26,13 +25,29 @@ impl Counted for Sampler {
     const RELEASE: &str = "clReleaseSampler";
 }
 
-impl Sampler {
-    /// The sampler as OpenCL C's `CLK_*` flags, whose modes are in the order of the API's.
-    pub fn flags(&self) -> u32 {
-        u32::from(self.normalized)
-            | (self.addressing - CL_ADDRESS_NONE) << 1
-            | 0x10 << (self.filter - CL_FILTER_NEAREST)
+/// Each OpenCL constant of one setting, with its meaning.
+type Constants<T> = [(cl_uint, T)];
+
+const BOOLEANS: &Constants<bool> = &[(CL_FALSE, false), (CL_TRUE, true)];
+const ADDRESSING_MODES: &Constants<AddressingMode> = &[
+    (CL_ADDRESS_NONE, AddressingMode::None),
+    (CL_ADDRESS_CLAMP_TO_EDGE, AddressingMode::ClampToEdge),
+    (CL_ADDRESS_CLAMP, AddressingMode::Clamp),
+    (CL_ADDRESS_REPEAT, AddressingMode::Repeat),
+    (CL_ADDRESS_MIRRORED_REPEAT, AddressingMode::MirroredRepeat),
+];
+const FILTER_MODES: &Constants<FilterMode> =
+    &[(CL_FILTER_NEAREST, FilterMode::Nearest), (CL_FILTER_LINEAR, FilterMode::Linear)];
+
+fn decode<T: Copy>(constants: &Constants<T>, value: u64, expected: &str) -> Result<T> {
+    match constants.iter().find(|&&(constant, _)| u64::from(constant) == value) {
+        Some(&(_, meaning)) => Ok(meaning),
+        None => reject!(CL_INVALID_VALUE, "{value:#x} is not {expected}"),
     }
+}
+
+fn encode<T: PartialEq>(constants: &Constants<T>, value: T) -> cl_uint {
+    constants.iter().find(|(_, meaning)| *meaning == value).map_or(0, |&(constant, _)| constant)
 }
 
 fn publish(
@@ -40,17 +55,12 @@ fn publish(
     [normalized, addressing, filter]: [u64; 3],
     properties: &[cl_sampler_properties],
 ) -> Result<cl_sampler> {
-    let check = |what: &str, value: u64, first: cl_uint, last: cl_uint| {
-        require!((first.into()..=last.into()).contains(&value), CL_INVALID_VALUE, "{value:#x} is not {what}");
-        Ok(value as cl_uint)
+    let runtime = runtime::Sampler {
+        normalized_coordinates: decode(BOOLEANS, normalized, "CL_TRUE or CL_FALSE")?,
+        addressing: decode(ADDRESSING_MODES, addressing, "an addressing mode")?,
+        filter: decode(FILTER_MODES, filter, "a filter mode")?,
     };
-    Ok(Object::publish(Sampler {
-        context: context.clone(),
-        normalized: check("CL_TRUE or CL_FALSE", normalized, CL_FALSE, CL_TRUE)? == CL_TRUE,
-        addressing: check("an addressing mode", addressing, CL_ADDRESS_NONE, CL_ADDRESS_MIRRORED_REPEAT)?,
-        filter: check("a filter mode", filter, CL_FILTER_NEAREST, CL_FILTER_LINEAR)?,
-        properties: properties.into(),
-    }))
+    Ok(Object::publish(Sampler { runtime, context: context.clone(), properties: properties.into() }))
 }
 
 pub extern "C" fn create(
@@ -91,9 +101,11 @@ impl Query for Sampler {
         match name {
             CL_SAMPLER_REFERENCE_COUNT => out.put::<cl_uint>(sampler.references()),
             CL_SAMPLER_CONTEXT => out.put::<cl_context>(sampler.context.handle()),
-            CL_SAMPLER_NORMALIZED_COORDS => out.flag(sampler.normalized),
-            CL_SAMPLER_ADDRESSING_MODE => out.put::<cl_addressing_mode>(sampler.addressing),
-            CL_SAMPLER_FILTER_MODE => out.put::<cl_filter_mode>(sampler.filter),
+            CL_SAMPLER_NORMALIZED_COORDS => out.flag(sampler.runtime.normalized_coordinates),
+            CL_SAMPLER_ADDRESSING_MODE => {
+                out.put::<cl_addressing_mode>(encode(ADDRESSING_MODES, sampler.runtime.addressing))
+            }
+            CL_SAMPLER_FILTER_MODE => out.put::<cl_filter_mode>(encode(FILTER_MODES, sampler.runtime.filter)),
             CL_SAMPLER_PROPERTIES => out.list::<cl_sampler_properties>(&sampler.properties),
             _ => info::unknown(name),
         }

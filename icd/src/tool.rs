@@ -5,14 +5,13 @@ use std::ffi::c_void;
 use std::path::Path;
 
 use libloading::Library;
-use ochre_runtime::{Call, Hooks, Interests, Record, Status, StopError, Unit};
+use ochre_runtime::process::HOOKS;
+use ochre_runtime::{Call, Interests, Record, Status, StopError, Unit};
 use ochre_tool::{Callback, Tools};
 use opencl_sys::*;
 
 use crate::error::{Error, Result, reject, unwatched};
 use crate::event;
-
-pub static HOOKS: Hooks = Hooks::new();
 
 static TOOLS: Tools = Tools { size: size_of::<Tools>(), start, stop };
 

@@ -20,7 +20,7 @@ use crate::rect::{self, ANY_LEN, Placement};
 #[inline]
 pub fn reading(memory: &Memory, host: *mut c_void, rect: Rect) -> Result<Operation> {
     require!(!host.is_null(), CL_INVALID_VALUE, "ptr is null");
-    memory.allow_host_read()?;
+    memory.flags.require_host_read()?;
     Ok(Operation::copy(&memory.buffer, End::Host(HostPtr::new(host)), rect))
 }
 
@@ -28,7 +28,7 @@ pub fn reading(memory: &Memory, host: *mut c_void, rect: Rect) -> Result<Operati
 #[inline]
 pub fn writing(memory: &Memory, host: *const c_void, rect: Rect) -> Result<Operation> {
     require!(!host.is_null(), CL_INVALID_VALUE, "ptr is null");
-    memory.allow_host_write()?;
+    memory.flags.require_host_write()?;
     Ok(Operation::copy(End::Host(HostPtr::new(host)), &memory.buffer, rect))
 }
 

@@ -71,6 +71,13 @@ impl Device {
         matches!(&self.0, Lifetime::Permanent(open) if open.agent().capabilities().host_memory)
     }
 
+    /// The size of the largest buffer. The rest of the memory is left to the driver or, on the CPU, to
+    /// everything else on the host.
+    pub fn max_allocation(&self) -> u64 {
+        let memory = self.facts().memory;
+        if self.shares_host_memory() { memory / 2 } else { memory - memory / 4 }
+    }
+
     /// Returns false if a new context on the device is known to fail.
     pub fn is_available(&self) -> bool {
         match &self.0 {

@@ -44,6 +44,14 @@ pub enum ErrorKind {
     KernelMismatch,
     /// A kernel argument has not been set, or names a buffer that is gone.
     MissingArgument,
+    /// A range, a pitch or another value is out of bounds or makes no sense.
+    InvalidValue,
+    /// An image's extent or pitches make no sense.
+    InvalidImageDescriptor,
+    /// An image is larger than the limits, or than its buffer.
+    InvalidImageSize,
+    /// An image's format does not fit the memory that it shares.
+    InvalidImageFormat,
 }
 
 impl Error {
@@ -51,7 +59,31 @@ impl Error {
     pub fn new(kind: ErrorKind, reason: impl Into<Cow<'static, str>>) -> Self {
         Self { kind, reason: reason.into() }
     }
+
+    /// The same with a formatted reason, kept out of line so that a check which passes stays cheap.
+    #[cold]
+    pub(crate) fn formatted(kind: ErrorKind, reason: fmt::Arguments<'_>) -> Self {
+        Self::new(kind, reason.to_string())
+    }
 }
+
+/// Returns an error of the named [`ErrorKind`], with a formatted reason.
+macro_rules! reject {
+    ($kind:ident, $($reason:tt)+) => {
+        return Err($crate::error::Error::formatted($crate::error::ErrorKind::$kind, format_args!($($reason)+)))
+    };
+}
+
+/// Returns such an error unless a condition holds.
+macro_rules! require {
+    ($condition:expr, $kind:ident, $($reason:tt)+) => {
+        if !$condition {
+            $crate::error::reject!($kind, $($reason)+);
+        }
+    };
+}
+
+pub(crate) use {reject, require};
 
 impl From<ochre_agent::Error> for Error {
     fn from(error: ochre_agent::Error) -> Self {

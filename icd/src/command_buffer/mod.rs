@@ -9,6 +9,7 @@ use std::ops::RangeInclusive;
 
 use ochre_compiler::support::Version;
 use ochre_runtime::Graph;
+use ochre_runtime::process;
 use ochre_sync::Mutex;
 use opencl_sys::*;
 use smallvec::SmallVec;
@@ -20,10 +21,10 @@ use crate::context::{self, Context};
 use crate::device::Device;
 use crate::error::{Result, creating, entry, reject, require};
 use crate::event::Event;
+use crate::flags::{CommandBufferFlags, QueueFlags, UpdatableFields, UpdateAsserts};
 use crate::info::{self, Answer, Query, get_info};
 use crate::object::{Counted, Handle, Kind, Object, Ref, release, retain};
-use crate::process;
-use crate::queue::{self, Queue};
+use crate::queue::Queue;
 
 pub const EXTENSIONS: [(&str, Version); 3] = [
     ("cl_khr_command_buffer", (0, 9, 8)),
@@ -41,8 +42,8 @@ const ASSERTS: cl_properties = 0x12b7;
 pub struct CommandBuffer {
     queues: Vec<Ref<Queue>>,
     properties: Vec<cl_properties>,
-    flags: cl_command_buffer_flags_khr,
-    asserts: cl_mutable_dispatch_asserts_khr,
+    flags: CommandBufferFlags,
+    asserts: UpdateAsserts,
     contents: Mutex<Contents>,
 }
 
@@ -75,21 +76,22 @@ impl CommandBuffer {
     fn new(handles: &[Handle<Queue>], properties: &[cl_properties]) -> Result<Ref<Self>> {
         let queues: Vec<_> = handles.iter().map(|queue| Ok(queue.get()?.clone())).collect::<Result<_>>()?;
         queues.iter().try_for_each(|queue| context::same(&queues[0].context, &queue.context, "a queue"))?;
-        let known = CL_COMMAND_BUFFER_SIMULTANEOUS_USE_KHR
-            | CL_COMMAND_BUFFER_MUTABLE_KHR
-            | CL_COMMAND_BUFFER_DEVICE_SIDE_SYNC_KHR;
-        let (mut flags, mut asserts) = (0, 0);
+        let (mut flags, mut asserts) = (CommandBufferFlags::empty(), UpdateAsserts::empty());
         for &[name, value] in properties.as_chunks().0 {
-            match name {
-                CL_COMMAND_BUFFER_FLAGS_KHR if value & !known == 0 => flags = value,
-                ASSERTS if value & !mutable::ASSERTS == 0 => asserts = value,
-                _ => {
-                    reject!(CL_INVALID_VALUE, "{name:#x} with {value:#x} is not a command buffer's property")
-                }
+            if name == CL_COMMAND_BUFFER_FLAGS_KHR
+                && let Some(given) = CommandBufferFlags::from_bits(value)
+            {
+                flags = given;
+            } else if name == ASSERTS
+                && let Some(given) = UpdateAsserts::from_bits(value)
+            {
+                asserts = given;
+            } else {
+                reject!(CL_INVALID_VALUE, "{name:#x} with {value:#x} is not a command buffer's property");
             }
         }
         let one_device = queues.iter().all(|queue| Ref::ptr_eq(&queue.device, &queues[0].device));
-        let possible = one_device || flags & CL_COMMAND_BUFFER_DEVICE_SIDE_SYNC_KHR == 0;
+        let possible = one_device || !flags.contains(CommandBufferFlags::DEVICE_SIDE_SYNC);
         require!(possible, CL_INCOMPATIBLE_COMMAND_QUEUE_KHR, "devices wait for each other through the host");
         let graph = Graph::new(
             queues.iter().map(|queue| queue.runtime.clone()).collect(),
@@ -215,9 +217,11 @@ pub fn device_info(device: &Ref<Device>, name: cl_device_info, out: Answer) -> R
                 | CL_COMMAND_BUFFER_CAPABILITY_SIMULTANEOUS_USE_KHR
                 | CL_COMMAND_BUFFER_CAPABILITY_MULTIPLE_QUEUE_KHR,
         ),
-        CL_DEVICE_COMMAND_BUFFER_SUPPORTED_QUEUE_PROPERTIES_KHR => out.put::<cl_bitfield>(queue::SUPPORTED),
+        CL_DEVICE_COMMAND_BUFFER_SUPPORTED_QUEUE_PROPERTIES_KHR => {
+            out.put::<cl_bitfield>(QueueFlags::all().bits())
+        }
         CL_DEVICE_COMMAND_BUFFER_REQUIRED_QUEUE_PROPERTIES_KHR => out.put::<cl_bitfield>(0),
-        CL_DEVICE_MUTABLE_DISPATCH_CAPABILITIES_KHR => out.put::<cl_bitfield>(mutable::FIELDS),
+        CL_DEVICE_MUTABLE_DISPATCH_CAPABILITIES_KHR => out.put::<cl_bitfield>(UpdatableFields::all().bits()),
         CL_DEVICE_COMMAND_BUFFER_NUM_SYNC_DEVICES_KHR => out.put::<cl_uint>(1),
         CL_DEVICE_COMMAND_BUFFER_SYNC_DEVICES_KHR => out.put::<cl_device_id>(device.handle()),
         _ => info::unknown(name),

@@ -11,22 +11,13 @@ use opencl_sys::*;
 use super::{Command, CommandBuffer};
 use crate::abi::{List, Out, Properties};
 use crate::error::{Result, entry, reject, require};
+use crate::flags::{CommandBufferFlags, UpdatableFields, UpdateAsserts};
 use crate::info::{self, Answer, Query};
 use crate::kernel::Kernel;
 use crate::launch::Request;
 use crate::object::{Handle, Kind, Object, Ref};
 use crate::queue::Queue;
 use crate::svm;
-
-/// What can be changed.
-pub const FIELDS: cl_mutable_dispatch_fields_khr = CL_MUTABLE_DISPATCH_GLOBAL_OFFSET_KHR
-    | CL_MUTABLE_DISPATCH_GLOBAL_SIZE_KHR
-    | CL_MUTABLE_DISPATCH_LOCAL_SIZE_KHR
-    | CL_MUTABLE_DISPATCH_ARGUMENTS_KHR
-    | CL_MUTABLE_DISPATCH_EXEC_INFO_KHR;
-
-/// What an application can promise about its changes.
-pub const ASSERTS: cl_mutable_dispatch_asserts_khr = CL_MUTABLE_DISPATCH_ASSERT_NO_ADDITIONAL_WORK_GROUPS_KHR;
 
 pub struct MutableCommand {
     owner: Weak<Object<CommandBuffer>>,
@@ -35,7 +26,7 @@ pub struct MutableCommand {
     queue: Ref<Queue>,
     kernel: Ref<Kernel>,
     properties: Vec<cl_properties>,
-    fields: cl_mutable_dispatch_fields_khr,
+    fields: UpdatableFields,
     dispatch: Mutex<Dispatch>,
 }
 
@@ -66,8 +57,8 @@ impl Dispatch {
 impl MutableCommand {
     /// The checked launch, or none if it is waiting for an argument.
     fn operation(&self, dispatch: &Dispatch) -> Result<Option<Operation>> {
-        let may_wait = self.fields & CL_MUTABLE_DISPATCH_ARGUMENTS_KHR != 0
-            && self.owner.upgrade().is_some_and(|owner| owner.flags & CL_COMMAND_BUFFER_MUTABLE_KHR != 0);
+        let may_wait = self.fields.contains(UpdatableFields::ARGUMENTS)
+            && self.owner.upgrade().is_some_and(|owner| owner.flags.contains(CommandBufferFlags::MUTABLE));
         match dispatch.request().check(&self.queue, &self.kernel, &dispatch.arguments) {
             Err(error) if may_wait && error.code() == CL_INVALID_KERNEL_ARGS => Ok(None),
             checked => checked.map(Some),
@@ -107,15 +98,15 @@ impl MutableCommand {
         require!(same, CL_INVALID_OPERATION, "work_dim was {} when it was recorded", dispatch.dimensions);
         let lists = [config.global_work_offset, config.global_work_size, config.local_work_size];
         let changes = [
-            (CL_MUTABLE_DISPATCH_GLOBAL_OFFSET_KHR, !lists[0].is_null()),
-            (CL_MUTABLE_DISPATCH_GLOBAL_SIZE_KHR, !lists[1].is_null()),
-            (CL_MUTABLE_DISPATCH_LOCAL_SIZE_KHR, !lists[2].is_null()),
-            (CL_MUTABLE_DISPATCH_ARGUMENTS_KHR, config.num_args > 0 || config.num_svm_args > 0),
-            (CL_MUTABLE_DISPATCH_EXEC_INFO_KHR, config.num_exec_infos > 0),
+            (UpdatableFields::GLOBAL_OFFSET, !lists[0].is_null()),
+            (UpdatableFields::GLOBAL_SIZE, !lists[1].is_null()),
+            (UpdatableFields::LOCAL_SIZE, !lists[2].is_null()),
+            (UpdatableFields::ARGUMENTS, config.num_args > 0 || config.num_svm_args > 0),
+            (UpdatableFields::EXEC_INFO, config.num_exec_infos > 0),
         ];
         for (field, changed) in changes {
             require!(
-                !changed || self.fields & field != 0,
+                !changed || self.fields.contains(field),
                 CL_INVALID_OPERATION,
                 "field {field:#x} is not updatable"
             );
@@ -164,16 +155,22 @@ pub unsafe extern "C" fn record(
     entry("clCommandNDRangeKernelKHR", || {
         let buffer = buffer.get()?;
         let mut place = buffer.place(&queue, after)?;
-        let (mut fields, mut asserts) = (FIELDS, buffer.asserts);
+        let (mut fields, mut asserts) = (UpdatableFields::all(), buffer.asserts);
         for &[name, value] in properties.pairs(CL_INVALID_VALUE)? {
-            match name {
-                CL_MUTABLE_DISPATCH_UPDATABLE_FIELDS_KHR if value & !FIELDS == 0 => fields = value,
-                CL_MUTABLE_DISPATCH_ASSERTS_KHR if value & !ASSERTS == 0 => asserts |= value,
-                _ => reject!(CL_INVALID_VALUE, "{name:#x} with {value:#x} is not a launch's property"),
+            if name == CL_MUTABLE_DISPATCH_UPDATABLE_FIELDS_KHR
+                && let Some(given) = UpdatableFields::from_bits(value)
+            {
+                fields = given;
+            } else if name == CL_MUTABLE_DISPATCH_ASSERTS_KHR
+                && let Some(given) = UpdateAsserts::from_bits(value)
+            {
+                asserts |= given;
+            } else {
+                reject!(CL_INVALID_VALUE, "{name:#x} with {value:#x} is not a launch's property");
             }
         }
         require!(
-            asserts == 0 || !group.is_null(),
+            asserts.is_empty() || !group.is_null(),
             CL_INVALID_VALUE,
             "a promise about groups needs their size"
         );
@@ -211,7 +208,7 @@ pub unsafe extern "C" fn update(
         // Dropping an old operation can run a buffer's destructor callback, so it happens after the unlock.
         let mut replaced = Vec::new();
         let mut contents = buffer.contents.lock();
-        let allowed = contents.finalized && buffer.flags & CL_COMMAND_BUFFER_MUTABLE_KHR != 0;
+        let allowed = contents.finalized && buffer.flags.contains(CommandBufferFlags::MUTABLE);
         require!(allowed, CL_INVALID_OPERATION, "the command buffer is not finalized, or not mutable");
 
         // Nothing changes until every update has been checked.

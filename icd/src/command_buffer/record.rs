@@ -3,6 +3,7 @@
 use std::ffi::c_void;
 
 use ochre_runtime::Operation;
+use ochre_runtime::process::heap;
 use ochre_sync::MutexGuard;
 use opencl_sys::*;
 
@@ -13,7 +14,7 @@ use crate::image::transfer as image;
 use crate::memory::Memory;
 use crate::object::{Handle, Ref};
 use crate::queue::Queue;
-use crate::{heap, svm, transfer};
+use crate::{svm, transfer};
 
 /// The checked place of a new command.
 pub struct Place<'a> {
@@ -30,7 +31,7 @@ impl CommandBuffer {
         queue: &Handle<Queue>,
         after: List<'_, cl_sync_point_khr>,
     ) -> Result<Place<'_>> {
-        heap::admit()?;
+        heap::require_memory()?;
         let index = if queue.is_null() && self.queues.len() == 1 {
             Some(0)
         } else {

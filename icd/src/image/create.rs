@@ -3,12 +3,15 @@
 use std::ffi::c_void;
 use std::ptr;
 
+use ochre_abi::ImageType;
+use ochre_runtime::{ErrorKind, Format, ImageLayout, Pitches};
 use opencl_sys::*;
 
-use super::{Format, Layout, layout};
+use super::format;
 use crate::abi::{Out, Properties};
 use crate::context::Context;
-use crate::error::{Result, creating, reject, require};
+use crate::error::{Error, Result, creating, reject, require};
+use crate::flags::MemFlags;
 use crate::memory::{self, Memory};
 use crate::object::{Handle, Object, Ref};
 
@@ -28,81 +31,98 @@ impl Request<'_> {
     /// The description's memory object is null or alive. If the flags name it, `host` points to the
     /// pixels, which last as long as the specification asks.
     unsafe fn publish(self, context: &Ref<Context>) -> Result<cl_mem> {
-        // Only the list of formats heeds this flag, but programs pass the same flags to both calls.
-        let flags = self.flags & !CL_MEM_KERNEL_READ_AND_WRITE;
-        memory::check_new_flags(flags)?;
+        // Only `clGetSupportedImageFormats` heeds this flag, but programs pass the same flags to both calls.
+        let flags = MemFlags::from_bits_retain(self.flags) - MemFlags::KERNEL_READ_AND_WRITE;
+        flags.check_for_new_object()?;
         let Some(given) = self.description else { reject!(self.invalid, "image_desc is null") };
-        let kind = given.image_type;
-        require!(layout::argument_type(kind).is_some(), self.invalid, "{kind:#x} is not an image type");
-        require!(
-            given.num_mip_levels | given.num_samples == 0,
-            self.invalid,
-            "images have one level and sample"
-        );
-        // SAFETY: the caller vouches for the handle.
+        let Some(kind) = format::image_type(given.image_type) else {
+            reject!(self.invalid, "{:#x} is not an image type", given.image_type)
+        };
+        let is_plain = given.num_mip_levels == 0 && given.num_samples == 0;
+        require!(is_plain, self.invalid, "images have one level and sample");
+        // SAFETY: the caller guarantees that the handle is null or alive.
         let parent = unsafe { Handle::<Memory>::from_raw(given.buffer) };
-        let mut image = if parent.is_null() && kind != CL_MEM_OBJECT_IMAGE1D_BUFFER {
-            let layout = Layout::new(given, Format::new(self.format, kind, flags)?, self.invalid)?;
+        let mut image = if parent.is_null() && kind != ImageType::OneDBuffer {
+            let layout = layout_of(given, kind, format::check(self.format, kind, flags)?, self.invalid)?;
             memory::check_host(flags, self.host)?;
-            let pitched = given.image_row_pitch != 0 || layout.has_slices() && given.image_slice_pitch != 0;
+            let pitched = given.image_row_pitch != 0 || (layout.has_slices() && given.image_slice_pitch != 0);
             require!(!pitched || !self.host.is_null(), self.invalid, "a pitch comes without host_ptr");
-            // The padding after the last row is not touched: the pixels may be a corner of a larger picture.
-            let (len, most) = (layout.whole().byte_range().end, memory::max_allocation(context));
-            require!(
-                len as u64 <= most,
-                CL_MEM_OBJECT_ALLOCATION_FAILURE,
-                "{len} bytes are more than {most}"
-            );
-            // SAFETY: the caller vouches for `host`.
+            let (len, max) = (layout.used_size(), memory::max_allocation(context));
+            require!(len as u64 <= max, CL_MEM_OBJECT_ALLOCATION_FAILURE, "{len} bytes are more than {max}");
+            // SAFETY: the caller guarantees the pixels at `host`, which span `len` bytes.
             unsafe { Memory::new(context, flags, len, self.host) }?.into_image(layout)
         } else {
             let parent = parent.get_or(self.invalid)?;
             require!(Ref::ptr_eq(&parent.context, context), self.invalid, "mem_object has another context");
-            let flags = parent.inherited(flags)?;
+            let flags = parent.flags.for_child(flags)?;
             require!(self.host.is_null(), CL_INVALID_HOST_PTR, "host_ptr comes with a mem_object");
-            let format = Format::new(self.format, kind, flags)?;
+            let format = format::check(self.format, kind, flags)?;
             let layout = match &parent.image {
-                None => over_buffer(&parent, given, format)?,
-                Some(layout) => over_image(layout, given, format)?,
+                None => layout_over_buffer(&parent, given, kind, format)?,
+                Some(other) => layout_over_image(other, given, kind, format)?,
             };
-            Memory::view(&parent, 0..layout.whole().byte_range().end, flags).into_image(layout)
+            Memory::view(&parent, 0..layout.used_size(), flags).into_image(layout)
         };
         image.properties = self.properties.into();
         Ok(Object::publish(image))
     }
 }
 
-fn over_buffer(buffer: &Memory, given: &cl_image_desc, format: Format) -> Result<Layout> {
-    let flat = given.image_type == CL_MEM_OBJECT_IMAGE2D;
+/// The layout that a description asks for. If it makes no sense, the call gets the code `invalid`.
+fn layout_of(given: &cl_image_desc, kind: ImageType, format: Format, invalid: cl_int) -> Result<ImageLayout> {
+    let (width, height, layers) = (given.image_width, given.image_height, given.image_array_size);
+    let extent = match kind {
+        ImageType::OneD | ImageType::OneDBuffer => [width, 1, 1],
+        ImageType::OneDArray => [width, layers, 1],
+        ImageType::TwoD => [width, height, 1],
+        ImageType::TwoDArray => [width, height, layers],
+        ImageType::ThreeD => [width, height, given.image_depth],
+    };
+    let pitches = Pitches { row: given.image_row_pitch, slice: given.image_slice_pitch };
+    ImageLayout::new(kind, format, extent, pitches).map_err(|error| match error.kind {
+        ErrorKind::InvalidImageDescriptor => Error::new(invalid, error),
+        _ => error.into(),
+    })
+}
+
+fn layout_over_buffer(
+    buffer: &Memory,
+    given: &cl_image_desc,
+    kind: ImageType,
+    format: Format,
+) -> Result<ImageLayout> {
     require!(
-        flat || given.image_type == CL_MEM_OBJECT_IMAGE1D_BUFFER,
+        matches!(kind, ImageType::TwoD | ImageType::OneDBuffer),
         CL_INVALID_IMAGE_DESCRIPTOR,
         "an image of type {:#x} cannot be made from a buffer",
         given.image_type
     );
-    let (pixel, host) = (format.size(), buffer.host_pointer()?);
+    let (pixel, host) = (format.pixel_size(), buffer.host_pointer()?);
+    let is_aligned = given.image_row_pitch.is_multiple_of(pixel) && host.addr().is_multiple_of(pixel);
     require!(
-        !flat || (given.image_row_pitch | host.addr()).is_multiple_of(pixel),
+        is_aligned || kind != ImageType::TwoD,
         CL_INVALID_IMAGE_FORMAT_DESCRIPTOR,
         "the row pitch or the buffer's host_ptr is not a multiple of the pixel's {pixel} bytes"
     );
-    let layout = Layout::new(given, format, CL_INVALID_IMAGE_DESCRIPTOR)?;
-    let (size, len) = (layout.size(), buffer.buffer.len());
+    let layout = layout_of(given, kind, format, CL_INVALID_IMAGE_DESCRIPTOR)?;
+    // The specification counts the padding after the last row here, although it is never touched.
+    let (size, len) = (layout.padded_size(), buffer.buffer.len());
     require!(size <= len, CL_INVALID_IMAGE_SIZE, "the image has {size} bytes, and the buffer only {len}");
     Ok(layout)
 }
 
-fn over_image(other: &Layout, given: &cl_image_desc, format: Format) -> Result<Layout> {
-    let alike = [given.image_type, other.kind] == [CL_MEM_OBJECT_IMAGE2D; 2]
-        && [given.image_width, given.image_height, 1] == other.extent
-        && [0, other.row_pitch].contains(&given.image_row_pitch);
+fn layout_over_image(
+    other: &ImageLayout,
+    given: &cl_image_desc,
+    kind: ImageType,
+    format: Format,
+) -> Result<ImageLayout> {
+    let alike = kind == ImageType::TwoD
+        && other.kind() == ImageType::TwoD
+        && [given.image_width, given.image_height, 1] == other.extent()
+        && (given.image_row_pitch == 0 || given.image_row_pitch == other.pitches().row);
     require!(alike, CL_INVALID_IMAGE_DESCRIPTOR, "an image from an image must be 2D, and of the same shape");
-    require!(
-        format.can_view(other.format),
-        CL_INVALID_IMAGE_FORMAT_DESCRIPTOR,
-        "the format does not fit that of the other image"
-    );
-    Ok(Layout { format, ..*other })
+    Ok(other.reinterpreted(format)?)
 }
 
 pub unsafe extern "C" fn create(

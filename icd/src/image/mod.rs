@@ -1,29 +1,28 @@
-//! Images. Each is a memory object with a [`Layout`], in linear memory on every device.
+//! The entry points for images.
 
 pub mod create;
-mod format;
-mod layout;
+pub mod format;
 pub mod transfer;
 
 use std::ffi::c_void;
 
-use ochre_abi::{Access, ArgInfo, ArgKind};
+use ochre_abi::{Access, ArgInfo, ArgKind, ImageType};
+use ochre_runtime::ChannelOrder;
 use opencl_sys::*;
 
-pub use self::format::Format;
-pub use self::layout::{Layout, MAX_BUFFER_PIXELS, MAX_DEPTH, MAX_SIDE};
 use crate::abi::Out;
 use crate::context::Context;
-use crate::error::{Result, entry, require};
+use crate::error::{Result, entry, reject, require};
+use crate::flags::MemFlags;
 use crate::info::{self, Answer};
-use crate::memory::{self, Memory};
+use crate::memory::Memory;
 use crate::object::Handle;
 
 /// Checks that a kernel's parameter can take this image.
 pub fn check_argument(memory: &Memory, parameter: &ArgInfo) -> Result<()> {
     let (layout, ArgInfo { name, type_name, .. }) = (memory.layout()?, parameter);
-    let fits = layout::argument_type(layout.kind).map(ArgKind::Image) == Some(parameter.kind)
-        && (layout.format.order == CL_DEPTH || !type_name.ends_with("depth_t"));
+    let fits = ArgKind::Image(layout.kind()) == parameter.kind
+        && (layout.format().order() == ChannelOrder::Depth || !type_name.ends_with("depth_t"));
     require!(fits, CL_INVALID_MEM_OBJECT, "the image for {name} is not an {type_name}");
     let allowed = match parameter.access {
         Access::None | Access::ReadOnly => memory.kernels_may_read(),
@@ -44,16 +43,19 @@ pub unsafe extern "C" fn supported_formats(
 ) -> cl_int {
     entry("clGetSupportedImageFormats", || {
         context.get()?;
-        memory::check_new_flags(flags & !CL_MEM_KERNEL_READ_AND_WRITE)?;
-        require!(layout::argument_type(kind).is_some(), CL_INVALID_VALUE, "{kind:#x} is not an image type");
+        let flags = MemFlags::from_bits_retain(flags);
+        (flags - MemFlags::KERNEL_READ_AND_WRITE).check_for_new_object()?;
+        let Some(kind) = format::image_type(kind) else {
+            reject!(CL_INVALID_VALUE, "{kind:#x} is not an image type")
+        };
         if !formats.is_null() {
             require!(room > 0, CL_INVALID_VALUE, "num_entries is 0");
-            for (index, format) in Format::all(kind, flags).take(room as usize).enumerate() {
+            for (index, format) in format::supported(kind, flags).take(room as usize).enumerate() {
                 // SAFETY: the application gives `room` places.
-                unsafe { formats.add(index).write(format.raw()) };
+                unsafe { formats.add(index).write(format::raw_format(format)) };
             }
         }
-        count.set(Format::all(kind, flags).count() as cl_uint);
+        count.set(format::supported(kind, flags).count() as cl_uint);
         Ok(())
     })
 }
@@ -71,19 +73,20 @@ pub unsafe extern "C" fn get_info(
 }
 
 fn image_info(memory: &Memory, name: cl_image_info, out: Answer) -> Result<()> {
-    let &Layout { kind, format, extent: [x, y, z], row_pitch, slice_pitch } = memory.layout()?;
-    let (height, depth, layers) = match kind {
-        CL_MEM_OBJECT_IMAGE1D_ARRAY => (0, 0, y),
-        CL_MEM_OBJECT_IMAGE2D => (y, 0, 0),
-        CL_MEM_OBJECT_IMAGE2D_ARRAY => (y, 0, z),
-        CL_MEM_OBJECT_IMAGE3D => (y, z, 0),
-        _ => (0, 0, 0),
+    let layout = memory.layout()?;
+    let [x, y, z] = layout.extent();
+    let (height, depth, layers) = match layout.kind() {
+        ImageType::OneD | ImageType::OneDBuffer => (0, 0, 0),
+        ImageType::OneDArray => (0, 0, y),
+        ImageType::TwoD => (y, 0, 0),
+        ImageType::TwoDArray => (y, 0, z),
+        ImageType::ThreeD => (y, z, 0),
     };
     match name {
-        CL_IMAGE_FORMAT => out.put::<cl_image_format>(format.raw()),
-        CL_IMAGE_ELEMENT_SIZE => out.put::<usize>(format.size()),
-        CL_IMAGE_ROW_PITCH => out.put::<usize>(row_pitch),
-        CL_IMAGE_SLICE_PITCH => out.put::<usize>(slice_pitch),
+        CL_IMAGE_FORMAT => out.put::<cl_image_format>(format::raw_format(layout.format())),
+        CL_IMAGE_ELEMENT_SIZE => out.put::<usize>(layout.format().pixel_size()),
+        CL_IMAGE_ROW_PITCH => out.put::<usize>(layout.pitches().row),
+        CL_IMAGE_SLICE_PITCH => out.put::<usize>(layout.pitches().slice),
         CL_IMAGE_WIDTH => out.put::<usize>(x),
         CL_IMAGE_HEIGHT => out.put::<usize>(height),
         CL_IMAGE_DEPTH => out.put::<usize>(depth),

@@ -3,18 +3,30 @@
 use std::ffi::c_void;
 use std::ptr;
 
-use ochre_runtime::{Area, Offset, Operation, Rect, Side};
+use ochre_abi::ImageType;
+use ochre_runtime::{Area, ChannelOrder, ImageLayout, Offset, Operation, Pitches, Rect, Side};
 use opencl_sys::*;
 
 use crate::abi::{Out, Triple};
 use crate::command::Order;
-use crate::error::{Result, creating, entry, require};
+use crate::error::{Result, creating, entry, reject, require};
 use crate::event::Event;
 use crate::map;
 use crate::memory::Memory;
 use crate::object::{Handle, Ref};
 use crate::queue::Queue;
 use crate::transfer::{between, reading, writing};
+
+/// A region that must lie within the image.
+fn area(layout: &ImageLayout, origin: Triple<'_>, region: Triple<'_>) -> Result<Area> {
+    let (Some(&origin), Some(&region)) = (origin, region) else {
+        reject!(CL_INVALID_VALUE, "an origin or the region is null")
+    };
+    let extent = layout.extent();
+    let inside = (0..3).all(|axis| (1..=extent[axis].saturating_sub(origin[axis])).contains(&region[axis]));
+    require!(inside, CL_INVALID_VALUE, "a region of {region:?} at {origin:?} is not part of {extent:?}");
+    Ok(layout.area(origin, region))
+}
 
 pub fn copying(
     queue: &Queue,
@@ -26,9 +38,9 @@ pub fn copying(
 ) -> Result<Operation> {
     let (source, destination) = (source.any_on(queue)?, destination.any_on(queue)?);
     let (from, to) = (source.layout()?, destination.layout()?);
-    require!(from.format == to.format, CL_IMAGE_FORMAT_MISMATCH, "the images have different formats");
-    let Area { size, side } = from.area(from_origin, region)?;
-    between(&source, &destination, Rect { size, from: side, to: to.area(to_origin, region)?.side })
+    require!(from.format() == to.format(), CL_IMAGE_FORMAT_MISMATCH, "the images have different formats");
+    let Area { size, side } = area(from, from_origin, region)?;
+    between(&source, &destination, Rect { size, from: side, to: area(to, to_origin, region)?.side })
 }
 
 pub fn copying_to_buffer(
@@ -63,9 +75,9 @@ fn to_buffer(
     region: Triple<'_>,
 ) -> Result<Rect> {
     let layout = image.layout()?;
-    let own = layout.kind == CL_MEM_OBJECT_IMAGE1D_BUFFER && image.parent_handle() == buffer.handle();
+    let own = layout.kind() == ImageType::OneDBuffer && image.parent_handle() == buffer.handle();
     require!(!own, CL_INVALID_MEM_OBJECT, "the image was made from the buffer");
-    let Area { size, side } = layout.area(origin, region)?;
+    let Area { size, side } = area(layout, origin, region)?;
     buffer.range(offset, size.iter().product())?;
     Ok(Rect { size, from: side, to: Side::packed(Offset(offset), size) })
 }
@@ -81,19 +93,23 @@ pub unsafe fn filling(
 ) -> Result<Operation> {
     let image = image.any_on(queue)?;
     let layout = image.layout()?;
-    let (area, format) = (layout.area(origin, region)?, layout.format);
+    let (area, format) = (area(layout, origin, region)?, layout.format());
     require!(!colour.is_null(), CL_INVALID_VALUE, "fill_color is null");
-    let (mut bits, len) = ([0_u32; 4], if format.order == CL_DEPTH { 4 } else { 16 });
+    let (mut bits, len) = ([0_u32; 4], if format.order() == ChannelOrder::Depth { 4 } else { 16 });
     // SAFETY: the caller vouches for `len` bytes.
     unsafe { ptr::copy_nonoverlapping(colour.cast::<u8>(), bits.as_mut_ptr().cast(), len) };
-    Ok(Operation::fill(&image.buffer, area, &format.pack(bits)[..format.size()]))
+    Ok(Operation::fill(&image.buffer, area, &format.pack(bits)[..format.pixel_size()]))
 }
 
 /// Checks a read. [`Rect::reversed`] gives the write.
 fn to_host(image: &Memory, origin: Triple<'_>, region: Triple<'_>, row: usize, slice: usize) -> Result<Rect> {
     let layout = image.layout()?;
-    let Area { size, side } = layout.area(origin, region)?;
-    Ok(Rect { size, from: side, to: layout.on_host(size, row, slice)? })
+    let Area { size, side } = area(layout, origin, region)?;
+    Ok(Rect {
+        size,
+        from: side,
+        to: layout.area_on_host(*region.unwrap_or(&[1; 3]), Pitches { row, slice })?.side,
+    })
 }
 
 pub unsafe extern "C" fn read(
@@ -251,12 +267,12 @@ pub unsafe extern "C" fn map(
         let queue = queue.get()?;
         let image = image.any_on(&queue)?;
         let layout = image.layout()?;
-        let area = layout.area(origin, region)?;
+        let area = area(layout, origin, region)?;
         let placed = row_pitch.is_wanted() && (slice_pitch.is_wanted() || !layout.has_slices());
         require!(placed, CL_INVALID_VALUE, "there is nowhere to put a pitch");
         let address = map::open(&queue, &image, area, flags, CL_COMMAND_MAP_IMAGE, order)?;
-        row_pitch.set(layout.row_pitch);
-        slice_pitch.set(layout.slice_pitch);
+        row_pitch.set(layout.pitches().row);
+        slice_pitch.set(layout.pitches().slice);
         Ok(address)
     })
 }

@@ -12,6 +12,7 @@ use crate::abi::{List, Out, UserData};
 use crate::command::Order;
 use crate::error::{Result, entry, reject, require, unwatched};
 use crate::event::Event;
+use crate::flags::MigrationFlags;
 use crate::object::Handle;
 use crate::queue::Queue;
 use crate::{map, transfer};
@@ -216,7 +217,7 @@ pub unsafe extern "C" fn migrate(
         for (index, &start) in pointers.required()?.iter().enumerate() {
             locate(&queue, start, sizes.or_empty().get(index).copied().unwrap_or(0))?;
         }
-        map::check_migration(flags)?;
+        MigrationFlags::check(flags)?;
         order.marker(&queue, CL_COMMAND_SVM_MIGRATE_MEM)
     })
 }

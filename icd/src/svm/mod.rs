@@ -17,7 +17,7 @@ use crate::abi::Out;
 use crate::context::Context;
 use crate::device::{BASE_ALIGN, Device};
 use crate::error::{Result, creating, entry, reject, require};
-use crate::memory;
+use crate::flags::MemFlags;
 use crate::object::Handle;
 use crate::open_maps::OpenMaps;
 
@@ -76,10 +76,11 @@ pub extern "C" fn allocate(
 ) -> *mut c_void {
     creating("clSVMAlloc", Out::NOWHERE, || {
         let (context, align) = (context.get()?, align as usize);
-        let grain = flags & (CL_MEM_SVM_FINE_GRAIN_BUFFER | CL_MEM_SVM_ATOMICS);
-        memory::check_flags(flags & !grain, memory::KERNEL_ACCESS)?;
-        require!(grain != CL_MEM_SVM_ATOMICS, CL_INVALID_VALUE, "SVM atomics need a fine-grained buffer");
-        let supported = grain == 0 || context.devices.iter().any(|device| device.shares_host_memory());
+        let flags = MemFlags::from_bits_retain(flags);
+        let grain = flags & (MemFlags::SVM_FINE_GRAIN_BUFFER | MemFlags::SVM_ATOMICS);
+        (flags - grain).check(MemFlags::KERNEL_ACCESS)?;
+        require!(grain != MemFlags::SVM_ATOMICS, CL_INVALID_VALUE, "SVM atomics need a fine-grained buffer");
+        let supported = grain.is_empty() || context.devices.iter().any(|device| device.shares_host_memory());
         require!(supported, CL_INVALID_VALUE, "only the CPU has fine-grained SVM");
         let most = context.devices.iter().map(|device| device.max_allocation()).min().unwrap_or(0);
         require!(

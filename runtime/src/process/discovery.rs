@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use ochre_agent::{Agent, PhysicalDevice};
 
-use crate::{Family, Settings};
+use crate::settings::{Family, Settings};
 
 /// A device, as its family finds it.
 pub enum Discovered {

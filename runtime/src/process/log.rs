@@ -6,11 +6,12 @@
 use std::fmt::{self, Write};
 use std::{panic, process};
 
-use ochre_runtime::Settings;
 use tracing::field::Field;
 use tracing::level_filters::LevelFilter;
 use tracing::span::{Attributes, Id, Record};
 use tracing::{Event, Metadata, Subscriber};
+
+use crate::settings::Settings;
 
 /// Starts the log if the user asked for it, and sends panic messages there instead of to the terminal.
 pub fn start(settings: &Settings) {
@@ -18,7 +19,9 @@ pub fn start(settings: &Settings) {
     panic::set_hook(Box::new(|panic| tracing::error!("{panic}")));
     if settings.log != LevelFilter::OFF && tracing::subscriber::set_global_default(Log(settings.log)).is_ok()
     {
-        settings.complaints.iter().for_each(|complaint| tracing::warn!("{complaint}"));
+        for complaint in &settings.complaints {
+            tracing::warn!("{complaint}");
+        }
     }
 }
 

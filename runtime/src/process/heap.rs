@@ -9,27 +9,25 @@ use std::ptr::{self, NonNull};
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
 use linked_list_allocator::Heap;
-use ochre_runtime::os;
+use ochre_agent::os;
 use ochre_sync::Mutex;
-use opencl_sys::CL_OUT_OF_HOST_MEMORY;
 
 use crate::error::{Result, require};
 
-/// Enough for the lists that it takes to end a million commands. It is address space until used.
+/// The size of the reserve, which is enough for the bookkeeping of retiring a million commands. Its pages
+/// take no memory until they are used.
 const RESERVE: usize = 64 << 20;
 /// With more of the reserve in use than this, new objects and commands are refused.
 const ALLOWANCE: usize = 256 << 10;
 
-#[global_allocator]
-static ALLOCATOR: Allocator = Allocator;
-
 static HEAP: Mutex<Heap> = Mutex::new(Heap::empty());
 /// The address after the reserve, or 0 if there is none.
 static END: AtomicUsize = AtomicUsize::new(0);
-static OVERDRAWN: AtomicBool = AtomicBool::new(false);
+/// Whether more than [`ALLOWANCE`] bytes of the reserve are in use.
+static OVER_ALLOWANCE: AtomicBool = AtomicBool::new(false);
 
 /// Maps the reserve. It is called once.
-pub fn set_aside() {
+pub(super) fn map_reserve() {
     let start = os::map(RESERVE);
     if !start.is_null() {
         END.store(start.addr() + RESERVE, Ordering::Relaxed);
@@ -40,19 +38,21 @@ pub fn set_aside() {
 
 /// Refuses a call that would add an object or a command while the process is out of memory.
 #[inline]
-pub fn admit() -> Result<()> {
-    let enough = !OVERDRAWN.load(Ordering::Relaxed) || has_recovered();
-    require!(enough, CL_OUT_OF_HOST_MEMORY, "the process is out of memory");
+pub fn require_memory() -> Result<()> {
+    let enough = !OVER_ALLOWANCE.load(Ordering::Relaxed) || has_recovered();
+    require!(enough, Host, "the process is out of memory");
     Ok(())
 }
 
-/// Objects in the reserve may live on after the application has freed other memory.
+/// Whether the C library has memory again. The reserve's use cannot tell, because the objects in it may
+/// live on after the application has freed other memory.
 #[cold]
 fn has_recovered() -> bool {
     os::Block::new(ALLOWANCE, 1).is_ok()
 }
 
-struct Allocator;
+/// The allocator, which the library declares as its `#[global_allocator]`.
+pub struct Allocator;
 
 impl Allocator {
     #[inline]
@@ -65,7 +65,7 @@ impl Allocator {
     fn with_reserve<T>(body: impl FnOnce(&mut Heap) -> T) -> T {
         let mut heap = HEAP.lock();
         let result = body(&mut heap);
-        OVERDRAWN.store(heap.used() > ALLOWANCE, Ordering::Relaxed);
+        OVER_ALLOWANCE.store(heap.used() > ALLOWANCE, Ordering::Relaxed);
         result
     }
 }
@@ -74,7 +74,7 @@ impl Allocator {
 unsafe impl GlobalAlloc for Allocator {
     #[inline]
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        // SAFETY: the contract is the same.
+        // SAFETY: `System::alloc` has the same contract as this function.
         let block = unsafe { System.alloc(layout) };
         if !block.is_null() {
             return block;
@@ -96,7 +96,8 @@ unsafe impl GlobalAlloc for Allocator {
 
     #[inline]
     unsafe fn realloc(&self, block: *mut u8, layout: Layout, size: usize) -> *mut u8 {
-        // SAFETY: the caller vouches for the block and the new size. A failure leaves the block as it was.
+        // SAFETY: the caller guarantees that the block is live and the new size is valid.
+        // A failure leaves the block as it was.
         unsafe {
             if !Self::in_reserve(block) {
                 let resized = System.realloc(block, layout, size);

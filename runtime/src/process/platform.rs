@@ -4,7 +4,9 @@ use std::sync::Arc;
 
 use ochre_events::{Hooks, Scheduler};
 
-use crate::{Device, Discovered, Settings};
+use super::discovery::Discovered;
+use crate::device::Device;
+use crate::settings::Settings;
 
 /// A set of devices that can share contexts.
 pub struct Platform {
@@ -12,7 +14,7 @@ pub struct Platform {
 }
 
 impl Platform {
-    /// Makes a device of each that was found. No thread starts.
+    /// Wraps the discovered devices, and gives them one scheduler. This starts no thread.
     pub fn new(found: Vec<Discovered>, settings: &Settings, hooks: &'static Hooks) -> Self {
         let scheduler = Scheduler::new(hooks);
         let mut devices = Vec::new();
