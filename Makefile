@@ -15,6 +15,7 @@ OCHRE := $(BUILT)/ochre
 VENV := $(TARGET)/venv
 LINTERS := $(TARGET)/linters
 UNITTEST := /usr/bin/python3 -B -m unittest --verbose
+LOOM_CRATES := --package ochre-sync --package ochre-events --package ochre-host
 NEED := packaging/need-packages $(BUILD_PACKAGES)
 sources = $(shell git ls-files --cached --others --exclude-standard $(1))
 
@@ -59,6 +60,7 @@ test: build
 	@$(NEED) $(TEST_PACKAGES)
 	rm -rf "$(TARGET)/test-caches"
 	cargo test --locked
+	cargo test --locked --lib $(LOOM_CRATES) --features loom interleavings
 	$(UNITTEST) conformance/cts/test_run.py
 	$(OCHRE) run -- $(UNITTEST) conformance/apps/test_*.py
 	AMD_SIM_GPUS=gfx1030,gfx1030 conformance/amd-sim/run $(MAKE) test-amd
@@ -90,6 +92,7 @@ lint:
 	@$(LINTERS)/bin/pip install --quiet $(PYTHON_LINTERS)
 	cargo fmt --all --check
 	cargo clippy --all-targets --locked -- -D warnings
+	cargo clippy --all-targets --locked $(LOOM_CRATES) --features loom -- -D warnings
 	clang-format-22 --dry-run -Werror $(call sources,'*.c' '*.cpp' '*.h' 'compiler/cc/builtins/*.cl')
 	shellcheck $(shell git grep --untracked -lE '^.!.*[/ ](ba)?sh$$')
 	$(LINTERS)/bin/ruff format --check --no-cache $(call sources,'*.py')

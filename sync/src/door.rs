@@ -3,7 +3,11 @@
 use std::thread;
 use std::time::{Duration, Instant};
 
-use crate::atomic::{AtomicUsize, Ordering};
+#[cfg(not(all(test, feature = "loom")))]
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+#[cfg(all(test, feature = "loom"))]
+use ochre_test_support::interleavings::atomic::{AtomicUsize, Ordering};
 
 const CLOSED: usize = 1 << (usize::BITS - 1);
 
@@ -37,5 +41,26 @@ impl Door {
 impl Drop for Visit<'_> {
     fn drop(&mut self) {
         self.0.0.fetch_sub(1, Ordering::Release);
+    }
+}
+
+#[cfg(all(test, feature = "loom"))]
+mod interleavings {
+    use ochre_test_support::interleavings::{Arc, Plain, model, thread};
+
+    use super::*;
+
+    #[test]
+    fn nobody_is_in_the_driver_once_its_door_has_closed() {
+        model(|| {
+            let shared = Arc::new((Door::default(), Plain::default()));
+            let caller = shared.clone();
+            let caller = thread::spawn(move || caller.0.enter().map(|_inside| caller.1.add(1)));
+            if shared.0.close(Duration::ZERO) {
+                shared.1.add(10);
+            }
+            assert!(shared.0.enter().is_none());
+            assert!(matches!(caller.join().unwrap(), None | Some(1)));
+        });
     }
 }

@@ -12,9 +12,6 @@ mod once;
 pub mod rank;
 mod spin;
 
-// The model checker's tests put their own atomics in this place.
-use std::sync::atomic;
-
 pub use condvar::Condvar;
 pub use contain::contain;
 pub use door::{Door, Visit};

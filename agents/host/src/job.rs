@@ -5,7 +5,7 @@ use std::ops::Range;
 use ochre_agent::Signal;
 
 use crate::signal::HostSignal;
-use crate::sync::{AtomicU64, Ordering};
+use crate::sync::atomic::{AtomicU64, Ordering};
 
 /// A task that several threads run together, by guided self-scheduling.
 ///

@@ -7,6 +7,8 @@
 mod autotuner;
 mod cgroup;
 mod facts;
+#[cfg(all(test, feature = "loom"))]
+mod interleavings;
 mod job;
 mod launch;
 mod ring;

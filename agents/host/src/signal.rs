@@ -7,7 +7,8 @@ use std::time::Duration;
 
 use ochre_agent::{Signal, Waker};
 
-use crate::sync::{AtomicU8, AtomicU64, Condvar, Mutex, Ordering};
+use crate::sync::atomic::{AtomicU8, AtomicU64, Ordering};
+use crate::sync::{Condvar, Mutex};
 
 const LOWERED: u8 = 0;
 const RAISED: u8 = 1;

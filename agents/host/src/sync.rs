@@ -1,5 +1,10 @@
 //! The atomics and locks of `job` and `signal`. The `loom` tests compile those files against `loom`'s instead.
 
-pub use std::sync::atomic::{AtomicU8, AtomicU64, Ordering};
+#[cfg(not(all(test, feature = "loom")))]
+pub use {
+    ochre_sync::{Condvar, Mutex},
+    std::sync::atomic,
+};
 
-pub use ochre_sync::{Condvar, Mutex};
+#[cfg(all(test, feature = "loom"))]
+pub use ochre_test_support::interleavings::{Condvar, Mutex, atomic};

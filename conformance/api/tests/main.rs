@@ -7,7 +7,7 @@
 //! | `OCHRE_TEST_TIMEOUT` | Seconds after which a test counts as hung; 300 if unset. |
 
 #[macro_use]
-mod support;
+extern crate ochre_api_support as support;
 
 mod absent;
 mod buffers;

@@ -8,8 +8,6 @@ mod sleep_flag;
 use std::cell::Cell;
 use std::io;
 use std::sync::Arc;
-// The model checker's tests put their own atomics in this place.
-use std::sync::atomic;
 
 use ochre_sync::{contain, rank};
 

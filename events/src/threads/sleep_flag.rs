@@ -1,6 +1,10 @@
 //! How the completion thread falls asleep without missing work, and without a lock for enqueuers.
 
-use super::atomic::{AtomicBool, Ordering};
+#[cfg(not(all(test, feature = "loom")))]
+use std::sync::atomic::{AtomicBool, Ordering};
+
+#[cfg(all(test, feature = "loom"))]
+use ochre_test_support::interleavings::atomic::{AtomicBool, Ordering};
 
 /// Work is added under a hardware queue's lock, and the thread looks for work under the same lock
 /// after it has cleared this flag. So either the thread finds the work, or the enqueuer finds the
@@ -26,5 +30,29 @@ impl SleepFlag {
     /// Only the completion thread itself calls this.
     pub fn set_awake(&self) {
         self.awake.store(true, Ordering::Relaxed);
+    }
+}
+
+#[cfg(all(test, feature = "loom"))]
+mod interleavings {
+    use ochre_test_support::interleavings::{Arc, Mutex, model, thread};
+
+    use super::*;
+
+    #[test]
+    fn a_packet_never_slips_past_a_completion_thread_that_is_falling_asleep() {
+        model(|| {
+            let shared = Arc::new((SleepFlag::default(), Mutex::new(false)));
+            shared.0.set_awake();
+            let enqueuer = shared.clone();
+            let enqueuer = thread::spawn(move || {
+                let (flag, in_flight) = &*enqueuer;
+                *in_flight.lock() = true;
+                flag.must_be_woken()
+            });
+            let (flag, in_flight) = &*shared;
+            let sleeps = flag.may_sleep(|| !*in_flight.lock());
+            assert!(enqueuer.join().unwrap() || !sleeps);
+        });
     }
 }

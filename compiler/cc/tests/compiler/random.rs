@@ -5,11 +5,11 @@
 
 use fastrand::Rng;
 use ochre_abi::Target;
+use ochre_test_support::seeds;
 
 use crate::generator::{END_SIZE, Generator, INPUT_WORDS, OUTPUT_WORDS};
 use crate::launch::{Program, Range, buffer, value};
 use crate::mappings::{Mapping, PAGE};
-use crate::seeds::seeds;
 
 /// The memory that the kernels read. `generator.rs` describes it.
 struct Inputs {

@@ -1,10 +1,8 @@
 //! What becomes of the API tests' SPIR-V modules on NVIDIA GPUs, where CI cannot run them.
 
-#[path = "../../../../conformance/api/modules.rs"]
-mod modules;
-
 use ochre_abi::Target;
 use ochre_compiler::protocol::{Input, Job, Machine, Response};
+use ochre_test_support::spirv_modules;
 
 /// The PTX of a kernel that runs `body` on a parameter `%p` with `decoration`. `%q` is `%p + 1`.
 fn ptx_of_body(decoration: &str, body: &str) -> String {
@@ -20,7 +18,7 @@ fn ptx_of_body(decoration: &str, body: &str) -> String {
     let [sources, out] = [(); 2].map(|()| tempfile::tempdir().unwrap());
     std::fs::write(sources.path().join("common.inc"), "").unwrap();
     std::fs::write(sources.path().join("k.spvasm"), text).unwrap();
-    let module = std::fs::read(&modules::make(sources.path(), out.path())[0]).unwrap();
+    let module = std::fs::read(&spirv_modules::make(sources.path(), out.path())[0]).unwrap();
     let machine = Some(Machine::new(&Target::Nvidia { sm: 60 }));
     let job = Job { input: Input::file(&module, "").unwrap(), machine, listing: None };
     String::from_utf8(ochre_cc::respond(&job, None).product.ok().unwrap().code.unwrap().image).unwrap()
@@ -44,7 +42,7 @@ fn a_restrict_parameter_keeps_its_stores_around_a_sub_group_barrier() {
 #[test]
 fn modules_become_ptx_that_stands_alone() {
     let out = tempfile::tempdir().unwrap();
-    let paths = modules::make("../../conformance/api/tests/spirv/modules".as_ref(), out.path());
+    let paths = spirv_modules::make("../../conformance/api/tests/spirv/modules".as_ref(), out.path());
     for path in paths.iter().filter(|path| !path.ends_with("linking.spv")) {
         let input = Input::file(&std::fs::read(path).unwrap(), "").unwrap();
         let job = Job { input, machine: Some(Machine::new(&Target::Nvidia { sm: 90 })), listing: None };

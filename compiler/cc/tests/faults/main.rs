@@ -3,11 +3,6 @@
 mod application;
 mod cache;
 mod children;
-#[path = "../compiler/client.rs"]
-mod client;
-#[allow(dead_code, reason = "these tests run only the simplest kernels")]
-#[path = "../compiler/launch.rs"]
-mod launch;
 mod limits;
 mod process;
 mod support;

@@ -11,7 +11,9 @@ use ochre_compiler::{Compiler, Config, Error, Output, Result};
 use tempfile::TempDir;
 
 pub use crate::children::*;
-pub use crate::client::*;
+pub use ochre_cc_support::client::*;
+
+pub const OCHRE_CC: &str = env!("CARGO_BIN_EXE_ochre-cc");
 
 pub fn build(compiler: &Compiler, source: impl AsRef<[u8]>, options: &str) -> Result<Output> {
     compiler.build(source.as_ref(), options, &Target::Host)

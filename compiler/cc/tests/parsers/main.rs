@@ -2,10 +2,6 @@
 //!
 //! With `FUZZ_SEEDS` set, the samples are also written to that folder for the fuzzer to start from.
 
-#[path = "../../../../conformance/fuzz/checks/mod.rs"]
-mod checks;
-#[path = "../../../../conformance/api/modules.rs"]
-mod modules;
 mod samples;
 mod spirv;
 
@@ -51,7 +47,7 @@ impl Random {
 }
 
 fn holds_for_changed_samples(parser: &str, samples: &[Vec<u8>]) {
-    let (check, mut random, mut accepted) = (checks::named(parser), Random::new(6), 0);
+    let (check, mut random, mut accepted) = (ochre_fuzz::named(parser), Random::new(6), 0);
     for (index, sample) in samples.iter().enumerate() {
         assert!(check(sample), "sample {index} is refused");
         if let Some(seeds) = env::var_os("FUZZ_SEEDS") {

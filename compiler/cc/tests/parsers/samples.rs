@@ -7,9 +7,8 @@ use ochre_compiler::cache::entry;
 use ochre_compiler::options::CompileOptions;
 use ochre_compiler::protocol::{GREETING, Input, Job, Machine, Product, Request, Response, send};
 use ochre_compiler::{Binary, BinaryKind, Form, Header};
+use ochre_fuzz::KEY;
 use ochre_loader::Image;
-
-use crate::checks::KEY;
 
 /// It has variables, stored addresses and imports, so that its object has every kind of relocation.
 const PROGRAM: &str = r#"#include "sample.h"
@@ -81,7 +80,7 @@ pub fn cache() -> Vec<Vec<u8>> {
 pub fn il() -> Vec<Vec<u8>> {
     static MODULES: LazyLock<Vec<Vec<u8>>> = LazyLock::new(|| {
         let (sources, out) = ("../../conformance/api/tests/spirv/modules", tempfile::tempdir().unwrap());
-        let paths = crate::modules::make(sources.as_ref(), out.path());
+        let paths = ochre_test_support::spirv_modules::make(sources.as_ref(), out.path());
         paths.iter().map(|path| std::fs::read(path).unwrap()).collect()
     });
     MODULES.clone()

@@ -8,10 +8,10 @@ use ochre_model::{Config, Sent};
 use ochre_runtime::{
     Backing, Buffer, End, Event, Graph, Offset, Operation, QueueOptions, Rect, Replay, Status, When,
 };
+use ochre_test_support::seeds;
 
 use crate::program::{Action, MEMORIES, SIZE};
 use crate::rig::*;
-use crate::seeds::seeds;
 
 const OUT_OF_ORDER: QueueOptions = QueueOptions { in_order: false, profiling: false };
 

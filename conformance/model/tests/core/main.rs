@@ -5,14 +5,13 @@ mod devices;
 mod engines;
 mod failures;
 mod fences;
+mod flushes;
 mod gates;
 mod graphs;
 mod host_memory;
 mod program;
 mod random;
 mod rig;
-#[path = "../../../seeds.rs"]
-mod seeds;
 mod shared_memory;
 mod teardown;
 mod times;

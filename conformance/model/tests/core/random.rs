@@ -8,10 +8,10 @@ use std::{slice, thread};
 use fastrand::Rng;
 use ochre_model::Config;
 use ochre_runtime::{Buffer, Event, HostPtr, When};
+use ochre_test_support::seeds;
 
 use crate::program::*;
 use crate::rig::*;
-use crate::seeds::seeds;
 
 const THREADS: usize = 3;
 const AT_ONCE: usize = 4;

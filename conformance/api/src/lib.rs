@@ -1,4 +1,9 @@
 //! Thin helpers over `cl-sys`. Tests make the calls that they are about themselves.
+//!
+//! The API tests use them, and so do the tests on the simulated AMD GPU and the stand-in CUDA driver.
+
+#![allow(missing_docs, reason = "most helpers are one OpenCL call, and are named for it")]
+#![allow(clippy::not_unsafe_ptr_arg_deref, clippy::macro_metavars_in_unsafe, reason = "see the `call` macro")]
 
 #[macro_use]
 mod calls;

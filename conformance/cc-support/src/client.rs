@@ -1,17 +1,17 @@
 //! The client crate over the real `ochre-cc`, and the smallest program that shows a build's result.
 
+use std::env;
 use std::path::Path;
 
 use ochre_compiler::{Compiler, Config, Output, Result};
 
 use crate::launch::{Program, Range, buffer};
 
-pub const OCHRE_CC: &str = env!("CARGO_BIN_EXE_ochre-cc");
-
 pub const STORE: &str = "kernel void k(global int *out) { *out = VALUE; }";
 
 pub fn compiler(cache: Option<&Path>) -> Compiler {
-    let search_dir = Path::new(OCHRE_CC).parent().unwrap().into();
+    // Cargo puts a test program in `deps`, below the folder that has `ochre-cc`.
+    let search_dir = env::current_exe().unwrap().ancestors().nth(2).unwrap().into();
     Compiler::new(Config { cache_dir: cache.map(Into::into), search_dir })
 }
 

@@ -1,12 +1,10 @@
 //! The entry point for libFuzzer. `FUZZ_PARSER` names the parser, and `run` builds and starts it.
 
-mod checks;
-
 use std::ffi::c_int;
 use std::sync::LazyLock;
 
-static CHECK: LazyLock<checks::Check> =
-    LazyLock::new(|| checks::named(&std::env::var("FUZZ_PARSER").expect("FUZZ_PARSER names a parser")));
+static CHECK: LazyLock<ochre_fuzz::Check> =
+    LazyLock::new(|| ochre_fuzz::named(&std::env::var("FUZZ_PARSER").expect("FUZZ_PARSER names a parser")));
 
 /// A panic cannot leave this function, so it aborts, and libFuzzer keeps the input.
 ///

@@ -7,6 +7,7 @@ use std::ptr::null_mut;
 use cl_sys::*;
 
 /// Makes an OpenCL call.
+#[macro_export]
 macro_rules! call {
     ($call:expr) => {
         // SAFETY: tests pass live memory of the size that they name. The handles and values that
@@ -16,6 +17,7 @@ macro_rules! call {
 }
 
 /// Makes a call that must return this code.
+#[macro_export]
 macro_rules! gives {
     ($code:expr, $call:expr) => {
         assert_eq!(call!($call), $code, "{}", stringify!($call))
@@ -23,6 +25,7 @@ macro_rules! gives {
 }
 
 /// Makes a call that must succeed.
+#[macro_export]
 macro_rules! ok {
     ($call:expr) => {
         gives!(CL_SUCCESS, $call)
@@ -30,6 +33,7 @@ macro_rules! ok {
 }
 
 /// Makes a call, adding its `errcode_ret`. It must give this code, and null unless that is success.
+#[macro_export]
 macro_rules! creates {
     ($expected:expr, $function:ident($($argument:expr),*)) => {{
         let mut code = 1;
@@ -40,6 +44,7 @@ macro_rules! creates {
 }
 
 /// Makes an object, which `$release` releases when the result is dropped.
+#[macro_export]
 macro_rules! new {
     ($function:ident($($argument:expr),*), $release:ident) => {
         Owned::new(creates!(CL_SUCCESS, $function($($argument),*)), $release)
@@ -47,6 +52,7 @@ macro_rules! new {
 }
 
 /// Makes an enqueue call, adding its wait list and event. It returns the event.
+#[macro_export]
 macro_rules! enqueue {
     ($function:ident($($argument:expr),*)) => { enqueue!($function($($argument),*), []) };
     ($function:ident($($argument:expr),*), $after:expr) => {{
@@ -58,6 +64,7 @@ macro_rules! enqueue {
 }
 
 /// Makes an enqueue call with no wait list. It must give this code and no event.
+#[macro_export]
 macro_rules! refused {
     ($code:expr, $function:ident($($argument:expr),*)) => {{
         let mut event = null_mut();
@@ -67,6 +74,7 @@ macro_rules! refused {
 }
 
 /// Asks a query, adding its last three parameters. It returns an [`Answer`].
+#[macro_export]
 macro_rules! ask {
     ($function:ident($($argument:expr),*)) => {{
         let mut size = usize::MAX;
@@ -79,6 +87,7 @@ macro_rules! ask {
 }
 
 /// Asks a query that must give this code.
+#[macro_export]
 macro_rules! unanswered {
     ($code:expr, $function:ident($($argument:expr),*)) => {
         gives!($code, $function($($argument,)* 0, null_mut(), &mut 0))
@@ -86,6 +95,7 @@ macro_rules! unanswered {
 }
 
 /// Declares functions that the platform gives by name.
+#[macro_export]
 macro_rules! extension_functions {
     ($($name:ident($($parameter:ident: $kind:ty),*) -> $output:ty;)*) => {$(
         #[allow(non_snake_case, clippy::too_many_arguments, reason = "the specification fixes the signatures")]

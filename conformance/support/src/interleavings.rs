@@ -1,15 +1,40 @@
-//! `loom`'s primitives in the shape of `ochre-sync`.
+//! For tests under `loom`, which tries every interleaving and every reordering that the memory model
+//! allows. With a crate's `loom` feature, its lock-free code is compiled against these types.
+
+#![allow(missing_docs, reason = "the locks stand in for those of the same names in the product")]
 
 use std::ops::{Deref, DerefMut};
 use std::time::Duration;
 
-pub use loom::sync::atomic::{AtomicU8, AtomicU64, Ordering};
+use loom::cell::UnsafeCell;
+pub use loom::sync::{Arc, atomic};
+pub use loom::{model, thread};
+
+/// Memory that is not atomic. `loom` fails the test if two accesses to it are not ordered.
+#[derive(Default)]
+pub struct Plain(UnsafeCell<u32>);
+
+// SAFETY: `loom` runs one thread at a time, and reports what would have been a race.
+unsafe impl Sync for Plain {}
+
+impl Plain {
+    /// Returns the new value.
+    pub fn add(&self, amount: u32) -> u32 {
+        self.0.with_mut(|value| {
+            // SAFETY: as above.
+            let value = unsafe { &mut *value };
+            *value += amount;
+            *value
+        })
+    }
+}
 
 #[derive(Default)]
 pub struct Mutex<T>(loom::sync::Mutex<T>);
 
 pub struct Guard<'a, T>(Option<loom::sync::MutexGuard<'a, T>>);
 
+#[derive(Default)]
 pub struct Condvar(loom::sync::Condvar);
 
 impl<T> Mutex<T> {

@@ -21,6 +21,7 @@ pub type Check = fn(&[u8]) -> bool;
 /// The stamp of the code in a binary, and the key of a cache entry.
 pub const KEY: u128 = 0x0c43e;
 
+/// The check of the parser with this name.
 pub fn named(parser: &str) -> Check {
     match parser {
         "binary" => binary,

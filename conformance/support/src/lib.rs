@@ -1,0 +1,7 @@
+//! What the tests of several crates share. The helpers for calling OpenCL are in `conformance/api`.
+
+pub mod interleavings;
+mod seeds;
+pub mod spirv_modules;
+
+pub use seeds::seeds;
