@@ -20,19 +20,19 @@ use crate::step::{Action, Pending};
 use crate::{Machine, Record, Sent};
 
 pub(crate) struct ModelAgent {
-    port: Port,
+    handle: GpuHandle,
     facts: Facts,
 }
 
 /// One GPU of a machine.
 #[derive(Clone)]
-struct Port {
+struct GpuHandle {
     machine: Arc<Machine>,
     gpu: usize,
 }
 
 struct ModelRing {
-    port: Port,
+    handle: GpuHandle,
     index: usize,
 }
 
@@ -43,7 +43,7 @@ fn count_down(countdown: &mut Option<usize>, kind: ErrorKind) -> Result<()> {
     if due { Err(Error::new(kind, "the test asked for this failure")) } else { Ok(()) }
 }
 
-impl Port {
+impl GpuHandle {
     fn enter(&self) -> Result<MutexGuard<'_, State>> {
         let mut state = self.machine.state.lock();
         state.call_driver(self.gpu);
@@ -98,7 +98,7 @@ impl Port {
             state.violate("a signal completes two packets".into());
         }
         state.records.push(Record { gpu: self.gpu, sent, fences, waits: waits.len() });
-        Ok(Pending { action, fences, waits, completion })
+        Ok(Pending { action, fences, waits, completion, unflushed: false })
     }
 }
 
@@ -123,7 +123,7 @@ impl ModelAgent {
             lanes: 32,
             vector_bytes: 4,
         };
-        Self { port: Port { machine: machine.clone(), gpu }, facts }
+        Self { handle: GpuHandle { machine: machine.clone(), gpu }, facts }
     }
 }
 
@@ -134,26 +134,26 @@ unsafe impl Agent for ModelAgent {
     }
 
     fn capabilities(&self) -> &Capabilities {
-        &self.port.machine.config.capabilities
+        &self.handle.machine.config.capabilities
     }
 
     fn costs(&self) -> Costs {
-        self.port.machine.config.costs
+        self.handle.machine.config.costs
     }
 
     fn allocate(&self, pool: Pool, len: usize) -> Result<Box<dyn Memory>> {
-        let mut state = self.port.enter()?;
+        let mut state = self.handle.enter()?;
         count_down(&mut state.faults.allocation, ErrorKind::OutOfMemory)?;
         let block = os::Block::new(len, os::PAGE)?;
         // SAFETY: the block has at least this many bytes.
         unsafe { block.host().write_bytes(0xdd, len) };
         state.tally.allocations += 1;
         let start = block.host() as usize;
-        Ok(self.port.map(state, start..start + len, Some((pool, block))))
+        Ok(self.handle.map(state, start..start + len, Some((pool, block))))
     }
 
     unsafe fn pin(&self, pages: Range<HostPtr>) -> Result<Box<dyn Memory>> {
-        let mut state = self.port.enter()?;
+        let mut state = self.handle.enter()?;
         let pages = pages.start.addr()..pages.end.addr();
         count_down(&mut state.faults.pin, ErrorKind::Refused)?;
         if state.faults.pin_odds.is_some_and(|odds| state.random.u32(..odds) == 0) {
@@ -164,12 +164,12 @@ unsafe impl Agent for ModelAgent {
         }
         state.tally.pins += 1;
         state.tally.pinned += pages.len();
-        Ok(self.port.map(state, pages, None))
+        Ok(self.handle.map(state, pages, None))
     }
 
     fn signal(&self, kind: SignalKind) -> Result<Arc<dyn Signal>> {
-        count_down(&mut self.port.enter()?.faults.signal, ErrorKind::OutOfMemory)?;
-        let machine = self.port.machine.clone();
+        count_down(&mut self.handle.enter()?.faults.signal, ErrorKind::OutOfMemory)?;
+        let machine = self.handle.machine.clone();
         machine.signals.fetch_add(1, Ordering::Relaxed);
         let (produced, span, wakers) = Default::default();
         let shared = Arc::new(Shared { value: 1.into(), produced, span, wakers });
@@ -181,21 +181,21 @@ unsafe impl Agent for ModelAgent {
     }
 
     fn ring(&self) -> Result<Arc<dyn Ring>> {
-        let mut state = self.port.enter()?;
-        let rings = &mut state.gpus[self.port.gpu].rings;
+        let mut state = self.handle.enter()?;
+        let rings = &mut state.gpus[self.handle.gpu].rings;
         rings.push(Default::default());
-        Ok(Arc::new(ModelRing { port: self.port.clone(), index: rings.len() - 1 }))
+        Ok(Arc::new(ModelRing { handle: self.handle.clone(), index: rings.len() - 1 }))
     }
 
     fn load(&self, code: &DeviceCode) -> Result<Vec<Arc<dyn Kernel>>> {
-        self.port.enter()?.tally.loads += 1;
+        self.handle.enter()?.tally.loads += 1;
         // Long enough for a second thread to arrive in the middle.
         std::thread::sleep(Duration::from_micros(200));
         Ok(code.kernels.iter().map(|info| Arc::new(ModelKernel(info.clone())) as _).collect())
     }
 
     fn engines(&self, direction: &Direction) -> u32 {
-        self.port.machine.config.engines[usize::from(!matches!(direction, Direction::ToDevice))]
+        self.handle.machine.config.engines[usize::from(!matches!(direction, Direction::ToDevice))]
     }
 
     unsafe fn copy(
@@ -205,33 +205,33 @@ unsafe impl Agent for ModelAgent {
         waits: &[Arc<dyn Signal>],
         completion: &Arc<dyn Signal>,
     ) -> Result<()> {
-        let mut state = self.port.enter()?;
-        let full = state.gpus[self.port.gpu].copies.len() >= self.capabilities().engine_copies as usize;
+        let mut state = self.handle.enter()?;
+        let full = state.gpus[self.handle.gpu].copies.len() >= self.capabilities().engine_copies as usize;
         if full || self.engines(&copy.direction) >> engine & 1 == 0 {
             state.violate(format!("engine {engine} is full, or does not copy in that direction"));
         }
         let action = Action::Copy { to: copy.to.0, from: copy.from.0, len: copy.len };
-        let pending = self.port.accept(
+        let pending = self.handle.accept(
             &mut state,
             (Sent::Engine(engine), action),
             Fences::NONE,
             waits,
             Some(completion),
         )?;
-        state.gpus[self.port.gpu].copies.push(pending);
+        state.gpus[self.handle.gpu].copies.push(pending);
         Ok(())
     }
 
     fn link(&self, source: &dyn Agent) -> Option<Link> {
-        self.port.machine.config.link.filter(|_| (source as &dyn Any).is::<Self>())
+        self.handle.machine.config.link.filter(|_| (source as &dyn Any).is::<Self>())
     }
 
     fn fault(&self) -> Option<Error> {
-        self.port.machine.state.lock().faults.lost.clone().filter(|_| self.port.gpu == 0)
+        self.handle.machine.state.lock().faults.lost.clone().filter(|_| self.handle.gpu == 0)
     }
 
     fn shut_down(&self) {
-        self.port.machine.state.lock().gpus[self.port.gpu].shut_down = true;
+        self.handle.machine.state.lock().gpus[self.handle.gpu].shut_down = true;
     }
 }
 
@@ -243,9 +243,9 @@ unsafe impl Ring for ModelRing {
         fences: Fences,
         completion: Option<&Arc<dyn Signal>>,
     ) -> Result<()> {
-        let mut state = self.port.enter()?;
-        let capabilities = &self.port.machine.config.capabilities;
-        if state.gpus[self.port.gpu].rings[self.index].len() >= capabilities.ring_packets as usize {
+        let mut state = self.handle.enter()?;
+        let capabilities = &self.handle.machine.config.capabilities;
+        if state.gpus[self.handle.gpu].rings[self.index].len() >= capabilities.ring_packets as usize {
             state.violate("a full ring was written to, which would block".into());
         }
         let (what, waits) = match packet {
@@ -270,14 +270,27 @@ unsafe impl Ring for ModelRing {
                 ((Sent::Kernel(kernel.0.name.clone()), action), &[][..])
             }
         };
-        let pending = self.port.accept(&mut state, what, fences, waits, completion)?;
-        state.gpus[self.port.gpu].rings[self.index].push_back(pending);
+        let pending = self.handle.accept(&mut state, what, fences, waits, completion)?;
+        state.gpus[self.handle.gpu].rings[self.index]
+            .push_back(Pending { unflushed: self.handle.machine.config.needs_flush, ..pending });
         Ok(())
+    }
+
+    fn flush(&self) {
+        let mut state = self.handle.machine.state.lock();
+        let newest_first = state.gpus[self.handle.gpu].rings[self.index].iter_mut().rev();
+        for packet in newest_first.take_while(|packet| packet.unflushed) {
+            packet.unflushed = false;
+        }
+    }
+
+    fn assist(&self, _signal: &dyn Signal) {
+        self.flush();
     }
 
     fn fault(&self) -> Option<Error> {
         let stopped =
-            (self.port.gpu, Some(self.index)) == (0, self.port.machine.state.lock().faults.stopped_ring);
+            (self.handle.gpu, Some(self.index)) == (0, self.handle.machine.state.lock().faults.stopped_ring);
         stopped.then(|| Error::new(ErrorKind::Lost, "the test stopped this ring"))
     }
 }
@@ -285,8 +298,8 @@ unsafe impl Ring for ModelRing {
 impl Drop for ModelRing {
     fn drop(&mut self) {
         let faulted = self.fault().is_some();
-        let mut state = self.port.machine.state.lock();
-        if !faulted && !state.gpus[self.port.gpu].rings[self.index].is_empty() {
+        let mut state = self.handle.machine.state.lock();
+        if !faulted && !state.gpus[self.handle.gpu].rings[self.index].is_empty() {
             state.violate("a ring was destroyed with packets in it".into());
         }
     }

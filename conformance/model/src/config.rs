@@ -18,6 +18,9 @@ pub struct Config {
     pub link: Option<Link>,
     /// Whether signals can wake the host.
     pub interrupts: bool,
+    /// A ring runs a packet only once it has been flushed or assisted since. The CPU's rings and
+    /// NVIDIA's keep work back in that way.
+    pub needs_flush: bool,
 }
 
 impl Config {
@@ -42,6 +45,7 @@ impl Config {
         engines: [0b11; 2],
         link: Some(Link { preferred_engines: 0, kernels: true }),
         interrupts: true,
+        needs_flush: false,
     };
 
     /// The same caches, but gated commands are held and transfers are staged, as on CUDA.
@@ -91,6 +95,7 @@ impl Config {
             engines,
             link: (random.u8(..4) > 0).then_some(link),
             interrupts: random.bool(),
+            needs_flush: random.u8(..4) == 0,
         }
     }
 }

@@ -15,6 +15,8 @@ pub(crate) struct Pending {
     pub fences: Fences,
     pub waits: Vec<Weak<Shared>>,
     pub completion: Option<Weak<Shared>>,
+    /// Its ring keeps it back until the next flush.
+    pub unflushed: bool,
 }
 
 pub(crate) enum Action {
@@ -26,7 +28,8 @@ pub(crate) enum Action {
 impl Pending {
     /// A destroyed signal lets the packet go, to be found out when it runs.
     fn is_ready(&self) -> bool {
-        self.waits.iter().all(|signal| signal.upgrade().is_none_or(|signal| signal.is_down()))
+        !self.unflushed
+            && self.waits.iter().all(|signal| signal.upgrade().is_none_or(|signal| signal.is_down()))
     }
 
     fn run(&self, gpu: &mut Gpu, coherent: bool) -> Result<(), String> {

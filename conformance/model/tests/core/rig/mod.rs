@@ -54,12 +54,13 @@ pub fn on_devices(config: Config, devices: &'static [usize], test: impl Fn(&Rig)
     }
 }
 
-/// Runs `body`, and names the seed if it fails or hangs.
+/// Runs `body`, and names the seed if it fails, or has not ended after `OCHRE_TEST_TIMEOUT` seconds.
 pub fn watch(seed: u64, body: impl FnOnce() + Send + 'static) {
-    let patience = Duration::from_secs(if env::var_os("OCHRE_BREAK_RULE").is_some() { 3 } else { 60 });
+    let seconds =
+        env::var("OCHRE_TEST_TIMEOUT").map_or(60, |text| text.parse().expect("a number of seconds"));
     let (sender, outcome) = mpsc::channel();
     thread::spawn(move || sender.send(panic::catch_unwind(AssertUnwindSafe(body)).is_ok()));
-    match outcome.recv_timeout(patience) {
+    match outcome.recv_timeout(Duration::from_secs(seconds)) {
         Ok(passed) => assert!(passed, "failed with seed {seed}"),
         Err(_) => panic!("hung with seed {seed}"),
     }
