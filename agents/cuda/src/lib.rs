@@ -17,6 +17,7 @@ mod device_memory;
 mod driver;
 mod graph;
 mod host_memory;
+mod jit;
 mod launch;
 mod mapping;
 mod module;

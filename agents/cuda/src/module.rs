@@ -1,4 +1,4 @@
-//! Loading PTX.
+//! Programs and their kernels.
 //!
 //! The driver first compiles a program with as many registers as it likes, which may leave a kernel
 //! unable to run the largest groups. The first launch of such a group has the program compiled again,
@@ -12,10 +12,8 @@ use ochre_agent::{DeviceCode, Error, ErrorKind, Kernel, Result};
 use ochre_sync::Once;
 
 use crate::context::Context;
-use crate::driver::{
-    CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK, CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES,
-    CU_JIT_MAX_REGISTERS, Handle, call,
-};
+use crate::driver::{CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK, Handle, call};
+use crate::jit;
 
 /// Private memory has 32-bit addresses, so no GPU could run a kernel that has more.
 const MAX_PRIVATE: u64 = i32::MAX as u64;
@@ -141,23 +139,11 @@ impl Program {
 impl Module {
     fn new(context: &Arc<Context>, ptx: &CStr, max_registers: Option<u32>) -> Result<Self> {
         let cuda = context.enter()?;
-        let mut log = vec![0u8; 8192];
-        let mut options = vec![CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES];
-        let mut values = vec![log.as_mut_ptr() as usize, log.len()];
-        if let Some(registers) = max_registers {
-            options.push(CU_JIT_MAX_REGISTERS);
-            values.push(registers as usize);
-        }
-        let (text, count) = (ptx.as_ptr().cast(), options.len() as u32);
-        // SAFETY: the text ends with NUL, and each option has a value of its type.
-        match unsafe {
-            call!(cuda, cuModuleLoadDataEx(out, text, count, options.as_ptr(), values.as_mut_ptr()))
-        } {
-            Ok(handle) => Ok(Self { context: context.clone(), handle }),
-            Err(error) => {
-                Err(Error::new(ErrorKind::Refused, format!("{error}\n{}", c_string(&log).to_string_lossy())))
-            }
-        }
+        let handle = match max_registers {
+            None => jit::load(&cuda, ptx)?,
+            Some(registers) => jit::load_register_limited(&cuda, ptx, registers)?,
+        };
+        Ok(Self { context: context.clone(), handle })
     }
 
     fn function(&self, symbol: &CStr) -> Result<Handle> {

@@ -1,6 +1,7 @@
 //! One GPU's objects.
 
 use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
+use std::ffi::CString;
 use std::thread::ThreadId;
 
 use ochre_agent::os;
@@ -82,6 +83,8 @@ pub(crate) enum Object {
     Pool(Pool),
     /// Memory from `cuMemCreate`, until it is mapped.
     Pages(Option<os::Block>),
+    /// Its limit on registers, and its output.
+    Linker(usize, CString),
     Module(Vec<Function>),
     Graph(Vec<Operation>),
     ExecutableGraph(Vec<Operation>),

@@ -7,7 +7,8 @@ use ochre_runtime::{Graph, NdRange, Replay, Status};
 
 use crate::rig::*;
 
-const LOAD: &str = "cuModuleLoadDataEx";
+/// The call that compiles without blocking the launches of other threads.
+const COMPILE: &str = "cuLinkAddData_v2";
 
 /// The threads and registers of each launch since the last look.
 fn shapes(rig: &Rig) -> Vec<(usize, usize)> {
@@ -18,24 +19,24 @@ fn shapes(rig: &Rig) -> Vec<(usize, usize)> {
 fn the_reported_size_and_any_chosen_one_run_with_all_the_registers() {
     let rig = Rig::default();
     let session = rig.session();
-    let (entry, loads) = (session.entry(MANY_REGISTERS), rig.gpu.count(LOAD));
+    let (entry, compilations) = (session.entry(MANY_REGISTERS), rig.gpu.count(COMPILE));
     assert_eq!((entry.group_size(), session.entry(PLAIN).group_size()), (256, 1024));
     let range = NdRange { dimensions: 1, offset: [0; 3], size: [1 << 24, 1, 1], group: None };
     assert_eq!(range.group_for(&entry), [256, 1, 1]);
     enqueue(&session.queue, &session.operation(MANY_REGISTERS, 0, 384)).wait().unwrap();
-    assert_eq!((shapes(&rig), rig.gpu.count(LOAD)), (vec![(384, 168)], loads));
+    assert_eq!((shapes(&rig), rig.gpu.count(COMPILE)), (vec![(384, 168)], compilations));
 }
 
 #[test]
 fn a_larger_group_is_compiled_outside_the_enqueue_while_other_queues_go_on() {
     let rig = Rig::default();
     let session = rig.session();
-    let (other, loads) = (new_queue(&session.context), rig.gpu.count(LOAD));
-    rig.gpu.stall(LOAD);
+    let (other, compilations) = (new_queue(&session.context), rig.gpu.count(COMPILE));
+    rig.gpu.stall(COMPILE);
     thread::scope(|scope| {
         let enqueuer = scope.spawn(|| enqueue(&session.queue, &session.operation(MANY_REGISTERS, 0, 1024)));
-        eventually(|| rig.gpu.count(LOAD) > loads);
-        let compiler = rig.gpu.calls().into_iter().rfind(|call| call.name == LOAD).unwrap().thread;
+        eventually(|| rig.gpu.count(COMPILE) > compilations);
+        let compiler = rig.gpu.calls().into_iter().rfind(|call| call.name == COMPILE).unwrap().thread;
         if compiler == enqueuer.thread().id() {
             rig.gpu.resume();
             panic!("the enqueue compiles");
@@ -51,7 +52,7 @@ fn a_larger_group_is_compiled_outside_the_enqueue_while_other_queues_go_on() {
     for group in [512, 256] {
         enqueue(&session.queue, &session.operation(MANY_REGISTERS, 0, group)).wait().unwrap();
     }
-    assert_eq!((shapes(&rig), rig.gpu.count(LOAD)), (vec![(512, 64), (256, 168)], loads + 1));
+    assert_eq!((shapes(&rig), rig.gpu.count(COMPILE)), (vec![(512, 64), (256, 168)], compilations + 1));
 }
 
 #[test]
@@ -64,7 +65,7 @@ fn a_command_buffer_compiles_when_it_is_finalised_or_else_on_another_thread() {
             graph.add(0, &[], session.operation(MANY_REGISTERS, value, 1024));
         }
         graph.prepare();
-        rig.gpu.stall(LOAD);
+        rig.gpu.stall(COMPILE);
         // SAFETY: the launches name no memory.
         let event = unsafe { graph.launch(&[&session.queue], NOW) }.unwrap();
         rig.gpu.resume();
@@ -80,9 +81,9 @@ fn a_compilation_that_fails_fails_its_launch_and_is_tried_again_for_the_next() {
     let rig = Rig::default();
     let session = rig.session();
     let large = session.operation(MANY_REGISTERS, 0, 1024);
-    rig.gpu.refuse(LOAD, 0, code::OUT_OF_MEMORY);
+    rig.gpu.refuse(COMPILE, 0, code::OUT_OF_MEMORY);
     assert!(enqueue(&session.queue, &large).wait().is_err());
-    assert!(session.queue.finish().unwrap_err().reason.contains(LOAD));
+    assert!(session.queue.finish().unwrap_err().reason.contains(COMPILE));
     enqueue(&session.queue, &large).wait().unwrap();
     assert_eq!(shapes(&rig), [(1024, 64)]);
 }

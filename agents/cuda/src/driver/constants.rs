@@ -62,6 +62,7 @@ constants! {
     CU_LIMIT_STACK_SIZE: c_int = 0;
     CU_STREAM_CAPTURE_MODE_RELAXED: c_int = 2;
     CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK: c_int = 0;
+    CU_JIT_INPUT_PTX: c_int = 1;
     CU_JIT_MAX_REGISTERS: c_int = 0;
     CU_JIT_ERROR_LOG_BUFFER: c_int = 5;
     CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES: c_int = 6;

@@ -96,6 +96,10 @@ functions! {
     cuMemHostGetDevicePointer_v2(*mut CUdeviceptr, usize, c_uint);
     cuMemcpyAsync(CUdeviceptr, CUdeviceptr, usize, Handle);
 
+    cuLinkCreate_v2(c_uint, *const c_int, *mut usize, *mut Handle);
+    cuLinkAddData_v2(Handle, c_int, *const c_void, usize, *const c_char, c_uint, *const c_int, *mut usize);
+    cuLinkComplete(Handle, *mut *const c_void, *mut usize);
+    cuLinkDestroy(Handle);
     cuModuleLoadDataEx(*mut Handle, *const c_void, c_uint, *const c_int, *mut usize);
     cuModuleUnload(Handle);
     cuModuleGetFunction(*mut Handle, Handle, *const c_char);

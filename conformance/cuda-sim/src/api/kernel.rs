@@ -1,12 +1,14 @@
 //! Modules, launches and graphs.
 
-use std::ffi::{CStr, c_char, c_int, c_uint};
+use std::ffi::{CStr, CString, c_char, c_int, c_uint};
 use std::slice;
 
 use crate::call::{Code, Scope, code};
 use crate::state::{Function, Handle, Object, State};
 use crate::stream::Operation;
 
+const MAX_REGISTERS: usize = 255;
+const JIT_INPUT_PTX: c_int = 1;
 const JIT_MAX_REGISTERS: c_int = 0;
 const FUNCTION_MAX_THREADS: c_int = 0;
 
@@ -28,14 +30,18 @@ const COPY_SOURCE: usize = 6;
 const COPY_TARGET: usize = 17;
 const COPY_WIDTH: usize = 22;
 
+/// The number that follows `key` in a word of the text.
+fn number(text: &str, key: &str) -> Option<usize> {
+    text.split_whitespace().find_map(|word| word.strip_prefix(key)?.parse().ok())
+}
+
 /// Reads the text that follows an `.entry`.
 fn parse_function(handle: Handle, text: &str, max_registers: usize) -> Function {
-    let number = |key| text.split_whitespace().find_map(|word| word.strip_prefix(key)?.parse().ok());
     Function {
         handle,
         name: text.split('(').next().unwrap().trim().into(),
-        registers: number("registers=").unwrap_or(32).min(max_registers),
-        stack: number("stack=").unwrap_or(0),
+        registers: number(text, "registers=").unwrap_or(32).min(max_registers),
+        stack: number(text, "stack=").unwrap_or(0),
         signals: text.split_whitespace().any(|word| word == "signals"),
     }
 }
@@ -83,19 +89,58 @@ fn add_node(
 }
 
 functions! {
+    fn cuLinkCreate_v2(count: c_uint, options: *const c_int, values: *const usize, linker: &mut Handle)
+        in Scope::Current, with gpu =>
+    {
+        // SAFETY: the caller gives `count` options, with a value for each.
+        let max_registers = unsafe {
+            let limit = (0..count as usize).find(|&index| *options.add(index) == JIT_MAX_REGISTERS);
+            limit.map_or(MAX_REGISTERS, |index| *values.add(index))
+        };
+        *linker = gpu.add(Object::Linker(max_registers, CString::default()));
+    }
+
+    fn cuLinkAddData_v2(
+        linker: Handle,
+        kind: c_int,
+        text: *const c_char,
+        _len: usize,
+        _name: *const c_char,
+        _count: c_uint,
+        _options: *const c_int,
+        _values: *const usize,
+    ) in Scope::Current, with gpu => {
+        let (Object::Linker(max_registers, cubin), JIT_INPUT_PTX) = (gpu.get(linker)?, kind) else {
+            return Err(code::INVALID_VALUE);
+        };
+        // SAFETY: the caller gives a string.
+        let text = unsafe { CStr::from_ptr(text) }.to_string_lossy();
+        // A cubin is the same text, after the limit that it was compiled with.
+        *cubin = CString::new(format!("limit={max_registers} {text}")).unwrap();
+    }
+
+    fn cuLinkComplete(linker: Handle, start: &mut *const c_char, len: &mut usize)
+        in Scope::Current, with gpu =>
+    {
+        let Object::Linker(_, cubin) = gpu.get(linker)? else { return Err(code::INVALID_VALUE) };
+        (*start, *len) = (cubin.as_ptr(), cubin.count_bytes() + 1);
+    }
+
+    fn cuLinkDestroy(linker: Handle) in Scope::Current, with gpu => {
+        gpu.remove(linker)?;
+    }
+
     fn cuModuleLoadDataEx(
         module: &mut Handle,
-        text: *const c_char,
-        count: c_uint,
-        options: *const c_int,
-        values: *const usize,
+        image: *const c_char,
+        _count: c_uint,
+        _options: *const c_int,
+        _values: *const usize,
     ) in Scope::Current, with gpu => {
         gpu.wait_for_context()?;
-        // SAFETY: the caller gives a string, and `count` options with a value for each.
-        let (text, max_registers) = unsafe {
-            let limit = (0..count as usize).find(|&index| *options.add(index) == JIT_MAX_REGISTERS);
-            (CStr::from_ptr(text).to_string_lossy(), limit.map_or(255, |index| *values.add(index)))
-        };
+        // SAFETY: both PTX and the stand-in's cubins are strings.
+        let text = unsafe { CStr::from_ptr(image) }.to_string_lossy();
+        let max_registers = number(&text, "limit=").unwrap_or(MAX_REGISTERS);
         let entries = text.split(".entry").skip(1);
         let functions = entries.map(|entry| parse_function(gpu.new_handle(), entry, max_registers)).collect();
         *module = gpu.add(Object::Module(functions));
