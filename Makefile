@@ -19,7 +19,7 @@ LOOM_CRATES := --package ochre-sync --package ochre-events --package ochre-host
 NEED := packaging/need-packages $(BUILD_PACKAGES)
 sources = $(shell git ls-files --cached --others --exclude-standard $(1))
 
-.PHONY: build run install uninstall deb wheel test test-packages test-amd api-tests lint
+.PHONY: build run install uninstall deb wheel test test-packages test-amd test-rules api-tests lint
 .NOTPARALLEL:
 
 # Leaves libochre.so, ochre-cc and ochre in target/release.
@@ -61,6 +61,7 @@ test: build
 	rm -rf "$(TARGET)/test-caches"
 	cargo test --locked
 	cargo test --locked --lib $(LOOM_CRATES) --features loom interleavings
+	conformance/model/mutants/run.py --check
 	$(UNITTEST) conformance/cts/test_run.py
 	$(OCHRE) run -- $(UNITTEST) conformance/apps/test_*.py
 	AMD_SIM_GPUS=gfx1030,gfx1030 conformance/amd-sim/run $(MAKE) test-amd
@@ -79,6 +80,11 @@ test-amd: build
 	@$(NEED) $(API_TEST_PACKAGES) $(PYOPENCL)
 	cargo test --locked --package ochre-api-tests
 	$(OCHRE) run -- $(UNITTEST) conformance/apps/test_pyopencl.py
+
+# Breaks each rule of docs/transfers.md in a copy of the repository, and checks that a test notices.
+test-rules:
+	@$(NEED)
+	conformance/model/mutants/run.py
 
 # Leaves the API tests in target/release/ochre-api-tests, to be carried to a machine without cargo.
 api-tests: build

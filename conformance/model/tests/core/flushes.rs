@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use ochre_model::Config;
-use ochre_runtime::{Event, Status, When};
+use ochre_runtime::{Event, When};
 
 use crate::rig::*;
 
@@ -26,7 +26,8 @@ fn a_flush_a_poll_a_callback_and_a_held_dependent_each_start_the_work() {
             let fill = queue.fill(When::default(), &buffer, 0..64, &[1]).unwrap();
             start(rig, &queue, &fill);
             assert!(rig.machine.run() > 0, "the fill has not been flushed");
-            eventually(|| fill.poll() == Status::Complete);
+            rig.machine.resume();
+            fill.wait().unwrap();
         });
     }
 }
