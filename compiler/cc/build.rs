@@ -46,7 +46,7 @@ fn main() {
         .warnings_into_errors(true)
         .flag("-isystem")
         .flag(llvm("--includedir"))
-        .files(["shim/shim.cpp", "shim/growth.cpp", "shim/overloads.cpp"])
+        .files(["shim/shim.cpp", "shim/compile_time.cpp", "shim/overloads.cpp"])
         .compile("ochre-shim");
     println!("cargo::rustc-link-lib=dylib=clang-cpp");
 

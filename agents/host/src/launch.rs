@@ -39,7 +39,7 @@ impl HostKernel {
             may_wait: info.may_wait,
             // Nothing is known yet, so the guess is high: a first launch of over 25 work-items goes to all cores.
             picos_per_item: AtomicU64::new(1_000_000),
-            autotuner: info.lanes_in_doubt.then(Autotuner::default),
+            autotuner: info.has_scalar_variant.then(Autotuner::default),
         })
     }
 }
@@ -107,9 +107,11 @@ impl Launch {
     /// Runs some groups. The scratch has been reserved for this launch.
     pub fn run(&self, groups: Range<u64>, scratch: &mut Scratch) {
         scratch.enter(|memory| match &self.kernel.autotuner {
-            Some(autotuner) => autotuner.run(groups, product(self.group_size), |groups, without_lanes| {
-                self.run_groups(groups, memory, without_lanes)
-            }),
+            Some(autotuner) => {
+                autotuner.run(groups, product(self.group_size), |groups, use_scalar_variant| {
+                    self.run_groups(groups, memory, use_scalar_variant)
+                })
+            }
             None => self.run_groups(groups, memory, false),
         })
     }
@@ -119,7 +121,7 @@ impl Launch {
     }
 
     /// Calls the entry point. Groups are numbered with x fastest, and one call runs groups of a single row.
-    fn run_groups(&self, mut groups: Range<u64>, memory: *mut u8, without_lanes: bool) {
+    fn run_groups(&self, mut groups: Range<u64>, memory: *mut u8, use_scalar_variant: bool) {
         let [width, height, _] = self.groups.map(u64::from);
         while !groups.is_empty() {
             let (x, row) = (groups.start % width, groups.start / width);
@@ -131,7 +133,7 @@ impl Launch {
                 local_size: self.group_size,
                 local_memory: memory.wrapping_add(LOCAL_MARGIN),
                 barrier_state: memory.wrapping_add(self.barrier_state_offset),
-                without_lanes,
+                use_scalar_variant,
             };
             // SAFETY: the scratch is large enough for the kernel, the image is loaded, and whoever
             // submitted the packet keeps the memory that the arguments name.

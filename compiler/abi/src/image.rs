@@ -3,7 +3,7 @@
 use bytemuck::{Pod, Zeroable};
 use serde::{Deserialize, Serialize};
 
-/// The image type of a kernel's argument. A depth image has the type of its colour twin.
+/// The image type of a kernel's argument. A depth image has the type of the colour image with the same dimensions.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum ImageType {
     /// `image1d_t`.

@@ -34,15 +34,16 @@ pub struct KernelInfo {
     pub private_size: u64,
     /// On the CPU, bytes that each work-item keeps across barriers.
     pub barrier_state: u64,
-    /// On the CPU, whether it may be faster [without lanes](crate::HostGroups::without_lanes).
-    pub lanes_in_doubt: bool,
+    /// On the CPU, whether scalar code may beat the vectorised code, so that the agent should choose by
+    /// autotuning. [`HostGroups::use_scalar_variant`](crate::HostGroups::use_scalar_variant) selects it.
+    pub has_scalar_variant: bool,
     /// On the CPU, whether a group may wait for another, because a loop reads memory that others can change.
     pub may_wait: bool,
     /// The `reqd_work_group_size` attribute.
     pub required_group_size: Option<[u32; 3]>,
     /// Whether the group size must divide the global size.
     pub uniform_groups: bool,
-    /// On NVIDIA GPUs, whether a dispatch of one group can lower a signal itself. If the block's
+    /// On NVIDIA GPUs, whether a dispatch of one group can store its own completion signal. If the block's
     /// [`guard`](crate::Implicit::guard) is not 0, it stores 0 in the `u64` there, after all its other writes.
     pub signals: bool,
     /// Whether the kernel needs a printf buffer.
@@ -58,14 +59,14 @@ pub struct KernelInfo {
 impl KernelInfo {
     /// The size of the sub-groups when the kernel is enqueued with this size of `group`.
     ///
-    /// Only a group's last sub-group may be smaller, and the CPU's lanes never span two rows. So there,
-    /// each work-item is alone in a group that has several rows and does not fill the lanes with them.
+    /// Only a group's last sub-group may be smaller, and the CPU's lanes never span two rows of a group.
+    /// So on the CPU, a group with several rows whose length is no multiple of the lanes has sub-groups of 1.
     pub fn sub_group_size_in(&self, group: [u64; 3], target: &Target) -> u32 {
         let ragged = group[1..] != [1, 1] && !group[0].is_multiple_of(self.sub_group_size.into());
         if ragged && matches!(target, Target::Host | Target::HostBaseline) { 1 } else { self.sub_group_size }
     }
 
-    /// How many of those such a group has.
+    /// The number of sub-groups in a `group` of this size.
     pub fn sub_groups_in(&self, group: [u64; 3], target: &Target) -> u64 {
         group.into_iter().fold(1, u64::saturating_mul).div_ceil(self.sub_group_size_in(group, target).into())
     }
@@ -76,7 +77,7 @@ impl KernelInfo {
 pub struct ArgInfo {
     /// How the argument is passed.
     pub kind: ArgKind,
-    /// Its place in the argument block.
+    /// Its offset in the argument block.
     pub offset: u32,
     /// The bytes that it takes there.
     pub size: u32,

@@ -6,7 +6,7 @@ use bytemuck::{Pod, Zeroable};
 pub const LOCAL_ALIGN: usize = 128;
 
 /// The bytes before and after a group's local memory on the CPU that a kernel may read, and write back
-/// unchanged. It does so for the lanes that are masked off.
+/// unchanged. It does so for inactive SIMD lanes.
 pub const LOCAL_MARGIN: usize = 512;
 
 /// The most bytes in an argument block, the implicit part included.
@@ -66,8 +66,9 @@ pub struct HostGroups {
     /// group whose size is rounded up to a multiple of 64. It is aligned to [`LOCAL_ALIGN`], and
     /// starts [`LOCAL_MARGIN`] after the local memory, which is how a kernel recognises a `local` address.
     pub barrier_state: *mut u8,
-    /// Runs one work-item at a time, if the kernel's lanes are [in doubt](crate::KernelInfo::lanes_in_doubt).
-    pub without_lanes: bool,
+    /// Asks for one work-item at a time. It is ignored unless the kernel
+    /// [`has_scalar_variant`](crate::KernelInfo::has_scalar_variant).
+    pub use_scalar_variant: bool,
 }
 
 /// A kernel compiled for the CPU. The argument block may have any alignment.

@@ -6,7 +6,7 @@ define i32 @__ochre_lane() {
   ret i32 %r
 }
 
-define i64 @__ochre_running() convergent {
+define i64 @__ochre_active_mask() convergent {
   %r = call i64 @llvm.amdgcn.ballot.i64(i1 true)
   ret i64 %r
 }

@@ -11,7 +11,7 @@ REAL original_tan(REAL) ORIGINAL("_Z3tan" LETTER);
 FAR REAL far_sine(REAL x, int quarters) { return quarters ? original_cos(x) : original_sin(x); }
 FAR REAL far_tangent(REAL x) { return original_tan(x); }
 
-// Takes whole quarter turns from an angle and gives their number, with the sine and cosine of the rest.
+// Reduces an angle by a multiple of pi/2. Gives that multiple, and the sine and cosine of the remainder.
 HELPER BITS reduce(REAL x, REAL *s, REAL *c) {
     REAL rounded = FMA(x, (REAL)M_2_PI, ROUNDER), n = rounded - ROUNDER;
     REAL r = FMA(n, -HALF_PI.z, FMA(n, -HALF_PI.y, FMA(n, -HALF_PI.x, x))), z = r * r;
@@ -51,7 +51,7 @@ HELPER REAL turned(REAL angle, REAL quarters) {
     return FMA(quarters, HALF_PI.x, FMA(quarters, HALF_PI.y, angle));
 }
 
-// Up to 1.
+// The arc tangent, for arguments up to 1.
 HELPER REAL near_atan(REAL x) {
     REAL z = x * x;
     return FMA(POLYNOMIAL(z, ATAN_TAIL) * z, x, x);

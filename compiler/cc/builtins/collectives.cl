@@ -1,4 +1,5 @@
-// The work-group collective functions. Each sub-group combines its own values, and they meet in local memory.
+// The work-group collective functions. Each sub-group combines its own values, and the sub-groups' totals
+// are combined in local memory.
 
 #include "target.h"
 

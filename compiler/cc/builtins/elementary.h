@@ -7,7 +7,7 @@
 // LETTER                how a symbol spells the type
 // EXP_TAIL and the like   polynomials for what each series has after its first terms
 //
-// They use no tables and no branches on their usual way, so they run well in vector lanes.
+// They use no tables and no branches on their common path, so they run well in vector lanes.
 
 #define FROM_BITS(bits) __builtin_astype((BITS)(bits), REAL)
 #define TO_BITS(x) __builtin_astype((REAL)(x), BITS)

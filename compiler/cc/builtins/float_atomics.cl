@@ -10,7 +10,7 @@
 #define DOUBLE_ADD(space) \
     BUILTIN static double add(space double *p, double value) { return __atomic_fetch_add(p, value, RELAXED); }
 
-// The NaN that x86 makes of a sum: an operand's, made quiet, or its own for opposite infinities.
+// The NaN that an x86 addition gives: a NaN operand made quiet, or the default NaN for opposite infinities.
 BUILTIN static ushort nan_of_sum(half a, half b) {
     return a != a ? as_ushort(a) | 0x200 : b != b ? as_ushort(b) | 0x200 : 0xfe00;
 }

@@ -82,9 +82,9 @@ INLINE float4 from_srgb(float4 c) {
 INLINE float4 from_normalized(uint4 channels, uint format) {
     bool wide = channel_log(format);
     float unit = is_signed(format) ? (wide ? 1 / 32767.f : 1 / 127.f) : (wide ? 1 / 65535.f : 1 / 255.f);
-    float4 whole = CONVERT(extend_sign(channels, format), float4), rough = whole * unit;
+    float4 whole = CONVERT(extend_sign(channels, format), float4), unscaled = whole * unit;
     // With fused operations, this step gives the quotient that a division would.
-    float4 colour = rough + (whole - rough * (float)largest(format)) * unit;
+    float4 colour = unscaled + (whole - unscaled * (float)largest(format)) * unit;
     return ORDER(format) == CLK_sRGBA ? from_srgb(colour) : colour < -1 ? -1 : colour;
 }
 

@@ -1,4 +1,4 @@
-; The parts of `target.h` that do not depend on where a work-item is.
+; The parts of `target.h` that the CPU defines as functions. `src/host` replaces the calls of the others.
 
 define void @__ochre_group_fence() {
   fence syncscope("singlethread") seq_cst

@@ -23,19 +23,19 @@ constant void *__translate_sampler_initializer(uint flags) { return (constant vo
 #define FLAGS(sampler) ((uint)(ulong)__builtin_astype(sampler, constant void *))
 #define ADDRESSING(flags) ((flags) & (CLK_ADDRESS_REPEAT | CLK_ADDRESS_MIRRORED_REPEAT))
 
-// A pixel's index, which counts only if it is inside.
+// A pixel's index, which is valid only if the pixel is inside the image.
 typedef struct {
     long index;
     bool inside;
-} Place;
+} Location;
 
-// Every access is located here, so none can leave the image. Coordinates may be `limited` to it already.
-INLINE Place locate(const Image *image, uint x, uint y, uint z, uint axes, bool limited) {
+// Every access goes through this bounds check. `limited` says that the coordinates are already clamped.
+INLINE Location locate(const Image *image, uint x, uint y, uint z, uint axes, bool limited) {
     bool inside = (x < image->width) & (axes < 2 | y < image->height) & (axes < 3 | z < image->depth);
-    return (Place){(ulong)(z * image->slice_rows + y) * image->row_pixels + x, limited | inside};
+    return (Location){(ulong)(z * image->slice_rows + y) * image->row_pixels + x, limited | inside};
 }
 
-// One pixel. The commonest formats of floats have code of their own at each access, and the rest a call.
+// Access to one pixel. The two commonest formats are converted inline, and the rest through a call.
 
 #define FORMAT(order, type) (CLK_##order - CLK_R | (CLK_##type - CLK_SNORM_INT8) << 8)
 #define BYTES FORMAT(RGBA, UNORM_INT8)
@@ -49,8 +49,9 @@ INLINE Place locate(const Image *image, uint x, uint y, uint z, uint axes, bool 
 #define PIXEL(T) ((global T *)image->pixels)[at.index]
 #define ELSEWHERE image->pixels, image->format, at.inside ? at.index : OUTSIDE
 
-// A byte over 255 is that byte repeated without end. This is three times, which a float holds exactly.
-INLINE float4 thrice(uchar4 bytes) {
+// In binary, `byte / 255` is the byte's bits repeated for ever after the point. This gives three repetitions,
+// which a float holds exactly, and `finish_scaling` adds three more.
+INLINE float4 repeat_bytes(uchar4 bytes) {
     if (!__ochre_has_approximations())
         return __builtin_convertvector(bytes, float4) * 0x1.0101p-8f;
     // A GPU converts slowly, but it can put a byte into the low bits of 2^23.
@@ -59,22 +60,22 @@ INLINE float4 thrice(uchar4 bytes) {
     return __builtin_elementwise_fma(raised, (float4)0x1.0101p-8f, (float4)-0x1.0101p15f);
 }
 
-// A pixel, or a mix of pixels, becomes a colour when it is `completed`.
-INLINE float4 load_rough(const Image *image, int format, Place at) {
+// Loads a pixel that may still be interpolated with others. `finish_scaling` must be applied afterwards.
+INLINE float4 load_unscaled(const Image *image, int format, Location at) {
     if (format == BYTES)
-        return thrice(as_uchar4(at.inside ? PIXEL(uint) : 0));
+        return repeat_bytes(as_uchar4(at.inside ? PIXEL(uint) : 0));
     return format == ANY_FORMAT ? __ochre_read_floats(ELSEWHERE) : at.inside ? PIXEL(float4) : 0;
 }
 
-INLINE float4 completed(float4 rough, int format) {
-    return format == BYTES ? rough * 0x1p-24f + rough : rough;
+INLINE float4 finish_scaling(float4 unscaled, int format) {
+    return format == BYTES ? unscaled * 0x1p-24f + unscaled : unscaled;
 }
 
-INLINE float4 load_floats(const Image *image, int format, Place at) {
-    return completed(load_rough(image, format, at), format);
+INLINE float4 load_floats(const Image *image, int format, Location at) {
+    return finish_scaling(load_unscaled(image, format, at), format);
 }
 
-INLINE void store_floats(const Image *image, int format, Place at, float4 colour) {
+INLINE void store_floats(const Image *image, int format, Location at, float4 colour) {
     if (format == ANY_FORMAT) {
         __ochre_write_floats(ELSEWHERE, colour);
     } else if (format == FLOATS && at.inside) {
@@ -91,14 +92,14 @@ INLINE void store_floats(const Image *image, int format, Place at, float4 colour
 #define READ_integers(image, at) __ochre_read_integers(ELSEWHERE)
 #define WRITE_integers(image, at, colour) __ochre_write_integers(ELSEWHERE, colour)
 
-// One axis.
+// Addressing along one axis.
 
 INLINE int limit(int i, int size) {
     return __builtin_elementwise_min(__builtin_elementwise_max(i, 0), size - 1);
 }
 
-// Keeps a position where it can become an integer. A NaN goes before the image.
-INLINE float tame(float u) {
+// Clamps a position so that it can be converted to an integer. A NaN becomes -1, which is outside the image.
+INLINE float clamp_position(float u) {
     u = u > -1 ? u : -1;
     return u < 0x1p20f ? u : 0x1p20f;
 }
@@ -109,10 +110,10 @@ INLINE float position(float s, int size, uint flags) {
         s -= __builtin_floorf(s);
     if (ADDRESSING(flags) == CLK_ADDRESS_MIRRORED_REPEAT && flags & CLK_NORMALIZED_COORDS_TRUE)
         s = __builtin_fabsf(s - 2 * __builtin_roundevenf(0.5f * s));
-    return tame(flags & CLK_NORMALIZED_COORDS_TRUE ? s * size : s);
+    return clamp_position(flags & CLK_NORMALIZED_COORDS_TRUE ? s * size : s);
 }
 
-// The pixel that stands for pixel `i`. It is outside the image where the border does.
+// Applies the addressing mode to `i`. The result is outside the image where the border colour is wanted.
 INLINE int address(int i, int size, uint flags) {
     if (ADDRESSING(flags) == CLK_ADDRESS_REPEAT)
         return i < 0 ? i + size : i < size ? i : i - size;
@@ -130,9 +131,9 @@ HELPER int nearest(float s, int size, uint flags) {
 }
 
 HELPER int layer(int i, int count) { return limit(i, count); }
-HELPER int layer(float s, int count) { return limit(__builtin_roundevenf(tame(s)), count); }
+HELPER int layer(float s, int count) { return limit(__builtin_roundevenf(clamp_position(s)), count); }
 
-// The two pixels that a linear filter mixes, and the share of the second.
+// The two pixels that a linear filter interpolates, and the weight of the second.
 typedef struct {
     int first, second;
     float share;
@@ -147,7 +148,7 @@ INLINE Span span(float s, int size, uint flags) {
 
 #define ALONG(axis, s, size, sampled) (axis < filtered ? (sampled) : axis < axes ? layer(s, size) : 0)
 #define NEAREST(T) \
-    HELPER Place locate_nearest(const Image *image, uint flags, T x, T y, T z, uint filtered, uint axes) { \
+    HELPER Location locate_nearest(const Image *image, uint flags, T x, T y, T z, uint filtered, uint axes) { \
         return locate(image, nearest(x, image->width, flags), \
                       ALONG(1, y, image->height, nearest(y, image->height, flags)), \
                       ALONG(2, z, image->depth, nearest(z, image->depth, flags)), axes, limits(flags)); \
@@ -166,23 +167,23 @@ INLINE float4 mix_corners(const Image *image, int format, uint flags, float x, f
         float weight = corner & 1 ? i.share : 1 - i.share;
         weight *= filtered < 2 ? 1 : corner & 2 ? j.share : 1 - j.share;
         weight *= filtered < 3 ? 1 : corner & 4 ? k.share : 1 - k.share;
-        Place at = locate(image, corner & 1 ? i.second : i.first,
-                          ALONG(1, y, image->height, corner & 2 ? j.second : j.first),
-                          ALONG(2, z, image->depth, corner & 4 ? k.second : k.first), axes, limits(flags));
-        sum += weight * load_rough(image, format, at);
+        Location at = locate(image, corner & 1 ? i.second : i.first,
+                             ALONG(1, y, image->height, corner & 2 ? j.second : j.first),
+                             ALONG(2, z, image->depth, corner & 4 ? k.second : k.first), axes, limits(flags));
+        sum += weight * load_unscaled(image, format, at);
     }
-    return completed(sum, format);
+    return finish_scaling(sum, format);
 }
 
 HELPER float4 sample(const Image *image, uint flags, int x, int y, int z, uint filtered, uint axes) {
-    Place at = locate_nearest(image, flags, x, y, z, filtered, axes);
+    Location at = locate_nearest(image, flags, x, y, z, filtered, axes);
     return READ_floats(image, at);
 }
 
 HELPER float4 sample(const Image *image, uint flags, float x, float y, float z, uint filtered, uint axes) {
     if (flags & CLK_FILTER_LINEAR)
         return BY_FORMAT(mix_corners, image, flags, x, y, z, filtered, axes);
-    Place at = locate_nearest(image, flags, x, y, z, filtered, axes);
+    Location at = locate_nearest(image, flags, x, y, z, filtered, axes);
     return READ_floats(image, at);
 }
 
@@ -204,21 +205,21 @@ HELPER float4 sample(const Image *image, uint flags, float x, float y, float z, 
 #define READ(suffix, Colour, kind, from, to, Type, n, axes) \
     BUILTIN Colour read_image##suffix(Type handle, int##n where) { \
         const Image *image = IMAGE(handle); \
-        Place at = locate(image, XYZ##axes(int, where), axes, false); \
+        Location at = locate(image, XYZ##axes(int, where), axes, false); \
         return from(READ_##kind(image, at)); \
     }
 
 #define WRITE(suffix, Colour, kind, from, to, Type, n, axes) \
     BUILTIN void write_image##suffix(Type handle, int##n where, Colour colour) { \
         const Image *image = IMAGE(handle); \
-        Place at = locate(image, XYZ##axes(int, where), axes, false); \
+        Location at = locate(image, XYZ##axes(int, where), axes, false); \
         WRITE_##kind(image, at, to(colour)); \
     }
 
 // Integers are never filtered.
 #define SAMPLE_floats(image, ...) sample(image, __VA_ARGS__)
 #define SAMPLE_integers(handle, ...) \
-    ({ const Image *image = handle; Place at = locate_nearest(image, __VA_ARGS__); READ_integers(image, at); })
+    ({ const Image *image = handle; Location at = locate_nearest(image, __VA_ARGS__); READ_integers(image, at); })
 #define SAMPLE(suffix, Colour, kind, from, to, Type, T, n, axes, filtered) \
     BUILTIN Colour read_image##suffix(Type handle, sampler_t sampler, T##n where) { \
         return from(SAMPLE_##kind(IMAGE(handle), FLAGS(sampler), XYZ##axes(T, where), filtered, axes)); \

@@ -27,7 +27,7 @@ DOT(int, s, s, char4, char4, __ochre_dot_ss(a, b))
 DOT(int, u, s, uchar4, char4, __ochre_dot_us(a, b))
 DOT(int, s, u, char4, uchar4, __ochre_dot_us(b, a))
 
-// `T` is either of the types `S` and `U`, whose components are like `Bits`. A field is moved to the top and
+// `T` is either of the types `S` and `U`, whose components are like `Bits`. A field is shifted to the top and
 // back, so that only an empty one needs a shift by the whole width.
 #define FIELDS(T, S, U, Bits) \
     BUILTIN S bitfield_extract_signed(T base, uint offset, uint count) { \

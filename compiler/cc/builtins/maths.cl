@@ -38,8 +38,8 @@
 
 #define RARELY(condition) __builtin_expect(condition, 0)
 
-// The polynomial with these coefficients, lowest first. They were fitted to make the largest error least.
-// On the CPU a long one is two chains, of its even and its odd terms, which do not wait for each other.
+// The polynomial with these coefficients, lowest first. They are minimax fits.
+// On the CPU a long one is split into its even and its odd terms, which are independent chains.
 #define POLYNOMIAL(x, ...) \
     ({ \
         const __typeof__(x) terms[] = {__VA_ARGS__}; \
@@ -60,12 +60,12 @@
 HELPER float reciprocal(float x) { return __ochre_has_approximations() ? __ochre_reciprocal(x) : 1 / x; }
 HELPER double reciprocal(double x) { return 1 / x; }
 
-// Nearly always correctly rounded, for such divisors.
+// A quotient that is nearly always correctly rounded, for divisors far from both ends of the range.
 HELPER double quotient(double a, double b) { return a / b; }
 
 HELPER float quotient(float a, float b) {
-    float inverse = reciprocal(b), rough = a * inverse;
-    return __ochre_has_approximations() ? FMA(FMA(-rough, b, a), inverse, rough) : a / b;
+    float inverse = reciprocal(b), unscaled = a * inverse;
+    return __ochre_has_approximations() ? FMA(FMA(-unscaled, b, a), inverse, unscaled) : a / b;
 }
 
 #define REAL float
@@ -141,7 +141,8 @@ BUILTIN float rsqrt(float x) { return __ochre_has_approximations() ? __ochre_ful
 
 VECTORS_1(float, rsqrt)
 
-// 24-bit multiplication. Larger factors may give anything, so they are cut only where that is faster.
+// 24-bit multiplication. The result for larger factors is undefined, so they are truncated only if that is
+// faster.
 
 #define MUL24_OF(T, n) \
     HELPER uint##n factor(T##n x) { \

@@ -5,7 +5,7 @@ define i32 @__ochre_lane() {
   ret i32 %r
 }
 
-define i64 @__ochre_running() convergent {
+define i64 @__ochre_active_mask() convergent {
   %bits = call i32 @llvm.nvvm.activemask()
   %r = zext i32 %bits to i64
   ret i64 %r

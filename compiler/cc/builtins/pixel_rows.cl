@@ -1,8 +1,8 @@
 // Reads and writes a pixel for each of 16 vector lanes on the CPU.
 //
-// Formats are converted only on pixels that lie in a row: in the image if they happen to, and
+// Formats are converted only on pixels that are contiguous: in the image if they happen to be, and
 // otherwise in a copy. `src/host/vectorize/pixels.rs` calls the `_row` functions, and turns each
-// `each_` function into one that does all lanes.
+// `each_` function into a vectorised one.
 
 #include "formats.h"
 
@@ -41,7 +41,8 @@ INLINE global uchar *place(global uchar *pixels, uint format, const long *indice
     return direct ? pixels + (indices[0] << pixel_log(format)) : (global uchar *)row;
 }
 
-// An `each_` function has its lane where a work-item's function does: third, and again fourth.
+// The vectoriser takes the third and the fourth parameter for IDs, as in a work-item function. So an `each_`
+// function has its lane as the third, and an unused fourth.
 #define ACCESS(kind, Colour) \
     INLINE void each_read_##kind(global uchar *row, Colour *colours, long lane, int again, uint format) { \
         colours[lane] = decode_##kind(load_channels(row, format, lane), format); \

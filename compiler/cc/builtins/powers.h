@@ -3,9 +3,9 @@
 // e^r - 1, for |r| up to ln 2 / 2.
 HELPER REAL small_expm1(REAL r) { return FMA(POLYNOMIAL(r, EXP_TAIL), r * r, r); }
 
-// e^r * 2^n, for the same. `rounded` is `n + ROUNDER`.
+// e^r * 2^n, for the same range of r. `rounded` is `n + ROUNDER`.
 HELPER REAL scaled_exp(REAL r, REAL rounded) {
-    // Two steps reach both the denormals and the largest numbers.
+    // Scaling in two steps reaches both the denormals and the largest numbers.
     BITS n = TO_BITS(rounded) - TO_BITS(ROUNDER), first = (SIGNED)n >> 1;
     REAL power = FROM_BITS((first + BIAS) << FRACTION);
     return FMA(small_expm1(r), power, power) * FROM_BITS((n - first + BIAS) << FRACTION);
@@ -59,7 +59,7 @@ BUILTIN REAL tanh(REAL x) {
 }
 
 // Splits `x` into 2^n * (1 + f) with f near 0, and gives f. If `x` has no finite logarithm, `special` is
-// the one that it has, and otherwise it adds nothing.
+// that infinity or NaN. Otherwise adding `special` changes nothing.
 HELPER REAL split(REAL x, REAL *n, REAL *special) {
     BITS one = (BITS)1 << FRACTION;
     REAL offset = ROUNDER + BIAS;
@@ -102,7 +102,7 @@ HELPER REAL power(REAL x, REAL y) {
         REAL cube_rest = FMA(FMA(s, s, -z), s, FMA(z, s, -cube));
         rest += FMA(third, cube_rest, FMA(cube, (REAL)(0x1p-53 / 3), FMA(third, cube, -next)));
     }
-    // Each sum takes the larger term first, so what it loses is known exactly.
+    // Each sum takes the larger term first, so its rounding error can be computed exactly.
     REAL near = FMA((REAL)2, s, next), whole = n * LN2.x, high = whole + near;
     rest += FMA((REAL)2, s, -near) + next + (whole - high + near) + FMA(n, LN2.y, FMA(n, LN2.x, -whole));
     REAL ln = high + rest;

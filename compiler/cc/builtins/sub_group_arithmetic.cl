@@ -1,18 +1,19 @@
 // Reductions and scans over a sub-group.
 //
-// One butterfly serves them all. Before the step of a given width, every lane holds the total of its own
-// aligned block of that width. It fetches the neighbouring block's total from any member there, so lanes that
-// are absent or have branched away need not pass anything on. If none is, the partner is a fixed lane.
+// All of them use one butterfly exchange. Before the step of a given width, every lane holds the total of its
+// own aligned block of that width, and it then fetches the total of the neighbouring block. If all lanes are
+// active, it reads lane `lane ^ width`. Otherwise it reads the highest active lane of that block, so that
+// inactive lanes need not pass anything on.
 
 #include "lanes.h"
 
 typedef enum { TOTAL, INCLUSIVE, EXCLUSIVE } Wanted;
 
-// The most lanes, and so a cluster that holds any sub-group.
+// A cluster size that covers any sub-group.
 #define WHOLE 64
 
 // Gives the lanes that have a work-item, in a call that they all make.
-HELPER ulong everyone(void) { return __ochre_ballot(EVERY_LANE, true); }
+HELPER ulong populated_lanes(void) { return __ochre_ballot(EVERY_LANE, true); }
 
 #define BUTTERFLY(T, name, combine, identity, reduction) \
     HELPER T butterfly_##name(Wanted wanted, ulong members, bool full, T x, uint cluster) { \
@@ -45,14 +46,14 @@ HELPER ulong everyone(void) { return __ochre_ballot(EVERY_LANE, true); }
     BUILTIN T prefix##scan_exclusive_##name(T x) { return name##_among(EXCLUSIVE, members, x, WHOLE); }
 
 #define NON_UNIFORM_FORMS(T, name) \
-    FORMS(T, name, sub_group_non_uniform_, __ochre_running()) \
+    FORMS(T, name, sub_group_non_uniform_, __ochre_active_mask()) \
     BUILTIN T sub_group_clustered_reduce_##name(T x, uint cluster) { \
-        return name##_among(TOTAL, __ochre_running(), x, cluster); \
+        return name##_among(TOTAL, __ochre_active_mask(), x, cluster); \
     }
 
-// An operation that only the extensions have, and one that the core language has too.
+// The first macro is for an operation that only the extensions have, the second for one of the core language.
 #define EXTRA(T, name, ...) BUTTERFLY(T, name, __VA_ARGS__) NON_UNIFORM_FORMS(T, name)
-#define CORE(T, name, ...) EXTRA(T, name, __VA_ARGS__) FORMS(T, name, sub_group_, everyone())
+#define CORE(T, name, ...) EXTRA(T, name, __VA_ARGS__) FORMS(T, name, sub_group_, populated_lanes())
 
 #define PLUS(a, b) (a + b)
 #define TIMES(a, b) (a * b)

@@ -1,8 +1,8 @@
-// The sub-group functions that ask, vote or move values. `sub_group_arithmetic.cl` has the rest.
+// The sub-group functions for queries, votes and shuffles. `sub_group_arithmetic.cl` has the rest.
 
 #include "lanes.h"
 
-// Where a work-item is.
+// Queries of IDs and sizes.
 
 #define ITEMS(size) ((uint)size(0) * (uint)size(1) * (uint)size(2))
 
@@ -36,10 +36,10 @@ BUILTIN void sub_group_barrier(cl_mem_fence_flags flags, memory_scope scope) {
 BUILTIN int sub_group_any(int predicate) { return __ochre_ballot(EVERY_LANE, predicate) != 0; }
 BUILTIN int sub_group_all(int predicate) { return !sub_group_any(!predicate); }
 BUILTIN int sub_group_non_uniform_any(int predicate) {
-    return __ochre_ballot(__ochre_running(), predicate) != 0;
+    return __ochre_ballot(__ochre_active_mask(), predicate) != 0;
 }
 BUILTIN int sub_group_non_uniform_all(int predicate) { return !sub_group_non_uniform_any(!predicate); }
-BUILTIN int sub_group_elect(void) { return !(__ochre_running() & lanes_before()); }
+BUILTIN int sub_group_elect(void) { return !(__ochre_active_mask() & lanes_before()); }
 
 // Ballots.
 
@@ -49,7 +49,7 @@ HELPER uint4 ballot_of(ulong lanes) { return (uint4)((uint)lanes, (uint)(lanes >
 HELPER ulong lanes_in(uint4 ballot) { return ((ulong)ballot.y << 32 | ballot.x) & possible_lanes(); }
 
 BUILTIN uint4 sub_group_ballot(int predicate) {
-    return ballot_of(__ochre_ballot(__ochre_running(), predicate));
+    return ballot_of(__ochre_ballot(__ochre_active_mask(), predicate));
 }
 BUILTIN int sub_group_ballot_bit_extract(uint4 ballot, uint lane) { return lanes_in(ballot) >> lane & 1; }
 BUILTIN int sub_group_inverse_ballot(uint4 ballot) {
@@ -75,19 +75,19 @@ BUILTIN uint4 get_sub_group_gt_mask(void) { return ballot_of(possible_lanes() & 
 
 #define BROADCASTS(T) \
     BUILTIN T sub_group_broadcast(T x, uint lane) { return shuffled(EVERY_LANE, x, lane); } \
-    BUILTIN T sub_group_non_uniform_broadcast(T x, uint lane) { return shuffled(__ochre_running(), x, lane); }
+    BUILTIN T sub_group_non_uniform_broadcast(T x, uint lane) { return shuffled(__ochre_active_mask(), x, lane); }
 
 #define VECTOR(V) BY_WORDS(V, shuffled, __ochre_shuffle) BROADCASTS(V)
 
-// The padding of three components is undefined, and would spoil a word that it shared with them.
+// The padding of a 3-component vector is undefined, and would make a word that it shares undefined too.
 #define TRIPLE(V) \
     HELPER V shuffled(ulong members, V x, uint lane) { return shuffled(members, x.xyzz, lane).xyz; } \
     BROADCASTS(V)
 
 #define EXCHANGES(T) \
     BROADCASTS(T) VECTOR(T##2) VECTOR(T##4) TRIPLE(T##3) VECTOR(T##8) VECTOR(T##16) \
-    BUILTIN T sub_group_shuffle(T x, uint lane) { return shuffled(__ochre_running(), x, lane); } \
-    BUILTIN T sub_group_shuffle_xor(T x, uint mask) { return swapped(__ochre_running(), x, mask); } \
+    BUILTIN T sub_group_shuffle(T x, uint lane) { return shuffled(__ochre_active_mask(), x, lane); } \
+    BUILTIN T sub_group_shuffle_xor(T x, uint mask) { return swapped(__ochre_active_mask(), x, mask); } \
     BUILTIN T sub_group_shuffle_up(T x, uint delta) { return sub_group_shuffle(x, __ochre_lane() - delta); } \
     BUILTIN T sub_group_shuffle_down(T x, uint delta) { return sub_group_shuffle(x, __ochre_lane() + delta); } \
     BUILTIN T sub_group_rotate(T x, int delta) { return sub_group_shuffle(x, __ochre_lane() + delta); } \
@@ -95,7 +95,7 @@ BUILTIN uint4 get_sub_group_gt_mask(void) { return ballot_of(possible_lanes() & 
         return sub_group_shuffle(x, (__ochre_lane() & -cluster) | ((__ochre_lane() + delta) & (cluster - 1))); \
     } \
     BUILTIN T sub_group_broadcast_first(T x) { \
-        ulong members = __ochre_running(); \
+        ulong members = __ochre_active_mask(); \
         return shuffled(members, x, lowest_of(members)); \
     } \
     BUILTIN int sub_group_non_uniform_all_equal(T x) { \

@@ -1,6 +1,7 @@
-// What each target provides to the built-in library.
+// The primitives: what each target provides to the built-in library.
 //
-// The `.ll` files define these, and on the CPU the work-group passes replace the calls of the rest.
+// Each target's `.ll` files define them. On the CPU, the passes in `src/host` replace the calls of those that
+// depend on the work-item or its lane.
 
 #define CONST __attribute__((const))
 #define BUILTIN __attribute__((overloadable, always_inline))
@@ -22,10 +23,10 @@ CONST const Implicit *__ochre_implicit(void);
 CONST uint __ochre_local_id_x(void), __ochre_local_id_y(void), __ochre_local_id_z(void);
 CONST uint __ochre_local_size_x(void), __ochre_local_size_y(void), __ochre_local_size_z(void);
 
-// The group's place in this dispatch, which may be one part of the range.
+// The group's ID within this dispatch, which may be one part of the range.
 CONST uint __ochre_group_x(void), __ochre_group_y(void), __ochre_group_z(void);
 
-// A work-item's place in this dispatch: `group_x * local_size_x + local_id_x`.
+// A work-item's index within this dispatch: `group_x * local_size_x + local_id_x`.
 CONST ulong __ochre_item_x(void);
 
 void __ochre_barrier(void);
@@ -33,7 +34,7 @@ void __ochre_barrier(void);
 // Local memory for the collective functions: 16 bytes for each sub-group that a group can have.
 CONST local void *__ochre_group_slots(void);
 
-// Where a generic pointer points.
+// Whether a generic pointer points into local memory, or into private memory.
 CONST bool __ochre_is_local(const void *), __ochre_is_private(const void *);
 
 // These order memory accesses for the work-item's own group, and for the whole device.
@@ -70,17 +71,18 @@ CONST uint __ochre_dot_ss(uint, uint), __ochre_dot_uu(uint, uint), __ochre_dot_u
 
 // Sub-groups. A group's work-items fill lanes in the order of their linear IDs.
 
-// The lanes of each sub-group in this group, a power of two up to 64, and the caller's own.
+// The number of lanes in each sub-group of this group, which is a power of two up to 64, and the caller's
+// lane.
 CONST uint __ochre_lanes(void), __ochre_lane(void);
 
 // The lanes in a group of the enqueued size. On the CPU, a smaller group at the range's edge may have fewer.
 CONST uint __ochre_enqueued_lanes(void);
 
 // A bit for each lane that makes this call.
-ulong __ochre_running(void);
+ulong __ochre_active_mask(void);
 
 // In the calls below, `members` has a bit for each lane that makes the call, and may have more for lanes
-// without a work-item. A target whose lanes can drift apart waits for them, and the others ignore it.
+// without a work-item. NVIDIA GPUs, whose lanes may diverge, wait for those lanes. The others ignore it.
 
 // A bit for each lane that makes this call with a true `vote`.
 ulong __ochre_ballot(ulong members, bool vote);

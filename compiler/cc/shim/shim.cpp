@@ -194,7 +194,7 @@ const char *ochre_intrinsic_name(unsigned id, size_t *length) {
     return name.data();
 }
 
-void ochre_make_plain(LLVMValueRef atomic) {
+void ochre_lower_atomic(LLVMValueRef atomic) {
     if (auto *exchange = dyn_cast<AtomicCmpXchgInst>(unwrap(atomic)))
         lowerAtomicCmpXchgInst(exchange);
     else if (auto *update = dyn_cast<AtomicRMWInst>(unwrap(atomic)))

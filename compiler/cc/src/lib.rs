@@ -68,7 +68,7 @@ fn run(
         Input::Modules(modules) => (link(session, modules, log)?, Some(Vec::new())),
     };
     let ir = module.bitcode();
-    listing.take_portable(module);
+    listing.capture_portable(module);
     let code = job.machine.as_ref().map(|machine| generate(module, machine, listing)).transpose();
     let code = code.map_err(|errors| {
         *log += &errors;

@@ -2,7 +2,7 @@
 
 use ochre_compiler::Form;
 
-use crate::llvm::{Machine, Module};
+use crate::llvm::{Module, TargetMachine};
 
 /// The form that a job asks for, and the text once the build has come that far.
 pub struct Listing {
@@ -17,18 +17,18 @@ impl Listing {
         Self { form, text: String::new(), remarks: String::new() }
     }
 
-    /// Looks at the module that a program binary stores.
-    pub fn take_portable(&mut self, module: Module) {
+    /// Records the portable IR, if that is the form that was asked for.
+    pub fn capture_portable(&mut self, module: Module) {
         if self.form == Some(Form::PortableIr) {
             self.text = module.print();
         }
     }
 
-    /// Looks at a module that is ready for `machine` to make code of.
-    pub fn take(&mut self, machine: &Machine, module: Module) -> Result<(), String> {
+    /// Records the final IR or its assembly, if one of those was asked for.
+    pub fn capture(&mut self, machine: &TargetMachine, module: Module) -> Result<(), String> {
         match self.form {
             Some(Form::Ir) => self.text = module.print(),
-            // Making code changes the module.
+            // Code generation changes the module, so it gets a copy.
             Some(Form::Assembly) => {
                 self.text = String::from_utf8_lossy(&machine.assembly(module.copy())?).into()
             }

@@ -118,7 +118,7 @@ impl Binary {
         &self.bytes[self.ir.clone()]
     }
 
-    /// The stored device code, if it bears `stamp`.
+    /// The stored device code, if it was made by the compiler and for the machine that `stamp` names.
     pub fn code(&self, stamp: u128) -> Option<DeviceCode> {
         let code = self.bytes[self.code.clone()].strip_prefix(&stamp.to_le_bytes())?;
         decode(code).ok()

@@ -168,7 +168,7 @@ impl Compiler {
         self.processes.run(identity, &request, self.limits.build_time)
     }
 
-    /// Tells one build of `ochre-cc` from another: its first page holds the linker's build ID.
+    /// A hash that tells one build of `ochre-cc` from another. The file's first page holds the linker's build ID.
     fn identity(&self) -> Result<u128> {
         let program = self.processes.program();
         let read = || -> io::Result<u128> {
@@ -184,7 +184,7 @@ impl Compiler {
     }
 }
 
-/// Names `subject` as the compiler with this identity treats it.
+/// A hash of `subject` together with the compiler's identity, so that another compiler gives another hash.
 fn stamp(identity: u128, subject: &impl serde::Serialize) -> u128 {
     xxh3_128(&encode(&(identity, subject)))
 }

@@ -22,7 +22,7 @@ const CLANG_FLAGS: &[&str] = &[
     "-w",
 ];
 
-/// Options that ask for what is always done, or allow what is never done.
+/// Options with no effect: they ask for what Ochre always does, or allow what it never does.
 const WITHOUT_EFFECT: &[&str] = &[
     "-cl-denorms-are-zero",
     "-cl-fp32-correctly-rounded-divide-sqrt",
@@ -35,7 +35,7 @@ const WITHOUT_EFFECT: &[&str] = &[
     "-O3",
 ];
 
-/// What a link may allow. The objects are already compiled, so Ochre keeps their stricter rules.
+/// The maths options of a link. They have no effect, since the objects are already compiled.
 const LINK_PERMISSIONS: &[&str] = &[
     "-cl-denorms-are-zero",
     "-cl-fast-relaxed-math",

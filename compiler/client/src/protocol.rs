@@ -116,7 +116,7 @@ impl Input {
     }
 }
 
-/// A target, made exact.
+/// A target, with the features of the application's CPU.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Machine {
     /// The instruction set.
@@ -126,7 +126,7 @@ pub struct Machine {
 }
 
 impl Machine {
-    /// What `target` means to the calling process.
+    /// The machine that `target` stands for in the calling process.
     pub fn new(target: &Target) -> Self {
         Self { target: target.clone(), cpu_features: crate::support::cpu_features(target) }
     }
@@ -192,7 +192,7 @@ pub enum Found {
 }
 
 impl Found {
-    /// Looks at `path`. A file's bytes come too, up to one more than a build may have.
+    /// Looks at `path`, and also gives a file's bytes. It reads at most one byte more than a source may have.
     pub fn at(path: &Path) -> (Self, Vec<u8>) {
         match path.metadata() {
             Ok(metadata) if metadata.is_dir() => (Self::Folder, Vec::new()),

@@ -91,7 +91,7 @@ pub const MAX_VARIABLE_SIZE: usize = 4 << 20;
 
 /// The instruction set extensions that code for `target` may use, in LLVM's notation.
 ///
-/// The process that will run the code must ask: under valgrind it has fewer than `ochre-cc`.
+/// The process that will run the code must call this: under valgrind it has fewer extensions than `ochre-cc`.
 pub fn cpu_features(target: &Target) -> String {
     if *target == Target::Host { host_features().join(",") } else { String::new() }
 }

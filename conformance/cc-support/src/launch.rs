@@ -107,7 +107,7 @@ impl Program {
                     local_size: range.local,
                     local_memory,
                     barrier_state,
-                    without_lanes: false,
+                    use_scalar_variant: false,
                 };
                 // SAFETY: the block and the scratch area are as the ABI says, and each test sizes its buffers.
                 unsafe { entry(padded[1..].as_ptr(), &groups) };

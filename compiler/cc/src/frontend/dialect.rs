@@ -2,7 +2,7 @@
 
 use ochre_compiler::support::LANGUAGE;
 
-/// How the names start of the extensions and features that brought new functions to older versions.
+/// Prefixes of the *additions*: the extensions and features that add built-in functions to older versions.
 const ADDITIONS: [&str; 5] = [
     "cl_khr_extended_bit_ops",
     "cl_khr_integer_dot_product",
@@ -13,7 +13,7 @@ const ADDITIONS: [&str; 5] = [
 
 const SUB_GROUPS: &str = "__opencl_c_subgroups";
 
-/// Parts of those functions' names.
+/// Substrings of the names of the functions that they add.
 const ADDED_FUNCTIONS: [&str; 5] = ["bit_reverse", "bitfield_", "dot_4x8packed_", "dot_acc_sat", "sub_group"];
 
 pub fn arguments(version: (u32, u32), with_additions: bool) -> Vec<String> {

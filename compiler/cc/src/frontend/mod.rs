@@ -1,4 +1,7 @@
 //! OpenCL C to portable IR, through clang.
+//!
+//! Clang runs in this process. It reads files only through [`Sources`], so that headers can come from memory and
+//! the cache learns what a build depended on. It optimises nothing, since the target is not yet known.
 
 mod dialect;
 mod overloads;
@@ -19,7 +22,7 @@ pub const UNOPTIMIZED: &str = "ochre.unoptimized";
 pub const EXPLAINED: &str = "ochre.explained";
 
 /// The metadata that each function gets, for the options that matter after the front end.
-pub fn marks(options: &CompileOptions) -> impl Iterator<Item = &'static str> {
+pub fn metadata_flags(options: &CompileOptions) -> impl Iterator<Item = &'static str> {
     [options.unoptimized.then_some(UNOPTIMIZED), options.explained.then_some(EXPLAINED)].into_iter().flatten()
 }
 
@@ -30,10 +33,10 @@ const ARGUMENTS: &[&[&str]] = &[
     &["-D__IMAGE_SUPPORT__=1"],
     // A built-in function keeps its overloads for the named address spaces, which are faster.
     &["-D__opencl_c_named_address_space_builtins"],
-    // The IR is made to be optimised, but only once its target is known.
+    // `-O2` leaves out `optnone`, but the passes run only once the target is known.
     &["-O2", "-disable-llvm-passes", "-discard-value-names", "-ferror-limit", "50"],
     &["-cl-kernel-arg-info", "-cl-fp32-correctly-rounded-divide-sqrt"],
-    // Kernels in the field pun types and mix pointers freely.
+    // Real kernels pun types and mix pointers freely.
     &["-relaxed-aliasing", "-Wno-error=incompatible-pointer-types", "-Wno-error=int-conversion"],
     // This warns of a calling convention that Ochre does not use.
     &["-Wno-psabi"],
@@ -80,12 +83,14 @@ pub fn compile(
         log.extend(text::encoding_note(&diagnostics));
     }
 
-    for function in module?.functions().into_iter().filter(|function| !function.is_declaration()) {
+    for function in module?.definitions() {
         // C99 leaves a plain `inline` function without a definition, but kernels expect one.
         if function.linkage() == Linkage::LLVMAvailableExternallyLinkage {
             function.set_linkage(Linkage::LLVMWeakODRLinkage);
         }
-        marks(options).for_each(|mark| function.mark(mark));
+        for flag in metadata_flags(options) {
+            function.add_metadata_flag(flag);
+        }
     }
     module
 }

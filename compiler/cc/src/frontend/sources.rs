@@ -24,15 +24,16 @@ pub const SYSTEM_FOLDER: &str = "<system>";
 
 const SYSTEM_HEADER: (&str, &[u8]) = ("opencl-c-base.h", include_bytes!(env!("OCHRE_CLANG_HEADER")));
 
-/// One compilation's view of the world, which remembers what it found on disk.
+/// The file system of one compilation. It records what it found on disk, for the cache.
 pub struct Sources<'a> {
     program: Vec<u8>,
-    /// Where relative paths start; none if they lead nowhere.
+    /// Where relative paths start; none if the working directory has been removed.
     directory: Option<&'a Path>,
     /// Each text ends with an added line break, so that even an empty one has its own address.
     headers: Vec<(&'a Path, Vec<u8>)>,
     /// Files by their real paths, with texts that end likewise. Each is read once.
     files: HashMap<PathBuf, (Found, Vec<u8>)>,
+    /// Every path that clang has looked for on disk, with what was there.
     tried: BTreeMap<Vec<u8>, Found>,
     /// The bytes of all the above, as they were stored.
     size: usize,

@@ -1,13 +1,17 @@
 //! Code objects for AMD GPUs.
+//!
+//! Portable IR differs from AMD's in two ways: AMD's stack has an address space of its own, and its `local`
+//! pointers have 4 bytes. So everything is inlined, offsets that depend on the pointer size are fixed in bytes,
+//! and the stack slots are moved. LLVM then makes a relocatable object, which `code_object` links.
 
 use ochre_abi::{AMD_PROCESSORS, DeviceCode, MAX_AMD_GROUP_SIZE, Target};
 
 use super::{Convention, OPTIMIZE, build_entries, code_object, largest_group, prepare, stack_slots};
 use crate::listing::Listing;
-use crate::llvm::{Builder, Machine, Module, Opcode, Place, Type};
+use crate::llvm::{AttributeLoc, Builder, Module, Opcode, TargetMachine, Type};
 use crate::program::{address, calls, cycles, space};
 
-/// AMD's address space for the stack. Space 0, which is private in portable IR, is any memory here.
+/// AMD's address space for the stack. Space 0, which is private in portable IR, is AMD's flat space.
 const STACK: u32 = 5;
 
 const CONVENTION: Convention = Convention {
@@ -22,7 +26,7 @@ pub fn generate(module: Module, processor: &str, listing: &mut Listing) -> Resul
     if !AMD_PROCESSORS.contains(&processor) {
         return Err(format!("error: the AMD processor {processor} is not supported\n"));
     }
-    let machine = Machine::new("amdgcn-amd-amdhsa", processor, "");
+    let machine = TargetMachine::new("amdgcn-amd-amdhsa", processor, "");
     let mut primitives =
         vec![include_str!("../../builtins/amd.ll"), include_str!("../../builtins/amd_lanes.ll")];
     if (Target::Amd { processor: processor.to_owned() }).has_dot_products() {
@@ -32,30 +36,31 @@ pub fn generate(module: Module, processor: &str, listing: &mut Listing) -> Resul
     let lanes = if processor.starts_with("gfx9") { 64 } else { 32 };
     let mut program = prepare(module, &primitives, lanes)?;
     // With no calls left, only stack slots need a new address space, and the stack has a fixed size.
-    module
-        .functions()
-        .into_iter()
-        .filter(|function| !function.is_declaration())
-        .for_each(calls::force_inline);
+    for function in module.definitions() {
+        calls::force_inline(function);
+    }
     let entries = build_entries(&machine, &program, &CONVENTION);
     for (kernel, entry) in program.kernels.iter().zip(&entries) {
-        entry.set("amdgpu-flat-work-group-size", &format!("1,{}", largest_group(kernel, MAX_AMD_GROUP_SIZE)));
-        entry.set("uniform-work-group-size", "true");
+        entry.set_string_attribute(
+            "amdgpu-flat-work-group-size",
+            &format!("1,{}", largest_group(kernel, MAX_AMD_GROUP_SIZE)),
+        );
+        entry.set_string_attribute("uniform-work-group-size", "true");
         // The argument block ends with Ochre's `Implicit`, and not with AMD's hidden arguments.
-        entry.set("amdgpu-no-implicitarg-ptr", "");
-        entry.add_attribute(Place::Function, "norecurse");
+        entry.set_string_attribute("amdgpu-no-implicitarg-ptr", "");
+        entry.add_attribute(AttributeLoc::Function, "norecurse");
     }
     machine.run(module, "function(sroa)");
     keep_portable_layout(module);
     move_stack_slots(module);
-    machine.adopt(module);
+    machine.retarget(module);
     module.add_flag("amdhsa_code_object_version", 500);
     machine.run(module, &format!("{OPTIMIZE},amdgpu-attributor"));
     for &entry in &entries {
         cycles::make_reducible(&machine, entry);
     }
 
-    listing.take(&machine, module)?;
+    listing.capture(&machine, module)?;
     let object = machine.object(module)?;
     let fault = |error| format!("error: cannot link the code object: {error}\n");
     for kernel in &mut program.kernels {
@@ -80,12 +85,15 @@ fn keep_portable_layout(module: Module) {
     let geps = module.instructions().filter(|instruction| instruction.is(Opcode::LLVMGetElementPtr));
     for gep in geps.filter(|gep| holds_local_pointer(gep.source_type())) {
         let b = Builder::before(gep);
-        gep.replace_with(b.offset_by(gep.operand(0), address::bytes(&b, gep)));
+        gep.replace_with(b.offset_by(gep.operand(0), address::emit_byte_offset(&b, gep)));
     }
 }
 
+/// Moves each stack slot to AMD's private address space, and casts it back to a generic pointer.
 fn move_stack_slots(module: Module) {
-    module.instructions().filter(|i| i.calls("llvm.lifetime.")).for_each(|marker| marker.erase());
+    for marker in module.instructions().filter(|instruction| instruction.calls("llvm.lifetime.")) {
+        marker.erase();
+    }
     for old in stack_slots(module) {
         let (b, ty) = (Builder::before(old), old.allocated_type());
         let ty = if holds_local_pointer(ty) { b.cx.bytes(module.layout().size(ty)) } else { ty };

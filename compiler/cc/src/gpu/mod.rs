@@ -1,4 +1,8 @@
-//! Code for GPUs, where the hardware runs the work-items and a kernel only needs an entry point.
+//! Code generation that both GPU families share.
+//!
+//! The hardware runs the work-items, their barriers and their lanes, so a kernel only needs its primitives and an
+//! entry point. The entry point's parameters are laid out exactly as the argument block is, so that an agent can
+//! pass that block unchanged. `nvidia` and `amd` then optimise the module and make the code.
 
 pub mod amd;
 mod code_object;
@@ -11,7 +15,7 @@ use std::mem::offset_of;
 
 use ochre_abi::{Access, ArgInfo, ArgKind, ImageArgument, Implicit, LOCAL_ALIGN};
 
-use crate::llvm::{Builder, Compare, Machine, Module, Opcode, Place, Value};
+use crate::llvm::{AttributeLoc, Builder, IntPredicate, Module, Opcode, TargetMachine, Value};
 use crate::program::{BLOCK_ALIGN, IMPLICIT, Kernel, PRIMITIVE, Program, calls, library, space};
 
 /// The primitives that every GPU defines alike.
@@ -20,10 +24,11 @@ const PRIMITIVES: &str = include_str!("../../builtins/gpu.ll");
 /// LLVM's whole pipeline but for its relative lookup tables, which lose their address space.
 const OPTIMIZE: &str = "lto-pre-link<O3>";
 
-/// How a family of GPUs starts a kernel.
+/// How a family of GPUs calls a kernel.
 struct Convention {
+    /// LLVM's number for the calling convention.
     number: u32,
-    /// The attribute that makes a parameter the address of its own bytes.
+    /// The attribute of a pointer parameter whose pointee is passed by value.
     bytes_attribute: &'static str,
     /// The address space of those bytes.
     bytes_space: u32,
@@ -39,16 +44,18 @@ fn prepare(module: Module, primitives: &[&str], lanes: u32) -> Result<Program, S
     let counts = ["lanes", "enqueued_lanes"]
         .map(|name| format!("define i32 @{PRIMITIVE}{name}() {{ ret i32 {lanes} }}\n"));
     let mut program = Program::new(module, &[&[PRIMITIVES], primitives, &[&counts.concat()]].concat())?;
-    program.kernels.iter_mut().for_each(|kernel| kernel.info.sub_group_size = lanes);
-    library::link_late(module, library::PIXELS)?;
+    for kernel in &mut program.kernels {
+        kernel.info.sub_group_size = lanes;
+    }
+    library::link_pixel_functions(module, library::PIXELS)?;
     if ambiguous {
-        null::move_aside(module);
+        null::use_minus_one(module);
     }
     Ok(program)
 }
 
-/// Gives each kernel an entry point, whose parameters lie as the argument block does.
-fn build_entries(machine: &Machine, program: &Program, convention: &Convention) -> Vec<Value> {
+/// Gives each kernel an entry point, and inlines the kernel into it.
+fn build_entries(machine: &TargetMachine, program: &Program, convention: &Convention) -> Vec<Value> {
     let module = program.module;
     let dynamic_local = module.add_variable("ochre_dynamic_local", module.context().bytes(0), space::LOCAL);
     dynamic_local.set_alignment(LOCAL_ALIGN as u32);
@@ -60,11 +67,15 @@ fn build_entries(machine: &Machine, program: &Program, convention: &Convention) 
         let entry = call.block().function();
         call.replace_with(Builder::before(call).cast_pointer(implicit(entry), call.ty()));
     }
-    let atomics = module.instructions().filter(|i| i.is_atomic() && !i.is(Opcode::LLVMFence));
-    atomics.for_each(|atomic| atomic.set_scope(convention.device_scope));
+    for instruction in module.instructions() {
+        if instruction.is_atomic() && !instruction.is(Opcode::LLVMFence) {
+            instruction.set_scope(convention.device_scope);
+        }
+    }
     entries
 }
 
+/// The parameter of an entry point that holds the [`Implicit`] block.
 fn implicit(entry: Value) -> Value {
     entry.parameter(entry.parameter_count() - 1)
 }
@@ -79,20 +90,20 @@ fn build_entry(kernel: &Kernel, convention: &Convention, dynamic_local: Value) -
     });
     let types: Vec<_> = types.chain([bytes]).collect();
     let entry = module.add_function(&kernel.info.symbol, cx.void().function(&types));
-    entry.set_convention(convention.number);
-    entry.add_attribute(Place::Function, "nounwind");
-    entry.add_attribute(Place::Function, "convergent");
-    let holds = |index, size: u64, align: u32| {
-        entry.add_type_attribute(Place::Parameter(index), convention.bytes_attribute, cx.bytes(size));
-        entry.add_number_attribute(Place::Parameter(index), "align", align.into());
+    entry.set_calling_convention(convention.number);
+    entry.add_attribute(AttributeLoc::Function, "nounwind");
+    entry.add_attribute(AttributeLoc::Function, "convergent");
+    let pass_by_value = |index, size: u64, align: u32| {
+        entry.add_type_attribute(AttributeLoc::Parameter(index), convention.bytes_attribute, cx.bytes(size));
+        entry.add_number_attribute(AttributeLoc::Parameter(index), "align", align.into());
     };
-    holds(args.len() as u32, size_of::<Implicit>() as u64, align_of::<Implicit>() as u32);
+    pass_by_value(args.len() as u32, size_of::<Implicit>() as u64, align_of::<Implicit>() as u32);
     for (index, argument) in (0..).zip(args) {
-        let place = Place::Parameter(index);
+        let location = AttributeLoc::Parameter(index);
         if matches!(argument.kind, ArgKind::Value | ArgKind::Image(_) | ArgKind::Sampler) {
-            holds(index, argument.size.max(1).into(), kernel.argument_alignment(index));
-        } else if argument.kind != ArgKind::Local && kernel.function.has_attribute(place, "noalias") {
-            entry.add_attribute(place, "noalias");
+            pass_by_value(index, argument.size.max(1).into(), kernel.argument_alignment(index));
+        } else if argument.kind != ArgKind::Local && kernel.function.has_attribute(location, "noalias") {
+            entry.add_attribute(location, "noalias");
         }
     }
 
@@ -106,30 +117,34 @@ fn build_entry(kernel: &Kernel, convention: &Convention, dynamic_local: Value) -
             (ArgKind::Constant, pointer) => b.reinterpret_pointer(pointer, space::CONSTANT),
             (ArgKind::Local, offset) => b.offset_by(dynamic_local, offset),
         });
-    let call = || _ = b.call(kernel.function, &arguments);
-    match reads_only_bytes(&b, kernel, entry) {
-        Some(usual) => b.either(usual, call, call),
+    let call = || {
+        b.call(kernel.function, &arguments);
+    };
+    match all_images_are_rgba8(&b, kernel, entry) {
+        // The kernel is inlined on both sides, and LLVM specialises the first copy for that format.
+        Some(condition) => b.if_else(condition, call, call),
         None => call(),
     }
     b.ret_void();
     entry
 }
 
-/// Whether all images that a kernel reads have the commonest format, if it reads any. Where LLVM knows
-/// that, no branch is left between the reads, and they wait for memory together.
-fn reads_only_bytes(b: &Builder, kernel: &Kernel, entry: Value) -> Option<Value> {
+/// Emits the test that all images that a kernel reads have the commonest format. Gives none if it reads no
+/// image. Where LLVM knows the format, no branch is left between the reads, so their latencies overlap.
+fn all_images_are_rgba8(b: &Builder, kernel: &Kernel, entry: Value) -> Option<Value> {
     /// The last two bytes of an image that is `CL_RGBA` and `CL_UNORM_INT8`.
-    const BYTES: u64 = 0x0205;
+    const RGBA8: u64 = 0x0205;
     let is_read = |(_, info): &(u32, &ArgInfo)| {
         matches!(info.kind, ArgKind::Image(_)) && info.access == Access::ReadOnly
     };
-    let has_bytes = |(index, _)| {
+    let is_rgba8 = |(index, _)| {
         let format = b.offset(entry.parameter(index), offset_of!(ImageArgument, order) as u64);
-        b.compare(Compare::LLVMIntEQ, b.load(b.cx.int(16), format, 2), b.cx.int(16).constant(BYTES))
+        b.compare(IntPredicate::LLVMIntEQ, b.load(b.cx.int(16), format, 2), b.cx.int(16).constant(RGBA8))
     };
-    (0..).zip(&kernel.info.args).filter(is_read).map(has_bytes).reduce(|all, one| b.and(all, one))
+    (0..).zip(&kernel.info.args).filter(is_read).map(is_rgba8).reduce(|all, one| b.and(all, one))
 }
 
+/// Emits a return that is taken if the word at [`Implicit::guard`] is not 0.
 fn return_if_cancelled(b: &Builder, implicit: Value) {
     let [check, cancelled, run] = [(); 3].map(|()| b.new_block());
     let field = b.offset(implicit, offset_of!(Implicit, guard) as u64);
@@ -142,7 +157,7 @@ fn return_if_cancelled(b: &Builder, implicit: Value) {
     b.move_to_end(run);
 }
 
-/// The most work-items in a group of this kernel. Registers are shared out so that they fit.
+/// The most work-items in a group of this kernel. The back end limits its registers so that they fit.
 fn largest_group(kernel: &Kernel, limit: u32) -> u32 {
     let required = kernel.info.required_group_size.map(|size| size.into_iter().fold(1, u32::saturating_mul));
     required.unwrap_or(limit).min(limit)

@@ -1,13 +1,14 @@
-//! The null `local` pointer.
+//! Gives `local` pointers a null value that no variable has.
 //!
-//! It is 0 in portable IR, but on a GPU 0 is also the address of the first `local` variable. That
-//! shows when such a pointer is made generic, or comes from `to_local`. A program that does either
-//! therefore gets -1 as its null. Others keep 0, which is also what zeroed memory holds.
+//! The null pointer is 0 in portable IR, but on a GPU 0 is also the address of the first `local` variable. The
+//! difference matters when a `local` pointer is cast to or from a generic one, or comes from `to_local`. In a
+//! program that does either, -1 replaces the null `local` pointer, and each cast maps one null to the other. Other
+//! programs keep 0, which is also what zeroed memory holds.
 
-use crate::llvm::{Builder, Compare, Module, Opcode, Value};
+use crate::llvm::{Builder, IntPredicate, Module, Opcode, Value};
 use crate::program::space;
 
-/// Whether a program, before the built-in library joins it, mixes `local` and generic pointers.
+/// Whether a program, before the built-in library is linked, mixes `local` and generic pointers.
 pub fn is_ambiguous(module: Module) -> bool {
     module.function("__to_local").is_some() || module.instructions().any(casts_local)
 }
@@ -18,18 +19,16 @@ fn casts_local(instruction: Value) -> bool {
 }
 
 /// Makes -1 the null `local` pointer, and makes casts turn one null into the other.
-pub fn move_aside(module: Module) {
+pub fn use_minus_one(module: Module) {
     let cx = module.context();
     let local = cx.pointer(space::LOCAL);
-    let local_null = cx.int(64).ones().constant_to_pointer(local);
+    let local_null = cx.int(64).all_ones().constant_to_pointer(local);
     let null = |pointer: Value| if pointer.ty() == local { local_null } else { pointer.ty().zero() };
     for instruction in module.instructions() {
-        for (index, _) in (0..).zip(instruction.operands()).filter(|&(_, operand)| operand == local.zero()) {
-            instruction.set_operand(index, local_null);
-        }
+        instruction.replace_operand(local.zero(), local_null);
         if casts_local(instruction) {
             let (b, from) = (Builder::before(instruction), instruction.operand(0));
-            let is_null = b.compare(Compare::LLVMIntEQ, from, null(from));
+            let is_null = b.compare(IntPredicate::LLVMIntEQ, from, null(from));
             instruction.replace_with(b.select(
                 is_null,
                 null(instruction),

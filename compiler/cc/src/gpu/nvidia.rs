@@ -1,17 +1,20 @@
-//! PTX for NVIDIA GPUs.
+//! PTX for NVIDIA GPUs, which the driver compiles when it loads a program.
+//!
+//! Portable IR is NVPTX's own, so little has to change. After LLVM's optimisation, short loops are unrolled,
+//! short kernels get a completion store (`signal`), and `constant` pointers become global ones.
 
 use ochre_abi::{DeviceCode, MAX_GROUP_SIZE, OLDEST_NVIDIA_SM, Target};
 
 use super::{Convention, OPTIMIZE, build_entries, largest_group, prepare, products, signal};
 use crate::listing::Listing;
-use crate::llvm::{Block, Builder, Linkage, Machine, Module, Opcode, Value};
+use crate::llvm::{Block, Builder, Linkage, Module, Opcode, TargetMachine, Value};
 use crate::program::{PTX_KERNEL, calls, space};
 
 /// The driver compiles PTX for any later GPU, and OpenCL C needs nothing that came after these.
 const GENERATIONS: [u32; 6] = [OLDEST_NVIDIA_SM, 61, 70, 75, 80, 90];
 
 /// The most instructions in a loop that is unrolled.
-const UNROLLED: usize = 100;
+const UNROLL_LIMIT: usize = 100;
 
 const WARP: u32 = 32;
 
@@ -27,9 +30,9 @@ pub fn generate(module: Module, sm: u32, listing: &mut Listing) -> Result<Device
     let generation = GENERATIONS.into_iter().rfind(|&generation| generation <= sm);
     let generation =
         generation.ok_or_else(|| format!("error: sm_{sm} is older than sm_{OLDEST_NVIDIA_SM}\n"))?;
-    // LLVM takes the oldest PTX that has the generation, which for the first few lacks `activemask`.
+    // LLVM picks the oldest PTX version that has the generation. Before sm_75, that lacks `activemask`.
     let version = if generation < 75 { "+ptx63" } else { "" };
-    let machine = Machine::new("nvptx64-nvidia-cuda", &format!("sm_{generation}"), version);
+    let machine = TargetMachine::new("nvptx64-nvidia-cuda", &format!("sm_{generation}"), version);
     let mut primitives =
         vec![include_str!("../../builtins/nvidia.ll"), include_str!("../../builtins/nvidia_lanes.ll")];
     if (Target::Nvidia { sm }).has_dot_products() {
@@ -39,20 +42,21 @@ pub fn generate(module: Module, sm: u32, listing: &mut Listing) -> Result<Device
         primitives.insert(0, include_str!("../../builtins/nvidia_reduce.ll"));
     }
     let mut program = prepare(module, &primitives, WARP)?;
-    machine.adopt(module);
+    machine.retarget(module);
     let entries = build_entries(&machine, &program, &CONVENTION);
     for (kernel, entry) in program.kernels.iter().zip(&entries) {
-        // With no bound the driver takes the registers that it likes, and the agent limits them if need be.
-        // It does so in a second copy of the program, whose variables would not be those of the first.
+        // Without `maxntid`, the driver may use so many registers that a large group cannot run. The agent then
+        // loads a second, register-limited copy of the program. That copy would have its own program-scope
+        // variables, so a kernel that uses any is limited from the start.
         if kernel.info.required_group_size.is_some() || kernel.has_variables {
-            entry.set("nvvm.maxntid", &largest_group(kernel, MAX_GROUP_SIZE).to_string());
+            entry.set_string_attribute("nvvm.maxntid", &largest_group(kernel, MAX_GROUP_SIZE).to_string());
         }
     }
     machine.run(module, OPTIMIZE);
     unroll_inner_loops(&machine, module);
     for (kernel, &entry) in program.kernels.iter_mut().zip(&entries) {
-        // Before sm_70, work-items that have parted cannot meet at a barrier.
-        kernel.info.signals = generation >= 70 && signal::add_ending(entry)?;
+        // Before sm_70, a barrier does not work in a warp that has diverged.
+        kernel.info.signals = generation >= 70 && signal::add_completion_store(entry)?;
         let reached = calls::reachable(entry)?;
         let locals =
             reached.iter().filter(|global| global.ty().points_into(space::LOCAL) && !global.is_declaration());
@@ -70,25 +74,27 @@ pub fn generate(module: Module, sm: u32, listing: &mut Listing) -> Result<Device
     }
     move_constants_to_global(module);
     machine.run(module, "function(instcombine<no-verify-fixpoint>)");
-    products::multiply_out(module);
-    listing.take(&machine, module)?;
+    products::restore_multiply_adds(module);
+    listing.capture(&machine, module)?;
     program.finish(machine.assembly(module)?)
 }
 
-/// Unrolls the loops of one block that load, and that LLVM found too long to. The loads of several
-/// rounds can then be under way together.
-fn unroll_inner_loops(machine: &Machine, module: Module) {
+/// Unrolls the single-block loops that have a load and that LLVM left rolled because of their length. The
+/// loads of several iterations can then be in flight together.
+fn unroll_inner_loops(machine: &TargetMachine, module: Module) {
     for function in module.functions() {
-        let wanted = |block: &Block| {
+        let should_unroll = |block: &Block| {
             let code = block.instructions();
             block.successors().contains(block)
-                && !block.terminator().is_marked("llvm.loop")
-                && code.len() <= UNROLLED
+                && !block.terminator().has_metadata("llvm.loop")
+                && code.len() <= UNROLL_LIMIT
                 && code.iter().any(|instruction| instruction.is(Opcode::LLVMLoad))
         };
-        let loops: Vec<_> = function.blocks().into_iter().filter(wanted).collect();
+        let loops: Vec<_> = function.blocks().into_iter().filter(should_unroll).collect();
         if !loops.is_empty() {
-            loops.iter().for_each(|block| block.terminator().unroll_by(4));
+            for block in loops {
+                block.terminator().unroll_by(4);
+            }
             machine.run_on(function, "loop-unroll<O3>,instcombine<no-verify-fixpoint>,simplifycfg");
         }
     }
@@ -113,7 +119,7 @@ fn move_constants_to_global(module: Module) {
         if instruction.is(Opcode::LLVMLoad) && is_constant(0) {
             instruction.set_operand(0, global(0));
             if !instruction.is_volatile_access() {
-                instruction.mark("invariant.load");
+                instruction.add_metadata_flag("invariant.load");
             }
         } else if (instruction.calls("llvm.memcpy") || instruction.calls("llvm.memmove")) && is_constant(1) {
             let copy = b.copy(instruction.operand(0), 1, global(1), 1, instruction.operand(2));

@@ -1,15 +1,17 @@
-//! Multiply-adds that LLVM has factored.
+//! Restores integer multiply-adds that LLVM has factored.
 //!
-//! It turns `a * b + a` into `a * (b + 1)`, and a chain of those gains an addition for every two
-//! products. That is a loss where a multiply-add costs no more than a product.
+//! `instcombine` turns `a * b + a` into `a * (b + 1)`, so a chain of multiply-adds gains an addition for every two
+//! products. That is a loss on a GPU, where a multiply-add costs no more than a product. This pass finds the
+//! pattern that such a chain leaves, and multiplies it out again.
 
 use crate::llvm::{Builder, Module, Opcode, Value};
 
 /// Rewrites `(p + b) * a`, where `p` is `a * b`, as `p * a + p`. No `instcombine` may follow.
-pub fn multiply_out(module: Module) {
+pub fn restore_multiply_adds(module: Module) {
     let products: Vec<_> = module.instructions().filter(|value| value.is(Opcode::LLVMMul)).collect();
     for product in products {
-        let found = either_way(product).into_iter().find_map(|(sum, a)| Some((sum, a, reused(sum, a)?)));
+        let found =
+            both_orders(product).into_iter().find_map(|(sum, a)| Some((sum, a, product_term(sum, a)?)));
         if let Some((sum, a, p)) = found {
             let b = Builder::before(product);
             product.replace_with(b.add(b.mul(p, a), p));
@@ -18,16 +20,18 @@ pub fn multiply_out(module: Module) {
     }
 }
 
-/// The term of a sum that is the other term times `a`, if the sum has one user.
-fn reused(sum: Value, a: Value) -> Option<Value> {
+/// The `p` of a `sum` that is `p + b`, where `p` is `a * b`. The sum must have only one user.
+fn product_term(sum: Value, a: Value) -> Option<Value> {
     if !sum.is(Opcode::LLVMAdd) || sum.users().len() != 1 || sum == a {
         return None;
     }
-    let is_reused = |&(p, b): &(Value, Value)| p.is(Opcode::LLVMMul) && either_way(p).contains(&(a, b));
-    either_way(sum).into_iter().find(is_reused).map(|(p, _)| p)
+    let is_product_term =
+        |&(p, b): &(Value, Value)| p.is(Opcode::LLVMMul) && both_orders(p).contains(&(a, b));
+    both_orders(sum).into_iter().find(is_product_term).map(|(p, _)| p)
 }
 
-fn either_way(operation: Value) -> [(Value, Value); 2] {
+/// The operands of a commutative operation, in both orders.
+fn both_orders(operation: Value) -> [(Value, Value); 2] {
     let (left, right) = (operation.operand(0), operation.operand(1));
     [(left, right), (right, left)]
 }

@@ -1,22 +1,29 @@
-//! Lets a short kernel on an NVIDIA GPU tell the host that it has ended, a microsecond before its stream could.
+//! Lets a short kernel on an NVIDIA GPU store its own completion signal.
+//!
+//! The host sees such a store about a microsecond before one that the stream makes after the kernel. So every
+//! return of the entry point jumps to an epilogue. If the launch has passed a signal's address, the epilogue waits
+//! for the group at a barrier, and one work-item then fences and stores 0 there.
 
 use std::mem::offset_of;
 
 use ochre_abi::Implicit;
 
-use crate::llvm::{Builder, Opcode, Place, Value};
+use crate::llvm::{AttributeLoc, Builder, Opcode, Value};
 use crate::program::{calls, space};
 
 /// A kernel with more instructions runs for so long that it has little to gain.
 const SHORT: usize = 100;
 
-/// Ends an entry point with what [`KernelInfo::signals`](ochre_abi::KernelInfo::signals) describes, if it is
-/// short. One that has barriers of its own is left alone: a work-item that returns early would hold them up.
-pub fn add_ending(entry: Value) -> Result<bool, String> {
+/// Adds the epilogue if the kernel is short, and gives [`KernelInfo::signals`](ochre_abi::KernelInfo::signals).
+///
+/// A kernel with barriers of its own is left alone. A work-item that returned early would wait in the epilogue
+/// instead of exiting, and the others would never get past their barrier.
+pub fn add_completion_store(entry: Value) -> Result<bool, String> {
     let code = entry.instructions();
-    let waits =
-        |f: &Value| f.is_function() && f.is_declaration() && f.has_attribute(Place::Function, "convergent");
-    if code.len() > SHORT || calls::reachable(entry)?.iter().any(waits) {
+    let is_convergent = |f: &Value| {
+        f.is_function() && f.is_declaration() && f.has_attribute(AttributeLoc::Function, "convergent")
+    };
+    if code.len() > SHORT || calls::reachable(entry)?.iter().any(is_convergent) {
         return Ok(false);
     }
     let b = Builder::at_end(entry.append_block());
@@ -26,20 +33,20 @@ pub fn add_ending(entry: Value) -> Result<bool, String> {
     }
     let field = b.offset(super::implicit(entry), offset_of!(Implicit, guard) as u64);
     let word = b.load(b.cx.pointer(space::GLOBAL), field, 8);
-    b.when(b.is_nonzero(word), || {
+    b.if_then(b.is_nonzero(word), || {
         b.intrinsic("llvm.nvvm.barrier.cta.sync.all", &[], &[b.cx.i32(0)]);
         let [x, y, z] =
             ["x", "y", "z"].map(|axis| b.intrinsic(&format!("llvm.nvvm.read.ptx.sreg.tid.{axis}"), &[], &[]));
-        b.when(b.is_zero(b.or(b.or(x, y), z)), || {
+        b.if_then(b.is_zero(b.or(b.or(x, y), z)), || {
             b.intrinsic("llvm.nvvm.membar.sys", &[], &[]);
             b.store(b.cx.i64(0), word, 8).set_volatile(true);
         });
     });
     b.ret_void();
-    // What LLVM has found out about the entry point no longer holds.
-    entry.remove_attribute(Place::Function, "memory");
-    entry.remove_attribute(Place::Function, "nosync");
-    entry.remove_attribute(Place::Parameter(entry.parameter_count() - 1), "readnone");
-    entry.add_attribute(Place::Function, "convergent");
+    // The attributes that LLVM has inferred for the entry point no longer hold.
+    entry.remove_attribute(AttributeLoc::Function, "memory");
+    entry.remove_attribute(AttributeLoc::Function, "nosync");
+    entry.remove_attribute(AttributeLoc::Parameter(entry.parameter_count() - 1), "readnone");
+    entry.add_attribute(AttributeLoc::Function, "convergent");
     Ok(true)
 }

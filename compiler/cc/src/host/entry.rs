@@ -1,34 +1,45 @@
-//! The entry point of a kernel: the loops over work-groups and their work-items.
+//! Builds the entry point of a kernel: the loops over work-groups and their work-items.
+//!
+//! The agent calls the entry point for a run of groups along dimension 0. A *row* is the work-items of a group
+//! that differ only in that dimension, and the lanes of one call of a [`Variant`] never span two rows.
+//!
+//! - Without barriers or sub-groups, each row goes to the widest variant for as long as it fills the lanes, and
+//!   what is left goes to the narrower ones. If the kernel cannot tell groups apart, their rows are joined.
+//! - With sub-groups or barriers, one variant runs the whole group: the widest that fits its rows.
+//! - With barriers, the loops over the group are repeated until every work-item has returned.
+//!
+//! The variants are inlined afterwards, so LLVM optimises the loops together with the kernel.
 
 use std::mem::offset_of;
 
 use ochre_abi::{HostGroups, Implicit, KernelInfo, MAX_GROUP_SIZE};
 
-use super::barriers::{DONE, START, Step};
+use super::barriers::{DONE, START};
 use super::item;
-use crate::llvm::{Builder, Compare, Place, Value};
+use super::variant::Variant;
+use crate::llvm::{AttributeLoc, Builder, IntPredicate, Value};
 use crate::program::space;
 
-/// Makes the [`HostEntry`](ochre_abi::HostEntry) of a kernel. Its `steps` come widest first, and
-/// the last runs a single work-item. If it has `sub_groups`, they decide which step runs a group.
-pub fn build(info: &KernelInfo, steps: &[Step], sub_groups: bool) {
-    let single = &steps[steps.len() - 1];
-    let (module, cx) = (single.function.module(), single.function.context());
+/// Makes the [`HostEntry`](ochre_abi::HostEntry) of a kernel. Its `variants` come widest first, and the last
+/// is the scalar one.
+pub fn build(info: &KernelInfo, variants: &[Variant], has_sub_groups: bool) {
+    let (widest, scalar) = (&variants[0], &variants[variants.len() - 1]);
+    let (module, cx) = (scalar.function.module(), scalar.function.context());
     let entry = module.add_function(&info.symbol, cx.void().function(&[cx.pointer(space::PRIVATE); 2]));
-    entry.add_attribute(Place::Function, "nounwind");
+    entry.add_attribute(AttributeLoc::Function, "nounwind");
     item::describe_arguments(entry, info.implicit_offset);
 
-    let b = &Builder::at_end(entry.append_block());
-    let field = |ty, offset: usize| b.load(ty, b.offset(entry.parameter(1), offset as u64), 4);
+    let (b, groups) = (&Builder::at_end(entry.append_block()), entry.parameter(1));
+    let field = |ty, offset: usize| b.load(ty, b.offset(groups, offset as u64), 4);
     let mut count = field(cx.int(32), offset_of!(HostGroups, count));
     let size = match item::fixed_size(info) {
         Some(size) => size.map(|extent| cx.i32(extent)),
-        None => triple(b, entry.parameter(1), offset_of!(HostGroups, local_size)),
+        None => load_xyz(b, groups, offset_of!(HostGroups, local_size)),
     };
-    let in_lanes = if sub_groups {
-        b.and(holds_sub_groups(b, info, size), holds_sub_groups(b, info, enqueued_size(b, info, entry)))
-    } else if info.lanes_in_doubt {
-        b.is_zero(field(cx.int(8), offset_of!(HostGroups, without_lanes)))
+    let may_use_lanes = if has_sub_groups {
+        b.and(fits_sub_groups(b, info, size), fits_sub_groups(b, info, enqueued_size(b, info, entry)))
+    } else if info.has_scalar_variant {
+        b.is_zero(field(cx.int(8), offset_of!(HostGroups, use_scalar_variant)))
     } else {
         cx.bool(true)
     };
@@ -36,152 +47,170 @@ pub fn build(info: &KernelInfo, steps: &[Step], sub_groups: bool) {
         b,
         arguments: entry.parameter(0),
         local_memory: field(cx.pointer(space::LOCAL), offset_of!(HostGroups, local_memory)),
-        state: field(cx.pointer(space::PRIVATE), offset_of!(HostGroups, barrier_state)),
+        barrier_state: field(cx.pointer(space::PRIVATE), offset_of!(HostGroups, barrier_state)),
         size,
-        id: triple(b, entry.parameter(1), offset_of!(HostGroups, first)),
-        in_lanes,
-        sub_groups,
+        id: load_xyz(b, groups, offset_of!(HostGroups, first)),
+        may_use_lanes,
+        has_sub_groups,
     };
-    let mut row = b.resize(first.size[0], 64);
-    if single.ignores_groups && !sub_groups {
-        // Run the groups as one, unless they are tiles that fill the lanes and keep their data in the cache.
-        let is_tile = b.compare(Compare::LLVMIntNE, b.mul(first.size[1], first.size[2]), cx.i32(1));
-        let apart = if steps[0].streams { cx.bool(false) } else { b.and(is_tile, first.fills(&steps[0])) };
-        row = b.select(apart, row, b.mul(row, b.resize(count, 64)));
-        count = b.select(apart, count, cx.i32(1));
+    let mut row_length = b.resize(size[0], 64);
+    if scalar.ignores_groups && !has_sub_groups {
+        // The groups run as one, unless they are tiles that fill the lanes: those keep their data in the cache.
+        let is_tile = b.compare(IntPredicate::LLVMIntNE, b.mul(size[1], size[2]), cx.i32(1));
+        let keeps_tiles =
+            if widest.is_streaming { cx.bool(false) } else { b.and(is_tile, first.fits(widest)) };
+        row_length = b.select(keeps_tiles, row_length, b.mul(row_length, b.resize(count, 64)));
+        count = b.select(keeps_tiles, count, cx.i32(1));
     }
-    b.count(first.id[0], b.add(first.id[0], count), 1, |x| {
+    let has_barriers = variants.iter().any(|variant| variant.state_size.is_some());
+    b.for_loop(first.id[0], b.add(first.id[0], count), 1, |x| {
         let group = Group { id: [x, first.id[1], first.id[2]], ..first };
-        if sub_groups || steps.iter().any(|step| step.state.is_some()) {
-            group.run_widest(steps)
+        if has_sub_groups || has_barriers {
+            group.run_with_one_variant(variants)
         } else {
-            group.run_through(row, steps)
+            group.run_with_all_variants(row_length, variants)
         }
     });
     b.ret_void();
 }
 
-/// The lanes of a sub-group in a group of the enqueued size, in a function that takes the argument block.
+/// Emits the size of a sub-group in a group of the enqueued size. The function must take the argument block.
 pub fn enqueued_lanes(b: &Builder, info: &KernelInfo) -> Value {
     let size = enqueued_size(b, info, b.block().function());
-    b.select(holds_sub_groups(b, info, size), b.cx.i32(info.sub_group_size), b.cx.i32(1))
+    b.select(fits_sub_groups(b, info, size), b.cx.i32(info.sub_group_size), b.cx.i32(1))
 }
 
-/// The rule of [`KernelInfo::sub_group_size_in`].
-fn holds_sub_groups(b: &Builder, info: &KernelInfo, [x, y, z]: [Value; 3]) -> Value {
-    let one_row = b.compare(Compare::LLVMIntEQ, b.mul(y, z), b.cx.i32(1));
-    b.or(one_row, b.is_zero(b.and(x, b.cx.i32(info.sub_group_size - 1))))
+/// Emits the test of [`KernelInfo::sub_group_size_in`]: the group is one row, or its rows fill the lanes.
+fn fits_sub_groups(b: &Builder, info: &KernelInfo, [x, y, z]: [Value; 3]) -> Value {
+    let is_one_row = b.compare(IntPredicate::LLVMIntEQ, b.mul(y, z), b.cx.i32(1));
+    b.or(is_one_row, b.is_zero(b.and(x, b.cx.i32(info.sub_group_size - 1))))
 }
 
 fn enqueued_size(b: &Builder, info: &KernelInfo, function: Value) -> [Value; 3] {
     let offset = info.implicit_offset as usize + offset_of!(Implicit, enqueued_local_size);
-    triple(b, function.parameter(item::parameter::ARGUMENTS), offset)
+    load_xyz(b, function.parameter(item::parameter::ARGUMENTS), offset)
 }
 
-fn triple(b: &Builder, base: Value, offset: usize) -> [Value; 3] {
-    [0, 4, 8].map(|at| b.load(b.cx.int(32), b.offset(base, (offset + at) as u64), 1))
+/// Loads a `[u32; 3]`.
+fn load_xyz(b: &Builder, base: Value, offset: usize) -> [Value; 3] {
+    [0, 4, 8].map(|field| b.load(b.cx.int(32), b.offset(base, (offset + field) as u64), 1))
 }
 
+/// The values that describe one work-group in the entry point. Its methods emit code.
 #[derive(Clone, Copy)]
 struct Group<'a> {
     b: &'a Builder,
     arguments: Value,
     local_memory: Value,
-    state: Value,
+    barrier_state: Value,
     size: [Value; 3],
     id: [Value; 3],
-    /// Whether steps with lanes may run it.
-    in_lanes: Value,
-    sub_groups: bool,
+    /// An `i1` that says whether vector variants may run it.
+    may_use_lanes: Value,
+    has_sub_groups: bool,
 }
 
 impl Group<'_> {
-    /// Whether the group's rows leave none of a step's lanes empty, or few enough if it masks them off.
-    fn fills(self, step: &Step) -> Value {
-        let (b, row) = (self.b, self.size[0]);
-        match step.partial {
-            true if self.sub_groups => b.cx.bool(true),
-            true => b.compare(Compare::LLVMIntUGE, row, b.cx.i32(step.lanes / 2)),
-            false => b.is_zero(b.and(row, b.cx.i32(step.lanes - 1))),
+    /// Whether `variant` can run the group's rows by itself. A masked variant is used if a row fills at least
+    /// half its lanes, or if the lanes are a sub-group, whose size must not change.
+    fn fits(self, variant: &Variant) -> Value {
+        let (b, row_length) = (self.b, self.size[0]);
+        if !variant.is_masked {
+            b.is_zero(b.and(row_length, b.cx.i32(variant.lanes - 1)))
+        } else if self.has_sub_groups {
+            b.cx.bool(true)
+        } else {
+            b.compare(IntPredicate::LLVMIntUGE, row_length, b.cx.i32(variant.lanes / 2))
         }
     }
 
-    /// Runs the whole group with the first of `steps` that it fills.
-    fn run_widest(self, steps: &[Step]) {
-        let run = || match steps[0].state {
-            Some(_) => self.run_in_turns(&steps[0]),
-            None => self.each_call(&steps[0], |x, y, z| _ = self.call(&steps[0], x, y, z, &[])),
+    /// Runs the whole group with the first of `variants` that fits it.
+    fn run_with_one_variant(self, variants: &[Variant]) {
+        let (variant, narrower) = (&variants[0], &variants[1..]);
+        let run = || match variant.state_size {
+            Some(state_size) => self.run_with_barriers(variant, state_size),
+            None => self.for_each_call(variant, |local_id| {
+                self.call(variant, local_id, &[]);
+            }),
         };
-        if steps.len() == 1 {
+        if narrower.is_empty() {
             run()
         } else {
-            self.b.either(self.b.and(self.in_lanes, self.fills(&steps[0])), run, || {
-                self.run_widest(&steps[1..])
-            })
+            let is_usable = self.b.and(self.may_use_lanes, self.fits(variant));
+            self.b.if_else(is_usable, run, || self.run_with_one_variant(narrower))
         }
     }
 
-    /// Runs each work-item to its end, in rows of `row`. Each step takes what the last one left.
-    fn run_through(self, row: Value, steps: &[Step]) {
+    /// Runs each row with the widest variant while it fills the lanes, and the remainder with the next ones.
+    fn run_with_all_variants(self, row_length: Value, variants: &[Variant]) {
         let b = self.b;
-        self.each_row(|y, z| {
+        self.for_each_row(|y, z| {
             let mut start = b.cx.i64(0);
-            for step in steps {
-                let whole = b.and(row, b.cx.i64(!u64::from(step.lanes - 1)));
-                let end = if step.lanes == 1 { whole } else { b.select(self.in_lanes, whole, start) };
-                b.when(b.compare(Compare::LLVMIntNE, start, end), || {
-                    b.count(start, end, step.lanes, |x| _ = self.call(step, x, y, z, &[]));
+            for variant in variants {
+                let rounded_down = b.and(row_length, b.cx.i64(!u64::from(variant.lanes - 1)));
+                let end = if variant.lanes == 1 {
+                    rounded_down
+                } else {
+                    b.select(self.may_use_lanes, rounded_down, start)
+                };
+                b.if_then(b.compare(IntPredicate::LLVMIntNE, start, end), || {
+                    b.for_loop(start, end, variant.lanes, |x| {
+                        self.call(variant, [x, y, z], &[]);
+                    });
                 });
                 start = end;
             }
         });
     }
 
-    /// Runs every work-item to its next barrier, again and again until all have returned.
-    fn run_in_turns(self, step: &Step) {
-        let (b, cx) = (self.b, self.b.cx);
-        let (next_state, all_reached) = (b.alloca(self.state.ty(), 8), b.alloca(cx.int(32), 4));
-        b.repeat(cx.bool(true), |starting| {
-            b.aligned_store(self.state, next_state);
-            b.aligned_store(cx.i32(DONE), all_reached);
-            self.each_call(step, |x, y, z| {
-                let state = b.aligned_load(self.state.ty(), next_state);
-                b.aligned_store(b.offset(state, step.state.unwrap_or(0)), next_state);
-                let resume = b.select(starting, cx.i32(START), b.aligned_load(cx.int(32), state));
-                let reached = self.call(step, x, y, z, &[state, state, resume]);
+    /// Runs every work-item to its next barrier, again and again until all have returned. The first word of
+    /// each call's state holds the number of the barrier that it has reached.
+    fn run_with_barriers(self, variant: &Variant, state_size: u64) {
+        let (b, word, pointer) = (self.b, self.b.cx.int(32), self.barrier_state.ty());
+        let done = b.cx.i32(DONE);
+        // `DONE` has all bits set, so the bitwise AND of all numbers is `DONE` only if each of them is.
+        let (next_state, and_of_numbers) = (b.alloca(pointer, 8), b.alloca(word, 4));
+        b.do_while(b.cx.bool(true), |is_first_pass| {
+            b.aligned_store(self.barrier_state, next_state);
+            b.aligned_store(done, and_of_numbers);
+            self.for_each_call(variant, |local_id| {
+                let state = b.aligned_load(pointer, next_state);
+                b.aligned_store(b.offset(state, state_size), next_state);
+                let resume_from = b.select(is_first_pass, b.cx.i32(START), b.aligned_load(word, state));
+                let reached = self.call(variant, local_id, &[state, state, resume_from]);
                 b.aligned_store(reached, state);
-                b.aligned_store(b.and(b.aligned_load(cx.int(32), all_reached), reached), all_reached);
+                b.aligned_store(b.and(b.aligned_load(word, and_of_numbers), reached), and_of_numbers);
             });
-            (
-                cx.bool(false),
-                b.compare(Compare::LLVMIntNE, b.aligned_load(cx.int(32), all_reached), cx.i32(DONE)),
-            )
+            let any_is_waiting =
+                b.compare(IntPredicate::LLVMIntNE, b.aligned_load(word, and_of_numbers), done);
+            (b.cx.bool(false), any_is_waiting)
         });
     }
 
-    /// Goes over the whole group, by the lanes of a step.
-    fn each_call(self, step: &Step, body: impl FnOnce(Value, Value, Value)) {
-        let (b, spare) = (self.b, u64::from(step.lanes - 1));
-        let end = b.and(b.add(b.resize(self.size[0], 64), b.cx.i64(spare)), b.cx.i64(!spare));
-        self.each_row(|y, z| b.count(b.cx.i64(0), end, step.lanes, |x| body(x, y, z)));
+    /// Loops over the whole group, by the lanes of `variant`. `body` gets the local ID of the first lane.
+    fn for_each_call(self, variant: &Variant, body: impl FnOnce([Value; 3])) {
+        let (b, last_lane) = (self.b, u64::from(variant.lanes - 1));
+        let rounded_up = b.and(b.add(b.resize(self.size[0], 64), b.cx.i64(last_lane)), b.cx.i64(!last_lane));
+        self.for_each_row(|y, z| b.for_loop(b.cx.i64(0), rounded_up, variant.lanes, |x| body([x, y, z])));
     }
 
-    fn each_row(self, body: impl FnOnce(Value, Value)) {
+    /// Loops over the group's rows. `body` gets the local IDs in dimensions 1 and 2.
+    fn for_each_row(self, body: impl FnOnce(Value, Value)) {
         let (b, zero) = (self.b, self.b.cx.i32(0));
-        b.count(zero, self.size[2], 1, |z| b.count(zero, self.size[1], 1, |y| body(y, z)));
+        b.for_loop(zero, self.size[2], 1, |z| b.for_loop(zero, self.size[1], 1, |y| body(y, z)));
     }
 
-    fn call(self, step: &Step, x: Value, y: Value, z: Value, more: &[Value]) -> Value {
+    fn call(self, variant: &Variant, [x, y, z]: [Value; 3], barrier_arguments: &[Value]) -> Value {
         let b = self.b;
         let item_x = b.add(b.mul(b.resize(self.id[0], 64), b.resize(self.size[0], 64)), x);
-        // Where groups are run together, `x` is no local ID, and nothing reads it.
-        let local_x = if step.function.parameter(item::parameter::LOCAL_ID).is_used() {
-            // LLVM needs these bits to see that the lanes do not wrap.
-            b.and(b.resize(x, 32), b.cx.i32(MAX_GROUP_SIZE - step.lanes))
+        // Where groups run as one, `x` is no local ID, but then the variant does not read it.
+        let local_x = if variant.function.parameter(item::parameter::LOCAL_ID).is_used() {
+            // The mask changes nothing, but it lets LLVM see that the lanes do not wrap.
+            b.and(b.resize(x, 32), b.cx.i32(MAX_GROUP_SIZE - variant.lanes))
         } else {
             b.cx.i32(0)
         };
-        let place = [self.arguments, self.local_memory, item_x, local_x, y, z];
-        b.call(step.function, &[&place[..], &self.size, &self.id, more].concat())
+        let first_arguments = [self.arguments, self.local_memory, item_x, local_x, y, z];
+        b.call(variant.function, &[&first_arguments[..], &self.size, &self.id, barrier_arguments].concat())
     }
 }

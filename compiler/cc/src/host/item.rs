@@ -1,14 +1,20 @@
-//! The function that runs one work-item of a kernel. Its parameters say which.
+//! Wraps each kernel in a *work-item function*, which runs one work-item.
+//!
+//! A CPU has no registers that hold a work-item's IDs, and no local memory. So the work-item function takes both
+//! as parameters. Every function that uses an ID, a barrier or a `local` variable is inlined into it. The calls of
+//! the ID primitives are then replaced with the parameters, and each `local` variable with an offset from one.
 
 use ochre_abi::{ArgKind, KernelInfo, LOCAL_ALIGN, MAX_GROUP_SIZE};
 
-use crate::llvm::{Builder, Machine, Place, Value};
+use crate::llvm::{AttributeLoc, Builder, TargetMachine, Value};
 use crate::program::{BARRIER, IMPLICIT, Kernel, PRIMITIVE, Program, calls, space};
 
-/// The place of each parameter. The last three constants each start an x, a y and a z.
+/// The index of each parameter. `LOCAL_ID`, `LOCAL_SIZE` and `GROUP` are each the first of an x, a y and a z.
 pub mod parameter {
+    /// The address of the argument block.
     pub const ARGUMENTS: u32 = 0;
     pub const LOCAL_MEMORY: u32 = 1;
+    /// The work-item's index along dimension 0 within the dispatch.
     pub const ITEM_X: u32 = 2;
     pub const LOCAL_ID: u32 = 3;
     pub const LOCAL_SIZE: u32 = 6;
@@ -16,18 +22,16 @@ pub mod parameter {
     pub const COUNT: u32 = 12;
 }
 
-/// Makes the function for each kernel, and sets its `static_local`.
-///
-/// Whatever asks where it is, waits at a barrier or has a `local` variable is inlined into it.
-pub fn build(machine: &Machine, program: &mut Program) -> Vec<Value> {
+/// Makes the work-item function of each kernel, and sets the kernel's `static_local`.
+pub fn build(machine: &TargetMachine, program: &mut Program) -> Vec<Value> {
     let module = program.module;
     let primitives =
         module.functions().into_iter().filter(|f| f.is_declaration() && f.name().starts_with(PRIMITIVE));
     calls::inline_users(primitives.chain(program.kernels.iter().flat_map(|kernel| kernel.locals.clone())));
-    let mut places = Vec::new();
+    let mut local_offsets = Vec::new();
     let mut items = Vec::new();
     for kernel in &mut program.kernels {
-        places.push(place_locals(kernel));
+        local_offsets.push(lay_out_locals(kernel));
         items.push(wrap(kernel));
     }
     machine.run(module, "always-inline,globaldce");
@@ -35,33 +39,34 @@ pub fn build(machine: &Machine, program: &mut Program) -> Vec<Value> {
     for local in module.variables().into_iter().filter(|variable| variable.ty().points_into(space::LOCAL)) {
         local.expand_constant_users();
     }
-    for ((kernel, &item), places) in program.kernels.iter().zip(&items).zip(places) {
-        item.remove_attribute(Place::Function, "alwaysinline");
-        bind(item, kernel, &places);
+    for ((kernel, &item), local_offsets) in program.kernels.iter().zip(&items).zip(local_offsets) {
+        item.remove_attribute(AttributeLoc::Function, "alwaysinline");
+        bind(item, kernel, &local_offsets);
     }
     items
 }
 
 /// Gives each `local` variable its offset in the group's memory.
-fn place_locals(kernel: &mut Kernel) -> Vec<(Value, u64)> {
-    let (layout, mut end) = (kernel.function.module().layout(), 0u64);
-    let place = |&variable: &Value| {
+fn lay_out_locals(kernel: &mut Kernel) -> Vec<(Value, u64)> {
+    let layout = kernel.function.module().layout();
+    let (mut offsets, mut end) = (Vec::new(), 0u64);
+    for &variable in &kernel.locals {
         let start = end.next_multiple_of(variable.alignment().max(1).into());
         end = start + layout.size(variable.value_type());
-        (variable, start)
-    };
-    let places = kernel.locals.iter().map(place).collect();
+        offsets.push((variable, start));
+    }
     kernel.info.static_local = end.try_into().unwrap_or(u32::MAX);
-    places
+    offsets
 }
 
+/// Makes a function that loads the kernel's arguments from the argument block, and calls it.
 fn wrap(kernel: &Kernel) -> Value {
     let (module, cx) = (kernel.function.module(), kernel.function.context());
     let mut types = vec![cx.pointer(space::PRIVATE), cx.pointer(space::LOCAL), cx.int(64)];
     types.resize(parameter::COUNT as usize, cx.int(32));
     let item = module.add_function(&format!("item.{}", kernel.info.symbol), cx.void().function(&types));
-    item.add_attribute(Place::Function, "nounwind");
-    item.add_attribute(Place::Function, "convergent");
+    item.add_attribute(AttributeLoc::Function, "nounwind");
+    item.add_attribute(AttributeLoc::Function, "convergent");
     describe_arguments(item, kernel.info.implicit_offset);
     for dimension in 0..3 {
         item.set_range(parameter::LOCAL_ID + dimension, 0..MAX_GROUP_SIZE.into());
@@ -74,7 +79,7 @@ fn wrap(kernel: &Kernel) -> Value {
         let address = b.offset(item.parameter(parameter::ARGUMENTS), argument.offset.into());
         let load = |ty| {
             let value = b.load(ty, address, 1);
-            value.mark("invariant.load");
+            value.add_metadata_flag("invariant.load");
             value
         };
         match argument.kind {
@@ -93,14 +98,14 @@ fn wrap(kernel: &Kernel) -> Value {
 
 /// Tells LLVM that a function's first parameter, the argument block, can be read at any time.
 pub fn describe_arguments(function: Value, implicit_offset: u32) {
-    let place = Place::Parameter(parameter::ARGUMENTS);
+    let location = AttributeLoc::Parameter(parameter::ARGUMENTS);
     let size = implicit_offset as usize + size_of::<ochre_abi::Implicit>();
-    function.add_number_attribute(place, "dereferenceable", size as u64);
-    function.add_attribute(place, "noalias");
-    function.add_attribute(place, "readonly");
+    function.add_number_attribute(location, "dereferenceable", size as u64);
+    function.add_attribute(location, "noalias");
+    function.add_attribute(location, "readonly");
 }
 
-/// The size of every group, if that is known. Where groups need not be uniform, the last may be smaller.
+/// The size of every group, if that is known. In a non-uniform range, the last group may be smaller.
 pub fn fixed_size(info: &KernelInfo) -> Option<[u32; 3]> {
     info.required_group_size
         .filter(|size| info.uniform_groups && size.iter().all(|n| (1..=MAX_GROUP_SIZE).contains(n)))
@@ -132,6 +137,7 @@ fn bind(item: Value, kernel: &Kernel, locals: &[(Value, u64)]) {
     }
 }
 
+/// The parameter that answers a primitive, given its name without the prefix, such as `local_id_y`.
 fn query_parameter(name: &str) -> Option<u32> {
     let (query, dimension) = name.rsplit_once('_')?;
     let first = match query {

@@ -1,9 +1,12 @@
 //! Keeps a kernel from raising a signal where a GPU would carry on.
+//!
+//! x86 traps on a division by zero, on an overflowing division, and on a misaligned vector access. A signal would
+//! end the application, so divisors are replaced where they would trap, and no access claims to be aligned.
 
-use crate::llvm::{Builder, Compare, Module, Opcode, Place, Value};
+use crate::llvm::{AttributeLoc, Builder, IntPredicate, Module, Opcode, Value};
 
-/// Whether this is an integer division or remainder, and if so whether it is signed.
-pub fn division(instruction: Value) -> Option<bool> {
+/// Whether an integer division or remainder is signed. Gives none for any other instruction.
+pub fn division_is_signed(instruction: Value) -> Option<bool> {
     match instruction.opcode() {
         Opcode::LLVMSDiv | Opcode::LLVMSRem => Some(true),
         Opcode::LLVMUDiv | Opcode::LLVMURem => Some(false),
@@ -11,34 +14,41 @@ pub fn division(instruction: Value) -> Option<bool> {
     }
 }
 
-/// Divides by 1 where the divisor is 0, for which OpenCL leaves the result open, or -1, which may overflow.
-/// The test looks only at the divisor, which is mostly the same for all work-items.
+/// Replaces a divisor of 0 with 1, since OpenCL leaves that result unspecified. A division by -1 may overflow,
+/// so it becomes a division of the negated dividend by 1. The tests look only at the divisor, which is mostly
+/// uniform.
 pub fn guard_divisions(module: Module) {
     for instruction in module.instructions() {
-        let Some(signed) = division(instruction) else { continue };
+        let Some(signed) = division_is_signed(instruction) else { continue };
         if instruction.operand(1).as_int().is_some_and(|divisor| divisor > 0) {
             continue;
         }
         let (b, ty) = (Builder::before(instruction), instruction.ty());
         let divisor = b.freeze(instruction.operand(1));
-        let negates =
-            if signed { b.compare(Compare::LLVMIntEQ, divisor, ty.ones()) } else { b.is_zero(ty.ones()) };
-        instruction.set_operand(1, b.select(b.or(b.is_zero(divisor), negates), ty.repeated(1), divisor));
+        let always_false = b.is_zero(ty.all_ones());
+        let is_minus_one =
+            if signed { b.compare(IntPredicate::LLVMIntEQ, divisor, ty.all_ones()) } else { always_false };
+        instruction
+            .set_operand(1, b.select(b.or(b.is_zero(divisor), is_minus_one), ty.splat_constant(1), divisor));
         if instruction.is(Opcode::LLVMSDiv) {
             let dividend = instruction.operand(0);
-            instruction
-                .set_operand(0, b.select(negates, b.binary(Opcode::LLVMSub, ty.zero(), dividend), dividend));
+            instruction.set_operand(
+                0,
+                b.select(is_minus_one, b.binary(Opcode::LLVMSub, ty.zero(), dividend), dividend),
+            );
         }
     }
 }
 
-/// Forgets the alignment of every access, since a buffer may start at any address.
+/// Lowers the alignment of every access to 1, since a buffer may start at any address.
 pub fn allow_any_alignment(module: Module) {
     for instruction in module.instructions() {
         if instruction.address().is_some() && !instruction.is_atomic() {
             instruction.set_alignment(1);
         } else if instruction.calls("llvm.mem") || instruction.calls("llvm.masked.") {
-            (0..2).for_each(|index| instruction.remove_attribute(Place::Parameter(index), "align"));
+            for index in 0..2 {
+                instruction.remove_attribute(AttributeLoc::Parameter(index), "align");
+            }
         }
     }
 }

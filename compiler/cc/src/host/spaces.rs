@@ -1,17 +1,21 @@
-//! Tells where a generic pointer points, by comparing it with the memory that the entry point has.
+//! Lowers the primitives behind `to_local`, `to_private` and `to_global`.
+//!
+//! On the CPU all address spaces are ordinary memory, so a generic pointer does not say which one it points into.
+//! Its address is compared instead with the group's local memory, the entry point's stack frame, and the barrier
+//! state. Any other address is global.
 
 use std::mem::offset_of;
 
 use ochre_abi::{HostGroups, KernelInfo};
 
-use crate::llvm::{Builder, Compare, Module, Value};
+use crate::llvm::{Builder, IntPredicate, Module, Value};
 use crate::program::{Kernel, space};
 
 /// The bytes below the stack pointer that a function may use.
 const RED_ZONE: u64 = 128;
 
-/// Replaces the two primitives that ask. Their callers have all been inlined into entry points.
-pub fn answer_queries(module: Module, kernels: &[Kernel]) {
+/// Replaces the calls of the two primitives. Their callers have all been inlined into entry points.
+pub fn lower_queries(module: Module, kernels: &[Kernel]) {
     for call in module.calls_of("__ochre_is_local") {
         let query = Query::at(call);
         let bounds = [offset_of!(HostGroups, local_memory), offset_of!(HostGroups, barrier_state)];
@@ -26,6 +30,7 @@ pub fn answer_queries(module: Module, kernels: &[Kernel]) {
     }
 }
 
+/// One call of such a primitive. The methods emit code before it.
 struct Query {
     b: Builder,
     entry: Value,
@@ -47,8 +52,8 @@ impl Query {
     fn is_within(&self, start: Value, end: Value) -> Value {
         let b = &self.b;
         b.and(
-            b.compare(Compare::LLVMIntUGE, self.address, start),
-            b.compare(Compare::LLVMIntULT, self.address, end),
+            b.compare(IntPredicate::LLVMIntUGE, self.address, start),
+            b.compare(IntPredicate::LLVMIntULT, self.address, end),
         )
     }
 
@@ -60,7 +65,8 @@ impl Query {
         self.is_within(b.add(top, b.cx.i64(RED_ZONE.wrapping_neg())), base)
     }
 
-    /// In a kernel with barriers, private arrays are part of the state.
+    /// In a kernel with barriers, private arrays are in the barrier state. That has room for a number of
+    /// work-items that is rounded up to a multiple of 64.
     fn is_in_state(&self, info: &KernelInfo) -> Value {
         let b = &self.b;
         let [x, y, z] = [0, 4, 8].map(|at| self.field(32, offset_of!(HostGroups, local_size) + at));

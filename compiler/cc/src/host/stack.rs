@@ -1,4 +1,8 @@
-//! How much stack a kernel needs, from the frame sizes that LLVM lists in the object.
+//! Bounds the stack that a kernel needs, so that the agent can give it a large enough one.
+//!
+//! LLVM lists each function's frame size in the object's `.stack_sizes` section. OpenCL C has no recursion, so no
+//! call chain holds a function twice. The bound is the entry point's frame plus those of all functions that are
+//! not entry points.
 
 use std::collections::HashMap;
 
@@ -9,7 +13,7 @@ use crate::program::Kernel;
 /// Room for a function's return address, its red zone and the aligning of its frame.
 const FRAME_SLACK: u64 = 512;
 
-/// Sets each kernel's `private_size`. With no recursion, no call chain holds a function twice.
+/// Sets each kernel's `private_size`.
 pub fn measure(image: &[u8], kernels: &mut [Kernel]) -> object::Result<()> {
     let file = object::File::parse(image)?;
     let mut frames = HashMap::new();
@@ -29,6 +33,8 @@ pub fn measure(image: &[u8], kernels: &mut [Kernel]) -> object::Result<()> {
             entry.and_then(|entry| frames.remove(&entry.address())).unwrap_or_default();
     }
     let helpers: u64 = frames.values().sum();
-    kernels.iter_mut().for_each(|kernel| kernel.info.private_size += helpers);
+    for kernel in kernels {
+        kernel.info.private_size += helpers;
+    }
     Ok(())
 }

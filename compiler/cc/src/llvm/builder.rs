@@ -3,9 +3,9 @@
 use llvm_sys::core::*;
 use llvm_sys::prelude::*;
 
-use super::{Block, Compare, Context, Module, Opcode, Raw, Type, UNNAMED, Value, Wrap, array};
+use super::{Block, Context, IntPredicate, Module, Opcode, Raw, Type, UNNAMED, Value, Wrap, array};
 
-/// A place in a function, where new instructions go.
+/// An insertion point in a function, where new instructions go.
 pub struct Builder {
     raw: LLVMBuilderRef,
     pub cx: Context,
@@ -43,7 +43,7 @@ impl Builder {
         fn or(a: Value, b: Value) -> Value = LLVMBuildOr + UNNAMED;
         fn not(value: Value) -> Value = LLVMBuildNot + UNNAMED;
         fn freeze(value: Value) -> Value = LLVMBuildFreeze + UNNAMED;
-        fn compare(how: Compare, a: Value, b: Value) -> Value = LLVMBuildICmp + UNNAMED;
+        fn compare(how: IntPredicate, a: Value, b: Value) -> Value = LLVMBuildICmp + UNNAMED;
         fn is_zero(value: Value) -> Value = LLVMBuildIsNull + UNNAMED;
         fn is_nonzero(value: Value) -> Value = LLVMBuildIsNotNull + UNNAMED;
         fn select(condition: Value, then: Value, otherwise: Value) -> Value = LLVMBuildSelect + UNNAMED;
@@ -52,10 +52,11 @@ impl Builder {
         /// Turns a pointer into an integer or into another address space.
         fn cast_pointer(value: Value, to: Type) -> Value = LLVMBuildPointerCast + UNNAMED;
         fn resize_int(value: Value, to: Type, signed: bool) -> Value = LLVMBuildIntCast2 + UNNAMED;
-        fn extract(vector: Value, index: Value) -> Value = LLVMBuildExtractElement + UNNAMED;
-        fn replace(vector: Value, value: Value, index: Value) -> Value = LLVMBuildInsertElement + UNNAMED;
+        fn extract_element(vector: Value, index: Value) -> Value = LLVMBuildExtractElement + UNNAMED;
+        fn insert_element(vector: Value, value: Value, index: Value) -> Value = LLVMBuildInsertElement + UNNAMED;
         fn shuffle_by(a: Value, b: Value, indices: Value) -> Value = LLVMBuildShuffleVector + UNNAMED;
         fn plain_alloca(ty: Type) -> Value = LLVMBuildAlloca + UNNAMED;
+        /// This and `aligned_store` take the type's natural alignment.
         fn aligned_load(ty: Type, address: Value) -> Value = LLVMBuildLoad2 + UNNAMED;
         fn aligned_store(value: Value, address: Value) -> Value = LLVMBuildStore;
         fn copy(to: Value, to_align: u32, from: Value, from_align: u32, size: Value) -> Value = LLVMBuildMemCpy;
@@ -92,7 +93,7 @@ impl Builder {
         self.block().function().append_block()
     }
 
-    /// Makes room on the stack, once for each call of the function.
+    /// Allocates a stack slot in the entry block, so that it is made once for each call of the function.
     pub fn alloca(&self, ty: Type, align: u32) -> Value {
         let slot = Self::at_start(self.block().function().entry_block()).plain_alloca(ty);
         slot.set_alignment(align);
@@ -111,10 +112,12 @@ impl Builder {
         store
     }
 
-    /// Repeats an instruction with other operands.
+    /// Inserts a copy of an instruction, with its first operands replaced.
     pub fn insert_copy(&self, instruction: Value, operands: impl IntoIterator<Item = Value>) -> Value {
         let copy = instruction.duplicate();
-        (0..).zip(operands).for_each(|(index, operand)| copy.set_operand(index, operand));
+        for (index, operand) in (0..).zip(operands) {
+            copy.set_operand(index, operand);
+        }
         self.insert(copy);
         copy
     }
@@ -133,7 +136,7 @@ impl Builder {
         self.offset_by(address, self.cx.i64(bytes))
     }
 
-    /// Extends an integer with zeros, or cuts it.
+    /// Zero-extends or truncates an integer.
     pub fn resize(&self, value: Value, bits: u32) -> Value {
         self.resize_int(value, self.cx.int(bits), false)
     }
@@ -166,10 +169,13 @@ impl Builder {
     }
 
     /// Picks components from one vector, or repeats a scalar.
-    pub fn pick(&self, from: Value, indices: impl IntoIterator<Item = u32>) -> Value {
+    pub fn swizzle(&self, from: Value, indices: impl IntoIterator<Item = u32>) -> Value {
         let ty = from.ty();
-        let vector =
-            if ty.is_vector() { from } else { self.replace(ty.vector(1).poison(), from, self.cx.i32(0)) };
+        let vector = if ty.is_vector() {
+            from
+        } else {
+            self.insert_element(ty.vector(1).poison(), from, self.cx.i32(0))
+        };
         self.shuffle(vector, vector.ty().poison(), indices)
     }
 
@@ -184,7 +190,7 @@ impl Builder {
     }
 
     /// Emits `body` so that it runs only if `condition` holds.
-    pub fn when(&self, condition: Value, body: impl FnOnce()) {
+    pub fn if_then(&self, condition: Value, body: impl FnOnce()) {
         let (then, join) = (self.new_block(), self.new_block());
         self.branch(condition, then, join);
         self.move_to_end(then);
@@ -194,12 +200,20 @@ impl Builder {
     }
 
     /// Emits an `if` and an `else`.
-    pub fn either(&self, condition: Value, then: impl FnOnce(), otherwise: impl FnOnce()) {
-        self.choose(condition, || (then(), None).1, || (otherwise(), None).1);
+    pub fn if_else(&self, condition: Value, then: impl FnOnce(), otherwise: impl FnOnce()) {
+        let then = || {
+            then();
+            None
+        };
+        let otherwise = || {
+            otherwise();
+            None
+        };
+        self.if_else_value(condition, then, otherwise);
     }
 
-    /// Emits an `if` and an `else`, and joins the values that they give.
-    pub fn choose(
+    /// Emits an `if` and an `else`, and a phi of their values if both give one.
+    pub fn if_else_value(
         &self,
         condition: Value,
         then: impl FnOnce() -> Option<Value>,
@@ -208,27 +222,31 @@ impl Builder {
         let [then_block, else_block, join] = [(); 3].map(|()| self.new_block());
         self.branch(condition, then_block, else_block);
         self.move_to_end(then_block);
-        let first = (then(), self.jump(join).block());
+        let (then_value, then_end) = (then(), self.block());
+        self.jump(join);
         self.move_to_end(else_block);
-        let second = (otherwise(), self.jump(join).block());
+        let (else_value, else_end) = (otherwise(), self.block());
+        self.jump(join);
         self.move_to_end(join);
-        Some(self.join(&[(first.0?, first.1), (second.0?, second.1)]))
+        Some(self.phi_of(&[(then_value?, then_end), (else_value?, else_end)]))
     }
 
     /// A phi with these values.
-    pub fn join(&self, incoming: &[(Value, Block)]) -> Value {
+    pub fn phi_of(&self, incoming: &[(Value, Block)]) -> Value {
         let phi = self.phi(incoming[0].0.ty());
-        incoming.iter().for_each(|&(value, block)| phi.add_incoming(value, block));
+        for &(value, block) in incoming {
+            phi.add_incoming(value, block);
+        }
         phi
     }
 
-    /// Emits a loop that runs at least once. `body` gives the next value, and whether to go on.
-    /// LLVM will neither unroll nor vectorise it.
-    pub fn repeat(&self, first: Value, body: impl FnOnce(Value) -> (Value, Value)) {
+    /// Emits a loop that runs at least once. It carries one value, which starts as `first`. `body` gives
+    /// the next value, and whether to go on. LLVM will neither unroll nor vectorise it.
+    pub fn do_while(&self, first: Value, body: impl FnOnce(Value) -> (Value, Value)) {
         let header = self.new_block();
         let before = self.jump(header).block();
         self.move_to_end(header);
-        let current = self.join(&[(first, before)]);
+        let current = self.phi_of(&[(first, before)]);
         let (next, again) = body(current);
         let exit = self.new_block();
         let latch = self.branch(again, header, exit);
@@ -237,12 +255,12 @@ impl Builder {
         self.move_to_end(exit);
     }
 
-    /// Emits a loop from `start` to `end`, which is a positive number of steps away.
-    pub fn count(&self, start: Value, end: Value, step: u32, body: impl FnOnce(Value)) {
-        self.repeat(start, |index| {
+    /// Emits a counted loop. `end - start` must be a positive multiple of `step`.
+    pub fn for_loop(&self, start: Value, end: Value, step: u32, body: impl FnOnce(Value)) {
+        self.do_while(start, |index| {
             body(index);
             let next = self.add(index, index.ty().constant(step.into()));
-            (next, self.compare(Compare::LLVMIntNE, next, end))
+            (next, self.compare(IntPredicate::LLVMIntNE, next, end))
         });
     }
 }

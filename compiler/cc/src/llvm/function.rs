@@ -32,6 +32,13 @@ impl Block {
         all.take_while(|instruction| instruction.is(Opcode::LLVMPHI)).collect()
     }
 
+    /// The instructions between the phis and the terminator.
+    pub fn body(self) -> Vec<Value> {
+        let mut instructions = self.instructions();
+        instructions.pop();
+        instructions.split_off(self.phis().len())
+    }
+
     pub fn successors(self) -> Vec<Block> {
         let terminator = self.terminator();
         (0..terminator.successor_count()).map(|index| terminator.successor(index)).collect()
@@ -72,8 +79,8 @@ impl Value {
         fn first_block() -> Option<Block> = LLVMGetFirstBasicBlock;
         fn entry_block() -> Block = LLVMGetEntryBasicBlock;
         fn adopt_block(block: Block) = LLVMAppendExistingBasicBlock;
-        fn convention() -> u32 = LLVMGetFunctionCallConv;
-        fn set_convention(convention: u32) = LLVMSetFunctionCallConv;
+        fn calling_convention() -> u32 = LLVMGetFunctionCallConv;
+        fn set_calling_convention(convention: u32) = LLVMSetFunctionCallConv;
         /// 0 unless the function is an intrinsic.
         fn intrinsic_id() -> u32 = LLVMGetIntrinsicID;
     }
@@ -106,12 +113,12 @@ impl Value {
 
 /// What an attribute describes.
 #[derive(Clone, Copy)]
-pub enum Place {
+pub enum AttributeLoc {
     Function,
     Parameter(u32),
 }
 
-impl Place {
+impl AttributeLoc {
     fn index(self) -> u32 {
         match self {
             Self::Function => LLVMAttributeFunctionIndex,
@@ -127,34 +134,36 @@ fn attribute_kind(name: &str) -> u32 {
     kind
 }
 
-/// Attributes. Those with a place are on functions or calls, and settings on functions only.
+/// Attributes. Those that take an [`AttributeLoc`] are on functions or calls. String attributes are on functions.
 impl Value {
-    fn attach(self, place: Place, attribute: LLVMAttributeRef) {
+    fn attach(self, location: AttributeLoc, attribute: LLVMAttributeRef) {
         let add = if self.is_function() { LLVMAddAttributeAtIndex } else { LLVMAddCallSiteAttribute };
         // SAFETY: `add` is the function for this kind of value.
-        unsafe { add(self.0, place.index(), attribute) }
+        unsafe { add(self.0, location.index(), attribute) }
     }
 
-    fn attribute(self, place: Place, name: &str) -> LLVMAttributeRef {
+    fn attribute(self, location: AttributeLoc, name: &str) -> LLVMAttributeRef {
         let get = if self.is_function() { LLVMGetEnumAttributeAtIndex } else { LLVMGetCallSiteEnumAttribute };
         // SAFETY: `get` is the function for this kind of value.
-        unsafe { get(self.0, place.index(), attribute_kind(name)) }
+        unsafe { get(self.0, location.index(), attribute_kind(name)) }
     }
 
-    pub fn add_attribute(self, place: Place, name: &str) {
-        self.add_number_attribute(place, name, 0);
+    pub fn add_attribute(self, location: AttributeLoc, name: &str) {
+        self.add_number_attribute(location, name, 0);
     }
 
-    pub fn add_number_attribute(self, place: Place, name: &str, number: u64) {
+    pub fn add_number_attribute(self, location: AttributeLoc, name: &str, number: u64) {
         // SAFETY: the kind exists.
-        self.attach(place, unsafe {
+        self.attach(location, unsafe {
             LLVMCreateEnumAttribute(self.context().0, attribute_kind(name), number)
         });
     }
 
-    pub fn add_type_attribute(self, place: Place, name: &str, ty: Type) {
+    pub fn add_type_attribute(self, location: AttributeLoc, name: &str, ty: Type) {
         // SAFETY: the kind exists, and the type is live.
-        self.attach(place, unsafe { LLVMCreateTypeAttribute(self.context().0, attribute_kind(name), ty.0) });
+        self.attach(location, unsafe {
+            LLVMCreateTypeAttribute(self.context().0, attribute_kind(name), ty.0)
+        });
     }
 
     /// Promises that a function's integer parameter is in `range`.
@@ -164,51 +173,51 @@ impl Value {
         // SAFETY: each bound is one word, which holds any integer of a kernel.
         let attribute =
             unsafe { LLVMCreateConstantRangeAttribute(context, kind, bits, &range.start, &range.end) };
-        self.attach(Place::Parameter(index), attribute);
+        self.attach(AttributeLoc::Parameter(index), attribute);
     }
 
-    pub fn remove_attribute(self, place: Place, name: &str) {
+    pub fn remove_attribute(self, location: AttributeLoc, name: &str) {
         let remove =
             if self.is_function() { LLVMRemoveEnumAttributeAtIndex } else { LLVMRemoveCallSiteEnumAttribute };
         // SAFETY: `remove` is the function for this kind of value.
-        unsafe { remove(self.0, place.index(), attribute_kind(name)) }
+        unsafe { remove(self.0, location.index(), attribute_kind(name)) }
     }
 
-    pub fn has_attribute(self, place: Place, name: &str) -> bool {
-        !self.attribute(place, name).is_null()
+    pub fn has_attribute(self, location: AttributeLoc, name: &str) -> bool {
+        !self.attribute(location, name).is_null()
     }
 
-    pub fn number_attribute(self, place: Place, name: &str) -> Option<u64> {
-        let attribute = self.attribute(place, name);
+    pub fn number_attribute(self, location: AttributeLoc, name: &str) -> Option<u64> {
+        let attribute = self.attribute(location, name);
         // SAFETY: the attribute is there.
         (!attribute.is_null()).then(|| unsafe { LLVMGetEnumAttributeValue(attribute) })
     }
 
-    pub fn type_attribute(self, place: Place, name: &str) -> Option<Type> {
-        let attribute = self.attribute(place, name);
+    pub fn type_attribute(self, location: AttributeLoc, name: &str) -> Option<Type> {
+        let attribute = self.attribute(location, name);
         // SAFETY: the attribute is there.
         (!attribute.is_null()).then(|| Type(unsafe { LLVMGetTypeAttributeValue(attribute) }))
     }
 
     /// Sets a string attribute.
-    pub fn set(self, key: &str, value: &str) {
+    pub fn set_string_attribute(self, key: &str, value: &str) {
         let (key_length, value_length) = (key.len() as u32, value.len() as u32);
         let (key, value) = (key.as_ptr().cast(), value.as_ptr().cast());
         // SAFETY: each pointer and length are those of one string.
         let attribute =
             unsafe { LLVMCreateStringAttribute(self.context().0, key, key_length, value, value_length) };
-        self.attach(Place::Function, attribute);
+        self.attach(AttributeLoc::Function, attribute);
     }
 
-    pub fn unset(self, key: &str) {
-        let index = Place::Function.index();
+    pub fn remove_string_attribute(self, key: &str) {
+        let index = AttributeLoc::Function.index();
         // SAFETY: the pointer and length are those of one string.
         unsafe { LLVMRemoveStringAttributeAtIndex(self.0, index, key.as_ptr().cast(), key.len() as u32) }
     }
 
     /// Whether a string attribute is `true`.
-    pub fn is_set(self, key: &str) -> bool {
-        let (index, mut length) = (Place::Function.index(), 0);
+    pub fn is_string_attribute_true(self, key: &str) -> bool {
+        let (index, mut length) = (AttributeLoc::Function.index(), 0);
         // SAFETY: the pointer and length are those of one string, and LLVM gives the value's length.
         unsafe {
             let found = LLVMGetStringAttributeAtIndex(self.0, index, key.as_ptr().cast(), key.len() as u32);

@@ -10,17 +10,17 @@ use llvm_sys::target_machine::*;
 use llvm_sys::transforms::pass_builder::*;
 
 use super::module::{Layout, take_buffer};
-use super::shim::{ochre_bound_growth, ochre_emit_stack_sizes};
+use super::shim::{ochre_emit_stack_sizes, ochre_limit_compile_time};
 use super::{Module, Value, c_string, take_message};
 
 /// A processor's code generator, with the cost model that passes consult.
-pub struct Machine {
+pub struct TargetMachine {
     raw: LLVMTargetMachineRef,
     options: LLVMPassBuilderOptionsRef,
     triple: &'static str,
 }
 
-impl Machine {
+impl TargetMachine {
     pub fn new(triple: &'static str, processor: &str, features: &str) -> Self {
         let [c_triple, processor, features] = [triple, processor, features].map(c_string);
         let (mut target, mut error) = (ptr::null_mut(), ptr::null_mut());
@@ -55,7 +55,7 @@ impl Machine {
     }
 
     /// Gives a module this machine's triple and data layout.
-    pub fn adopt(&self, module: Module) {
+    pub fn retarget(&self, module: Module) {
         module.set_triple(self.triple);
         // SAFETY: the module copies the layout before it is freed.
         unsafe {
@@ -94,7 +94,7 @@ impl Machine {
 
     fn emit(&self, module: Module, kind: LLVMCodeGenFileType) -> Result<Vec<u8>, String> {
         // SAFETY: the module is live.
-        unsafe { ochre_bound_growth(module.0) };
+        unsafe { ochre_limit_compile_time(module.0) };
         check(module);
         let (mut error, mut buffer) = (ptr::null_mut(), ptr::null_mut());
         // SAFETY: LLVM gives a new message if it fails, and otherwise a new buffer.
@@ -107,7 +107,7 @@ impl Machine {
     }
 }
 
-impl Drop for Machine {
+impl Drop for TargetMachine {
     fn drop(&mut self) {
         // SAFETY: this is the only owner of both.
         unsafe {

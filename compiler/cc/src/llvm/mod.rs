@@ -59,9 +59,9 @@ mod value;
 use std::ffi::{CStr, CString, c_char};
 
 pub use builder::Builder;
-pub use function::{Block, Place};
-pub use llvm_sys::{LLVMIntPredicate as Compare, LLVMLinkage as Linkage, LLVMOpcode as Opcode};
-pub use machine::Machine;
+pub use function::{AttributeLoc, Block};
+pub use llvm_sys::{LLVMIntPredicate as IntPredicate, LLVMLinkage as Linkage, LLVMOpcode as Opcode};
+pub use machine::TargetMachine;
 pub use module::Module;
 pub use session::{Context, Session};
 pub use shim::{Compilation, Entry, Files};
@@ -94,7 +94,7 @@ macro_rules! same_in_both {
     )*};
 }
 
-same_in_both!((), bool, i32, u32, i64, u64, Compare, Linkage, Opcode);
+same_in_both!((), bool, i32, u32, i64, u64, IntPredicate, Linkage, Opcode);
 same_in_both!(llvm_sys::LLVMTypeKind, llvm_sys::LLVMAtomicRMWBinOp);
 
 impl Raw<i32> for bool {
@@ -135,7 +135,7 @@ unsafe fn copy_bytes(start: *const c_char, length: usize) -> Vec<u8> {
     if start.is_null() {
         return Vec::new();
     }
-    // SAFETY: the caller vouches for the bytes.
+    // SAFETY: the caller guarantees that the bytes are there.
     unsafe { std::slice::from_raw_parts(start.cast(), length) }.to_vec()
 }
 
@@ -144,7 +144,7 @@ unsafe fn copy_bytes(start: *const c_char, length: usize) -> Vec<u8> {
 /// # Safety
 /// `message` came from `LLVMCreateMessage` and has no other owner.
 unsafe fn take_message(message: *mut c_char) -> String {
-    // SAFETY: the caller vouches for the message, which is copied before it is freed.
+    // SAFETY: the caller owns the message, which is copied before it is freed.
     unsafe {
         let text = CStr::from_ptr(message).to_string_lossy().into_owned();
         llvm_sys::core::LLVMDisposeMessage(message);

@@ -26,7 +26,7 @@ handle! {
 
 impl Layout {
     bind! {
-        /// The distance between neighbours in an array.
+        /// The allocation size: the distance from one element of an array to the next.
         fn size(ty: Type) -> u64 = LLVMABISizeOfType;
         fn align(ty: Type) -> u32 = LLVMABIAlignmentOfType;
         fn field_offset(ty: Type, index: u32) -> u64 = LLVMOffsetOfElement;
@@ -38,7 +38,7 @@ impl Layout {
 /// # Safety
 /// The buffer is live and has no other owner.
 pub(super) unsafe fn take_buffer(buffer: LLVMMemoryBufferRef) -> Vec<u8> {
-    // SAFETY: the caller vouches for the buffer, which is copied before it is freed.
+    // SAFETY: the caller owns the buffer, which is copied before it is freed.
     unsafe {
         let bytes = copy_bytes(LLVMGetBufferStart(buffer), LLVMGetBufferSize(buffer));
         LLVMDisposeMemoryBuffer(buffer);
@@ -108,12 +108,17 @@ impl Module {
         fn first_variable() -> Option<Value> = LLVMGetFirstGlobal;
         /// Moves in the definitions that this module lacks, and destroys `library`.
         fn link_needed(library: Module) -> bool = ochre_link_needed;
-        /// Moves in everything, and destroys `other`. On failure the session has the reason.
+        /// Moves in everything, and destroys `other`. Gives true if that fails, and the session then has the reason.
         fn link_fails(other: Module) -> bool = LLVMLinkModules2;
     }
 
     pub fn functions(self) -> Vec<Value> {
         list(self.first_function(), Value::next_function)
+    }
+
+    /// The functions that have a body.
+    pub fn definitions(self) -> Vec<Value> {
+        self.functions().into_iter().filter(|function| !function.is_declaration()).collect()
     }
 
     pub fn variables(self) -> Vec<Value> {

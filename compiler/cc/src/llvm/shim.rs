@@ -70,9 +70,9 @@ unsafe extern "C" {
     pub fn ochre_drop_poison_flags(instruction: LLVMValueRef);
     pub fn ochre_unroll_by(latch: LLVMValueRef, count: u32);
     pub fn ochre_intrinsic_name(id: u32, length: *mut usize) -> *const c_char;
-    pub fn ochre_make_plain(atomic: LLVMValueRef);
+    pub fn ochre_lower_atomic(atomic: LLVMValueRef);
     pub fn ochre_set_type(value: LLVMValueRef, kind: LLVMTypeRef);
-    pub fn ochre_bound_growth(module: LLVMModuleRef);
+    pub fn ochre_limit_compile_time(module: LLVMModuleRef);
     pub fn ochre_emit_stack_sizes(machine: LLVMTargetMachineRef);
 }
 

@@ -51,9 +51,9 @@ impl Type {
         fn array(length: u64) -> Type = LLVMArrayType2;
         fn vector(length: u32) -> Type = LLVMVectorType;
         fn zero() -> Value = LLVMConstNull;
-        fn ones() -> Value = LLVMConstAllOnes;
+        fn all_ones() -> Value = LLVMConstAllOnes;
         fn poison() -> Value = LLVMGetPoison;
-        /// An integer constant, cut to this type's width.
+        /// An integer constant, truncated to this type's width.
         fn constant(value: u64) -> Value = LLVMConstInt + 0;
     }
 
@@ -120,7 +120,7 @@ impl Type {
     }
 
     /// An integer constant, in every component if this is a vector.
-    pub fn repeated(self, value: u64) -> Value {
+    pub fn splat_constant(self, value: u64) -> Value {
         if self.is_vector() {
             self.element().constants((0..self.components()).map(|_| value))
         } else {

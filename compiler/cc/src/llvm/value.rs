@@ -5,7 +5,7 @@ use llvm_sys::core::*;
 use llvm_sys::prelude::*;
 
 use super::shim::*;
-use super::{Block, Compare, Context, Opcode, Raw, Type, Wrap, array, copy_bytes, list, take_message};
+use super::{Block, Context, IntPredicate, Opcode, Raw, Type, Wrap, array, copy_bytes, list, take_message};
 
 handle! {
     /// A constant, a global, a parameter or an instruction.
@@ -42,7 +42,7 @@ impl Value {
         fn operand(index: u32) -> Value = LLVMGetOperand;
         fn set_operand(index: u32, value: Value) = LLVMSetOperand;
         fn operand_count() -> i32 = LLVMGetNumOperands;
-        /// Changes the type and nothing else.
+        /// Changes the type in place, with no check that the operands and the users still fit.
         fn set_type(ty: Type) = ochre_set_type;
     }
 
@@ -70,6 +70,15 @@ impl Value {
 
     pub fn operands(self) -> Vec<Value> {
         (0..self.operand_count().max(0) as u32).map(|index| self.operand(index)).collect()
+    }
+
+    /// Replaces each operand that is `old`.
+    pub fn replace_operand(self, old: Value, new: Value) {
+        for (index, operand) in (0..).zip(self.operands()) {
+            if operand == old {
+                self.set_operand(index, new);
+            }
+        }
     }
 
     /// The users, once for each use.
@@ -119,7 +128,7 @@ impl Value {
         fn block() -> Block = LLVMGetInstructionParent;
         fn next() -> Option<Value> = LLVMGetNextInstruction;
         fn erase() = LLVMInstructionEraseFromParent;
-        fn predicate() -> Compare = LLVMGetICmpPredicate;
+        fn predicate() -> IntPredicate = LLVMGetICmpPredicate;
         fn is_cast() -> bool = LLVMIsACastInst;
         /// Whether the operands of an `or` have no bit in common.
         fn is_disjoint() -> bool = LLVMGetIsDisjoint;
@@ -133,24 +142,25 @@ impl Value {
         fn drop_poison_flags() = ochre_drop_poison_flags;
         /// Moves this and what follows to a new block, to which the old one branches.
         fn split_before() -> Block = ochre_split_before;
-        /// Has the loop that this branch closes unrolled so many times. At 1 it is not even vectorised.
+        /// Asks LLVM to unroll the loop of this latch `count` times. A count of 1 also forbids vectorising it.
         fn unroll_by(count: u32) = ochre_unroll_by;
         fn alignment() -> u32 = LLVMGetAlignment;
         fn set_alignment(bytes: u32) = LLVMSetAlignment;
         fn is_volatile() -> bool = LLVMGetVolatile;
         fn set_volatile(volatile: bool) = LLVMSetVolatile;
-        fn has_volatile_flag() -> bool = LLVMGetVolatile;
         fn is_atomic() -> bool = LLVMIsAtomic;
         fn atomic_operation() -> LLVMAtomicRMWBinOp = LLVMGetAtomicRMWBinOp;
         /// Replaces an atomic update with a load, the operation and a store.
-        fn make_plain() = ochre_make_plain;
+        fn lower_atomic() = ochre_lower_atomic;
         fn set_scope_id(id: u32) = LLVMSetAtomicSyncScopeID;
         fn allocated_type() -> Type = LLVMGetAllocatedType;
         /// The type that the first index of a `getelementptr` steps over.
         fn source_type() -> Type = LLVMGetGEPSourceElementType;
         fn called() -> Value = LLVMGetCalledValue;
         fn argument_count() -> u32 = LLVMGetNumArgOperands;
+        /// Inlines a call, and says whether that was possible.
         fn inline() -> bool = ochre_inline_call;
+        /// Whether it is a floating-point operation, which can have fast-math flags.
         fn has_fast_math() -> bool = LLVMCanValueUseFastMathFlags;
         fn fast_math() -> u32 = LLVMGetFastMathFlags;
         fn set_fast_math(flags: u32) = LLVMSetFastMathFlags;
@@ -185,15 +195,20 @@ impl Value {
         (0..self.argument_count()).map(|index| self.operand(index)).collect()
     }
 
-    /// The address that a load or a store uses, and its place among the operands.
-    pub fn address(self) -> Option<(u32, Value)> {
-        let index = [Opcode::LLVMLoad, Opcode::LLVMStore].iter().position(|&opcode| self.is(opcode))? as u32;
-        Some((index, self.operand(index)))
+    /// The address of a load or a store.
+    pub fn address(self) -> Option<Value> {
+        if self.is(Opcode::LLVMLoad) {
+            Some(self.operand(0))
+        } else if self.is(Opcode::LLVMStore) {
+            Some(self.operand(1))
+        } else {
+            None
+        }
     }
 
     /// Whether this is a volatile load or store.
     pub fn is_volatile_access(self) -> bool {
-        self.address().is_some() && self.has_volatile_flag()
+        self.address().is_some() && self.is_volatile()
     }
 
     /// The pointer that this one is an offset from, or else itself.
@@ -225,8 +240,8 @@ impl Value {
         unsafe { LLVMGetMDKindIDInContext(self.context().0, name.as_ptr().cast(), name.len() as u32) }
     }
 
-    /// Attaches an empty node to an instruction or a function.
-    pub fn mark(self, name: &str) {
+    /// Attaches an empty metadata node to an instruction or a function.
+    pub fn add_metadata_flag(self, name: &str) {
         let (context, kind) = (self.context().0, self.metadata_kind(name));
         // SAFETY: the node is in the value's own context, and each setter gets its kind of value.
         unsafe {
@@ -239,8 +254,8 @@ impl Value {
         }
     }
 
-    /// Whether an instruction has a node.
-    pub fn is_marked(self, name: &str) -> bool {
+    /// Whether an instruction has a metadata node of this kind.
+    pub fn has_metadata(self, name: &str) -> bool {
         // SAFETY: the instruction is live.
         !unsafe { LLVMGetMetadata(self.0, self.metadata_kind(name)) }.is_null()
     }

@@ -1,8 +1,8 @@
-//! The call graph.
+//! The call graph: what a function can reach, and which functions must be inlined.
 
 use std::collections::HashSet;
 
-use crate::llvm::{Place, Value};
+use crate::llvm::{AttributeLoc, Value};
 
 /// The functions and variables that `function` can reach, itself included. Recursion is an error.
 pub fn reachable(function: Value) -> Result<Vec<Value>, String> {
@@ -32,11 +32,18 @@ impl Walk {
             self.globals.push(constant);
         }
         if !constant.is_function() {
-            return constant.operands().into_iter().try_for_each(|operand| self.visit(operand));
+            // A variable's operand is its initializer.
+            for operand in constant.operands() {
+                self.visit(operand)?;
+            }
+            return Ok(());
         }
         self.active.push(constant);
-        let operands = constant.instructions().into_iter().flat_map(Value::operands);
-        operands.filter(|operand| operand.is_constant()).try_for_each(|operand| self.visit(operand))?;
+        for operand in constant.instructions().into_iter().flat_map(Value::operands) {
+            if operand.is_constant() {
+                self.visit(operand)?;
+            }
+        }
         self.active.pop();
         Ok(())
     }
@@ -53,22 +60,24 @@ pub fn source_name(symbol: &str) -> &str {
 
 /// Makes the `always-inline` pass inline `function`.
 pub fn force_inline(function: Value) {
-    function.remove_attribute(Place::Function, "optnone");
-    function.remove_attribute(Place::Function, "noinline");
-    function.add_attribute(Place::Function, "alwaysinline");
+    function.remove_attribute(AttributeLoc::Function, "optnone");
+    function.remove_attribute(AttributeLoc::Function, "noinline");
+    function.add_attribute(AttributeLoc::Function, "alwaysinline");
 }
 
 /// Makes the `always-inline` pass bring every use of these globals into the outermost functions.
 pub fn inline_users(globals: impl IntoIterator<Item = Value>) {
     let (mut pending, mut seen): (Vec<_>, HashSet<_>) = (globals.into_iter().collect(), HashSet::new());
     while let Some(used) = pending.pop() {
-        let users = used.users().into_iter();
-        let owners = users.map(|user| if user.is_instruction() { user.block().function() } else { user });
-        for owner in owners.filter(|&owner| seen.insert(owner)) {
-            if owner.is_function() {
-                force_inline(owner);
+        for user in used.users() {
+            // A user that is no instruction is a constant, whose own users come next.
+            let owner = if user.is_instruction() { user.block().function() } else { user };
+            if seen.insert(owner) {
+                if owner.is_function() {
+                    force_inline(owner);
+                }
+                pending.push(owner);
             }
-            pending.push(owner);
         }
     }
 }

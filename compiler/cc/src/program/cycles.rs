@@ -5,10 +5,10 @@
 //! edge first gets a block of its own. Afterwards the loop gets a single latch, without which LLVM may
 //! structurise it as two loops that share a header.
 
-use crate::llvm::{Machine, Value};
+use crate::llvm::{TargetMachine, Value};
 
 /// Leaves a function alone if its control flow is reducible already.
-pub fn make_reducible(machine: &Machine, function: Value) {
+pub fn make_reducible(machine: &TargetMachine, function: Value) {
     if function.is_irreducible() {
         machine.run_on(function, "lower-switch,break-crit-edges,fix-irreducible,loop-simplify");
     }

@@ -6,9 +6,9 @@ use ochre_abi::{
 };
 
 use super::{Kernel, calls, space};
-use crate::llvm::{Place, Type, Value};
+use crate::llvm::{AttributeLoc, Type, Value};
 
-/// No argument is aligned further in the block, since no GPU aligns the block itself further.
+/// The largest alignment of an argument in the argument block. No GPU aligns the block itself further.
 pub const BLOCK_ALIGN: u32 = 16;
 
 pub fn describe(function: Value) -> Result<Kernel, String> {
@@ -32,7 +32,7 @@ pub fn describe(function: Value) -> Result<Kernel, String> {
         args,
         implicit_offset: implicit_offset as u32,
         required_group_size: group_size(function, "reqd_work_group_size"),
-        uniform_groups: function.is_set("uniform-work-group-size"),
+        uniform_groups: function.is_string_attribute_true("uniform-work-group-size"),
         attributes: attributes(function),
         sub_group_size: 1,
         required_sub_groups: number(function, "ochre.sub_groups"),
@@ -67,7 +67,7 @@ fn passing(function: Value, index: u32) -> (ArgKind, Type) {
         Some(space::GLOBAL) => (ArgKind::Global, ty),
         Some(space::CONSTANT) => (ArgKind::Constant, ty),
         Some(space::LOCAL) => (ArgKind::Local, cx.int(32)),
-        _ => (ArgKind::Value, function.type_attribute(Place::Parameter(index), "byval").unwrap_or(ty)),
+        _ => (ArgKind::Value, function.type_attribute(AttributeLoc::Parameter(index), "byval").unwrap_or(ty)),
     }
 }
 
@@ -92,7 +92,7 @@ fn argument_text(function: Value, index: u32, key: &str) -> String {
 pub fn alignment(function: Value, index: u32) -> u32 {
     let (kind, ty) = passing(function, index);
     let stated =
-        function.number_attribute(Place::Parameter(index), "align").filter(|_| kind == ArgKind::Value);
+        function.number_attribute(AttributeLoc::Parameter(index), "align").filter(|_| kind == ArgKind::Value);
     stated.map_or(function.module().layout().align(ty), |align| align as u32)
 }
 
@@ -122,7 +122,7 @@ fn number(function: Value, key: &str) -> Option<u32> {
     Some(function.metadata(key)?.first()?.signed_value() as u32)
 }
 
-/// The size of sub-group that a kernel asks for, unless it has no way to tell what it gets.
+/// The sub-group size that a kernel requires. It is ignored if the kernel calls no sub-group function.
 fn required_lanes(function: Value) -> Result<Option<u32>, String> {
     let Some(lanes) = number(function, "intel_reqd_sub_group_size") else { return Ok(None) };
     let is_sub_group_function =

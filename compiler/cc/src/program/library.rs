@@ -1,4 +1,7 @@
-//! The built-in functions: Ochre's own, then libclc's for the rest.
+//! Links the built-in functions that a program calls: Ochre's own, and libclc's for the rest.
+//!
+//! The libraries are bitcode that is embedded in `ochre-cc`. Opening one takes time in proportion to its size, so
+//! each comes with a test of whether it may define a symbol, and is opened only if a missing symbol passes it.
 
 use std::collections::HashSet;
 
@@ -12,17 +15,16 @@ macro_rules! built {
 }
 
 /// Whether a library may define a symbol.
-type Offers = fn(&str) -> bool;
+type MayDefine = fn(&str) -> bool;
 
-/// An earlier library's definition wins. The small and common come first, since opening a library
-/// takes time in proportion to its size.
-static LIBRARIES: &[(Offers, &[u8])] = &[
+/// An earlier library's definition wins, so libclc comes last. The small and common libraries come first.
+static LIBRARIES: &[(MayDefine, &[u8])] = &[
     (|_| true, built!("workitem")),
     (|symbol| takes_image(symbol) || symbol == "__translate_sampler_initializer", built!("images")),
     (is_float_atomic, built!("float_atomics")),
     (|symbol| calls::source_name(symbol).starts_with("atom"), built!("atomics")),
     (|symbol| calls::source_name(symbol).starts_with("work_group_"), built!("collectives")),
-    (combines_lanes, built!("sub_group_arithmetic")),
+    (is_sub_group_arithmetic, built!("sub_group_arithmetic")),
     (|symbol| symbol.contains("sub_group"), built!("sub_groups")),
     (is_dot_or_bit_field, built!("integers")),
     (computes_with_halves, built!("halves")),
@@ -30,8 +32,8 @@ static LIBRARIES: &[(Offers, &[u8])] = &[
     (|_| true, include_bytes!(env!("OCHRE_LIBCLC"))),
 ];
 
-/// Stands in for the optional instructions that a target's own primitives leave out.
-static LACKING: &str = include_str!("../../builtins/lacking.ll");
+/// Defines the optional primitives that a target's own files leave out.
+static FALLBACKS: &str = include_str!("../../builtins/fallbacks.ll");
 
 /// The functions of `builtins/pixels.h`.
 pub static PIXELS: &[u8] = built!("pixels");
@@ -49,7 +51,7 @@ fn is_float_atomic(symbol: &str) -> bool {
     symbol.contains("_AtomicDh") || fetches && ["_Atomicf", "_Atomicd"].iter().any(|ty| symbol.contains(ty))
 }
 
-fn combines_lanes(symbol: &str) -> bool {
+fn is_sub_group_arithmetic(symbol: &str) -> bool {
     symbol.contains("sub_group") && (symbol.contains("_reduce_") || symbol.contains("_scan_"))
 }
 
@@ -62,56 +64,66 @@ fn is_dot_or_bit_field(symbol: &str) -> bool {
 
 fn computes_with_halves(symbol: &str) -> bool {
     let name = calls::source_name(symbol);
-    // `Dh` is how a symbol spells `half`. `vload_half` and its kin only store them.
+    // `Dh` is how a symbol spells `half`. `vload_half` and the like only convert halves, and are libclc's.
     name == "nan" || name.starts_with("convert_half") || symbol.contains("Dh") && !name.contains("_half")
 }
 
-/// Brings in the built-in functions that `module` calls, and then the target's `primitives`. There
-/// too an earlier definition wins, and a text that the program has no use for is not parsed.
+/// Links the built-in functions that `module` calls, and then the target's `primitives`, which are textual IR.
+/// Among those too an earlier definition wins, and a text that the program has no use for is not parsed.
 pub fn link(module: Module, primitives: &[&str]) -> Result<(), String> {
     let cx = module.context();
-    let own: HashSet<_> = module.functions().into_iter().filter(|f| !f.is_declaration()).collect();
+    let own: HashSet<_> = module.definitions().into_iter().collect();
     // The built-in functions call each other, and must not get the program's own overloads instead.
     for overload in own.iter().filter(|function| function.name().starts_with("_Z")) {
         overload.set_linkage(Linkage::LLVMInternalLinkage);
     }
-    // A library may call into an earlier one, so go round until nothing new is missing.
-    let mut sought = HashSet::new();
-    for (index, (offers, bitcode)) in LIBRARIES.iter().enumerate().cycle().take(2 * LIBRARIES.len()) {
-        let possible = missing(module).filter(|name| offers(name));
-        let wanted: Vec<_> = possible.filter(|name| sought.insert((index, name.clone()))).collect();
-        if !wanted.is_empty() {
+    // A library may call into an earlier one, so the list is searched twice.
+    let mut already_sought = HashSet::new();
+    for _ in 0..2 {
+        for (index, (may_define, bitcode)) in LIBRARIES.iter().enumerate() {
+            let mut wanted = Vec::new();
+            for name in missing(module) {
+                if may_define(&name) && already_sought.insert((index, name.clone())) {
+                    wanted.push(name);
+                }
+            }
+            if wanted.is_empty() {
+                continue;
+            }
             let library = cx.open_bitcode(bitcode);
-            if index == LIBRARIES.len() - 1 {
-                offer_originals(library, &wanted);
+            let is_libclc = index == LIBRARIES.len() - 1;
+            if is_libclc {
+                rename_originals(library, &wanted);
             }
             link_one(module, library)?;
         }
     }
-    for text in primitives.iter().chain([&LACKING]) {
+    for text in primitives.iter().chain([&FALLBACKS]) {
         if undefined(module).any(|name| name.starts_with(PRIMITIVE) && text.contains(&format!("@{name}("))) {
             link_one(module, cx.parse(text))?;
         }
     }
-    module.functions().into_iter().filter(|function| !own.contains(function)).for_each(repair);
+    for function in module.functions().into_iter().filter(|function| !own.contains(function)) {
+        saturate_conversions(function);
+    }
     Ok(())
 }
 
-/// Defines primitives in a program that is already whole. Gives the functions that joined it.
-pub fn link_late(module: Module, bitcode: &'static [u8]) -> Result<Vec<Value>, String> {
-    let defined = || module.functions().into_iter().filter(|function| !function.is_declaration());
+/// Links [`PIXELS`] or [`PIXEL_ROWS`] into a program that uses images. Gives the functions that were added.
+pub fn link_pixel_functions(module: Module, bitcode: &'static [u8]) -> Result<Vec<Value>, String> {
+    let defined = || module.definitions().into_iter();
     let own: HashSet<_> = defined().collect();
     if ["__ochre_read_", "__ochre_write_"].iter().any(|start| declares(module, start)) {
         let library = module.context().open_bitcode(bitcode);
         library.copy_triple(module);
         link_one(module, library)?;
     }
-    let joined: Vec<_> = defined().filter(|function| !own.contains(function)).collect();
-    for &function in &joined {
+    let added: Vec<_> = defined().filter(|function| !own.contains(function)).collect();
+    for &function in &added {
         function.set_linkage(Linkage::LLVMInternalLinkage);
-        super::forget_target(function);
+        super::remove_target_attributes(function);
     }
-    Ok(joined)
+    Ok(added)
 }
 
 fn declares(module: Module, start: &str) -> bool {
@@ -129,8 +141,9 @@ fn missing(module: Module) -> impl Iterator<Item = String> {
     })
 }
 
-/// Gives the names that `builtins/repairs.h` calls them by to the functions of libclc that it replaces.
-fn offer_originals(libclc: Module, wanted: &[String]) {
+/// A function that replaces one of libclc's can still call the original, as `libclc.SYMBOL`. This gives the
+/// originals those names.
+fn rename_originals(libclc: Module, wanted: &[String]) {
     for name in wanted {
         if let Some(original) = name.strip_prefix("libclc.").and_then(|symbol| libclc.function(symbol)) {
             original.set_name(name);
@@ -147,7 +160,7 @@ fn link_one(module: Module, library: Module) -> Result<(), String> {
 }
 
 /// Makes the conversions saturate in those functions of libclc that let them overflow.
-fn repair(function: Value) {
+fn saturate_conversions(function: Value) {
     let symbol = function.name();
     let name = calls::source_name(&symbol);
     if !(matches!(name, "sinh" | "cosh") || name.starts_with("convert_") && name.contains("_sat")) {

@@ -1,4 +1,11 @@
-//! What every target does first: portable IR to a whole program, with no outside references.
+//! The steps that all targets share: from portable IR to a whole program, with no references to anything outside.
+//!
+//! [`Program::new`] describes each kernel (`interface`), lowers `printf`, and links the built-in library
+//! (`library`). It then refuses recursion and undefined functions (`calls`), weakens the attributes that promise
+//! more than OpenCL C does (`restrict`), and makes every definition internal.
+//!
+//! The library is written over a few *primitives*, such as the local ID and the barrier. `builtins/target.h`
+//! declares them, and each target defines them or replaces their calls.
 
 pub mod address;
 pub mod calls;
@@ -11,7 +18,7 @@ mod restrict;
 use ochre_abi::{ArgInfo, ArgKind, DeviceCode, KernelInfo};
 
 pub use self::interface::BLOCK_ALIGN;
-use crate::llvm::{Builder, Linkage, Module, Opcode, Place, Value};
+use crate::llvm::{AttributeLoc, Builder, Linkage, Module, Opcode, Value};
 
 /// The address spaces of portable IR.
 pub mod space {
@@ -22,7 +29,7 @@ pub mod space {
     pub const CONSTANT: u32 = 4;
 }
 
-/// The start of the names in `builtins/target.h`.
+/// The prefix of the primitives in `builtins/target.h`.
 pub const PRIMITIVE: &str = "__ochre_";
 
 /// The primitive that gives the address of the `Implicit` block.
@@ -47,7 +54,7 @@ pub struct Program {
 pub struct Kernel {
     pub function: Value,
     pub info: KernelInfo,
-    /// The size of sub-group that its results depend on.
+    /// The sub-group size that it requires, if it also uses sub-groups.
     pub required_lanes: Option<u32>,
     /// The `local` variables that it can reach.
     pub locals: Vec<Value>,
@@ -59,7 +66,7 @@ impl Program {
     /// `primitives` are modules of textual IR that define parts of `builtins/target.h`.
     pub fn new(module: Module, primitives: &[&str]) -> Result<Self, String> {
         let functions = module.functions().into_iter();
-        let kernels = functions.filter(|f| f.convention() == PTX_KERNEL && !f.is_declaration());
+        let kernels = functions.filter(|f| f.calling_convention() == PTX_KERNEL && !f.is_declaration());
         let mut kernels: Vec<_> = kernels.map(interface::describe).collect::<Result<_, _>>()?;
         let variables = module.variables().into_iter().filter(is_global_variable);
         let variable_size = variables.map(|variable| module.layout().size(variable.value_type())).sum();
@@ -68,7 +75,9 @@ impl Program {
         fold_null_casts(module);
         for kernel in &mut kernels {
             let reached = calls::reachable(kernel.function)?;
-            reached.iter().try_for_each(|&global| require_definition(global))?;
+            for &global in &reached {
+                require_definition(global)?;
+            }
             kernel.info.prints = module.function(printf::PRINT).is_some_and(|print| reached.contains(&print));
             kernel.has_variables = reached.iter().any(is_global_variable);
             kernel.locals =
@@ -82,6 +91,7 @@ impl Program {
         Ok(Self { module, kernels, strings, variable_size })
     }
 
+    /// Puts the target's `image` together with the kernels' descriptions.
     pub fn finish(self, image: Vec<u8>) -> Result<DeviceCode, String> {
         for Kernel { info: KernelInfo { name, sub_group_size, .. }, required_lanes, .. } in &self.kernels {
             if let Some(lanes) = required_lanes.filter(|lanes| lanes != sub_group_size) {
@@ -97,23 +107,25 @@ impl Program {
 }
 
 impl Kernel {
-    /// The values to call the kernel with, which is then inlined. For each argument `fetch` gives the pointer itself or, for any other
-    /// kind, the address of its bytes, which are aligned to `align` at most.
+    /// Emits the values that an entry point calls the kernel with, and marks the kernel to be inlined.
+    ///
+    /// For a pointer argument, `fetch` gives the pointer itself. For any other kind it gives the address of the
+    /// argument's bytes, which is aligned to `align` at most.
     pub fn arguments(
         &self,
         b: &Builder,
         align: u32,
         mut fetch: impl FnMut(u32, &ArgInfo) -> Value,
     ) -> Vec<Value> {
-        let pass = |(index, info): (u32, &ArgInfo)| {
-            let (fetched, place) = (fetch(index, info), Place::Parameter(index));
+        let emit_argument = |(index, info): (u32, &ArgInfo)| {
+            let (fetched, location) = (fetch(index, info), AttributeLoc::Parameter(index));
             let natural = interface::alignment(self.function, index);
             // A buffer may be the application's own memory, at any address.
-            self.function.remove_attribute(place, "align");
+            self.function.remove_attribute(location, "align");
             let ty = self.function.parameter(index).ty();
             let load = |ty| {
                 let value = b.load(ty, fetched, natural.min(align));
-                value.mark("invariant.load");
+                value.add_metadata_flag("invariant.load");
                 value
             };
             if info.kind == ArgKind::Sampler {
@@ -122,17 +134,17 @@ impl Kernel {
                 b.cast_pointer(fetched, ty)
             } else if info.kind != ArgKind::Value {
                 fetched
-            } else if let Some(ty) = self.function.type_attribute(place, "byval") {
+            } else if let Some(ty) = self.function.type_attribute(location, "byval") {
                 let copy = b.alloca(ty, natural);
                 b.copy(copy, natural, fetched, natural.min(align), b.cx.i64(info.size.into()));
-                self.function.remove_attribute(place, "byval");
+                self.function.remove_attribute(location, "byval");
                 copy
             } else {
                 load(ty)
             }
         };
         calls::force_inline(self.function);
-        (0..).zip(&self.info.args).map(pass).collect()
+        (0..).zip(&self.info.args).map(emit_argument).collect()
     }
 
     /// The alignment of an argument in the argument block.
@@ -170,13 +182,13 @@ fn allow_undefined_arguments(module: Module) {
         let calls = function.users().into_iter().filter(|user| user.callee() == Some(function));
         for site in calls.chain([function]) {
             for index in 0..function.parameter_count() {
-                site.remove_attribute(Place::Parameter(index), "noundef");
+                site.remove_attribute(AttributeLoc::Parameter(index), "noundef");
             }
         }
     }
 }
 
-/// Hides every definition, and drops what tied it to the portable triple.
+/// Makes every definition internal, and removes the attributes that tied it to the portable triple.
 fn internalize(module: Module) {
     let (functions, variables) = (module.functions(), module.variables());
     for global in functions.into_iter().chain(variables).filter(|global| !global.is_declaration()) {
@@ -189,7 +201,8 @@ fn internalize(module: Module) {
         // The program's own `memcpy` or `floorf` must not catch the calls that LLVM makes.
         global.set_name(&format!("_{name}"));
         if global.is_function() {
-            forget_target(global);
+            remove_target_attributes(global);
+            // Clang puts a kernel's body into such a function, and makes the kernel itself a stub.
             if name.starts_with("__clang_ocl_kern_imp_") {
                 calls::force_inline(global);
             }
@@ -197,9 +210,9 @@ fn internalize(module: Module) {
     }
 }
 
-fn forget_target(function: Value) {
-    function.set_convention(0);
+fn remove_target_attributes(function: Value) {
+    function.set_calling_convention(0);
     for key in ["target-cpu", "target-features", "frame-pointer", "min-legal-vector-width"] {
-        function.unset(key);
+        function.remove_string_attribute(key);
     }
 }

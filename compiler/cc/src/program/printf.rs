@@ -1,9 +1,13 @@
-//! Turns each `printf` call into the writing of a record, which `ochre_compiler::printf` formats.
+//! Lowers `printf`.
+//!
+//! A device cannot format text or reach the application's output. So each call builds a record on the stack, with
+//! the index of its format string and its tagged arguments, and appends that to the launch's printf buffer. The
+//! host formats the records afterwards. `ochre_compiler::printf` describes their layout.
 
 use ochre_compiler::printf::{Class, Tag};
 
 use super::space;
-use crate::llvm::{Builder, Compare, Module, Value};
+use crate::llvm::{Builder, IntPredicate, Module, Value};
 
 /// The library function that appends a record to the buffer.
 pub const PRINT: &str = "__ochre_print";
@@ -42,8 +46,8 @@ fn write_record(b: &Builder, arguments: &[Value], literals: &[Value]) -> Value {
     for &argument in &arguments[1..] {
         let ty = argument.ty();
         let (class, value) = if ty.is_pointer() {
-            let pair = b.pick(b.cast_pointer(argument, b.cx.int(64)), [0, 0]);
-            (Class::Pointer, b.replace(pair, literal_index(b, argument, literals), b.cx.i32(1)))
+            let pair = b.swizzle(b.cast_pointer(argument, b.cx.int(64)), [0, 0]);
+            (Class::Pointer, b.insert_element(pair, literal_index(b, argument, literals), b.cx.i32(1)))
         } else {
             (if ty.scalar().is_int() { Class::Integer } else { Class::Float }, argument)
         };
@@ -63,13 +67,13 @@ fn write_record(b: &Builder, arguments: &[Value], literals: &[Value]) -> Value {
     b.call_named(PRINT, b.cx.int(32), &[record])
 }
 
-/// Finds which literal `pointer` is: now if it can, and otherwise when the kernel runs.
+/// The index of the literal that `pointer` points to: a constant if that is known, or else a chain of comparisons.
 fn literal_index(b: &Builder, pointer: Value, literals: &[Value]) -> Value {
     if let Some(index) = literals.iter().position(|&literal| literal == pointer) {
         return b.cx.i64(index as u64);
     }
     let candidates = (0..).zip(literals).filter(|(_, literal)| literal.ty() == pointer.ty());
     candidates.fold(b.cx.i64(UNKNOWN), |otherwise, (index, &literal)| {
-        b.select(b.compare(Compare::LLVMIntEQ, pointer, literal), b.cx.i64(index), otherwise)
+        b.select(b.compare(IntPredicate::LLVMIntEQ, pointer, literal), b.cx.i64(index), otherwise)
     })
 }

@@ -13,7 +13,7 @@
 use std::collections::HashSet;
 
 use super::{PRIMITIVE, PTX_KERNEL, printf};
-use crate::llvm::{Module, Opcode, Place, Value};
+use crate::llvm::{AttributeLoc, Module, Opcode, Value};
 
 /// The primitives of `builtins/target.h` through which work-items can order their memory accesses.
 const SYNCHRONISING_PRIMITIVES: [&str; 8] =
@@ -29,11 +29,11 @@ pub fn remove_unsafe_noalias(module: Module) {
     let synchronising = synchronising_functions(module);
     for function in functions.into_iter().filter(|function| synchronising.contains(function)) {
         let calls = callers(function);
-        let is_outermost = function.convention() == PTX_KERNEL && calls.is_empty();
+        let is_outermost = function.calling_convention() == PTX_KERNEL && calls.is_empty();
         for index in restrict_parameters(function) {
             if !is_outermost || may_write_through(function.parameter(index)) {
                 for site in calls.iter().chain([&function]) {
-                    site.remove_attribute(Place::Parameter(index), "noalias");
+                    site.remove_attribute(AttributeLoc::Parameter(index), "noalias");
                 }
             }
         }
@@ -42,7 +42,7 @@ pub fn remove_unsafe_noalias(module: Module) {
 
 /// The indices of the `restrict` parameters. A returned structure is `noalias` too, but it is private.
 fn restrict_parameters(function: Value) -> Vec<u32> {
-    let has = |index, attribute| function.has_attribute(Place::Parameter(index), attribute);
+    let has = |index, attribute| function.has_attribute(AttributeLoc::Parameter(index), attribute);
     (0..function.parameter_count()).filter(|&index| has(index, "noalias") && !has(index, "sret")).collect()
 }
 
@@ -71,7 +71,7 @@ fn synchronises(instruction: Value) -> bool {
     if instruction.is_atomic() {
         return true;
     }
-    if let Some((_, address)) = instruction.address() {
+    if let Some(address) = instruction.address() {
         // Kernels older than C11 atomics pass flags through volatile memory.
         return instruction.is_volatile_access() && !address.base().is(Opcode::LLVMAlloca);
     }
@@ -83,7 +83,7 @@ fn synchronises(instruction: Value) -> bool {
     let name = callee.name();
     match name.strip_prefix(PRIMITIVE) {
         Some(primitive) => SYNCHRONISING_PRIMITIVES.contains(&primitive),
-        None => name.starts_with("llvm.nvvm.") && !callee.has_attribute(Place::Function, "nosync"),
+        None => name.starts_with("llvm.nvvm.") && !callee.has_attribute(AttributeLoc::Function, "nosync"),
     }
 }
 
@@ -161,9 +161,10 @@ mod tests {
         let session = Session::new();
         let module = session.context().parse(include_str!("../../tests/passes/restrict.ll"));
         remove_unsafe_noalias(module);
-        for function in module.functions().into_iter().filter(|function| !function.is_declaration()) {
+        for function in module.definitions() {
             for (index, name) in (0..).zip(function.parameters().into_iter().map(Value::name)) {
-                let has_noalias = |site: &Value| site.has_attribute(Place::Parameter(index), "noalias");
+                let has_noalias =
+                    |site: &Value| site.has_attribute(AttributeLoc::Parameter(index), "noalias");
                 let is_kept = callers(function).iter().chain([&function]).any(has_noalias);
                 assert_eq!(is_kept, name.starts_with("kept"), "{name} of {}", function.name());
             }

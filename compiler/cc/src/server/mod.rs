@@ -4,7 +4,7 @@
 //! in the build log.
 
 mod crash;
-mod watch;
+mod watchdog;
 
 use std::io::{self, ErrorKind};
 use std::os::fd::AsFd;
@@ -12,9 +12,9 @@ use std::os::unix::net::UnixStream;
 
 use ochre_compiler::protocol::{self, GREETING, Request};
 
-use self::watch::Watch;
+use self::watchdog::Watchdog;
 
-/// Lets go of the application's open files and working directory.
+/// Closes the descriptors that were inherited from the application, and leaves its working directory.
 pub fn detach() {
     // SAFETY: the process has one thread, and nothing in it owns a descriptor above the standard three.
     unsafe {
@@ -27,16 +27,16 @@ pub fn detach() {
 pub fn serve() -> io::Result<()> {
     let mut socket = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
     crash::explain_crashes();
-    let watch = Watch::start()?;
+    let watchdog = Watchdog::start()?;
     protocol::send(&mut socket, &GREETING)?;
     loop {
         let Request { directory, memory_limit, job } = match protocol::receive(&mut socket) {
             Err(error) if error.kind() == ErrorKind::UnexpectedEof => return Ok(()),
             request => request?,
         };
-        let response = watch.over(memory_limit, || ochre_cc::respond(&job, directory.as_deref()));
+        let response = watchdog.supervise(memory_limit, || ochre_cc::respond(&job, directory.as_deref()));
         protocol::send(&mut socket, &response)?;
         drop((job, response));
-        watch::return_memory();
+        watchdog::return_memory();
     }
 }

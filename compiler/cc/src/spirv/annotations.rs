@@ -7,7 +7,7 @@ use spirv::{Decoration, ExecutionMode, FunctionParameterAttribute, LinkageType, 
 
 use super::{Id, Result};
 
-/// A decoration or an execution mode: the instruction from its kind on.
+/// The decorations or the execution modes of each ID. The first operand of each is its kind.
 type Notes<'a> = HashMap<Id, Vec<Instruction<'a>>>;
 
 #[derive(Default)]
@@ -22,15 +22,19 @@ pub struct Annotations<'a> {
 }
 
 impl<'a> Annotations<'a> {
-    /// Takes note of an instruction, and says whether it was an annotation.
+    /// Records an instruction if it is an annotation, and says whether it was.
     pub fn read(&mut self, instruction: Instruction<'a>) -> Result<bool> {
         let target = instruction.word(0);
         match instruction.op {
             Op::EntryPoint => self.entries.push(instruction),
-            Op::Name => drop(self.names.insert(target?, instruction.text(1)?)),
+            Op::Name => {
+                self.names.insert(target?, instruction.text(1)?);
+            }
             Op::String => {
-                self.strings
-                    .extend(Some(instruction.text(1)?).filter(|text| text.starts_with("kernel_arg_")));
+                let text = instruction.text(1)?;
+                if text.starts_with("kernel_arg_") {
+                    self.strings.push(text);
+                }
             }
             Op::ExecutionMode | Op::ExecutionModeId => {
                 self.contraction_is_off |= instruction.word(1)? == ExecutionMode::ContractionOff as u32;
@@ -80,7 +84,7 @@ impl<'a> Annotations<'a> {
         Ok(Some(linkage.text(0)?).zip(kind))
     }
 
-    /// A name for what other modules cannot see. No two are the same.
+    /// A unique name for a function or a variable with internal linkage.
     pub fn private_name(&self, id: Id) -> String {
         let name = self.names.get(&id).map_or("", String::as_str);
         format!("{}${id}", name.replace(|c: char| !c.is_ascii_alphanumeric(), "_"))
@@ -93,7 +97,7 @@ impl<'a> Annotations<'a> {
 
     /// Whether every kernel that can reach the module's code allows `a * b + c` to be fused.
     pub fn allows_contraction(&self) -> bool {
-        // Any module may call one that has no kernel.
+        // A module with no kernel is a library, and its callers may forbid contraction.
         !self.entries.is_empty() && !self.contraction_is_off
     }
 }

@@ -57,44 +57,44 @@ impl<'a> Body<'a> {
         }
     }
 
-    /// Translates an instruction that does not steer the function.
+    /// Translates an instruction that is not control flow.
     pub fn translate(&self, instruction: Instruction) -> Result<()> {
         match rules::effect(instruction.op) {
-            Some(rule) => rule(&self.step(instruction, 0, Type::Void)),
+            Some(rule) => rule(&self.operation(instruction, 0, Type::Void)),
             None => self.define(instruction.word(1).unwrap_or_default(), self.compute(instruction)?),
         }
     }
 
     /// Translates an instruction that has a result.
     pub fn compute(&self, instruction: Instruction) -> Result<Value> {
-        let operation = match instruction.op {
+        let operands = match instruction.op {
             Op::SpecConstantOp => {
                 Instruction { op: instruction.choice(2, Op::from_u32)?, ..instruction.skip(3) }
             }
             _ => instruction.skip(2),
         };
-        let rule = rules::rule(operation.op).ok_or("it is not supported")?;
-        let step = self.step(operation, instruction.word(1)?, self.scope.ty(instruction.word(0)?)?);
-        let Value { ty, text } = rule(&step)?;
-        if ty != step.ty && ty.to_string() != step.ty.to_string() {
-            refuse!("its operands give {ty}, and not {}", step.ty);
+        let rule = rules::rule(operands.op).ok_or("it is not supported")?;
+        let operation = self.operation(operands, instruction.word(1)?, self.scope.ty(instruction.word(0)?)?);
+        let Value { ty, text } = rule(&operation)?;
+        if ty != operation.ty && ty.to_string() != operation.ty.to_string() {
+            refuse!("its operands give {ty}, and not {}", operation.ty);
         }
         // A literal operand that is taken for such an ID only makes more accesses volatile.
-        let derives_pointer = step.ty.space().is_ok()
-            && !matches!(operation.op, Op::Load | Op::Variable | Op::UntypedVariableKHR);
-        if derives_pointer && operation.operands.iter().any(|&operand| self.is_volatile(operand)) {
-            self.derived_volatile.borrow_mut().insert(step.id);
+        let derives_pointer = operation.ty.space().is_ok()
+            && !matches!(operands.op, Op::Load | Op::Variable | Op::UntypedVariableKHR);
+        if derives_pointer && operands.operands.iter().any(|&operand| self.is_volatile(operand)) {
+            self.derived_volatile.borrow_mut().insert(operation.id);
         }
-        Ok(Value { ty: step.ty, text })
+        Ok(Value { ty: operation.ty, text })
     }
 
-    fn step<'s>(&'s self, operands: Instruction<'s>, id: Id, ty: Type) -> Step<'s> {
-        Step { op: operands.op, id, ty, operands, body: self, scope: self.scope, code: &self.code }
+    fn operation<'s>(&'s self, operands: Instruction<'s>, id: Id, ty: Type) -> Operation<'s> {
+        Operation { op: operands.op, id, ty, operands, body: self, scope: self.scope, code: &self.code }
     }
 }
 
-/// One instruction. Its operands are counted from after its result.
-pub struct Step<'a> {
+/// One instruction, with all that a rule needs to translate it. Its operands are counted from after its result.
+pub struct Operation<'a> {
     pub op: Op,
     /// The result, or 0.
     pub id: Id,
@@ -105,7 +105,7 @@ pub struct Step<'a> {
     pub body: &'a Body<'a>,
 }
 
-impl Step<'_> {
+impl Operation<'_> {
     pub fn has(&self, index: usize) -> bool {
         index < self.operands.operands.len()
     }

@@ -14,7 +14,7 @@ pub const ORIGIN: &str = " ; ";
 /// The constant of any type that is all zeros.
 pub const ZERO: &str = "zeroinitializer";
 
-/// An operand. It is shown with its type.
+/// An operand. Its `Display` form has its type first, as LLVM writes an argument.
 #[derive(Clone, Debug)]
 pub struct Value {
     pub ty: Type,
@@ -61,7 +61,7 @@ pub fn list<T: Display>(items: impl IntoIterator<Item = T>) -> String {
     items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(", ")
 }
 
-/// Any text, as a name or a string of LLVM's.
+/// Quotes any text as an LLVM name or string.
 pub fn quote(text: &str) -> String {
     let spell = |byte: u8| match byte {
         b'"' | b'\\' | b';' | ..b' ' | 0x7f.. => format!("\\{byte:02X}"),
@@ -74,7 +74,7 @@ pub fn quote(text: &str) -> String {
 pub type Declarations = RefCell<BTreeMap<String, String>>;
 
 pub struct Code<'a> {
-    /// What runs once, before the first block.
+    /// The lines that run once, before the first block.
     prologue: RefCell<Vec<String>>,
     lines: RefCell<Vec<String>>,
     in_prologue: Cell<bool>,
@@ -142,7 +142,7 @@ impl<'a> Code<'a> {
         self.emit(&a.ty, format_args!("{opcode} {a}, {}", b.text))
     }
 
-    /// `how` is such as `icmp eq`.
+    /// `how` is the opcode with its predicate, such as `icmp eq`.
     pub fn compare(&self, how: &str, a: &Value, b: &Value) -> Value {
         self.emit(&BOOL.times(a.ty.components()), format_args!("{how} {a}, {}", b.text))
     }
@@ -156,14 +156,14 @@ impl<'a> Code<'a> {
     }
 
     pub fn cast(&self, opcode: &str, value: &Value, to: &Type) -> Value {
-        // Only these casts can be constants, which the address in a variable's initializer must be.
+        // An address in a variable's initializer must stay a constant, and only these casts can be constants.
         if value.is_constant() && matches!(opcode, "addrspacecast" | "ptrtoint" | "inttoptr") {
             return Value::new(to, format_args!("{opcode} ({value} to {to})"));
         }
         self.emit(to, format_args!("{opcode} {value} to {to}"))
     }
 
-    /// Gives each integer this many bits.
+    /// Extends or truncates each integer to this many bits.
     pub fn resize(&self, value: &Value, bits: u32, sign: Sign) -> Result<Value> {
         let (own, to) = (value.ty.bits()?, Type::Int(bits).times(value.ty.components()));
         Ok(match sign {
@@ -208,7 +208,7 @@ impl<'a> Code<'a> {
         }
     }
 
-    /// Makes room on the stack, once for each call of the function.
+    /// Allocates a stack slot in the prologue.
     pub fn alloca(&self, ty: &Type, align: Option<u32>) -> Value {
         let align = align.map_or(String::new(), |align| format!(", align {align}"));
         self.in_prologue(|| {

@@ -8,7 +8,7 @@ use super::code::{Value, ZERO, list};
 use super::scope::Global;
 use super::types::{BOOL, Type};
 use super::{Result, Scope, TRIPLE, read, refuse};
-use crate::llvm::{Machine, Session};
+use crate::llvm::{Session, TargetMachine};
 
 impl<'a> Scope<'a> {
     pub fn read_constant(&self, instruction: Instruction<'a>) -> Result<Global<'a>> {
@@ -60,11 +60,11 @@ impl<'a> Scope<'a> {
         let module =
             read(session.context(), &[if needs_scope { &self.text } else { "" }, &function].concat())?;
         let function = module.function(" ").ok_or("it cannot be evaluated")?;
-        Machine::new(TRIPLE, "", "").run_on(function, "instsimplify");
+        TargetMachine::new(TRIPLE, "", "").run_on(function, "instsimplify");
         let result = function.entry_block().terminator().operand(0);
         match result.print().strip_prefix(&format!("{} ", value.ty)) {
             Some(text) if result.is_constant() => Ok(Global::Constant(Value::new(&value.ty, text))),
-            // A variable is printed as its definition, and an address has no arithmetic until it is placed.
+            // LLVM prints a variable as its definition, and cannot fold arithmetic on an address before linking.
             _ => Ok(Global::Computed(instruction)),
         }
     }

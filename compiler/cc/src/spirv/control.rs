@@ -10,9 +10,9 @@ use super::code::{Value, list};
 use super::types::Type;
 use super::{Id, Result, at, refuse};
 
-pub struct Flow<'a> {
+pub struct ControlFlow<'a> {
     body: &'a Body<'a>,
-    /// What `OpReturn` gives, as a type and the place that holds it.
+    /// If `OpReturn` must return a structure: its type, and the stack slot that holds it.
     returned: Option<(Type, Value)>,
     /// The block that has begun and not ended.
     block: Option<Id>,
@@ -25,17 +25,24 @@ pub struct Flow<'a> {
     loops: HashMap<Id, String>,
 }
 
-impl<'a> Flow<'a> {
+impl<'a> ControlFlow<'a> {
     pub fn new(body: &'a Body<'a>, returned: Option<(Type, Value)>) -> Self {
-        let (edges, phis, loops) = Default::default();
-        Self { body, returned, block: None, has_begun: false, edges, phis, loops }
+        Self {
+            body,
+            returned,
+            block: None,
+            has_begun: false,
+            edges: HashMap::new(),
+            phis: Vec::new(),
+            loops: HashMap::new(),
+        }
     }
 
     /// Translates a function's blocks, and gives the metadata that they name.
     pub fn translate(mut self, instructions: &[Instruction<'a>]) -> Result<String> {
         for &instruction in instructions.iter().filter(|&&i| !self.body.scope.has_no_effect(i)) {
             self.body.code.set_origin(instruction);
-            self.step(instruction).map_err(at(instruction))?;
+            self.translate_instruction(instruction).map_err(at(instruction))?;
         }
         if let Some(block) = self.block {
             refuse!("the block %{block} has no end");
@@ -48,7 +55,7 @@ impl<'a> Flow<'a> {
         Ok(loops.iter().map(|(id, hint)| format!("!{id} = distinct !{{!{id}, !{{{hint}}}}}\n")).collect())
     }
 
-    fn step(&mut self, instruction: Instruction<'a>) -> Result<()> {
+    fn translate_instruction(&mut self, instruction: Instruction<'a>) -> Result<()> {
         let (body, word) = (self.body, |index| instruction.word(index));
         let Some(block) = self.block else { return self.begin(instruction) };
         let (end, targets) = match instruction.op {
@@ -71,10 +78,12 @@ impl<'a> Flow<'a> {
             }
             _ => return body.translate(instruction),
         };
-        // A header comes before its loop, so a branch to one that is known goes back.
+        // A header comes before the rest of its loop, so a branch to a header that has been seen is a back edge.
         let header = targets.iter().find(|target| self.loops.contains_key(target));
         body.code.line(header.map_or(end.clone(), |header| format!("{end}, !llvm.loop !{header}")));
-        targets.into_iter().for_each(|target| *self.edges.entry((block, target)).or_default() += 1);
+        for target in targets {
+            *self.edges.entry((block, target)).or_default() += 1;
+        }
         self.block = None;
         Ok(())
     }
@@ -83,9 +92,10 @@ impl<'a> Flow<'a> {
         if label.op != Op::Label {
             refuse!("it is in no block");
         }
-        // The first block goes on from the prologue, which may yet grow.
+        // The prologue is a block of its own, since later instructions may still add to it.
         let block = label.word(0)?;
-        if !std::mem::replace(&mut self.has_begun, true) {
+        if !self.has_begun {
+            self.has_begun = true;
             self.body.code.line(format_args!("br label %b{block}"));
         }
         self.body.code.line(format_args!("b{block}:"));
@@ -136,8 +146,10 @@ impl<'a> Flow<'a> {
 
     fn incoming(&self, phi: Instruction, block: Id) -> Result<String> {
         let (mut pairs, mut parents) = (Vec::new(), HashSet::new());
-        for &[value, parent] in phi.rest(2).as_chunks().0.iter().filter(|[_, parent]| parents.insert(parent))
-        {
+        for &[value, parent] in phi.rest(2).as_chunks().0 {
+            if !parents.insert(parent) {
+                continue;
+            }
             let Some(&edges) = self.edges.get(&(parent, block)) else {
                 refuse!("%{parent} does not branch to its block")
             };

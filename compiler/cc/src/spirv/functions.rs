@@ -4,9 +4,9 @@ use ochre_compiler::il::Instruction;
 use spirv::FunctionParameterAttribute::{ByVal, NoAlias, Sret};
 use spirv::{Decoration, FunctionControl, LinkageType, Op};
 
-use super::body::{Body, Step};
+use super::body::{Body, Operation};
 use super::code::{Value, list};
-use super::control::Flow;
+use super::control::ControlFlow;
 use super::scope::Symbol;
 use super::types::Type;
 use super::{Id, Result, Scope, refuse};
@@ -17,7 +17,7 @@ pub struct Function {
     pub parameters: Vec<Parameter>,
     /// The parameter through which the module returns `result`. Portable IR returns a structure
     /// itself, so a function that OpenCL C can call or define does too.
-    result_place: Option<Parameter>,
+    sret_parameter: Option<Parameter>,
     inline: bool,
 }
 
@@ -36,7 +36,7 @@ impl Parameter {
 }
 
 impl<'a> Scope<'a> {
-    /// Takes in a function's head, and gives its ID and the instructions of its blocks.
+    /// Reads a function's signature, and gives its ID and the instructions of its blocks.
     pub fn declare_function<'i>(
         &mut self,
         all: &'i [Instruction<'a>],
@@ -50,16 +50,15 @@ impl<'a> Scope<'a> {
         }
         let parameters = head[1..].iter().filter(|&&instruction| !self.has_no_effect(instruction));
         let mut parameters: Vec<_> = parameters.map(|&found| self.parameter(found)).collect::<Result<_>>()?;
-        // A C++ object may need to be made where it will stay.
+        // A C++ object may have to be constructed at its final address, so its `sret` parameter stays.
         let is_c = symbol.linkage.is_some() && !symbol.text.starts_with("@\"_Z");
-        let has_place =
-            parameters.first().is_some_and(|first| self.annotations.has_attribute(first.id, Sret));
-        let result_place = (is_c && has_place).then(|| parameters.remove(0));
-        if let Some(place) = &result_place {
-            result = self.pointee(&place.ty)?;
+        let has_sret = parameters.first().is_some_and(|first| self.annotations.has_attribute(first.id, Sret));
+        let sret_parameter = (is_c && has_sret).then(|| parameters.remove(0));
+        if let Some(sret) = &sret_parameter {
+            result = self.pointee(&sret.ty)?;
         }
         let inline = FunctionControl::from_bits_retain(head[0].word(2)?).contains(FunctionControl::INLINE);
-        match self.functions.insert(id, Function { symbol, result, parameters, result_place, inline }) {
+        match self.functions.insert(id, Function { symbol, result, parameters, sret_parameter, inline }) {
             None => Ok((id, blocks)),
             Some(_) => refuse!("%{id} is defined twice"),
         }
@@ -93,7 +92,7 @@ impl<'a> Scope<'a> {
 
 /// The IR of a function that has been declared.
 pub fn write<'a>(scope: &'a Scope<'a>, id: Id, blocks: &[Instruction<'a>]) -> Result<String> {
-    let Function { symbol, result, parameters, result_place, inline } = scope.function(id)?;
+    let Function { symbol, result, parameters, sret_parameter, inline } = scope.function(id)?;
     let head = format!("{result} {}({})", symbol.text, list(parameters.iter().map(Parameter::declaration)));
     if blocks.is_empty() {
         return Ok(format!("declare {head} convergent nounwind\n"));
@@ -103,33 +102,34 @@ pub fn write<'a>(scope: &'a Scope<'a>, id: Id, blocks: &[Instruction<'a>]) -> Re
         body.define(*id, Value::new(ty, format_args!("%p{id}")))?;
     }
     let mut returned = None;
-    if let Some(place) = result_place {
-        let slot = body.code.alloca(result, scope.annotations.number(place.id, Decoration::Alignment));
-        body.define(place.id, body.code.cast_pointer(&slot, &place.ty)?)?;
+    if let Some(sret) = sret_parameter {
+        let slot = body.code.alloca(result, scope.annotations.number(sret.id, Decoration::Alignment));
+        body.define(sret.id, body.code.cast_pointer(&slot, &sret.ty)?)?;
         returned = Some((result.clone(), slot));
     }
-    let metadata = Flow::new(&body, returned).translate(blocks)?;
+    let metadata = ControlFlow::new(&body, returned).translate(blocks)?;
     let is_kernel = || scope.annotations.entries.iter().any(|entry| entry.word(1) == Ok(id));
     let inline = if *inline || is_kernel() { "alwaysinline" } else { "" };
     let (linkage, code) = (symbol.keyword(), body.code.finish());
     Ok(format!("define {linkage} {head} convergent nounwind {inline} {{\n{code}}}\n{metadata}"))
 }
 
-impl Step<'_> {
+impl Operation<'_> {
     pub fn call(&self) -> Result<Value> {
-        let Function { symbol, result, parameters, result_place, .. } = self.scope.function(self.word(0)?)?;
+        let Function { symbol, result, parameters, sret_parameter, .. } =
+            self.scope.function(self.word(0)?)?;
         let all = self.values(1)?;
-        let expected = result_place.iter().chain(parameters).map(|parameter| parameter.ty.to_string());
+        let expected = sret_parameter.iter().chain(parameters).map(|parameter| parameter.ty.to_string());
         if !expected.eq(all.iter().map(|argument| argument.ty.to_string())) {
             refuse!("its arguments do not fit the function");
         }
-        let (place, arguments) = all.split_at(result_place.iter().len());
+        let (sret, arguments) = all.split_at(sret_parameter.iter().len());
         let arguments =
             parameters.iter().zip(arguments).map(|(p, value)| format!("{} {}", p.spelling, value.text));
         let value =
             self.code.emit(result, format_args!("call {result} {}({})", symbol.text, list(arguments)));
-        Ok(place.first().map_or(value.clone(), |place| {
-            self.code.emit(&Type::Void, format_args!("store {value}, {place}"))
-        }))
+        Ok(sret
+            .first()
+            .map_or(value.clone(), |sret| self.code.emit(&Type::Void, format_args!("store {value}, {sret}"))))
     }
 }

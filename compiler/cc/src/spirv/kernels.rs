@@ -42,8 +42,8 @@ pub fn write(scope: &Scope, entry: &Instruction) -> Result<String> {
         refuse!("the execution mode {mode:?} is not supported");
     }
     let mut metadata = arguments(scope, &name, parameters)? + &attributes(scope, id)?;
-    for mark in frontend::marks(scope.options) {
-        metadata += &format!(" !{mark} !{{}}");
+    for flag in frontend::metadata_flags(scope.options) {
+        metadata += &format!(" !{flag} !{{}}");
     }
     let uniform = scope.has_option("-cl-uniform-work-group-size");
     let parameters = list(parameters.iter().map(Parameter::declaration));

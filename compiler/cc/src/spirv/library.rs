@@ -12,7 +12,7 @@ pub struct Argument {
     layers: Result<Vec<String>>,
 }
 
-/// What a pointer parameter says of its target.
+/// The qualifiers of a pointer parameter's pointee.
 #[derive(Clone, Copy)]
 pub enum Target {
     Plain,
@@ -75,7 +75,7 @@ pub fn type_name(ty: &Type, sign: Sign) -> Result<String> {
     Ok(format!("{}{}", number(ty.scalar(), sign)?.0, length(ty)))
 }
 
-/// How a name ends for a vector of this length.
+/// The suffix of a name for a vector of this length.
 pub fn length(ty: &Type) -> String {
     if let Type::Vector(_, length) = ty { length.to_string() } else { String::new() }
 }
@@ -96,7 +96,7 @@ fn layers(ty: &Type, sign: Sign) -> Result<Vec<String>> {
     })
 }
 
-/// Mangles as the Itanium C++ ABI does, where a type that has been spelt before is only numbered.
+/// Mangles as the Itanium C++ ABI does, where a repeated type becomes a numbered substitution.
 fn symbol(name: &str, parameters: &[Vec<String>]) -> String {
     let (mut symbol, mut seen) = (format!("_Z{}", identifier(name)), Vec::<&[String]>::new());
     for layers in parameters {
@@ -109,7 +109,7 @@ fn symbol(name: &str, parameters: &[Vec<String>]) -> String {
             Some((_, index)) => symbol += &format!("S{}_", index - 1),
             None => {}
         }
-        // A number's own letter is shorter than any reference to it, and so does not count.
+        // A built-in type is never a substitution candidate.
         let is_letter = |ty: &&[String]| matches!(ty, [only] if only.starts_with(char::is_alphabetic));
         seen.extend((0..new).rev().map(|at| &layers[at..]).filter(|ty| !is_letter(ty)));
     }

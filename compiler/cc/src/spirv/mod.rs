@@ -26,13 +26,13 @@ use ochre_compiler::options::CompileOptions;
 use self::scope::Scope;
 use crate::llvm::{Context, Module};
 
-/// The error is a reason, which gets its instruction's name on the way out.
+/// The error is a reason for the log. [`at`] adds the instruction that it is about.
 type Result<T> = std::result::Result<T, String>;
 
 /// The number by which a module names a type, a value, a block or a function.
 type Id = u32;
 
-/// What clang gives portable IR.
+/// The triple and the data layout of portable IR, as clang sets them.
 const TRIPLE: &str = "nvptx64-unknown-unknown";
 const LAYOUT: &str = "e-p6:32:32-i64:64-i128:128-i256:256-v16:16-v32:32-n16:32:64";
 

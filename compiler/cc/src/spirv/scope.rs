@@ -38,7 +38,7 @@ pub enum Global<'a> {
     Computed(Instruction<'a>),
 }
 
-/// How a function or a variable is known.
+/// The name and the linkage of a function or a variable.
 pub struct Symbol {
     /// The operand that names it.
     pub text: String,
@@ -76,7 +76,7 @@ impl<'a> Scope<'a> {
         }
     }
 
-    /// Takes in an instruction that is in no function.
+    /// Reads an instruction that is outside all functions.
     pub fn read(&mut self, instruction: Instruction<'a>, log: &mut String) -> Result<()> {
         if instruction.op == Op::EntryPoint && !self.kernel_names.insert(instruction.text(2)?) {
             refuse!("another kernel has the same name");

@@ -18,9 +18,9 @@ pub enum Type {
     Float(u32),
     Vector(Rc<Type>, u32),
     Array(Rc<Type>, u64),
-    /// The scope has its fields.
+    /// Its fields are in `Scope::fields`.
     Struct(Id),
-    /// An address space, and the type that is there if the module says.
+    /// An address space, and the pointee type unless the pointer is untyped.
     Pointer(u32, Option<Id>),
     Image(Image),
     Sampler,
@@ -32,7 +32,7 @@ pub const BOOL: Type = Type::Int(1);
 pub const I32: Type = Type::Int(32);
 pub const I64: Type = Type::Int(64);
 
-/// How an instruction takes its integers. SPIR-V's types do not say, and OpenCL C's do.
+/// Whether an instruction treats its integers as signed. SPIR-V's types do not say, and OpenCL C's do.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Sign {
     Signed,
@@ -99,7 +99,7 @@ impl Type {
         }
     }
 
-    /// How the name of an intrinsic ends, for integers of this type.
+    /// The suffix of an intrinsic's name, for integers of this type.
     pub fn suffix(&self) -> String {
         match self {
             Self::Vector(element, length) => format!("v{length}{}", element.suffix()),
@@ -155,7 +155,7 @@ impl Scope<'_> {
                 other => refuse!("{other} is not an image"),
             },
             Op::TypeEvent => Type::Event,
-            // A function names its result's and its parameters' types again.
+            // A function type is not needed, since each function repeats its result's and parameters' types.
             Op::TypeFunction => return Ok(true),
             Op::TypeInt | Op::TypeFloat | Op::TypeVector => refuse!("OpenCL has no such type"),
             _ => return Ok(false),

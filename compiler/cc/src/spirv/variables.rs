@@ -3,7 +3,7 @@
 use ochre_compiler::il::Instruction;
 use spirv::{BuiltIn, Decoration, LinkageType, Op};
 
-use super::body::Step;
+use super::body::Operation;
 use super::code::{Value, ZERO};
 use super::scope::Global;
 use super::types::{I32, I64, Sign, Type};
@@ -42,7 +42,7 @@ impl<'a> Scope<'a> {
     }
 }
 
-impl Step<'_> {
+impl Operation<'_> {
     /// A function's variable. A built-in variable is one too, in each function that uses it.
     pub fn variable(&self) -> Result<Value> {
         let (ty, initializer) = self.scope.contents(&self.ty, self.operands)?;

@@ -39,7 +39,11 @@ fn the_application_sees_no_child_and_no_sigchld() {
     alone(&[], |_| {
         // SAFETY: the handler only stores to an atomic.
         unsafe { libc::signal(libc::SIGCHLD, note as *const () as usize) };
-        let builder = thread::spawn(|| (0..3).for_each(|number| works(&compiler(None), number)));
+        let builder = thread::spawn(|| {
+            for number in 0..3 {
+                works(&compiler(None), number);
+            }
+        });
         while !builder.is_finished() {
             assert!(finds_no_child());
             thread::yield_now();
@@ -88,8 +92,10 @@ fn a_daemon_can_close_every_descriptor_and_reuse_the_numbers() {
     alone(&[], |folder| {
         let compiler = compiler(None);
         works(&compiler, 1);
-        // SAFETY: the test breaks the rules of ownership on purpose, as such a program does.
-        (3..64).for_each(|descriptor| _ = unsafe { libc::close(descriptor) });
+        for descriptor in 3..64 {
+            // SAFETY: the test breaks the rules of ownership on purpose, as such a program does.
+            unsafe { libc::close(descriptor) };
+        }
         let paths: Vec<_> = (0..16).map(|number| folder.join(number.to_string())).collect();
         let mut files: Vec<_> = paths.iter().map(|path| File::create(path).unwrap()).collect();
         works(&compiler, 2);

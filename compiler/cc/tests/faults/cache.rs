@@ -101,7 +101,9 @@ fn the_cache_keeps_its_size_limit() {
     works(&compiler(Some(folder.path())), 100);
     let cache_size = 17 * cache(folder.path()).usage().unwrap().bytes;
     let compiler = compiler(Some(folder.path())).with_limits(Limits { cache_size, ..Limits::default() });
-    (101..124).for_each(|number| works(&compiler, number));
+    for number in 101..124 {
+        works(&compiler, number);
+    }
     let usage = cache(folder.path()).usage().unwrap();
     assert!(usage.bytes <= cache_size && usage.entries > 4, "{usage:?}");
 }
@@ -112,14 +114,18 @@ fn thirty_two_processes_fill_one_cache_at_once() {
         let installation = Installation::after("");
         let compiler = installation.compiler_with(Some(&folder.join("new/cache")));
         File::open(folder.join("gate")).unwrap().lock_shared().unwrap();
-        (0..3).for_each(|turn| works(&compiler, (std::process::id() as i32 + turn) % 3));
+        for turn in 0..3 {
+            works(&compiler, (std::process::id() as i32 + turn) % 3);
+        }
     });
     let folder = tempfile::tempdir().unwrap();
     let gate = File::create(folder.path().join("gate")).unwrap();
     gate.lock().unwrap();
     let children: Vec<_> = (0..32).map(|_| start_again(&[], folder.path())).collect();
     gate.unlock().unwrap();
-    children.into_iter().for_each(passes);
+    for child in children {
+        passes(child);
+    }
     let root = folder.path().join("new/cache");
     assert_eq!(files(&root).len(), 3);
     assert!((0..3).all(|number| works_from(&root, number)));

@@ -40,8 +40,16 @@ impl Random {
             1 => drop(bytes.drain(at..end)),
             2 => drop(bytes.splice(at..at, piece.iter().copied())),
             3 => bytes[at..end].fill([0, 1, 0x7f, 0x80, 0xff][self.below(5)]),
-            4 | 5 => bytes[at..].iter_mut().zip(piece).for_each(|(byte, new)| *byte = *new),
-            _ => bytes[at..].iter_mut().take(1).for_each(|byte| *byte ^= 1 << self.below(8)),
+            4 | 5 => {
+                for (byte, new) in bytes[at..].iter_mut().zip(piece) {
+                    *byte = *new;
+                }
+            }
+            _ => {
+                if let Some(byte) = bytes.get_mut(at) {
+                    *byte ^= 1 << self.below(8);
+                }
+            }
         }
     }
 }

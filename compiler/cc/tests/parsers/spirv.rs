@@ -45,7 +45,9 @@ fn a_changed_module_gives_valid_ir_or_a_reason() {
     let (shares, mut random, mut accepted) = (shares.collect::<Vec<_>>(), Random::new(9), 0);
     for case in 0..CASES {
         let mut words = shares[random.below(shares.len())].clone();
-        (0..=random.below(2)).for_each(|_| change(&mut words, &mut random));
+        for _ in 0..=random.below(2) {
+            change(&mut words, &mut random);
+        }
         let outcome = panic::catch_unwind(|| translates(&words));
         accepted += usize::from(outcome.unwrap_or_else(|_| panic!("case {case}: {words:x?}")));
     }

@@ -18,19 +18,19 @@ define void @arithmetic(ITEM) {
   ret void
 }
 
-define void @guesses(ITEM) {
-  %scaled = mul i32 %id, %n                                  ; guessed 1
+define void @speculation(ITEM) {
+  %scaled = mul i32 %id, %n                                  ; speculative 1
   %square = mul i32 %id, %id                                 ; varying
-  %clamped = call i32 @llvm.smin.i32(i32 %id, i32 %n)        ; guessed 1
-  %line = udiv i32 %id, %n                                   ; guessed 0
-  %column = urem i32 %id, %n                                 ; guessed 1
-  %start = mul i32 %line, %row                               ; guessed 0
-  %index = add i32 %start, %column                           ; guessed 1
+  %clamped = call i32 @llvm.smin.i32(i32 %id, i32 %n)        ; speculative 1
+  %line = udiv i32 %id, %n                                   ; speculative 0
+  %column = urem i32 %id, %n                                 ; speculative 1
+  %start = mul i32 %line, %row                               ; speculative 0
+  %index = add i32 %start, %column                           ; speculative 1
   %third = udiv i32 %id, 3                                   ; varying
-  %block = lshr i32 %id, 4                                   ; guessed 0
+  %block = lshr i32 %id, 4                                   ; speculative 0
   %edge = icmp eq i32 %id, 0                                 ; varying
-  %step = select i1 %edge, i32 0, i32 -1                     ; guessed 0
-  %chosen = select i1 %edge, i32 %n, i32 %id                 ; guessed 1
+  %step = select i1 %edge, i32 0, i32 -1                     ; speculative 0
+  %chosen = select i1 %edge, i32 %n, i32 %id                 ; speculative 1
   ret void
 }
 

@@ -39,7 +39,7 @@ pub struct CacheUsage {
     pub bytes: u64,
 }
 
-/// An entry, or the draft of one.
+/// An entry, or a temporary file that is about to become one.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 struct Stored {
     used: SystemTime,
@@ -70,7 +70,7 @@ impl Cache {
 
     /// Tries a write. The error says why builds are not stored.
     pub fn check(&self) -> io::Result<()> {
-        fs::remove_file(self.write_draft(0, b"trial")?)
+        fs::remove_file(self.write_temporary(0, b"trial")?)
     }
 
     /// The stored response for `key`, if the files that it was made from are unchanged.
@@ -100,7 +100,7 @@ impl Cache {
             require_private(folder, &folder.metadata()?)?;
         }
         let path = self.path(key);
-        // Opening a pipe would wait for a writer.
+        // Without `O_NONBLOCK`, opening a pipe would wait for a writer.
         let file =
             File::options().read(true).custom_flags(libc::O_NONBLOCK | libc::O_NOFOLLOW).open(&path)?;
         let metadata = file.metadata()?;
@@ -109,7 +109,7 @@ impl Cache {
         if metadata.is_file() && metadata.len() <= MESSAGE_SIZE as u64 {
             (&file).read_to_end(&mut bytes)?;
         }
-        // The time only orders eviction, and a read-only cache cannot take it.
+        // The time only decides what is evicted first, so it does not matter if the cache is read-only.
         let _ = file.set_modified(SystemTime::now());
         Ok(bytes)
     }
@@ -118,12 +118,15 @@ impl Cache {
         if bytes.len() as u64 > self.shard_limit {
             return Err(io::Error::other("the build takes more than a sixteenth of OCHRE_CACHE_SIZE"));
         }
-        let draft = self.write_draft(key, bytes)?;
-        fs::rename(&draft, self.path(key)).inspect_err(|_| drop(fs::remove_file(&draft)))?;
+        let temporary = self.write_temporary(key, bytes)?;
+        if let Err(error) = fs::rename(&temporary, self.path(key)) {
+            let _ = fs::remove_file(&temporary);
+            return Err(error);
+        }
         self.trim(&self.shard(key))
     }
 
-    fn write_draft(&self, key: u128, bytes: &[u8]) -> io::Result<PathBuf> {
+    fn write_temporary(&self, key: u128, bytes: &[u8]) -> io::Result<PathBuf> {
         // A write past this limit would raise SIGXFSZ, which ends the application.
         if getrlimit(Resource::Fsize).current.is_some_and(|limit| bytes.len() as u64 > limit) {
             return Err(ErrorKind::FileTooLarge.into());
@@ -133,12 +136,15 @@ impl Cache {
             DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
             require_private(folder, &folder.metadata()?)?;
         }
-        // Process IDs alone repeat between containers and machines.
+        // The name includes the time, since process IDs repeat between containers and machines.
         let time = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos();
-        let draft = shard.join(format!("{key:032x}.{}.{time:x}", std::process::id()));
-        let mut file = File::options().write(true).create_new(true).mode(0o600).open(&draft)?;
-        file.write_all(bytes).inspect_err(|_| drop(fs::remove_file(&draft)))?;
-        Ok(draft)
+        let temporary = shard.join(format!("{key:032x}.{}.{time:x}", std::process::id()));
+        let mut file = File::options().write(true).create_new(true).mode(0o600).open(&temporary)?;
+        if let Err(error) = file.write_all(bytes) {
+            let _ = fs::remove_file(&temporary);
+            return Err(error);
+        }
+        Ok(temporary)
     }
 
     /// Removes the entries that were used longest ago until `shard` is within its limits.
@@ -179,7 +185,7 @@ fn dependencies(response: &Response) -> Option<&[Dependency]> {
     response.product.as_ref().ok()?.dependencies.as_deref()
 }
 
-/// Another process may remove anything at any time.
+/// Treats a missing file as no error, since another process may remove anything at any time.
 fn unless_missing<T: Default>(outcome: io::Result<T>) -> io::Result<T> {
     outcome.or_else(|error| if error.kind() == ErrorKind::NotFound { Ok(T::default()) } else { Err(error) })
 }
@@ -193,7 +199,7 @@ fn stored_in(shard: &Path) -> io::Result<Vec<Stored>> {
     Ok(stored.collect())
 }
 
-/// Whether `name` is a key, alone or with the two numbers of a draft.
+/// Whether `name` is a key, alone or with the two numbers of a temporary file.
 fn is_ours(name: &[u8]) -> bool {
     let parts: Vec<_> = name.split(|&byte| byte == b'.').collect();
     matches!(parts[..], [key] | [key, _, _] if key.len() == 32)

@@ -93,9 +93,13 @@ fn clearing_removes_entries_and_nothing_else() {
     let (_folder, cache) = cache(1 << 20);
     assert_eq!([cache.usage().unwrap(), cache.clear().unwrap()], [CacheUsage::default(); 2]);
     let response = response(100, Vec::new());
-    (0..20).for_each(|key| cache.put(key, &response));
+    for key in 0..20 {
+        cache.put(key, &response);
+    }
     let others = [cache.root.join("notes"), cache.path(3).with_extension("jpg")];
-    others.iter().for_each(|path| fs::write(path, "mine").unwrap());
+    for path in &others {
+        fs::write(path, "mine").unwrap();
+    }
     let full = CacheUsage { entries: 20, bytes: 20 * entry::encode(0, &response).len() as u64 };
     assert_eq!([cache.usage().unwrap(), cache.clear().unwrap()], [full; 2]);
     assert_eq!(cache.usage().unwrap(), CacheUsage::default());

@@ -74,7 +74,7 @@ pub fn render(strings: &[Vec<u8>], records: &[u8]) -> Vec<u8> {
     render_up_to(PRINTED_SIZE, strings, records)
 }
 
-/// Formats `records`, but cuts the text at `limit` bytes: a few can stand for any amount of it.
+/// Formats `records`, but truncates the text at `limit` bytes. A short record can ask for a huge width.
 pub fn render_up_to(limit: usize, strings: &[Vec<u8>], mut records: &[u8]) -> Vec<u8> {
     let mut text = Vec::new();
     while let Some(size) = take_word(&mut records)

@@ -8,29 +8,29 @@ use std::time::{Duration, Instant};
 
 pub(super) struct Channel {
     socket: File,
-    patience: Duration,
+    timeout: Duration,
 }
 
 impl Channel {
-    /// A read or write times out when the other end has done nothing for `patience`.
-    pub fn new(socket: UnixStream, patience: Duration) -> Self {
-        Self { socket: OwnedFd::from(socket).into(), patience }
+    /// A read or write times out when the other end has done nothing for `timeout`.
+    pub fn new(socket: UnixStream, timeout: Duration) -> Self {
+        Self { socket: OwnedFd::from(socket).into(), timeout }
     }
 
     pub fn socket(&self) -> &File {
         &self.socket
     }
 
-    pub fn patience(&self) -> Duration {
-        self.patience
+    pub fn timeout(&self) -> Duration {
+        self.timeout
     }
 
-    /// A socket's own timeout would start again after each signal that the application handles.
+    /// Polls the socket. Its own timeout is of no use, since it would start again after each signal that the application handles.
     fn wait_for(&self, events: i16) -> io::Result<()> {
         let start = Instant::now();
         let mut entry = libc::pollfd { fd: self.socket.as_raw_fd(), events, revents: 0 };
         loop {
-            let left = self.patience.saturating_sub(start.elapsed());
+            let left = self.timeout.saturating_sub(start.elapsed());
             // SAFETY: `entry` is one valid entry.
             if unsafe { libc::poll(&mut entry, 1, left.as_millis().min(60_000) as i32 + 1) } > 0 {
                 return Ok(());

@@ -16,7 +16,7 @@ use std::sync::Mutex;
 use std::time::Duration;
 
 use self::channel::Channel;
-use self::spawn::Adopted;
+use self::spawn::AdoptedChild;
 use crate::protocol::{self, GREETING, Request, Response, SERVE};
 use crate::{Error, Result};
 
@@ -33,7 +33,7 @@ const REINSTALL: &str = "Install both from one release, and restart programs tha
 
 pub(crate) struct Pool {
     program: PathBuf,
-    /// Only ever tried, never waited for: a fork may have copied a slot while it was locked.
+    /// These are only locked with `try_lock`, since a fork may have copied a slot while it was locked.
     idle: [Mutex<Option<Process>>; KEPT],
 }
 
@@ -47,23 +47,25 @@ impl Pool {
     }
 
     /// Makes sure that a process can start.
-    pub fn check(&self, identity: u128, patience: Duration) -> Result<()> {
-        self.start(identity, patience).map(|process| self.keep(process))
+    pub fn check(&self, identity: u128, timeout: Duration) -> Result<()> {
+        let process = self.start(identity, timeout)?;
+        self.keep(process);
+        Ok(())
     }
 
     /// Gives `request` to a process that was started from the file with this `identity`.
-    pub fn run(&self, identity: u128, request: &Request, patience: Duration) -> Result<Response> {
+    pub fn run(&self, identity: u128, request: &Request, timeout: Duration) -> Result<Response> {
         loop {
             let warm = std::iter::from_fn(|| self.take_idle()).find(|process| process.identity == identity);
             let was_idle = warm.is_some();
-            let mut process = warm.map_or_else(|| self.start(identity, patience), Ok)?;
+            let mut process = warm.map_or_else(|| self.start(identity, timeout), Ok)?;
             let sent = protocol::send(&mut process.channel, request);
             match sent.and_then(|()| protocol::receive(&mut process.channel)) {
                 Ok(response) => {
                     self.keep(process);
                     return Ok(response);
                 }
-                // Both mean that it ended with the request unread, so it was killed while idle.
+                // Both errors mean that the process was killed while idle, so the job is tried again.
                 Err(error)
                     if was_idle
                         && matches!(error.kind(), ErrorKind::BrokenPipe | ErrorKind::ConnectionReset) => {}
@@ -72,8 +74,8 @@ impl Pool {
         }
     }
 
-    fn start(&self, identity: u128, patience: Duration) -> Result<Process> {
-        Process::start(&self.program, identity, patience).map_err(|error| {
+    fn start(&self, identity: u128, timeout: Duration) -> Result<Process> {
+        Process::start(&self.program, identity, timeout).map_err(|error| {
             Error::Unavailable(format!("error: cannot run {}: {error}\n", self.program.display()))
         })
     }
@@ -83,7 +85,7 @@ impl Pool {
     }
 
     fn keep(&self, mut process: Process) {
-        // A lasting child would hold up an application that waits for all its children.
+        // A child that stayed alive would block an application that waits for all its children.
         if process.adopted.is_some() {
             return;
         }
@@ -102,10 +104,10 @@ struct Process {
     output: File,
     identity: u128,
     owner: Owner,
-    adopted: Option<Adopted>,
+    adopted: Option<AdoptedChild>,
 }
 
-/// The process that alone may talk to a compiler, and the files that its descriptors stand for.
+/// The process that started a compiler, and the device and inode numbers of the two descriptors that it keeps.
 #[derive(PartialEq)]
 struct Owner {
     process: u32,
@@ -120,13 +122,13 @@ impl Owner {
 }
 
 impl Process {
-    fn start(program: &Path, identity: u128, patience: Duration) -> io::Result<Self> {
-        // A copy's number is never that of a standard stream, which the application may have closed.
+    fn start(program: &Path, identity: u128, timeout: Duration) -> io::Result<Self> {
+        // If the application has closed a standard stream, a new descriptor may get its number. A copy never does.
         let (ours, theirs) = {
             let (ours, theirs) = UnixStream::pair()?;
             (ours.try_clone()?, theirs.try_clone()?)
         };
-        let (channel, output) = (Channel::new(ours, patience), memory_file()?.try_clone()?);
+        let (channel, output) = (Channel::new(ours, timeout), memory_file()?.try_clone()?);
         let owner = Owner::now(&channel, &output)?;
         let adopted = spawn::detached(program, SERVE, theirs.into(), &output)?;
         let mut process = Self { channel, output, identity, owner, adopted };
@@ -139,7 +141,8 @@ impl Process {
         Err(io::Error::other(fault))
     }
 
-    /// A forked child inherits the descriptors, and a daemon closes them all and reuses their numbers.
+    /// Gives none, and closes nothing, if the descriptors no longer belong to this process and this compiler.
+    /// A forked child inherits them, and a daemon closes them all and reuses their numbers.
     fn still_ours(self) -> Option<Self> {
         if Owner::now(&self.channel, &self.output).is_ok_and(|owner| owner == self.owner) {
             return Some(self);
@@ -153,7 +156,7 @@ impl Process {
         let output = self.output();
         Error::Failed(match error.kind() {
             ErrorKind::TimedOut => {
-                let limit = self.channel.patience().as_secs_f64();
+                let limit = self.channel.timeout().as_secs_f64();
                 format!("error: the build took more than {limit} s; OCHRE_BUILD_TIME sets this limit\n")
             }
             ErrorKind::InvalidData => format!("error: the exchange with ochre-cc failed: {error}\n"),
@@ -169,7 +172,7 @@ impl Process {
 
     fn output(&mut self) -> String {
         let mut bytes = Vec::new();
-        // What could be read is all there is to report.
+        // If reading fails, the log gets as much as was read.
         let _ = self.output.metadata().and_then(|metadata| {
             self.output.seek(io::SeekFrom::Start(metadata.len().saturating_sub(OUTPUT_SIZE)))?;
             self.output.read_to_end(&mut bytes)

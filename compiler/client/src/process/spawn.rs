@@ -1,7 +1,7 @@
 //! Starts a program that the application never sees as its child.
 //!
-//! A go-between starts the program and ends at once, which leaves the program to `init`. The
-//! go-between is cloned with no exit signal, so it raises no SIGCHLD and `wait` does not report it.
+//! An intermediate process starts the program and ends at once, which leaves the program to `init`. The
+//! intermediate process is cloned with no exit signal, so it raises no SIGCHLD and `wait` does not report it.
 //! It shares the application's memory as after `vfork`, so no page tables are copied and no fork
 //! handlers run.
 
@@ -13,14 +13,14 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::{env, io, ptr};
 
-/// The go-between only calls `posix_spawn`.
+/// The intermediate process only calls `posix_spawn`.
 const STACK_SIZE: usize = 64 << 10;
 
-/// A program that came back as a child, since the application is `init` or a subreaper.
+/// A compiler that became the application's child after all, since the application is `init` or a subreaper.
 /// Dropping this ends and reaps it.
-pub(super) struct Adopted(libc::pid_t);
+pub(super) struct AdoptedChild(libc::pid_t);
 
-impl Drop for Adopted {
+impl Drop for AdoptedChild {
     fn drop(&mut self) {
         // SAFETY: no pointer is passed. The first call shows that the ID is still that of a live child.
         unsafe {
@@ -32,7 +32,7 @@ impl Drop for Adopted {
     }
 }
 
-/// All that the go-between needs, since it must not allocate.
+/// All that the intermediate process needs, since it must not allocate.
 struct Launch {
     arguments: Vec<*mut c_char>,
     environment: Vec<*mut c_char>,
@@ -49,7 +49,7 @@ pub(super) fn detached(
     argument: &str,
     input: OwnedFd,
     output: &File,
-) -> io::Result<Option<Adopted>> {
+) -> io::Result<Option<AdoptedChild>> {
     let arguments = [CString::new(program.as_os_str().as_bytes())?, CString::new(argument)?];
     let environment: Vec<_> = env::vars_os()
         .filter(|(name, _)| name != "LD_PRELOAD")
@@ -64,19 +64,21 @@ pub(super) fn detached(
         error: 0,
     };
     // QEMU's user mode cannot clone without an exit signal.
-    with_signals_blocked(|| go_between(&mut launch, 0).or_else(|_| go_between(&mut launch, libc::SIGCHLD)))?;
+    with_signals_blocked(|| {
+        run_intermediate(&mut launch, 0).or_else(|_| run_intermediate(&mut launch, libc::SIGCHLD))
+    })?;
     if launch.error != 0 {
         return Err(io::Error::from_raw_os_error(launch.error));
     }
     // Valgrind does not share the memory, so there the ID stays 0.
-    Ok((launch.process != 0 && adopts_orphans()).then(|| Adopted(launch.process)))
+    Ok((launch.process != 0 && adopts_orphans()).then(|| AdoptedChild(launch.process)))
 }
 
 fn pointers(strings: &[CString]) -> Vec<*mut c_char> {
     strings.iter().map(|string| string.as_ptr().cast_mut()).chain([ptr::null_mut()]).collect()
 }
 
-/// The application's handlers must not run in the go-between.
+/// Blocks all signals during `work`, since the application's handlers must not run in the intermediate process.
 fn with_signals_blocked<T>(work: impl FnOnce() -> T) -> T {
     let (mut all, mut before) = (MaybeUninit::uninit(), MaybeUninit::uninit());
     // SAFETY: each set is filled before it is read.
@@ -89,7 +91,7 @@ fn with_signals_blocked<T>(work: impl FnOnce() -> T) -> T {
     }
 }
 
-fn go_between(launch: &mut Launch, exit_signal: c_int) -> io::Result<()> {
+fn run_intermediate(launch: &mut Launch, exit_signal: c_int) -> io::Result<()> {
     extern "C" fn run(launch: *mut c_void) -> c_int {
         // SAFETY: the thread that lent the launch is suspended, and its strings are C strings.
         unsafe { spawn(&mut *launch.cast()) };
@@ -97,7 +99,7 @@ fn go_between(launch: &mut Launch, exit_signal: c_int) -> io::Result<()> {
     }
     let mut stack = vec![0_u128; STACK_SIZE / size_of::<u128>()];
     let flags = libc::CLONE_VM | libc::CLONE_VFORK | exit_signal;
-    // SAFETY: the stack is aligned, and this thread sleeps until the go-between has finished with it.
+    // SAFETY: the stack is aligned, and this thread sleeps until the intermediate process has finished with it.
     match unsafe {
         libc::clone(run, stack.as_mut_ptr_range().end.cast(), flags, ptr::from_mut(launch).cast())
     } {
@@ -108,10 +110,10 @@ fn go_between(launch: &mut Launch, exit_signal: c_int) -> io::Result<()> {
 }
 
 /// # Safety
-/// The caller is the go-between, whose descriptors are its own, and the launch's lists are valid.
+/// The caller is the intermediate process, whose descriptors are its own, and the launch's lists are valid.
 unsafe fn spawn(launch: &mut Launch) {
     let (mut attributes, mut none) = (MaybeUninit::uninit(), MaybeUninit::uninit());
-    // SAFETY: the attributes and the set are filled before they are read, and the caller vouches for the rest.
+    // SAFETY: the attributes and the set are filled before they are read, and the caller guarantees the rest.
     unsafe {
         libc::dup2(launch.input, libc::STDIN_FILENO);
         libc::dup2(launch.output, libc::STDOUT_FILENO);
@@ -132,7 +134,7 @@ unsafe fn spawn(launch: &mut Launch) {
     }
 }
 
-/// Waits for a child's end. If the application has reaped it first, that is as good.
+/// Waits for a child's end. It is no error if the application has reaped it first.
 fn reap(process: libc::pid_t) {
     // SAFETY: no pointer is passed.
     while unsafe { libc::waitpid(process, ptr::null_mut(), libc::__WALL) } == -1

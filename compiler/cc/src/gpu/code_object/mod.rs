@@ -71,14 +71,18 @@ pub fn link(object: &[u8]) -> Result<Vec<u8>> {
     plan.write_program_headers(&mut writer, &sections.outputs);
     // The symbols go into both tables: the format asks for `.dynsym`, but ROCr reads `.symtab`.
     writer.write_null_dynamic_symbol();
-    symbols.iter().for_each(|[dynamic, _]| writer.write_dynamic_symbol(dynamic));
+    for [dynamic, _] in symbols.iter() {
+        writer.write_dynamic_symbol(dynamic);
+    }
     writer.write_dynstr();
     writer.write_hash(1, names.len() as u32 + 1, |index| {
         Some(elf::hash(names[index.checked_sub(1)? as usize]))
     });
     plan.write_contents(&mut writer, &sections.outputs, &relocations);
     writer.write_null_symbol();
-    symbols.iter().for_each(|[_, plain]| writer.write_symbol(plain));
+    for [_, plain] in symbols.iter() {
+        writer.write_symbol(plain);
+    }
     writer.write_strtab();
     writer.write_shstrtab();
     plan.write_section_headers(&mut writer, &sections.outputs);
@@ -187,7 +191,9 @@ impl Plan {
 
     fn write_contents(&self, writer: &mut Writer, outputs: &[Output], relocations: &[Rel]) {
         writer.write_align_relocation();
-        relocations.iter().for_each(|relocation| writer.write_relocation(true, relocation));
+        for relocation in relocations.iter() {
+            writer.write_relocation(true, relocation);
+        }
         for output in outputs {
             writer.pad_until(output.address);
             writer.write(&output.bytes);
@@ -205,7 +211,9 @@ impl Plan {
             (elf::DT_RELAENT, RELA_SIZE),
             (elf::DT_NULL, 0),
         ];
-        entries.into_iter().for_each(|(tag, value)| writer.write_dynamic(tag, value as u64));
+        for (tag, value) in entries {
+            writer.write_dynamic(tag, value as u64);
+        }
     }
 
     fn write_section_headers(&self, writer: &mut Writer, outputs: &[Output]) {

@@ -1,70 +1,80 @@
-//! Tells from the first and the last lane alone that a condition is the same in all.
+//! Decides with scalar code that a condition has the same value in all lanes.
 //!
-//! Most branches compare an ID with the end of a range. Two scalar tests then spare making the mask.
+//! Most divergent branches compare an ID with the end of a range, and making their mask costs a vector
+//! comparison. A linear value that does not wrap is monotonic, so it is enough to compare its first and last
+//! lane with the bound. Conditions that combine such comparisons are taken apart recursively.
 
 use super::emitter::Emitter;
 use super::shapes::Shape;
-use crate::llvm::{Compare, Opcode, Value};
+use crate::llvm::{IntPredicate, Opcode, Value};
 
-/// How deep a condition is taken apart.
+/// The most levels of logic operations that are taken apart.
 const DEPTH: u32 = 6;
 
 impl Emitter<'_> {
-    /// A flag that is true only if `condition` is `wanted` in every lane, and is seldom false if it is.
-    /// There is none if the condition is of another kind, or if lanes are masked off.
-    pub fn surely(&self, condition: Value, wanted: bool) -> Option<Value> {
-        // Keeping the ends across barriers costs more than the mask does.
+    /// Emits a flag that is true only if `condition` equals `wanted` in every lane, and is seldom false if it
+    /// does. Gives none if the condition is of another kind, or if some lanes are inactive.
+    pub fn holds_in_all_lanes(&self, condition: Value, wanted: bool) -> Option<Value> {
+        // Keeping the scalars alive across barriers costs more than making the mask does.
         if self.mask.is_some() || self.has_barriers {
             return None;
         }
-        Some(self.b.freeze(self.decide(condition, wanted, DEPTH)?))
+        Some(self.b.freeze(self.scalar_test(condition, wanted, DEPTH)?))
     }
 
-    fn decide(&self, condition: Value, wanted: bool, depth: u32) -> Option<Value> {
+    fn scalar_test(&self, condition: Value, wanted: bool, depth: u32) -> Option<Value> {
         use Opcode::*;
         let b = &self.b;
         if let Some(uniform) = self.uniform(condition) {
             return Some(if wanted { uniform } else { b.not(uniform) });
         }
-        let part = |index, wanted| self.decide(condition.operand(index), wanted, depth.checked_sub(1)?);
-        let is = |index, value| condition.operand(index) == b.cx.bool(value);
-        let (second, is_and) = match condition.opcode() {
-            LLVMICmp => return self.compare_ends(condition, wanted),
-            LLVMXor if is(1, true) => return part(0, !wanted),
+        let test_operand =
+            |index, wanted| self.scalar_test(condition.operand(index), wanted, depth.checked_sub(1)?);
+        let operand_is = |index, value| condition.operand(index) == b.cx.bool(value);
+        // LLVM writes `a && b` as `select a, b, false`, and `a || b` as `select a, true, b`.
+        let (second_index, is_and) = match condition.opcode() {
+            LLVMICmp => return self.compare_lane_range(condition, wanted),
+            LLVMXor if operand_is(1, true) => return test_operand(0, !wanted),
             LLVMAnd => (1, true),
             LLVMOr => (1, false),
-            LLVMSelect if is(2, false) => (1, true),
-            LLVMSelect if is(1, true) => (2, false),
+            LLVMSelect if operand_is(2, false) => (1, true),
+            LLVMSelect if operand_is(1, true) => (2, false),
             _ => return None,
         };
-        let (first, second) = (part(0, wanted)?, part(second, wanted)?);
-        Some(if is_and == wanted {
-            self.all([first, second])
-        } else {
-            b.select(first, b.cx.bool(true), second)
-        })
+        let (first, second) = (test_operand(0, wanted)?, test_operand(second_index, wanted)?);
+        // A true `and` and a false `or` need both operands. Otherwise either one decides.
+        let needs_both = is_and == wanted;
+        Some(if needs_both { self.all([first, second]) } else { b.select(first, b.cx.bool(true), second) })
     }
 
-    fn compare_ends(&self, comparison: Value, wanted: bool) -> Option<Value> {
-        use Compare::*;
-        let (b, operands) = (&self.b, comparison.operands());
-        let at = operands.iter().position(|&operand| self.shapes.get(operand) != Shape::Uniform)?;
-        let (linear, bound) = (operands[at], self.uniform(operands[1 - at])?);
-        let is_plain = linear.ty().is_int() && !self.shapes.is_guessed(linear);
-        let stride = self.shapes.stride(linear).filter(|&stride| is_plain && stride != 0)?;
-        let (exact, ends, predicate) = (self.line(linear).exact, self.ends(linear), comparison.predicate());
+    /// The test for a comparison of a linear integer with a uniform bound.
+    fn compare_lane_range(&self, comparison: Value, wanted: bool) -> Option<Value> {
+        use IntPredicate::*;
+        let (b, operands, predicate) = (&self.b, comparison.operands(), comparison.predicate());
+        let side = operands.iter().position(|&operand| self.shapes.get(operand) != Shape::Uniform)?;
+        let (linear, bound) = (operands[side], self.uniform(operands[1 - side])?);
+        let stride = self.shapes.stride(linear)?;
+        if stride == 0 || !linear.ty().is_int() || self.shapes.is_speculative(linear) {
+            return None;
+        }
+        let (is_exact, range) = (self.linear_form(linear).is_exact, self.lane_range(linear));
         if matches!(predicate, LLVMIntEQ | LLVMIntNE) {
-            let distance = b.binary(Opcode::LLVMSub, bound, ends[0]);
-            let beyond = b.compare(LLVMIntUGT, distance, linear.ty().constant(self.shapes.span(stride)));
-            let all_differ = (predicate == LLVMIntNE) == wanted;
-            return Some(if all_differ { self.all([exact, beyond]) } else { b.cx.bool(false) });
+            // The lanes differ from each other, so they can all differ from the bound, but never all equal it.
+            let distance = b.binary(Opcode::LLVMSub, bound, range[0]);
+            let is_outside = b.compare(LLVMIntUGT, distance, linear.ty().constant(self.shapes.span(stride)));
+            let wants_all_to_differ = (predicate == LLVMIntNE) == wanted;
+            return Some(if wants_all_to_differ {
+                self.all([is_exact, is_outside])
+            } else {
+                b.cx.bool(false)
+            });
         }
         let signed = matches!(predicate, LLVMIntSLT | LLVMIntSLE | LLVMIntSGT | LLVMIntSGE);
-        let [low, high] = ends.map(|end| {
+        let [low, high] = range.map(|end| {
             let holds =
-                if at == 0 { b.compare(predicate, end, bound) } else { b.compare(predicate, bound, end) };
+                if side == 0 { b.compare(predicate, end, bound) } else { b.compare(predicate, bound, end) };
             if wanted { holds } else { b.not(holds) }
         });
-        Some(self.all([exact, self.unwrapped(linear, signed, u64::MAX), low, high]))
+        Some(self.all([is_exact, self.does_not_wrap(linear, signed, u64::MAX), low, high]))
     }
 }

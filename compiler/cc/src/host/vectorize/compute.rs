@@ -1,13 +1,17 @@
-//! Widens one instruction.
+//! Widens one instruction, according to its shape.
+//!
+//! A uniform instruction is copied as it is. Most others have a vector form with the same opcode, or the same
+//! intrinsic on a wider type. An instruction that has none is *scalarised*: its operands go to the stack, and a
+//! loop executes it once for each active lane.
 
-use super::emitter::{Emitter, Wide};
-use super::linear::Line;
+use super::emitter::{Emitter, WideValue};
+use super::linear::LinearForm;
 use super::shapes::Shape;
 use super::sub_groups::Primitive;
 use super::{arrays, dot_products, pixels, volatile};
 use crate::host::barriers::TEMPORARY;
-use crate::host::safety::division;
-use crate::llvm::{Compare, Opcode, Type, Value};
+use crate::host::safety::division_is_signed;
+use crate::llvm::{IntPredicate, Opcode, Type, Value};
 
 /// Intrinsics that work on each component, and whose arguments all have the result's type.
 const COMPONENTWISE: &[&str] = &[
@@ -46,12 +50,12 @@ const COMPONENTWISE: &[&str] = &[
 ];
 
 /// Intrinsics that work on each component of their first argument. The second is a constant.
-const WITH_SETTING: &[&str] = &["abs", "ctlz", "cttz", "is.fpclass"];
+const WITH_IMMEDIATE: &[&str] = &["abs", "ctlz", "cttz", "is.fpclass"];
 
 /// Intrinsics that work on each component, and are overloaded on both result and arguments.
 const CONVERTING: &[&str] = &["fptosi.sat", "fptoui.sat", "scmp", "ucmp"];
 
-/// Intrinsics that fold a vector's components, and how.
+/// Intrinsics that reduce a vector's components to one, and the operation that each uses.
 const REDUCTIONS: &[(&str, Opcode)] = &[
     ("vector.reduce.add", Opcode::LLVMAdd),
     ("vector.reduce.and", Opcode::LLVMAnd),
@@ -59,71 +63,83 @@ const REDUCTIONS: &[(&str, Opcode)] = &[
     ("vector.reduce.xor", Opcode::LLVMXor),
 ];
 
+/// Where a scalarised instruction finds one operand.
+#[derive(Clone, Copy)]
+enum ScalarOperand {
+    Uniform(Value),
+    /// A stack slot with a value of this type for each lane.
+    Spilled(Type, Value),
+}
+
 impl Emitter<'_> {
-    /// Emits an instruction for all running lanes, and gives its result if it has one.
-    pub fn instruction(&self, old: Value) -> Option<Wide> {
+    /// Emits an instruction for all active lanes, and gives what stands for its result.
+    pub fn emit_instruction(&self, old: Value) -> Option<WideValue> {
         if let Some(primitive) = Primitive::of(old) {
             return self.primitive(old, primitive);
         }
         if volatile::is_opaque_copy(old) {
             return Some(self.opaque_copy(old));
         }
-        let firsts =
-            || old.operands().into_iter().map(|operand| self.line(operand).first).collect::<Vec<_>>();
         Some(match self.shapes.get(old) {
-            Shape::Uniform => Wide::Uniform(self.b.insert_copy(old, firsts())),
+            Shape::Uniform => {
+                let operands = old.operands().into_iter().map(|operand| self.linear_form(operand).first);
+                WideValue::Uniform(self.b.insert_copy(old, operands))
+            }
             Shape::Linear(_) if old.is(Opcode::LLVMAlloca) => self.private_array(old),
-            Shape::Linear(stride) if divides_slowly(old) => {
-                let line = self.follow(old);
-                Wide::Linear(
-                    self.b.choose(
-                        // Dividing an undefined value is allowed, but branching on its flag is not.
-                        self.b.freeze(line.exact),
-                        || Some(self.stepped(line.first, stride)),
-                        || self.widen(old),
-                    )?,
-                    line,
-                )
-            }
             Shape::Linear(stride) => {
-                let line = self.follow(old);
-                // An ID that is cut to 32 bits then never fills vectors of 64.
-                let is_short_id = old.is(Opcode::LLVMTrunc) && line.exact == self.b.cx.bool(true);
-                Wide::Linear(
-                    if is_short_id { self.stepped(line.first, stride) } else { self.widen(old)? },
-                    line,
-                )
+                let form = self.emit_linear_form(old);
+                let from_form = || Some(self.linear_vector(form.first, stride));
+                let vector = if is_slow_division(old) {
+                    // Dividing an undefined value is allowed, but branching on its flag is not.
+                    self.b.if_else_value(self.b.freeze(form.is_exact), from_form, || self.widen(old))
+                } else if old.is(Opcode::LLVMTrunc) && form.is_exact == self.b.cx.bool(true) {
+                    // This way, an ID that is truncated to 32 bits never needs a vector of 64-bit elements.
+                    from_form()
+                } else {
+                    self.widen(old)
+                };
+                WideValue::Linear(vector?, form)
             }
-            Shape::Varying => Wide::Varying(self.widen(old)?),
+            Shape::Varying => WideValue::Varying(self.widen(old)?),
         })
     }
 
-    fn private_array(&self, old: Value) -> Wide {
-        let (b, lanes, (stride, size)) = (&self.b, u64::from(self.lanes), arrays::extent(old, self.lanes));
-        let first = b.alloca(b.cx.bytes(size), old.alignment());
-        let vector = b.offset_by(first, b.cx.int(64).constants((0..lanes).map(|lane| lane * stride)));
-        Wide::Linear(vector, Line { first, exact: b.cx.bool(true) })
+    /// Allocates a copy of a private array for each lane.
+    fn private_array(&self, old: Value) -> WideValue {
+        let (b, layout) = (&self.b, arrays::layout(old, self.lanes));
+        let first = b.alloca(b.cx.bytes(layout.total_size), old.alignment());
+        let offsets = (0..u64::from(self.lanes)).map(|lane| lane * layout.lane_stride);
+        let vector = b.offset_by(first, b.cx.int(64).constants(offsets));
+        WideValue::Linear(vector, LinearForm { first, is_exact: b.cx.bool(true) })
     }
 
+    /// Emits the vector form of an instruction. Gives none if it has no result.
     fn widen(&self, old: Value) -> Option<Value> {
         use Opcode::*;
         let vector = |index| self.vector(old.operand(index));
-        let either = |operand| self.uniform(operand).unwrap_or_else(|| self.vector(operand));
         let operands = match old.opcode() {
-            LLVMLoad | LLVMStore => return self.access(old),
-            LLVMCall if pixels::is_access(old) => return self.pixels(old),
+            LLVMLoad | LLVMStore => return self.load_or_store(old),
+            LLVMCall if pixels::is_access(old) => return self.access_pixels(old),
             LLVMCall if dot_products::is_product(old) => {
-                return Some(dot_products::emit(&self.b, self.unit, old, [0, 1].map(vector)));
+                return Some(dot_products::emit(&self.b, self.isa, old, [0, 1].map(vector)));
             }
-            LLVMCall => return self.intrinsic(old).or_else(|| self.lane_by_lane(old)),
-            LLVMExtractElement | LLVMInsertElement | LLVMShuffleVector => return Some(self.swizzle(old)),
-            LLVMGetElementPtr => old.operands().into_iter().map(either).collect(),
+            LLVMCall => return self.widen_intrinsic(old).or_else(|| self.scalarize(old)),
+            LLVMExtractElement | LLVMInsertElement | LLVMShuffleVector => {
+                return Some(self.widen_swizzle(old));
+            }
+            LLVMGetElementPtr => {
+                // A `getelementptr` may mix scalar and vector operands.
+                let narrowest = |operand| self.uniform(operand).unwrap_or_else(|| self.vector(operand));
+                old.operands().into_iter().map(narrowest).collect()
+            }
             LLVMSelect => {
-                let repeats = old.ty().components() / old.operand(0).ty().components();
-                let whole = self.uniform(old.operand(0)).filter(|condition| !condition.ty().is_vector());
-                vec![whole.unwrap_or_else(|| self.spread(vector(0), repeats)), vector(1), vector(2)]
+                let condition = match self.uniform(old.operand(0)) {
+                    Some(condition) if !condition.ty().is_vector() => condition,
+                    _ => self.replicate(vector(0), old.ty().components() / old.operand(0).ty().components()),
+                };
+                vec![condition, vector(1), vector(2)]
             }
-            _ if divides_slowly(old) => return self.divide(old, division(old)?),
+            _ if is_slow_division(old) => return self.divide(old, division_is_signed(old)?),
             opcode
                 if old.is_binary()
                     || old.is_cast()
@@ -131,21 +147,22 @@ impl Emitter<'_> {
             {
                 old.operands().into_iter().map(|operand| self.vector(operand)).collect()
             }
-            _ => return self.lane_by_lane(old),
+            _ => return self.scalarize(old),
         };
         let copy = self.b.insert_copy(old, operands);
         copy.set_type(self.wide_type(old.ty()));
         Some(copy)
     }
 
-    fn intrinsic(&self, call: Value) -> Option<Value> {
+    /// Gives none, and emits nothing, unless the callee is in one of the lists above.
+    fn widen_intrinsic(&self, call: Value) -> Option<Value> {
         let full_name = call.callee()?.intrinsic_name()?;
         let (name, arguments) = (full_name.strip_prefix("llvm.")?, call.arguments());
         let vectors = || arguments.iter().map(|&argument| self.vector(argument)).collect::<Vec<_>>();
         let wide = |value: Value| self.wide_type(value.ty());
         let new = if COMPONENTWISE.contains(&name) {
             self.b.intrinsic(&full_name, &[wide(call)], &vectors())
-        } else if WITH_SETTING.contains(&name) {
+        } else if WITH_IMMEDIATE.contains(&name) {
             self.b.intrinsic(&full_name, &[wide(arguments[0])], &[self.vector(arguments[0]), arguments[1]])
         } else if CONVERTING.contains(&name) {
             self.b.intrinsic(&full_name, &[wide(call), wide(arguments[0])], &vectors())
@@ -161,79 +178,104 @@ impl Emitter<'_> {
         Some(new)
     }
 
-    /// One component of a vector, in all lanes.
+    /// One component of the kernel's own vector `old`, for all lanes.
     fn component(&self, old: Value, index: u32) -> Value {
         let components = old.ty().components();
-        self.b.pick(self.vector(old), (0..self.lanes).map(|lane| lane * components + index))
+        self.b.swizzle(self.vector(old), (0..self.lanes).map(|lane| lane * components + index))
     }
 
-    fn swizzle(&self, old: Value) -> Value {
-        let (b, lanes, from) = (&self.b, self.lanes, old.operand(0));
-        let width = from.ty().components();
+    /// Widens an instruction that [`is_swizzle`]. An index that is not a constant becomes comparisons.
+    fn widen_swizzle(&self, old: Value) -> Value {
+        let (b, lanes, source) = (&self.b, self.lanes, old.operand(0));
+        let width = source.ty().components();
         match old.opcode() {
-            Opcode::LLVMExtractElement => match old.operand(1).as_int() {
-                Some(index) => self.component(from, index as u32 % width),
-                None => (1..width).fold(self.component(from, 0), |otherwise, index| {
+            Opcode::LLVMExtractElement => {
+                if let Some(index) = old.operand(1).as_int() {
+                    return self.component(source, index as u32 % width);
+                }
+                let mut result = self.component(source, 0);
+                for index in 1..width {
                     let wanted = self.vector(old.operand(1));
-                    let matches = b.compare(Compare::LLVMIntEQ, wanted, wanted.ty().repeated(index.into()));
-                    b.select(matches, self.component(from, index), otherwise)
-                }),
-            },
+                    let is_wanted =
+                        b.compare(IntPredicate::LLVMIntEQ, wanted, wanted.ty().splat_constant(index.into()));
+                    result = b.select(is_wanted, self.component(source, index), result);
+                }
+                result
+            }
             Opcode::LLVMInsertElement => {
-                let [value, index] = [1, 2].map(|at| self.spread(self.vector(old.operand(at)), width));
-                let places = index.ty().scalar().constants((0..lanes * width).map(|at| (at % width).into()));
-                b.select(b.compare(Compare::LLVMIntEQ, index, places), value, self.vector(from))
+                let [value, wanted] =
+                    [1, 2].map(|index| self.replicate(self.vector(old.operand(index)), width));
+                let indices =
+                    wanted.ty().scalar().constants((0..lanes * width).map(|at| (at % width).into()));
+                b.select(b.compare(IntPredicate::LLVMIntEQ, wanted, indices), value, self.vector(source))
             }
             _ => {
-                let picks: Vec<_> =
-                    (0..old.shuffle_length()).map(|at| old.shuffle_index(at).max(0) as u32).collect();
-                let in_lane =
-                    |lane| picks.iter().map(move |pick| (pick / width * lanes + lane) * width + pick % width);
-                b.shuffle(self.vector(from), self.vector(old.operand(1)), (0..lanes).flat_map(in_lane))
+                let mut indices = Vec::new();
+                for lane in 0..lanes {
+                    for position in 0..old.shuffle_length() {
+                        // An undefined component may take any value, so it takes the first.
+                        let index = old.shuffle_index(position).max(0) as u32;
+                        let (operand, component) = (index / width, index % width);
+                        indices.push((operand * lanes + lane) * width + component);
+                    }
+                }
+                b.shuffle(self.vector(source), self.vector(old.operand(1)), indices)
             }
         }
     }
 
-    /// Runs an instruction in a loop over the running lanes, with its values on the stack.
-    pub fn lane_by_lane(&self, old: Value) -> Option<Value> {
+    /// Executes an instruction once for each active lane, in order. At least one lane must be active.
+    pub fn scalarize(&self, old: Value) -> Option<Value> {
         let b = &self.b;
-        let slots = old.operands().into_iter().map(|operand| {
-            self.uniform(operand).ok_or_else(|| {
-                let slot = self.slot(operand.ty());
-                b.store(self.to_stored(self.vector(operand)), slot, 1);
-                (operand.ty(), slot)
-            })
-        });
-        let slots: Vec<_> = slots.collect();
-        let result = (!old.ty().is_void()).then(|| self.slot(old.ty()));
-        b.repeat(b.resize(self.bits(self.running()), 32), |left| {
-            let lane = b.intrinsic("llvm.cttz", &[left.ty()], &[left, b.cx.bool(true)]);
-            let place =
-                |ty: Type, slot| b.element(stored(ty).scalar().array(ty.components().into()), slot, lane);
-            let read = |(ty, slot)| self.resized(b.load(stored(ty), place(ty, slot), 1), ty);
-            let operands: Vec<_> = slots.iter().map(|slot| slot.unwrap_or_else(read)).collect();
-            let copy = b.insert_copy(old, operands);
-            result.map(|slot| b.store(self.to_stored(copy), place(old.ty(), slot), 1));
-            let rest = b.and(left, b.add(left, left.ty().ones()));
+        let mut operands = Vec::new();
+        for operand in old.operands() {
+            operands.push(match self.uniform(operand) {
+                Some(scalar) => ScalarOperand::Uniform(scalar),
+                None => {
+                    let slot = self.spill_slot(operand.ty());
+                    b.store(self.to_memory_type(self.vector(operand)), slot, 1);
+                    ScalarOperand::Spilled(operand.ty(), slot)
+                }
+            });
+        }
+        let result_slot = (!old.ty().is_void()).then(|| self.spill_slot(old.ty()));
+        b.do_while(b.resize(self.mask_bits(self.active_mask()), 32), |lanes_left| {
+            let lane = b.intrinsic("llvm.cttz", &[lanes_left.ty()], &[lanes_left, b.cx.bool(true)]);
+            let lane_address = |ty: Type, slot| {
+                b.element(memory_type(ty).scalar().array(ty.components().into()), slot, lane)
+            };
+            let fetch = |&operand| match operand {
+                ScalarOperand::Uniform(scalar) => scalar,
+                ScalarOperand::Spilled(ty, slot) => {
+                    self.resized(b.load(memory_type(ty), lane_address(ty, slot), 1), ty)
+                }
+            };
+            let copy = b.insert_copy(old, operands.iter().map(fetch));
+            if let Some(slot) = result_slot {
+                b.store(self.to_memory_type(copy), lane_address(old.ty(), slot), 1);
+            }
+            // `x & (x - 1)` clears the lowest bit that is set.
+            let rest = b.and(lanes_left, b.add(lanes_left, lanes_left.ty().all_ones()));
             (rest, b.is_nonzero(rest))
         });
-        let wide = result.map(|slot| (slot, self.wide_type(old.ty())));
-        wide.map(|(slot, ty)| self.resized(b.load(stored(ty), slot, 1), ty))
+        let (slot, ty) = (result_slot?, self.wide_type(old.ty()));
+        Some(self.resized(b.load(memory_type(ty), slot, 1), ty))
     }
 
-    fn slot(&self, ty: Type) -> Value {
-        self.temporary(self.wide_type(stored(ty)))
+    /// A stack slot for a value of `ty` in each lane.
+    fn spill_slot(&self, ty: Type) -> Value {
+        self.temporary(self.wide_type(memory_type(ty)))
     }
 
-    /// Room on the stack, which is not kept across barriers.
+    /// A stack slot whose contents are not kept across barriers.
     pub fn temporary(&self, ty: Type) -> Value {
         let slot = self.b.alloca(ty, 64);
-        slot.mark(TEMPORARY);
+        slot.add_metadata_flag(TEMPORARY);
         slot
     }
 
-    fn to_stored(&self, value: Value) -> Value {
-        self.resized(value, stored(value.ty()))
+    fn to_memory_type(&self, value: Value) -> Value {
+        self.resized(value, memory_type(value.ty()))
     }
 
     fn resized(&self, value: Value, ty: Type) -> Value {
@@ -241,28 +283,30 @@ impl Emitter<'_> {
     }
 }
 
-/// Whether a call is widened without a loop over the active lanes.
+/// Whether a call is widened without being scalarised.
 pub fn has_vector_form(call: Value) -> bool {
     let full_name = call.callee().and_then(Value::intrinsic_name).unwrap_or_default();
     let name = full_name.strip_prefix("llvm.").unwrap_or_default();
-    [COMPONENTWISE, WITH_SETTING, CONVERTING].iter().any(|names| names.contains(&name))
+    [COMPONENTWISE, WITH_IMMEDIATE, CONVERTING].iter().any(|names| names.contains(&name))
         || REDUCTIONS.iter().any(|&(reduction, _)| reduction == name)
         || dot_products::is_product(call)
 }
 
-/// LLVM turns division by a constant into multiplication.
-fn divides_slowly(instruction: Value) -> bool {
-    division(instruction).is_some() && !instruction.operand(1).is_constant()
+/// Whether this is an integer division by a variable. LLVM turns division by a constant into multiplication.
+fn is_slow_division(instruction: Value) -> bool {
+    division_is_signed(instruction).is_some() && !instruction.operand(1).is_constant()
 }
 
-/// The type whose vectors lie in memory as its arrays do: odd-sized integers grow.
-pub fn stored(ty: Type) -> Type {
+/// `ty` with its integers rounded up to 8, 16, 32 or 64 bits. LLVM packs the bits of other vectors in memory,
+/// so that their lanes have no addresses of their own.
+pub fn memory_type(ty: Type) -> Type {
     let scalar = ty.scalar();
-    let whole =
+    let rounded =
         if scalar.is_int() { ty.context().int(scalar.bits().next_power_of_two().max(8)) } else { scalar };
-    if ty.is_vector() { whole.vector(ty.components()) } else { whole }
+    if ty.is_vector() { rounded.vector(ty.components()) } else { rounded }
 }
 
+/// Whether an instruction only rearranges the components of the kernel's own vectors.
 pub fn is_swizzle(instruction: Value) -> bool {
     use Opcode::*;
     matches!(instruction.opcode(), LLVMExtractElement | LLVMInsertElement | LLVMShuffleVector)

@@ -1,263 +1,325 @@
-//! Writes the widened function's control flow.
+//! Emits the control flow of the widened function.
 //!
-//! Lanes that could part ways mostly do not: few straddle the end of a range, or leave a loop before the
-//! rest. Masks are dear, so such code is written twice, and runs without them while all lanes agree.
+//! Lanes cannot branch separately. So the body of a divergent `if` runs under a mask of the lanes that take it,
+//! is skipped if there are none, and its results are blended with the other lanes' values at the join. A
+//! divergent loop runs while any lane remains in it, and keeps the results of the lanes that have left.
+//!
+//! Masked memory accesses are slow, and lanes that could diverge mostly do not: few vectors straddle the end
+//! of a range, and few lanes leave a loop before the rest. So divergent code is *versioned*, within a budget:
+//! it is emitted a second time without a mask, and that version runs while all lanes agree.
 
 use super::compute::has_vector_form;
-use super::emitter::{Emitter, Wide};
-use super::linear::Line;
+use super::emitter::{Emitter, WideValue};
+use super::isa::VectorIsa;
+use super::linear::LinearForm;
 use super::pixels;
-use super::shapes::{Shape, Shapes, code};
+use super::shapes::{Shape, Shapes};
 use super::structure::{self, Loop, Node};
-use super::unit::Unit;
 use crate::host::item::parameter;
-use crate::host::safety::division;
-use crate::llvm::{Block, Builder, Compare, Opcode, Place, Value};
+use crate::host::safety::division_is_signed;
+use crate::llvm::{AttributeLoc, Block, Builder, IntPredicate, Opcode, Value};
 use crate::program::BARRIER;
 
-/// The most instructions of a function that are written twice.
-const SPARE: usize = 2000;
+/// The most instructions of a function that are emitted twice.
+const VERSIONING_BUDGET: usize = 2000;
 
-/// The most instructions that are run for no lane, to spare asking whether there is one.
-const BRIEF: usize = 64;
+/// The most instructions in a body that runs without a test of whether any lane is active.
+const UNGUARDED_LIMIT: usize = 64;
 
-/// Writes the new code at the start of `function`, which leaves the old code unreachable. If it is
-/// `partial`, lanes past the end of the group's row are masked off.
-pub fn emit(function: Value, tree: &[Node], shapes: &Shapes, unit: Unit, partial: bool) {
+/// Emits the new code at the start of `function`, which leaves the old code unreachable. If `is_masked`,
+/// lanes past the end of the group's row are inactive from the start.
+pub fn emit(function: Value, tree: &[Node], shapes: &Shapes, isa: VectorIsa, is_masked: bool) {
     let entry = function.append_block();
     entry.move_before(function.entry_block());
-    let (b, lanes, values) = (Builder::at_end(entry), shapes.lanes, Default::default());
-    let has_barriers = function.instructions().iter().any(|instruction| instruction.calls(BARRIER));
-    let mut emitter = Emitter { b, lanes, shapes, unit, mask: None, spare: SPARE, has_barriers, values };
+    let mut emitter = Emitter {
+        b: Builder::at_end(entry),
+        lanes: shapes.lanes,
+        shapes,
+        isa,
+        mask: None,
+        versioning_budget: VERSIONING_BUDGET,
+        has_barriers: function.instructions().iter().any(|instruction| instruction.calls(BARRIER)),
+        values: Default::default(),
+    };
     for id in [parameter::ITEM_X, parameter::LOCAL_ID].map(|index| function.parameter(index)) {
-        let line = Line { first: id, exact: id.context().bool(true) };
-        emitter.values.insert(id, Wide::Linear(emitter.stepped(id, 1), line));
+        let form = LinearForm { first: id, is_exact: id.context().bool(true) };
+        emitter.values.insert(id, WideValue::Linear(emitter.linear_vector(id, 1), form));
     }
-    if partial {
-        let [id, row] =
-            [parameter::LOCAL_ID, parameter::LOCAL_SIZE].map(|at| emitter.vector(function.parameter(at)));
-        emitter.mask = Some(emitter.b.compare(Compare::LLVMIntSLT, id, row));
+    if is_masked {
+        let [id, row_length] = [parameter::LOCAL_ID, parameter::LOCAL_SIZE]
+            .map(|index| emitter.vector(function.parameter(index)));
+        emitter.mask = Some(emitter.b.compare(IntPredicate::LLVMIntSLT, id, row_length));
     }
-    emitter.sequence(tree);
+    emitter.emit_sequence(tree);
     emitter.b.ret_void();
 }
 
-/// Whether the source has said that one way from `head` is rare.
-fn is_rare(head: Block) -> bool {
-    head.terminator().is_marked("prof")
+/// Whether the source has said, with `__builtin_expect`, that one successor of `head` is rare.
+fn has_branch_weights(head: Block) -> bool {
+    head.terminator().has_metadata("prof")
 }
 
-/// The new values that stand for some phis. Each has one *part*, or three if it is linear.
-type Parts = Vec<Vec<Value>>;
+/// The new values that stand for each phi of one old block. A uniform phi has a scalar, and a varying one a
+/// vector. A linear one has a vector, followed by the two fields of its [`LinearForm`].
+type PhiValues = Vec<Vec<Value>>;
 
-/// A loop's state between two rounds.
-#[derive(Clone)]
-struct Round {
-    /// For the header's phis.
-    carried: Parts,
-    /// For the exit's phis.
-    results: Parts,
-    /// The lanes that go on, once they may differ.
-    staying: Option<Value>,
+/// A loop's state between two iterations.
+struct LoopState {
+    header_values: PhiValues,
+    exit_values: PhiValues,
+    /// The lanes that go on to the next iteration. None while that is all the lanes that entered the loop.
+    remaining: Option<Value>,
+}
+
+/// The lanes that take one edge of a branch.
+struct Edge {
+    /// None if the branch is uniform.
+    mask: Option<Value>,
+    /// A scalar that says whether any lane takes the edge.
+    is_taken: Value,
 }
 
 impl Emitter<'_> {
-    /// The parts of `old`, in the shape of `phi`.
-    fn parts(&self, phi: Value, old: Value) -> Vec<Value> {
-        match self.shapes.get(phi) {
-            Shape::Uniform => vec![self.line(old).first],
-            Shape::Varying => vec![self.vector(old)],
-            Shape::Linear(_) if old.is_undefined() => {
-                vec![self.vector(old), old.ty().zero(), self.b.cx.bool(true)]
+    fn emit_sequence(&mut self, nodes: &[Node]) {
+        for node in nodes {
+            match node {
+                Node::Code(block) => {
+                    for instruction in block.body() {
+                        if let Some(wide) = self.emit_instruction(instruction) {
+                            self.values.insert(instruction, wide);
+                        }
+                    }
+                }
+                Node::If { head, body, join } => self.emit_if(*head, body, *join),
+                Node::Loop(old_loop) => self.emit_loop(old_loop),
             }
-            Shape::Linear(_) => vec![self.vector(old), self.line(old).first, self.line(old).exact],
         }
     }
 
-    /// The parts that the phis of `block` take on the way from `from`, or on their other way.
-    fn incoming(&self, block: Block, from: Block, other: bool) -> Parts {
-        let side = |phi: Value| phi.operand(u32::from((phi.incoming_block(0) == from) == other));
-        block.phis().into_iter().map(|phi| self.parts(phi, side(phi))).collect()
+    fn emit_if(&mut self, head: Block, body: &[Node], join: Block) {
+        let (outer_mask, first_block) = (self.mask, head.successors()[0]);
+        let skipped = self.incoming_values(join, |from| from == head);
+        let Edge { mask: taken, mut is_taken } = self.edge(head, first_block);
+        if taken.is_some() && !has_branch_weights(head) && self.is_safe_without_lanes(body) {
+            is_taken = self.b.cx.bool(true);
+        }
+        let after = self.b.new_block();
+        let mut paths = Vec::new();
+        if let Some(taken) = taken
+            && self.gains_from_versioning(body)
+            && self.reserve_version(body)
+        {
+            let (unmasked, masked) = (self.b.new_block(), self.b.new_block());
+            self.b.branch(self.all_lanes_take(head, first_block, taken), unmasked, masked);
+            self.b.move_to_end(unmasked);
+            self.emit_sequence(body);
+            paths.push((self.incoming_values(join, |from| from != head), self.b.block()));
+            self.b.jump(after);
+            self.b.move_to_end(masked);
+        }
+        let then = self.b.new_block();
+        paths.push((skipped.clone(), self.b.block()));
+        self.b.branch(is_taken, then, after);
+
+        self.b.move_to_end(then);
+        self.mask = taken.or(outer_mask);
+        self.emit_sequence(body);
+        self.mask = outer_mask;
+        let mut results = self.incoming_values(join, |from| from != head);
+        if let Some(taken) = taken {
+            for ((phi, result), skipped) in join.phis().into_iter().zip(&mut results).zip(skipped) {
+                let is_set_in_body =
+                    phi.incoming().iter().any(|&(value, from)| from != head && !value.is_undefined());
+                if !is_set_in_body {
+                    // The lanes that ran the body may have any value, so they take that of the others.
+                    *result = skipped;
+                } else if self.shapes.get(phi) == Shape::Uniform {
+                    // The other lanes may have any value, but not poison, which a body with no lanes can give.
+                    result[0] = self.b.freeze(result[0]);
+                } else {
+                    result[0] = self.blend(taken, result[0], skipped[0]);
+                }
+            }
+        }
+        paths.push((results, self.b.block()));
+        self.b.jump(after);
+        self.b.move_to_end(after);
+        self.bind_phis(join, &self.merge(&paths));
     }
 
-    /// Makes `parts` stand for the phis of `block`.
-    fn define(&mut self, block: Block, parts: &Parts) {
-        for (phi, parts) in block.phis().into_iter().zip(parts) {
+    fn emit_loop(&mut self, old_loop: &Loop) {
+        let &Loop { header, latch, exit, .. } = old_loop;
+        let header_values = self.incoming_values(header, |from| from != latch);
+        let mut start = LoopState { header_values, exit_values: Vec::new(), remaining: None };
+        let exit_values = if !self.shapes.diverges(latch) {
+            self.emit_iterations(old_loop, start).exit_values
+        } else if self.reserve_version(&old_loop.body) {
+            // An unmasked loop runs until the first lane leaves, and a masked loop takes over from there.
+            let unmasked_end = self.emit_iterations(old_loop, start);
+            let (masked, after) = (self.b.new_block(), self.b.new_block());
+            let any_remain = self.has_any(unmasked_end.remaining.expect("the loop diverges"));
+            let left_together = (unmasked_end.exit_values.clone(), self.b.block());
+            self.b.branch(any_remain, masked, after);
+            self.b.move_to_end(masked);
+            let left_apart = (self.emit_iterations(old_loop, unmasked_end).exit_values, self.b.block());
+            self.b.jump(after);
+            self.b.move_to_end(after);
+            self.merge(&[left_together, left_apart])
+        } else {
+            start.exit_values =
+                exit.phis().iter().map(|phi| vec![self.wide_type(phi.ty()).poison()]).collect();
+            start.remaining = Some(self.active_mask());
+            self.emit_iterations(old_loop, start).exit_values
+        };
+        self.bind_phis(exit, &exit_values);
+    }
+
+    /// Emits one version of a loop, and gives its state at the end. If `start` has a mask, the loop runs while
+    /// any lane remains, and keeps the results of those that have left. Otherwise it runs while all remain.
+    fn emit_iterations(
+        &mut self,
+        &Loop { header, ref body, latch, exit }: &Loop,
+        start: LoopState,
+    ) -> LoopState {
+        let (top, preheader, outer_mask) = (self.b.new_block(), self.b.block(), self.mask);
+        self.b.jump(top);
+        self.b.move_to_end(top);
+        let header_phis = self.merge(&[(start.header_values, preheader)]);
+        let exit_phis = self.merge(&[(start.exit_values, preheader)]);
+        let mask_phi = start.remaining.map(|mask| self.b.phi_of(&[(mask, preheader)]));
+        self.bind_phis(header, &header_phis);
+        self.mask = mask_phi.or(outer_mask);
+
+        self.emit_sequence(body);
+        let back_edge = self.edge(latch, header);
+        let mut end = LoopState {
+            header_values: self.incoming_values(header, |from| from == latch),
+            exit_values: self.incoming_values(exit, |from| from == latch),
+            remaining: back_edge.mask,
+        };
+        for (value, earlier) in end.exit_values.iter_mut().zip(&exit_phis) {
+            value[0] = self.blend(self.active_mask(), value[0], earlier[0]);
+        }
+        let repeats = match back_edge.mask {
+            Some(remaining) if mask_phi.is_none() => self.all_lanes_take(latch, header, remaining),
+            _ => back_edge.is_taken,
+        };
+        let (after, new_latch) = (self.b.new_block(), self.b.block());
+        self.b.branch(repeats, top, after);
+
+        for (phis, values) in [(&header_phis, &end.header_values), (&exit_phis, &end.exit_values)] {
+            for (phi, &value) in phis.iter().flatten().zip(values.iter().flatten()) {
+                phi.add_incoming(value, new_latch);
+            }
+        }
+        if let (Some(phi), Some(remaining)) = (mask_phi, end.remaining) {
+            phi.add_incoming(remaining, new_latch);
+        }
+        self.b.move_to_end(after);
+        self.mask = outer_mask;
+        end
+    }
+
+    /// Emits the test of which active lanes go from the end of the old `block` to `target`.
+    fn edge(&self, block: Block, target: Block) -> Edge {
+        let (b, condition) = (&self.b, block.terminator().condition());
+        let leads_to_target = |holds| if block.successors()[0] == target { holds } else { b.not(holds) };
+        if let Some(condition) = self.uniform(condition) {
+            return Edge { mask: None, is_taken: leads_to_target(condition) };
+        }
+        // An inactive lane's condition may be poison.
+        let mask = b.and(leads_to_target(b.freeze(self.vector(condition))), self.active_mask());
+        Edge { mask: Some(mask), is_taken: self.has_any(mask) }
+    }
+
+    /// A scalar that is true only if all lanes go from `block` to `target`. `mask` is that of the edge.
+    fn all_lanes_take(&self, block: Block, target: Block, mask: Value) -> Value {
+        let scalar_test =
+            self.holds_in_all_lanes(block.terminator().condition(), block.successors()[0] == target);
+        scalar_test.unwrap_or_else(|| self.has_all(mask))
+    }
+
+    /// Whether the body of an `if` is faster without a mask. Only memory accesses and loops use the mask.
+    fn gains_from_versioning(&self, body: &[Node]) -> bool {
+        let uses_mask = |instruction: Value| {
+            (instruction.address().is_some() || pixels::is_access(instruction))
+                && self.shapes.get(instruction) != Shape::Uniform
+        };
+        !structure::loops(body).is_empty() || structure::instructions(body).into_iter().any(uses_mask)
+    }
+
+    /// Takes the size of `body` from the budget, and says whether it may get an unmasked version.
+    fn reserve_version(&mut self, body: &[Node]) -> bool {
+        let size = structure::instructions(body).len();
+        if self.mask.is_some() || size > self.versioning_budget {
+            return false;
+        }
+        self.versioning_budget -= size;
+        true
+    }
+
+    /// Whether `body` is a little arithmetic, which does no harm if it runs with no active lane.
+    fn is_safe_without_lanes(&self, body: &[Node]) -> bool {
+        let is_safe = |&instruction: &Value| match instruction.opcode() {
+            Opcode::LLVMBr => instruction.successor_count() == 1 || self.shapes.diverges(instruction.block()),
+            Opcode::LLVMCall => {
+                // A call that is scalarised needs at least one lane.
+                instruction.callee().is_some_and(|f| f.has_attribute(AttributeLoc::Function, "speculatable"))
+                    && (self.shapes.get(instruction) == Shape::Uniform || has_vector_form(instruction))
+            }
+            _ => {
+                instruction.address().is_none()
+                    && !instruction.is_atomic()
+                    && division_is_signed(instruction).is_none()
+            }
+        };
+        let instructions = structure::instructions(body);
+        instructions.len() <= UNGUARDED_LIMIT
+            && structure::loops(body).is_empty()
+            && instructions.iter().all(is_safe)
+    }
+
+    /// The values that the phis of the old `block` take from the predecessor that `is_wanted` selects.
+    fn incoming_values(&self, block: Block, is_wanted: impl Fn(Block) -> bool) -> PhiValues {
+        let of_phi = |phi: Value| {
+            let old = phi.operand(if is_wanted(phi.incoming_block(0)) { 0 } else { 1 });
+            match self.shapes.get(phi) {
+                Shape::Uniform => vec![self.linear_form(old).first],
+                Shape::Varying => vec![self.vector(old)],
+                Shape::Linear(_) if old.is_undefined() => {
+                    vec![self.vector(old), old.ty().zero(), self.b.cx.bool(true)]
+                }
+                Shape::Linear(_) => {
+                    let LinearForm { first, is_exact } = self.linear_form(old);
+                    vec![self.vector(old), first, is_exact]
+                }
+            }
+        };
+        block.phis().into_iter().map(of_phi).collect()
+    }
+
+    /// Makes `values` stand for the phis of the old `block`.
+    fn bind_phis(&mut self, block: Block, values: &PhiValues) {
+        for (phi, values) in block.phis().into_iter().zip(values) {
             let wide = match self.shapes.get(phi) {
-                Shape::Uniform => Wide::Uniform(parts[0]),
-                Shape::Varying => Wide::Varying(parts[0]),
-                Shape::Linear(_) => Wide::Linear(parts[0], Line { first: parts[1], exact: parts[2] }),
+                Shape::Uniform => WideValue::Uniform(values[0]),
+                Shape::Varying => WideValue::Varying(values[0]),
+                Shape::Linear(_) => {
+                    WideValue::Linear(values[0], LinearForm { first: values[1], is_exact: values[2] })
+                }
             };
             self.values.insert(phi, wide);
         }
     }
 
-    /// New phis for the ways that meet here.
-    fn meet(&self, ways: &[(Parts, Block)]) -> Parts {
-        let join = |phi: usize, part: usize| {
-            self.b.join(&ways.iter().map(|(parts, from)| (parts[phi][part], *from)).collect::<Vec<_>>())
+    /// Emits new phis that merge the values of `paths`, each of which comes with its new predecessor block.
+    fn merge(&self, paths: &[(PhiValues, Block)]) -> PhiValues {
+        let new_phi = |phi: usize, part: usize| {
+            let incoming: Vec<_> = paths.iter().map(|(values, from)| (values[phi][part], *from)).collect();
+            self.b.phi_of(&incoming)
         };
-        let phis = ways[0].0.iter().enumerate();
-        phis.map(|(phi, parts)| (0..parts.len()).map(|part| join(phi, part)).collect()).collect()
-    }
-
-    fn sequence(&mut self, nodes: &[Node]) {
-        for node in nodes {
-            match node {
-                Node::Code(block) => {
-                    for instruction in code(*block) {
-                        let wide = self.instruction(instruction);
-                        self.values.extend(wide.map(|wide| (instruction, wide)));
-                    }
-                }
-                Node::If { head, body, join } => self.conditional(*head, body, *join),
-                Node::Loop(repeated) => self.repetition(repeated),
-            }
-        }
-    }
-
-    /// The running lanes that go from the end of `block` to `target`. None if they all go one way.
-    /// Then whether any lane goes there.
-    fn lanes_to(&self, block: Block, target: Block) -> (Option<Value>, Value) {
-        let (b, condition) = (&self.b, block.terminator().condition());
-        let towards = |holds| if block.successors()[0] == target { holds } else { b.not(holds) };
-        if let Some(condition) = self.uniform(condition) {
-            return (None, towards(condition));
-        }
-        let going = b.and(towards(b.freeze(self.vector(condition))), self.running());
-        (Some(going), self.has_any(going))
-    }
-
-    /// Whether all lanes go from the end of `block` to `target`, as the mask `going` has them. It may
-    /// be false though they do.
-    fn all_go(&self, block: Block, target: Block, going: Value) -> Value {
-        let surely = self.surely(block.terminator().condition(), block.successors()[0] == target);
-        surely.unwrap_or_else(|| self.has_all(going))
-    }
-
-    /// Whether `body` gets a second copy, for when all lanes run it. Only memory and loops need masks.
-    fn may_repeat(&mut self, body: &[Node], is_loop: bool) -> bool {
-        let instructions = structure::instructions(body);
-        let minds = |&i: &Value| {
-            (i.address().is_some() || pixels::is_access(i)) && self.shapes.get(i) != Shape::Uniform
-        };
-        let gains = is_loop || !structure::loops(body).is_empty() || instructions.iter().any(minds);
-        let left = self.spare.checked_sub(instructions.len()).filter(|_| gains && self.mask.is_none());
-        left.inspect(|&left| self.spare = left).is_some()
-    }
-
-    /// Whether `body` is a little arithmetic, which does no harm if no lane is running.
-    fn is_brief(&self, body: &[Node]) -> bool {
-        let instructions = structure::instructions(body);
-        let harmless = |&i: &Value| match i.opcode() {
-            Opcode::LLVMBr => i.successor_count() == 1 || self.shapes.diverges(i.block()),
-            Opcode::LLVMCall => {
-                // The loop over the lanes of any other call needs at least one lane.
-                i.callee().is_some_and(|f| f.has_attribute(Place::Function, "speculatable"))
-                    && (self.shapes.get(i) == Shape::Uniform || has_vector_form(i))
-            }
-            _ => i.address().is_none() && !i.is_atomic() && division(i).is_none(),
-        };
-        instructions.len() <= BRIEF && structure::loops(body).is_empty() && instructions.iter().all(harmless)
-    }
-
-    fn conditional(&mut self, head: Block, body: &[Node], join: Block) {
-        let (outer, skipped) = (self.mask, self.incoming(join, head, false));
-        let (taken, any) = self.lanes_to(head, head.successors()[0]);
-        let any =
-            if taken.is_some() && !is_rare(head) && self.is_brief(body) { self.b.cx.bool(true) } else { any };
-        let (after, mut ways) = (self.b.new_block(), Vec::new());
-        if let Some(taken) = taken.filter(|_| self.may_repeat(body, false)) {
-            let (together, apart) = (self.b.new_block(), self.b.new_block());
-            self.b.branch(self.all_go(head, head.successors()[0], taken), together, apart);
-            self.b.move_to_end(together);
-            self.sequence(body);
-            ways.push((self.incoming(join, head, true), self.b.jump(after).block()));
-            self.b.move_to_end(apart);
-        }
-        let then = self.b.new_block();
-        ways.push((skipped.clone(), self.b.branch(any, then, after).block()));
-
-        self.b.move_to_end(then);
-        self.mask = taken.or(outer);
-        self.sequence(body);
-        self.mask = outer;
-        let mut ran = self.incoming(join, head, true);
-        if let Some(taken) = taken {
-            for ((phi, ran), skipped) in join.phis().into_iter().zip(&mut ran).zip(skipped) {
-                let is_set_in_body =
-                    phi.incoming().iter().any(|&(value, from)| from != head && !value.is_undefined());
-                if !is_set_in_body {
-                    // The lanes that ran the body may have any value, so they take that of the others.
-                    *ran = skipped;
-                } else if self.shapes.get(phi) == Shape::Uniform {
-                    // The other lanes may have any value, but not poison, which a body with no lanes can give.
-                    ran[0] = self.b.freeze(ran[0]);
-                } else {
-                    ran[0] = self.blend(taken, ran[0], skipped[0]);
-                }
-            }
-        }
-        ways.push((ran, self.b.jump(after).block()));
-        self.b.move_to_end(after);
-        self.define(join, &self.meet(&ways));
-    }
-
-    fn repetition(&mut self, repeated: &Loop) {
-        let &Loop { header, latch, exit, .. } = repeated;
-        let start = Round { carried: self.incoming(header, latch, true), results: Vec::new(), staying: None };
-        let results = if !self.shapes.diverges(latch) {
-            self.rounds(repeated, start).results
-        } else if self.may_repeat(&repeated.body, true) {
-            let parted = self.rounds(repeated, start);
-            let (rest, after) = (self.b.new_block(), self.b.new_block());
-            let any = self.has_any(parted.staying.expect("the loop diverges"));
-            let together = (parted.results.clone(), self.b.branch(any, rest, after).block());
-            self.b.move_to_end(rest);
-            let apart = (self.rounds(repeated, parted).results, self.b.jump(after).block());
-            self.b.move_to_end(after);
-            self.meet(&[together, apart])
-        } else {
-            let results =
-                exit.phis().into_iter().map(|phi| vec![self.wide_type(phi.ty()).poison()]).collect();
-            self.rounds(repeated, Round { results, staying: Some(self.running()), ..start }).results
-        };
-        self.define(exit, &results);
-    }
-
-    /// Emits a loop, and gives its state at the end. If it starts with a mask, it goes on while any lane
-    /// stays, and keeps the results of those that have left. Otherwise it goes on while all lanes stay.
-    fn rounds(&mut self, &Loop { header, ref body, latch, exit }: &Loop, start: Round) -> Round {
-        let (top, outer, masked) = (self.b.new_block(), self.mask, start.staying.is_some());
-        let before = self.b.jump(top).block();
-        self.b.move_to_end(top);
-        let (carried, earlier) =
-            (self.meet(&[(start.carried, before)]), self.meet(&[(start.results, before)]));
-        let mask = start.staying.map(|mask| self.b.join(&[(mask, before)]));
-        self.define(header, &carried);
-        self.mask = mask.or(outer);
-
-        self.sequence(body);
-        let (staying, any) = self.lanes_to(latch, header);
-        let mut end = Round {
-            carried: self.incoming(header, latch, false),
-            results: self.incoming(exit, latch, false),
-            staying,
-        };
-        for (result, earlier) in end.results.iter_mut().zip(&earlier) {
-            result[0] = self.blend(self.running(), result[0], earlier[0]);
-        }
-        let (again, after) = (
-            staying.filter(|_| !masked).map_or(any, |all| self.all_go(latch, header, all)),
-            self.b.new_block(),
-        );
-        let last = self.b.branch(again, top, after).block();
-        let pairs = [(&carried, &end.carried), (&earlier, &end.results)];
-        let pairs =
-            pairs.into_iter().flat_map(|(phis, next)| phis.iter().flatten().zip(next.iter().flatten()));
-        pairs.chain(mask.iter().zip(&staying)).for_each(|(phi, &next)| phi.add_incoming(next, last));
-        self.b.move_to_end(after);
-        self.mask = outer;
-        end
+        let (first_path, _) = &paths[0];
+        let phis = first_path.iter().enumerate();
+        phis.map(|(phi, parts)| (0..parts.len()).map(|part| new_phi(phi, part)).collect()).collect()
     }
 }

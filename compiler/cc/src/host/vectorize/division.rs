@@ -1,30 +1,34 @@
-//! Widens integer division, for which the vector unit has no instruction.
+//! Widens integer division, for which x86 has no vector instruction.
+//!
+//! Integers of up to 32 bits are divided as doubles. A double holds their quotient so closely that it never
+//! rounds up to the next integer, so truncating it is exact. 64-bit operands take the same path if all of them
+//! fit 31 bits, as IDs and sizes mostly do. Otherwise the division is scalarised.
 
 use super::emitter::Emitter;
-use crate::llvm::{Compare, Opcode, Value};
+use crate::llvm::{IntPredicate, Opcode, Value};
 
 impl Emitter<'_> {
     /// Emits a division or a remainder whose divisor is not a constant.
     pub fn divide(&self, old: Value, signed: bool) -> Option<Value> {
         let (b, ty) = (&self.b, self.wide_type(old.ty()));
-        // A lane that is masked off may hold anything.
-        let [dividend, divisor] =
-            [0, 1].map(|at| self.blend(self.running(), self.vector(old.operand(at)), ty.repeated(1)));
+        // An inactive lane may hold anything, so it computes 1 / 1.
+        let [dividend, divisor] = [0, 1].map(|index| {
+            self.blend(self.active_mask(), self.vector(old.operand(index)), ty.splat_constant(1))
+        });
         if ty.scalar().bits() <= 32 {
             return Some(self.divide_as_doubles(old, [dividend, divisor], signed));
         }
-        // Most long numbers are IDs and sizes, which are short.
         // One lane's undefined dividend must not make the branch undefined for the others.
         let both = b.or(b.freeze(dividend), divisor);
-        let large = b.compare(Compare::LLVMIntUGT, both, ty.repeated(i32::MAX as u64));
-        let short = || {
+        let is_large = b.compare(IntPredicate::LLVMIntUGT, both, ty.splat_constant(i32::MAX as u64));
+        let all_are_small = b.is_zero(b.bitcast(is_large, b.cx.int(ty.components())));
+        let in_32_bits = || {
             let narrow = |value| b.resize_int(value, b.cx.int(32).vector(ty.components()), false);
             Some(b.resize_int(self.divide_as_doubles(old, [dividend, divisor].map(narrow), true), ty, false))
         };
-        b.choose(b.is_zero(b.bitcast(large, b.cx.int(ty.components()))), short, || self.lane_by_lane(old))
+        b.if_else_value(all_are_small, in_32_bits, || self.scalarize(old))
     }
 
-    /// A double holds the quotient of two words so closely that it never rounds up to the next integer.
     fn divide_as_doubles(&self, old: Value, operands: [Value; 2], signed: bool) -> Value {
         use Opcode::*;
         let (b, ty) = (&self.b, operands[0].ty());

@@ -1,17 +1,23 @@
-//! What stands for each old value in the widened code, and which lanes are running.
+//! The state of code emission: what stands for each old value in the widened code, and which lanes are active.
+//!
+//! The other files of this folder add the methods that emit each kind of instruction. In all of them, an *old*
+//! value is one of the scalar function that is being widened.
 
 use std::collections::HashMap;
 
-use super::linear::Line;
+use super::isa::VectorIsa;
+use super::linear::LinearForm;
 use super::shapes::Shapes;
-use super::unit::Unit;
-use crate::llvm::{Builder, Compare, Type, Value};
+use crate::llvm::{Builder, IntPredicate, Type, Value};
 
-/// What stands for one value of the old code in the new.
+/// What stands for one old value in the new code.
 #[derive(Clone, Copy)]
-pub enum Wide {
+pub enum WideValue {
+    /// A scalar.
     Uniform(Value),
-    Linear(Value, Line),
+    /// A vector, and its scalar description. LLVM later removes whichever is unused.
+    Linear(Value, LinearForm),
+    /// A vector.
     Varying(Value),
 }
 
@@ -19,42 +25,44 @@ pub struct Emitter<'a> {
     pub b: Builder,
     pub lanes: u32,
     pub shapes: &'a Shapes,
-    pub unit: Unit,
-    /// The lanes that are running, or none if they all are. Code with effects always has one.
+    pub isa: VectorIsa,
+    /// The active lanes, or none if all are. At least one lane is active wherever code has side effects.
     pub mask: Option<Value>,
-    /// How many more instructions may be emitted twice, to have a copy without a mask.
-    pub spare: usize,
+    /// How many more instructions may be emitted a second time, without a mask.
+    pub versioning_budget: usize,
     pub has_barriers: bool,
-    pub values: HashMap<Value, Wide>,
+    pub values: HashMap<Value, WideValue>,
 }
 
 impl Emitter<'_> {
-    fn get(&self, old: Value) -> Wide {
-        self.values.get(&old).copied().unwrap_or(Wide::Uniform(old))
+    /// Constants and uniform parameters stand for themselves.
+    fn get(&self, old: Value) -> WideValue {
+        self.values.get(&old).copied().unwrap_or(WideValue::Uniform(old))
     }
 
-    /// The new value of one that is the same in all lanes.
+    /// The scalar that stands for `old`, if it is uniform.
     pub fn uniform(&self, old: Value) -> Option<Value> {
-        if let Wide::Uniform(value) = self.get(old) { Some(value) } else { None }
+        if let WideValue::Uniform(value) = self.get(old) { Some(value) } else { None }
     }
 
-    /// A value in all lanes.
+    /// The vector that holds `old` for all lanes.
     pub fn vector(&self, old: Value) -> Value {
         match self.get(old) {
-            Wide::Uniform(value) => self.splat(value),
-            Wide::Linear(vector, _) | Wide::Varying(vector) => vector,
+            WideValue::Uniform(value) => self.splat(value),
+            WideValue::Linear(vector, _) | WideValue::Varying(vector) => vector,
         }
     }
 
-    /// The line of a value that is not varying.
-    pub fn line(&self, old: Value) -> Line {
+    /// The scalar description of `old`, which must not be varying.
+    pub fn linear_form(&self, old: Value) -> LinearForm {
         match self.get(old) {
-            Wide::Linear(_, line) => line,
-            Wide::Uniform(first) => Line { first, exact: self.b.cx.bool(true) },
-            Wide::Varying(_) => unreachable!("a linear value has a varying operand"),
+            WideValue::Linear(_, form) => form,
+            WideValue::Uniform(first) => LinearForm { first, is_exact: self.b.cx.bool(true) },
+            WideValue::Varying(_) => unreachable!("a linear value has a varying operand"),
         }
     }
 
+    /// The vector type that holds a value of `ty` for each lane.
     pub fn wide_type(&self, ty: Type) -> Type {
         ty.scalar().vector(ty.components() * self.lanes)
     }
@@ -62,37 +70,44 @@ impl Emitter<'_> {
     /// Puts a value into every lane.
     pub fn splat(&self, value: Value) -> Value {
         let components = value.ty().components();
-        self.b.pick(value, (0..components * self.lanes).map(|index| index % components))
+        self.b.swizzle(value, (0..components * self.lanes).map(|index| index % components))
     }
 
     /// Repeats each lane's one element, to match a value that has `components` in each lane.
-    pub fn spread(&self, vector: Value, components: u32) -> Value {
+    pub fn replicate(&self, vector: Value, components: u32) -> Value {
         if components == 1 {
             vector
         } else {
-            self.b.pick(vector, (0..components * self.lanes).map(|i| i / components))
+            self.b.swizzle(vector, (0..components * self.lanes).map(|index| index / components))
         }
     }
 
-    /// `then` in the lanes where `condition` holds, and `otherwise` in the rest.
-    pub fn blend(&self, condition: Value, then: Value, otherwise: Value) -> Value {
-        self.b.select(self.spread(condition, then.ty().components() / self.lanes), then, otherwise)
+    /// Takes `then` in the lanes of `mask`, and `otherwise` in the rest.
+    pub fn blend(&self, mask: Value, then: Value, otherwise: Value) -> Value {
+        self.b.select(self.replicate(mask, then.ty().components() / self.lanes), then, otherwise)
     }
 
-    pub fn running(&self) -> Value {
-        self.mask.unwrap_or(self.b.cx.int(1).vector(self.lanes).ones())
+    pub fn active_mask(&self) -> Value {
+        self.mask.unwrap_or(self.b.cx.int(1).vector(self.lanes).all_ones())
     }
 
     /// A mask as an integer with a bit for each lane.
-    pub fn bits(&self, mask: Value) -> Value {
+    pub fn mask_bits(&self, mask: Value) -> Value {
         self.b.bitcast(mask, self.b.cx.int(self.lanes))
     }
 
     pub fn has_any(&self, mask: Value) -> Value {
-        self.b.is_nonzero(self.bits(mask))
+        self.b.is_nonzero(self.mask_bits(mask))
     }
 
     pub fn has_all(&self, mask: Value) -> Value {
-        self.b.compare(Compare::LLVMIntEQ, self.bits(mask), self.b.cx.int(self.lanes).ones())
+        self.b.compare(IntPredicate::LLVMIntEQ, self.mask_bits(mask), self.b.cx.int(self.lanes).all_ones())
+    }
+
+    /// The short-circuit conjunction of scalar `flags`. One may be poison where an earlier one is false.
+    pub fn all(&self, flags: impl IntoIterator<Item = Value>) -> Value {
+        let [no, yes] = [false, true].map(|value| self.b.cx.bool(value));
+        let unknown = flags.into_iter().filter(|&flag| flag != yes);
+        unknown.reduce(|earlier, flag| self.b.select(earlier, flag, no)).unwrap_or(yes)
     }
 }

@@ -1,4 +1,7 @@
-//! Widens loads and stores whose lanes may lie anywhere.
+//! Widens loads and stores whose lanes may point anywhere. "Gather" stands for scatters too in this file.
+//!
+//! x86 has gather instructions only from AVX2 on, scatters only with AVX-512, and both only for elements of 4
+//! or 8 bytes. Any other access becomes a scalar access for each lane, either unrolled or in a loop.
 
 use super::emitter::Emitter;
 use super::memory::Access;
@@ -6,81 +9,84 @@ use crate::host::item::parameter;
 use crate::llvm::{Opcode, Value};
 
 impl Emitter<'_> {
-    /// The fastest way to any addresses.
-    pub fn scattered(&self, access: Access) -> Option<Value> {
+    /// Emits the fastest code for any addresses.
+    pub fn fastest_gather(&self, access: Access) -> Option<Value> {
         let b = &self.b;
-        // A wrong guess mostly leaves lanes a fixed way apart, and scalar code then needs no vector of indices.
-        let is_regular =
-            self.mask.is_none() && self.shapes.is_guessed(access.address) && !self.unit.has_masks();
-        if self.has_instruction(access) && !is_regular || self.mask.is_some() && access.value.is_some() {
-            return self.compact(access);
+        // When a speculation fails, the lanes are mostly still a fixed distance apart. Scalar code then needs
+        // no vector of indices, and beats AVX2's gather.
+        let prefers_scalar = self.mask.is_none()
+            && self.shapes.is_speculative(access.address)
+            && !self.isa.has_mask_registers();
+        let is_masked_store = self.mask.is_some() && access.value.is_some();
+        if is_masked_store || (self.has_gather_instruction(access) && !prefers_scalar) {
+            return self.smallest_gather(access);
         }
         let Some(mask) = self.mask else {
-            return self.unrolled(access, |lane| self.lane_of(access.address, lane));
+            return self.unrolled_access(access, |lane| self.scalar_of_lane(access.address, lane));
         };
-        // Lanes that are masked off read the argument block, which is as long as any type.
-        let harmless =
-            b.cast_pointer(b.block().function().parameter(parameter::ARGUMENTS), access.address.ty());
-        let addresses = b.select(mask, self.vector(access.address), self.splat(harmless));
-        self.unrolled(access, |lane| b.extract(addresses, b.cx.i32(lane)))
+        // Inactive lanes load from the argument block instead, which is at least as long as any type.
+        let arguments = b.block().function().parameter(parameter::ARGUMENTS);
+        let safe_address = b.cast_pointer(arguments, access.address.ty());
+        let addresses = b.select(mask, self.vector(access.address), self.splat(safe_address));
+        self.unrolled_access(access, |lane| b.extract_element(addresses, b.cx.i32(lane)))
     }
 
-    fn has_instruction(&self, Access { ty, value, .. }: Access) -> bool {
-        !ty.is_vector()
-            && if value.is_some() {
-                self.unit.scatters(self.size(ty))
-            } else {
-                self.unit.gathers(self.size(ty))
-            }
-    }
-
-    /// The shortest way to any addresses.
-    pub fn compact(&self, access: Access) -> Option<Value> {
-        if !self.has_instruction(access) {
-            return self.lane_by_lane(access.old);
+    /// Emits the smallest code for any addresses.
+    pub fn smallest_gather(&self, access: Access) -> Option<Value> {
+        if !self.has_gather_instruction(access) {
+            return self.scalarize(access.old);
         }
         let (b, ty, addresses) = (&self.b, self.wide_type(access.ty), self.vector(access.address));
         let overloads = [ty, addresses.ty()];
         if let Some(value) = access.value {
-            b.intrinsic("llvm.masked.scatter", &overloads, &[value, addresses, self.running()]);
+            b.intrinsic("llvm.masked.scatter", &overloads, &[value, addresses, self.active_mask()]);
             return None;
         }
-        Some(b.intrinsic("llvm.masked.gather", &overloads, &[addresses, self.running(), ty.poison()]))
+        Some(b.intrinsic("llvm.masked.gather", &overloads, &[addresses, self.active_mask(), ty.poison()]))
     }
 
-    /// One lane of an address. Scalar code adds the base, so that the vector holds only narrow indices.
-    fn lane_of(&self, old: Value, lane: u32) -> Value {
+    fn has_gather_instruction(&self, Access { ty, value, .. }: Access) -> bool {
+        let size = self.size_of(ty);
+        !ty.is_vector()
+            && if value.is_some() { self.isa.can_scatter(size) } else { self.isa.can_gather(size) }
+    }
+
+    /// One lane of an address. Scalar code extends the index and adds the base, so that only the narrow indices
+    /// need a vector.
+    fn scalar_of_lane(&self, old: Value, lane: u32) -> Value {
         if let Some(uniform) = self.uniform(old) {
             uniform
-        } else if [Opcode::LLVMGetElementPtr, Opcode::LLVMSExt, Opcode::LLVMZExt].iter().any(|&op| old.is(op))
-        {
-            let operands: Vec<_> =
-                old.operands().into_iter().map(|operand| self.lane_of(operand, lane)).collect();
+        } else if old.is(Opcode::LLVMGetElementPtr) || old.is(Opcode::LLVMSExt) || old.is(Opcode::LLVMZExt) {
+            let operands = old.operands().into_iter().map(|operand| self.scalar_of_lane(operand, lane));
             self.b.insert_copy(old, operands)
         } else {
-            self.b.extract(self.vector(old), self.b.cx.i32(lane))
+            self.b.extract_element(self.vector(old), self.b.cx.i32(lane))
         }
     }
 
-    /// One access for each lane.
-    pub fn unrolled(&self, access: Access, address: impl Fn(u32) -> Value) -> Option<Value> {
+    /// Emits one scalar access for each lane, active or not.
+    pub fn unrolled_access(&self, access: Access, address_of: impl Fn(u32) -> Value) -> Option<Value> {
         let (b, components) = (&self.b, access.ty.components());
-        let addresses = (0..self.lanes).map(|lane| (lane, address(lane)));
         if let Some(value) = access.value {
-            for (lane, address) in addresses {
-                let own = if access.ty.is_vector() {
-                    b.pick(value, lane * components..(lane + 1) * components)
+            for lane in 0..self.lanes {
+                let address = address_of(lane);
+                let lane_value = if access.ty.is_vector() {
+                    b.swizzle(value, lane * components..(lane + 1) * components)
                 } else {
-                    b.extract(value, b.cx.i32(lane))
+                    b.extract_element(value, b.cx.i32(lane))
                 };
-                b.store(own, address, 1);
+                b.store(lane_value, address, 1);
             }
             return None;
         }
+        let load = |lane| b.load(access.ty, address_of(lane), 1);
         if access.ty.is_vector() {
-            return Some(b.concatenate(addresses.map(|(_, at)| b.load(access.ty, at, 1)).collect()));
+            return Some(b.concatenate((0..self.lanes).map(load).collect()));
         }
-        let insert = |vector, (lane, at)| b.replace(vector, b.load(access.ty, at, 1), b.cx.i32(lane));
-        Some(addresses.fold(self.wide_type(access.ty).poison(), insert))
+        let mut vector = self.wide_type(access.ty).poison();
+        for lane in 0..self.lanes {
+            vector = b.insert_element(vector, load(lane), b.cx.i32(lane));
+        }
+        Some(vector)
     }
 }

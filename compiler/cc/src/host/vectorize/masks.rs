@@ -1,31 +1,35 @@
 //! Keeps masks as wide as the values that were compared, on CPUs that have no mask registers.
 //!
-//! LLVM packs a vector of bits into bytes wherever it passes from block to block, and unpacks it at
-//! each use. This runs after all other passes, which would undo it.
+//! SSE and AVX2 hold a mask as a vector whose elements are all ones or all zeros. But where a vector of `i1`
+//! passes from one block to another, LLVM packs it into bytes, and unpacks it again at each use. So this pass
+//! sign-extends each mask where it is made, repeats the logic operations and phis on the extended vectors, and
+//! turns the result back into `i1` right before each use, where instruction selection folds that away. It must
+//! run after all other passes, which would undo it.
 
 use std::collections::{HashMap, HashSet};
 
-use crate::llvm::{Builder, Compare, Opcode, Value};
+use crate::llvm::{Builder, IntPredicate, Opcode, Value};
 
-pub fn widen(function: Value) {
-    let masks: Vec<_> = function.instructions().into_iter().filter(|&value| is_mask(value)).collect();
-    let mut wide = Widened::default();
-    for &mask in &masks {
-        for user in mask
-            .users()
-            .into_iter()
-            .filter(|&user| !is_logic(user) && !wide.made.contains(&user))
-            .collect::<Vec<_>>()
-        {
-            if user.block() != mask.block() || is_logic(mask) {
-                let (b, bits) = (Builder::before(user), wide.of(mask));
-                let signs = b.compare(Compare::LLVMIntSLT, bits, bits.ty().zero());
-                let places = (0..).zip(user.operands()).filter(|&(_, operand)| operand == mask);
-                places.for_each(|(index, _)| user.set_operand(index, signs));
+/// The most logic operations that are searched for the comparison that a mask comes from.
+const SEARCH_LIMIT: usize = 64;
+
+pub fn extend(function: Value) {
+    let mut masks = function.instructions();
+    masks.retain(|&value| is_mask(value));
+    let mut extended = ExtendedMasks::default();
+    for mask in masks {
+        let mut users = mask.users();
+        users.retain(|&user| !is_logic(user) && !extended.extensions.contains(&user));
+        for user in users {
+            if user.block() == mask.block() && !is_logic(mask) {
+                continue;
             }
+            let (b, wide) = (Builder::before(user), extended.of(mask));
+            let signs = b.compare(IntPredicate::LLVMIntSLT, wide, wide.ty().zero());
+            user.replace_operand(mask, signs);
         }
     }
-    wide.close_phis();
+    extended.complete_phis();
 }
 
 fn is_mask(value: Value) -> bool {
@@ -33,17 +37,19 @@ fn is_mask(value: Value) -> bool {
     ty.components() >= 4 && ty.scalar() == value.context().int(1)
 }
 
-/// Whether this makes a mask of other masks.
+/// Whether this makes a mask out of other masks.
 fn is_logic(value: Value) -> bool {
     use Opcode::*;
     is_mask(value)
-        && [LLVMAnd, LLVMOr, LLVMXor, LLVMSelect, LLVMFreeze, LLVMPHI].iter().any(|&op| value.is(op))
+        && [LLVMAnd, LLVMOr, LLVMXor, LLVMSelect, LLVMFreeze, LLVMPHI].iter().any(|&opcode| value.is(opcode))
 }
 
-/// The bits in the components of a comparison that `mask` comes from.
-fn width(mask: Value) -> u32 {
+/// The bits in each element of a comparison that `mask` comes from, or 32 if none is found.
+fn element_bits(mask: Value) -> u32 {
     let (mut pending, mut seen) = (vec![mask], HashSet::new());
-    while let Some(value) = pending.pop().filter(|_| seen.len() < 64) {
+    while seen.len() < SEARCH_LIMIT
+        && let Some(value) = pending.pop()
+    {
         if value.is(Opcode::LLVMICmp) || value.is(Opcode::LLVMFCmp) {
             let size = value.block().function().module().layout().size(value.operand(0).ty().scalar());
             return 8 * size.min(8) as u32;
@@ -55,35 +61,36 @@ fn width(mask: Value) -> u32 {
 }
 
 #[derive(Default)]
-struct Widened {
+struct ExtendedMasks {
+    /// The extended form of each mask.
     values: HashMap<Value, Value>,
-    /// The extensions of masks that are not logic.
-    made: HashSet<Value>,
-    /// Old phis whose new ones have no values yet.
-    open: Vec<Value>,
+    /// The `sext` instructions that this pass has added, which must go on using the masks themselves.
+    extensions: HashSet<Value>,
+    /// Old phis whose extended forms have no incoming values yet.
+    incomplete_phis: Vec<Value>,
 }
 
-impl Widened {
-    /// A mask with all bits of each component set or clear, right where the mask is made.
+impl ExtendedMasks {
+    /// The extended form of `mask`. It is emitted on first use, right where the mask is made.
     fn of(&mut self, mask: Value) -> Value {
         if let Some(&known) = self.values.get(&mask) {
             return known;
         }
-        let ty = mask.context().int(width(mask)).vector(mask.ty().components());
+        let ty = mask.context().int(element_bits(mask)).vector(mask.ty().components());
         let b =
             Builder::before(if is_logic(mask) { mask } else { mask.next().expect("a mask ends no block") });
         let mut operand = |index| self.resized(&b, mask.operand(index), ty.scalar().bits());
         let wide = match mask.opcode() {
             _ if !is_logic(mask) => {
-                let extended = b.resize_int(mask, ty, true);
-                self.made.insert(extended);
-                extended
+                let extension = b.resize_int(mask, ty, true);
+                self.extensions.insert(extension);
+                extension
             }
             Opcode::LLVMPHI => {
-                self.open.push(mask);
+                self.incomplete_phis.push(mask);
                 b.phi(ty)
             }
-            // Frozen poison may have mixed bits, but no running lane depends on it.
+            // Frozen poison may mix ones and zeros in an element, but no active lane depends on it.
             Opcode::LLVMFreeze => b.freeze(operand(0)),
             Opcode::LLVMSelect if !is_mask(mask.operand(0)) => {
                 b.select(mask.operand(0), operand(1), operand(2))
@@ -99,18 +106,21 @@ impl Widened {
         wide
     }
 
+    /// The extended form of `mask`, with this many bits in each element.
     fn resized(&mut self, b: &Builder, mask: Value, bits: u32) -> Value {
         let wide = if mask.is_instruction() { self.of(mask) } else { mask };
         b.resize_int(wide, b.cx.int(bits).vector(mask.ty().components()), true)
     }
 
-    fn close_phis(&mut self) {
-        while let Some(old) = self.open.pop() {
-            let (new, mut from_block) = (self.values[&old], HashMap::new());
+    fn complete_phis(&mut self) {
+        while let Some(old) = self.incomplete_phis.pop() {
+            let new = self.values[&old];
+            // A predecessor that is listed twice must give the same value both times.
+            let mut by_predecessor = HashMap::new();
             for (value, from) in old.incoming() {
                 let resize =
                     || self.resized(&Builder::before(from.terminator()), value, new.ty().scalar().bits());
-                new.add_incoming(*from_block.entry(from).or_insert_with(resize), from);
+                new.add_incoming(*by_predecessor.entry(from).or_insert_with(resize), from);
             }
         }
     }

@@ -1,151 +1,193 @@
-//! Widens loads and stores whose lanes lie in a row, or nearly so.
+//! Widens loads and stores whose address is linear.
+//!
+//! A gather costs about as much as a scalar load for each lane. If the lanes are adjacent, or only a few
+//! elements apart, one *block access* to all the memory that they span is much faster, with a shuffle to drop
+//! the gaps. The address's `is_exact` flag chooses at run time between that and the general code in `gathers`.
+//!
+//! A block access must not fault on memory past the active lanes, and must not write between them, since that
+//! memory may be another thread's. So under a mask it uses masked instructions where the CPU has fast ones.
 
 use ochre_abi::LOCAL_MARGIN;
 
-use super::compute::stored;
+use super::compute::memory_type;
 use super::emitter::Emitter;
 use super::shapes::Shape;
 use crate::llvm::{Opcode, Type, Value};
 use crate::program::space;
 
-/// The most elements between lanes for which one long access beats a gather.
-const STEP_LIMIT: u32 = 4;
+/// The most elements from one lane to the next for which a block access beats a gather.
+const PITCH_LIMIT: u32 = 4;
 
 /// One load or store, in all lanes.
 #[derive(Clone, Copy)]
 pub struct Access {
     pub old: Value,
+    /// The old address.
     pub address: Value,
-    /// What each lane moves.
+    /// The type that each lane loads or stores.
     pub ty: Type,
-    /// The lanes' values, if it is a store.
+    /// The vector of the lanes' values, if it is a store.
     pub value: Option<Value>,
 }
 
-/// Where the lanes of an [`Access`] lie.
+/// The memory that a block access spans.
 #[derive(Clone, Copy)]
-struct Row {
-    first: Value,
+struct Span {
+    /// The lowest address.
+    start: Value,
     /// The elements from one lane to the next.
-    step: u32,
+    pitch: u32,
 }
 
 impl Emitter<'_> {
-    pub fn access(&self, old: Value) -> Option<Value> {
-        let (_, address) = old.address()?;
-        let written = old.is(Opcode::LLVMStore).then(|| old.operand(0));
-        let ty = written.unwrap_or(old).ty();
-        if old.is_atomic() || stored(ty) != ty {
-            return self.lane_by_lane(old);
+    /// Emits a load or a store that is not uniform. Here and below, the result is the vector that was loaded.
+    pub fn load_or_store(&self, old: Value) -> Option<Value> {
+        let (b, address) = (&self.b, old.address()?);
+        let stored = old.is(Opcode::LLVMStore).then(|| old.operand(0));
+        let ty = stored.unwrap_or(old).ty();
+        if old.is_atomic() || memory_type(ty) != ty {
+            return self.scalarize(old);
         }
-        let (b, access) =
-            (&self.b, Access { old, address, ty, value: written.map(|value| self.vector(value)) });
+        let access = Access { old, address, ty, value: stored.map(|value| self.vector(value)) };
         if old.is_volatile_access() {
             return self.volatile_access(access);
         }
-        let Shape::Linear(stride) = self.shapes.get(address) else { return self.scattered(access) };
-        let line = self.line(address);
-        let strided = || self.strided(access, line.first, stride);
-        if line.exact == b.cx.bool(true) {
+        let Shape::Linear(stride) = self.shapes.get(address) else { return self.fastest_gather(access) };
+        let form = self.linear_form(address);
+        let strided = || self.strided_access(access, form.first, stride);
+        if form.is_exact == b.cx.bool(true) {
             strided()
-        } else if self.shapes.is_guessed(address) {
-            b.choose(line.exact, strided, || self.scattered(access))
+        } else if self.shapes.is_speculative(address) {
+            b.if_else_value(form.is_exact, strided, || self.fastest_gather(access))
         } else {
-            // Lanes seldom straddle a wrap, so the way for those that do is short and not fast.
-            let exact = b.intrinsic("llvm.expect", &[line.exact.ty()], &[line.exact, b.cx.bool(true)]);
-            b.choose(exact, strided, || self.compact(access))
+            // Lanes seldom straddle a wrap, so the code for those that do should be small rather than fast.
+            let is_exact =
+                b.intrinsic("llvm.expect", &[form.is_exact.ty()], &[form.is_exact, b.cx.bool(true)]);
+            b.if_else_value(is_exact, strided, || self.smallest_gather(access))
         }
     }
 
-    pub fn size(&self, ty: Type) -> u64 {
+    pub fn size_of(&self, ty: Type) -> u64 {
         self.b.module().layout().size(ty)
     }
 
-    fn strided(&self, access: Access, first: Value, stride: i64) -> Option<Value> {
-        let (b, components, size) = (&self.b, access.ty.components(), self.size(access.ty.scalar()) as i64);
-        let close = components..=components.next_power_of_two().max(STEP_LIMIT);
-        let step =
-            u32::try_from(stride.abs() / size).ok().filter(|step| stride % size == 0 && close.contains(step));
-        match step {
+    /// Emits an access whose lanes are known to be `stride` bytes apart, from `first` on.
+    fn strided_access(&self, access: Access, first: Value, stride: i64) -> Option<Value> {
+        let (b, components) = (&self.b, access.ty.components());
+        let element_size = self.size_of(access.ty.scalar()) as i64;
+        let block_pitches = components..=components.next_power_of_two().max(PITCH_LIMIT);
+        let pitch = u32::try_from(stride.abs() / element_size)
+            .ok()
+            .filter(|pitch| stride % element_size == 0 && block_pitches.contains(pitch));
+        match pitch {
             _ if stride == 0 && access.value.is_none() => Some(self.splat(b.load(access.ty, first, 1))),
-            Some(step) if stride > 0 => self.in_a_row(access, Row { first, step }),
-            _ if self.mask.is_some() => self.scattered(access),
-            Some(step) => {
-                let row = Row { first: b.offset(first, (stride * i64::from(self.lanes - 1)) as u64), step };
-                let value = access.value.map(|value| self.reversed(value));
-                self.whole_row(Access { value, ..access }, row).map(|loaded| self.reversed(loaded))
+            Some(pitch) if stride > 0 => self.block_access(access, Span { start: first, pitch }),
+            _ if self.mask.is_some() => self.fastest_gather(access),
+            // The lanes go down in memory, so the last one has the lowest address.
+            Some(pitch) => {
+                let start = b.offset(first, (stride * i64::from(self.lanes - 1)) as u64);
+                let value = access.value.map(|value| self.reverse_lanes(value));
+                let loaded = self.unmasked_block(Access { value, ..access }, Span { start, pitch })?;
+                Some(self.reverse_lanes(loaded))
             }
-            None => self.unrolled(access, |lane| b.offset(first, (i64::from(lane) * stride) as u64)),
+            None => self.unrolled_access(access, |lane| b.offset(first, (i64::from(lane) * stride) as u64)),
         }
     }
 
-    fn reversed(&self, vector: Value) -> Value {
+    fn reverse_lanes(&self, vector: Value) -> Value {
         let components = vector.ty().components() / self.lanes;
-        self.b.pick(vector, (0..self.lanes).rev().flat_map(|lane| lane * components..(lane + 1) * components))
+        let indices = (0..self.lanes).rev().flat_map(|lane| lane * components..(lane + 1) * components);
+        self.b.swizzle(vector, indices)
     }
 
-    fn in_a_row(&self, access: Access, row: Row) -> Option<Value> {
-        let (b, is_store, element) = (&self.b, access.value.is_some(), self.size(access.ty.scalar()));
-        let whole = || self.whole_row(access, row);
-        let masked = || self.masked_row(access, row);
-        let Some(mask) = self.mask else { return whole() };
-        if self.unit.has_masks() || !is_store && self.unit.gathers(element) {
+    /// Chooses the fastest block access that obeys the mask on this CPU.
+    fn block_access(&self, access: Access, span: Span) -> Option<Value> {
+        let (b, is_store, element_size) = (&self.b, access.value.is_some(), self.size_of(access.ty.scalar()));
+        let unmasked = || self.unmasked_block(access, span);
+        let masked = || self.masked_block(access, span);
+        let Some(mask) = self.mask else { return unmasked() };
+        if self.isa.has_mask_registers() || (!is_store && self.isa.can_gather(element_size)) {
             masked()
-        } else if self.owns_row(access, element * u64::from(row.step)) {
-            let before = self.whole_row(Access { value: None, ..access }, row)?;
-            let Some(value) = access.value else { return Some(before) };
-            self.whole_row(Access { value: Some(self.blend(mask, value, before)), ..access }, row)
-        } else if self.unit.gathers(element) && row.step == access.ty.components() {
-            b.choose(self.has_all(mask), whole, masked)
+        } else if self.may_touch_inactive_lanes(access, element_size * u64::from(span.pitch)) {
+            // A store writes the inactive lanes' old contents back.
+            let contents = self.unmasked_block(Access { value: None, ..access }, span)?;
+            let Some(value) = access.value else { return Some(contents) };
+            self.unmasked_block(Access { value: Some(self.blend(mask, value, contents)), ..access }, span)
+        } else if self.isa.can_gather(element_size) && span.pitch == access.ty.components() {
+            b.if_else_value(self.has_all(mask), unmasked, masked)
         } else {
-            b.choose(self.has_all(mask), whole, || self.compact(access))
+            b.if_else_value(self.has_all(mask), unmasked, || self.smallest_gather(access))
         }
     }
 
-    /// Whether the lanes that are masked off point at memory that only this thread uses.
-    fn owns_row(&self, access: Access, stride: u64) -> bool {
+    /// Whether the inactive lanes are sure to point at memory that exists and that only this thread uses.
+    fn may_touch_inactive_lanes(&self, access: Access, stride: u64) -> bool {
         let base = access.address.base();
         if base.is(Opcode::LLVMAlloca) {
-            // Every lane is at the same place in its own copy.
+            // With the array's own stride, every lane is at the same offset in its own copy.
             return self.shapes.get(base) == self.shapes.get(access.address);
         }
         base.ty().points_into(space::LOCAL) && stride * u64::from(self.lanes) <= LOCAL_MARGIN as u64
     }
 
-    /// Moves every lane. It reads nothing past the last one, and writes nothing between them.
-    fn whole_row(&self, access: Access, row @ Row { first, step }: Row) -> Option<Value> {
-        let (b, components, element) = (&self.b, access.ty.components(), access.ty.scalar());
-        let at = |index: u32| b.offset(first, u64::from(index) * self.size(element));
+    /// Accesses every lane. It reads nothing past the last one, and writes nothing between them.
+    fn unmasked_block(&self, access: Access, span: Span) -> Option<Value> {
+        let (b, Span { start, pitch }) = (&self.b, span);
+        let has_gaps = pitch != access.ty.components();
         match access.value {
-            Some(value) if step == components => return (b.store(value, first, 1), None).1,
-            None if step == components => return Some(b.load(self.wide_type(access.ty), first, 1)),
-            Some(_) if self.unit.has_masks() => return self.masked_row(access, row),
-            Some(_) => return self.unrolled(access, |lane| at(lane * step)),
-            None => {}
+            None if has_gaps => Some(self.load_with_gaps(access.ty, span)),
+            None => Some(b.load(self.wide_type(access.ty), start, 1)),
+            Some(value) if !has_gaps => {
+                b.store(value, start, 1);
+                None
+            }
+            Some(_) if self.isa.has_mask_registers() => self.masked_block(access, span),
+            Some(_) => {
+                let stride = u64::from(pitch) * self.size_of(access.ty.scalar());
+                self.unrolled_access(access, |lane| b.offset(start, u64::from(lane) * stride))
+            }
         }
-        // Whole registers, of which the last overlaps the one before it.
-        let length = (self.lanes - 1) * step + components;
-        let piece = ((self.unit.register / self.size(element)) as u32).min(1 << length.ilog2());
-        let (last, last_start) = ((length - 1) / piece, length - piece);
-        let load = |index: u32| b.load(element.vector(piece), at(last_start.min(index * piece)), 1);
-        let wanted = (0..self.lanes).flat_map(|lane| lane * step..lane * step + components);
-        let place = |index| if index < last * piece { index } else { index + last * piece - last_start };
-        Some(b.pick(b.concatenate((0..=last).map(load).collect()), wanted.map(place)))
     }
 
-    /// One vector access that spans all lanes, with the elements between them masked off.
-    fn masked_row(&self, access: Access, Row { first, step }: Row) -> Option<Value> {
+    /// Loads the span in whole registers, and shuffles the lanes' elements out of them. The last register
+    /// overlaps the one before it, so that it ends where the last lane does.
+    fn load_with_gaps(&self, ty: Type, Span { start, pitch }: Span) -> Value {
+        let (b, components, element_size) = (&self.b, ty.components(), self.size_of(ty.scalar()));
+        let length = (self.lanes - 1) * pitch + components;
+        let per_register = ((self.isa.register_size / element_size) as u32).min(1 << length.ilog2());
+        let (last_register, last_start) = ((length - 1) / per_register, length - per_register);
+        let load_register = |register: u32| {
+            let first_element = last_start.min(register * per_register);
+            b.load(
+                ty.scalar().vector(per_register),
+                b.offset(start, u64::from(first_element) * element_size),
+                1,
+            )
+        };
+        let registers = b.concatenate((0..=last_register).map(load_register).collect());
+        let overlap = last_register * per_register - last_start;
+        let position =
+            |element| if element < last_register * per_register { element } else { element + overlap };
+        let elements = (0..self.lanes).flat_map(|lane| lane * pitch..lane * pitch + components);
+        b.swizzle(registers, elements.map(position))
+    }
+
+    /// One masked access to the whole span, which leaves out the inactive lanes and the gaps.
+    fn masked_block(&self, access: Access, Span { start, pitch }: Span) -> Option<Value> {
         let (b, components) = (&self.b, access.ty.components());
-        let (all, span) = (0..self.lanes * step, access.ty.scalar().vector(self.lanes * step));
-        let wanted = b.cx.int(1).constants(all.clone().map(|at| (at % step < components).into()));
-        let mask = b.and(self.spread(self.running(), step), wanted);
-        let overloads = [span, first.ty()];
+        let (elements, span_type) = (0..self.lanes * pitch, access.ty.scalar().vector(self.lanes * pitch));
+        let is_in_lane = |element: u32| element % pitch < components;
+        let without_gaps = b.cx.int(1).constants(elements.clone().map(|element| is_in_lane(element).into()));
+        let mask = b.and(self.replicate(self.active_mask(), pitch), without_gaps);
+        let overloads = [span_type, start.ty()];
         if let Some(value) = access.value {
-            let spaced = b.pick(value, all.map(|at| at / step * components + at % step % components));
-            b.intrinsic("llvm.masked.store", &overloads, &[spaced, first, mask]);
+            // A gap takes any component of its lane, since it is not stored.
+            let source = |element| element / pitch * components + element % pitch % components;
+            let spaced = b.swizzle(value, elements.map(source));
+            b.intrinsic("llvm.masked.store", &overloads, &[spaced, start, mask]);
             return None;
         }
-        let spaced = b.intrinsic("llvm.masked.load", &overloads, &[first, mask, span.poison()]);
-        Some(b.pick(spaced, all.filter(|at| at % step < components)))
+        let spaced = b.intrinsic("llvm.masked.load", &overloads, &[start, mask, span_type.poison()]);
+        Some(b.swizzle(spaced, elements.filter(|&element| is_in_lane(element))))
     }
 }

@@ -1,156 +1,210 @@
-//! Runs neighbouring work-items in the lanes of vector instructions, as a GPU does.
+//! Whole-function vectorisation: runs neighbouring work-items in the lanes of SIMD instructions.
 //!
-//! 1. A copy of the work-item's function has its calls inlined and its control flow reduced to
-//!    nested `if`s and loops (`prepare`, `structure`). Its private arrays are interleaved (`arrays`).
-//! 2. Each value is found to be the same in every lane, to step evenly from lane to lane, or to
-//!    vary freely (`shapes`, `linear`, `guesses`). That decides the number of lanes (`lanes`).
-//! 3. New code is written beside the old (`control` and `bounds`, and then `compute`, `memory`, `gathers`,
-//!    `division`, `dot_products`, `pixels` and `sub_groups`). A branch on which the lanes agree stays
-//!    a branch. Any other runs under a mask, and a loop goes on while any lane does.
+//! A kernel is written for one work-item, so scalar code would leave most of a CPU's vector unit idle. This
+//! pass makes *vector variants* of the work-item function, each of which runs several consecutive work-items
+//! along dimension 0, as a GPU runs a warp. To *widen* a value or an instruction is to give it all those lanes.
 //!
-//! A widened value holds its lanes one after another, so a `float4` in 16 lanes is 64 floats in the
-//! order that they have in memory. A kernel that does not fit is left to run one work-item at a time.
+//! 1. `prepare` inlines the calls in a copy of the function, interleaves its private arrays (`arrays`), and
+//!    reduces its control flow to a tree of nested `if`s and loops (`structure`).
+//! 2. `shapes` is the divergence analysis. It finds each value to be uniform, linear or varying, with the help
+//!    of `linear` and `speculation`.
+//! 3. `cost` chooses the number of lanes.
+//! 4. `control` walks the tree and emits new code beside the old. A uniform branch stays a branch, and a
+//!    divergent one becomes a mask. `compute` widens each instruction, and leaves the special ones to `memory`,
+//!    `gathers`, `volatile`, `division`, `dot_products`, `pixels` and `sub_groups`.
+//!
+//! A widened value holds its lanes one after another, so a `float4` in 16 lanes is 64 floats in the order
+//! that they have in memory. A kernel that cannot be widened runs one work-item at a time.
 
 mod arrays;
 mod bounds;
 mod compute;
 mod control;
+mod cost;
 mod division;
 mod dot_products;
 mod emitter;
 mod gathers;
-mod guesses;
-mod lanes;
+mod isa;
 mod linear;
 pub mod masks;
 mod memory;
 mod pixels;
 mod prepare;
 mod shapes;
+mod speculation;
 mod structure;
 pub mod sub_groups;
 #[cfg(test)]
 mod tests;
-mod unit;
 mod volatile;
 
-pub use self::dot_products::spell_out_dot_products;
-use self::lanes::Needs;
-pub use self::pixels::link_rows;
+use self::cost::CostModel;
+pub use self::dot_products::lower_scalar_dot_products;
+pub use self::isa::VectorIsa;
+pub use self::pixels::link_row_functions;
 use self::shapes::Shapes;
-pub use self::unit::Unit;
-use super::barriers::Step;
 use super::item::parameter;
-use crate::llvm::{Machine, Value};
+use super::variant::Variant;
+use crate::llvm::{TargetMachine, Value};
 use crate::program::Kernel;
 
-/// The usual number of lanes.
-const LANES: u32 = 16;
+/// The number of lanes that most kernels get.
+const DEFAULT_LANES: u32 = 16;
 
 /// The most lanes in a sub-group, if a kernel asks for them.
-const MOST_LANES: u32 = 32;
+const MAX_LANES: u32 = 32;
 
-const TIDY: &str = "lower-expect,simplifycfg,early-cse,adce,instcombine<no-verify-fixpoint>,simplifycfg";
+/// Removes the old code and the unused parts of the new, once a function has been widened.
+const CLEANUP_PASSES: &str =
+    "lower-expect,simplifycfg,early-cse,adce,instcombine<no-verify-fixpoint>,simplifycfg";
 
-/// Functions like a work-item's that also run the work-items after its own along dimension 0.
-pub struct Widened {
-    /// Widest first.
-    pub steps: Vec<Step>,
-    /// Those of the usual step.
+/// Why a kernel cannot be widened, in words that complete a remark in the build log.
+pub type Refusal = &'static str;
+
+/// The vector variants of one kernel.
+pub struct Vectorized {
+    /// The widest comes first.
+    pub variants: Vec<Variant>,
+    /// The lanes of the main variant. The others serve group sizes that suit it less.
     pub lanes: u32,
-    /// Whether one work-item at a time may be faster.
-    pub in_doubt: bool,
+    /// Whether scalar code may be faster, so that the agent should choose by autotuning.
+    pub has_scalar_variant: bool,
 }
 
-/// Widens the function of a kernel's work-item, or says why that cannot be done.
-pub fn widen(machine: &Machine, unit: Unit, kernel: &Kernel, item: Value) -> Result<Widened, &'static str> {
-    let (widener, uses) = (Widener { machine, unit, item }, |index| item.parameter(index).is_used());
-    let required = kernel.info.required_group_size;
-    // Only the last group of a range that is not uniform can be smaller than is required.
-    let is_filled =
-        |lanes| kernel.info.uniform_groups && required.is_some_and(|size| size[0].is_multiple_of(lanes));
-    let row_lanes = required.map_or(MOST_LANES, |size| 1 << size[0].trailing_zeros());
-    if sub_groups::are_used(item) {
-        let fitting = if required.is_some_and(|size| size[1..] != [1, 1]) { row_lanes } else { LANES };
-        let wanted = kernel.required_lanes.unwrap_or(fitting.min(LANES)).min(MOST_LANES);
-        let usual = widener.sub_group(wanted)?;
-        let (lanes, partial) =
-            (usual.lanes, (!is_filled(usual.lanes)).then(|| widener.exactly(usual.lanes, true)));
-        return Ok(Widened {
-            steps: [Ok(usual)].into_iter().chain(partial).collect::<Result<_, _>>()?,
-            lanes,
-            in_doubt: false,
-        });
-    }
-    if !uses(parameter::ITEM_X) && !uses(parameter::LOCAL_ID)
-        || required.is_some_and(|size| size[0] < 4 && row_lanes < 2)
-    {
-        return Err("its work-items do not differ along dimension 0");
-    }
-    let limit =
-        LANES.min(if row_lanes >= 4 || required.is_some_and(|size| size[0] < 4) { row_lanes } else { LANES });
-    let (usual, needs) =
-        widener.step(limit, false, |needs| Ok(needs.best_lanes(needs.most_lanes(limit)?)))?;
-    let (lanes, has_barriers) = (usual.lanes, usual.state.is_some());
-    let wider = lanes == LANES && row_lanes > LANES && !has_barriers && needs.wants_more_than(lanes);
-    // With barriers, one step runs the whole group. Without, the last of a row can run one at a time,
-    // but tiles of 8 by 8 are common, and cannot be run together with their neighbours.
-    let tiles =
-        required.is_none() && !usual.ignores_groups && uses(parameter::LOCAL_ID + 1) && lanes == LANES;
-    let narrower = if has_barriers { !is_filled(lanes) } else { tiles };
-    let steps = [
-        wider.then(|| widener.exactly(2 * lanes, false)),
-        Some(Ok(usual)),
-        narrower.then(|| widener.exactly(lanes.min(LANES / 2), has_barriers)),
-    ];
-    Ok(Widened { steps: steps.into_iter().flatten().flatten().collect(), lanes, in_doubt: needs.in_doubt })
+/// Makes the vector variants of `item`, which is the work-item function of `kernel`.
+pub fn vectorize(
+    machine: &TargetMachine,
+    isa: VectorIsa,
+    kernel: &Kernel,
+    item: Value,
+) -> Result<Vectorized, Refusal> {
+    let vectorizer = Vectorizer { machine, isa, kernel, item };
+    if sub_groups::are_used(item) { vectorizer.with_sub_groups() } else { vectorizer.without_sub_groups() }
 }
 
 #[derive(Clone, Copy)]
-struct Widener<'a> {
-    machine: &'a Machine,
-    unit: Unit,
+struct Vectorizer<'a> {
+    machine: &'a TargetMachine,
+    isa: VectorIsa,
+    kernel: &'a Kernel,
     item: Value,
 }
 
-impl Widener<'_> {
-    /// A step with the most lanes up to `limit` that fit. Its code depends on their number from the start.
-    fn sub_group(self, limit: u32) -> Result<Step, &'static str> {
+impl Vectorizer<'_> {
+    /// The lanes are the sub-group, so every variant must have the same number of them.
+    fn with_sub_groups(self) -> Result<Vectorized, Refusal> {
+        let has_several_rows = self.kernel.info.required_group_size.is_some_and(|size| size[1..] != [1, 1]);
+        let default = if has_several_rows { self.row_divisor().min(DEFAULT_LANES) } else { DEFAULT_LANES };
+        let main = self.widest_sub_group(self.kernel.required_lanes.unwrap_or(default).min(MAX_LANES))?;
+        let lanes = main.lanes;
+        let mut variants = vec![main];
+        if !self.always_fills(lanes) {
+            variants.push(self.with_lanes(lanes, true)?);
+        }
+        Ok(Vectorized { variants, lanes, has_scalar_variant: false })
+    }
+
+    /// The cost model chooses the main variant. A wider and a narrower one are added if they help and fit.
+    fn without_sub_groups(self) -> Result<Vectorized, Refusal> {
+        let required_size = self.kernel.info.required_group_size;
+        let uses = |index| self.item.parameter(index).is_used();
+        let (row_divisor, has_short_rows) =
+            (self.row_divisor(), required_size.is_some_and(|size| size[0] < 4));
+        let uses_x = uses(parameter::ITEM_X) || uses(parameter::LOCAL_ID);
+        if !uses_x || (has_short_rows && row_divisor < 2) {
+            return Err("its work-items do not differ along dimension 0");
+        }
+        // A long row with few factors of 2 is better run in full vectors and a scalar remainder.
+        let limit =
+            if row_divisor >= 4 || has_short_rows { row_divisor.min(DEFAULT_LANES) } else { DEFAULT_LANES };
+        let (main, cost) =
+            self.widen_copy(limit, false, |cost| Ok(cost.best_lanes(cost.max_lanes(limit)?)))?;
+        let (lanes, has_barriers) = (main.lanes, main.state_size.is_some());
+
+        let wants_wider = lanes == DEFAULT_LANES
+            && row_divisor > DEFAULT_LANES
+            && !has_barriers
+            && cost.is_latency_bound(lanes);
+        // With barriers, one variant runs the whole group, so other sizes need a masked variant. Without them,
+        // scalar code can run the end of a row, but it would run all of a common tile of 8 by 8.
+        let wants_narrower = if has_barriers {
+            !self.always_fills(lanes)
+        } else {
+            let may_use_tiles = required_size.is_none() && uses(parameter::LOCAL_ID + 1);
+            may_use_tiles && !main.ignores_groups && lanes == DEFAULT_LANES
+        };
+        let mut variants = Vec::new();
+        if wants_wider && let Ok(wider) = self.with_lanes(2 * lanes, false) {
+            variants.push(wider);
+        }
+        variants.push(main);
+        if wants_narrower && let Ok(narrower) = self.with_lanes(lanes.min(DEFAULT_LANES / 2), has_barriers) {
+            variants.push(narrower);
+        }
+        Ok(Vectorized { variants, lanes, has_scalar_variant: cost.scalar_may_be_faster })
+    }
+
+    /// The largest power of two that divides the required size along dimension 0, if there is such a size.
+    fn row_divisor(self) -> u32 {
+        self.kernel.info.required_group_size.map_or(MAX_LANES, |size| 1 << size[0].trailing_zeros())
+    }
+
+    /// Whether every row of every group is a multiple of `lanes`. The last group of a non-uniform range can
+    /// be smaller than the required size.
+    fn always_fills(self, lanes: u32) -> bool {
+        let info = &self.kernel.info;
+        info.uniform_groups && info.required_group_size.is_some_and(|size| size[0].is_multiple_of(lanes))
+    }
+
+    /// Tries `limit` lanes, then half as many, and so on. Code with sub-groups depends on their size from the
+    /// start, so each try begins again.
+    fn widest_sub_group(self, limit: u32) -> Result<Variant, Refusal> {
         match limit {
             ..2 => Err("its sub-groups have one work-item"),
-            2 => self.exactly(limit, false),
-            _ => self.exactly(limit, false).or_else(|_| self.sub_group(limit / 2)),
+            2 => self.with_lanes(limit, false),
+            _ => self.with_lanes(limit, false).or_else(|_| self.widest_sub_group(limit / 2)),
         }
     }
 
-    fn exactly(self, lanes: u32, partial: bool) -> Result<Step, &'static str> {
-        let all = |needs: &Needs| {
-            Some(needs.most_lanes(lanes)?).filter(|&most| most == lanes).ok_or("it needs fewer lanes")
+    /// A variant with exactly this many lanes.
+    fn with_lanes(self, lanes: u32, is_masked: bool) -> Result<Variant, Refusal> {
+        let all_or_none = |cost: &CostModel| {
+            if cost.max_lanes(lanes)? == lanes { Ok(lanes) } else { Err("it needs fewer lanes") }
         };
-        Ok(self.step(lanes, partial, all)?.0)
+        let (variant, _) = self.widen_copy(lanes, is_masked, all_or_none)?;
+        Ok(variant)
     }
 
-    /// Widens a copy of the function to the lanes that `choose` gives, up to `limit`.
-    fn step(
+    /// Widens a copy of the work-item function to the lanes that `choose_lanes` gives, up to `limit`.
+    fn widen_copy(
         self,
         limit: u32,
-        partial: bool,
-        choose: impl FnOnce(&Needs) -> Result<u32, &'static str>,
-    ) -> Result<(Step, Needs), &'static str> {
-        let (Self { machine, unit, .. }, function) = (self, self.item.clone_function());
-        let rewrite = || {
+        is_masked: bool,
+        choose_lanes: impl FnOnce(&CostModel) -> Result<u32, Refusal>,
+    ) -> Result<(Variant, CostModel), Refusal> {
+        let (Self { machine, isa, .. }, function) = (self, self.item.clone_function());
+        let widen = || {
             sub_groups::set_size(function, limit);
             prepare::flatten(machine, function)?;
-            let tree = prepare::nest(machine, function, limit)?;
-            let shapes = Shapes::of(function, &tree, limit);
-            prepare::check(function, &shapes)?;
-            let needs = Needs::of(function, &tree, &shapes, unit);
-            let lanes = choose(&needs)?;
-            let shapes = if lanes == limit { shapes } else { Shapes::of(function, &tree, lanes) };
-            control::emit(function, &tree, &shapes, unit, partial);
-            machine.run_on(function, TIDY);
-            Ok((Step { streams: needs.streams, ..Step::new(function, lanes, partial) }, needs))
+            let tree = prepare::structurize(machine, function, limit)?;
+            let mut shapes = Shapes::of(function, &tree, limit);
+            prepare::check_legality(function, &shapes)?;
+            let cost = CostModel::of(function, &tree, &shapes, isa);
+            let lanes = choose_lanes(&cost)?;
+            if lanes != limit {
+                shapes = Shapes::of(function, &tree, lanes);
+            }
+            control::emit(function, &tree, &shapes, isa, is_masked);
+            machine.run_on(function, CLEANUP_PASSES);
+            let variant =
+                Variant { is_streaming: cost.is_streaming, ..Variant::new(function, lanes, is_masked) };
+            Ok((variant, cost))
         };
-        rewrite().inspect_err(|_| function.erase_function())
+        let outcome = widen();
+        if outcome.is_err() {
+            function.erase_function();
+        }
+        outcome
     }
 }

@@ -1,15 +1,16 @@
 //! Widens the reads and writes of images.
 //!
-//! The code for all formats is too long to repeat at each of a kernel's reads. So the lanes hand
-//! their indices to one function of `builtins/pixel_rows.cl`, which the whole program shares.
+//! The code that converts every image format is too long to repeat at each of a kernel's accesses. So the lanes
+//! store their pixel indices on the stack, and call a *row function* of `builtins/pixel_rows.cl`, which converts
+//! 16 pixels at once and is shared by the whole program.
 
 use super::emitter::Emitter;
 use super::shapes::Shapes;
-use super::{TIDY, Unit, control, prepare};
-use crate::llvm::{Machine, Module, Value};
+use super::{CLEANUP_PASSES, VectorIsa, control, prepare};
+use crate::llvm::{Module, TargetMachine, Value};
 use crate::program::{calls, library};
 
-/// The pixels that one call of those functions takes.
+/// The pixels that one call of a row function takes.
 const ROW: u32 = 16;
 
 /// Whether this calls a function of `builtins/pixels.h`.
@@ -19,10 +20,10 @@ pub fn is_access(call: Value) -> bool {
 
 impl Emitter<'_> {
     /// Emits a call that [`is_access`], and gives the colours if it reads.
-    pub fn pixels(&self, call: Value) -> Option<Value> {
+    pub fn access_pixels(&self, call: Value) -> Option<Value> {
         let (b, cx) = (&self.b, self.b.cx);
         let [Some(pixels), Some(format)] = [0, 1].map(|index| self.uniform(call.operand(index))) else {
-            return self.lane_by_lane(call);
+            return self.scalarize(call);
         };
         let written = call.ty().is_void().then(|| call.operand(3));
         let (colour, index) = (written.unwrap_or(call).ty(), cx.int(64));
@@ -30,11 +31,13 @@ impl Emitter<'_> {
         let [indices, colours] =
             [index.vector(count), colour.scalar().vector(4 * count)].map(|ty| self.temporary(ty));
 
-        // Lanes that are masked off, or that only fill up the row, are outside the image.
-        let outside = self.wide_type(index).ones();
-        let wanted = self.blend(self.running(), self.vector(call.operand(2)), outside);
+        // Inactive lanes, and those that only pad the row, get the index of a pixel outside the image.
+        let outside = self.wide_type(index).all_ones();
+        let wanted = self.blend(self.active_mask(), self.vector(call.operand(2)), outside);
         b.store(b.shuffle(wanted, outside, (0..count).map(|lane| lane.min(self.lanes))), indices, 1);
-        written.map(|value| b.store(self.vector(value), colours, 1));
+        if let Some(value) = written {
+            b.store(self.vector(value), colours, 1);
+        }
         let name = call.called().name() + "_row";
         for first in (0..u64::from(count)).step_by(ROW as usize) {
             let arguments = [pixels, format, b.offset(indices, 8 * first), b.offset(colours, 16 * first)];
@@ -44,14 +47,14 @@ impl Emitter<'_> {
     }
 }
 
-/// Defines the functions that widened accesses call.
-pub fn link_rows(machine: &Machine, module: Module, unit: Unit) -> Result<(), String> {
-    let functions = library::link_late(module, library::PIXEL_ROWS)?;
+/// Links the row functions, and widens their per-pixel helpers, whose names start with `each_`.
+pub fn link_row_functions(machine: &TargetMachine, module: Module, isa: VectorIsa) -> Result<(), String> {
+    let functions = library::link_pixel_functions(module, library::PIXEL_ROWS)?;
     for function in functions.into_iter().filter(|f| calls::source_name(&f.name()).starts_with("each_")) {
-        let tree =
-            prepare::flatten(machine, function).and_then(|()| prepare::nest(machine, function, ROW))?;
-        control::emit(function, &tree, &Shapes::of(function, &tree, ROW), unit, false);
-        machine.run_on(function, TIDY);
+        prepare::flatten(machine, function)?;
+        let tree = prepare::structurize(machine, function, ROW)?;
+        control::emit(function, &tree, &Shapes::of(function, &tree, ROW), isa, false);
+        machine.run_on(function, CLEANUP_PASSES);
     }
     Ok(())
 }

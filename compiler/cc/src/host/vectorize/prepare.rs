@@ -1,23 +1,29 @@
-//! Brings a copy of a work-item's function into the form that can be widened.
+//! Brings a copy of the work-item function into the form that can be widened.
+//!
+//! Widening handles one function whose control flow is nested `if`s and loops. [`flatten`] inlines the calls
+//! and simplifies the result. [`structurize`] has LLVM restructure the control flow, as it does for AMD GPUs.
+//! [`check_legality`] then looks for instructions that have no widened form.
 
 use llvm_sys::LLVMAtomicRMWBinOp::LLVMAtomicRMWBinOpXchg;
 
 use super::compute::is_swizzle;
 use super::shapes::{Shape, Shapes};
 use super::structure::{self, Node};
-use super::{arrays, volatile};
-use crate::llvm::{Builder, Machine, Opcode, Place, Value};
+use super::{Refusal, arrays, volatile};
+use crate::llvm::{AttributeLoc, Builder, Opcode, TargetMachine, Value};
 use crate::program::cycles;
 
-/// The most instructions in a kernel that is widened. Beyond, the build would take too long.
+/// The most instructions in a kernel that is widened. A longer one would take too long to build.
 const INSTRUCTION_LIMIT: usize = 12_000;
 
-const CLEAN: &str = "lower-constant-intrinsics,sroa,early-cse,instcombine<no-verify-fixpoint>,simplifycfg";
-const STRUCTURE: &str = "lower-switch,mergereturn,unify-loop-exits,structurizecfg,loop-simplify,lcssa";
+const SIMPLIFY_PASSES: &str =
+    "lower-constant-intrinsics,sroa,early-cse,instcombine<no-verify-fixpoint>,simplifycfg";
+const STRUCTURIZE_PASSES: &str =
+    "lower-switch,mergereturn,unify-loop-exits,structurizecfg,loop-simplify,lcssa";
 
-/// Inlines what the function calls, and drops what would be in the way.
-pub fn flatten(machine: &Machine, function: Value) -> Result<(), &'static str> {
-    inline_calls(function).ok_or("it is too long once its calls are inlined")?;
+/// Inlines what the function calls, and removes the instructions that later steps do not expect.
+pub fn flatten(machine: &TargetMachine, function: Value) -> Result<(), Refusal> {
+    inline_calls(function)?;
     for instruction in function.instructions() {
         if instruction.is(Opcode::LLVMUnreachable) {
             Builder::before(instruction).ret_void();
@@ -28,7 +34,7 @@ pub fn flatten(machine: &Machine, function: Value) -> Result<(), &'static str> {
             volatile::replace_with_opaque_copy(instruction);
         }
     }
-    machine.run_on(function, CLEAN);
+    machine.run_on(function, SIMPLIFY_PASSES);
     if mostly_swizzles(function) {
         machine.run_on(function, "scalarizer,early-cse,dce");
     }
@@ -36,70 +42,83 @@ pub fn flatten(machine: &Machine, function: Value) -> Result<(), &'static str> {
 }
 
 /// Lays out the private arrays for up to `lanes`, and reduces the control flow to nested `if`s and loops.
-pub fn nest(machine: &Machine, function: Value, lanes: u32) -> Result<Vec<Node>, &'static str> {
+pub fn structurize(machine: &TargetMachine, function: Value, lanes: u32) -> Result<Vec<Node>, Refusal> {
     arrays::interleave(function, lanes);
     cycles::make_reducible(machine, function);
-    machine.run_on(function, STRUCTURE);
+    machine.run_on(function, STRUCTURIZE_PASSES);
     structure::parse(function).ok_or("its control flow does not nest")
 }
 
-/// Says why, if an instruction cannot run in step with other lanes.
-pub fn check(function: Value, shapes: &Shapes) -> Result<(), &'static str> {
-    let mut differing = function.instructions().into_iter().filter(|&i| shapes.get(i) != Shape::Uniform);
-    differing.find_map(obstacle).map_or(Ok(()), Err)
+/// Fails if an instruction that is not uniform cannot be widened.
+pub fn check_legality(function: Value, shapes: &Shapes) -> Result<(), Refusal> {
+    for instruction in function.instructions() {
+        if shapes.get(instruction) == Shape::Uniform {
+            continue;
+        }
+        // Lanes run in lockstep, so one that spins on a lock would never let the lane that holds it go on.
+        if is_atomic_exchange(instruction) {
+            return Err("it has an atomic exchange or compare-exchange, which may be a lock");
+        }
+        if instruction.operands().into_iter().chain([instruction]).any(|value| value.ty().is_aggregate()) {
+            return Err("it passes a whole structure as a value");
+        }
+        if instruction.is(Opcode::LLVMGetElementPtr) && instruction.ty().is_vector() {
+            return Err("it has vectors of pointers");
+        }
+    }
+    Ok(())
 }
 
-fn obstacle(instruction: Value) -> Option<&'static str> {
-    let is_exchange = match instruction.opcode() {
+fn is_atomic_exchange(instruction: Value) -> bool {
+    match instruction.opcode() {
         Opcode::LLVMAtomicRMW => instruction.atomic_operation() == LLVMAtomicRMWBinOpXchg,
         opcode => opcode == Opcode::LLVMAtomicCmpXchg,
-    };
-    if is_exchange {
-        // A lane cannot wait for one that runs in step with it.
-        Some("it has an atomic exchange or compare-exchange, which may be a lock")
-    } else if instruction.operands().into_iter().chain([instruction]).any(|value| value.ty().is_aggregate()) {
-        Some("it passes a whole structure as a value")
-    } else {
-        (instruction.is(Opcode::LLVMGetElementPtr) && instruction.ty().is_vector())
-            .then_some("it has vectors of pointers")
     }
 }
 
-/// Inlines all but cold functions, which are called for one lane at a time.
-fn inline_calls(function: Value) -> Option<()> {
+/// Inlines all calls but those of cold functions, which are later made for one lane at a time.
+fn inline_calls(function: Value) -> Result<(), Refusal> {
+    const TOO_LONG: Refusal = "it is too long once its calls are inlined";
+    let is_inlined =
+        |callee: Value| !callee.is_declaration() && !callee.has_attribute(AttributeLoc::Function, "cold");
     loop {
-        let instructions = function.instructions();
-        let wanted =
-            |callee: &Value| !callee.is_declaration() && !callee.has_attribute(Place::Function, "cold");
-        let defined = |call: Value| Some((call, call.callee().filter(wanted)?));
-        let calls: Vec<_> = instructions.iter().copied().filter_map(defined).collect();
-        let mut size = instructions.len();
-        for (_, callee) in &calls {
-            size += if size > INSTRUCTION_LIMIT { 0 } else { callee.instructions().len() };
+        let mut calls = function.instructions();
+        let mut size = calls.len();
+        calls.retain(|call| call.callee().is_some_and(is_inlined));
+        for call in &calls {
+            if size > INSTRUCTION_LIMIT {
+                break;
+            }
+            size += call.called().instructions().len();
         }
-        if size > INSTRUCTION_LIMIT || !calls.iter().all(|(call, _)| call.inline()) {
-            return None;
+        if size > INSTRUCTION_LIMIT {
+            return Err(TOO_LONG);
         }
         if calls.is_empty() {
-            return Some(());
+            return Ok(());
+        }
+        for call in calls {
+            if !call.inline() {
+                return Err(TOO_LONG);
+            }
         }
     }
 }
 
-/// Whether the kernel takes its own vectors apart more than it computes with them or moves them.
-/// Their components are then better kept apart, as separate values.
+/// Whether the kernel takes its own vectors apart more often than it computes with them or moves them.
+/// Their components are then better kept as separate values.
 fn mostly_swizzles(function: Value) -> bool {
-    let (mut swizzles, mut computed, mut moved) = (0, 0, 0);
+    let (mut swizzles, mut vector_operations, mut moved_components) = (0, 0, 0);
     for instruction in function.instructions() {
         let ty =
             if instruction.is(Opcode::LLVMStore) { instruction.operand(0).ty() } else { instruction.ty() };
         if is_swizzle(instruction) {
             swizzles += 1;
         } else if ty.is_vector() && instruction.address().is_some() {
-            moved += ty.components();
+            moved_components += ty.components();
         } else if ty.is_vector() {
-            computed += 1;
+            vector_operations += 1;
         }
     }
-    swizzles > computed && swizzles > moved / 4
+    swizzles > vector_operations && swizzles > moved_components / 4
 }

@@ -1,4 +1,8 @@
-//! Reads the control flow that LLVM's `structurizecfg` leaves as a tree.
+//! Parses structured control flow into a tree.
+//!
+//! Masks can only be computed for control flow that nests. After LLVM's `structurizecfg`, a function is a
+//! sequence of blocks, `if`s without `else`, and loops that are left only at their latch. A recursive-descent
+//! parser follows the successors from the entry block, and gives up on any other shape.
 
 use std::collections::HashSet;
 
@@ -8,7 +12,7 @@ use crate::llvm::{Block, Value};
 pub enum Node {
     /// A block's instructions, without its phis and its terminator.
     Code(Block),
-    /// If `head`'s condition holds, `body` runs. Both ways lead to `join`, and no other does.
+    /// If the condition that ends `head` holds, `body` runs. Both paths lead to `join`, and no other does.
     If {
         head: Block,
         body: Vec<Node>,
@@ -17,7 +21,7 @@ pub enum Node {
     Loop(Loop),
 }
 
-/// `body` starts with `header` and ends with `latch`, the only way back and the only way out.
+/// `body` starts with `header` and ends with `latch`, which has the only back edge and the only edge to `exit`.
 pub struct Loop {
     pub header: Block,
     pub body: Vec<Node>,
@@ -27,11 +31,11 @@ pub struct Loop {
 
 /// All instructions, in the order in which they run.
 pub fn instructions(nodes: &[Node]) -> Vec<Value> {
-    let of = |node: &Node| match node {
+    let of_node = |node: &Node| match node {
         Node::Code(block) => block.instructions(),
         Node::If { body, .. } | Node::Loop(Loop { body, .. }) => instructions(body),
     };
-    nodes.iter().flat_map(of).collect()
+    nodes.iter().flat_map(of_node).collect()
 }
 
 /// All loops, at any depth.
@@ -41,26 +45,29 @@ pub fn loops(nodes: &[Node]) -> Vec<&Loop> {
         match node {
             Node::Code(_) => {}
             Node::If { body, .. } => found.extend(loops(body)),
-            Node::Loop(own) => found.extend([own].into_iter().chain(loops(&own.body))),
+            Node::Loop(outer) => {
+                found.push(outer);
+                found.extend(loops(&outer.body));
+            }
         }
     }
     found
 }
 
-/// Gives none if the function has any other shape.
+/// Gives none if the function's control flow is not of the expected form.
 pub fn parse(function: Value) -> Option<Vec<Node>> {
-    let (nodes, end) = Parser::default().sequence(function.entry_block(), End::Return)?;
-    end.successors().is_empty().then_some(nodes)
+    let (nodes, last) = Parser::default().sequence(function.entry_block(), End::Return)?;
+    last.successors().is_empty().then_some(nodes)
 }
 
 /// What ends a sequence.
 #[derive(Clone, Copy, PartialEq)]
 enum End {
     Return,
-    /// A jump to this block.
+    /// A jump to this join block.
     Join(Block),
-    /// A branch that may go back to this block.
-    Repeat(Block),
+    /// A branch that may go back to this loop header.
+    BackEdge(Block),
 }
 
 #[derive(Default)]
@@ -69,32 +76,40 @@ struct Parser {
 }
 
 impl Parser {
-    /// Gives the nodes and the last block.
+    /// Parses from `block` to `end`. Gives the nodes and the last block.
     fn sequence(&mut self, mut block: Block, end: End) -> Option<(Vec<Node>, Block)> {
         let mut nodes = Vec::new();
-        // Whether the phis of `block` belong to the node that leads to it.
-        let mut joined = end == End::Repeat(block);
+        // Whether `block` is the header, the exit or the join of a node, which accounts for its phis.
+        let mut belongs_to_node = end == End::BackEdge(block);
         loop {
             let predecessors = block.predecessors().len();
-            if !joined && predecessors == 2 {
-                let (body, latch) = self.sequence(block, End::Repeat(block))?;
+            if !belongs_to_node && predecessors == 2 {
+                let (body, latch) = self.sequence(block, End::BackEdge(block))?;
                 let exit = latch.successors().into_iter().find(|&successor| successor != block)?;
-                (exit.predecessors().len() == 1).then_some(())?;
+                if exit.predecessors().len() != 1 {
+                    return None;
+                }
                 nodes.push(Node::Loop(Loop { header: block, body, latch, exit }));
-                (block, joined) = (exit, true);
+                (block, belongs_to_node) = (exit, true);
                 continue;
             }
-            (self.seen.insert(block) && (joined || predecessors <= 1 && block.phis().is_empty()))
-                .then_some(())?;
+            let is_new = self.seen.insert(block);
+            let merges_paths = predecessors > 1 || !block.phis().is_empty();
+            if !is_new || (merges_paths && !belongs_to_node) {
+                return None;
+            }
             nodes.push(Node::Code(block));
             match (&block.successors()[..], end) {
                 ([], End::Return) => return Some((nodes, block)),
                 (&[next], End::Join(join)) if next == join => return Some((nodes, block)),
-                (&[a, b], End::Repeat(header)) if a == header || b == header => return Some((nodes, block)),
-                (&[next], _) => (block, joined) = (next, false),
+                (&[a, b], End::BackEdge(header)) if a == header || b == header => {
+                    return Some((nodes, block));
+                }
+                (&[next], _) => (block, belongs_to_node) = (next, false),
                 (&[then, join], _) if then != join && join.predecessors().len() == 2 => {
-                    nodes.push(Node::If { head: block, body: self.sequence(then, End::Join(join))?.0, join });
-                    (block, joined) = (join, true);
+                    let (body, _) = self.sequence(then, End::Join(join))?;
+                    nodes.push(Node::If { head: block, body, join });
+                    (block, belongs_to_node) = (join, true);
                 }
                 _ => return None,
             }

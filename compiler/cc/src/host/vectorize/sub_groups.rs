@@ -1,7 +1,11 @@
-//! The sub-group primitives of `builtins/target.h`. A sub-group is the lanes of one step.
+//! Lowers the sub-group primitives of `builtins/target.h` for the CPU.
+//!
+//! A sub-group is the lanes of one call of a variant. They run in lockstep, so a sub-group barrier needs no code,
+//! a ballot is a mask, and shuffles and reductions are vector instructions. In the scalar variant, each
+//! work-item is a sub-group of one.
 
-use super::emitter::{Emitter, Wide};
-use super::linear::Line;
+use super::emitter::{Emitter, WideValue};
+use super::linear::LinearForm;
 use super::shapes::{Shape, Shapes};
 use crate::llvm::{Builder, Opcode, Value};
 use crate::program::PRIMITIVE;
@@ -11,7 +15,7 @@ pub enum Primitive {
     Lanes,
     EnqueuedLanes,
     Lane,
-    Running,
+    ActiveMask,
     Ballot,
     Shuffle,
     ShuffleXor,
@@ -19,7 +23,7 @@ pub enum Primitive {
     Barrier,
 }
 
-/// For each `Reduction`, LLVM's name and the word that changes nothing.
+/// For each `Reduction` of `target.h`, LLVM's name and the identity element.
 const REDUCTIONS: [(&str, u32); 8] = [
     ("add", 0),
     ("smin", i32::MAX as u32),
@@ -32,13 +36,13 @@ const REDUCTIONS: [(&str, u32); 8] = [
 ];
 
 impl Primitive {
-    /// The one that an instruction calls.
+    /// The primitive that an instruction calls, if any.
     pub fn of(instruction: Value) -> Option<Self> {
         Some(match instruction.callee()?.name().strip_prefix(PRIMITIVE)? {
             "lanes" => Self::Lanes,
             "enqueued_lanes" => Self::EnqueuedLanes,
             "lane" => Self::Lane,
-            "running" => Self::Running,
+            "active_mask" => Self::ActiveMask,
             "ballot" => Self::Ballot,
             "shuffle" => Self::Shuffle,
             "shuffle_xor" => Self::ShuffleXor,
@@ -63,24 +67,27 @@ fn calls(function: Value) -> impl Iterator<Item = (Value, Primitive)> {
     function.instructions().into_iter().filter_map(|call| Some((call, Primitive::of(call)?)))
 }
 
-/// Whether a work-item can tell the size of its sub-group.
+/// Whether the function uses sub-groups, so that its results may depend on their size.
 pub fn are_used(function: Value) -> bool {
     calls(function).next().is_some()
 }
 
-/// Answers the questions about the size, so that the code for other sizes falls away.
+/// Replaces the queries of the sub-group size with a constant, so that the code for other sizes is removed.
 pub fn set_size(function: Value, lanes: u32) {
-    let questions =
-        calls(function).filter(|(_, which)| matches!(which, Primitive::Lanes | Primitive::EnqueuedLanes));
-    questions.for_each(|(call, _)| call.replace_with(call.context().i32(lanes)));
+    for (call, primitive) in calls(function) {
+        if matches!(primitive, Primitive::Lanes | Primitive::EnqueuedLanes) {
+            call.replace_with(call.context().i32(lanes));
+        }
+    }
 }
 
-/// Leaves each work-item alone in its sub-group. `enqueued` gives the lanes in a group of the enqueued size.
-pub fn leave_alone(function: Value, enqueued: impl Fn(&Builder) -> Value) {
-    for (call, which) in calls(function) {
+/// Lowers the primitives for the scalar variant. `enqueued` emits the sub-group size in a group of the
+/// enqueued size.
+pub fn lower_to_size_one(function: Value, enqueued: impl Fn(&Builder) -> Value) {
+    for (call, primitive) in calls(function) {
         let b = Builder::before(call);
-        match which {
-            Primitive::Lanes | Primitive::Running => call.replace_with(call.ty().constant(1)),
+        match primitive {
+            Primitive::Lanes | Primitive::ActiveMask => call.replace_with(call.ty().constant(1)),
             Primitive::EnqueuedLanes => call.replace_with(enqueued(&b)),
             Primitive::Lane => call.replace_with(call.ty().zero()),
             Primitive::Ballot => call.replace_with(b.resize(call.operand(1), 64)),
@@ -93,53 +100,60 @@ pub fn leave_alone(function: Value, enqueued: impl Fn(&Builder) -> Value) {
 }
 
 impl Emitter<'_> {
-    /// Emits a call of a primitive. Lanes run in step, so they need neither `members` nor barriers.
-    pub fn primitive(&self, call: Value, which: Primitive) -> Option<Wide> {
+    /// Emits a call of a primitive. Lanes run in lockstep, so they need neither `members` nor barriers.
+    pub fn primitive(&self, call: Value, primitive: Primitive) -> Option<WideValue> {
         let (b, word) = (&self.b, self.b.cx.int(32));
         let words = || b.freeze(self.vector(call.operand(1)));
-        let value = match which {
+        let value = match primitive {
             Primitive::Barrier => return None,
             Primitive::Lanes | Primitive::EnqueuedLanes => word.constant(self.lanes.into()),
             Primitive::Lane => {
-                let line = Line { first: word.zero(), exact: b.cx.bool(true) };
-                return Some(Wide::Linear(self.stepped(line.first, 1), line));
+                let form = LinearForm { first: word.zero(), is_exact: b.cx.bool(true) };
+                return Some(WideValue::Linear(self.linear_vector(form.first, 1), form));
             }
-            Primitive::Running => b.resize(self.bits(self.running()), 64),
-            Primitive::Ballot => b.resize(self.bits(b.and(words(), self.running())), 64),
-            Primitive::Shuffle | Primitive::ShuffleXor => self.shuffle(call, which == Primitive::ShuffleXor),
+            Primitive::ActiveMask => b.resize(self.mask_bits(self.active_mask()), 64),
+            Primitive::Ballot => b.resize(self.mask_bits(b.and(words(), self.active_mask())), 64),
+            Primitive::Shuffle | Primitive::ShuffleXor => {
+                self.shuffle(call, primitive == Primitive::ShuffleXor)
+            }
             Primitive::Reduce => {
                 let (name, identity) =
                     REDUCTIONS[call.operand(2).as_int().expect("a reduction is a constant") as usize];
-                let all = self.blend(self.running(), words(), self.wide_type(word).repeated(identity.into()));
+                let all = self.blend(
+                    self.active_mask(),
+                    words(),
+                    self.wide_type(word).splat_constant(identity.into()),
+                );
                 b.intrinsic(&format!("llvm.vector.reduce.{name}"), &[all.ty()], &[all])
             }
         };
         Some(match (self.shapes.get(call), value.ty().is_vector()) {
-            (Shape::Uniform, _) => Wide::Uniform(value),
-            (_, true) => Wide::Varying(value),
-            (_, false) => Wide::Varying(self.splat(value)),
+            (Shape::Uniform, _) => WideValue::Uniform(value),
+            (_, true) => WideValue::Varying(value),
+            (_, false) => WideValue::Varying(self.splat(value)),
         })
     }
 
-    /// Gives a scalar if all lanes get the same word.
+    /// Emits a shuffle from a lane's number, or from an XOR mask. Gives a scalar if all lanes get the same word.
     fn shuffle(&self, call: Value, by_xor: bool) -> Value {
-        let (b, [word, from]) = (&self.b, [1, 2].map(|index| call.operand(index)));
+        let (b, word, selector) = (&self.b, call.operand(1), call.operand(2));
         if let Some(same) = self.uniform(word) {
             return same;
         }
         let words = b.freeze(self.vector(word));
-        let fetch = |lane| b.extract(words, b.and(b.freeze(lane), b.cx.i32(self.lanes - 1)));
-        match (self.uniform(from), from.as_int()) {
-            (Some(lane), _) if !by_xor => fetch(lane),
-            (_, Some(mask)) => b.pick(words, (0..self.lanes).map(|lane| (lane ^ mask as u32) % self.lanes)),
-            _ => (0..self.lanes).map(|lane| b.cx.i32(lane)).fold(words, |all, lane| {
-                let source = b.extract(self.vector(from), lane);
-                b.replace(
-                    all,
-                    fetch(if by_xor { b.binary(Opcode::LLVMXor, source, lane) } else { source }),
-                    lane,
-                )
-            }),
+        let word_of = |lane| b.extract_element(words, b.and(b.freeze(lane), b.cx.i32(self.lanes - 1)));
+        if !by_xor && let Some(lane) = self.uniform(selector) {
+            return word_of(lane);
         }
+        if let Some(xor_mask) = selector.as_int() {
+            return b.swizzle(words, (0..self.lanes).map(|lane| (lane ^ xor_mask as u32) % self.lanes));
+        }
+        let mut result = words;
+        for lane in (0..self.lanes).map(|lane| b.cx.i32(lane)) {
+            let own_selector = b.extract_element(self.vector(selector), lane);
+            let source = if by_xor { b.binary(Opcode::LLVMXor, own_selector, lane) } else { own_selector };
+            result = b.insert_element(result, word_of(source), lane);
+        }
+        result
     }
 }

@@ -2,32 +2,32 @@
 //!
 //! | Comment | Meaning |
 //! |---|---|
-//! | `; uniform`, `; varying`, `; linear N`, `; guessed N` | The shape of this line's value |
+//! | `; uniform`, `; varying`, `; linear N`, `; speculative N` | The shape of this line's value |
 //! | `; with FEATURES` | The CPU for the rest of the function. It is AVX2 unless this says otherwise |
 //! | `; has N TEXT` | So many lines of the pass's result hold the text |
 
-use super::lanes::Needs;
+use super::cost::CostModel;
 use super::shapes::{Shape, Shapes};
 use super::structure::{Loop, Node};
-use super::{LANES, TIDY, Unit, arrays, control, masks, prepare};
+use super::{CLEANUP_PASSES, DEFAULT_LANES, VectorIsa, arrays, control, masks, prepare};
 use crate::host::TRIPLE;
-use crate::llvm::{Machine, Session, Value};
+use crate::llvm::{Session, TargetMachine, Value};
 
 /// What `ITEM` stands for in a function's text: a work-item's parameters, with some that tests may use freely.
 const ITEM: &str = "ptr %arguments, ptr addrspace(3) %local, i64 %item, i32 %id, i32 %y, i32 %z, i32 %row, \
     ptr addrspace(1) %p, i32 %n";
 
 /// Runs `pass` on each function of a file, and checks what the comments say about the text that it gives.
-fn check(file: &str, pass: impl Fn(&Machine, Unit, Value, &str) -> String) {
+fn check(file: &str, pass: impl Fn(&TargetMachine, VectorIsa, Value, &str) -> String) {
     let functions: Vec<_> = file.split("\ndefine ").skip(1).collect();
     assert!(!functions.is_empty());
     for text in functions {
         let features = text.lines().find_map(|line| line.trim().strip_prefix("; with ")).unwrap_or("+avx2");
-        let (session, machine) = (Session::new(), Machine::new(TRIPLE, "x86-64", features));
+        let (session, machine) = (Session::new(), TargetMachine::new(TRIPLE, "x86-64", features));
         let module = session.context().parse(&format!("define {}", text.replacen("ITEM", ITEM, 1)));
-        machine.adopt(module);
+        machine.retarget(module);
         let function = module.functions()[0];
-        let result = pass(&machine, Unit::with(features), function, text);
+        let result = pass(&machine, VectorIsa::with(features), function, text);
         assert_eq!(module.verify(), Ok(()));
         for (count, wanted) in
             text.lines().filter_map(|line| line.trim().strip_prefix("; has ")?.split_once(' '))
@@ -54,7 +54,7 @@ fn outline(nodes: &[Node]) -> String {
 #[test]
 fn structure() {
     check(include_str!("../../../tests/passes/structure.ll"), |machine, _, function, _| {
-        format!("[{}]", outline(&prepare::nest(machine, function, LANES).unwrap()))
+        format!("[{}]", outline(&prepare::structurize(machine, function, DEFAULT_LANES).unwrap()))
     });
 }
 
@@ -70,7 +70,7 @@ fn cycles() {
 #[test]
 fn arrays() {
     check(include_str!("../../../tests/passes/arrays.ll"), |_, _, function, _| {
-        arrays::interleave(function, LANES);
+        arrays::interleave(function, DEFAULT_LANES);
         print(function)
     });
 }
@@ -78,12 +78,12 @@ fn arrays() {
 #[test]
 fn shapes() {
     check(include_str!("../../../tests/passes/shapes.ll"), |_, _, function, text| {
-        let shapes = Shapes::of(function, &super::structure::parse(function).unwrap(), LANES);
+        let shapes = Shapes::of(function, &super::structure::parse(function).unwrap(), DEFAULT_LANES);
         for value in function.instructions().into_iter().filter(|value| !value.name().is_empty()) {
             let found = match shapes.get(value) {
                 Shape::Uniform => "; uniform".to_owned(),
                 Shape::Varying => "; varying".to_owned(),
-                Shape::Linear(stride) if shapes.is_guessed(value) => format!("; guessed {stride}"),
+                Shape::Linear(stride) if shapes.is_speculative(value) => format!("; speculative {stride}"),
                 Shape::Linear(stride) => format!("; linear {stride}"),
             };
             let line =
@@ -95,49 +95,49 @@ fn shapes() {
 }
 
 #[test]
-fn lanes() {
-    check(include_str!("../../../tests/passes/lanes.ll"), |machine, unit, function, _| {
-        let tree = prepare::nest(machine, function, LANES).unwrap();
-        let shapes = Shapes::of(function, &tree, LANES);
-        let needs = Needs::of(function, &tree, &shapes, unit);
-        let lanes = prepare::check(function, &shapes).and_then(|()| needs.most_lanes(LANES));
-        lanes.map(|most| needs.best_lanes(most)).map_or_else(String::from, |lanes| {
+fn cost() {
+    check(include_str!("../../../tests/passes/cost.ll"), |machine, isa, function, _| {
+        let tree = prepare::structurize(machine, function, DEFAULT_LANES).unwrap();
+        let shapes = Shapes::of(function, &tree, DEFAULT_LANES);
+        let cost = CostModel::of(function, &tree, &shapes, isa);
+        let lanes = prepare::check_legality(function, &shapes).and_then(|()| cost.max_lanes(DEFAULT_LANES));
+        lanes.map(|most| cost.best_lanes(most)).map_or_else(String::from, |lanes| {
             format!(
-                "{lanes} lanes, more: {}, in doubt: {}, streams: {}",
-                needs.wants_more_than(lanes),
-                needs.in_doubt,
-                needs.streams
+                "{lanes} lanes, more: {}, scalar variant: {}, streams: {}",
+                cost.is_latency_bound(lanes),
+                cost.scalar_may_be_faster,
+                cost.is_streaming
             )
         })
     });
 }
 
-fn widen(machine: &Machine, unit: Unit, function: Value) -> String {
-    let tree = prepare::nest(machine, function, LANES).unwrap();
-    control::emit(function, &tree, &Shapes::of(function, &tree, LANES), unit, false);
-    machine.run_on(function, TIDY);
+fn widen(machine: &TargetMachine, isa: VectorIsa, function: Value) -> String {
+    let tree = prepare::structurize(machine, function, DEFAULT_LANES).unwrap();
+    control::emit(function, &tree, &Shapes::of(function, &tree, DEFAULT_LANES), isa, false);
+    machine.run_on(function, CLEANUP_PASSES);
     print(function)
 }
 
 #[test]
 fn widening() {
-    check(include_str!("../../../tests/passes/widening.ll"), |machine, unit, function, _| {
-        widen(machine, unit, function)
+    check(include_str!("../../../tests/passes/widening.ll"), |machine, isa, function, _| {
+        widen(machine, isa, function)
     });
 }
 
 #[test]
 fn volatile_variables() {
-    check(include_str!("../../../tests/passes/volatile.ll"), |machine, unit, function, _| {
+    check(include_str!("../../../tests/passes/volatile.ll"), |machine, isa, function, _| {
         prepare::flatten(machine, function).unwrap();
-        widen(machine, unit, function)
+        widen(machine, isa, function)
     });
 }
 
 #[test]
 fn masks() {
     check(include_str!("../../../tests/passes/masks.ll"), |machine, _, function, _| {
-        masks::widen(function);
+        masks::extend(function);
         machine.run_on(function, "adce");
         print(function)
     });

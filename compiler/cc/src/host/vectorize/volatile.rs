@@ -8,8 +8,8 @@
 //! summation. So the variable is made plain, and each value that enters or leaves it goes through an *opaque
 //! copy*: a call that has the shape of its operand, and is emitted as a volatile store and a volatile load.
 
-use super::emitter::{Emitter, Wide};
-use super::linear::Line;
+use super::emitter::{Emitter, WideValue};
+use super::linear::LinearForm;
 use super::memory::Access;
 use super::shapes::Shape;
 use crate::llvm::{Builder, Opcode, Value};
@@ -24,7 +24,7 @@ pub fn is_opaque_copy(instruction: Value) -> bool {
 /// Whether this is a volatile load or store of a whole private variable.
 pub fn accesses_private_variable(instruction: Value) -> bool {
     instruction.is_volatile_access()
-        && instruction.address().is_some_and(|(_, address)| address.is(Opcode::LLVMAlloca))
+        && instruction.address().is_some_and(|address| address.is(Opcode::LLVMAlloca))
 }
 
 /// Makes such an access plain, and passes its value through an opaque copy.
@@ -45,7 +45,7 @@ pub fn replace_with_opaque_copy(access: Value) {
 
 impl Emitter<'_> {
     /// Emits a call that [`is_opaque_copy`].
-    pub fn opaque_copy(&self, call: Value) -> Wide {
+    pub fn opaque_copy(&self, call: Value) -> WideValue {
         let through_memory = |value: Value| {
             let slot = self.temporary(value.ty());
             self.b.store(value, slot, 1).set_volatile(true);
@@ -55,23 +55,23 @@ impl Emitter<'_> {
         };
         let operand = call.operand(0);
         match self.shapes.get(call) {
-            Shape::Uniform => Wide::Uniform(through_memory(self.line(operand).first)),
-            Shape::Varying => Wide::Varying(through_memory(self.vector(operand))),
+            Shape::Uniform => WideValue::Uniform(through_memory(self.linear_form(operand).first)),
+            Shape::Varying => WideValue::Varying(through_memory(self.vector(operand))),
             Shape::Linear(_) => {
-                let Line { first, exact } = self.line(operand);
-                let line = Line { first: through_memory(first), exact };
-                Wide::Linear(through_memory(self.vector(operand)), line)
+                let LinearForm { first, is_exact } = self.linear_form(operand);
+                let form = LinearForm { first: through_memory(first), is_exact };
+                WideValue::Linear(through_memory(self.vector(operand)), form)
             }
         }
     }
 
     /// Emits a volatile load or store that is not uniform.
     pub fn volatile_access(&self, Access { old, address, ty, value }: Access) -> Option<Value> {
-        let lane_size = self.size(ty.scalar()) * u64::from(ty.components());
+        let lane_size = self.size_of(ty.scalar()) * u64::from(ty.components());
         if self.shapes.get(address) != Shape::Linear(lane_size as i64) {
-            return self.lane_by_lane(old);
+            return self.scalarize(old);
         }
-        let Line { first, exact } = self.line(address);
+        let LinearForm { first, is_exact } = self.linear_form(address);
         let whole_vector = || {
             let access = match value {
                 Some(value) => self.b.store(value, first, 1),
@@ -80,7 +80,7 @@ impl Emitter<'_> {
             access.set_volatile(true);
             value.is_none().then_some(access)
         };
-        let is_contiguous = self.all([self.has_all(self.running()), exact]);
-        self.b.choose(is_contiguous, whole_vector, || self.lane_by_lane(old))
+        let is_contiguous = self.all([self.has_all(self.active_mask()), is_exact]);
+        self.b.if_else_value(is_contiguous, whole_vector, || self.scalarize(old))
     }
 }

@@ -4,13 +4,13 @@ use spirv::Op;
 
 use super::Rule;
 use crate::spirv::Result;
-use crate::spirv::body::Step;
+use crate::spirv::body::Operation;
 use crate::spirv::code::Value;
 use crate::spirv::library::{Argument, Target};
 use crate::spirv::types::Sign::{self, Signed, Unsigned};
 use crate::spirv::types::{BOOL, I32, I64, Type};
 
-/// How far above OpenCL C's flags for local and global memory SPIR-V has its own.
+/// The shift from OpenCL C's fence flags for local and global memory to SPIR-V's.
 pub const FENCE_SHIFT: u32 = 8;
 
 pub fn rule(op: Op) -> Option<Rule> {
@@ -35,20 +35,20 @@ pub fn rule(op: Op) -> Option<Rule> {
 }
 
 /// The hexadecimal digit of `table` at `index`, counted from the last.
-fn look_up(s: &Step, table: u64, index: &Value) -> Result<Value> {
+fn look_up(s: &Operation, table: u64, index: &Value) -> Result<Value> {
     let (c, number) = (s.code, |number: u64| Value::new(&I64, number));
     let shift = c.binary("shl", &c.binary("and", &c.resize(index, 64, Unsigned)?, &number(15)), &number(2));
     c.resize(&c.binary("and", &c.binary("lshr", &number(table), &shift), &number(15)), 32, Unsigned)
 }
 
 /// OpenCL C's `memory_scope`, for the scope at operand `index`.
-pub fn scope(s: &Step, index: usize) -> Result<Argument> {
+pub fn scope(s: &Operation, index: usize) -> Result<Argument> {
     // From the last digit: all devices, the device, the work-group, the sub-group, the work-item.
     Ok(look_up(s, 0x04123, &s.value(index)?)?.named("memory_scope"))
 }
 
 /// OpenCL C's `memory_order`, for the semantics at operand `index`.
-fn order(s: &Step, index: usize) -> Result<Argument> {
+fn order(s: &Operation, index: usize) -> Result<Argument> {
     // From bit 1 on, the semantics have: acquire, release, both, and sequential consistency.
     let semantics = s.value(index)?;
     let bits = s.code.binary("lshr", &semantics, &Value::new(&semantics.ty, 1));
@@ -56,7 +56,7 @@ fn order(s: &Step, index: usize) -> Result<Argument> {
 }
 
 /// OpenCL C's `cl_mem_fence_flags`, for the semantics at operand `index`.
-pub fn fence_flags(s: &Step, index: usize) -> Result<Argument> {
+pub fn fence_flags(s: &Operation, index: usize) -> Result<Argument> {
     // Between the flags for global memory and for images, SPIR-V has one that OpenCL lacks.
     let semantics = s.value(index)?;
     let bits = s.code.binary("lshr", &semantics, &Value::new(&semantics.ty, FENCE_SHIFT));
@@ -64,7 +64,7 @@ pub fn fence_flags(s: &Step, index: usize) -> Result<Argument> {
 }
 
 fn operate(
-    s: &Step,
+    s: &Operation,
     name: &str,
     result: &Type,
     ty: &Type,
@@ -77,16 +77,16 @@ fn operate(
     s.code.builtin(&format!("atomic_{name}_explicit"), result, arguments.into_iter().flatten())
 }
 
-fn update(s: &Step, name: &str, sign: Sign) -> Result<Value> {
+fn update(s: &Operation, name: &str, sign: Sign) -> Result<Value> {
     operate(s, name, &s.ty, &s.ty, sign, Some(s.value(3)?))
 }
 
-pub fn store(s: &Step) -> Result<()> {
+pub fn store(s: &Operation) -> Result<()> {
     let value = if s.op == Op::AtomicStore { s.value(3)? } else { Value::i32(0) };
     operate(s, "store", &Type::Void, &value.ty.clone(), Signed, Some(value)).map(drop)
 }
 
-fn compare_exchange(s: &Step) -> Result<Value> {
+fn compare_exchange(s: &Operation) -> Result<Value> {
     let expected = s.code.alloca(&s.ty, None);
     s.code.line(format_args!("store {} {}, {expected}", s.ty, s.value(5)?.text));
     let arguments = [
@@ -101,7 +101,7 @@ fn compare_exchange(s: &Step) -> Result<Value> {
     Ok(s.code.emit(&s.ty, format_args!("load {}, {expected}", s.ty)))
 }
 
-pub fn fence(s: &Step) -> Result<()> {
+pub fn fence(s: &Operation) -> Result<()> {
     s.code
         .builtin("atomic_work_item_fence", &Type::Void, [fence_flags(s, 1)?, order(s, 1)?, scope(s, 0)?])
         .map(drop)

@@ -3,7 +3,7 @@
 use spirv::Op;
 
 use super::Rule;
-use crate::spirv::body::Step;
+use crate::spirv::body::Operation;
 use crate::spirv::code::Value;
 use crate::spirv::types::Type;
 use crate::spirv::{Result, refuse};
@@ -32,7 +32,7 @@ pub fn rule(op: Op) -> Option<Rule> {
     })
 }
 
-fn extract(s: &Step, whole: &Value, index: u32) -> Result<Value> {
+fn extract(s: &Operation, whole: &Value, index: u32) -> Result<Value> {
     let part = s.scope.part(&whole.ty, index.into())?;
     Ok(match whole.ty {
         Type::Vector(..) => s.code.component(whole, index),
@@ -40,13 +40,13 @@ fn extract(s: &Step, whole: &Value, index: u32) -> Result<Value> {
     })
 }
 
-fn insert(s: &Step, whole: &Value, part: Value, path: &[u32]) -> Result<Value> {
+fn insert(s: &Operation, whole: &Value, part: Value, path: &[u32]) -> Result<Value> {
     let [index, deeper @ ..] = path else { return Ok(part) };
     let inner = insert(s, &extract(s, whole, *index)?, part, deeper)?;
     Ok(s.code.insert(whole, &inner, *index))
 }
 
-fn construct(s: &Step) -> Result<Value> {
+fn construct(s: &Operation) -> Result<Value> {
     let parts = s.values(0)?;
     Ok(match s.ty {
         Type::Vector(..) => s.code.construct(&s.ty, parts.iter().flat_map(|part| s.code.components(part))),
@@ -55,7 +55,7 @@ fn construct(s: &Step) -> Result<Value> {
 }
 
 /// LLVM shuffles only vectors of one length, so the shorter grows first.
-fn shuffle(s: &Step) -> Result<Value> {
+fn shuffle(s: &Operation) -> Result<Value> {
     let (a, b) = (s.value(0)?, s.value(1)?);
     let (first, length) = (a.ty.components(), a.ty.components().max(b.ty.components()));
     let pick = |a: &Value, b: &Value, indices: Value| {
@@ -77,7 +77,7 @@ fn shuffle(s: &Step) -> Result<Value> {
 }
 
 /// Copies a value part by part, into a type that has the same parts.
-fn retype(s: &Step, value: Value, to: &Type) -> Result<Value> {
+fn retype(s: &Operation, value: Value, to: &Type) -> Result<Value> {
     let count = match to {
         _ if value.ty.to_string() == to.to_string() => return Ok(value),
         Type::Array(_, length) => u32::try_from(*length).unwrap_or(u32::MAX),

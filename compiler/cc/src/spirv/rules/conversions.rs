@@ -6,7 +6,7 @@ use spirv::{Decoration, FPRoundingMode, Op};
 
 use super::Rule;
 use crate::program::space;
-use crate::spirv::body::Step;
+use crate::spirv::body::Operation;
 use crate::spirv::code::Value;
 use crate::spirv::library::type_name;
 use crate::spirv::types::Sign::{self, Signed, Unsigned};
@@ -32,7 +32,7 @@ pub fn rule(op: Op) -> Option<Rule> {
     })
 }
 
-/// How a function's name ends for a rounding mode.
+/// The suffix of a function's name for a rounding mode.
 pub fn rounding(mode: FPRoundingMode) -> &'static str {
     match mode {
         FPRoundingMode::RTE => "_rte",
@@ -42,7 +42,7 @@ pub fn rounding(mode: FPRoundingMode) -> &'static str {
     }
 }
 
-fn convert(s: &Step, from: Sign, to: Sign) -> Result<Value> {
+fn convert(s: &Operation, from: Sign, to: Sign) -> Result<Value> {
     let value = s.value(0)?;
     let saturates = from != to || s.is_decorated(Decoration::SaturatedConversion);
     let mode = s.scope.annotations.decoration(s.id, Decoration::FPRoundingMode);
@@ -67,7 +67,7 @@ fn convert(s: &Step, from: Sign, to: Sign) -> Result<Value> {
     Ok(s.code.cast(opcode, &value, &s.ty))
 }
 
-fn bitcast(s: &Step) -> Result<Value> {
+fn bitcast(s: &Operation) -> Result<Value> {
     let (c, value) = (s.code, s.value(0)?);
     Ok(match (&value.ty, &s.ty) {
         (from, to) if from.to_string() == to.to_string() => value,
@@ -80,8 +80,8 @@ fn bitcast(s: &Step) -> Result<Value> {
     })
 }
 
-/// Calls what clang calls for `to_global` and its kin.
-fn checked_cast(s: &Step) -> Result<Value> {
+/// Calls what clang calls for `to_global`, `to_local` and `to_private`.
+fn checked_cast(s: &Operation) -> Result<Value> {
     let name = match s.ty.space()? {
         space::GLOBAL => "__to_global",
         space::LOCAL => "__to_local",

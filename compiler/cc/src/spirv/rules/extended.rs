@@ -5,7 +5,7 @@ use spirv::OpenclStd100Op::{self as Std, *};
 
 use super::conversions::rounding;
 use crate::program::space;
-use crate::spirv::body::Step;
+use crate::spirv::body::Operation;
 use crate::spirv::code::Value;
 use crate::spirv::library::{Argument, Target, length};
 use crate::spirv::types::Sign::{self, Signed, Unsigned};
@@ -15,7 +15,7 @@ use crate::spirv::{Result, refuse};
 /// The operand after the instruction set and the instruction's number.
 const FIRST: usize = 2;
 
-pub fn translate(s: &Step) -> Result<Value> {
+pub fn translate(s: &Operation) -> Result<Value> {
     if !s.scope.is_opencl_set(s.word(0)?) {
         refuse!("%{} is not an instruction set", s.word(0)?);
     }
@@ -61,7 +61,7 @@ pub fn translate(s: &Step) -> Result<Value> {
 }
 
 /// `second` is the type of the result that a function gives through a pointer, if it does.
-fn call(s: &Step, name: &str, integers: Sign, second: &Type) -> Result<Value> {
+fn call(s: &Operation, name: &str, integers: Sign, second: &Type) -> Result<Value> {
     let pass = |value: Value| match value.ty {
         Type::Pointer(..) => value.pointing_to(Target::Plain, second, integers),
         _ => value.with(integers),
@@ -69,16 +69,16 @@ fn call(s: &Step, name: &str, integers: Sign, second: &Type) -> Result<Value> {
     s.code.builtin(name, &s.ty, s.values(FIRST)?.into_iter().map(pass))
 }
 
-fn offset(s: &Step, index: usize) -> Result<Argument> {
+fn offset(s: &Operation, index: usize) -> Result<Argument> {
     Ok(s.code.resize(&s.value(index)?, 64, Unsigned)?.unsigned())
 }
 
-fn load(s: &Step, name: &str, element: &Type) -> Result<Value> {
+fn load(s: &Operation, name: &str, element: &Type) -> Result<Value> {
     let pointer = s.value(FIRST + 1)?.pointing_to(Target::Const, element, Signed);
     s.code.builtin(&format!("{name}{}", length(&s.ty)), &s.ty, [offset(s, FIRST)?, pointer])
 }
 
-fn store(s: &Step, name: &str, element: &Type) -> Result<Value> {
+fn store(s: &Operation, name: &str, element: &Type) -> Result<Value> {
     let (value, pointer) = (s.value(FIRST)?, s.value(FIRST + 2)?.pointing_to(Target::Plain, element, Signed));
     let mode =
         s.has(FIRST + 3).then(|| s.operands.choice(FIRST + 3, FPRoundingMode::from_u32)).transpose()?;

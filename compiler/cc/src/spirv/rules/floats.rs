@@ -5,7 +5,7 @@ use spirv::{Decoration, FPFastMathMode as Mode, Op};
 use super::Rule;
 use super::integers::{binary, compare, reduce};
 use crate::spirv::Result;
-use crate::spirv::body::Step;
+use crate::spirv::body::Operation;
 use crate::spirv::code::{Value, ZERO};
 use crate::spirv::types::Type;
 
@@ -13,7 +13,7 @@ const FINITE: Mode = Mode::NOT_NAN.union(Mode::NOT_INF);
 const UNSAFE: Mode =
     Mode::NSZ.union(Mode::ALLOW_RECIP).union(Mode::ALLOW_CONTRACT).union(Mode::ALLOW_REASSOC);
 
-/// What each build option allows of every instruction.
+/// The fast-math flags that each build option gives to every instruction.
 const OPTIONS: [(&str, Mode); 5] = [
     ("-cl-mad-enable", Mode::ALLOW_CONTRACT),
     ("-cl-no-signed-zeros", Mode::NSZ),
@@ -71,8 +71,8 @@ pub fn rule(op: Op) -> Option<Rule> {
     })
 }
 
-/// An opcode, with what the module and the build options allow it.
-fn relaxed(s: &Step, opcode: &str) -> String {
+/// An opcode, with the fast-math flags that the module and the build options allow.
+fn relaxed(s: &Operation, opcode: &str) -> String {
     let (scope, stated) = (s.scope, s.scope.annotations.number(s.id, Decoration::FPFastMathMode));
     let mut mode = Mode::from_bits_retain(stated.unwrap_or(0));
     mode.extend(OPTIONS.iter().filter(|(option, _)| scope.has_option(option)).map(|&(_, mode)| mode));
@@ -86,7 +86,7 @@ fn relaxed(s: &Step, opcode: &str) -> String {
 }
 
 /// The remainder that has the dividend's sign. LLVM's own is exact only when it is folded.
-fn remainder(s: &Step) -> Result<Value> {
+fn remainder(s: &Operation) -> Result<Value> {
     let (a, b) = (s.value(0)?, s.value(1)?);
     if a.is_constant() && b.is_constant() {
         return binary(s, "frem");
@@ -95,7 +95,7 @@ fn remainder(s: &Step) -> Result<Value> {
 }
 
 /// The remainder that has the divisor's sign.
-fn modulo(s: &Step) -> Result<Value> {
+fn modulo(s: &Operation) -> Result<Value> {
     let (c, divisor, remainder) = (s.code, s.value(1)?, remainder(s)?);
     let (bits, zero) = (Type::Int(s.ty.bits()?).times(s.ty.components()), Value::new(&s.ty, ZERO));
     let signs = c.binary("xor", &c.cast("bitcast", &remainder, &bits), &c.cast("bitcast", &divisor, &bits));
@@ -108,7 +108,7 @@ fn modulo(s: &Step) -> Result<Value> {
     Ok(c.select(&c.compare("icmp slt", &signs, &zero), &moved, &remainder))
 }
 
-fn dot(s: &Step) -> Result<Value> {
+fn dot(s: &Operation) -> Result<Value> {
     let (a, b) = (s.value(0)?, s.value(1)?);
     if a.ty.components() <= 4 {
         return s.code.builtin("dot", &s.ty, [a.signed(), b.signed()]);
@@ -116,7 +116,7 @@ fn dot(s: &Step) -> Result<Value> {
     reduce(s, &relaxed(s, "fadd"), &binary(s, &relaxed(s, "fmul"))?)
 }
 
-fn test(s: &Step, name: &str) -> Result<Value> {
+fn test(s: &Operation, name: &str) -> Result<Value> {
     let value = s.value(0)?;
     let length = value.ty.components();
     let answer = Type::Int(if length == 1 { 32 } else { value.ty.bits()? }).times(length);

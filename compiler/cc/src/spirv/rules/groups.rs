@@ -3,7 +3,7 @@
 use spirv::{GroupOperation, Op, Scope};
 
 use super::{Rule, atomics};
-use crate::spirv::body::Step;
+use crate::spirv::body::Operation;
 use crate::spirv::code::Value;
 use crate::spirv::library::{Argument, Target};
 use crate::spirv::types::Sign::{self, Signed, Unsigned};
@@ -64,14 +64,14 @@ pub fn rule(op: Op) -> Option<Rule> {
     })
 }
 
-/// In the names of functions that only the active work-items take part in.
+/// The infix in the names of the functions that only the active work-items call.
 const ACTIVE: &str = "non_uniform_";
 
 /// Gives the arguments that follow the value.
-type More = fn(&Step) -> Result<Vec<Argument>>;
+type More = fn(&Operation) -> Result<Vec<Argument>>;
 
-/// How functions' names start, for the execution scope in the first operand.
-fn group(s: &Step) -> Result<&'static str> {
+/// The prefix of the functions' names, for the execution scope in the first operand.
+fn group(s: &Operation) -> Result<&'static str> {
     match Scope::from_u32(s.value(0)?.integer()? as u32) {
         Some(Scope::Workgroup) => Ok("work_group"),
         Some(Scope::Subgroup) => Ok("sub_group"),
@@ -80,22 +80,27 @@ fn group(s: &Step) -> Result<&'static str> {
 }
 
 /// An operand, with 32 bits.
-fn word(s: &Step, index: usize) -> Result<Value> {
+fn word(s: &Operation, index: usize) -> Result<Value> {
     s.code.resize(&s.value(index)?, 32, Unsigned)
 }
 
-fn none(_: &Step) -> Result<Vec<Argument>> {
+fn none(_: &Operation) -> Result<Vec<Argument>> {
     Ok(Vec::new())
 }
 
 /// The work-item that a value comes from.
-fn source(s: &Step) -> Result<Vec<Argument>> {
+fn source(s: &Operation) -> Result<Vec<Argument>> {
     let place = s.code.resize(&s.value(2)?, if group(s)? == "work_group" { 64 } else { 32 }, Unsigned)?;
     Ok(s.code.components(&place).iter().map(Value::unsigned).collect())
 }
 
 /// Calls one of the group's functions. A Boolean is an `int` to them.
-fn call(s: &Step, name: &str, result: &Type, arguments: impl IntoIterator<Item = Argument>) -> Result<Value> {
+fn call(
+    s: &Operation,
+    name: &str,
+    result: &Type,
+    arguments: impl IntoIterator<Item = Argument>,
+) -> Result<Value> {
     let name = format!("{}_{name}", group(s)?);
     if *result == BOOL {
         return Ok(s.code.is_nonzero(&s.code.builtin(&name, &I32, arguments)?));
@@ -103,23 +108,23 @@ fn call(s: &Step, name: &str, result: &Type, arguments: impl IntoIterator<Item =
     s.code.builtin(&name, result, arguments)
 }
 
-fn ask<const N: usize>(s: &Step, name: &str, arguments: [Argument; N]) -> Result<Value> {
+fn ask<const N: usize>(s: &Operation, name: &str, arguments: [Argument; N]) -> Result<Value> {
     call(s, name, &s.ty, arguments)
 }
 
 /// The components of an operand, as the group's functions take them.
-fn scalars(s: &Step, index: usize) -> Result<Vec<Value>> {
+fn scalars(s: &Operation, index: usize) -> Result<Vec<Value>> {
     let value = s.value(index)?;
     Ok(s.code.components(&if *value.ty.scalar() == BOOL { word(s, index)? } else { value }))
 }
 
 /// Calls a function for each component of the operand at `index`.
-fn each(s: &Step, name: &str, index: usize, sign: Sign, more: More) -> Result<Value> {
+fn each(s: &Operation, name: &str, index: usize, sign: Sign, more: More) -> Result<Value> {
     let one = |value: &Value| call(s, name, s.ty.scalar(), [value.with(sign)].into_iter().chain(more(s)?));
     Ok(s.code.construct(&s.ty, scalars(s, index)?.iter().map(one).collect::<Result<Vec<_>>>()?))
 }
 
-fn combine(s: &Step, kind: &str, operation: &str, sign: Sign) -> Result<Value> {
+fn combine(s: &Operation, kind: &str, operation: &str, sign: Sign) -> Result<Value> {
     let (name, more): (_, More) = match s.operands.choice(1, GroupOperation::from_u32)? {
         GroupOperation::Reduce => (format!("{kind}reduce"), none),
         GroupOperation::InclusiveScan => (format!("{kind}scan_inclusive"), none),
@@ -130,13 +135,13 @@ fn combine(s: &Step, kind: &str, operation: &str, sign: Sign) -> Result<Value> {
     each(s, &format!("{name}_{operation}"), 2, sign, more)
 }
 
-fn all_equal(s: &Step) -> Result<Value> {
+fn all_equal(s: &Operation) -> Result<Value> {
     scalars(s, 1)?.iter().try_fold(Value::new(&BOOL, true), |so_far, value| {
         Ok(s.code.binary("and", &so_far, &call(s, "non_uniform_all_equal", &BOOL, [value.signed()])?))
     })
 }
 
-fn rotate(s: &Step) -> Result<Value> {
+fn rotate(s: &Operation) -> Result<Value> {
     if s.has(3) {
         each(s, "clustered_rotate", 1, Signed, |s| Ok(vec![word(s, 2)?.signed(), word(s, 3)?.unsigned()]))
     } else {
@@ -145,15 +150,15 @@ fn rotate(s: &Step) -> Result<Value> {
 }
 
 /// One of Intel's shuffles, which name no scope, of the operand at `index`.
-fn fetch(s: &Step, index: usize, name: &str, lane: &Value) -> Result<Value> {
+fn fetch(s: &Operation, index: usize, name: &str, lane: &Value) -> Result<Value> {
     let name = format!("sub_group_{name}");
     let one = |part: &Value| s.code.builtin(&name, &part.ty, [part.signed(), lane.unsigned()]);
     let parts = s.code.components(&s.value(index)?);
     Ok(s.code.construct(&s.ty, parts.iter().map(one).collect::<Result<Vec<_>>>()?))
 }
 
-/// The same from a lane that is some way off. Past the sub-group's end, its lanes have the other operand.
-fn fetch_from_two(s: &Step, opcode: &str, [own, other]: [usize; 2]) -> Result<Value> {
+/// Intel's shuffle up or down. A source lane past either end of the sub-group reads the other operand.
+fn fetch_from_two(s: &Operation, opcode: &str, [own, other]: [usize; 2]) -> Result<Value> {
     let (c, ask) = (s.code, |name| s.code.builtin(name, &I32, []));
     let (lane, size) =
         (c.binary(opcode, &ask("get_sub_group_local_id")?, &word(s, 2)?), ask("get_max_sub_group_size")?);
@@ -162,7 +167,7 @@ fn fetch_from_two(s: &Step, opcode: &str, [own, other]: [usize; 2]) -> Result<Va
     Ok(c.select(&c.compare("icmp ult", &lane, &size), &near, &far))
 }
 
-fn count_bits(s: &Step) -> Result<Value> {
+fn count_bits(s: &Operation) -> Result<Value> {
     let name = match s.operands.choice(1, GroupOperation::from_u32)? {
         GroupOperation::Reduce => "ballot_bit_count",
         GroupOperation::InclusiveScan => "ballot_inclusive_scan",
@@ -172,7 +177,7 @@ fn count_bits(s: &Step) -> Result<Value> {
     ask(s, name, [s.value(2)?.unsigned()])
 }
 
-pub fn barrier(s: &Step) -> Result<()> {
+pub fn barrier(s: &Operation) -> Result<()> {
     call(s, "barrier", &Type::Void, [atomics::fence_flags(s, 2)?, atomics::scope(s, 1)?]).map(drop)
 }
 
@@ -186,7 +191,7 @@ fn of_size(bytes: u64) -> Result<Type> {
 }
 
 /// The count, the stride and the event are the operands from `count` on.
-fn copy(s: &Step, element: &Type, count: usize) -> Result<Value> {
+fn copy(s: &Operation, element: &Type, count: usize) -> Result<Value> {
     let size = |index| s.code.resize(&s.value(index)?, 64, Unsigned);
     let arguments = [
         s.value(1)?.pointing_to(Target::Plain, element, Unsigned),
@@ -198,7 +203,7 @@ fn copy(s: &Step, element: &Type, count: usize) -> Result<Value> {
     s.code.builtin(&format!("async_{}_strided_copy", group(s)?), &s.ty, arguments)
 }
 
-pub fn wait(s: &Step) -> Result<()> {
+pub fn wait(s: &Operation) -> Result<()> {
     let events = s.value(2)?.pointing_to(Target::Plain, &Type::Event, Signed);
     s.code.builtin("wait_group_events", &Type::Void, [word(s, 1)?.signed(), events]).map(drop)
 }

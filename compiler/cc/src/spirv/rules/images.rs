@@ -3,7 +3,7 @@
 use spirv::{Dim, ImageOperands, Op, SamplerAddressingMode, SamplerFilterMode};
 
 use super::Rule;
-use crate::spirv::body::Step;
+use crate::spirv::body::Operation;
 use crate::spirv::code::Value;
 use crate::spirv::library::Argument;
 use crate::spirv::types::{I32, I64, Image, Sign, Type};
@@ -27,7 +27,7 @@ pub fn rule(op: Op) -> Option<Rule> {
 }
 
 /// Makes OpenCL C's `CLK_*` flags, and passes them on as clang does.
-fn sampler(s: &Step) -> Result<Value> {
+fn sampler(s: &Operation) -> Result<Value> {
     let addressing = s.operands.choice(0, SamplerAddressingMode::from_u32)? as u32;
     let filter = s.operands.choice(2, SamplerFilterMode::from_u32)? as u32;
     let flags = u32::from(s.word(1)? != 0) | addressing << 1 | 0x10 << filter;
@@ -35,7 +35,7 @@ fn sampler(s: &Step) -> Result<Value> {
 }
 
 /// The first operand: the kind of image, the image, and its sampler if it has one.
-fn operand(s: &Step) -> Result<(Image, Value, Option<Value>)> {
+fn operand(s: &Operation) -> Result<(Image, Value, Option<Value>)> {
     let value = s.value(0)?;
     let part = |ty, index| s.code.emit(&ty, format_args!("extractvalue {value}, {index}"));
     match value.ty {
@@ -45,8 +45,8 @@ fn operand(s: &Step) -> Result<(Image, Value, Option<Value>)> {
     }
 }
 
-/// Cuts a vector, or fills it up with zeros.
-fn fit(s: &Step, value: &Value, length: u32) -> Value {
+/// Truncates a vector, or pads it with zeros.
+fn fit(s: &Operation, value: &Value, length: u32) -> Value {
     if value.ty.components() == length {
         return value.clone();
     }
@@ -65,15 +65,15 @@ fn dimensions(image: Image) -> usize {
 }
 
 /// The second operand, with as many components as OpenCL C has for this kind of image.
-fn coordinate(s: &Step, image: Image) -> Result<Argument> {
+fn coordinate(s: &Operation, image: Image) -> Result<Argument> {
     let length = (dimensions(image) as u32 + u32::from(image.arrayed)).next_power_of_two();
     let place = s.value(1)?;
     let place = if place.ty.is_float() { place } else { s.code.resize(&place, 32, Sign::Signed)? };
     Ok(fit(s, &place, length).signed())
 }
 
-/// A pixel's type in OpenCL C, and how the names of its functions end. The image operands are at `index`.
-fn pixel(s: &Step, image: Image, colour: &Type, index: usize) -> Result<(Type, Sign, &'static str)> {
+/// A pixel's type in OpenCL C, and the suffix of its functions' names. The image operands are at `index`.
+fn pixel(s: &Operation, image: Image, colour: &Type, index: usize) -> Result<(Type, Sign, &'static str)> {
     let operands = ImageOperands::from_bits_retain(s.word(index).unwrap_or(0));
     let known = ImageOperands::LOD
         | ImageOperands::SIGN_EXTEND
@@ -93,7 +93,7 @@ fn pixel(s: &Step, image: Image, colour: &Type, index: usize) -> Result<(Type, S
     Ok((colour.scalar().times(if image.depth { 1 } else { 4 }), sign, suffix))
 }
 
-fn read(s: &Step) -> Result<Value> {
+fn read(s: &Operation) -> Result<Value> {
     let (kind, image, sampler) = operand(s)?;
     let (ty, _, suffix) = pixel(s, kind, &s.ty, 2)?;
     let arguments = [Some(image.signed()), sampler.as_ref().map(Value::signed), Some(coordinate(s, kind)?)];
@@ -101,19 +101,19 @@ fn read(s: &Step) -> Result<Value> {
     Ok(fit(s, &colour, s.ty.components()))
 }
 
-pub fn write(s: &Step) -> Result<()> {
+pub fn write(s: &Operation) -> Result<()> {
     let ((kind, image, _), colour) = (operand(s)?, s.value(2)?);
     let (ty, sign, suffix) = pixel(s, kind, &colour.ty, 3)?;
     let arguments = [image.signed(), coordinate(s, kind)?, fit(s, &colour, ty.components()).with(sign)];
     s.code.builtin(&format!("write_image{suffix}"), &Type::Void, arguments).map(drop)
 }
 
-fn query_format(s: &Step, name: &str, first: u32) -> Result<Value> {
+fn query_format(s: &Operation, name: &str, first: u32) -> Result<Value> {
     let answer = s.code.builtin(name, &I32, [operand(s)?.1.signed()])?;
     s.code.resize(&s.code.binary("sub", &answer, &Value::i32(first)), s.ty.bits()?, Sign::Unsigned)
 }
 
-fn query_size(s: &Step) -> Result<Value> {
+fn query_size(s: &Operation) -> Result<Value> {
     let (kind, image, _) = operand(s)?;
     let sides = [("width", I32), ("height", I32), ("depth", I32)].into_iter().take(dimensions(kind));
     let ask = |(name, ty)| {

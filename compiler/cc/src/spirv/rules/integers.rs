@@ -4,7 +4,7 @@ use spirv::{Decoration, Op};
 
 use super::Rule;
 use crate::spirv::Result;
-use crate::spirv::body::Step;
+use crate::spirv::body::Operation;
 use crate::spirv::code::{Value, ZERO};
 use crate::spirv::types::Sign::{self, Signed, Unsigned};
 use crate::spirv::types::{I32, Type};
@@ -56,23 +56,23 @@ pub fn rule(op: Op) -> Option<Rule> {
     })
 }
 
-pub fn binary(s: &Step, opcode: &str) -> Result<Value> {
+pub fn binary(s: &Operation, opcode: &str) -> Result<Value> {
     Ok(s.code.binary(opcode, &s.value(0)?, &s.value(1)?))
 }
 
-pub fn compare(s: &Step, how: &str) -> Result<Value> {
+pub fn compare(s: &Operation, how: &str) -> Result<Value> {
     Ok(s.code.compare(how, &s.value(0)?, &s.value(1)?))
 }
 
 /// Combines the components of a vector, from the first to the last.
-pub fn reduce(s: &Step, opcode: &str, vector: &Value) -> Result<Value> {
+pub fn reduce(s: &Operation, opcode: &str, vector: &Value) -> Result<Value> {
     let first = s.code.component(vector, 0);
     let rest = (1..vector.ty.components()).map(|index| s.code.component(vector, index));
     Ok(rest.fold(first, |total, next| s.code.binary(opcode, &total, &next)))
 }
 
 /// The operand as Booleans. Clang 22 passes OpenCL C's integers instead, where the highest bit counts.
-fn truths(s: &Step) -> Result<Value> {
+fn truths(s: &Operation) -> Result<Value> {
     let value = s.value(0)?;
     Ok(s.code.compare("icmp slt", &value, &Value::new(&value.ty, ZERO)))
 }
@@ -84,18 +84,18 @@ fn repeated(ty: &Type, number: i64) -> Value {
     }
 }
 
-/// An opcode, with the module's promises that it does not wrap.
-fn wrapping(s: &Step, opcode: &str) -> String {
+/// An opcode, with the `nsw` and `nuw` flags that the module's decorations give it.
+fn wrapping(s: &Operation, opcode: &str) -> String {
     let flag = |decoration, flag| if s.is_decorated(decoration) { flag } else { "" };
     [opcode, flag(Decoration::NoUnsignedWrap, " nuw"), flag(Decoration::NoSignedWrap, " nsw")].concat()
 }
 
-fn shift(s: &Step, opcode: &str) -> Result<Value> {
+fn shift(s: &Operation, opcode: &str) -> Result<Value> {
     Ok(s.code.binary(opcode, &s.value(0)?, &s.code.resize(&s.value(1)?, s.ty.bits()?, Unsigned)?))
 }
 
 /// The remainder that has the divisor's sign.
-fn modulo(s: &Step) -> Result<Value> {
+fn modulo(s: &Operation) -> Result<Value> {
     let (c, divisor, remainder) = (s.code, s.value(1)?, binary(s, "srem")?);
     let signs_differ =
         c.compare("icmp slt", &c.binary("xor", &remainder, &divisor), &Value::new(&s.ty, ZERO));
@@ -103,7 +103,7 @@ fn modulo(s: &Step) -> Result<Value> {
     Ok(c.select(&is_wrong, &c.binary("add", &remainder, &divisor), &remainder))
 }
 
-fn with_carry(s: &Step) -> Result<Value> {
+fn with_carry(s: &Operation) -> Result<Value> {
     let (c, a) = (s.code, s.value(0)?);
     let (opcode, wrapped) = if s.op == Op::IAddCarry { ("add", "icmp ult") } else { ("sub", "icmp ugt") };
     let result = binary(s, opcode)?;
@@ -111,13 +111,13 @@ fn with_carry(s: &Step) -> Result<Value> {
     Ok(c.construct(&s.ty, [result, carry]))
 }
 
-fn whole_product(s: &Step, sign: Sign) -> Result<Value> {
+fn whole_product(s: &Operation, sign: Sign) -> Result<Value> {
     let (a, b) = (s.value(0)?, s.value(1)?);
     let high = s.code.builtin("mul_hi", &a.ty, [a.with(sign), b.with(sign)])?;
     Ok(s.code.construct(&s.ty, [binary(s, "mul")?, high]))
 }
 
-fn dot(s: &Step, first: Sign, second: Sign) -> Result<Value> {
+fn dot(s: &Operation, first: Sign, second: Sign) -> Result<Value> {
     let (c, a, b, bits) = (s.code, s.value(0)?, s.value(1)?, s.ty.bits()?);
     let product = if a.ty == I32 || a.ty == Type::Int(8).times(4) {
         let name = match (first, second) {
@@ -137,14 +137,14 @@ fn dot(s: &Step, first: Sign, second: Sign) -> Result<Value> {
 }
 
 /// Calls an intrinsic that takes integers of any width.
-fn on_bits(s: &Step, intrinsic: &str) -> Result<Value> {
+fn on_bits(s: &Operation, intrinsic: &str) -> Result<Value> {
     let value = s.value(0)?;
     let ty = Type::Int(value.ty.bits()?).times(value.ty.components());
     Ok(s.code.call(&format!("llvm.{intrinsic}.{}", ty.suffix()), &ty, &[value]))
 }
 
 /// The function takes `count` values, and then the field's offset and its length.
-fn field(s: &Step, name: &str, count: usize) -> Result<Value> {
+fn field(s: &Operation, name: &str, count: usize) -> Result<Value> {
     let operand =
         |index| if index < count { s.value(index) } else { s.code.resize(&s.value(index)?, 32, Unsigned) };
     let operands: Vec<_> = (0..count + 2).map(operand).collect::<Result<_>>()?;

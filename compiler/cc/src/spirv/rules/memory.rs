@@ -4,7 +4,7 @@ use spirv::{MemoryAccess, Op};
 
 use super::Rule;
 use crate::spirv::Result;
-use crate::spirv::body::Step;
+use crate::spirv::body::Operation;
 use crate::spirv::code::{Value, list};
 use crate::spirv::types::{I64, Sign, Type};
 
@@ -35,7 +35,7 @@ struct Access {
 
 impl Access {
     /// The set that starts at operand `start`, for the pointer at operand `pointer`.
-    fn at(s: &Step, start: usize, pointer: usize) -> Result<Self> {
+    fn at(s: &Operation, start: usize, pointer: usize) -> Result<Self> {
         let mask = MemoryAccess::from_bits_retain(s.word(start).unwrap_or(0));
         let align = mask.contains(MemoryAccess::ALIGNED).then(|| s.word(start + 1)).transpose()?;
         let with_operands =
@@ -54,16 +54,16 @@ impl Access {
     }
 }
 
-fn load(s: &Step) -> Result<Value> {
+fn load(s: &Operation) -> Result<Value> {
     Ok(s.code.emit(&s.ty, Access::at(s, 1, 0)?.spell("load", format!("{}, {}", s.ty, s.value(0)?))))
 }
 
-pub fn store(s: &Step) -> Result<()> {
+pub fn store(s: &Operation) -> Result<()> {
     s.code.line(Access::at(s, 2, 0)?.spell("store", format!("{}, {}", s.value(1)?, s.value(0)?)));
     Ok(())
 }
 
-pub fn copy(s: &Step) -> Result<()> {
+pub fn copy(s: &Operation) -> Result<()> {
     let (to, from) = (s.value(0)?, s.value(1)?);
     let (size, start) = match s.op {
         Op::CopyMemory => {
@@ -84,20 +84,20 @@ pub fn copy(s: &Step) -> Result<()> {
 }
 
 /// A pointer without a type counts bytes.
-fn size_of_target(s: &Step, pointer: &Value) -> Result<Value> {
+fn size_of_target(s: &Operation, pointer: &Value) -> Result<Value> {
     let ty =
         if let Type::Pointer(_, None) = pointer.ty { Type::Int(8) } else { s.scope.pointee(&pointer.ty)? };
     Ok(Value::new(&I64, format_args!("ptrtoint (ptr getelementptr ({ty}, ptr null, i64 1) to i64)")))
 }
 
-fn difference(s: &Step) -> Result<Value> {
+fn difference(s: &Operation) -> Result<Value> {
     let (a, b) = (s.value(0)?, s.value(1)?);
     let bytes = s.code.binary("sub", &s.code.cast("ptrtoint", &a, &I64), &s.code.cast("ptrtoint", &b, &I64));
     s.code.resize(&s.code.binary("sdiv", &bytes, &size_of_target(s, &a)?), s.ty.bits()?, Sign::Signed)
 }
 
 /// `element` stands in for the first index, in the instructions that have none.
-fn chain(s: &Step, bounds: &str, element: Option<Value>) -> Result<Value> {
+fn chain(s: &Operation, bounds: &str, element: Option<Value>) -> Result<Value> {
     // Without types on pointers, the type to step through is an operand of its own.
     let stated = s.scope.types.get(&s.word(0)?);
     let first = usize::from(stated.is_some());

@@ -13,14 +13,14 @@ mod memory;
 use spirv::Op;
 
 use super::Result;
-use super::body::Step;
+use super::body::Operation;
 use super::code::Value;
 
 /// Translates an instruction that has a result.
-type Rule = fn(&Step) -> Result<Value>;
+type Rule = fn(&Operation) -> Result<Value>;
 
 /// Translates an instruction that has none.
-type Effect = fn(&Step) -> Result<()>;
+type Effect = fn(&Operation) -> Result<()>;
 
 pub fn rule(op: Op) -> Option<Rule> {
     match op {

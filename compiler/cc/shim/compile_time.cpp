@@ -1,4 +1,8 @@
-// Keeps the time of code generation in proportion to the code. Functions of a usual size are untouched.
+// Keeps the time of code generation in proportion to the size of the code.
+//
+// Some of LLVM's back-end passes take quadratic time on generated kernels. So very long blocks are split, and
+// loop-invariant code motion is turned off for a CPU function that has very many constants. Functions of a
+// usual size are untouched.
 
 #include <llvm-c/Core.h>
 #include <llvm/ADT/StringSet.h>
@@ -18,13 +22,14 @@ constexpr size_t LONGEST_BLOCK = 1000;
 // Hoisting makes each constant live in every block of the loop, for the register allocator to undo.
 constexpr size_t MOST_HOISTED = 256;
 
-// LLVM joins blocks again before it selects instructions, unless their addresses are `pinned`.
-// A GPU's must be joined: its scheduler needs the whole block to keep values from spilling.
+// Splits a long block. LLVM merges the parts again before it selects instructions, unless they are `pinned`
+// by taking their addresses. On a GPU they must be merged: its scheduler needs the whole block to keep values
+// from spilling.
 void cut(BasicBlock &block, bool pinned) {
     std::vector<Instruction *> cuts;
     size_t length = 0;
     for (Instruction &instruction : reverse(block)) {
-        // A stack slot has a fixed place only in the first block.
+        // Phis and static allocas must stay in the first part.
         if (isa<PHINode, AllocaInst>(instruction))
             break;
         if (++length % LONGEST_BLOCK == 0)
@@ -37,7 +42,7 @@ void cut(BasicBlock &block, bool pinned) {
     }
 }
 
-// Counts those that cannot be part of an x86 instruction.
+// Counts the constants that cannot be immediates on x86, and so must be loaded.
 size_t loaded_constants(Function &function) {
     SmallPtrSet<Value *, 32> constants;
     for (Instruction &instruction : instructions(function))
@@ -54,13 +59,13 @@ struct HoistingGate : OptPassGate {
         return !(closed.contains(subject) && (pass.contains("Loop Invariant") || pass.contains("licm")));
     }
 
-    // Functions, as LLVM describes them to a gate.
+    // The functions that get no hoisting, named as LLVM describes them to a gate.
     StringSet<> closed;
 };
 
 } // namespace
 
-extern "C" void ochre_bound_growth(LLVMModuleRef handle) {
+extern "C" void ochre_limit_compile_time(LLVMModuleRef handle) {
     static thread_local HoistingGate gate;
     Module &module = *unwrap(handle);
     bool is_cpu = module.getTargetTriple().isX86();

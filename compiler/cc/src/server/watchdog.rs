@@ -4,16 +4,16 @@ use std::sync::mpsc::{self, RecvTimeoutError, Sender};
 use std::time::Duration;
 use std::{fs, io, thread};
 
-/// A job can pass its limit by what it touches in this time.
+/// The time between two checks. A job can exceed its limit by the memory that it touches meanwhile.
 const INTERVAL: Duration = Duration::from_millis(20);
 
 /// A process that is larger than this after a job gives its free memory back.
 const WARM_SIZE: u64 = 256 << 20;
 
-/// Tells the watching thread the memory limit of a job, and none when the job has ended.
-pub struct Watch(Sender<Option<u64>>);
+/// A handle to the watchdog thread. It sends the memory limit when a job starts, and none when it ends.
+pub struct Watchdog(Sender<Option<u64>>);
 
-impl Watch {
+impl Watchdog {
     pub fn start() -> io::Result<Self> {
         let (sender, limits) = mpsc::channel();
         thread::Builder::new().spawn(move || {
@@ -26,7 +26,7 @@ impl Watch {
         Ok(Self(sender))
     }
 
-    pub fn over<T>(&self, memory_limit: u64, job: impl FnOnce() -> T) -> T {
+    pub fn supervise<T>(&self, memory_limit: u64, job: impl FnOnce() -> T) -> T {
         // The thread listens for as long as the sender lives.
         let _ = self.0.send(Some(memory_limit));
         let outcome = job();
@@ -35,7 +35,7 @@ impl Watch {
     }
 }
 
-/// Keeps one large job from counting against the next, and from burdening the system meanwhile.
+/// Returns free memory to the system, so that one large job does not count against the next one's limit.
 pub fn return_memory() {
     if resident_size().is_some_and(|size| size > WARM_SIZE) {
         // SAFETY: the call has no preconditions.

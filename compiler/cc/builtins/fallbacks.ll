@@ -1,4 +1,4 @@
-; The optional instructions of `target.h`, for a target that has not defined them.
+; The optional primitives of `target.h`, for a target that has not defined them.
 
 define zeroext i1 @__ochre_has_dot_products() { ret i1 false }
 define i32 @__ochre_dot_ss(i32 %a, i32 %b) { unreachable }

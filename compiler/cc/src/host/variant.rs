@@ -1,0 +1,46 @@
+//! The variants of a kernel's work-item function: one for each number of lanes, down to the scalar one.
+
+use super::barriers;
+use super::item::parameter;
+use crate::llvm::{Linkage, Value};
+use crate::program::{BARRIER, calls};
+
+/// A function that the entry point calls once for each `lanes` work-items.
+pub struct Variant {
+    /// It has the parameters of the work-item function. If it has barriers, it has those of [`barriers::split`].
+    pub function: Value,
+    pub lanes: u32,
+    /// Whether it masks off the lanes past the end of a row. Otherwise all its lanes must have a work-item.
+    pub is_masked: bool,
+    /// If it has barriers, the bytes of barrier state for each call.
+    pub state_size: Option<u64>,
+    /// Whether it cannot tell one group from the next along dimension 0, so that they can run as one.
+    pub ignores_groups: bool,
+    /// Whether it only streams through memory, so that long rows suit it better than tiles.
+    pub is_streaming: bool,
+}
+
+impl Variant {
+    /// Takes over `function`, and splits it at its barriers if it has any.
+    pub fn new(mut function: Value, lanes: u32, is_masked: bool) -> Self {
+        let mut barriers = function.instructions();
+        barriers.retain(|instruction| instruction.calls(BARRIER));
+        let group_parameters = [parameter::LOCAL_ID, parameter::GROUP, parameter::LOCAL_MEMORY];
+        let ignores_groups =
+            barriers.is_empty() && group_parameters.iter().all(|&index| !function.parameter(index).is_used());
+        let mut state_size = None;
+        if !barriers.is_empty() {
+            let (resumable, size) = barriers::split(function, &barriers);
+            (function, state_size) = (resumable, Some(size));
+        }
+        function.set_linkage(Linkage::LLVMInternalLinkage);
+        calls::force_inline(function);
+        Self { function, lanes, is_masked, state_size, ignores_groups, is_streaming: false }
+    }
+
+    /// The bytes of barrier state for each work-item. A masked variant may run with half its lanes empty.
+    pub fn state_per_item(&self) -> u64 {
+        let per_lane = self.state_size.unwrap_or(0).div_ceil(self.lanes.into());
+        if self.is_masked { 2 * per_lane } else { per_lane }
+    }
+}
