@@ -258,3 +258,31 @@ fn a_branch_to_both_entries_of_a_loop_keeps_its_variables() {
     let words: Vec<i32> = (0..64).collect();
     same(&rig.run(kernel.set(1, 7), &words, &[64], &[16]), &(0..64).map(expected).collect::<Vec<_>>());
 }
+
+#[test]
+fn a_statement_that_two_branches_reach_sets_its_variable_for_both() {
+    let rig = Rig::new();
+    let kernel = rig.kernel(
+        "kernel void k(global uint *p, ulong base) {
+             uint me = get_global_id(0), word = p[me], result;
+             ulong wide = base * (word + 1);
+             p[128 + me] = wide >> 32;
+             if (word & 1) {
+                 result = p[me ^ 2] / word;
+                 if (word % 3 == 0) goto store;
+                 if (p[me ^ 4] > 50) return;
+             }
+             result = wide;
+         store:
+             p[64 + me] = result;
+         }",
+    );
+    let expected = |me: u32| match me {
+        _ if me & 1 == 1 && me.is_multiple_of(3) => (me ^ 2) / me,
+        _ if me & 1 == 1 && me ^ 4 > 50 => 64 + me,
+        _ => 777 * (me + 1),
+    };
+    let words: Vec<u32> = (0..192).collect();
+    let found = rig.run(kernel.set(1, (1_u64 << 40) + 777), &words, &[64], &[32]);
+    same(&found[64..128], &(0..64).map(expected).collect::<Vec<_>>());
+}

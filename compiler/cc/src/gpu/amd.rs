@@ -8,8 +8,8 @@ use ochre_abi::{AMD_PROCESSORS, DeviceCode, MAX_AMD_GROUP_SIZE, Target};
 
 use super::{Convention, OPTIMIZE, build_entries, code_object, largest_group, prepare, stack_slots};
 use crate::listing::Listing;
-use crate::llvm::{AttributeLoc, Builder, Module, Opcode, TargetMachine, Type};
-use crate::program::{address, calls, cycles, space};
+use crate::llvm::{AttributeLoc, Builder, Module, Opcode, TargetMachine, Type, Value};
+use crate::program::{address, calls, control_flow, space};
 
 /// AMD's address space for the stack. Space 0, which is private in portable IR, is AMD's flat space.
 const STACK: u32 = 5;
@@ -57,7 +57,7 @@ pub fn generate(module: Module, processor: &str, listing: &mut Listing) -> Resul
     module.add_flag("amdhsa_code_object_version", 500);
     machine.run(module, &format!("{OPTIMIZE},amdgpu-attributor"));
     for &entry in &entries {
-        cycles::make_reducible(&machine, entry);
+        prepare_for_structurizer(&machine, entry);
     }
 
     listing.capture(&machine, module)?;
@@ -68,6 +68,18 @@ pub fn generate(module: Module, processor: &str, listing: &mut Listing) -> Resul
         (kernel.info.static_local, kernel.info.private_size) = (local, private.into());
     }
     program.finish(code_object::link(&object).map_err(fault)?)
+}
+
+/// Works around the faults that [`control_flow`] describes. The back end optimises a little more before it
+/// structurises, so the workaround must outlast that.
+fn prepare_for_structurizer(machine: &TargetMachine, entry: Value) {
+    control_flow::make_reducible(machine, entry);
+    // The back end may sink any instruction into the `else` block.
+    for block in control_flow::prevent_hoisting(entry, |value, _| value.is_instruction()) {
+        // It would remove a block that is empty, and merge one whose address is not taken. Neither emits code.
+        Builder::at_start(block).intrinsic("llvm.sideeffect", &[], &[]);
+        entry.take_address_of(block);
+    }
 }
 
 fn holds_local_pointer(ty: Type) -> bool {

@@ -79,6 +79,8 @@ impl Value {
         fn first_block() -> Option<Block> = LLVMGetFirstBasicBlock;
         fn entry_block() -> Block = LLVMGetEntryBasicBlock;
         fn adopt_block(block: Block) = LLVMAppendExistingBasicBlock;
+        /// Makes a `blockaddress` constant. LLVM then keeps the block from being merged, even if that is unused.
+        fn take_address_of(block: Block) -> Value = LLVMBlockAddress;
         fn calling_convention() -> u32 = LLVMGetFunctionCallConv;
         fn set_calling_convention(convention: u32) = LLVMSetFunctionCallConv;
         /// 0 unless the function is an intrinsic.

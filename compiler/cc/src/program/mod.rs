@@ -9,7 +9,7 @@
 
 pub mod address;
 pub mod calls;
-pub mod cycles;
+pub mod control_flow;
 mod interface;
 pub mod library;
 mod printf;

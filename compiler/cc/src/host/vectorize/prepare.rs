@@ -10,8 +10,8 @@ use super::compute::is_swizzle;
 use super::shapes::{Shape, Shapes};
 use super::structure::{self, Node};
 use super::{Refusal, arrays, volatile};
-use crate::llvm::{AttributeLoc, Builder, Opcode, TargetMachine, Value};
-use crate::program::cycles;
+use crate::llvm::{AttributeLoc, Block, Builder, Opcode, TargetMachine, Value};
+use crate::program::control_flow;
 
 /// The most instructions in a kernel that is widened. A longer one would take too long to build.
 const INSTRUCTION_LIMIT: usize = 12_000;
@@ -44,9 +44,16 @@ pub fn flatten(machine: &TargetMachine, function: Value) -> Result<(), Refusal> 
 /// Lays out the private arrays for up to `lanes`, and reduces the control flow to nested `if`s and loops.
 pub fn structurize(machine: &TargetMachine, function: Value, lanes: u32) -> Result<Vec<Node>, Refusal> {
     arrays::interleave(function, lanes);
-    cycles::make_reducible(machine, function);
+    control_flow::make_reducible(machine, function);
+    control_flow::prevent_hoisting(function, may_be_hoisted);
     machine.run_on(function, STRUCTURIZE_PASSES);
     structure::parse(function).ok_or("its control flow does not nest")
+}
+
+/// Whether `value` is computed in `block`, from operands that all come from earlier blocks.
+fn may_be_hoisted(value: Value, block: Block) -> bool {
+    let is_in_block = |value: Value| value.is_instruction() && value.block() == block;
+    is_in_block(value) && !value.is(Opcode::LLVMPHI) && !value.operands().into_iter().any(is_in_block)
 }
 
 /// Fails if an instruction that is not uniform cannot be widened.

@@ -61,8 +61,16 @@ fn structure() {
 #[test]
 fn cycles() {
     check(include_str!("../../../tests/passes/cycles.ll"), |machine, _, function, _| {
-        crate::program::cycles::make_reducible(machine, function);
+        crate::program::control_flow::make_reducible(machine, function);
         assert!(!function.is_irreducible());
+        print(function)
+    });
+}
+
+#[test]
+fn hoisting() {
+    check(include_str!("../../../tests/passes/hoisting.ll"), |machine, _, function, _| {
+        prepare::structurize(machine, function, DEFAULT_LANES).unwrap();
         print(function)
     });
 }
