@@ -7,6 +7,8 @@
 //!    spaces as both GPUs do. Program binaries store it, and linking happens on it.
 //! 2. `program` describes the kernels, lowers `printf` and links the built-in library.
 //! 3. `host` or `gpu` gives each kernel its entry point and makes the code.
+//!
+//! `docs/compiler.md` follows a kernel through all of them, file by file.
 
 mod frontend;
 mod gpu;
@@ -69,12 +71,13 @@ fn run(
     };
     let ir = module.bitcode();
     listing.capture_portable(module);
-    let code = job.machine.as_ref().map(|machine| generate(module, machine, listing)).transpose();
-    let code = code.map_err(|errors| {
-        *log += &errors;
-        Failure::Program
-    })?;
-    Ok(Product { ir, code, dependencies })
+    match job.machine.as_ref().map(|machine| generate(module, machine, listing)).transpose() {
+        Ok(code) => Ok(Product { ir, code, dependencies }),
+        Err(errors) => {
+            *log += &errors;
+            Err(Failure::Program)
+        }
+    }
 }
 
 fn link(session: &Session, modules: &[Vec<u8>], log: &mut String) -> Result<Module, Failure> {

@@ -168,7 +168,8 @@ impl Compiler {
         self.processes.run(identity, &request, self.limits.build_time)
     }
 
-    /// A hash that tells one build of `ochre-cc` from another. The file's first page holds the linker's build ID.
+    /// A hash that tells one build of `ochre-cc` from another. The file's first page holds the linker's build
+    /// ID.
     fn identity(&self) -> Result<u128> {
         let program = self.processes.program();
         let read = || -> io::Result<u128> {

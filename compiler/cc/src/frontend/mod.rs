@@ -79,8 +79,10 @@ pub fn compile(
         return None;
     }
     *log += &diagnostics;
-    if module.is_none() {
-        log.extend(text::encoding_note(&diagnostics));
+    if module.is_none()
+        && let Some(note) = text::encoding_note(&diagnostics)
+    {
+        *log += note;
     }
 
     for function in module?.definitions() {

@@ -67,22 +67,23 @@ impl<'a> Body<'a> {
 
     /// Translates an instruction that has a result.
     pub fn compute(&self, instruction: Instruction) -> Result<Value> {
-        let operands = match instruction.op {
+        let after_result = match instruction.op {
             Op::SpecConstantOp => {
                 Instruction { op: instruction.choice(2, Op::from_u32)?, ..instruction.skip(3) }
             }
             _ => instruction.skip(2),
         };
-        let rule = rules::rule(operands.op).ok_or("it is not supported")?;
-        let operation = self.operation(operands, instruction.word(1)?, self.scope.ty(instruction.word(0)?)?);
+        let rule = rules::rule(after_result.op).ok_or("it is not supported")?;
+        let operation =
+            self.operation(after_result, instruction.word(1)?, self.scope.ty(instruction.word(0)?)?);
         let Value { ty, text } = rule(&operation)?;
         if ty != operation.ty && ty.to_string() != operation.ty.to_string() {
             refuse!("its operands give {ty}, and not {}", operation.ty);
         }
         // A literal operand that is taken for such an ID only makes more accesses volatile.
         let derives_pointer = operation.ty.space().is_ok()
-            && !matches!(operands.op, Op::Load | Op::Variable | Op::UntypedVariableKHR);
-        if derives_pointer && operands.operands.iter().any(|&operand| self.is_volatile(operand)) {
+            && !matches!(operation.op, Op::Load | Op::Variable | Op::UntypedVariableKHR);
+        if derives_pointer && after_result.operands.iter().any(|&operand| self.is_volatile(operand)) {
             self.derived_volatile.borrow_mut().insert(operation.id);
         }
         Ok(Value { ty: operation.ty, text })

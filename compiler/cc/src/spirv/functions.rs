@@ -128,8 +128,9 @@ impl Operation<'_> {
             parameters.iter().zip(arguments).map(|(p, value)| format!("{} {}", p.spelling, value.text));
         let value =
             self.code.emit(result, format_args!("call {result} {}({})", symbol.text, list(arguments)));
-        Ok(sret
-            .first()
-            .map_or(value.clone(), |sret| self.code.emit(&Type::Void, format_args!("store {value}, {sret}"))))
+        Ok(match sret.first() {
+            Some(sret) => self.code.emit(&Type::Void, format_args!("store {value}, {sret}")),
+            None => value,
+        })
     }
 }

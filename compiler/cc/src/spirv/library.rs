@@ -100,6 +100,7 @@ fn layers(ty: &Type, sign: Sign) -> Result<Vec<String>> {
 fn symbol(name: &str, parameters: &[Vec<String>]) -> String {
     let (mut symbol, mut seen) = (format!("_Z{}", identifier(name)), Vec::<&[String]>::new());
     for layers in parameters {
+        // The outermost layer from which the rest of the type has been seen, and that substitution's number.
         let known =
             (0..layers.len()).find_map(|at| Some((at, seen.iter().position(|ty| *ty == &layers[at..])?)));
         let new = known.map_or(layers.len(), |(at, _)| at);

@@ -38,8 +38,13 @@ const LAYOUT: &str = "e-p6:32:32-i64:64-i128:128-i256:256-v16:16-v32:32-n16:32:6
 
 /// Translates one module, and adds warnings and errors to `log`.
 pub fn translate(cx: Context, il: &Il, options: &CompileOptions, log: &mut String) -> Option<Module> {
-    let module = write(il, options, log).and_then(|text| read(cx, &text));
-    module.map_err(|reason| *log += &format!("error: in the SPIR-V module: {reason}\n")).ok()
+    match write(il, options, log).and_then(|text| read(cx, &text)) {
+        Ok(module) => Some(module),
+        Err(reason) => {
+            *log += &format!("error: in the SPIR-V module: {reason}\n");
+            None
+        }
+    }
 }
 
 fn write(il: &Il, options: &CompileOptions, log: &mut String) -> Result<String> {

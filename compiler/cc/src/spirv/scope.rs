@@ -95,7 +95,10 @@ impl<'a> Scope<'a> {
             _ => self.read_constant(instruction)?,
         };
         let id = instruction.word(1)?;
-        self.globals.insert(id, global).map_or(Ok(()), |_| refuse!("%{id} is defined twice"))
+        if self.globals.insert(id, global).is_some() {
+            refuse!("%{id} is defined twice");
+        }
+        Ok(())
     }
 
     /// Whether an instruction, wherever it is, only describes the source.
@@ -166,6 +169,8 @@ fn warn_if_unknown(instruction: Instruction, log: &mut String) -> Result<()> {
             .all(|known| known.to_bytes() != name.as_bytes())
             .then(|| format!("extension {name:?}"))
     };
-    log.extend(unknown.map(|what| format!("warning: the SPIR-V {what} is not supported\n")));
+    if let Some(what) = unknown {
+        *log += &format!("warning: the SPIR-V {what} is not supported\n");
+    }
     Ok(())
 }

@@ -36,7 +36,7 @@ fn lanes_agree_with_single_work_items() {
     }
 }
 
-/// Lanes run in step, so every one of them reads the word before any has written it.
+/// Lanes run in lockstep, so every one of them reads the word before any has written it.
 #[test]
 fn each_kind_of_kernel_is_widened() {
     let probed =

@@ -25,7 +25,8 @@ impl Channel {
         self.timeout
     }
 
-    /// Polls the socket. Its own timeout is of no use, since it would start again after each signal that the application handles.
+    /// Polls the socket. Its own timeout is of no use, since it would start again after each signal that the
+    /// application handles.
     fn wait_for(&self, events: i16) -> io::Result<()> {
         let start = Instant::now();
         let mut entry = libc::pollfd { fd: self.socket.as_raw_fd(), events, revents: 0 };

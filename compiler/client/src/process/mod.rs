@@ -107,7 +107,8 @@ struct Process {
     adopted: Option<AdoptedChild>,
 }
 
-/// The process that started a compiler, and the device and inode numbers of the two descriptors that it keeps.
+/// The process that started a compiler, and the device and inode numbers of the two descriptors that it
+/// keeps.
 #[derive(PartialEq)]
 struct Owner {
     process: u32,
@@ -123,7 +124,8 @@ impl Owner {
 
 impl Process {
     fn start(program: &Path, identity: u128, timeout: Duration) -> io::Result<Self> {
-        // If the application has closed a standard stream, a new descriptor may get its number. A copy never does.
+        // If the application has closed a standard stream, a new descriptor may get its number. A copy never
+        // does.
         let (ours, theirs) = {
             let (ours, theirs) = UnixStream::pair()?;
             (ours.try_clone()?, theirs.try_clone()?)

@@ -78,7 +78,8 @@ fn pointers(strings: &[CString]) -> Vec<*mut c_char> {
     strings.iter().map(|string| string.as_ptr().cast_mut()).chain([ptr::null_mut()]).collect()
 }
 
-/// Blocks all signals during `work`, since the application's handlers must not run in the intermediate process.
+/// Blocks all signals during `work`, since the application's handlers must not run in the intermediate
+/// process.
 fn with_signals_blocked<T>(work: impl FnOnce() -> T) -> T {
     let (mut all, mut before) = (MaybeUninit::uninit(), MaybeUninit::uninit());
     // SAFETY: each set is filled before it is read.
@@ -99,7 +100,8 @@ fn run_intermediate(launch: &mut Launch, exit_signal: c_int) -> io::Result<()> {
     }
     let mut stack = vec![0_u128; STACK_SIZE / size_of::<u128>()];
     let flags = libc::CLONE_VM | libc::CLONE_VFORK | exit_signal;
-    // SAFETY: the stack is aligned, and this thread sleeps until the intermediate process has finished with it.
+    // SAFETY: the stack is aligned, and this thread sleeps until the intermediate process has finished with
+    // it.
     match unsafe {
         libc::clone(run, stack.as_mut_ptr_range().end.cast(), flags, ptr::from_mut(launch).cast())
     } {
