@@ -4,86 +4,79 @@ use std::ffi::c_void;
 use std::{ptr, slice};
 
 use ochre_abi::{Access, ArgInfo, ArgKind};
-use ochre_runtime::Argument;
+use ochre_runtime::{self as runtime, Parameter};
 use opencl_sys::*;
-use smallvec::SmallVec;
 
 use crate::abi::Out;
-use crate::error::{Result, entry, reject, require};
+use crate::context;
+use crate::error::{Result, entry, require};
 use crate::info::{self, Answer};
 use crate::kernel::Kernel;
 use crate::memory::Memory;
 use crate::object::{Borrowed, Handle, Kind};
 use crate::sampler::Sampler;
-use crate::{context, image};
 
 impl Kernel {
-    #[inline]
-    pub fn parameter(&self, index: cl_uint) -> Result<&ArgInfo> {
-        let info = self.runtime.info();
-        match info.args.get(index as usize) {
-            Some(parameter) => Ok(parameter),
-            None => reject!(CL_INVALID_ARG_INDEX, "{} has no argument {index}", info.name),
-        }
-    }
-
-    /// Checks a value for an argument.
+    /// Sets an argument of `target`, which is this kernel or a command buffer's copy of it.
     ///
     /// # Safety
-    /// Unless it is null, `value` points to `size` bytes.
+    /// Unless it is null, `value` points to `size` bytes. If the parameter takes a handle, they hold one that
+    /// is null or alive.
     #[inline]
-    pub unsafe fn argument(&self, index: cl_uint, size: usize, value: *const c_void) -> Result<Argument> {
-        let parameter @ &ArgInfo { kind, ref name, .. } = self.parameter(index)?;
-        let fits = match kind {
-            ArgKind::Value => size == parameter.size as usize,
-            ArgKind::Local => true,
-            _ => size == size_of::<cl_mem>(),
-        };
-        require!(fits, CL_INVALID_ARG_SIZE, "argument {index} ({name}) cannot have {size} bytes");
-        Ok(match kind {
-            ArgKind::Value => {
+    pub unsafe fn set_argument(
+        &self,
+        target: &runtime::Kernel,
+        index: cl_uint,
+        size: usize,
+        value: *const c_void,
+    ) -> Result<()> {
+        let parameter = target.parameter(index as usize)?;
+        let name = &parameter.info().name;
+        match parameter.info().kind {
+            ArgKind::Value => parameter.set_value(size, |bytes| {
                 require!(
                     !value.is_null(),
                     CL_INVALID_ARG_VALUE,
                     "the value of argument {index} ({name}) is null"
                 );
-                // SAFETY: the application gives `size` bytes.
-                Argument::Value(SmallVec::from_slice(unsafe { slice::from_raw_parts(value.cast(), size) }))
-            }
+                // SAFETY: `value` is not null, so the caller guarantees `size` bytes.
+                bytes.copy_from_slice(unsafe { slice::from_raw_parts(value.cast(), size) });
+                Ok(())
+            })?,
             ArgKind::Local => {
                 require!(
                     value.is_null(),
                     CL_INVALID_ARG_VALUE,
                     "local argument {index} ({name}) has a value"
                 );
-                // More than any device has, yet too little for a sum of sizes to overflow.
-                Argument::Local(size.min(u32::MAX as usize))
+                parameter.set_local(size)?;
             }
             ArgKind::Global | ArgKind::Constant => {
-                // SAFETY: unless it is null, the application gives one handle.
-                let handle = unsafe { handle_at(value) };
-                let memory = (!handle.is_null()).then(|| self.memory_argument(&handle)).transpose()?;
-                memory.as_ref().map(|memory| memory.require_buffer()).transpose()?;
-                let writable = kind == ArgKind::Global
-                    && memory.as_ref().is_some_and(|memory| memory.kernels_may_write());
-                Argument::Buffer { buffer: memory.map(|memory| memory.buffer.clone()), writable }
+                // SAFETY: this parameter takes a handle, so the caller guarantees what `read_handle` needs.
+                let handle = unsafe { read_handle(&parameter, size, value) }?;
+                if handle.is_null() {
+                    parameter.set_null()?;
+                } else {
+                    let memory = self.memory_argument(&handle)?;
+                    memory.require_buffer()?;
+                    parameter.set_buffer(&memory.buffer, memory.flags.kernel_access())?;
+                }
             }
             ArgKind::Image(_) => {
-                // SAFETY: as above.
-                let handle = unsafe { handle_at(value) };
+                // SAFETY: as for a buffer.
+                let handle = unsafe { read_handle(&parameter, size, value) }?;
                 let memory = self.memory_argument(&handle)?;
-                image::check_argument(&memory, parameter)?;
-                let writable = matches!(parameter.access, Access::WriteOnly | Access::ReadWrite);
-                Argument::Buffer { buffer: Some(memory.buffer.clone()), writable }
+                parameter.set_image(memory.require_image()?, memory.flags.kernel_access())?;
             }
             ArgKind::Sampler => {
-                // SAFETY: as above.
-                let handle = unsafe { handle_at::<Sampler>(value) };
+                // SAFETY: as for a buffer.
+                let handle = unsafe { read_handle::<Sampler>(&parameter, size, value) }?;
                 let sampler = handle.get()?;
                 context::same(&self.program.context, &sampler.context, "the sampler")?;
-                Argument::Value(SmallVec::from_slice(&sampler.runtime.argument().to_ne_bytes()))
+                parameter.set_sampler(sampler.runtime)?;
             }
-        })
+        }
+        Ok(())
     }
 
     #[inline]
@@ -94,19 +87,21 @@ impl Kernel {
     }
 }
 
-/// The handle that is an argument's value. No value counts as a null handle.
+/// Reads the handle that is an argument's value. A null `value` counts as a null handle.
 ///
 /// # Safety
-/// Unless it is null, `value` points to a handle, which is null or outlives the result.
+/// Unless it is null, `value` points to `size` bytes. If those are a handle, it is null or outlives the result.
 #[inline]
-unsafe fn handle_at<T: Kind>(value: *const c_void) -> Handle<T> {
-    // SAFETY: the caller vouches for both.
+unsafe fn read_handle<T: Kind>(
+    parameter: &Parameter<'_>,
+    size: usize,
+    value: *const c_void,
+) -> Result<Handle<T>> {
+    parameter.require_size(size, size_of::<cl_mem>())?;
+    // SAFETY: `size` is that of a handle, so the caller guarantees both the bytes and the handle.
     unsafe {
-        Handle::from_raw(if value.is_null() {
-            ptr::null_mut()
-        } else {
-            value.cast::<cl_mem>().read_unaligned()
-        })
+        let raw = if value.is_null() { ptr::null_mut() } else { value.cast::<cl_mem>().read_unaligned() };
+        Ok(Handle::from_raw(raw))
     }
 }
 
@@ -118,10 +113,8 @@ pub unsafe extern "C" fn set(
 ) -> cl_int {
     entry("clSetKernelArg", || {
         let kernel = kernel.get()?;
-        // SAFETY: the application gives `size` bytes.
-        let argument = unsafe { kernel.argument(index, size, value) }?;
-        kernel.runtime.set(index as usize, argument);
-        Ok(())
+        // SAFETY: the application gives `size` bytes, which are a live handle where the parameter takes one.
+        unsafe { kernel.set_argument(&kernel.runtime, index, size, value) }
     })
 }
 
@@ -135,7 +128,9 @@ pub unsafe extern "C" fn get_info(
 ) -> cl_int {
     // SAFETY: the application gives `room` bytes at `value`.
     let out = unsafe { Answer::new(room, value, size) };
-    entry("clGetKernelArgInfo", || argument_info(kernel.get()?.parameter(index)?, name, out))
+    entry("clGetKernelArgInfo", || {
+        argument_info(kernel.get()?.runtime.parameter(index as usize)?.info(), name, out)
+    })
 }
 
 fn argument_info(parameter: &ArgInfo, name: cl_kernel_arg_info, out: Answer) -> Result<()> {

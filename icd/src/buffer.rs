@@ -2,14 +2,14 @@
 
 use std::ffi::c_void;
 
+use ochre_runtime::BASE_ALIGN;
 use opencl_sys::*;
 
 use crate::abi::{Out, Properties};
 use crate::context::Context;
-use crate::device::BASE_ALIGN;
 use crate::error::{Result, creating, require};
 use crate::flags::MemFlags;
-use crate::memory::{Memory, check_host, check_properties, max_allocation};
+use crate::memory::{Memory, check_host, check_properties};
 use crate::object::{Handle, Object, Ref};
 
 /// # Safety
@@ -23,14 +23,14 @@ unsafe fn publish(
 ) -> Result<cl_mem> {
     let flags = MemFlags::from_bits_retain(flags);
     flags.check_for_new_object()?;
-    let most = max_allocation(context);
+    let most = context.runtime.max_allocation();
     require!(
         (1..=most).contains(&(size as u64)),
         CL_INVALID_BUFFER_SIZE,
         "size {size} is not from 1 to {most}"
     );
     check_host(flags, host)?;
-    // SAFETY: the caller vouches for `host`.
+    // SAFETY: `size` is not 0, and the caller guarantees the memory at `host`.
     let mut buffer = unsafe { Memory::new(context, flags, size, host) }?;
     buffer.properties = properties.into();
     Ok(Object::publish(buffer))
@@ -88,13 +88,13 @@ pub unsafe extern "C" fn create_sub_buffer(
         // SAFETY: with this `kind`, the application gives a region.
         let cl_buffer_region { origin, size } = unsafe { region.cast::<cl_buffer_region>().read_unaligned() };
         require!(size > 0, CL_INVALID_BUFFER_SIZE, "the region is empty");
-        let range = parent.range(origin, size)?;
+        let bytes = parent.buffer.range(origin, size)?;
         let aligned = origin.is_multiple_of(BASE_ALIGN);
         require!(
             aligned,
             CL_MISALIGNED_SUB_BUFFER_OFFSET,
             "origin {origin} is not a multiple of {BASE_ALIGN}"
         );
-        Ok(Object::publish(Memory::view(&parent, range, flags)))
+        Ok(Object::publish(Memory::view(&parent, &bytes, flags)))
     })
 }

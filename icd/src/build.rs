@@ -97,7 +97,7 @@ pub unsafe extern "C" fn build(
 
 /// Checks that there is room for the options before it copies them.
 fn text(options: &Text) -> Result<String> {
-    runtime::need_room(options.bytes().map_or(0, <[u8]>::len))?;
+    runtime::require_memory_for_build(options.bytes().map_or(0, <[u8]>::len))?;
     Ok(options.string().unwrap_or_default())
 }
 
@@ -108,7 +108,7 @@ fn header(context: &Ref<Context>, program: &Handle<Program>, name: &Text) -> Res
     let Some(source) = program.runtime.source() else {
         reject!(CL_INVALID_OPERATION, "header {name} has no source")
     };
-    runtime::need_room(source.len())?;
+    runtime::require_memory_for_build(source.len())?;
     Ok(Header { name, source: source.into() })
 }
 

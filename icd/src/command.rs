@@ -15,17 +15,14 @@ use crate::event::{self, Event, Origin};
 use crate::object::{Handle, Object, Ref};
 use crate::queue::Queue;
 
-/// What the runtime returns for a command.
-pub type Enqueued = runtime::Result<Arc<runtime::Event>>;
-
-/// The last three parameters of an enqueue call: what it waits for, and where its event goes.
-pub struct Order<'a> {
+/// The arguments that all `clEnqueue*` calls share: the wait list, where the event goes, and whether to block.
+pub struct EnqueueArgs<'a> {
     after: List<'a, Handle<Event>>,
     event: Out<cl_event>,
     blocking: bool,
 }
 
-impl Order<'_> {
+impl EnqueueArgs<'_> {
     /// # Safety
     /// Unless it is null, `after` points to `count` handles that outlive the result.
     #[inline]
@@ -35,7 +32,7 @@ impl Order<'_> {
     }
 
     /// For the calls that have no wait list.
-    pub fn at_once(event: Out<cl_event>) -> Self {
+    pub fn without_wait_list(event: Out<cl_event>) -> Self {
         // SAFETY: the list is null.
         unsafe { Self::new(0, ptr::null(), event) }
     }
@@ -46,11 +43,11 @@ impl Order<'_> {
 
     /// Checks the wait list, lets `make` enqueue the command, waits if asked to, and hands out the event.
     #[inline]
-    pub fn submit(
+    pub fn enqueue_with(
         self,
         queue: &Ref<Queue>,
         command: cl_command_type,
-        make: impl FnOnce(When<'_>) -> Enqueued,
+        make: impl FnOnce(When<'_>) -> runtime::Result<Arc<runtime::Event>>,
     ) -> Result<()> {
         heap::require_memory()?;
         let mut after = SmallVec::<[_; 8]>::new();
@@ -60,7 +57,7 @@ impl Order<'_> {
             after.push(event.runtime.clone());
         }
         let when = When { after: &after, observed: self.event.is_wanted(), blocking: self.blocking };
-        let runtime = queue.context.runtime.witness(make(when))?;
+        let runtime = queue.context.runtime.notify_on_error(make(when))?;
         if self.blocking {
             event::block_on(queue, &runtime)?;
         }
@@ -71,25 +68,15 @@ impl Order<'_> {
         Ok(())
     }
 
-    /// # Safety
-    /// The application's memory that the operation names is valid until the command ends.
+    /// Enqueues a copy, a fill or a launch.
     #[inline]
-    pub unsafe fn perform(
-        self,
-        queue: &Ref<Queue>,
-        command: cl_command_type,
-        operation: &Operation,
-    ) -> Result<()> {
-        // SAFETY: the caller's promise.
-        self.submit(queue, command, |when| unsafe { queue.runtime.perform(when, operation) })
+    pub fn enqueue(self, queue: &Ref<Queue>, command: cl_command_type, operation: &Operation) -> Result<()> {
+        self.enqueue_with(queue, command, |when| queue.runtime.enqueue(when, operation))
     }
 
-    /// The whole of an entry point whose command `check` makes.
-    ///
-    /// # Safety
-    /// As for [`Self::perform`].
+    /// The whole of an entry point that enqueues the operation which `check` makes from its arguments.
     #[inline]
-    pub unsafe fn enqueue(
+    pub fn entry_point(
         self,
         name: &str,
         queue: &Handle<Queue>,
@@ -98,18 +85,17 @@ impl Order<'_> {
     ) -> cl_int {
         entry(name, || {
             let queue = queue.get()?;
-            // SAFETY: the caller's promise.
-            unsafe { self.perform(&queue, command, &check(&queue)?) }
+            self.enqueue(&queue, command, &check(&queue)?)
         })
     }
 
-    /// Enqueues a command that has nothing to do but keep its place in the order.
+    /// Enqueues a command that does no work, but has dependencies and an event like any other.
     pub fn marker(self, queue: &Ref<Queue>, command: cl_command_type) -> Result<()> {
-        self.submit(queue, command, |when| queue.runtime.marker(when))
+        self.enqueue_with(queue, command, |when| queue.runtime.marker(when))
     }
 
     fn barrier(self, queue: &Ref<Queue>) -> Result<()> {
-        self.submit(queue, CL_COMMAND_BARRIER, |when| queue.runtime.barrier(when))
+        self.enqueue_with(queue, CL_COMMAND_BARRIER, |when| queue.runtime.barrier(when))
     }
 }
 
@@ -120,8 +106,8 @@ pub unsafe extern "C" fn marker_after(
     event: Out<cl_event>,
 ) -> cl_int {
     // SAFETY: the application gives `count` events.
-    let order = unsafe { Order::new(count, after, event) };
-    entry("clEnqueueMarkerWithWaitList", || order.marker(&*queue.get()?, CL_COMMAND_MARKER))
+    let args = unsafe { EnqueueArgs::new(count, after, event) };
+    entry("clEnqueueMarkerWithWaitList", || args.marker(&*queue.get()?, CL_COMMAND_MARKER))
 }
 
 pub unsafe extern "C" fn barrier_after(
@@ -131,20 +117,20 @@ pub unsafe extern "C" fn barrier_after(
     event: Out<cl_event>,
 ) -> cl_int {
     // SAFETY: the application gives `count` events.
-    let order = unsafe { Order::new(count, after, event) };
-    entry("clEnqueueBarrierWithWaitList", || order.barrier(&*queue.get()?))
+    let args = unsafe { EnqueueArgs::new(count, after, event) };
+    entry("clEnqueueBarrierWithWaitList", || args.barrier(&*queue.get()?))
 }
 
 pub extern "C" fn marker(queue: Handle<Queue>, event: Out<cl_event>) -> cl_int {
     entry("clEnqueueMarker", || {
         let queue = queue.get()?;
         require!(event.is_wanted(), CL_INVALID_VALUE, "event is null");
-        Order::at_once(event).marker(&queue, CL_COMMAND_MARKER)
+        EnqueueArgs::without_wait_list(event).marker(&queue, CL_COMMAND_MARKER)
     })
 }
 
 pub extern "C" fn barrier(queue: Handle<Queue>) -> cl_int {
-    entry("clEnqueueBarrier", || Order::at_once(Out::NOWHERE).barrier(&*queue.get()?))
+    entry("clEnqueueBarrier", || EnqueueArgs::without_wait_list(Out::NOWHERE).barrier(&*queue.get()?))
 }
 
 pub unsafe extern "C" fn wait_for_events(
@@ -153,10 +139,12 @@ pub unsafe extern "C" fn wait_for_events(
     after: *const Handle<Event>,
 ) -> cl_int {
     // SAFETY: the application gives `count` events.
-    let order = unsafe { Order::new(count, after, Out::NOWHERE) };
+    let args = unsafe { EnqueueArgs::new(count, after, Out::NOWHERE) };
     entry("clEnqueueWaitForEvents", || {
         let queue = queue.get()?;
-        order.after.required()?.iter().try_for_each(|event| event.get().map(drop))?;
-        order.barrier(&queue)
+        for event in args.after.required()? {
+            event.get()?;
+        }
+        args.barrier(&queue)
     })
 }

@@ -14,7 +14,6 @@ use crate::error::{Result, creating, entry, reject, require};
 use crate::info::{self, Answer, Query};
 use crate::object::{Counted, Handle, Kind, Object, Ref};
 use crate::platform::PLATFORM;
-use crate::svm::Svm;
 
 /// Hears of failed allocations and failed commands. A wrong argument gets only its code and a log line.
 type ErrorCallback = unsafe extern "C" fn(*const c_char, *const c_void, usize, *mut c_void);
@@ -25,7 +24,6 @@ pub type Callback = unsafe extern "C" fn(*mut c_void, *mut c_void);
 pub struct Context {
     pub runtime: Arc<runtime::Context>,
     pub devices: Vec<Ref<Device>>,
-    pub svm: Svm,
     properties: Vec<cl_context_properties>,
 }
 
@@ -42,7 +40,7 @@ impl Counted for Context {
 impl Drop for Context {
     fn drop(&mut self) {
         // Commands may outlive the application's last object, and the callback's data need not.
-        self.runtime.listen(None);
+        self.runtime.set_error_callback(None);
     }
 }
 
@@ -54,20 +52,15 @@ impl Context {
         data: UserData,
     ) -> Result<cl_context> {
         let usable = devices.iter().map(|device| device.runtime().cloned()).collect::<Result<_>>()?;
-        let listener = callback.map(|callback| listener(callback, data));
+        let callback = callback.map(|callback| wrap_error_callback(callback, data));
         let created = runtime::Context::new(usable);
-        if let (Err(error), Some(listener)) = (&created, &listener) {
-            listener(&error.reason);
+        if let (Err(error), Some(callback)) = (&created, &callback) {
+            callback(&error.reason);
         }
         let runtime = created?;
-        runtime.listen(listener);
-        runtime.witness(runtime.start())?;
-        Ok(Object::publish(Self {
-            runtime,
-            devices,
-            svm: Svm::default(),
-            properties: properties.as_slice().into(),
-        }))
+        runtime.set_error_callback(callback);
+        runtime.notify_on_error(runtime.start_threads())?;
+        Ok(Object::publish(Self { runtime, devices, properties: properties.as_slice().into() }))
     }
 
     /// The device behind a handle, which must be one of this context's.
@@ -79,7 +72,7 @@ impl Context {
     }
 }
 
-fn listener(callback: ErrorCallback, data: UserData) -> runtime::Listener {
+fn wrap_error_callback(callback: ErrorCallback, data: UserData) -> runtime::ErrorCallback {
     let data = data.get().expose_provenance();
     Arc::new(move |reason| {
         let reason = CString::new(reason.trim_end().replace('\0', " ")).unwrap_or_default();
@@ -187,7 +180,7 @@ pub extern "C" fn set_destructor(
 ) -> cl_int {
     entry("clSetContextDestructorCallback", || {
         let context = context.get()?;
-        context.runtime.on_destroy(destructor(context.handle(), callback, data)?);
+        context.runtime.add_destructor(destructor(context.handle(), callback, data)?);
         Ok(())
     })
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use ochre_compiler::support::{LANGUAGE, MAX_VARIABLE_SIZE};
 use ochre_runtime::process::{self, ListedDevice};
-use ochre_runtime::{self as runtime, DeviceKind, Facts};
+use ochre_runtime::{self as runtime, BASE_ALIGN, DeviceKind, Facts};
 use opencl_sys::*;
 
 use crate::abi::Out;
@@ -15,9 +15,6 @@ use crate::info::{self, Answer, Query};
 use crate::object::{Handle, Kind, Object, Ref};
 use crate::platform::{self, PLATFORM};
 use crate::{command_buffer, il, svm};
-
-/// The alignment of buffers and sub-buffers in bytes: that of `long16`.
-pub const BASE_ALIGN: usize = 128;
 
 pub struct Device(&'static ListedDevice);
 

@@ -140,7 +140,7 @@ pub static TABLE: cl_icd_dispatch = table! {
     clEnqueueSVMUnmap: svm::unmap,
     clEnqueueSVMMigrateMem: svm::migrate,
     clSetKernelArgSVMPointer: svm::set_argument,
-    clSetKernelExecInfo: svm::set_reach,
+    clSetKernelExecInfo: svm::set_exec_info,
 
     clCreateProgramWithSource: program::create_with_source,
     clCreateProgramWithIL: il::create_program,

@@ -90,6 +90,19 @@ impl From<ochre_runtime::Error> for Error {
             ErrorKind::InvalidImageDescriptor => CL_INVALID_IMAGE_DESCRIPTOR,
             ErrorKind::InvalidImageSize => CL_INVALID_IMAGE_SIZE,
             ErrorKind::InvalidImageFormat => CL_INVALID_IMAGE_FORMAT_DESCRIPTOR,
+            ErrorKind::CopyOverlap => CL_MEM_COPY_OVERLAP,
+            ErrorKind::WrongContext => CL_INVALID_CONTEXT,
+            ErrorKind::WrongDevice => CL_INVALID_DEVICE,
+            ErrorKind::InvalidArgumentIndex => CL_INVALID_ARG_INDEX,
+            ErrorKind::InvalidArgumentSize => CL_INVALID_ARG_SIZE,
+            ErrorKind::InvalidArgumentValue => CL_INVALID_ARG_VALUE,
+            ErrorKind::WrongImageType => CL_INVALID_MEM_OBJECT,
+            ErrorKind::InvalidDimensions => CL_INVALID_WORK_DIMENSION,
+            ErrorKind::InvalidGlobalSize => CL_INVALID_GLOBAL_WORK_SIZE,
+            ErrorKind::InvalidGlobalOffset => CL_INVALID_GLOBAL_OFFSET,
+            ErrorKind::InvalidGroupSize => CL_INVALID_WORK_GROUP_SIZE,
+            ErrorKind::InvalidGroupExtent => CL_INVALID_WORK_ITEM_SIZE,
+            ErrorKind::OutOfLocalMemory => CL_OUT_OF_RESOURCES,
         };
         Self::new(code, error)
     }

@@ -46,7 +46,7 @@ impl Drop for Event {
             const REASON: &str =
                 "a user event was released before it was set, so its commands will never run";
             tracing::error!("{REASON}");
-            context.runtime.tell(REASON);
+            context.runtime.notify(REASON);
         }
     }
 }
@@ -86,7 +86,7 @@ pub unsafe extern "C" fn wait(count: cl_uint, events: *const Handle<Event>) -> c
         let events: smallvec::SmallVec<[_; 4]> = events.collect::<Result<_>>()?;
         let failed = events.iter().filter(|event| event.runtime.wait().is_err()).count();
         let checked = events.iter().map(|event| match &event.origin {
-            Origin::Command(queue, _) => queue.runtime.check(),
+            Origin::Command(queue, _) => queue.runtime.take_error(),
             Origin::User(_) => Ok(()),
         });
         match (failed, checked.fold(Ok(()), runtime::Result::and)) {
@@ -100,7 +100,7 @@ pub unsafe extern "C" fn wait(count: cl_uint, events: *const Handle<Event>) -> c
 /// Waits for a blocking command.
 pub fn block_on(queue: &Queue, event: &Arc<runtime::Event>) -> Result<()> {
     let outcome = event.wait();
-    queue.runtime.check()?;
+    queue.runtime.take_error()?;
     outcome.map_err(|failure| match failure {
         Failure::Device => Error::new(CL_OUT_OF_RESOURCES, "the device failed"),
         _ => Error::new(CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST, "an event that it waited for failed"),

@@ -1,6 +1,7 @@
 //! OpenCL's sets of flags, and the rules for which of them may be combined.
 
 use bitflags::bitflags;
+use ochre_runtime::{KernelAccess, MapFlags};
 use opencl_sys::*;
 
 use crate::error::{Result, reject, require};
@@ -112,6 +113,18 @@ impl MemFlags {
         Ok(flags)
     }
 
+    /// What kernels may do with an object that has these flags.
+    #[inline]
+    pub fn kernel_access(self) -> KernelAccess {
+        if self.contains(Self::READ_ONLY) {
+            KernelAccess::READ
+        } else if self.contains(Self::WRITE_ONLY) {
+            KernelAccess::WRITE
+        } else {
+            KernelAccess::all()
+        }
+    }
+
     #[inline]
     pub fn require_host_read(self) -> Result<()> {
         let forbidden = self.intersects(Self::HOST_WRITE_ONLY | Self::HOST_NO_ACCESS);
@@ -125,6 +138,19 @@ impl MemFlags {
         require!(!forbidden, CL_INVALID_OPERATION, "the object's flags do not let the host write it");
         Ok(())
     }
+}
+
+/// Checks and converts a `cl_map_flags`.
+pub fn map_flags(raw: cl_map_flags) -> Result<MapFlags> {
+    const READ_WRITE: cl_map_flags = CL_MAP_READ | CL_MAP_WRITE;
+    Ok(match raw {
+        0 => MapFlags::empty(),
+        CL_MAP_READ => MapFlags::READ,
+        CL_MAP_WRITE => MapFlags::WRITE,
+        READ_WRITE => MapFlags::READ | MapFlags::WRITE,
+        CL_MAP_WRITE_INVALIDATE_REGION => MapFlags::WRITE_INVALIDATE_REGION,
+        _ => reject!(CL_INVALID_VALUE, "{raw:#x} is not a set of map flags"),
+    })
 }
 
 impl MigrationFlags {

@@ -59,7 +59,7 @@ pub unsafe extern "C" fn create_program(
     creating("clCreateProgramWithIL", code, || {
         let context = context.get()?;
         require!(!il.is_null() && length > 0, CL_INVALID_VALUE, "the module is null or empty");
-        runtime::need_room(length)?;
+        runtime::require_memory_for_build(length)?;
         // SAFETY: the application gives `length` bytes.
         let bytes = unsafe { slice::from_raw_parts(il.cast(), length) };
         let il = Il::new(bytes).map_err(|why| Error::new(CL_INVALID_VALUE, why))?;

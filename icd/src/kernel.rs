@@ -2,7 +2,7 @@
 
 use std::ffi::c_void;
 
-use ochre_runtime::{self as runtime, Entry, Facts};
+use ochre_runtime::{self as runtime, Facts, KernelCode};
 use opencl_sys::*;
 
 use crate::abi::{Out, Text};
@@ -28,22 +28,18 @@ impl Counted for Kernel {
 }
 
 impl Kernel {
-    /// The code for a device, if the program was built for it.
-    #[inline]
-    pub fn on(&self, device: &Ref<Device>) -> Option<&Entry> {
-        self.runtime.on(device::index_in(&self.program.devices, device)?)
-    }
-
-    /// The code and the device that a query is about. It need not name the only device.
-    pub fn asked_about(&self, device: &Handle<Device>) -> Result<(&Entry, &Facts)> {
+    /// The code and the device that a query is about. A program with one device needs no handle for it.
+    pub fn code_for_query(&self, device: &Handle<Device>) -> Result<(&KernelCode, &Facts)> {
         let device = match &self.program.devices[..] {
             [only] if device.is_null() => only,
             devices => &devices[self.program.index_of(device)?],
         };
-        let Some(entry) = self.on(device) else {
+        let Some(code) =
+            device::index_in(&self.program.devices, device).and_then(|index| self.runtime.code(index))
+        else {
             reject!(CL_INVALID_DEVICE, "the kernel is not built for the device")
         };
-        Ok((entry, device.facts()))
+        Ok((code, device.facts()))
     }
 }
 
@@ -101,14 +97,15 @@ pub unsafe extern "C" fn get_group_info(
     let out = unsafe { Answer::new(room, value, size) };
     entry("clGetKernelWorkGroupInfo", || {
         let kernel = kernel.get()?;
-        let (entry, facts) = kernel.asked_about(&device)?;
+        let (code, facts) = kernel.code_for_query(&device)?;
         match name {
-            CL_KERNEL_WORK_GROUP_SIZE => out.put::<usize>(entry.group_size() as usize),
+            CL_KERNEL_WORK_GROUP_SIZE => out.put::<usize>(code.group_size() as usize),
             CL_KERNEL_PREFERRED_WORK_GROUP_SIZE_MULTIPLE => out.put::<usize>(facts.lanes as usize),
-            CL_KERNEL_COMPILE_WORK_GROUP_SIZE => out
-                .put::<[usize; 3]>(entry.info().required_group_size.unwrap_or_default().map(|n| n as usize)),
-            CL_KERNEL_LOCAL_MEM_SIZE => out.put::<cl_ulong>(kernel.runtime.local_memory(entry)),
-            CL_KERNEL_PRIVATE_MEM_SIZE => out.put::<cl_ulong>(entry.info().private_size),
+            CL_KERNEL_COMPILE_WORK_GROUP_SIZE => {
+                out.put::<[usize; 3]>(code.info().required_group_size.unwrap_or_default().map(|n| n as usize))
+            }
+            CL_KERNEL_LOCAL_MEM_SIZE => out.put::<cl_ulong>(kernel.runtime.local_memory(code)),
+            CL_KERNEL_PRIVATE_MEM_SIZE => out.put::<cl_ulong>(code.info().private_size),
             _ => info::unknown(name),
         }
     })

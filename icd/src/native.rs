@@ -7,7 +7,7 @@ use std::ptr;
 use opencl_sys::*;
 
 use crate::abi::{List, Out};
-use crate::command::Order;
+use crate::command::EnqueueArgs;
 use crate::error::{entry, reject, require};
 use crate::event::Event;
 use crate::memory::Memory;
@@ -50,11 +50,11 @@ pub unsafe extern "C" fn enqueue(
     event: Out<cl_event>,
 ) -> cl_int {
     // SAFETY: each list has as many items as its count says.
-    let (memories, places, order) = unsafe {
+    let (memories, places, args) = unsafe {
         (
             List::new("mem_list", memory_count, memories),
             List::new("args_mem_loc", memory_count, places),
-            Order::new(count, after, event),
+            EnqueueArgs::new(count, after, event),
         )
     };
     entry("clEnqueueNativeKernel", || {
@@ -88,7 +88,7 @@ pub unsafe extern "C" fn enqueue(
         call.block.resize(words, MaybeUninit::uninit());
         // SAFETY: the application gives `size` bytes, and the block has room for them.
         unsafe { ptr::copy_nonoverlapping(arguments.cast::<u8>(), call.block.as_mut_ptr().cast(), size) };
-        order.submit(&queue, CL_COMMAND_NATIVE_KERNEL, |when| {
+        args.enqueue_with(&queue, CL_COMMAND_NATIVE_KERNEL, |when| {
             queue.runtime.call(when, &buffers, Box::new(|addresses| call.run(addresses)))
         })
     })

@@ -51,7 +51,7 @@ impl Program {
     }
 
     fn binaries(&self) -> impl Iterator<Item = Option<Binary>> {
-        (0..self.devices.len()).map(|device| self.runtime.on(device).binary)
+        (0..self.devices.len()).map(|device| self.runtime.build_for(device).binary)
     }
 }
 
@@ -128,7 +128,7 @@ pub unsafe extern "C" fn create_with_binary(
         let devices = devices.collect::<Result<_>>()?;
         let read = |(&bytes, &length): (&*const u8, &usize)| {
             require!(!bytes.is_null() && length > 0, CL_INVALID_VALUE, "a binary is null or empty");
-            runtime::need_room(length)?;
+            runtime::require_memory_for_build(length)?;
             // SAFETY: the application gives `length` bytes.
             let bytes = unsafe { slice::from_raw_parts(bytes, length) };
             Binary::from_bytes(bytes).map(Some).map_err(|error| Error::new(CL_INVALID_BINARY, error))
@@ -177,7 +177,7 @@ pub unsafe extern "C" fn get_build_info(
     let out = unsafe { Answer::new(room, value, size) };
     entry("clGetProgramBuildInfo", || {
         let program = program.get()?;
-        let build = program.runtime.on(program.index_of(&device)?);
+        let build = program.runtime.build_for(program.index_of(&device)?);
         match name {
             CL_PROGRAM_BUILD_STATUS => out.put::<cl_build_status>(match build.status {
                 BuildStatus::None => CL_BUILD_NONE,

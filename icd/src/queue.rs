@@ -51,7 +51,7 @@ impl Queue {
             profiling: flags.contains(QueueFlags::PROFILING),
         };
         Ok(Object::publish(Self {
-            runtime: runtime::Queue::new(&context.runtime, device.runtime()?, options),
+            runtime: runtime::Queue::new(&context.runtime, device.runtime()?, options)?,
             context: context.clone(),
             device: device.clone(),
             flags,

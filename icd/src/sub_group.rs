@@ -30,8 +30,8 @@ pub unsafe extern "C" fn get_info(
     let out = unsafe { Answer::new(room, value, size) };
     entry("clGetKernelSubGroupInfo", || {
         let kernel = kernel.get()?;
-        let (entry, facts) = kernel.asked_about(&device)?;
-        let info = entry.info();
+        let (code, facts) = kernel.code_for_query(&device)?;
+        let info = code.info();
         // SAFETY: for the queries that have an input, the application gives `input_size` bytes.
         let numbers = |most| unsafe { numbers(input_size, input, most) };
         match name {

@@ -1,47 +1,55 @@
 //! Reading, writing, copying and filling buffers.
 
 use std::ffi::c_void;
+use std::slice;
 use std::sync::Arc;
-use std::{ptr, slice};
 
-use ochre_runtime::{End, HostPtr, Offset, Operation, Rect};
+use ochre_runtime::{Area, HostArea, HostPtr, Operand, Operation, Pattern, Placement};
 use opencl_sys::*;
 
 use crate::abi::{Out, Triple};
-use crate::command::Order;
-use crate::error::{Result, entry, require};
+use crate::command::EnqueueArgs;
+use crate::error::{Result, entry, reject, require};
 use crate::event::Event;
 use crate::memory::Memory;
 use crate::object::Handle;
 use crate::queue::Queue;
-use crate::rect::{self, ANY_LEN, Placement};
 
-/// Checks a read into the application's memory.
+/// Checks a read from part of `memory` into an area of host memory.
+///
+/// # Safety
+/// Unless `host` is null, the area at `host` meets the contract of [`HostArea::new`].
 #[inline]
-pub fn reading(memory: &Memory, host: *mut c_void, rect: Rect) -> Result<Operation> {
+pub unsafe fn check_read(
+    memory: &Memory,
+    from: impl Into<Operand>,
+    host: *mut c_void,
+    area: Area,
+) -> Result<Operation> {
     require!(!host.is_null(), CL_INVALID_VALUE, "ptr is null");
     memory.flags.require_host_read()?;
-    Ok(Operation::copy(&memory.buffer, End::Host(HostPtr::new(host)), rect))
+    // SAFETY: `host` is not null, so the caller guarantees the area.
+    Ok(Operation::copy(from, unsafe { HostArea::new(HostPtr::new(host), area) })?)
 }
 
-/// Checks a write from the application's memory.
+/// Checks a write to part of `memory` from an area of host memory.
+///
+/// # Safety
+/// As for [`check_read`].
 #[inline]
-pub fn writing(memory: &Memory, host: *const c_void, rect: Rect) -> Result<Operation> {
+pub unsafe fn check_write(
+    memory: &Memory,
+    to: impl Into<Operand>,
+    host: *const c_void,
+    area: Area,
+) -> Result<Operation> {
     require!(!host.is_null(), CL_INVALID_VALUE, "ptr is null");
     memory.flags.require_host_write()?;
-    Ok(Operation::copy(End::Host(HostPtr::new(host)), &memory.buffer, rect))
+    // SAFETY: `host` is not null, so the caller guarantees the area.
+    Ok(Operation::copy(unsafe { HostArea::new(HostPtr::new(host), area) }, to)?)
 }
 
-/// Checks a copy of a rectangle that lies inside both objects.
-pub fn between(from: &Memory, to: &Memory, rect: Rect) -> Result<Operation> {
-    let (read, written) = rect.areas();
-    let overlaps = ptr::eq(from.root(), to.root())
-        && read.rebase(Offset(from.offset)).overlaps(written.rebase(Offset(to.offset)));
-    require!(!overlaps, CL_MEM_COPY_OVERLAP, "the source and the destination overlap");
-    Ok(Operation::copy(&from.buffer, &to.buffer, rect))
-}
-
-pub fn copying(
+pub fn check_copy(
     queue: &Queue,
     from: Handle<Memory>,
     to: Handle<Memory>,
@@ -50,18 +58,10 @@ pub fn copying(
     size: usize,
 ) -> Result<Operation> {
     let (from, to) = (from.on(queue)?, to.on(queue)?);
-    between(
-        &from,
-        &to,
-        Rect::linear(
-            Offset(from.range(from_offset, size)?.start),
-            Offset(to.range(to_offset, size)?.start),
-            size,
-        ),
-    )
+    Ok(Operation::copy(from.buffer.range(from_offset, size)?, to.buffer.range(to_offset, size)?)?)
 }
 
-pub fn copying_rect(
+pub fn check_copy_rect(
     queue: &Queue,
     source: Handle<Memory>,
     destination: Handle<Memory>,
@@ -73,20 +73,21 @@ pub fn copying_rect(
     to_row: usize,
     to_slice: usize,
 ) -> Result<Operation> {
-    let from = Placement { origin: from_origin, row_pitch: from_row, slice_pitch: from_slice };
-    let to = Placement { origin: to_origin, row_pitch: to_row, slice_pitch: to_slice };
     let (source, destination) = (source.on(queue)?, destination.on(queue)?);
-    let rect = rect::between(region, (from, source.buffer.len()), (to, destination.buffer.len()))?;
-    let shares_a_pitch =
-        rect.from.row_pitch == rect.to.row_pitch || rect.from.slice_pitch == rect.to.slice_pitch;
-    let valid = shares_a_pitch || !Arc::ptr_eq(&source, &destination);
-    require!(valid, CL_INVALID_VALUE, "both pitches differ within one buffer");
-    between(&source, &destination, rect)
+    let size = rectangle_size(region)?;
+    let from = source.buffer.rectangle(size, placement(from_origin, from_row, from_slice)?)?;
+    let to = destination.buffer.rectangle(size, placement(to_origin, to_row, to_slice)?)?;
+    if Arc::ptr_eq(&source, &destination) {
+        let (read, written) = (from.area().side, to.area().side);
+        let shares_a_pitch = read.row_pitch == written.row_pitch || read.slice_pitch == written.slice_pitch;
+        require!(shares_a_pitch, CL_INVALID_VALUE, "both pitches differ within one buffer");
+    }
+    Ok(Operation::copy(from, to)?)
 }
 
 /// # Safety
 /// Unless it is null, `pattern` points to `len` bytes.
-pub unsafe fn filling(
+pub unsafe fn check_fill(
     queue: &Queue,
     memory: Handle<Memory>,
     pattern: *const c_void,
@@ -94,10 +95,39 @@ pub unsafe fn filling(
     offset: usize,
     size: usize,
 ) -> Result<Operation> {
-    let memory = memory.on(queue)?;
-    let range = memory.range(offset, size)?;
-    // SAFETY: the caller's promise.
-    Ok(Operation::fill(&memory.buffer, range, unsafe { self::pattern(pattern, len, offset, size) }?))
+    let to = memory.on(queue)?.buffer.range(offset, size)?;
+    // SAFETY: `read_pattern` has the same contract as this function.
+    Ok(Operation::fill(to, unsafe { read_pattern(pattern, len, offset, size) }?)?)
+}
+
+/// Copies the pattern for a fill of `size` bytes from `start` on. OpenCL wants both to be multiples of its size.
+///
+/// # Safety
+/// Unless it is null, `first` points to `len` bytes.
+pub unsafe fn read_pattern(first: *const c_void, len: usize, start: usize, size: usize) -> Result<Pattern> {
+    require!(!first.is_null(), CL_INVALID_VALUE, "pattern is null");
+    let mut pattern = Pattern::zeros(len)?;
+    let is_whole = start.is_multiple_of(len) && size.is_multiple_of(len);
+    require!(
+        is_whole,
+        CL_INVALID_VALUE,
+        "the start {start:#x} or the size {size} is not a multiple of {len}"
+    );
+    // SAFETY: `first` is not null, so the caller guarantees the bytes.
+    pattern.bytes_mut().copy_from_slice(unsafe { slice::from_raw_parts(first.cast(), len) });
+    Ok(pattern)
+}
+
+fn rectangle_size(region: Triple<'_>) -> Result<[usize; 3]> {
+    match region {
+        Some(&size) if !size.contains(&0) => Ok(size),
+        _ => reject!(CL_INVALID_VALUE, "region is null or empty"),
+    }
+}
+
+fn placement(origin: Triple<'_>, row_pitch: usize, slice_pitch: usize) -> Result<Placement> {
+    let Some(&origin) = origin else { reject!(CL_INVALID_VALUE, "an origin is null") };
+    Ok(Placement { origin, row_pitch, slice_pitch })
 }
 
 pub unsafe extern "C" fn read(
@@ -112,13 +142,14 @@ pub unsafe extern "C" fn read(
     event: Out<cl_event>,
 ) -> cl_int {
     // SAFETY: the application gives `count` events.
-    let order = unsafe { Order::new(count, after, event) }.blocking(blocking);
+    let args = unsafe { EnqueueArgs::new(count, after, event) }.blocking(blocking);
     entry("clEnqueueReadBuffer", || {
         let queue = &*queue.get()?;
         let memory = memory.on(queue)?;
-        let rect = Rect::linear(Offset(memory.range(offset, size)?.start), Offset(0), size);
-        // SAFETY: the application lends `size` bytes at `host`.
-        unsafe { order.perform(queue, CL_COMMAND_READ_BUFFER, &reading(&memory, host, rect)?) }
+        let bytes = memory.buffer.range(offset, size)?;
+        // SAFETY: the application lends `size` bytes at `host` until the command is done.
+        let operation = unsafe { check_read(&memory, bytes, host, (0..size).into()) }?;
+        args.enqueue(queue, CL_COMMAND_READ_BUFFER, &operation)
     })
 }
 
@@ -134,13 +165,14 @@ pub unsafe extern "C" fn write(
     event: Out<cl_event>,
 ) -> cl_int {
     // SAFETY: the application gives `count` events.
-    let order = unsafe { Order::new(count, after, event) }.blocking(blocking);
+    let args = unsafe { EnqueueArgs::new(count, after, event) }.blocking(blocking);
     entry("clEnqueueWriteBuffer", || {
         let queue = &*queue.get()?;
         let memory = memory.on(queue)?;
-        let rect = Rect::linear(Offset(0), Offset(memory.range(offset, size)?.start), size);
-        // SAFETY: the application lends `size` bytes at `host`.
-        unsafe { order.perform(queue, CL_COMMAND_WRITE_BUFFER, &writing(&memory, host, rect)?) }
+        let bytes = memory.buffer.range(offset, size)?;
+        // SAFETY: the application lends `size` bytes at `host` until the command is done.
+        let operation = unsafe { check_write(&memory, bytes, host, (0..size).into()) }?;
+        args.enqueue(queue, CL_COMMAND_WRITE_BUFFER, &operation)
     })
 }
 
@@ -156,14 +188,10 @@ pub unsafe extern "C" fn copy(
     event: Out<cl_event>,
 ) -> cl_int {
     // SAFETY: the application gives `count` events.
-    unsafe {
-        Order::new(count, after, event).enqueue(
-            "clEnqueueCopyBuffer",
-            &queue,
-            CL_COMMAND_COPY_BUFFER,
-            |queue| copying(queue, from, to, from_offset, to_offset, size),
-        )
-    }
+    let args = unsafe { EnqueueArgs::new(count, after, event) };
+    args.entry_point("clEnqueueCopyBuffer", &queue, CL_COMMAND_COPY_BUFFER, |queue| {
+        check_copy(queue, from, to, from_offset, to_offset, size)
+    })
 }
 
 pub unsafe extern "C" fn read_rect(
@@ -182,16 +210,17 @@ pub unsafe extern "C" fn read_rect(
     after: *const Handle<Event>,
     event: Out<cl_event>,
 ) -> cl_int {
-    let from = Placement { origin, row_pitch, slice_pitch };
-    let to = Placement { origin: host_origin, row_pitch: host_row_pitch, slice_pitch: host_slice_pitch };
     // SAFETY: the application gives `count` events.
-    let order = unsafe { Order::new(count, after, event) }.blocking(blocking);
+    let args = unsafe { EnqueueArgs::new(count, after, event) }.blocking(blocking);
     entry("clEnqueueReadBufferRect", || {
         let queue = &*queue.get()?;
         let memory = memory.on(queue)?;
-        let rect = rect::between(region, (from, memory.buffer.len()), (to, ANY_LEN))?;
-        // SAFETY: the application lends the rectangle at `host`.
-        unsafe { order.perform(queue, CL_COMMAND_READ_BUFFER_RECT, &reading(&memory, host, rect)?) }
+        let size = rectangle_size(region)?;
+        let bytes = memory.buffer.rectangle(size, placement(origin, row_pitch, slice_pitch)?)?;
+        let on_host = placement(host_origin, host_row_pitch, host_slice_pitch)?.on_host(size)?;
+        // SAFETY: the application lends this area at `host` until the command is done.
+        let operation = unsafe { check_read(&memory, bytes, host, on_host) }?;
+        args.enqueue(queue, CL_COMMAND_READ_BUFFER_RECT, &operation)
     })
 }
 
@@ -211,16 +240,17 @@ pub unsafe extern "C" fn write_rect(
     after: *const Handle<Event>,
     event: Out<cl_event>,
 ) -> cl_int {
-    let from = Placement { origin: host_origin, row_pitch: host_row_pitch, slice_pitch: host_slice_pitch };
-    let to = Placement { origin, row_pitch, slice_pitch };
     // SAFETY: the application gives `count` events.
-    let order = unsafe { Order::new(count, after, event) }.blocking(blocking);
+    let args = unsafe { EnqueueArgs::new(count, after, event) }.blocking(blocking);
     entry("clEnqueueWriteBufferRect", || {
         let queue = &*queue.get()?;
         let memory = memory.on(queue)?;
-        let rect = rect::between(region, (from, ANY_LEN), (to, memory.buffer.len()))?;
-        // SAFETY: the application lends the rectangle at `host`.
-        unsafe { order.perform(queue, CL_COMMAND_WRITE_BUFFER_RECT, &writing(&memory, host, rect)?) }
+        let size = rectangle_size(region)?;
+        let on_host = placement(host_origin, host_row_pitch, host_slice_pitch)?.on_host(size)?;
+        let bytes = memory.buffer.rectangle(size, placement(origin, row_pitch, slice_pitch)?)?;
+        // SAFETY: the application lends this area at `host` until the command is done.
+        let operation = unsafe { check_write(&memory, bytes, host, on_host) }?;
+        args.enqueue(queue, CL_COMMAND_WRITE_BUFFER_RECT, &operation)
     })
 }
 
@@ -240,41 +270,21 @@ pub unsafe extern "C" fn copy_rect(
     event: Out<cl_event>,
 ) -> cl_int {
     // SAFETY: the application gives `count` events.
-    unsafe {
-        Order::new(count, after, event).enqueue(
-            "clEnqueueCopyBufferRect",
-            &queue,
-            CL_COMMAND_COPY_BUFFER_RECT,
-            |queue| {
-                copying_rect(
-                    queue,
-                    source,
-                    destination,
-                    from_origin,
-                    to_origin,
-                    region,
-                    from_row,
-                    from_slice,
-                    to_row,
-                    to_slice,
-                )
-            },
+    let args = unsafe { EnqueueArgs::new(count, after, event) };
+    args.entry_point("clEnqueueCopyBufferRect", &queue, CL_COMMAND_COPY_BUFFER_RECT, |queue| {
+        check_copy_rect(
+            queue,
+            source,
+            destination,
+            from_origin,
+            to_origin,
+            region,
+            from_row,
+            from_slice,
+            to_row,
+            to_slice,
         )
-    }
-}
-
-/// Checks a pattern that is to fill `size` bytes from `start` on.
-///
-/// # Safety
-/// Unless it is null, `pattern` points to `len` bytes that last for `'a`.
-pub unsafe fn pattern<'a>(pattern: *const c_void, len: usize, start: usize, size: usize) -> Result<&'a [u8]> {
-    require!(!pattern.is_null(), CL_INVALID_VALUE, "pattern is null");
-    let is_a_type = len.is_power_of_two() && len <= 128;
-    require!(is_a_type, CL_INVALID_VALUE, "pattern_size {len} is not a power of two up to 128");
-    let whole = (start | size).is_multiple_of(len);
-    require!(whole, CL_INVALID_VALUE, "the start {start:#x} or the size {size} is not a multiple of {len}");
-    // SAFETY: the caller's promise.
-    Ok(unsafe { slice::from_raw_parts(pattern.cast(), len) })
+    })
 }
 
 pub unsafe extern "C" fn fill(
@@ -290,11 +300,11 @@ pub unsafe extern "C" fn fill(
 ) -> cl_int {
     // SAFETY: the application gives `count` events, and `pattern_size` bytes.
     unsafe {
-        Order::new(count, after, event).enqueue(
+        EnqueueArgs::new(count, after, event).entry_point(
             "clEnqueueFillBuffer",
             &queue,
             CL_COMMAND_FILL_BUFFER,
-            |queue| filling(queue, memory, pattern, pattern_size, offset, size),
+            |queue| check_fill(queue, memory, pattern, pattern_size, offset, size),
         )
     }
 }

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::fmt;
 
 /// The result of a call to the runtime.
-pub type Result<T> = std::result::Result<T, Error>;
+pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// What went wrong, and why.
 #[derive(Clone, Debug)]
@@ -52,6 +52,32 @@ pub enum ErrorKind {
     InvalidImageSize,
     /// An image's format does not fit the memory that it shares.
     InvalidImageFormat,
+    /// The source and the destination of a copy overlap.
+    CopyOverlap,
+    /// An object belongs to another context than the queue.
+    WrongContext,
+    /// A kernel's code or a queue is for another device.
+    WrongDevice,
+    /// The kernel has no argument with this index.
+    InvalidArgumentIndex,
+    /// A value does not have the size of the kernel's parameter.
+    InvalidArgumentSize,
+    /// The kernel's parameter does not take this kind of argument.
+    InvalidArgumentValue,
+    /// The kernel's parameter does not take this type of image.
+    WrongImageType,
+    /// A range does not have 1, 2 or 3 dimensions.
+    InvalidDimensions,
+    /// A range has too many work-items.
+    InvalidGlobalSize,
+    /// A range's offset takes it past the largest global ID.
+    InvalidGlobalOffset,
+    /// The kernel or the device cannot run work-groups of this size.
+    InvalidGroupSize,
+    /// A work-group is too long in one dimension.
+    InvalidGroupExtent,
+    /// A work-group needs more local memory than the device has.
+    OutOfLocalMemory,
 }
 
 impl Error {

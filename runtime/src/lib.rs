@@ -1,49 +1,50 @@
-//! OpenCL's objects in safe Rust. Arguments have been checked by the time they arrive here.
+//! OpenCL's objects, in plain Rust types.
+//!
+//! No safe function here can be made to read or write out of bounds. A part of a buffer or an image is a
+//! [`BufferArea`] or an [`ImageRegion`], which only a checking constructor can make, and a kernel's
+//! arguments are checked when they are set. Three things cannot be checked, and are `unsafe`: the
+//! application's memory in a new buffer ([`Context::create_buffer`]) or in a transfer ([`HostArea::new`]),
+//! and what a kernel does with its pointers ([`Operation::set_launch`]).
+//!
+//! Each folder imports only those above it in this list:
+//!
+//! | Folder | Holds |
+//! |---|---|
+//! | `device` | Devices, the code that is loaded on them, and their printf buffers |
+//! | `memory` | Buffers, images, samplers, mappings and the address space |
+//! | `context` | Contexts and their error callbacks |
+//! | `program` | Programs, kernels, their arguments, and the limits of a launch |
+//! | `queue` | Command queues, and the work that each command becomes |
+//! | `command_buffer` | Recording commands, and replaying them |
+//! | `process` | The platform, the compiler, the log, the heap, fork and exit |
 
-mod buffer;
+mod command_buffer;
 mod context;
-mod destructors;
 mod device;
 mod error;
-mod exposure;
-mod format;
-mod graph;
-mod host_call;
-mod image_layout;
-mod kernel;
-mod launch;
-mod operation;
-mod printing;
+mod memory;
 pub mod process;
 mod program;
 mod queue;
-mod range;
-mod reports;
-mod sampler;
 mod settings;
-mod shared;
 
-pub use buffer::Buffer;
-pub use context::Context;
-pub use device::{Device, Module};
+pub use command_buffer::{CommandBuffer, CommandBufferState};
+pub use context::{Context, ErrorCallback};
+pub use device::{Device, Module, PRINTF_BUFFER};
 pub use error::{Error, ErrorKind, Result};
-pub use format::{ChannelOrder, ChannelType, Format};
-pub use graph::Graph;
-pub use host_call::HostFunction;
-pub use image_layout::{ImageLayout, MAX_IMAGE_BUFFER_PIXELS, MAX_IMAGE_DEPTH, MAX_IMAGE_SIDE, Pitches};
-pub use kernel::{Arguments, Entry, Kernel};
-pub use launch::{Argument, local_memory};
+pub use memory::{
+    AddressSpace, AddressingMode, BASE_ALIGN, Buffer, BufferArea, ChannelOrder, ChannelType, FilterMode,
+    Format, HostArea, Image, ImageLayout, ImageRegion, MAX_IMAGE_BUFFER_PIXELS, MAX_IMAGE_DEPTH,
+    MAX_IMAGE_SIDE, MapFlags, Mapping, Pitches, Placement, Sampler,
+};
 pub use ochre_agent::{Address, DeviceKind, Facts, HostPtr, Offset, os, os::now};
 pub use ochre_blit::{Area, Backing, Rect, Side};
 pub use ochre_events::{
     Call, Event, Failure, Hooks, Interests, QueueOptions, Record, Stage, Status, StopError, Times, Unit, When,
 };
-pub use operation::{End, Operation};
-pub use printing::PRINTF_BUFFER;
-pub use program::{Build, BuildStatus, Program, need_room};
-pub use queue::Queue;
-pub use range::NdRange;
-pub use reports::Listener;
-pub use sampler::{AddressingMode, FilterMode, Sampler};
+pub use program::{
+    Build, BuildStatus, Kernel, KernelAccess, KernelCode, Parameter, Program, RangeRequest,
+    require_memory_for_build,
+};
+pub use queue::{HostFunction, Operand, Operation, Pattern, Queue};
 pub use settings::{Family, Replay, Settings};
-pub use shared::{MAX_SHARED_ALIGN, SharedMemory};

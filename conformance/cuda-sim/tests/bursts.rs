@@ -128,8 +128,7 @@ fn a_burst_that_nobody_flushes_still_runs() {
     let rig = Rig::default();
     let session = rig.session();
     for value in 0..7 {
-        // SAFETY: the launch names no memory.
-        unsafe { session.queue.perform(Default::default(), &session.operation(PLAIN, value, 1)) }.unwrap();
+        session.queue.enqueue(Default::default(), &session.operation(PLAIN, value, 1)).unwrap();
     }
     let mut ran = Vec::new();
     while ran.len() < 7 {

@@ -28,8 +28,7 @@ fn a_sticky_error_fails_the_work_in_flight_and_all_later_work() {
     rig.gpu.fault(code::ILLEGAL_ADDRESS);
     assert!(slow.wait().is_err());
     assert!(session.queue.finish().unwrap_err().reason.contains("CUDA_ERROR_ILLEGAL_ADDRESS"));
-    // SAFETY: the launch names no memory.
-    assert!(unsafe { session.queue.perform(NOW, &session.operation(PLAIN, 2, 1)) }.is_err());
+    assert!(session.queue.enqueue(NOW, &session.operation(PLAIN, 2, 1)).is_err());
 }
 
 /// Uses everything that the agent offers, up to the first error.

@@ -3,7 +3,7 @@
 use std::thread;
 
 use ochre_cuda_sim::code;
-use ochre_runtime::{Graph, NdRange, Replay, Status};
+use ochre_runtime::{CommandBuffer, Replay, Status};
 
 use crate::rig::*;
 
@@ -19,10 +19,10 @@ fn shapes(rig: &Rig) -> Vec<(usize, usize)> {
 fn the_reported_size_and_any_chosen_one_run_with_all_the_registers() {
     let rig = Rig::default();
     let session = rig.session();
-    let (entry, compilations) = (session.entry(MANY_REGISTERS), rig.gpu.count(COMPILE));
-    assert_eq!((entry.group_size(), session.entry(PLAIN).group_size()), (256, 1024));
-    let range = NdRange { dimensions: 1, offset: [0; 3], size: [1 << 24, 1, 1], group: None };
-    assert_eq!(range.group_for(&entry), [256, 1, 1]);
+    let (reported, compilations) =
+        (|kernel| session.kernel(kernel).code(0).unwrap().group_size(), rig.gpu.count(COMPILE));
+    assert_eq!((reported(MANY_REGISTERS), reported(PLAIN)), (256, 1024));
+    assert_eq!(session.operation_over(MANY_REGISTERS, 0, 1 << 24, &[]).group_size(), Some([256, 1, 1]));
     enqueue(&session.queue, &session.operation(MANY_REGISTERS, 0, 384)).wait().unwrap();
     assert_eq!((shapes(&rig), rig.gpu.count(COMPILE)), (vec![(384, 168)], compilations));
 }
@@ -60,14 +60,13 @@ fn a_command_buffer_compiles_when_it_is_finalised_or_else_on_another_thread() {
     for replay in [Replay::Captured, Replay::Plain] {
         let rig = Rig::default();
         let session = rig.session();
-        let mut graph = Graph::new(vec![session.queue.clone()], replay);
+        let mut graph = CommandBuffer::new(vec![session.queue.clone()], replay);
         for value in 0..2 {
             graph.add(0, &[], session.operation(MANY_REGISTERS, value, 1024));
         }
-        graph.prepare();
+        graph.finalize();
         rig.gpu.stall(COMPILE);
-        // SAFETY: the launches name no memory.
-        let event = unsafe { graph.launch(&[&session.queue], NOW) }.unwrap();
+        let event = graph.enqueue(&[&session.queue], NOW).unwrap();
         rig.gpu.resume();
         event.wait().unwrap();
         let ways =

@@ -1,21 +1,27 @@
 //! The GPU is opened for the first context, and left empty after the last.
 
-use ochre_runtime::{Backing, Context, End, HostPtr, Offset, Operation, Rect, SharedMemory, Status};
+use ochre_runtime::{Backing, Context, HostArea, HostPtr, Operation, Status};
 
 use crate::memory::WAITING_CALLS;
 use crate::rig::*;
 
+/// `len` bytes of a test's own memory.
+fn on_host(start: *const u8, len: usize) -> HostArea {
+    // SAFETY: tests keep their memory, and leave it alone, until the command is done.
+    unsafe { HostArea::new(HostPtr::new(start), 0..len) }
+}
+
 /// Uses every kind of memory, a staged transfer each way and a kernel with a large stack.
 pub fn use_everything(rig: &Rig) {
-    let (session, shared) = (rig.session(), SharedMemory::default());
-    shared.allocate(&session.context, 64, 64).unwrap();
+    let session = rig.session();
+    session.context.allocate_svm(64, 64).unwrap();
     let _others = [session.buffer(64, Backing::Device), session.buffer(64, Backing::PinnedHost)];
-    let (buffer, whole) =
-        (session.buffer(5 * MIB, Backing::Device), Rect::linear(Offset(0), Offset(0), 5 * MIB));
+    let buffer = session.buffer(5 * MIB, Backing::Device);
+    let whole = buffer.range(0, 5 * MIB).unwrap();
     let (written, mut read) = (b"Ochre".repeat(MIB), vec![0_u8; 5 * MIB]);
-    enqueue(&session.queue, &Operation::copy(End::Host(HostPtr::new(written.as_ptr())), &buffer, whole));
+    enqueue(&session.queue, &Operation::copy(on_host(written.as_ptr(), 5 * MIB), whole.clone()).unwrap());
     session.launch(LARGE_STACK, 1);
-    enqueue(&session.queue, &Operation::copy(&buffer, End::Host(HostPtr::new(read.as_mut_ptr())), whole));
+    enqueue(&session.queue, &Operation::copy(whole, on_host(read.as_mut_ptr(), 5 * MIB)).unwrap());
     session.queue.finish().unwrap();
     assert!(read == written && rig.ran() == [1]);
     assert!(rig.gpu.used() > 8000 * MIB);
@@ -83,11 +89,7 @@ fn work_in_flight_at_the_last_release_finishes_first() {
     let slow = session.launch(SLOW, 1);
     enqueue(
         &session.queue,
-        &Operation::copy(
-            &buffer,
-            End::Host(HostPtr::new(read.as_mut_ptr())),
-            Rect::linear(Offset(0), Offset(0), MIB),
-        ),
+        &Operation::copy(buffer.range(0, MIB).unwrap(), on_host(read.as_mut_ptr(), MIB)).unwrap(),
     );
     session.launch(PLAIN, 2);
     drop((session, buffer));

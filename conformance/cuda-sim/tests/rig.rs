@@ -13,8 +13,8 @@ use ochre_agent::{
 use ochre_cuda_sim::{ComputeMode, Gpu};
 use ochre_events::{Hooks, Scheduler};
 use ochre_runtime::{
-    Argument, Backing, Buffer, Context, Device, Entry, Event, Module, NdRange, Operation, Queue,
-    QueueOptions, When,
+    self as runtime, Backing, Buffer, Context, Device, Event, Module, Operation, Queue, QueueOptions,
+    RangeRequest, When,
 };
 
 use crate::support::watchdog;
@@ -104,7 +104,7 @@ impl Rig {
 
     pub fn session(&self) -> Session {
         let context = Context::new(vec![self.device.clone()]).unwrap();
-        context.start().unwrap();
+        context.start_threads().unwrap();
         let module = self.device.load(code()).unwrap();
         Session { queue: new_queue(&context), context, module }
     }
@@ -202,25 +202,35 @@ pub struct Session {
 }
 
 pub fn new_queue(context: &Arc<Context>) -> Arc<Queue> {
-    Queue::new(context, &context.devices()[0], QueueOptions { in_order: true, profiling: false })
+    Queue::new(context, &context.devices()[0], QueueOptions { in_order: true, profiling: false }).unwrap()
 }
 
 pub fn enqueue(queue: &Queue, operation: &Operation) -> Arc<Event> {
-    // SAFETY: tests keep their memory until the command has ended.
-    unsafe { queue.perform(NOW, operation) }.unwrap()
+    queue.enqueue(NOW, operation).unwrap()
 }
 
 impl Session {
-    pub fn entry(&self, kernel: usize) -> Entry {
-        Entry { module: self.module.clone(), index: kernel }
+    pub fn kernel(&self, kernel: usize) -> runtime::Kernel {
+        runtime::Kernel::in_module(&self.module, KERNELS[kernel].0).unwrap()
     }
 
     /// A launch of one group.
-    pub fn operation(&self, kernel: usize, value: u32, group: u32) -> Operation {
-        let range =
-            NdRange { dimensions: 1, offset: [0; 3], size: [group.into(), 1, 1], group: Some([group, 1, 1]) };
-        let arguments = [Argument::Value(value.to_ne_bytes()[..].into())];
-        Operation::Launch(self.entry(kernel), arguments.into_iter().collect(), range)
+    pub fn operation(&self, kernel: usize, value: u32, group: usize) -> Operation {
+        self.operation_over(kernel, value, group, &[group])
+    }
+
+    /// A launch of `size` work-items. With an empty `group`, the runtime chooses one.
+    pub fn operation_over(&self, kernel: usize, value: u32, size: usize, group: &[usize]) -> Operation {
+        let (kernel, mut operation) = (self.kernel(kernel), Operation::NOTHING);
+        let set_value = |bytes: &mut [u8]| -> runtime::Result<()> {
+            bytes.copy_from_slice(&value.to_ne_bytes());
+            Ok(())
+        };
+        kernel.parameter(0).unwrap().set_value(4, set_value).unwrap();
+        let range = RangeRequest { dimensions: 1, offset: &[], size: &[size], group };
+        // SAFETY: the stand-in's kernels touch no memory.
+        unsafe { operation.set_launch(&kernel, 0, &range) }.unwrap();
+        operation
     }
 
     pub fn launch(&self, kernel: usize, value: u32) -> Arc<Event> {
@@ -229,6 +239,6 @@ impl Session {
 
     pub fn buffer(&self, len: usize, backing: Backing) -> Arc<Buffer> {
         // SAFETY: there are no initial bytes, and tests borrow no memory.
-        unsafe { Buffer::new(&self.context, len, backing, None) }.unwrap()
+        unsafe { self.context.create_buffer(len, backing, None) }.unwrap()
     }
 }

@@ -8,15 +8,15 @@ use std::ffi::c_void;
 use std::ops::RangeInclusive;
 
 use ochre_compiler::support::Version;
-use ochre_runtime::Graph;
 use ochre_runtime::process;
+use ochre_runtime::{self as runtime, CommandBufferState, Operation};
 use ochre_sync::Mutex;
 use opencl_sys::*;
 use smallvec::SmallVec;
 
 use self::mutable::MutableCommand;
 use crate::abi::{List, Out, Properties};
-use crate::command::Order;
+use crate::command::EnqueueArgs;
 use crate::context::{self, Context};
 use crate::device::Device;
 use crate::error::{Result, creating, entry, reject, require};
@@ -48,12 +48,9 @@ pub struct CommandBuffer {
 }
 
 struct Contents {
-    graph: Graph,
-    /// In the graph's order, each with the index of its queue.
-    commands: Vec<(usize, Command)>,
-    finalized: bool,
-    /// How many launches lack an argument.
-    unfinished: usize,
+    runtime: runtime::CommandBuffer,
+    /// What the API knows of each command, by its number in `runtime`.
+    commands: Vec<Command>,
 }
 
 enum Command {
@@ -75,7 +72,9 @@ impl Counted for CommandBuffer {
 impl CommandBuffer {
     fn new(handles: &[Handle<Queue>], properties: &[cl_properties]) -> Result<Ref<Self>> {
         let queues: Vec<_> = handles.iter().map(|queue| Ok(queue.get()?.clone())).collect::<Result<_>>()?;
-        queues.iter().try_for_each(|queue| context::same(&queues[0].context, &queue.context, "a queue"))?;
+        for queue in &queues {
+            context::same(&queues[0].context, &queue.context, "a queue")?;
+        }
         let (mut flags, mut asserts) = (CommandBufferFlags::empty(), UpdateAsserts::empty());
         for &[name, value] in properties.as_chunks().0 {
             if name == CL_COMMAND_BUFFER_FLAGS_KHR
@@ -93,11 +92,9 @@ impl CommandBuffer {
         let one_device = queues.iter().all(|queue| Ref::ptr_eq(&queue.device, &queues[0].device));
         let possible = one_device || !flags.contains(CommandBufferFlags::DEVICE_SIDE_SYNC);
         require!(possible, CL_INCOMPATIBLE_COMMAND_QUEUE_KHR, "devices wait for each other through the host");
-        let graph = Graph::new(
-            queues.iter().map(|queue| queue.runtime.clone()).collect(),
-            process::settings().replay,
-        );
-        let contents = Mutex::new(Contents { graph, commands: Vec::new(), finalized: false, unfinished: 0 });
+        let runtime_queues = queues.iter().map(|queue| queue.runtime.clone()).collect();
+        let runtime = runtime::CommandBuffer::new(runtime_queues, process::settings().replay);
+        let contents = Mutex::new(Contents { runtime, commands: Vec::new() });
         Ok(Object::new(Self { queues, properties: properties.into(), flags, asserts, contents }))
     }
 
@@ -107,17 +104,24 @@ impl CommandBuffer {
 }
 
 impl Contents {
-    fn finalize(&mut self) {
-        self.finalized = true;
-        self.graph.prepare();
+    fn is_recording(&self) -> bool {
+        self.runtime.state() == CommandBufferState::Recording
     }
 
-    fn state(&self) -> cl_command_buffer_state_khr {
-        match (self.finalized, self.unfinished) {
-            (false, _) => CL_COMMAND_BUFFER_STATE_RECORDING_KHR,
-            (true, 1..) => CL_COMMAND_BUFFER_STATE_FINALIZED_KHR,
-            (true, 0) => CL_COMMAND_BUFFER_STATE_EXECUTABLE_KHR,
-        }
+    /// Adds a command, and returns its number. A launch that still lacks an argument has no operation.
+    fn add(
+        &mut self,
+        queue_index: usize,
+        after: &[usize],
+        command: Command,
+        operation: Option<Operation>,
+    ) -> usize {
+        let number = match command {
+            Command::Barrier => self.runtime.add_barrier(queue_index, after),
+            Command::Transfer | Command::Launch(_) => self.runtime.add(queue_index, after, operation),
+        };
+        self.commands.push(command);
+        number
     }
 }
 
@@ -139,8 +143,8 @@ extern "C" fn finalize(buffer: Handle<CommandBuffer>) -> cl_int {
     entry("clFinalizeCommandBufferKHR", || {
         let buffer = buffer.get()?;
         let mut contents = buffer.contents.lock();
-        require!(!contents.finalized, CL_INVALID_OPERATION, "the command buffer is already finalized");
-        contents.finalize();
+        require!(contents.is_recording(), CL_INVALID_OPERATION, "the command buffer is already finalized");
+        contents.runtime.finalize();
         Ok(())
     })
 }
@@ -154,36 +158,35 @@ unsafe extern "C" fn enqueue(
     event: Out<cl_event>,
 ) -> cl_int {
     // SAFETY: the application gives as many queues and events as it says.
-    let (given, order) =
-        unsafe { (List::new("queues", queue_count, queues), Order::new(count, after, event)) };
+    let (given, args) =
+        unsafe { (List::new("queues", queue_count, queues), EnqueueArgs::new(count, after, event)) };
     entry("clEnqueueCommandBufferKHR", || {
         let buffer = buffer.get()?;
         let given = given.optional(CL_INVALID_VALUE)?;
         let fits = given.is_empty() || given.len() == buffer.queues.len();
         require!(fits, CL_INVALID_VALUE, "the command buffer has {} queues", buffer.queues.len());
         let mut queues: SmallVec<[_; 2]> = buffer.queues.iter().cloned().collect();
-        for (usual, other) in queues.iter_mut().zip(given) {
+        for (recorded, other) in queues.iter_mut().zip(given) {
             let other = other.get()?;
-            context::same(&usual.context, &other.context, "a queue")?;
+            context::same(&recorded.context, &other.context, "a queue")?;
             require!(
-                Ref::ptr_eq(&usual.device, &other.device),
+                Ref::ptr_eq(&recorded.device, &other.device),
                 CL_INVALID_DEVICE,
                 "a queue has another device"
             );
-            *usual = other.clone();
+            *recorded = other.clone();
         }
         let mut contents = buffer.contents.lock();
-        let ready = contents.state() == CL_COMMAND_BUFFER_STATE_EXECUTABLE_KHR;
+        let ready = contents.runtime.state() == CommandBufferState::Executable;
         require!(
             ready,
             CL_INVALID_OPERATION,
             "the command buffer is not finalized, or lacks a kernel argument"
         );
         let runtime: SmallVec<[_; 2]> = queues.iter().map(|queue| &*queue.runtime).collect();
-        // The closure takes the lock with it, so the lock is free when `pfn_notify` hears of an error.
-        // SAFETY: the application keeps the memory that it recorded for as long as it enqueues the commands.
-        order.submit(&queues[0], CL_COMMAND_COMMAND_BUFFER_KHR, move |when| unsafe {
-            contents.graph.launch(&runtime, when)
+        // The closure owns the guard, so the lock is released before `pfn_notify` is told of an error.
+        args.enqueue_with(&queues[0], CL_COMMAND_COMMAND_BUFFER_KHR, move |when| {
+            contents.runtime.enqueue(&runtime, when)
         })
     })
 }
@@ -197,7 +200,11 @@ impl Query for CommandBuffer {
             CL_COMMAND_BUFFER_NUM_QUEUES_KHR => out.put::<cl_uint>(buffer.queues.len() as cl_uint),
             CL_COMMAND_BUFFER_REFERENCE_COUNT_KHR => out.put::<cl_uint>(buffer.references()),
             CL_COMMAND_BUFFER_STATE_KHR => {
-                out.put::<cl_command_buffer_state_khr>(buffer.contents.lock().state())
+                out.put::<cl_command_buffer_state_khr>(match buffer.contents.lock().runtime.state() {
+                    CommandBufferState::Recording => CL_COMMAND_BUFFER_STATE_RECORDING_KHR,
+                    CommandBufferState::Finalized => CL_COMMAND_BUFFER_STATE_FINALIZED_KHR,
+                    CommandBufferState::Executable => CL_COMMAND_BUFFER_STATE_EXECUTABLE_KHR,
+                })
             }
             CL_COMMAND_BUFFER_PROPERTIES_ARRAY_KHR => out.list::<cl_properties>(&buffer.properties),
             CL_COMMAND_BUFFER_CONTEXT_KHR => out.put::<cl_context>(buffer.context().handle()),

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::ffi::c_void;
 use std::sync::{Arc, Weak};
 
-use ochre_runtime::{self as runtime, Operation};
+use ochre_runtime::{self as runtime, Operation, RangeRequest};
 use ochre_sync::Mutex;
 use opencl_sys::*;
 
@@ -14,29 +14,31 @@ use crate::error::{Result, entry, reject, require};
 use crate::flags::{CommandBufferFlags, UpdatableFields, UpdateAsserts};
 use crate::info::{self, Answer, Query};
 use crate::kernel::Kernel;
-use crate::launch::Request;
 use crate::object::{Handle, Kind, Object, Ref};
 use crate::queue::Queue;
-use crate::svm;
+use crate::{launch, svm};
 
 pub struct MutableCommand {
     owner: Weak<Object<CommandBuffer>>,
-    /// Its number in the owner's graph.
+    /// Its number among the owner's commands.
     pub number: usize,
     queue: Ref<Queue>,
     kernel: Ref<Kernel>,
     properties: Vec<cl_properties>,
     fields: UpdatableFields,
-    dispatch: Mutex<Dispatch>,
+    state: Mutex<LaunchState>,
 }
 
+/// The parts of a recorded launch that an update can change.
 #[derive(Clone)]
-struct Dispatch {
-    /// A copy of the kernel, for its arguments.
+struct LaunchState {
+    /// A copy of the kernel, which holds the launch's own arguments.
     arguments: runtime::Kernel,
     dimensions: cl_uint,
-    /// The offset, the size and the group. Each is empty if it was never given.
-    lists: [Vec<usize>; 3],
+    // Each list is empty if the application never gave it.
+    offset: Vec<usize>,
+    size: Vec<usize>,
+    group: Vec<usize>,
 }
 
 impl Kind for MutableCommand {
@@ -44,24 +46,47 @@ impl Kind for MutableCommand {
     const INVALID: cl_int = CL_INVALID_MUTABLE_COMMAND_KHR;
 }
 
-impl Dispatch {
-    fn request(&self) -> Request<'_> {
-        Request { dimensions: self.dimensions, lists: self.lists.each_ref().map(Vec::as_slice) }
+impl LaunchState {
+    fn range(&self) -> RangeRequest<'_> {
+        RangeRequest {
+            dimensions: self.dimensions,
+            offset: &self.offset,
+            size: &self.size,
+            group: &self.group,
+        }
     }
 
+    /// Takes over each list that `range` has.
+    fn set_range(&mut self, range: RangeRequest<'_>) {
+        for (list, given) in
+            [(&mut self.offset, range.offset), (&mut self.size, range.size), (&mut self.group, range.group)]
+        {
+            if !given.is_empty() {
+                *list = given.into();
+            }
+        }
+    }
+
+    /// Whether all work-groups have the same size.
     fn is_uniform(&self) -> bool {
-        self.lists[1].iter().zip(&self.lists[2]).all(|(size, &group)| size.is_multiple_of(group))
+        self.size.iter().zip(&self.group).all(|(size, &group)| size.is_multiple_of(group))
     }
 }
 
 impl MutableCommand {
-    /// The checked launch, or none if it is waiting for an argument.
-    fn operation(&self, dispatch: &Dispatch) -> Result<Option<Operation>> {
-        let may_wait = self.fields.contains(UpdatableFields::ARGUMENTS)
+    /// The checked launch, or `None` if it lacks an argument that an update can still give it.
+    fn operation(&self, state: &LaunchState) -> Result<Option<Operation>> {
+        let may_lack_arguments = self.fields.contains(UpdatableFields::ARGUMENTS)
             && self.owner.upgrade().is_some_and(|owner| owner.flags.contains(CommandBufferFlags::MUTABLE));
-        match dispatch.request().check(&self.queue, &self.kernel, &dispatch.arguments) {
-            Err(error) if may_wait && error.code() == CL_INVALID_KERNEL_ARGS => Ok(None),
-            checked => checked.map(Some),
+        let mut operation = Operation::NOTHING;
+        // SAFETY: whenever the application enqueues the command buffer, it answers for what the kernel does
+        // and for the memory behind SVM pointers.
+        match unsafe {
+            launch::check(&mut operation, &self.queue, &self.kernel, &state.arguments, &state.range())
+        } {
+            Ok(()) => Ok(Some(operation)),
+            Err(error) if may_lack_arguments && error.code() == CL_INVALID_KERNEL_ARGS => Ok(None),
+            Err(error) => Err(error),
         }
     }
 
@@ -70,32 +95,36 @@ impl MutableCommand {
     }
 
     /// The same command in another command buffer, and its launch there.
-    pub fn moved(
+    pub fn copy_to(
         &self,
         owner: &Ref<CommandBuffer>,
         queue: &Ref<Queue>,
     ) -> Result<(Ref<Self>, Option<Operation>)> {
-        let moved = Self {
+        let copy = Self {
             owner: Arc::downgrade(owner),
             queue: queue.clone(),
             kernel: self.kernel.clone(),
             properties: self.properties.clone(),
-            dispatch: Mutex::new(self.dispatch.lock().clone()),
+            state: Mutex::new(self.state.lock().clone()),
             ..*self
         };
-        moved.checked()
+        copy.into_object()
     }
 
-    fn checked(self) -> Result<(Ref<Self>, Option<Operation>)> {
-        let operation = self.operation(&self.dispatch.lock())?;
+    /// Checks the launch, and gives the command a handle.
+    fn into_object(self) -> Result<(Ref<Self>, Option<Operation>)> {
+        let operation = self.operation(&self.state.lock())?;
         Ok((Object::new(self), operation))
     }
 
+    /// Applies one update to a draft of the command's state.
+    ///
     /// # Safety
-    /// The lists in `config` are null or as long as it says.
-    unsafe fn apply(&self, config: &cl_mutable_dispatch_config_khr, dispatch: &mut Dispatch) -> Result<()> {
-        let same = [0, dispatch.dimensions].contains(&config.work_dim);
-        require!(same, CL_INVALID_OPERATION, "work_dim was {} when it was recorded", dispatch.dimensions);
+    /// The lists in `config` are null or as long as it says. Each item meets the contract of the
+    /// `clSetKernel*` call that it stands for.
+    unsafe fn apply(&self, config: &cl_mutable_dispatch_config_khr, state: &mut LaunchState) -> Result<()> {
+        let same = [0, state.dimensions].contains(&config.work_dim);
+        require!(same, CL_INVALID_OPERATION, "work_dim was {} when it was recorded", state.dimensions);
         let lists = [config.global_work_offset, config.global_work_size, config.local_work_size];
         let changes = [
             (UpdatableFields::GLOBAL_OFFSET, !lists[0].is_null()),
@@ -111,25 +140,31 @@ impl MutableCommand {
                 "field {field:#x} is not updatable"
             );
         }
-        let set = |index: cl_uint, argument| dispatch.arguments.set(index as usize, argument);
-        // SAFETY: the caller's promise; each item is as for the call that it stands for.
-        let request = unsafe {
-            for item in List::new("arg_list", config.num_args, config.arg_list).optional(CL_INVALID_VALUE)? {
-                set(item.arg_index, self.kernel.argument(item.arg_index, item.arg_size, item.arg_value)?);
-            }
-            for item in List::new("arg_svm_list", config.num_svm_args, config.arg_svm_list)
-                .optional(CL_INVALID_VALUE)?
-            {
-                set(item.arg_index, svm::argument(&self.kernel, item.arg_index, item.arg_value)?);
-            }
-            let infos = List::new("exec_info_list", config.num_exec_infos, config.exec_info_list);
-            for item in infos.optional(CL_INVALID_VALUE)? {
-                svm::check_reach(&self.kernel, item.param_name, item.param_value_size, item.param_value)?;
-            }
-            Request::new(dispatch.dimensions, lists)
+        // SAFETY: the caller guarantees the three lists.
+        let (arguments, svm_arguments, exec_infos) = unsafe {
+            (
+                List::new("arg_list", config.num_args, config.arg_list),
+                List::new("arg_svm_list", config.num_svm_args, config.arg_svm_list),
+                List::new("exec_info_list", config.num_exec_infos, config.exec_info_list),
+            )
         };
-        let given = dispatch.lists.iter_mut().zip(request.lists).filter(|(_, new)| !new.is_empty());
-        given.for_each(|(old, new)| *old = new.into());
+        for item in arguments.optional(CL_INVALID_VALUE)? {
+            // SAFETY: the caller guarantees that the item meets the contract of `clSetKernelArg`.
+            unsafe {
+                self.kernel.set_argument(&state.arguments, item.arg_index, item.arg_size, item.arg_value)
+            }?;
+        }
+        for item in svm_arguments.optional(CL_INVALID_VALUE)? {
+            svm::set_pointer(&self.kernel, &state.arguments, item.arg_index, item.arg_value)?;
+        }
+        for item in exec_infos.optional(CL_INVALID_VALUE)? {
+            // SAFETY: the caller guarantees that the item meets the contract of `clSetKernelExecInfo`.
+            unsafe {
+                svm::check_exec_info(&self.kernel, item.param_name, item.param_value_size, item.param_value)
+            }?;
+        }
+        // SAFETY: the caller guarantees a number for each dimension in each list that is not null.
+        state.set_range(unsafe { launch::read_range(state.dimensions, lists) });
         Ok(())
     }
 }
@@ -150,11 +185,14 @@ pub unsafe extern "C" fn record(
 ) -> cl_int {
     // SAFETY: the application gives one number for each dimension, and `count` sync points.
     let (request, after) = unsafe {
-        (Request::new(dimensions, [offset, size, group]), List::new("sync_point_wait_list", count, after))
+        (
+            launch::read_range(dimensions, [offset, size, group]),
+            List::new("sync_point_wait_list", count, after),
+        )
     };
     entry("clCommandNDRangeKernelKHR", || {
         let buffer = buffer.get()?;
-        let mut place = buffer.place(&queue, after)?;
+        let new = buffer.start_command(&queue, after)?;
         let (mut fields, mut asserts) = (UpdatableFields::all(), buffer.asserts);
         for &[name, value] in properties.pairs(CL_INVALID_VALUE)? {
             if name == CL_MUTABLE_DISPATCH_UPDATABLE_FIELDS_KHR
@@ -175,21 +213,26 @@ pub unsafe extern "C" fn record(
             "a promise about groups needs their size"
         );
         let kernel = kernel.get()?.clone();
-        let dispatch =
-            Dispatch { arguments: kernel.runtime.clone(), dimensions, lists: request.lists.map(Vec::from) };
+        let arguments = kernel.runtime.clone();
+        let state = LaunchState {
+            arguments,
+            dimensions,
+            offset: request.offset.into(),
+            size: request.size.into(),
+            group: request.group.into(),
+        };
         let command = MutableCommand {
             owner: Arc::downgrade(&buffer),
-            number: place.contents.commands.len(),
-            queue: place.queue.clone(),
+            number: new.contents.commands.len(),
+            queue: new.queue.clone(),
             kernel,
             properties: properties.as_slice().into(),
             fields,
-            dispatch: Mutex::new(dispatch),
+            state: Mutex::new(state),
         };
-        let (command, operation) = command.checked()?;
-        place.contents.unfinished += usize::from(operation.is_none());
+        let (command, operation) = command.into_object()?;
         handle.set(command.handle());
-        point.set(place.add(Command::Launch(command), operation.unwrap_or(Operation::Nothing)));
+        point.set(new.add(Command::Launch(command), operation));
         Ok(())
     })
 }
@@ -208,7 +251,7 @@ pub unsafe extern "C" fn update(
         // Dropping an old operation can run a buffer's destructor callback, so it happens after the unlock.
         let mut replaced = Vec::new();
         let mut contents = buffer.contents.lock();
-        let allowed = contents.finalized && buffer.flags.contains(CommandBufferFlags::MUTABLE);
+        let allowed = !contents.is_recording() && buffer.flags.contains(CommandBufferFlags::MUTABLE);
         require!(allowed, CL_INVALID_OPERATION, "the command buffer is not finalized, or not mutable");
 
         // Nothing changes until every update has been checked.
@@ -231,30 +274,22 @@ pub unsafe extern "C" fn update(
             );
             let (_, draft) = drafts
                 .entry(command.number)
-                .or_insert_with(|| (command.clone(), command.dispatch.lock().clone()));
+                .or_insert_with(|| (command.clone(), command.state.lock().clone()));
             // SAFETY: the application vouches for the lists.
             unsafe { command.apply(&config, draft) }?;
         }
-        let check = |(command, draft): (Ref<MutableCommand>, Dispatch)| {
+        let mut checked = Vec::new();
+        for (command, draft) in drafts.into_values() {
             let operation = command.operation(&draft)?;
-            let old = command.dispatch.lock();
-            require!(
-                old.is_uniform() == draft.is_uniform(),
-                CL_INVALID_OPERATION,
-                "the groups' uniformity changes"
-            );
-            let completes = operation.is_some() && old.arguments.arguments().is_err();
-            drop(old);
-            Ok((command, draft, operation, completes))
-        };
-        for (command, draft, operation, completes) in
-            drafts.into_values().map(check).collect::<Result<Vec<_>>>()?
-        {
-            contents.unfinished = contents.unfinished.saturating_sub(completes.into());
-            *command.dispatch.lock() = draft;
-            replaced.push(contents.graph.replace(command.number, operation.unwrap_or(Operation::Nothing)));
+            let keeps_uniformity = command.state.lock().is_uniform() == draft.is_uniform();
+            require!(keeps_uniformity, CL_INVALID_OPERATION, "the groups' uniformity changes");
+            checked.push((command, draft, operation));
         }
-        contents.graph.prepare();
+        for (command, draft, operation) in checked {
+            *command.state.lock() = draft;
+            replaced.push(contents.runtime.update(command.number, operation));
+        }
+        contents.runtime.capture();
         Ok(())
     })
 }
@@ -263,11 +298,10 @@ impl Query for MutableCommand {
     const QUERY: &str = "clGetMutableCommandInfoKHR";
 
     fn query(command: &Ref<Self>, name: cl_mutable_command_info_khr, out: Answer) -> Result<()> {
-        let dispatch = command.dispatch.lock();
-        let list = |index: usize| -> Vec<usize> {
-            (0..dispatch.dimensions as usize)
-                .map(|axis| *dispatch.lists[index].get(axis).unwrap_or(&0))
-                .collect()
+        let state = command.state.lock();
+        // A list that was never given is reported as zeros.
+        let padded = |list: &[usize]| -> Vec<usize> {
+            (0..state.dimensions as usize).map(|axis| list.get(axis).copied().unwrap_or(0)).collect()
         };
         match name {
             CL_MUTABLE_COMMAND_COMMAND_QUEUE_KHR => out.put::<cl_command_queue>(command.queue.handle()),
@@ -275,10 +309,10 @@ impl Query for MutableCommand {
             CL_MUTABLE_COMMAND_COMMAND_TYPE_KHR => out.put::<cl_command_type>(CL_COMMAND_NDRANGE_KERNEL),
             CL_MUTABLE_COMMAND_PROPERTIES_ARRAY_KHR => out.list::<cl_properties>(&command.properties),
             CL_MUTABLE_DISPATCH_KERNEL_KHR => out.put::<cl_kernel>(command.kernel.handle()),
-            CL_MUTABLE_DISPATCH_DIMENSIONS_KHR => out.put::<cl_uint>(dispatch.dimensions),
-            CL_MUTABLE_DISPATCH_GLOBAL_WORK_OFFSET_KHR => out.list(&list(0)),
-            CL_MUTABLE_DISPATCH_GLOBAL_WORK_SIZE_KHR => out.list(&list(1)),
-            CL_MUTABLE_DISPATCH_LOCAL_WORK_SIZE_KHR => out.list(&list(2)),
+            CL_MUTABLE_DISPATCH_DIMENSIONS_KHR => out.put::<cl_uint>(state.dimensions),
+            CL_MUTABLE_DISPATCH_GLOBAL_WORK_OFFSET_KHR => out.list(&padded(&state.offset)),
+            CL_MUTABLE_DISPATCH_GLOBAL_WORK_SIZE_KHR => out.list(&padded(&state.size)),
+            CL_MUTABLE_DISPATCH_LOCAL_WORK_SIZE_KHR => out.list(&padded(&state.group)),
             _ => info::unknown(name),
         }
     }

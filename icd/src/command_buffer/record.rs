@@ -1,4 +1,4 @@
-//! Recording commands. Each is checked by the code that checks its enqueued twin.
+//! Recording commands. Each is checked by the code that checks the matching `clEnqueue*` call.
 
 use std::ffi::c_void;
 
@@ -16,64 +16,46 @@ use crate::object::{Handle, Ref};
 use crate::queue::Queue;
 use crate::{svm, transfer};
 
-/// The checked place of a new command.
-pub struct Place<'a> {
+/// A command buffer that is locked for one new command, with that command's queue and dependencies.
+pub struct NewCommand<'a> {
     pub contents: MutexGuard<'a, Contents>,
     pub queue: &'a Ref<Queue>,
     /// The queue's index in the command buffer.
-    index: usize,
+    queue_index: usize,
     after: Vec<usize>,
 }
 
 impl CommandBuffer {
-    pub(super) fn place(
+    pub(super) fn start_command(
         &self,
         queue: &Handle<Queue>,
         after: List<'_, cl_sync_point_khr>,
-    ) -> Result<Place<'_>> {
+    ) -> Result<NewCommand<'_>> {
         heap::require_memory()?;
-        let index = if queue.is_null() && self.queues.len() == 1 {
+        let queue_index = if queue.is_null() && self.queues.len() == 1 {
             Some(0)
         } else {
             let queue = queue.get()?;
             self.queues.iter().position(|listed| Ref::ptr_eq(listed, &queue))
         };
-        let Some(index) = index else {
+        let Some(queue_index) = queue_index else {
             reject!(CL_INVALID_COMMAND_QUEUE, "the queue is not the command buffer's")
         };
         let contents = self.contents.lock();
-        require!(!contents.finalized, CL_INVALID_OPERATION, "the command buffer is finalized");
+        require!(contents.is_recording(), CL_INVALID_OPERATION, "the command buffer is finalized");
         let points = after.optional(CL_INVALID_SYNC_POINT_WAIT_LIST_KHR)?;
         // Sync points count from 1, so that a variable which was never set is refused.
         let after: Vec<_> = points.iter().map(|&point| (point as usize).wrapping_sub(1)).collect();
         let known = after.iter().all(|&command| command < contents.commands.len());
         require!(known, CL_INVALID_SYNC_POINT_WAIT_LIST_KHR, "{points:?} are not all the command buffer's");
-        Ok(Place { contents, queue: &self.queues[index], index, after })
+        Ok(NewCommand { contents, queue: &self.queues[queue_index], queue_index, after })
     }
 }
 
-impl Place<'_> {
+impl NewCommand<'_> {
     /// Adds a command, and returns its sync point.
-    pub(super) fn add(mut self, command: Command, operation: Operation) -> cl_sync_point_khr {
-        self.contents.add(self.index, &self.after, command, operation) as cl_sync_point_khr + 1
-    }
-}
-
-impl Contents {
-    pub(super) fn add(
-        &mut self,
-        queue: usize,
-        after: &[usize],
-        command: Command,
-        operation: Operation,
-    ) -> usize {
-        let is_barrier = matches!(command, Command::Barrier);
-        self.commands.push((queue, command));
-        if is_barrier {
-            self.graph.add_barrier(queue, after)
-        } else {
-            self.graph.add(queue, after, operation)
-        }
+    pub(super) fn add(mut self, command: Command, operation: Option<Operation>) -> cl_sync_point_khr {
+        self.contents.add(self.queue_index, &self.after, command, operation) as cl_sync_point_khr + 1
     }
 }
 
@@ -93,13 +75,14 @@ macro_rules! recorder {
             entry($name, || {
                 let buffer = buffer.get()?;
                 // SAFETY: the application gives `count` sync points.
-                let place = buffer.place(&queue, unsafe { List::new("sync_point_wait_list", count, after) })?;
+                let new = buffer.start_command(&queue, unsafe { List::new("sync_point_wait_list", count, after) })?;
                 require!(properties.as_slice().len() <= 1, CL_INVALID_VALUE, "the command has no properties");
                 require!(!handle.is_wanted(), CL_INVALID_VALUE, "only a kernel's launch has a mutable_handle");
-                // SAFETY: the parameters have the contract of the enqueued twin's.
+                // SAFETY: the parameters have the contract of the matching `clEnqueue*` call. The application
+                // keeps any host memory that they name valid whenever it enqueues the command buffer.
                 #[allow(unused_unsafe, reason = "only some checks read the application's memory")]
-                let operation = unsafe { $check(place.queue, $($parameter),*) }?;
-                point.set(place.add(Command::$command, operation));
+                let operation = unsafe { $check(new.queue, $($parameter),*) }?;
+                point.set(new.add(Command::$command, Some(operation)));
                 Ok(())
             })
         }
@@ -120,7 +103,7 @@ macro_rules! transfers {
 }
 
 fn nothing(_: &Queue) -> Result<Operation> {
-    Ok(Operation::Nothing)
+    Ok(Operation::NOTHING)
 }
 
 recorder!(barrier, "clCommandBarrierWithWaitListKHR", Barrier, nothing,);
@@ -128,22 +111,22 @@ recorder!(barrier, "clCommandBarrierWithWaitListKHR", Barrier, nothing,);
 type Mem = Handle<Memory>;
 
 transfers! {
-    clCommandCopyBufferKHR = transfer::copying, (from: Mem, to: Mem, from_offset: usize, to_offset: usize, size: usize);
-    clCommandCopyBufferRectKHR = transfer::copying_rect, (
+    clCommandCopyBufferKHR = transfer::check_copy, (from: Mem, to: Mem, from_offset: usize, to_offset: usize, size: usize);
+    clCommandCopyBufferRectKHR = transfer::check_copy_rect, (
         from: Mem, to: Mem, from_origin: Triple<'_>, to_origin: Triple<'_>, region: Triple<'_>,
         from_row: usize, from_slice: usize, to_row: usize, to_slice: usize
     );
-    clCommandFillBufferKHR = transfer::filling, (to: Mem, pattern: *const c_void, len: usize, offset: usize, size: usize);
-    clCommandCopyImageKHR = image::copying, (
+    clCommandFillBufferKHR = transfer::check_fill, (to: Mem, pattern: *const c_void, len: usize, offset: usize, size: usize);
+    clCommandCopyImageKHR = image::check_copy, (
         from: Mem, to: Mem, from_origin: Triple<'_>, to_origin: Triple<'_>, region: Triple<'_>
     );
-    clCommandCopyImageToBufferKHR = image::copying_to_buffer, (
+    clCommandCopyImageToBufferKHR = image::check_copy_to_buffer, (
         from: Mem, to: Mem, origin: Triple<'_>, region: Triple<'_>, offset: usize
     );
-    clCommandCopyBufferToImageKHR = image::copying_from_buffer, (
+    clCommandCopyBufferToImageKHR = image::check_copy_from_buffer, (
         from: Mem, to: Mem, offset: usize, origin: Triple<'_>, region: Triple<'_>
     );
-    clCommandFillImageKHR = image::filling, (to: Mem, colour: *const c_void, origin: Triple<'_>, region: Triple<'_>);
-    clCommandSVMMemcpyKHR = svm::copying, (to: *mut c_void, from: *const c_void, size: usize);
-    clCommandSVMMemFillKHR = svm::filling, (to: *mut c_void, pattern: *const c_void, len: usize, size: usize);
+    clCommandFillImageKHR = image::check_fill, (to: Mem, colour: *const c_void, origin: Triple<'_>, region: Triple<'_>);
+    clCommandSVMMemcpyKHR = svm::check_copy, (to: *mut c_void, from: *const c_void, size: usize);
+    clCommandSVMMemFillKHR = svm::check_fill, (to: *mut c_void, pattern: *const c_void, len: usize, size: usize);
 }

@@ -11,29 +11,24 @@ use crate::error::{Result, creating, require};
 use crate::object::{Handle, Ref};
 use crate::queue::Queue;
 
-/// Records the commands again, each with all the edges that it had. If there are fewer queues than
-/// before, they take turns.
+/// Records the commands again, each with all the dependencies that it had. If there are fewer queues than
+/// before, the old ones are assigned to them round-robin.
 fn copy(old: &CommandBuffer, new: &Ref<CommandBuffer>) -> Result<()> {
     let (source, mut contents) = (old.contents.lock(), new.contents.lock());
-    for (number, (queue, command)) in source.commands.iter().enumerate() {
-        let queue = queue % new.queues.len();
+    for (number, command) in source.commands.iter().enumerate() {
+        let queue_index = source.runtime.queue_index(number) % new.queues.len();
         let (command, operation) = match command {
-            Command::Barrier => (Command::Barrier, Some(Operation::Nothing)),
-            Command::Transfer => (Command::Transfer, Some(source.graph.operation(number).clone())),
-            Command::Launch(launch) => launch
-                .moved(new, &new.queues[queue])
-                .map(|(moved, operation)| (Command::Launch(moved), operation))?,
+            Command::Barrier => (Command::Barrier, Some(Operation::NOTHING)),
+            Command::Transfer => (Command::Transfer, Some(source.runtime.operation(number).clone())),
+            Command::Launch(launch) => {
+                let (copy, operation) = launch.copy_to(new, &new.queues[queue_index])?;
+                (Command::Launch(copy), operation)
+            }
         };
-        contents.unfinished += usize::from(operation.is_none());
-        contents.add(
-            queue,
-            source.graph.predecessors(number),
-            command,
-            operation.unwrap_or(Operation::Nothing),
-        );
+        contents.add(queue_index, source.runtime.dependencies(number), command, operation);
     }
-    if source.finalized {
-        contents.finalize();
+    if !source.is_recording() {
+        contents.runtime.finalize();
     }
     Ok(())
 }
@@ -70,7 +65,7 @@ pub unsafe extern "C" fn remap(
         context::same(old.context(), new.context(), "a queue")?;
         copy(&old, &new)?;
         for (index, number) in numbers.into_iter().enumerate() {
-            if let (_, Command::Launch(command)) = &new.contents.lock().commands[number] {
+            if let Command::Launch(command) = &new.contents.lock().commands[number] {
                 // SAFETY: the application gives `count` places.
                 unsafe { moved.add(index).write(command.handle()) };
             }

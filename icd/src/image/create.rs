@@ -16,7 +16,7 @@ use crate::memory::{self, Memory};
 use crate::object::{Handle, Object, Ref};
 
 /// What all four calls ask for.
-struct Request<'a> {
+struct ImageRequest<'a> {
     properties: &'a [cl_mem_properties],
     flags: cl_mem_flags,
     format: Option<&'a cl_image_format>,
@@ -26,7 +26,7 @@ struct Request<'a> {
     invalid: cl_int,
 }
 
-impl Request<'_> {
+impl ImageRequest<'_> {
     /// # Safety
     /// The description's memory object is null or alive. If the flags name it, `host` points to the
     /// pixels, which last as long as the specification asks.
@@ -47,10 +47,10 @@ impl Request<'_> {
             memory::check_host(flags, self.host)?;
             let pitched = given.image_row_pitch != 0 || (layout.has_slices() && given.image_slice_pitch != 0);
             require!(!pitched || !self.host.is_null(), self.invalid, "a pitch comes without host_ptr");
-            let (len, max) = (layout.used_size(), memory::max_allocation(context));
+            let (len, max) = (layout.used_size(), context.runtime.max_allocation());
             require!(len as u64 <= max, CL_MEM_OBJECT_ALLOCATION_FAILURE, "{len} bytes are more than {max}");
             // SAFETY: the caller guarantees the pixels at `host`, which span `len` bytes.
-            unsafe { Memory::new(context, flags, len, self.host) }?.into_image(layout)
+            unsafe { Memory::new(context, flags, len, self.host) }?.into_image(layout)?
         } else {
             let parent = parent.get_or(self.invalid)?;
             require!(Ref::ptr_eq(&parent.context, context), self.invalid, "mem_object has another context");
@@ -59,9 +59,9 @@ impl Request<'_> {
             let format = format::check(self.format, kind, flags)?;
             let layout = match &parent.image {
                 None => layout_over_buffer(&parent, given, kind, format)?,
-                Some(other) => layout_over_image(other, given, kind, format)?,
+                Some(other) => layout_over_image(other.layout(), given, kind, format)?,
             };
-            Memory::view(&parent, 0..layout.used_size(), flags).into_image(layout)
+            Memory::view(&parent, &parent.buffer.range(0, layout.used_size())?, flags).into_image(layout)?
         };
         image.properties = self.properties.into();
         Ok(Object::publish(image))
@@ -134,7 +134,7 @@ pub unsafe extern "C" fn create(
     code: Out<cl_int>,
 ) -> cl_mem {
     let invalid = CL_INVALID_IMAGE_DESCRIPTOR;
-    let request = Request { properties: &[], flags, format, description, host, invalid };
+    let request = ImageRequest { properties: &[], flags, format, description, host, invalid };
     // SAFETY: the application vouches for the description and `host`.
     creating("clCreateImage", code, || unsafe { request.publish(&*context.get()?) })
 }
@@ -153,7 +153,7 @@ pub unsafe extern "C" fn create_with_properties(
         memory::check_properties(&properties, "an image")?;
         let (properties, invalid) = (properties.as_slice(), CL_INVALID_IMAGE_DESCRIPTOR);
         // SAFETY: the application vouches for the description and `host`.
-        unsafe { Request { properties, flags, format, description, host, invalid }.publish(&context) }
+        unsafe { ImageRequest { properties, flags, format, description, host, invalid }.publish(&context) }
     })
 }
 
@@ -169,7 +169,7 @@ pub unsafe extern "C" fn create_2d(
 ) -> cl_mem {
     let description = Some(&describe(CL_MEM_OBJECT_IMAGE2D, [width, height, 1], row_pitch, 0));
     let request =
-        Request { properties: &[], flags, format, description, host, invalid: CL_INVALID_IMAGE_SIZE };
+        ImageRequest { properties: &[], flags, format, description, host, invalid: CL_INVALID_IMAGE_SIZE };
     // SAFETY: the application vouches for `host`.
     creating("clCreateImage2D", code, || unsafe { request.publish(&*context.get()?) })
 }
@@ -188,7 +188,7 @@ pub unsafe extern "C" fn create_3d(
 ) -> cl_mem {
     let description = Some(&describe(CL_MEM_OBJECT_IMAGE3D, [width, height, depth], row_pitch, slice_pitch));
     let request =
-        Request { properties: &[], flags, format, description, host, invalid: CL_INVALID_IMAGE_SIZE };
+        ImageRequest { properties: &[], flags, format, description, host, invalid: CL_INVALID_IMAGE_SIZE };
     creating("clCreateImage3D", code, || {
         let context = context.get()?;
         require!(depth > 1, CL_INVALID_IMAGE_SIZE, "this call needs a depth above 1");

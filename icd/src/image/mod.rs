@@ -6,8 +6,7 @@ pub mod transfer;
 
 use std::ffi::c_void;
 
-use ochre_abi::{Access, ArgInfo, ArgKind, ImageType};
-use ochre_runtime::ChannelOrder;
+use ochre_abi::ImageType;
 use opencl_sys::*;
 
 use crate::abi::Out;
@@ -17,21 +16,6 @@ use crate::flags::MemFlags;
 use crate::info::{self, Answer};
 use crate::memory::Memory;
 use crate::object::Handle;
-
-/// Checks that a kernel's parameter can take this image.
-pub fn check_argument(memory: &Memory, parameter: &ArgInfo) -> Result<()> {
-    let (layout, ArgInfo { name, type_name, .. }) = (memory.layout()?, parameter);
-    let fits = ArgKind::Image(layout.kind()) == parameter.kind
-        && (layout.format().order() == ChannelOrder::Depth || !type_name.ends_with("depth_t"));
-    require!(fits, CL_INVALID_MEM_OBJECT, "the image for {name} is not an {type_name}");
-    let allowed = match parameter.access {
-        Access::None | Access::ReadOnly => memory.kernels_may_read(),
-        Access::WriteOnly => memory.kernels_may_write(),
-        Access::ReadWrite => true,
-    };
-    require!(allowed, CL_INVALID_ARG_VALUE, "the image's flags contradict the qualifier of {name}");
-    Ok(())
-}
 
 pub unsafe extern "C" fn supported_formats(
     context: Handle<Context>,
@@ -73,7 +57,7 @@ pub unsafe extern "C" fn get_info(
 }
 
 fn image_info(memory: &Memory, name: cl_image_info, out: Answer) -> Result<()> {
-    let layout = memory.layout()?;
+    let layout = memory.require_image()?.layout();
     let [x, y, z] = layout.extent();
     let (height, depth, layers) = match layout.kind() {
         ImageType::OneD | ImageType::OneDBuffer => (0, 0, 0),

@@ -1,34 +1,31 @@
-//! Reading, writing, copying, filling and mapping images: each is a rectangle of a buffer.
+//! Reading, writing, copying, filling and mapping images.
 
 use std::ffi::c_void;
 use std::ptr;
 
 use ochre_abi::ImageType;
-use ochre_runtime::{Area, ChannelOrder, ImageLayout, Offset, Operation, Pitches, Rect, Side};
+use ochre_runtime::{BufferArea, ChannelOrder, ImageRegion, Operation, Pitches};
 use opencl_sys::*;
 
 use crate::abi::{Out, Triple};
-use crate::command::Order;
+use crate::command::EnqueueArgs;
 use crate::error::{Result, creating, entry, reject, require};
 use crate::event::Event;
 use crate::map;
 use crate::memory::Memory;
 use crate::object::{Handle, Ref};
 use crate::queue::Queue;
-use crate::transfer::{between, reading, writing};
+use crate::transfer::{check_read, check_write};
 
-/// A region that must lie within the image.
-fn area(layout: &ImageLayout, origin: Triple<'_>, region: Triple<'_>) -> Result<Area> {
+fn check_region(memory: &Memory, origin: Triple<'_>, region: Triple<'_>) -> Result<ImageRegion> {
+    let image = memory.require_image()?;
     let (Some(&origin), Some(&region)) = (origin, region) else {
         reject!(CL_INVALID_VALUE, "an origin or the region is null")
     };
-    let extent = layout.extent();
-    let inside = (0..3).all(|axis| (1..=extent[axis].saturating_sub(origin[axis])).contains(&region[axis]));
-    require!(inside, CL_INVALID_VALUE, "a region of {region:?} at {origin:?} is not part of {extent:?}");
-    Ok(layout.area(origin, region))
+    Ok(image.region(origin, region)?)
 }
 
-pub fn copying(
+pub fn check_copy(
     queue: &Queue,
     source: Handle<Memory>,
     destination: Handle<Memory>,
@@ -37,13 +34,15 @@ pub fn copying(
     region: Triple<'_>,
 ) -> Result<Operation> {
     let (source, destination) = (source.any_on(queue)?, destination.any_on(queue)?);
-    let (from, to) = (source.layout()?, destination.layout()?);
-    require!(from.format() == to.format(), CL_IMAGE_FORMAT_MISMATCH, "the images have different formats");
-    let Area { size, side } = area(from, from_origin, region)?;
-    between(&source, &destination, Rect { size, from: side, to: area(to, to_origin, region)?.side })
+    let same_format =
+        source.require_image()?.layout().format() == destination.require_image()?.layout().format();
+    require!(same_format, CL_IMAGE_FORMAT_MISMATCH, "the images have different formats");
+    let from = check_region(&source, from_origin, region)?;
+    let to = check_region(&destination, to_origin, region)?;
+    Ok(Operation::copy(from, to)?)
 }
 
-pub fn copying_to_buffer(
+pub fn check_copy_to_buffer(
     queue: &Queue,
     image: Handle<Memory>,
     buffer: Handle<Memory>,
@@ -52,10 +51,11 @@ pub fn copying_to_buffer(
     offset: usize,
 ) -> Result<Operation> {
     let (image, buffer) = (image.any_on(queue)?, buffer.on(queue)?);
-    between(&image, &buffer, to_buffer((&image, origin), (&buffer, offset), region)?)
+    let (pixels, bytes) = check_image_and_buffer(&image, origin, region, &buffer, offset)?;
+    Ok(Operation::copy(pixels, bytes)?)
 }
 
-pub fn copying_from_buffer(
+pub fn check_copy_from_buffer(
     queue: &Queue,
     buffer: Handle<Memory>,
     image: Handle<Memory>,
@@ -64,52 +64,42 @@ pub fn copying_from_buffer(
     region: Triple<'_>,
 ) -> Result<Operation> {
     let (buffer, image) = (buffer.on(queue)?, image.any_on(queue)?);
-    between(&buffer, &image, to_buffer((&image, origin), (&buffer, offset), region)?.reversed())
+    let (pixels, bytes) = check_image_and_buffer(&image, origin, region, &buffer, offset)?;
+    Ok(Operation::copy(bytes, pixels)?)
 }
 
-/// Checks a copy from an image to a buffer, where the pixels have no gaps. [`Rect::reversed`] gives
-/// the copy back.
-fn to_buffer(
-    (image, origin): (&Memory, Triple<'_>),
-    (buffer, offset): (&Ref<Memory>, usize),
+/// Checks the two operands of a copy between an image and a buffer, in either direction.
+fn check_image_and_buffer(
+    image: &Memory,
+    origin: Triple<'_>,
     region: Triple<'_>,
-) -> Result<Rect> {
-    let layout = image.layout()?;
-    let own = layout.kind() == ImageType::OneDBuffer && image.parent_handle() == buffer.handle();
-    require!(!own, CL_INVALID_MEM_OBJECT, "the image was made from the buffer");
-    let Area { size, side } = area(layout, origin, region)?;
-    buffer.range(offset, size.iter().product())?;
-    Ok(Rect { size, from: side, to: Side::packed(Offset(offset), size) })
+    buffer: &Ref<Memory>,
+    offset: usize,
+) -> Result<(ImageRegion, BufferArea)> {
+    let kind = image.require_image()?.layout().kind();
+    let is_over_buffer = kind == ImageType::OneDBuffer && image.parent_handle() == buffer.handle();
+    require!(!is_over_buffer, CL_INVALID_MEM_OBJECT, "the image was made from the buffer");
+    let pixels = check_region(image, origin, region)?;
+    let bytes = pixels.area_in_buffer(&buffer.buffer, offset)?;
+    Ok((pixels, bytes))
 }
 
 /// # Safety
 /// Unless it is null, `colour` points to four values of 32 bits, or to one for a depth image.
-pub unsafe fn filling(
+pub unsafe fn check_fill(
     queue: &Queue,
     image: Handle<Memory>,
     colour: *const c_void,
     origin: Triple<'_>,
     region: Triple<'_>,
 ) -> Result<Operation> {
-    let image = image.any_on(queue)?;
-    let layout = image.layout()?;
-    let (area, format) = (area(layout, origin, region)?, layout.format());
+    let pixels = check_region(&*image.any_on(queue)?, origin, region)?;
     require!(!colour.is_null(), CL_INVALID_VALUE, "fill_color is null");
-    let (mut bits, len) = ([0_u32; 4], if format.order() == ChannelOrder::Depth { 4 } else { 16 });
-    // SAFETY: the caller vouches for `len` bytes.
+    let is_depth = pixels.image().layout().format().order() == ChannelOrder::Depth;
+    let (mut bits, len) = ([0_u32; 4], if is_depth { 4 } else { 16 });
+    // SAFETY: the caller guarantees `len` bytes at `colour`, and `bits` has 16.
     unsafe { ptr::copy_nonoverlapping(colour.cast::<u8>(), bits.as_mut_ptr().cast(), len) };
-    Ok(Operation::fill(&image.buffer, area, &format.pack(bits)[..format.pixel_size()]))
-}
-
-/// Checks a read. [`Rect::reversed`] gives the write.
-fn to_host(image: &Memory, origin: Triple<'_>, region: Triple<'_>, row: usize, slice: usize) -> Result<Rect> {
-    let layout = image.layout()?;
-    let Area { size, side } = area(layout, origin, region)?;
-    Ok(Rect {
-        size,
-        from: side,
-        to: layout.area_on_host(*region.unwrap_or(&[1; 3]), Pitches { row, slice })?.side,
-    })
+    Ok(Operation::fill_image(pixels, bits))
 }
 
 pub unsafe extern "C" fn read(
@@ -126,13 +116,15 @@ pub unsafe extern "C" fn read(
     event: Out<cl_event>,
 ) -> cl_int {
     // SAFETY: the application gives `count` events.
-    let order = unsafe { Order::new(count, after, event) }.blocking(blocking);
+    let args = unsafe { EnqueueArgs::new(count, after, event) }.blocking(blocking);
     entry("clEnqueueReadImage", || {
         let queue = &*queue.get()?;
         let image = image.any_on(queue)?;
-        let rect = to_host(&image, origin, region, row_pitch, slice_pitch)?;
-        // SAFETY: the application lends the rectangle at `host`.
-        unsafe { order.perform(queue, CL_COMMAND_READ_IMAGE, &reading(&image, host, rect)?) }
+        let pixels = check_region(&image, origin, region)?;
+        let on_host = pixels.area_on_host(Pitches { row: row_pitch, slice: slice_pitch })?;
+        // SAFETY: the application lends this area at `host` until the command is done.
+        let operation = unsafe { check_read(&image, pixels, host, on_host) }?;
+        args.enqueue(queue, CL_COMMAND_READ_IMAGE, &operation)
     })
 }
 
@@ -150,13 +142,15 @@ pub unsafe extern "C" fn write(
     event: Out<cl_event>,
 ) -> cl_int {
     // SAFETY: the application gives `count` events.
-    let order = unsafe { Order::new(count, after, event) }.blocking(blocking);
+    let args = unsafe { EnqueueArgs::new(count, after, event) }.blocking(blocking);
     entry("clEnqueueWriteImage", || {
         let queue = &*queue.get()?;
         let image = image.any_on(queue)?;
-        let rect = to_host(&image, origin, region, row_pitch, slice_pitch)?.reversed();
-        // SAFETY: the application lends the rectangle at `host`.
-        unsafe { order.perform(queue, CL_COMMAND_WRITE_IMAGE, &writing(&image, host, rect)?) }
+        let pixels = check_region(&image, origin, region)?;
+        let on_host = pixels.area_on_host(Pitches { row: row_pitch, slice: slice_pitch })?;
+        // SAFETY: the application lends this area at `host` until the command is done.
+        let operation = unsafe { check_write(&image, pixels, host, on_host) }?;
+        args.enqueue(queue, CL_COMMAND_WRITE_IMAGE, &operation)
     })
 }
 
@@ -172,14 +166,10 @@ pub unsafe extern "C" fn copy(
     event: Out<cl_event>,
 ) -> cl_int {
     // SAFETY: the application gives `count` events.
-    unsafe {
-        Order::new(count, after, event).enqueue(
-            "clEnqueueCopyImage",
-            &queue,
-            CL_COMMAND_COPY_IMAGE,
-            |queue| copying(queue, from, to, from_origin, to_origin, region),
-        )
-    }
+    let args = unsafe { EnqueueArgs::new(count, after, event) };
+    args.entry_point("clEnqueueCopyImage", &queue, CL_COMMAND_COPY_IMAGE, |queue| {
+        check_copy(queue, from, to, from_origin, to_origin, region)
+    })
 }
 
 pub unsafe extern "C" fn copy_to_buffer(
@@ -194,14 +184,10 @@ pub unsafe extern "C" fn copy_to_buffer(
     event: Out<cl_event>,
 ) -> cl_int {
     // SAFETY: the application gives `count` events.
-    unsafe {
-        Order::new(count, after, event).enqueue(
-            "clEnqueueCopyImageToBuffer",
-            &queue,
-            CL_COMMAND_COPY_IMAGE_TO_BUFFER,
-            |queue| copying_to_buffer(queue, image, buffer, origin, region, offset),
-        )
-    }
+    let args = unsafe { EnqueueArgs::new(count, after, event) };
+    args.entry_point("clEnqueueCopyImageToBuffer", &queue, CL_COMMAND_COPY_IMAGE_TO_BUFFER, |queue| {
+        check_copy_to_buffer(queue, image, buffer, origin, region, offset)
+    })
 }
 
 pub unsafe extern "C" fn copy_from_buffer(
@@ -216,14 +202,10 @@ pub unsafe extern "C" fn copy_from_buffer(
     event: Out<cl_event>,
 ) -> cl_int {
     // SAFETY: the application gives `count` events.
-    unsafe {
-        Order::new(count, after, event).enqueue(
-            "clEnqueueCopyBufferToImage",
-            &queue,
-            CL_COMMAND_COPY_BUFFER_TO_IMAGE,
-            |queue| copying_from_buffer(queue, buffer, image, offset, origin, region),
-        )
-    }
+    let args = unsafe { EnqueueArgs::new(count, after, event) };
+    args.entry_point("clEnqueueCopyBufferToImage", &queue, CL_COMMAND_COPY_BUFFER_TO_IMAGE, |queue| {
+        check_copy_from_buffer(queue, buffer, image, offset, origin, region)
+    })
 }
 
 pub unsafe extern "C" fn fill(
@@ -238,11 +220,11 @@ pub unsafe extern "C" fn fill(
 ) -> cl_int {
     // SAFETY: the application gives `count` events, and a colour for the format.
     unsafe {
-        Order::new(count, after, event).enqueue(
+        EnqueueArgs::new(count, after, event).entry_point(
             "clEnqueueFillImage",
             &queue,
             CL_COMMAND_FILL_IMAGE,
-            |queue| filling(queue, image, colour, origin, region),
+            |queue| check_fill(queue, image, colour, origin, region),
         )
     }
 }
@@ -262,15 +244,15 @@ pub unsafe extern "C" fn map(
     code: Out<cl_int>,
 ) -> *mut c_void {
     // SAFETY: the application gives `count` events.
-    let order = unsafe { Order::new(count, after, event) }.blocking(blocking);
+    let args = unsafe { EnqueueArgs::new(count, after, event) }.blocking(blocking);
     creating("clEnqueueMapImage", code, || {
         let queue = queue.get()?;
         let image = image.any_on(&queue)?;
-        let layout = image.layout()?;
-        let area = area(layout, origin, region)?;
-        let placed = row_pitch.is_wanted() && (slice_pitch.is_wanted() || !layout.has_slices());
-        require!(placed, CL_INVALID_VALUE, "there is nowhere to put a pitch");
-        let address = map::open(&queue, &image, area, flags, CL_COMMAND_MAP_IMAGE, order)?;
+        let pixels = check_region(&image, origin, region)?;
+        let layout = pixels.image().layout();
+        let is_wanted = row_pitch.is_wanted() && (slice_pitch.is_wanted() || !layout.has_slices());
+        require!(is_wanted, CL_INVALID_VALUE, "there is nowhere to put a pitch");
+        let address = map::open(&queue, &image, pixels.bytes(), flags, CL_COMMAND_MAP_IMAGE, args)?;
         row_pitch.set(layout.pitches().row);
         slice_pitch.set(layout.pitches().slice);
         Ok(address)

@@ -1,31 +1,40 @@
 //! The commands that take pointers to shared memory.
 
 use std::ffi::c_void;
-use std::ops::Range;
-use std::sync::Arc;
 
-use ochre_runtime::{Buffer, End, HostPtr, Offset, Operation, Rect};
+use ochre_runtime::{BufferArea, HostArea, HostPtr, Mapping, Operand, Operation};
 use opencl_sys::*;
 
-use super::Mapping;
 use crate::abi::{List, Out, UserData};
-use crate::command::Order;
-use crate::error::{Result, entry, reject, require, unwatched};
+use crate::command::EnqueueArgs;
+use crate::error::{Result, entry, require, unwatched};
 use crate::event::Event;
-use crate::flags::MigrationFlags;
+use crate::flags::{MigrationFlags, map_flags};
 use crate::object::Handle;
 use crate::queue::Queue;
-use crate::{map, transfer};
+use crate::transfer;
 
 type FreeCallback = unsafe extern "C" fn(cl_command_queue, cl_uint, *mut *mut c_void, *mut c_void);
 
-/// The allocation that a command's bytes are in. They are in none if the device takes any address.
-fn locate(queue: &Queue, start: *const c_void, len: usize) -> Result<Option<(Arc<Buffer>, Range<usize>)>> {
+/// The `len` bytes at an SVM pointer. It returns `None` for ordinary host memory, if the device reaches that.
+fn locate(queue: &Queue, start: *const c_void, len: usize) -> Result<Option<BufferArea>> {
     require!(!start.is_null(), CL_INVALID_VALUE, "an SVM pointer is null");
-    let found = queue.context.svm.find(start.addr(), len, CL_INVALID_VALUE)?;
+    let found = queue.context.runtime.address_space().find(HostPtr::new(start), len)?;
     let usable = found.is_some() || queue.device.shares_host_memory();
     require!(usable, CL_INVALID_VALUE, "{start:p} is in no SVM allocation of the context");
     Ok(found)
+}
+
+/// The `len` bytes at `start`: those that were `found` in an allocation, or else ordinary host memory.
+///
+/// # Safety
+/// If nothing was found, the bytes meet the contract of [`HostArea::new`].
+unsafe fn operand(found: Option<BufferArea>, start: *const c_void, len: usize) -> Operand {
+    match found {
+        Some(bytes) => bytes.into(),
+        // SAFETY: nothing was found, so the caller guarantees the bytes.
+        None => unsafe { HostArea::new(HostPtr::new(start), 0..len) }.into(),
+    }
 }
 
 pub unsafe extern "C" fn enqueue_free(
@@ -39,38 +48,50 @@ pub unsafe extern "C" fn enqueue_free(
     event: Out<cl_event>,
 ) -> cl_int {
     // SAFETY: the application gives as many pointers and events as it says.
-    let (pointers, order) =
-        unsafe { (List::new("svm_pointers", pointer_count, pointers), Order::new(count, after, event)) };
+    let (pointers, args) = unsafe {
+        (List::new("svm_pointers", pointer_count, pointers), EnqueueArgs::new(count, after, event))
+    };
     entry("clEnqueueSVMFree", || {
         let queue = queue.get()?;
-        let mut addresses: Vec<_> = pointers.optional(CL_INVALID_VALUE)?.iter().map(|p| p.addr()).collect();
+        let pointers = pointers.optional(CL_INVALID_VALUE)?;
+        let mut addresses: Vec<_> = pointers.iter().map(|&pointer| UserData::new(pointer)).collect();
         let owner = queue.clone();
         let free_all = move |_: &[_]| match callback {
-            // SAFETY: the application asked for this call, and the list has `pointer_count` pointers.
+            // SAFETY: the application asked for this call. The list has `pointer_count` items, each of which
+            // is a transparent wrapper of a pointer.
             Some(callback) => unsafe {
                 callback(owner.handle(), pointer_count, addresses.as_mut_ptr().cast(), data.get());
             },
-            None => addresses.iter().filter(|&&address| address != 0).for_each(|&address| {
-                unwatched("clEnqueueSVMFree", || owner.context.svm.free(address));
-            }),
+            None => {
+                let address_space = owner.context.runtime.address_space();
+                for address in addresses.iter().filter(|address| !address.get().is_null()) {
+                    unwatched("clEnqueueSVMFree", || Ok(address_space.free(HostPtr::new(address.get()))?));
+                }
+            }
         };
-        order.submit(&queue, CL_COMMAND_SVM_FREE, |when| queue.runtime.call(when, &[], Box::new(free_all)))
+        args.enqueue_with(&queue, CL_COMMAND_SVM_FREE, |when| {
+            queue.runtime.call(when, &[], Box::new(free_all))
+        })
     })
 }
 
-/// Checks a copy, each end of which is in an allocation or in ordinary memory.
-pub fn copying(queue: &Queue, to: *mut c_void, from: *const c_void, size: usize) -> Result<Operation> {
+/// Checks a copy, each operand of which is in an allocation or in ordinary host memory.
+///
+/// # Safety
+/// Those in ordinary memory have `size` bytes that meet the contract of [`HostArea::new`].
+pub unsafe fn check_copy(
+    queue: &Queue,
+    to: *mut c_void,
+    from: *const c_void,
+    size: usize,
+) -> Result<Operation> {
     require!(!to.is_null() && !from.is_null(), CL_INVALID_VALUE, "dst_ptr or src_ptr is null");
-    let (to, from) = (to.addr(), from.addr());
-    require!(to.abs_diff(from) >= size, CL_MEM_COPY_OVERLAP, "the source and the destination overlap");
-    let end = |address| -> Result<_> {
-        Ok(match queue.context.svm.find(address, size, CL_INVALID_VALUE)? {
-            Some((buffer, range)) => (End::Buffer(buffer), range.start),
-            None => (End::Host(HostPtr::new(address as *const u8)), 0),
-        })
-    };
-    let ((from, from_offset), (to, to_offset)) = (end(from)?, end(to)?);
-    Ok(Operation::copy(from, to, Rect::linear(Offset(from_offset), Offset(to_offset), size)))
+    let are_apart = to.addr().abs_diff(from.addr()) >= size;
+    require!(are_apart, CL_MEM_COPY_OVERLAP, "the source and the destination overlap");
+    let find = |start: *const c_void| queue.context.runtime.address_space().find(HostPtr::new(start), size);
+    // SAFETY: the caller guarantees the operands that are in no allocation.
+    let (from, to) = unsafe { (operand(find(from)?, from, size), operand(find(to)?, to, size)) };
+    Ok(Operation::copy(from, to)?)
 }
 
 pub unsafe extern "C" fn copy(
@@ -83,11 +104,11 @@ pub unsafe extern "C" fn copy(
     after: *const Handle<Event>,
     event: Out<cl_event>,
 ) -> cl_int {
-    // SAFETY: the application gives `count` events, and lends `size` bytes at both ends.
+    // SAFETY: the application gives `count` events, and lends `size` bytes at both pointers.
     unsafe {
-        let order = Order::new(count, after, event).blocking(blocking);
-        order.enqueue("clEnqueueSVMMemcpy", &queue, CL_COMMAND_SVM_MEMCPY, |queue| {
-            copying(queue, to, from, size)
+        let args = EnqueueArgs::new(count, after, event).blocking(blocking);
+        args.entry_point("clEnqueueSVMMemcpy", &queue, CL_COMMAND_SVM_MEMCPY, |queue| {
+            check_copy(queue, to, from, size)
         })
     }
 }
@@ -95,21 +116,20 @@ pub unsafe extern "C" fn copy(
 /// Checks a fill.
 ///
 /// # Safety
-/// Unless it is null, `pattern` points to `pattern_size` bytes.
-pub unsafe fn filling(
+/// Unless it is null, `pattern` points to `pattern_size` bytes. If `start` is in no allocation, it has
+/// `size` bytes that meet the contract of [`HostArea::new`].
+pub unsafe fn check_fill(
     queue: &Queue,
     start: *mut c_void,
     pattern: *const c_void,
     pattern_size: usize,
     size: usize,
 ) -> Result<Operation> {
-    // SAFETY: the caller's promise.
-    let pattern = unsafe { transfer::pattern(pattern, pattern_size, start.addr(), size) }?;
-    let (to, range) = match locate(queue, start, size)? {
-        Some((buffer, range)) => (End::Buffer(buffer), range),
-        None => (End::Host(HostPtr::new(start)), 0..size),
-    };
-    Ok(Operation::fill(to, range, pattern))
+    // SAFETY: the caller guarantees the pattern.
+    let pattern = unsafe { transfer::read_pattern(pattern, pattern_size, start.addr(), size) }?;
+    // SAFETY: the caller guarantees the bytes if they are in no allocation.
+    let to = unsafe { operand(locate(queue, start, size)?, start, size) };
+    Ok(Operation::fill(to, pattern)?)
 }
 
 pub unsafe extern "C" fn fill(
@@ -124,11 +144,11 @@ pub unsafe extern "C" fn fill(
 ) -> cl_int {
     // SAFETY: the application gives `count` events and the pattern, and lends `size` bytes.
     unsafe {
-        Order::new(count, after, event).enqueue(
+        EnqueueArgs::new(count, after, event).entry_point(
             "clEnqueueSVMMemFill",
             &queue,
             CL_COMMAND_SVM_MEMFILL,
-            |queue| filling(queue, start, pattern, pattern_size, size),
+            |queue| check_fill(queue, start, pattern, pattern_size, size),
         )
     }
 }
@@ -144,23 +164,17 @@ pub unsafe extern "C" fn map(
     event: Out<cl_event>,
 ) -> cl_int {
     // SAFETY: the application gives `count` events.
-    let order = unsafe { Order::new(count, after, event) }.blocking(blocking);
+    let args = unsafe { EnqueueArgs::new(count, after, event) }.blocking(blocking);
     entry("clEnqueueSVMMap", || {
         let queue = queue.get()?;
         require!(size > 0, CL_INVALID_VALUE, "size is 0");
-        let needs_contents = map::needs_contents(flags)?;
-        let Some((buffer, range)) = locate(&queue, start, size)? else {
-            return order.marker(&queue, CL_COMMAND_SVM_MAP);
+        let flags = map_flags(flags)?;
+        let Some(bytes) = locate(&queue, start, size)? else {
+            return args.marker(&queue, CL_COMMAND_SVM_MAP);
         };
-        order.submit(&queue, CL_COMMAND_SVM_MAP, |when| {
-            queue.runtime.map(when, &buffer, range, needs_contents)
-        })?;
-        queue
-            .context
-            .svm
-            .maps
-            .lock()
-            .add(start.addr(), Mapping { len: size, writable: flags != CL_MAP_READ });
+        let mapping = Mapping { bytes, flags };
+        args.enqueue_with(&queue, CL_COMMAND_SVM_MAP, |when| queue.runtime.map(when, &mapping))?;
+        queue.context.runtime.address_space().add_map(HostPtr::new(start), mapping);
         Ok(())
     })
 }
@@ -173,23 +187,15 @@ pub unsafe extern "C" fn unmap(
     event: Out<cl_event>,
 ) -> cl_int {
     // SAFETY: the application gives `count` events.
-    let order = unsafe { Order::new(count, after, event) };
+    let args = unsafe { EnqueueArgs::new(count, after, event) };
     entry("clEnqueueSVMUnmap", || {
         let queue = queue.get()?;
-        let Some((buffer, Range { start: offset, .. })) = locate(&queue, start, 0)? else {
-            return order.marker(&queue, CL_COMMAND_SVM_UNMAP);
-        };
-        let maps = &queue.context.svm.maps;
-        let Some(mapping) = maps.lock().take_latest(start.addr()) else {
-            reject!(CL_INVALID_VALUE, "{start:p} is not mapped")
-        };
-        let submitted = order.submit(&queue, CL_COMMAND_SVM_UNMAP, |when| {
-            queue.runtime.unmap(when, &buffer, offset..offset + mapping.len, mapping.writable)
-        });
-        if submitted.is_err() {
-            maps.lock().add(start.addr(), mapping);
+        if locate(&queue, start, 0)?.is_none() {
+            return args.marker(&queue, CL_COMMAND_SVM_UNMAP);
         }
-        submitted
+        queue.context.runtime.address_space().close_map(HostPtr::new(start), |mapping| {
+            args.enqueue_with(&queue, CL_COMMAND_SVM_UNMAP, |when| queue.runtime.unmap(when, mapping))
+        })
     })
 }
 
@@ -205,11 +211,11 @@ pub unsafe extern "C" fn migrate(
     event: Out<cl_event>,
 ) -> cl_int {
     // SAFETY: each list has as many items as its count says.
-    let (pointers, sizes, order) = unsafe {
+    let (pointers, sizes, args) = unsafe {
         (
             List::new("svm_pointers", pointer_count, pointers),
             List::new("sizes", pointer_count, sizes),
-            Order::new(count, after, event),
+            EnqueueArgs::new(count, after, event),
         )
     };
     entry("clEnqueueSVMMigrateMem", || {
@@ -218,6 +224,6 @@ pub unsafe extern "C" fn migrate(
             locate(&queue, start, sizes.or_empty().get(index).copied().unwrap_or(0))?;
         }
         MigrationFlags::check(flags)?;
-        order.marker(&queue, CL_COMMAND_SVM_MIGRATE_MEM)
+        args.marker(&queue, CL_COMMAND_SVM_MIGRATE_MEM)
     })
 }

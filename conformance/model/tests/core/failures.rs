@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use ochre_agent::{Capabilities, Costs, Error, ErrorKind};
 use ochre_model::Config;
-use ochre_runtime::{Backing, Buffer, Failure, Status, When};
+use ochre_runtime::{Backing, Failure, Status, When};
 
 use crate::rig::*;
 
@@ -65,7 +65,7 @@ fn a_refused_call_is_an_error_of_its_enqueue_and_the_queue_goes_on() {
         let (queue, sum, input) = (rig.queue(), rig.buffer(&[0; 100]), rig.buffer(&[1; 100]));
         rig.machine.inject(|faults| faults.allocation = Some(0));
         // SAFETY: there are no initial bytes.
-        assert!(unsafe { Buffer::new(&rig.context, 8, Backing::Device, None) }.is_err());
+        assert!(unsafe { rig.context.create_buffer(8, Backing::Device, None) }.is_err());
         rig.machine.inject(|faults| faults.packet = Some(0));
         assert!(queue.try_mix(NOW, &sum, &input, 0).is_err());
         queue.fill(NOW, &sum, 0..100, &[5]).unwrap();
@@ -101,7 +101,7 @@ fn a_command_that_is_refused_halfway_gives_an_event_that_fails_once_the_device_i
 fn r3_commands_that_are_held_for_a_full_ring_fail_with_the_ring() {
     on_both(|rig| {
         // SAFETY: there are no initial bytes.
-        let buffer = unsafe { Buffer::new(&rig.context, 64, Backing::Device, None) }.unwrap();
+        let buffer = unsafe { rig.context.create_buffer(64, Backing::Device, None) }.unwrap();
         let queue = rig.queue();
         queue.fill(NOW, &buffer, 0..64, &[1]).unwrap().wait().unwrap();
         rig.machine.pause();
@@ -169,7 +169,7 @@ fn a_copy_that_the_engine_reports_as_failed_fails_its_event() {
 fn a_stopped_ring_is_replaced_and_other_queues_never_notice() {
     on(Config::PARKING, |rig| {
         // SAFETY: there are no initial bytes.
-        let buffer = unsafe { Buffer::new(&rig.context, 64, Backing::Device, None) }.unwrap();
+        let buffer = unsafe { rig.context.create_buffer(64, Backing::Device, None) }.unwrap();
         let (unlucky, other) = (rig.queue(), rig.queue());
         rig.machine.inject(|faults| faults.stopped_ring = Some(0));
         assert_eq!(unlucky.fill(NOW, &buffer, 0..64, &[1]).unwrap().wait(), Err(Failure::Device));

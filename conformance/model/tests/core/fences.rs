@@ -2,7 +2,7 @@
 
 use ochre_agent::Scope;
 use ochre_model::{Config, Sent};
-use ochre_runtime::{Backing, End, HostPtr, Offset, Operation, Rect, Status, When};
+use ochre_runtime::{Backing, HostPtr, MapFlags, Offset, Rect, Status, When};
 
 use crate::rig::*;
 
@@ -17,8 +17,8 @@ fn r9_thousands_of_tiny_staged_writes_all_arrive() {
             queue
                 .run(
                     NOW,
-                    Operation::copy(
-                        End::Host(HostPtr::new(source.as_ptr())),
+                    copying(
+                        Base::Host(HostPtr::new(source.as_ptr())),
                         &buffer,
                         Rect::linear(Offset(at), Offset(at), 4),
                     ),
@@ -36,10 +36,14 @@ fn r10_blits_and_kernels_see_host_memory_that_was_rewritten_through_a_map() {
         let (copy, sum) = (rig.buffer(&[0; 512]), rig.buffer(&[0; 512]));
         let mut expected = vec![0; 512];
         for round in 0..6 {
-            queue.map(NOW, &shared, 0..512, false).unwrap().wait().unwrap();
+            queue
+                .map(NOW, &shared.mapping(0..512, MapFlags::WRITE_INVALIDATE_REGION))
+                .unwrap()
+                .wait()
+                .unwrap();
             // SAFETY: the buffer is mapped, and has this many bytes.
-            unsafe { shared.host_address().unwrap().copy_from(noise(512, round).as_ptr(), 512) };
-            queue.unmap(NOW, &shared, 0..512, true).unwrap();
+            unsafe { shared.host_address().unwrap().as_ptr().copy_from(noise(512, round).as_ptr(), 512) };
+            queue.unmap(NOW, &shared.mapping(0..512, MapFlags::WRITE)).unwrap();
             if round % 2 == 0 {
                 queue.duplicate(NOW, &shared, &copy);
                 assert_same(&queue.contents(&copy), &noise(512, round));

@@ -39,7 +39,7 @@ fn work_that_nobody_flushes_still_ends_also_behind_a_gate_and_another_queue() {
             let (first, second, gate) = (rig.queue(), rig.queue(), rig.gate());
             let (buffer, destroyed) = (rig.buffer(&[0; 64]), Arc::new(AtomicUsize::new(0)));
             let counter = destroyed.clone();
-            buffer.on_destroy(Box::new(move || _ = counter.fetch_add(1, Ordering::SeqCst)));
+            buffer.add_destructor(Box::new(move || _ = counter.fetch_add(1, Ordering::SeqCst)));
             let fill = first.fill(after(&gate), &buffer, 0..64, &[1]).unwrap();
             second.fill(after(&fill), &buffer, 0..64, &[2]).unwrap();
             drop(buffer);

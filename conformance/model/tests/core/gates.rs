@@ -2,7 +2,7 @@
 
 use ochre_agent::{Scope, os::PAGE};
 use ochre_model::{Config, Sent};
-use ochre_runtime::{QueueOptions, Status, When};
+use ochre_runtime::{MapFlags, QueueOptions, Status, When};
 
 use crate::rig::*;
 
@@ -72,8 +72,8 @@ fn r4_one_thread_overfills_every_ring_and_then_opens_the_gate() {
                 queue.fill(NOW, &b, 0..len, &[0]).unwrap();
                 queue.mix(NOW, &b, &a, 0);
                 queue.duplicate(NOW, &b, &a);
-                queue.map(NOW, &a, 0..len, true).unwrap();
-                queue.unmap(NOW, &a, 0..len, true).unwrap();
+                queue.map(NOW, &a.mapping(0..len, MapFlags::READ)).unwrap();
+                queue.unmap(NOW, &a.mapping(0..len, MapFlags::WRITE)).unwrap();
                 queue.call(NOW, std::slice::from_ref(&a), Box::new(|_| {})).unwrap();
                 queue.barrier(NOW).unwrap();
                 queue.get(NOW, &a, to);

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use fastrand::Rng;
 use ochre_model::{Config, Sent};
 use ochre_runtime::{
-    Backing, Buffer, End, Event, Graph, Offset, Operation, QueueOptions, Rect, Replay, Status, When,
+    Backing, Buffer, CommandBuffer, Event, Offset, Operation, QueueOptions, Rect, Replay, Status, When,
 };
 use ochre_test_support::seeds;
 
@@ -15,14 +15,13 @@ use crate::rig::*;
 
 const OUT_OF_ORDER: QueueOptions = QueueOptions { in_order: false, profiling: false };
 
-fn graph(queues: &[Commands], replay: Replay) -> Graph {
-    Graph::new(queues.iter().map(|queue| queue.runtime().clone()).collect(), replay)
+fn graph(queues: &[Commands], replay: Replay) -> CommandBuffer {
+    CommandBuffer::new(queues.iter().map(|queue| queue.runtime().clone()).collect(), replay)
 }
 
-fn launch(graph: &mut Graph, queues: &[Commands], when: When<'_>) -> Arc<Event> {
-    graph.prepare();
-    // SAFETY: tests keep their memory until the command has ended.
-    unsafe { graph.launch(&queues.iter().map(|queue| &**queue).collect::<Vec<_>>(), when) }.unwrap()
+fn launch(graph: &mut CommandBuffer, queues: &[Commands], when: When<'_>) -> Arc<Event> {
+    graph.finalize();
+    graph.enqueue(&queues.iter().map(|queue| &**queue).collect::<Vec<_>>(), when).unwrap()
 }
 
 /// The application's memory and three buffers.
@@ -109,7 +108,7 @@ fn check_graph(rig: &Rig, replay: Replay, mut random: Rng) {
         for (index, (queue, action)) in actions.iter_mut().enumerate() {
             if let (Action::Kernel { add, .. }, 0) = (&mut *action, random.u8(..4)) {
                 *add = random.u8(..);
-                graph.replace(index, recorded.operation(&queues[*queue], action));
+                graph.update(index, recorded.operation(&queues[*queue], action));
             }
         }
     }
@@ -124,13 +123,13 @@ fn r18_a_kernel_never_overtakes_the_large_copy_that_it_follows() {
             let [source, copy, half] = [LEN, LEN, LEN / 2].map(|len| rig.buffer(&vec![0; len]));
             let (mut input, outputs) = (Host::zeros(LEN), [Host::zeros(LEN), Host::zeros(LEN)]);
             let (mut graph, whole) = (graph(&queues, replay), Rect::linear(Offset(0), Offset(0), LEN));
-            let written = graph.add(0, &[], Operation::copy(End::Host(input.start), &source, whole));
-            let filled = graph.add(0, &[], Operation::fill(&half, 0..LEN / 2, &[9]));
-            graph.add(0, &[written], Operation::copy(&source, End::Host(outputs[0].start), whole));
-            let copied = graph.add(0, &[written], Operation::copy(&source, &copy, whole));
+            let written = graph.add(0, &[], copying(Base::Host(input.start), &source, whole));
+            let filled = graph.add(0, &[], filling(&half, 0..LEN / 2, &[9]));
+            graph.add(0, &[written], copying(&source, Base::Host(outputs[0].start), whole));
+            let copied = graph.add(0, &[written], copying(&source, &copy, whole));
             let mixed_in =
                 graph.add(0, &[filled, copied], queues[0].mixing(&copy.view(0..LEN / 2), &half, 1));
-            graph.add(0, &[mixed_in], Operation::copy(&copy, End::Host(outputs[1].start), whole));
+            graph.add(0, &[mixed_in], copying(&copy, Base::Host(outputs[1].start), whole));
             for round in 0..4 {
                 input.copy_from_slice(&noise(LEN, round));
                 launch(&mut graph, &queues, NOW).wait().unwrap();
@@ -150,18 +149,15 @@ fn r19_a_segment_owes_the_fences_of_all_its_commands() {
         let (queues, middle) = ([rig.queue()], rig.buffer(&[0; 64]));
         let [input, output] = [0; 2].map(|_| rig.buffer_in(Backing::PinnedHost, &[0; 64]));
         let (mut graph, whole) = (graph(&queues, Replay::Auto), Rect::linear(Offset(0), Offset(0), 64));
-        let zeros = || Operation::fill(&middle, 0..64, &[0]);
-        let steps = [
-            zeros(),
-            queues[0].mixing(&middle, &input, 1),
-            Operation::copy(&middle, &output, whole),
-            zeros(),
-        ];
+        let zeros = || filling(&middle, 0..64, &[0]);
+        let steps =
+            [zeros(), queues[0].mixing(&middle, &input, 1), copying(&middle, &output, whole), zeros()];
         steps.into_iter().for_each(|operation| _ = graph.add(0, &[], operation));
         for round in 0..3 {
             // SAFETY: the buffers lie in host memory, and no command is using them.
-            let window =
-                |buffer: &Buffer| unsafe { slice::from_raw_parts_mut(buffer.host_address().unwrap(), 64) };
+            let window = |buffer: &Buffer| unsafe {
+                slice::from_raw_parts_mut(buffer.host_address().unwrap().as_ptr(), 64)
+            };
             window(&input).fill(round);
             rig.sent();
             launch(&mut graph, &queues, NOW).wait().unwrap();
@@ -211,7 +207,7 @@ fn a_launch_that_is_refused_halfway_fails_once_its_earlier_commands_have_ended()
         let (queues, buffer) = ([rig.queue()], rig.buffer(&[0; 64]));
         let mut graph = graph(&queues, Replay::Plain);
         for value in 1..4 {
-            graph.add(0, &[], Operation::fill(&buffer, 0..64, &[value]));
+            graph.add(0, &[], filling(&buffer, 0..64, &[value]));
         }
         rig.machine.pause();
         rig.machine.inject(|faults| faults.packet = Some(1));

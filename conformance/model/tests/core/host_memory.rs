@@ -6,7 +6,7 @@ use std::sync::{Arc, RwLock};
 use ochre_agent::{Costs, os::PAGE};
 use ochre_blit::{ForcedPaths, Tuning};
 use ochre_model::{Config, Sent};
-use ochre_runtime::{Backing, End, HostPtr, Offset, Operation, QueueOptions, Rect, Stage};
+use ochre_runtime::{Backing, HostPtr, MapFlags, Offset, QueueOptions, Rect, Stage};
 
 use crate::rig::*;
 
@@ -144,11 +144,8 @@ fn r8_sizes_around_each_threshold_take_the_planned_path() {
         let pinned = rig.buffer_in(Backing::PinnedHost, &host);
         let path = |start: *const u8, len| {
             let (pins, _) = (rig.machine.tally().pins, rig.sent());
-            let write = Operation::copy(
-                End::Host(HostPtr::new(start)),
-                &buffer,
-                Rect::linear(Offset(0), Offset(0), len),
-            );
+            let write =
+                copying(Base::Host(HostPtr::new(start)), &buffer, Rect::linear(Offset(0), Offset(0), len));
             queue.run(NOW, write).unwrap().wait().unwrap();
             (rig.sent().contains(&blit()), rig.machine.tally().pins - pins)
         };
@@ -157,7 +154,7 @@ fn r8_sizes_around_each_threshold_take_the_planned_path() {
             sizes.map(|len| path(host.as_ptr(), len)),
             [(true, 0), (false, 0), (false, 0), (false, 1)]
         );
-        assert_eq!(path(pinned.host_address().unwrap(), MIB + 1), (false, 0), "its owner is known");
+        assert_eq!(path(pinned.host_address().unwrap().as_ptr(), MIB + 1), (false, 0), "its owner is known");
     });
     on_devices(Config::PARKING, &[0, 1], |rig| {
         let queues = [0, 1].map(|device| rig.queue_on(device, Default::default()));
@@ -236,7 +233,7 @@ fn borrowed_memory_is_read_when_the_first_command_that_uses_its_buffer_is_ready(
                     queue.fill(when, &buffer, 0..256, &[7]).unwrap();
                     wanted.fill(7);
                 }
-                4 => _ = queue.map(when, &buffer, 0..256, true).unwrap(),
+                4 => _ = queue.map(when, &buffer.mapping(0..256, MapFlags::READ)).unwrap(),
                 _ => _ = queue.call(when, std::slice::from_ref(&buffer), Box::new(|_| {})).unwrap(),
             }
             host.copy_from_slice(&noise(256, first_use));

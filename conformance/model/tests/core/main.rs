@@ -1,5 +1,6 @@
 //! The transfer and event core on the model. Tests named `rN_…` keep rule N of `docs/transfers.md`.
 
+mod bounds;
 mod costs;
 mod devices;
 mod engines;

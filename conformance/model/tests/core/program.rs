@@ -7,9 +7,9 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use fastrand::Rng;
-use ochre_runtime::{Area, Buffer, End, HostPtr, Offset, Operation, QueueOptions, Rect, Side};
+use ochre_runtime::{Area, Buffer, HostPtr, Offset, Operation, QueueOptions, Rect, Side};
 
-use crate::rig::{Commands, mixed, noise};
+use crate::rig::{Base, Commands, Parts, copying, filling, mixed, noise};
 
 /// Memory 0 is the application's. The others are buffers.
 pub const MEMORIES: usize = 4;
@@ -163,14 +163,15 @@ impl Program {
 impl Action {
     /// The operation for an action that can be recorded, and for any other one nothing.
     pub fn operation(&self, queue: &Commands, host: HostPtr, buffers: &[Arc<Buffer>]) -> Operation {
-        let end =
-            |memory: usize| memory.checked_sub(1).map_or(End::Host(host), |index| End::from(&buffers[index]));
+        let end = |memory: usize| {
+            memory.checked_sub(1).map_or(Base::Host(host), |index| Base::from(&buffers[index]))
+        };
         let view = |span: Span| buffers[span.memory - 1].view(span.bytes);
         match self.clone() {
-            Self::Transfer { from, to, rect } => Operation::copy(end(from), end(to), rect),
-            Self::Fill { to, pattern } => Operation::fill(end(to.memory), to.bytes, &pattern),
+            Self::Transfer { from, to, rect } => copying(end(from), end(to), rect),
+            Self::Fill { to, pattern } => filling(end(to.memory), to.bytes, &pattern),
             Self::Kernel { to, from, add } => queue.mixing(&view(to), &view(from), add),
-            _ => Operation::Nothing,
+            _ => Operation::NOTHING,
         }
     }
 

@@ -7,7 +7,7 @@ use std::{slice, thread};
 
 use fastrand::Rng;
 use ochre_model::Config;
-use ochre_runtime::{Buffer, Event, HostPtr, When};
+use ochre_runtime::{Buffer, Event, HostPtr, MapFlags, When};
 use ochre_test_support::seeds;
 
 use crate::program::*;
@@ -162,14 +162,15 @@ impl<'a> Run<'a> {
             }
             Action::Map { mapped, copy_to, add } => {
                 let (view, len, written) = (view(&mapped), mapped.bytes.len(), copy_to.is_none());
-                let start = HostPtr::new(view.host_address().unwrap());
+                let start = view.host_address().unwrap();
                 let use_map = move |_: &[*mut u8]| match copy_to {
                     Some(to) => bytes(host + to.bytes.start, len).copy_from_slice(bytes(start, len)),
                     None => scramble(bytes(start, len), add),
                 };
-                let map = queue.map(when, &view, 0..len, true).unwrap();
+                let map = queue.map(when, &view.mapping(0..len, MapFlags::READ)).unwrap();
                 let used = queue.call(after(&map), &[], Box::new(use_map)).unwrap();
-                queue.unmap(after(&used), &view, 0..len, written)
+                let flags = if written { MapFlags::WRITE } else { MapFlags::READ };
+                queue.unmap(after(&used), &view.mapping(0..len, flags))
             }
             Action::Migrate { span, to_host } => queue.migrate(when, &[view(&span)], to_host, true),
             Action::Marker { barrier: true } => queue.barrier(when),

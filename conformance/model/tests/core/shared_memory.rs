@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use ochre_agent::{Fences, Scope};
 use ochre_model::Sent;
-use ochre_runtime::{Graph, Replay, SharedMemory};
+use ochre_runtime::{CommandBuffer, Replay};
 
 use crate::rig::*;
 
@@ -15,11 +15,9 @@ fn outer_fences(rig: &Rig) -> Fences {
     Fences { acquire: records[0].fences.acquire, release: records.last().unwrap().fences.release }
 }
 
-fn allocate(rig: &Rig) -> SharedMemory {
+fn allocate(rig: &Rig) {
     rig.machine.keep_addresses();
-    let shared = SharedMemory::default();
-    shared.allocate(&rig.context, 64, 64).unwrap();
-    shared
+    rig.context.allocate_svm(64, 64).unwrap();
 }
 
 const SYSTEM: Fences = Fences { acquire: Scope::System, release: Scope::System };
@@ -28,20 +26,19 @@ const SYSTEM: Fences = Fences { acquire: Scope::System, release: Scope::System }
 fn a_command_buffer_from_before_the_first_allocation_gets_system_fences() {
     on_both(|rig| {
         let (queue, buffer) = (rig.queue(), rig.buffer(&[0; 64]));
-        let mut graph = Graph::new(vec![Arc::clone(queue.runtime())], Replay::Captured);
+        let mut graph = CommandBuffer::new(vec![Arc::clone(queue.runtime())], Replay::Captured);
         for _ in 0..3 {
             graph.add(0, &[], queue.mixing(&buffer, &buffer, 1));
         }
-        graph.prepare();
+        graph.finalize();
         let mut replay = || {
             rig.machine.take_records();
-            // SAFETY: the commands name none of the application's memory.
-            unsafe { graph.launch(&[&queue], NOW) }.unwrap().wait().unwrap();
+            graph.enqueue(&[&queue], NOW).unwrap().wait().unwrap();
             outer_fences(rig)
         };
         replay();
         assert_eq!(replay(), Fences { acquire: Scope::Agent, release: Scope::Agent });
-        let _shared = allocate(rig);
+        allocate(rig);
         assert_eq!(replay(), SYSTEM);
     });
 }
@@ -52,7 +49,7 @@ fn a_launch_whose_gate_opens_after_the_first_allocation_gets_system_fences() {
         let (queue, buffer, gate) = (rig.queue(), rig.buffer(&[0; 64]), rig.gate());
         rig.machine.take_records();
         let launch = queue.mix(after(&gate), &buffer, &buffer, 1);
-        let _shared = allocate(rig);
+        allocate(rig);
         gate.set(Ok(()));
         launch.wait().unwrap();
         assert_eq!(outer_fences(rig), SYSTEM);

@@ -5,7 +5,7 @@ use std::sync::{Arc, Barrier};
 use std::thread;
 
 use ochre_model::Config;
-use ochre_runtime::{Backing, Buffer, When};
+use ochre_runtime::{Backing, When};
 
 use crate::rig::*;
 
@@ -34,7 +34,7 @@ fn r20_queues_that_make_first_use_together_load_the_blit_kernels_once() {
                 let start = &start;
                 scope.spawn(move || {
                     // SAFETY: there are no initial bytes.
-                    let buffer = unsafe { Buffer::new(&rig.context, 64, Backing::Device, None) }.unwrap();
+                    let buffer = unsafe { rig.context.create_buffer(64, Backing::Device, None) }.unwrap();
                     start.wait();
                     let queue = rig.queue();
                     queue.fill(NOW, &buffer, 0..64, &[value]).unwrap();
@@ -74,7 +74,7 @@ fn r22_a_released_queue_drains_while_another_is_gated() {
         let gated = rig.queue().fill(after(&gate), &rig.buffer(&[0; 64]), 0..64, &[1]).unwrap();
         let (queue, from, to) = (rig.queue(), rig.buffer(&noise(40 * KIB, 1)), rig.buffer(&[0; 40 * KIB]));
         let (destroyed, mut hosts) = (calls.clone(), [(); 8].map(|()| Host::zeros(40 * KIB)));
-        from.on_destroy(Box::new(move || _ = destroyed.fetch_add(100, Ordering::SeqCst)));
+        from.add_destructor(Box::new(move || _ = destroyed.fetch_add(100, Ordering::SeqCst)));
         rig.machine.pause();
         queue.duplicate(NOW, &from, &to);
         hosts.iter_mut().for_each(|host| count(&queue.get(NOW, &to, host), &calls));

@@ -4,11 +4,11 @@ use std::ops::{Deref, Range};
 use std::sync::Arc;
 
 use ochre_runtime::{
-    Argument, Buffer, End, Entry, Event, HostPtr, Module, NdRange, Offset, Operation, Queue, Rect, Result,
-    When,
+    Buffer, Error, Event, HostPtr, Kernel, KernelAccess, Module, Offset, Operation, Queue, RangeRequest,
+    Rect, Result, When,
 };
 
-use super::{Host, NOW};
+use super::{Base, Host, NOW, copying, filling};
 
 /// A queue, with whole-buffer forms of its commands.
 pub struct Commands {
@@ -30,8 +30,7 @@ impl Commands {
     }
 
     pub fn run(&self, when: When<'_>, operation: Operation) -> Result<Arc<Event>> {
-        // SAFETY: tests keep their memory until the command has ended.
-        unsafe { self.perform(when, &operation) }
+        self.enqueue(when, &operation)
     }
 
     pub fn fill(
@@ -41,14 +40,14 @@ impl Commands {
         range: Range<usize>,
         pattern: &[u8],
     ) -> Result<Arc<Event>> {
-        self.run(when, Operation::fill(to, range, pattern))
+        self.run(when, filling(to, range, pattern))
     }
 
     pub fn put(&self, when: When<'_>, buffer: &Arc<Buffer>, from: &[u8]) -> Arc<Event> {
         self.run(
             when,
-            Operation::copy(
-                End::Host(HostPtr::new(from.as_ptr())),
+            copying(
+                Base::Host(HostPtr::new(from.as_ptr())),
                 buffer,
                 Rect::linear(Offset(0), Offset(0), from.len()),
             ),
@@ -59,9 +58,9 @@ impl Commands {
     pub fn get(&self, when: When<'_>, buffer: &Arc<Buffer>, to: &mut [u8]) -> Arc<Event> {
         self.run(
             when,
-            Operation::copy(
+            copying(
                 buffer,
-                End::Host(HostPtr::new(to.as_mut_ptr())),
+                Base::Host(HostPtr::new(to.as_mut_ptr())),
                 Rect::linear(Offset(0), Offset(0), to.len()),
             ),
         )
@@ -69,7 +68,7 @@ impl Commands {
     }
 
     pub fn duplicate(&self, when: When<'_>, from: &Arc<Buffer>, to: &Arc<Buffer>) -> Arc<Event> {
-        self.run(when, Operation::copy(from, to, Rect::linear(Offset(0), Offset(0), from.len()))).unwrap()
+        self.run(when, copying(from, to, Rect::linear(Offset(0), Offset(0), from.len()))).unwrap()
     }
 
     pub fn mix(&self, when: When<'_>, to: &Arc<Buffer>, from: &Arc<Buffer>, add: u8) -> Arc<Event> {
@@ -88,16 +87,25 @@ impl Commands {
 
     /// In groups of 64, so most sizes take two dispatches.
     pub fn mixing(&self, to: &Arc<Buffer>, from: &Arc<Buffer>, add: u8) -> Operation {
-        let pointer =
-            |buffer: &Arc<Buffer>, writable| Argument::Buffer { buffer: Some(buffer.clone()), writable };
-        let arguments = [pointer(to, true), pointer(from, false), Argument::Value([add][..].into())];
-        let range =
-            NdRange { dimensions: 1, offset: [0; 3], size: [to.len() as u64, 1, 1], group: Some([64, 1, 1]) };
-        Operation::Launch(
-            Entry { module: self.module.clone(), index: 0 },
-            arguments.into_iter().collect(),
-            range,
-        )
+        let (kernel, mut operation) = (self.kernel(), Operation::NOTHING);
+        let parameter = |index| kernel.parameter(index).unwrap();
+        parameter(0).set_buffer(to, KernelAccess::all()).unwrap();
+        parameter(1).set_buffer(from, KernelAccess::READ).unwrap();
+        let set_addend = |bytes: &mut [u8]| {
+            bytes.fill(add);
+            Ok::<_, Error>(())
+        };
+        parameter(2).set_value(1, set_addend).unwrap();
+        let range = RangeRequest { dimensions: 1, offset: &[], size: &[to.len()], group: &[64] };
+        assert!(from.len() >= to.len());
+        // SAFETY: each work-item touches one byte of each buffer, and both have that many.
+        unsafe { operation.set_launch(&kernel, 0, &range) }.unwrap();
+        operation
+    }
+
+    /// The test kernel, with no argument set.
+    pub fn kernel(&self) -> Kernel {
+        Kernel::in_module(&self.module, "mix_bytes").unwrap()
     }
 
     /// Copies into host memory from a native kernel.

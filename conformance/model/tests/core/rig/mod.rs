@@ -2,6 +2,7 @@
 
 mod commands;
 mod host;
+mod operations;
 
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -14,10 +15,13 @@ use ochre_agent::Agent;
 use ochre_blit::Tuning;
 use ochre_events::{Hooks, Scheduler};
 use ochre_model::{Config, MIX_SOURCE, Machine, Sent};
-use ochre_runtime::{Backing, Buffer, Context, Device, Event, Module, Queue, QueueOptions, Stage, When};
+use ochre_runtime::{
+    Backing, Buffer, Context, Device, Event, HostPtr, Module, Queue, QueueOptions, Stage, When,
+};
 
 pub use self::commands::Commands;
 pub use self::host::Host;
+pub use self::operations::{Base, Parts, copying, filling};
 
 pub const KIB: usize = 1 << 10;
 pub const NOW: When = When { after: &[], observed: true, blocking: false };
@@ -100,8 +104,10 @@ pub fn assert_same(got: &[u8], wanted: &[u8]) {
 impl Rig {
     pub fn new(config: Config, seed: u64, devices: &[usize], tuning: &Tuning) -> Self {
         static CODE: OnceLock<DeviceCode> = OnceLock::new();
-        let code =
-            CODE.get_or_init(|| ochre_cc::compile_source(MIX_SOURCE, "", &Target::HostBaseline).unwrap());
+        // Unlike OpenCL C 1.2, version 3.0 allows a group that does not divide the range.
+        let code = CODE.get_or_init(|| {
+            ochre_cc::compile_source(MIX_SOURCE, "-cl-std=CL3.0", &Target::HostBaseline).unwrap()
+        });
         let hooks = Box::leak(Box::new(Hooks::new()));
         let (machine, scheduler) = (Machine::new(config, seed), Scheduler::new(hooks));
         let gpus = machine.agents();
@@ -125,7 +131,7 @@ impl Rig {
     }
 
     pub fn queue_on(&self, device: usize, options: QueueOptions) -> Commands {
-        let queue = Queue::new(&self.context, &self.context.devices()[device], options);
+        let queue = Queue::new(&self.context, &self.context.devices()[device], options).unwrap();
         Commands { queue, module: self.modules[device].clone() }
     }
 
@@ -139,7 +145,8 @@ impl Rig {
 
     pub fn buffer_in(&self, backing: Backing, bytes: &[u8]) -> Arc<Buffer> {
         // SAFETY: the length is the slice's. Borrowed memory is a `Host`, which is never freed.
-        unsafe { Buffer::new(&self.context, bytes.len(), backing, Some(bytes.as_ptr())) }.unwrap()
+        unsafe { self.context.create_buffer(bytes.len(), backing, Some(HostPtr::new(bytes.as_ptr()))) }
+            .unwrap()
     }
 
     /// A buffer of any kind, which holds `host` or borrows it.

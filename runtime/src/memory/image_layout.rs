@@ -1,10 +1,11 @@
 //! Where an image's pixels lie in linear memory.
 
 use ochre_abi::{ImageArgument, ImageType};
+use ochre_agent::DevicePtr;
 use ochre_blit::{Area, Side};
 
+use super::Format;
 use crate::error::{Error, ErrorKind, Result, require};
-use crate::format::Format;
 
 /// The largest width and height of a 1D or 2D image or array.
 pub const MAX_IMAGE_SIDE: usize = 1 << 14;
@@ -113,19 +114,19 @@ impl ImageLayout {
     }
 
     /// The bytes of a region that lies within the image.
-    pub fn area(&self, origin: [usize; 3], size: [usize; 3]) -> Area {
+    pub(super) fn area(&self, origin: [usize; 3], size: [usize; 3]) -> Area {
         Area { size: self.in_bytes(size), side: self.side(self.pitches).at(self.in_bytes(origin)) }
     }
 
     /// The bytes of a region of this size in host memory that has the application's pitches.
-    pub fn area_on_host(&self, size: [usize; 3], given: Pitches) -> Result<Area> {
+    pub(super) fn area_on_host(&self, size: [usize; 3], given: Pitches) -> Result<Area> {
         require!(self.has_slices() || given.slice == 0, InvalidValue, "a 1D or 2D image has no slice pitch");
         let pitches = self.resolve_pitches(size, given, ErrorKind::InvalidValue)?;
         Ok(Area { size: self.in_bytes(size), side: self.side(pitches) })
     }
 
     /// The image as a kernel receives it, if its first pixel has this device address.
-    pub fn argument(&self, address: u64) -> ImageArgument {
+    pub(crate) fn argument(&self, DevicePtr(address): DevicePtr) -> ImageArgument {
         let (row_pixels, slice_rows) = self.argument_pitches().unwrap_or_default();
         ImageArgument {
             address,

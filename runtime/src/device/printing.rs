@@ -4,16 +4,16 @@ use std::slice;
 use std::sync::Arc;
 
 use ochre_abi::PrintfHeader;
-use ochre_agent::{Memory, Pool, Result, os};
+use ochre_agent::{DevicePtr, HostPtr, Memory, Pool, Result, os};
 use ochre_compiler::{limits, printf};
 use ochre_sync::Mutex;
 
-use crate::device::OpenDevice;
+use super::OpenDevice;
 
 /// The bytes of records that one launch can print.
 pub const PRINTF_BUFFER: usize = 1 << 20;
 
-/// How many a device keeps for later launches.
+/// The number of buffers that a device keeps for later launches.
 const SPARES: usize = 4;
 
 pub(crate) type PrintBuffers = Mutex<Vec<Box<dyn Memory>>>;
@@ -21,41 +21,40 @@ pub(crate) type PrintBuffers = Mutex<Vec<Box<dyn Memory>>>;
 /// One launch's buffer, in host memory that the device can reach.
 pub(crate) struct PrintBuffer {
     device: Arc<OpenDevice>,
+    /// `None` once it has gone back to the device's spares.
     memory: Option<Box<dyn Memory>>,
-    host: usize,
-    pub address: u64,
+    host: HostPtr,
+    /// Where the kernel finds it.
+    pub address: DevicePtr,
 }
 
 impl PrintBuffer {
     pub fn new(device: &Arc<OpenDevice>) -> Result<Self> {
         let spare = device.print_buffers.lock().pop();
-        let memory = spare.map_or_else(
-            || device.agent().allocate(Pool::Host, size_of::<PrintfHeader>() + PRINTF_BUFFER),
-            Ok,
-        )?;
-        // SAFETY: the memory is aligned, large enough, and in no other use.
-        unsafe {
-            memory
-                .host()
-                .cast::<PrintfHeader>()
-                .write(PrintfHeader { used: 0, capacity: PRINTF_BUFFER as u32 })
+        let memory = match spare {
+            Some(memory) => memory,
+            None => device.agent().allocate(Pool::Host, size_of::<PrintfHeader>() + PRINTF_BUFFER)?,
         };
+        let header = PrintfHeader { used: 0, capacity: PRINTF_BUFFER as u32 };
+        // SAFETY: the host can write memory from `Pool::Host`. It is aligned, has room for the header, and is
+        // in no other launch's use.
+        unsafe { memory.host().cast::<PrintfHeader>().write(header) };
         Ok(Self {
             device: device.clone(),
-            host: memory.host() as usize,
-            address: memory.address().0,
+            host: HostPtr::new(memory.host()),
+            address: memory.address(),
             memory: Some(memory),
         })
     }
 
     /// What the launch has printed. It must have completed.
     pub fn records(&self) -> &[u8] {
-        let header = self.host as *const PrintfHeader;
+        let header = self.host.as_ptr().cast::<PrintfHeader>();
         // SAFETY: the kernel has ended, and the length is kept inside the buffer.
         unsafe { slice::from_raw_parts(header.add(1).cast(), PRINTF_BUFFER.min((*header).used as usize)) }
     }
 
-    /// Writes that to C's `stdout`, in order with the application's own output.
+    /// Formats the records and writes them to C's `stdout`, in order with the application's own output.
     pub fn print(&self, strings: &[Vec<u8>]) {
         unsafe extern "C" {
             static stdout: *mut libc::FILE;

@@ -15,8 +15,8 @@ use crate::device::OpenDevice;
 pub(crate) struct HostExposure(Arc<AtomicBool>);
 
 impl HostExposure {
-    /// Notes such an allocation.
-    pub fn begin(&self) {
+    /// Notes that the context now has such memory.
+    pub fn note_host_allocation(&self) {
         self.0.store(true, Ordering::Relaxed);
     }
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 
-use ochre_runtime::Area;
+use ochre_blit::Area;
 
 /// Maps by their key, which is or includes their address. Several maps may have the same key.
 pub struct OpenMaps<Key, Map> {
@@ -86,7 +86,8 @@ mod tests {
     use std::cell::Cell;
     use std::cmp::Ordering;
 
-    use ochre_runtime::Side;
+    use ochre_agent::Offset;
+    use ochre_blit::Side;
 
     use super::*;
 
@@ -140,7 +141,7 @@ mod tests {
                 set.remove(listed.swap_remove(step % listed.len()));
                 continue;
             }
-            let side = Side { start: ochre_runtime::Offset(step * 37 % 101), row_pitch: 8, slice_pitch: 32 };
+            let side = Side { start: Offset(step * 37 % 101), row_pitch: 8, slice_pitch: 32 };
             let area = Area { size: [1 + step % 7, 1 + step % 3, 1 + step % 2], side };
             let free = !listed.iter().any(|other| other.overlaps(area));
             assert_eq!(set.insert(area), free, "step {step}");

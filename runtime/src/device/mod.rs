@@ -1,5 +1,7 @@
 //! A device, the core's state for it, and the code loaded on it.
 
+mod printing;
+
 use std::sync::{Arc, Weak};
 
 use ochre_abi::{DeviceCode, KernelInfo};
@@ -8,8 +10,10 @@ use ochre_blit::{TransferManager, Tuning};
 use ochre_events::Scheduler;
 use ochre_sync::Mutex;
 
-use crate::printing::PrintBuffers;
-use crate::{Error, ErrorKind, Result};
+pub use self::printing::PRINTF_BUFFER;
+pub(crate) use self::printing::PrintBuffer;
+use self::printing::PrintBuffers;
+use crate::error::{Error, ErrorKind, Result};
 
 /// One of a platform's devices.
 pub struct Device(Lifetime);
@@ -29,8 +33,9 @@ enum Lifetime {
 
 /// An agent, with the core's state for it. All contexts on a device share it.
 pub(crate) struct OpenDevice {
-    pub mover: Arc<TransferManager>,
-    pub print_buffers: PrintBuffers,
+    pub transfers: Arc<TransferManager>,
+    /// The printf buffers that earlier launches have returned.
+    print_buffers: PrintBuffers,
 }
 
 /// A program that is loaded on one device.
@@ -102,12 +107,12 @@ impl Device {
     /// CPU has no driver, and goes on working for later exit handlers.
     pub fn shut_down(&self) {
         match &self.0 {
-            Lifetime::Permanent(open) if self.shares_host_memory() => open.mover.device().drain(),
-            Lifetime::Permanent(open) => open.mover.device().shut_down(),
+            Lifetime::Permanent(open) if self.shares_host_memory() => open.transfers.device().drain(),
+            Lifetime::Permanent(open) => open.transfers.device().shut_down(),
             Lifetime::OnDemand { physical, open, .. } => {
                 let open = open.lock().upgrade();
                 if let Some(open) = open {
-                    open.mover.device().shut_down();
+                    open.transfers.device().shut_down();
                 }
                 physical.shut_down();
             }
@@ -137,12 +142,12 @@ impl Device {
 
 impl OpenDevice {
     fn new(agent: Arc<dyn Agent>, scheduler: &Arc<Scheduler>, tuning: &Tuning) -> Arc<Self> {
-        let mover = TransferManager::new(&ochre_events::Device::new(agent, scheduler), tuning);
-        Arc::new(Self { mover, print_buffers: PrintBuffers::default() })
+        let transfers = TransferManager::new(&ochre_events::Device::new(agent, scheduler), tuning);
+        Arc::new(Self { transfers, print_buffers: PrintBuffers::default() })
     }
 
     pub fn agent(&self) -> &Arc<dyn Agent> {
-        self.mover.device().agent()
+        self.transfers.device().agent()
     }
 
     pub fn facts(&self) -> &Facts {

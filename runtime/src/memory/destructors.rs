@@ -1,4 +1,4 @@
-//! The callbacks that an application wants when an object is gone.
+//! The application's destructor callbacks of a memory object or a context.
 
 use std::mem;
 use std::sync::Arc;
@@ -10,13 +10,17 @@ pub(crate) type Destructor = Box<dyn FnOnce() + Send>;
 
 /// Runs its callbacks when dropped, the last added first.
 pub(crate) struct Destructors {
-    pub scheduler: Arc<Scheduler>,
+    scheduler: Arc<Scheduler>,
     callbacks: Mutex<Vec<Destructor>>,
 }
 
 impl Destructors {
     pub fn new(scheduler: &Arc<Scheduler>) -> Self {
         Self { scheduler: scheduler.clone(), callbacks: Mutex::default() }
+    }
+
+    pub fn scheduler(&self) -> &Arc<Scheduler> {
+        &self.scheduler
     }
 
     pub fn add(&self, callback: Destructor) {

@@ -1,5 +1,10 @@
 //! Programs, and what has been built of them for each device.
 
+mod arguments;
+mod kernel;
+mod range;
+
+use std::mem;
 use std::sync::Arc;
 
 use ochre_agent::os;
@@ -9,7 +14,13 @@ use ochre_compiler::protocol::Input;
 use ochre_compiler::{Binary, BinaryKind, Compiler, Header, Output};
 use ochre_sync::Mutex;
 
-use crate::{Device, Error, ErrorKind, Module, Result};
+pub(crate) use self::arguments::{Argument, Arguments, local_memory};
+pub use self::arguments::{KernelAccess, Parameter};
+pub use self::kernel::{Kernel, KernelCode};
+pub(crate) use self::range::NdRange;
+pub use self::range::RangeRequest;
+use crate::device::{Device, Module};
+use crate::error::{Error, ErrorKind, Result, require};
 
 /// About how many copies of its inputs a build makes in this process.
 const COPIES: usize = 4;
@@ -28,7 +39,7 @@ pub enum BuildStatus {
     Succeeded,
 }
 
-/// What a program is on one device.
+/// The state of a program on one device.
 #[derive(Clone, Default)]
 pub struct Build {
     /// How the last attempt went.
@@ -49,7 +60,7 @@ impl Build {
     }
 }
 
-/// Source, SPIR-V or binaries for a list of devices. Methods name a device by its place in that list.
+/// Source, SPIR-V or binaries for a list of devices. Methods name a device by its index in that list.
 pub struct Program {
     devices: Vec<Arc<Device>>,
     origin: Origin,
@@ -101,8 +112,8 @@ impl Program {
         if let Origin::Il(il) = &self.origin { Some(il) } else { None }
     }
 
-    /// What the program is on one device just now.
-    pub fn on(&self, device: usize) -> Build {
+    /// The present state of the program on one device.
+    pub fn build_for(&self, device: usize) -> Build {
         self.state.lock().builds[device].clone()
     }
 
@@ -111,19 +122,21 @@ impl Program {
         let target = |device: usize| &self.devices[device].facts().target;
         match &self.origin {
             Origin::Source(source) => {
-                need_room(source.len() + options.len())?;
-                self.attempt(devices, options, |device| {
+                require_memory_for_build(source.len() + options.len())?;
+                self.run_for_each_device(devices, options, |device| {
                     Ok(compiler.build(source, options, target(device))?)
                 })
             }
             Origin::Il(il) => {
                 let input = il_input(il, options)?;
-                self.attempt(devices, options, |device| Ok(compiler.build_input(input()?, target(device))?))
+                self.run_for_each_device(devices, options, |device| {
+                    Ok(compiler.build_input(input()?, target(device))?)
+                })
             }
             Origin::Binaries => {
-                let binaries = devices.iter().filter_map(|&device| self.on(device).binary);
-                need_room(size_of_binaries(binaries) + options.len())?;
-                self.attempt(devices, options, |device| match self.on(device).binary {
+                let binaries = devices.iter().filter_map(|&device| self.build_for(device).binary);
+                require_memory_for_build(size_of_binaries(binaries) + options.len())?;
+                self.run_for_each_device(devices, options, |device| match self.build_for(device).binary {
                     Some(binary) => Ok(compiler.build_binary(&binary, options, target(device))?),
                     None => Err(Error::new(ErrorKind::InvalidBinary, "error: the device has no binary\n")),
                 })
@@ -142,12 +155,16 @@ impl Program {
         match &self.origin {
             Origin::Source(source) => {
                 let size_of_headers: usize = headers.iter().map(|header| header.source.len()).sum();
-                need_room(source.len() + size_of_headers + options.len())?;
-                self.attempt(devices, options, |_| Ok(compiler.compile(source, headers, options)?))
+                require_memory_for_build(source.len() + size_of_headers + options.len())?;
+                self.run_for_each_device(
+                    devices,
+                    options,
+                    |_| Ok(compiler.compile(source, headers, options)?),
+                )
             }
             Origin::Il(il) => {
                 let input = il_input(il, options)?;
-                self.attempt(devices, options, |_| Ok(compiler.compile_input(input()?)?))
+                self.run_for_each_device(devices, options, |_| Ok(compiler.compile_input(input()?)?))
             }
             Origin::Binaries => Err(Error::new(ErrorKind::NotAllowed, "the program has no source or SPIR-V")),
         }
@@ -155,10 +172,10 @@ impl Program {
 
     /// Links `inputs[device]` for each device that has any.
     pub fn link(&self, compiler: &Compiler, inputs: &[Vec<Binary>], options: &str) -> Result<()> {
-        need_room(size_of_binaries(inputs.iter().flatten().cloned()) + options.len())?;
+        require_memory_for_build(size_of_binaries(inputs.iter().flatten().cloned()) + options.len())?;
         LinkOptions::parse(options)?;
         let devices: Vec<_> = (0..inputs.len()).filter(|&device| !inputs[device].is_empty()).collect();
-        self.attempt(&devices, options, |device| {
+        self.run_for_each_device(&devices, options, |device| {
             let inputs: Vec<_> = inputs[device].iter().collect();
             Ok(compiler.link(&inputs, options, &self.devices[device].facts().target)?)
         })
@@ -166,7 +183,7 @@ impl Program {
 
     /// The binary that a link for this device can take from the program.
     pub fn linkable(&self, device: usize) -> Result<Option<Binary>> {
-        let build = self.on(device);
+        let build = self.build_for(device);
         if build.status == BuildStatus::InProgress {
             return Err(Error::new(ErrorKind::NotAllowed, "an input program is still being built"));
         }
@@ -174,13 +191,13 @@ impl Program {
     }
 
     /// Runs `make` for each device with no lock held, and records what comes of it.
-    fn attempt(
+    fn run_for_each_device(
         &self,
         devices: &[usize],
         options: &str,
         make: impl Fn(usize) -> Result<Output>,
     ) -> Result<()> {
-        self.begin(devices, options)?;
+        self.mark_in_progress(devices, options)?;
         let mut outcome = Ok(());
         for &device in devices {
             let made = make(device).and_then(|output| self.load(device, output));
@@ -196,7 +213,10 @@ impl Program {
         outcome
     }
 
-    fn begin(&self, devices: &[usize], options: &str) -> Result<()> {
+    /// Marks the builds as in progress, unless the program cannot be built now.
+    fn mark_in_progress(&self, devices: &[usize], options: &str) -> Result<()> {
+        // Dropping an old build unloads its code. This is declared first, so that happens after the unlock.
+        let mut old_builds = Vec::new();
         let mut state = self.state.lock();
         if state.attachments > 0 {
             return Err(Error::new(ErrorKind::NotAllowed, "the program still has kernels"));
@@ -206,14 +226,15 @@ impl Program {
         }
         for &device in devices {
             let build = &mut state.builds[device];
-            // For a program of binaries, the binary is all that a later build has to go on.
+            // For a program of binaries, the binary is the input of this build and of any later one.
             let binary = build.binary.take().filter(|_| matches!(self.origin, Origin::Binaries));
-            *build = Build {
+            let started = Build {
                 status: BuildStatus::InProgress,
                 options: options.into(),
                 binary,
                 ..Build::default()
             };
+            old_builds.push(mem::replace(build, started));
         }
         Ok(())
     }
@@ -238,12 +259,12 @@ impl Program {
     /// The names of the kernels, in source order.
     pub fn kernel_names(self: &Arc<Self>) -> Result<Vec<String>> {
         let attachment = self.attach()?;
-        let kernels = attachment.modules.iter().flatten().take(1).flat_map(|module| module.kernels());
-        Ok(kernels.map(|kernel| kernel.name.clone()).collect())
+        let kernels = attachment.modules.iter().flatten().next().map_or(&[][..], |module| module.kernels());
+        Ok(kernels.iter().map(|kernel| kernel.name.clone()).collect())
     }
 
-    /// Takes hold of the executables, of which there is at least one.
-    pub(crate) fn attach(self: &Arc<Self>) -> Result<Attachment> {
+    /// Returns the executables, of which there is at least one, and forbids builds while the result lives.
+    fn attach(self: &Arc<Self>) -> Result<Attachment> {
         let mut state = self.state.lock();
         let modules: Vec<_> = state.builds.iter().map(|build| build.module.clone()).collect();
         if modules.iter().all(Option::is_none) {
@@ -255,16 +276,16 @@ impl Program {
 }
 
 /// Refuses work on inputs of this size if the process has no memory for the copies that it takes.
-pub fn need_room(input: usize) -> Result<()> {
-    let room = input.saturating_mul(COPIES).saturating_add(1 << 20);
-    let refusal = || Error::new(ErrorKind::Host, format!("no host memory for a program of {input} bytes"));
-    os::has_room(room).then_some(()).ok_or_else(refusal)
+pub fn require_memory_for_build(input: usize) -> Result<()> {
+    let needed = input.saturating_mul(COPIES).saturating_add(1 << 20);
+    require!(os::has_room(needed), Host, "no host memory for a program of {input} bytes");
+    Ok(())
 }
 
-/// Gives every device of one call the same module and constants.
+/// Takes a snapshot of the SPIR-V and its constants, so that every device of one call gets the same input.
 fn il_input(il: &Mutex<Il>, options: &str) -> Result<impl Fn() -> ochre_compiler::Result<Input>> {
     let il = il.lock().clone();
-    need_room(size_of_val(il.words()) + options.len())?;
+    require_memory_for_build(size_of_val(il.words()) + options.len())?;
     Ok(move || Input::il(il.clone(), options))
 }
 
@@ -272,11 +293,11 @@ fn size_of_binaries(binaries: impl Iterator<Item = Binary>) -> usize {
     binaries.map(|binary| binary.to_bytes().len()).sum()
 }
 
-/// A kernel's hold on its program, which cannot be built again while one exists.
-pub(crate) struct Attachment {
+/// A kernel's reference to its program. OpenCL does not let a program be built while it has kernels.
+struct Attachment {
     program: Arc<Program>,
     /// The executable of each of the program's devices.
-    pub modules: Vec<Option<Arc<Module>>>,
+    modules: Vec<Option<Arc<Module>>>,
 }
 
 impl Drop for Attachment {

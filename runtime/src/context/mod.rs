@@ -1,0 +1,106 @@
+//! A context: devices that share memory objects and events.
+
+mod error_callback;
+
+use std::sync::Arc;
+
+use ochre_agent::HostPtr;
+use ochre_agent::os::PAGE;
+use ochre_blit::Backing;
+use ochre_events::{Event, Scheduler};
+use ochre_sync::Mutex;
+
+pub use self::error_callback::ErrorCallback;
+use self::error_callback::Notifications;
+use crate::device::Device;
+use crate::error::{Error, ErrorKind, Result, require};
+use crate::memory::{AddressSpace, BASE_ALIGN, Buffer, DeviceSet};
+
+/// Any mix of one platform's devices. A *device index* counts in [`Context::devices`].
+pub struct Context {
+    devices: Vec<Arc<Device>>,
+    address_space: AddressSpace,
+    notifications: Arc<Notifications>,
+    /// Held while a command buffer is added to several queues, so that all of them see one order.
+    pub(crate) multi_queue_order: Mutex<()>,
+    pub(crate) device_set: Arc<DeviceSet>,
+}
+
+impl Context {
+    /// A context of at least one device, with none twice. It fails if one of them cannot be opened.
+    pub fn new(devices: Vec<Arc<Device>>) -> Result<Arc<Self>> {
+        let device_set = DeviceSet::open(&devices)?;
+        Ok(Arc::new(Self {
+            devices,
+            address_space: AddressSpace::new(&device_set),
+            notifications: Arc::default(),
+            multi_queue_order: Mutex::new(()),
+            device_set,
+        }))
+    }
+
+    /// Starts the threads that the context's commands and callbacks need. A process that cannot start them
+    /// then gets an error now, and not an endless wait later.
+    pub fn start_threads(&self) -> Result<()> {
+        let refusal = |error| Error::new(ErrorKind::Host, format!("cannot start a thread: {error}"));
+        self.scheduler().start().map_err(refusal)?;
+        for device in &self.device_set.open {
+            device.agent().start().map_err(refusal)?;
+        }
+        Ok(())
+    }
+
+    /// The devices.
+    pub fn devices(&self) -> &[Arc<Device>] {
+        &self.devices
+    }
+
+    /// The size of the largest buffer that one of the devices can hold.
+    pub fn max_allocation(&self) -> u64 {
+        self.devices.iter().map(|device| device.max_allocation()).max().unwrap_or(0)
+    }
+
+    /// A buffer of `len` bytes that holds a copy of `initial`.
+    ///
+    /// # Safety
+    /// `len` is not 0. `initial` points to `len` readable bytes. [`Backing::Borrowed`] points to `len`
+    /// readable and writable bytes, which stay valid until the buffer's destructor callbacks would run.
+    pub unsafe fn create_buffer(
+        &self,
+        len: usize,
+        backing: Backing,
+        initial: Option<HostPtr>,
+    ) -> Result<Arc<Buffer>> {
+        // SAFETY: `Buffer::new` has the same contract as this function.
+        self.notify_on_error(unsafe { Buffer::new(&self.device_set, len, backing, initial) })
+    }
+
+    /// Allocates shared virtual memory. An `align` of 0 asks for the default.
+    pub fn allocate_svm(&self, size: usize, align: usize) -> Result<HostPtr> {
+        let max = self.devices.iter().map(|device| device.max_allocation()).min().unwrap_or(0);
+        require!((1..=max).contains(&(size as u64)), InvalidValue, "size {size} is not from 1 to {max}");
+        let is_valid = align == 0 || (align.is_power_of_two() && align <= PAGE);
+        require!(is_valid, InvalidValue, "alignment {align} is not a power of two up to {PAGE}");
+        self.notify_on_error(self.address_space.allocate(size, align.max(BASE_ALIGN)))
+    }
+
+    /// The allocations of shared virtual memory.
+    pub fn address_space(&self) -> &AddressSpace {
+        &self.address_space
+    }
+
+    /// An event that the application sets.
+    pub fn user_event(&self) -> Result<Arc<Event>> {
+        let devices = self.device_set.transfers.iter().map(|transfers| transfers.device());
+        self.notify_on_error(Event::user(self.scheduler(), devices))
+    }
+
+    /// Adds a callback for when the context and all its buffers and queues are gone.
+    pub fn add_destructor(&self, callback: Box<dyn FnOnce() + Send>) {
+        self.device_set.destructors.add(callback);
+    }
+
+    pub(crate) fn scheduler(&self) -> &Arc<Scheduler> {
+        self.device_set.scheduler()
+    }
+}

@@ -1,0 +1,173 @@
+//! Buffers and sub-buffers. An image and an SVM allocation each have a buffer for their bytes too.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use ochre_agent::{DevicePtr, HostPtr, Offset};
+use ochre_blit::{Access, Backing, DeviceView, Intent, Location, Storage};
+
+use super::DeviceSet;
+use super::destructors::Destructors;
+use super::mapping::MapTable;
+use crate::error::Result;
+
+/// The alignment of buffers, sub-buffers and SVM allocations in bytes: that of `long16`.
+pub const BASE_ALIGN: usize = 128;
+
+/// A range of a storage. A sub-buffer shares its parent's storage, so the two can never disagree.
+pub struct Buffer {
+    // Fields are dropped in this order. So the memory is freed before the destructor callbacks run, and
+    // those run before the parent's and the context's.
+    storage: Arc<Storage>,
+    /// The buffer's bytes in the storage.
+    range: Range<usize>,
+    /// The open maps of this buffer and its views. Only the table of a [`root`](Self::root) is used.
+    pub(super) maps: MapTable,
+    destructors: Destructors,
+    origin: Origin,
+    devices: Arc<DeviceSet>,
+}
+
+/// Where a buffer has its bytes from.
+pub(super) enum Origin {
+    /// The storage was allocated for this buffer.
+    Allocated,
+    /// They are part of an SVM allocation or slab, which this keeps alive. To OpenCL the buffer is still an
+    /// object of its own, with no parent.
+    Svm { _owner: Arc<Buffer> },
+    /// They are part of this parent's, as for a sub-buffer or an image over a buffer.
+    View(Arc<Buffer>),
+}
+
+impl Buffer {
+    /// # Safety
+    /// As for [`Context::create_buffer`](crate::Context::create_buffer).
+    pub(crate) unsafe fn new(
+        devices: &Arc<DeviceSet>,
+        len: usize,
+        backing: Backing,
+        initial: Option<HostPtr>,
+    ) -> Result<Arc<Self>> {
+        // SAFETY: `Storage::new` has the same contract as this function.
+        let storage = unsafe { Storage::new(&devices.transfers, len, backing, initial) }?;
+        Ok(Self::in_storage(devices, storage, 0..len, Origin::Allocated))
+    }
+
+    /// A buffer whose [`host_address`](Self::host_address) is also its address on every device.
+    pub(super) fn at_one_address(devices: &Arc<DeviceSet>, len: usize) -> Result<Arc<Self>> {
+        let storage = Storage::at_one_address(&devices.transfers, len)?;
+        if !storage.is_mirrored() {
+            devices.exposure.note_host_allocation();
+        }
+        Ok(Self::in_storage(devices, storage, 0..len, Origin::Allocated))
+    }
+
+    /// A buffer over a range that lies within this one.
+    pub(super) fn part(&self, range: Range<usize>, origin: Origin) -> Arc<Self> {
+        Self::in_storage(&self.devices, self.storage.clone(), self.storage_range(range), origin)
+    }
+
+    fn in_storage(
+        devices: &Arc<DeviceSet>,
+        storage: Arc<Storage>,
+        range: Range<usize>,
+        origin: Origin,
+    ) -> Arc<Self> {
+        let destructors = Destructors::new(devices.scheduler());
+        Arc::new(Self {
+            storage,
+            range,
+            maps: MapTable::default(),
+            destructors,
+            origin,
+            devices: devices.clone(),
+        })
+    }
+
+    /// The number of bytes.
+    #[expect(clippy::len_without_is_empty, reason = "OpenCL has no empty buffers")]
+    pub fn len(&self) -> usize {
+        self.range.len()
+    }
+
+    /// The buffer that this one is a view of, directly or through other views, or else this one.
+    pub(super) fn root(&self) -> &Self {
+        match &self.origin {
+            Origin::View(parent) => parent.root(),
+            Origin::Allocated | Origin::Svm { .. } => self,
+        }
+    }
+
+    /// Where a view starts in the buffer that is not itself a view. It is 0 for any other buffer.
+    pub fn offset_in_root(&self) -> usize {
+        self.range.start - self.root().range.start
+    }
+
+    /// Whether the buffer was made over an SVM allocation, or is a view of one that was.
+    pub fn uses_svm(&self) -> bool {
+        matches!(self.root().origin, Origin::Svm { .. })
+    }
+
+    /// The host address at which a map of the first byte appears.
+    pub fn host_address(&self) -> Result<HostPtr> {
+        Ok(self.host_copy()?)
+    }
+
+    /// Adds a callback for when neither the application nor a command uses the buffer any more.
+    pub fn add_destructor(&self, callback: Box<dyn FnOnce() + Send>) {
+        self.destructors.add(callback);
+    }
+
+    /// Whether the buffer belongs to the context that has these devices.
+    #[inline]
+    pub(crate) fn is_on(&self, devices: &Arc<DeviceSet>) -> bool {
+        Arc::ptr_eq(&self.devices, devices)
+    }
+
+    /// [`Self::host_address`], with the error that the core's work returns.
+    pub(crate) fn host_copy(&self) -> ochre_agent::Result<HostPtr> {
+        Ok(self.storage.host_address()? + self.range.start)
+    }
+
+    /// Whether the context's only device has the current bytes, and the host's copy is only filled for maps.
+    pub(crate) fn is_mirrored(&self) -> bool {
+        self.storage.is_mirrored()
+    }
+
+    /// Copies the whole buffer from one of its copies to another, and waits for that.
+    pub(crate) fn transfer(&self, from: Location, to: Location) -> ochre_agent::Result<()> {
+        self.storage.transfer(self.range.clone(), from, to)
+    }
+
+    /// The first byte's address on a device, and whether the device finds it in host memory.
+    #[inline]
+    pub(crate) fn device_address(&self, device_index: usize) -> Result<(DevicePtr, bool)> {
+        let first = self.storage.addresses(device_index)?;
+        Ok((first.device + self.range.start, first.host.is_some()))
+    }
+
+    /// The buffer as a device reaches it in a transfer. The result keeps the buffer alive.
+    pub(crate) fn device_view(self: &Arc<Self>, device_index: usize) -> Result<DeviceView> {
+        Ok(self.storage.view(device_index, Offset(self.range.start), self.clone())?)
+    }
+
+    /// Declares how a command uses a range, on a device or else on the host, so that the bytes can be
+    /// migrated there first. It returns `None` for a buffer whose bytes never migrate.
+    #[inline]
+    pub(crate) fn access(
+        &self,
+        range: Range<usize>,
+        device_index: Option<usize>,
+        intent: Intent,
+    ) -> Option<Access> {
+        if !self.storage.needs_accesses() {
+            return None;
+        }
+        let location = device_index.map_or(Location::Host, |index| self.storage.location(index));
+        Some(Access { storage: self.storage.clone(), range: self.storage_range(range), location, intent })
+    }
+
+    fn storage_range(&self, range: Range<usize>) -> Range<usize> {
+        self.range.start + range.start..self.range.start + range.end
+    }
+}

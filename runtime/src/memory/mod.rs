@@ -1,0 +1,27 @@
+//! The memory objects of a context, and its address space.
+
+mod address_space;
+mod area;
+mod buffer;
+mod destructors;
+mod device_set;
+mod exposure;
+mod format;
+mod image;
+mod image_layout;
+mod mapping;
+mod open_maps;
+mod sampler;
+
+pub use self::address_space::AddressSpace;
+pub use self::area::{BufferArea, HostArea, Placement};
+pub use self::buffer::{BASE_ALIGN, Buffer};
+pub(crate) use self::device_set::DeviceSet;
+pub(crate) use self::exposure::HostExposure;
+pub use self::format::{ChannelOrder, ChannelType, Format};
+pub use self::image::{Image, ImageRegion};
+pub use self::image_layout::{
+    ImageLayout, MAX_IMAGE_BUFFER_PIXELS, MAX_IMAGE_DEPTH, MAX_IMAGE_SIDE, Pitches,
+};
+pub use self::mapping::{MapFlags, Mapping};
+pub use self::sampler::{AddressingMode, FilterMode, Sampler};

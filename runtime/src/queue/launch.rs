@@ -1,0 +1,192 @@
+//! The work of a kernel launch: its argument block and its dispatches.
+
+use std::sync::Arc;
+
+use ochre_abi::{Implicit, LOCAL_ALIGN, MAX_ARGUMENT_BLOCK};
+use ochre_agent::{DevicePtr, Dispatch, Grid};
+use ochre_events::{Batch, PacketEncoder, Readiness, Route, Subject, Topic, Work};
+use smallvec::SmallVec;
+
+use super::Queue;
+use crate::device::{Module, PrintBuffer};
+use crate::error::{Result, require};
+use crate::memory::{Buffer, HostExposure};
+use crate::program::{Argument, KernelCode, NdRange};
+
+/// The most dispatches that one launch is cut into. A larger range would not end in anyone's lifetime.
+const MAX_DISPATCHES: usize = 1 << 12;
+
+pub(super) struct Launch {
+    module: Arc<Module>,
+    /// The kernel's index in the module.
+    index: usize,
+    grid: Grid,
+    /// The kernel's arguments, followed by the [`Implicit`] ones.
+    block: SmallVec<[u8; 256]>,
+    /// The bytes of local memory that the arguments ask for.
+    dynamic_local: u32,
+    batch: Batch,
+    /// The buffers, images and SVM allocations that the block points into.
+    keep_alive: SmallVec<[Arc<dyn Send + Sync>; 4]>,
+    exposure: Option<HostExposure>,
+    prints: bool,
+    /// A kernel that prints gets its buffer when the launch is about to be submitted.
+    print_buffer: Option<PrintBuffer>,
+}
+
+impl Launch {
+    pub fn new(
+        queue: &Queue,
+        code: &KernelCode,
+        arguments: &[Argument],
+        range: &NdRange,
+    ) -> Result<Box<Self>> {
+        let is_loaded_here = Arc::ptr_eq(&code.module.device, queue.device());
+        require!(is_loaded_here, WrongDevice, "the kernel's code is for another device than the queue's");
+        let (kernel, grid) = (code.info(), range.grid(code));
+        let packets = grid.parts().len();
+        require!(packets <= MAX_DISPATCHES, Device, "the range has too many groups");
+        let prints = kernel.prints;
+        let mut launch = Box::new(Self {
+            module: code.module.clone(),
+            index: code.index,
+            grid,
+            block: SmallVec::new(),
+            dynamic_local: 0,
+            // The printf buffer is in host memory.
+            batch: Batch {
+                packets: packets as u32,
+                reads_outside: prints,
+                writes_outside: prints,
+                ..Batch::default()
+            },
+            keep_alive: SmallVec::new(),
+            exposure: queue.context.device_set.exposure.on(&code.module.device),
+            prints,
+            print_buffer: None,
+        });
+        let block_size = kernel.implicit_offset as usize + size_of::<Implicit>();
+        launch.block.extend_from_slice(&[0; MAX_ARGUMENT_BLOCK][..block_size]);
+        for (argument, parameter) in arguments.iter().zip(&kernel.args) {
+            launch.add_argument(queue, parameter.offset as usize, argument)?;
+        }
+        Ok(launch)
+    }
+
+    /// Writes an argument to the block at this offset.
+    #[inline]
+    fn add_argument(&mut self, queue: &Queue, offset: usize, argument: &Argument) -> Result<()> {
+        match argument {
+            Argument::Value(bytes) => self.write(offset, bytes),
+            // The block starts out as zeros.
+            Argument::NullPointer => {}
+            Argument::Buffer { buffer, writable } => {
+                let address = self.locate(queue, buffer, *writable)?;
+                self.write(offset, &address.0.to_ne_bytes());
+                self.keep_alive.push(buffer.clone());
+            }
+            Argument::Image { image, writable } => {
+                let address = self.locate(queue, image.buffer(), *writable)?;
+                self.write(offset, bytemuck::bytes_of(&image.layout().argument(address)));
+                self.keep_alive.push(image.clone());
+            }
+            Argument::Svm { address, allocation } => {
+                self.write(offset, &address.addr().to_ne_bytes());
+                if let Some(allocation) = allocation.upgrade() {
+                    self.keep_alive.push(allocation);
+                }
+            }
+            Argument::Local(len) => {
+                // The operation has checked that the sum fits in the device's local memory, and so in a `u32`.
+                let start = self.dynamic_local.next_multiple_of(LOCAL_ALIGN as u32);
+                self.write(offset, &start.to_ne_bytes());
+                self.dynamic_local = start + *len as u32;
+            }
+        }
+        Ok(())
+    }
+
+    /// Returns a buffer's address on the device. If it is in host memory, the launch needs system fences.
+    #[inline]
+    fn locate(&mut self, queue: &Queue, buffer: &Buffer, writable: bool) -> Result<DevicePtr> {
+        queue.require_own(buffer)?;
+        let (address, is_in_host_memory) = buffer.device_address(queue.device_index)?;
+        self.batch.reads_outside |= is_in_host_memory;
+        self.batch.writes_outside |= is_in_host_memory && writable;
+        Ok(address)
+    }
+
+    #[inline]
+    fn write(&mut self, offset: usize, bytes: &[u8]) {
+        self.block[offset..][..bytes.len()].copy_from_slice(bytes);
+    }
+
+    /// The work-items in the launch's largest group.
+    fn group_size(&self) -> u32 {
+        self.grid.group.iter().product()
+    }
+}
+
+impl Work for Launch {
+    fn subject(&self) -> Subject<'_> {
+        Subject::new(Topic::Kernel, &self.module.kernels()[self.index].name)
+    }
+
+    fn route(&mut self, readiness: Readiness) -> ochre_agent::Result<Route> {
+        if !self.module.loaded[self.index].is_prepared(self.group_size()) {
+            return Ok(Route::Fetch);
+        }
+        if self.prints {
+            // A launch behind a gate is held without a printf buffer, because many of them could wait there
+            // and each buffer takes a megabyte.
+            if readiness == Readiness::Gated {
+                return Ok(Route::Wait);
+            }
+            if self.print_buffer.is_none() {
+                self.print_buffer = Some(PrintBuffer::new(&self.module.device)?);
+            }
+        }
+        Ok(Route::Ring(match &self.exposure {
+            Some(exposure) => exposure.fence(self.batch, readiness),
+            None => self.batch,
+        }))
+    }
+
+    fn fetch(&mut self) -> ochre_agent::Result<()> {
+        self.module.loaded[self.index].prepare(self.group_size())
+    }
+
+    fn repeats(&self) -> bool {
+        !self.prints
+    }
+
+    fn encode(&mut self, encoder: &mut PacketEncoder<'_>) -> ochre_agent::Result<()> {
+        let printf_buffer = self.print_buffer.as_ref().map_or(0, |buffer| buffer.address.0);
+        let start = self.block.len() - size_of::<Implicit>();
+        for part in self.grid.parts() {
+            let implicit = Implicit { printf_buffer, guard: encoder.guard(), ..part.implicit };
+            self.block[start..].copy_from_slice(bytemuck::bytes_of(&implicit));
+            let dispatch = Dispatch {
+                kernel: &self.module.loaded[self.index],
+                groups: part.groups,
+                group_size: part.group_size,
+                dynamic_local: self.dynamic_local,
+                arguments: &self.block,
+            };
+            // SAFETY: this work keeps the module, the memory objects and the printf buffer alive until it
+            // is retired. The caller of `Operation::set_launch` guarantees what the kernel does with them.
+            unsafe { encoder.dispatch(dispatch) }?;
+        }
+        Ok(())
+    }
+
+    fn has_output(&self) -> bool {
+        self.print_buffer.as_ref().is_some_and(|buffer| !buffer.records().is_empty())
+    }
+
+    fn write_output(&mut self) {
+        if let Some(buffer) = &self.print_buffer {
+            buffer.print(&self.module.strings);
+        }
+    }
+}

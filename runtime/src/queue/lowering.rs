@@ -1,0 +1,115 @@
+//! Lowering an operation to work for the event core, and to the accesses that decide migrations.
+
+use std::sync::Arc;
+use std::{ptr, slice};
+
+use ochre_blit::{Access, Area, DeviceView, Intent, Rect, filler};
+use ochre_events::Work;
+
+use super::Queue;
+use super::host_call::{HostCall, NoOp};
+use super::launch::Launch;
+use super::operation::{Base, Kind, Operand, Operation};
+use crate::error::Result;
+use crate::memory::Buffer;
+use crate::program::Argument;
+
+impl Queue {
+    /// The work for an operation. Each branch has a copy engine of its own, while there are enough.
+    #[inline]
+    pub(crate) fn lower(&self, branch: usize, operation: &Operation) -> Result<Box<dyn Work>> {
+        match &operation.0 {
+            Kind::Nothing => Ok(NoOp::keeping(Vec::new())),
+            Kind::Copy { from, to } => self.lower_copy(branch, from, to),
+            Kind::Fill { to, pattern } => self.lower_fill(branch, to, pattern.bytes()),
+            Kind::Launch { code, arguments, range } => Ok(Launch::new(self, code, arguments, range)?),
+        }
+    }
+
+    #[inline]
+    fn lower_copy(&self, branch: usize, from: &Operand, to: &Operand) -> Result<Box<dyn Work>> {
+        let ((from, read), (to, written)) = (from.bytes(), to.bytes());
+        let (transfers, rect) =
+            (&self.transfers[branch], Rect { size: read.size, from: read.side, to: written.side });
+        // SAFETY: `Operation::copy` has checked that both areas have this size, and that they have no gaps
+        // if both are host memory. An area of a buffer or an image was checked against its bounds when it
+        // was made, and the caller of `HostArea::new` guarantees host memory until the command is done.
+        Ok(unsafe {
+            match (from, to) {
+                (Base::Buffer(from), Base::Buffer(to)) => {
+                    transfers.copy(self.device_view(from)?, self.device_view(to)?, rect)
+                }
+                (Base::Buffer(from), Base::Host(to)) => transfers.read(self.device_view(from)?, rect, to),
+                (Base::Host(from), Base::Buffer(to)) => transfers.write(self.device_view(to)?, rect, from),
+                (Base::Host(from), Base::Host(to)) => {
+                    let (from, to, len) =
+                        (from + read.side.start.0, to + written.side.start.0, read.byte_range().len());
+                    HostCall::without_buffers(move || ptr::copy(from.as_ptr(), to.as_ptr(), len))
+                }
+            }
+        })
+    }
+
+    fn lower_fill(&self, branch: usize, to: &Operand, pattern: &[u8]) -> Result<Box<dyn Work>> {
+        Ok(match to.bytes() {
+            // SAFETY: the area was checked against the bounds of its buffer or image when it was made.
+            (Base::Buffer(buffer), area) => unsafe {
+                self.transfers[branch].fill(self.device_view(buffer)?, area, pattern)
+            },
+            (Base::Host(base), area) => {
+                let (start, len, fill) = (base + area.side.start.0, area.size[0], filler(pattern));
+                // SAFETY: `Operation::fill` has checked that the area is one row. The caller of
+                // `HostArea::new` guarantees that only this command uses those bytes until it is done.
+                HostCall::without_buffers(move || {
+                    fill(unsafe { slice::from_raw_parts_mut(start.as_ptr(), len) })
+                })
+            }
+        })
+    }
+
+    #[inline]
+    fn device_view(&self, buffer: &Arc<Buffer>) -> Result<DeviceView> {
+        self.require_own(buffer)?;
+        buffer.device_view(self.device_index)
+    }
+
+    /// The bytes that an operation uses on this queue's device, in those buffers whose bytes migrate.
+    #[inline]
+    pub(crate) fn accesses(&self, operation: &Operation) -> Vec<Access> {
+        let mut accesses = Vec::new();
+        match &operation.0 {
+            Kind::Nothing => {}
+            Kind::Copy { from, to } => {
+                accesses.extend(self.transfer_access(from, |_| Intent::Read));
+                accesses.extend(self.transfer_access(to, write_intent));
+            }
+            Kind::Fill { to, .. } => accesses.extend(self.transfer_access(to, write_intent)),
+            Kind::Launch { arguments, .. } => {
+                accesses.extend(arguments.iter().filter_map(|argument| self.argument_access(argument)));
+            }
+        }
+        accesses
+    }
+
+    #[inline]
+    fn transfer_access(&self, operand: &Operand, intent: impl FnOnce(Area) -> Intent) -> Option<Access> {
+        let (Base::Buffer(buffer), area) = operand.bytes() else { return None };
+        buffer.access(area.byte_range(), Some(self.device_index), intent(area))
+    }
+
+    #[inline]
+    fn argument_access(&self, argument: &Argument) -> Option<Access> {
+        let (buffer, writable) = match argument {
+            Argument::Buffer { buffer, writable } => (buffer, *writable),
+            Argument::Image { image, writable } => (image.buffer(), *writable),
+            _ => return None,
+        };
+        let intent = if writable { Intent::Change } else { Intent::Read };
+        buffer.access(0..buffer.len(), Some(self.device_index), intent)
+    }
+}
+
+/// An access covers an area's gaps too. A write leaves those as they are, so it needs the old contents.
+fn write_intent(area: Area) -> Intent {
+    if area.side.is_packed(area.size) { Intent::Overwrite } else { Intent::Change }
+}
