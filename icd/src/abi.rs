@@ -11,7 +11,7 @@ use crate::object::Handle;
 /// Lets an entry point declare this type for a parameter that C declares as `Raw`.
 ///
 /// # Safety
-/// The two types are passed alike.
+/// The C calling convention passes the two types in the same way.
 pub unsafe trait Receives<Raw> {}
 
 macro_rules! receives {
@@ -35,10 +35,10 @@ receives! {
     <> UserData => *mut c_void;
 }
 
-/// Null, or an origin or a region.
+/// A pointer to three sizes, such as an origin or a region. It may be null.
 pub type Triple<'a> = Option<&'a [usize; 3]>;
 
-/// Null, or a place for a result.
+/// An output parameter: null, or where the application wants a result.
 #[repr(transparent)]
 pub struct Out<T>(*mut T);
 
@@ -51,7 +51,7 @@ impl<T> Out<T> {
 
     pub fn set(&self, value: T) {
         if self.is_wanted() {
-            // SAFETY: the application gave this place for the call to write.
+            // SAFETY: only a C caller can make an `Out` that is not null, and it must pass a writable `T`.
             unsafe { self.0.write_unaligned(value) };
         }
     }
@@ -83,7 +83,8 @@ impl<T: Copy + Default + PartialEq> Properties<T> {
             return &[];
         }
         let mut end = 0;
-        // SAFETY: a value and another name follow each name but the last.
+        // SAFETY: the application ends the list with the name 0. Any other name is followed by a value
+        // and another name.
         unsafe {
             while *self.0.add(end) != T::default() {
                 end += 2;
@@ -106,7 +107,7 @@ impl<T: Copy + Default + PartialEq> Properties<T> {
     }
 }
 
-/// A pointer that only the application looks through.
+/// A pointer that Ochre only hands back to the application, and never dereferences.
 #[repr(transparent)]
 #[derive(Clone, Copy)]
 pub struct UserData(*mut c_void);
@@ -124,7 +125,7 @@ impl UserData {
     }
 
     /// Rejects data that comes without a callback to take it.
-    pub fn needs<F>(self, callback: &Option<F>) -> Result<()> {
+    pub fn require_callback<F>(self, callback: &Option<F>) -> Result<()> {
         require!(
             callback.is_some() || self.0.is_null(),
             CL_INVALID_VALUE,
@@ -134,7 +135,7 @@ impl UserData {
     }
 }
 
-/// An array with its count, which may not agree.
+/// An array and its count as the application passed them. The call decides what a mismatch means.
 pub struct List<'a, T> {
     name: &'static str,
     /// None if just one of the pointer and the count is zero.
@@ -149,7 +150,7 @@ impl<'a, T> List<'a, T> {
         let items = match (count, first.is_null()) {
             (0, true) => Some(&[][..]),
             (0, false) | (_, true) => None,
-            // SAFETY: the caller vouches for the items.
+            // SAFETY: `first` is not null, so the caller guarantees the items.
             _ => Some(unsafe { slice::from_raw_parts(first, count as usize) }),
         };
         Self { name, items }
@@ -181,18 +182,18 @@ impl<'a, T> List<'a, T> {
 /// Hands out a list of handles, as `clGetPlatformIDs` and `clGetDeviceIDs` do.
 ///
 /// # Safety
-/// Unless it is null, `out` has room for `room` handles.
+/// Unless it is null, `out` points to an array of `capacity` handles.
 pub unsafe fn list_handles(
     handles: &[*mut c_void],
-    room: cl_uint,
+    capacity: cl_uint,
     out: *mut *mut c_void,
     count: Out<cl_uint>,
 ) -> Result<()> {
-    require!(out.is_null() || room > 0, CL_INVALID_VALUE, "num_entries is 0");
+    require!(out.is_null() || capacity > 0, CL_INVALID_VALUE, "num_entries is 0");
     require!(!out.is_null() || count.is_wanted(), CL_INVALID_VALUE, "there is nowhere to put the answer");
     if !out.is_null() {
-        // SAFETY: no more than `room` handles are written.
-        unsafe { ptr::copy_nonoverlapping(handles.as_ptr(), out, handles.len().min(room as usize)) };
+        // SAFETY: no more than `capacity` handles are written.
+        unsafe { ptr::copy_nonoverlapping(handles.as_ptr(), out, handles.len().min(capacity as usize)) };
     }
     count.set(handles.len() as cl_uint);
     Ok(())

@@ -1,4 +1,4 @@
-//! A kernel's arguments: setting them, and asking about them.
+//! `clSetKernelArg` and `clGetKernelArgInfo`.
 
 use std::ffi::c_void;
 use std::{ptr, slice};
@@ -10,7 +10,7 @@ use opencl_sys::*;
 use crate::abi::Out;
 use crate::context;
 use crate::error::{Result, entry, require};
-use crate::info::{self, Answer};
+use crate::info::{self, InfoOut};
 use crate::kernel::Kernel;
 use crate::memory::Memory;
 use crate::object::{Borrowed, Handle, Kind};
@@ -72,7 +72,7 @@ impl Kernel {
                 // SAFETY: as for a buffer.
                 let handle = unsafe { read_handle::<Sampler>(&parameter, size, value) }?;
                 let sampler = handle.get()?;
-                context::same(&self.program.context, &sampler.context, "the sampler")?;
+                context::require_same(&self.program.context, &sampler.context, "the sampler")?;
                 parameter.set_sampler(sampler.runtime)?;
             }
         }
@@ -82,7 +82,7 @@ impl Kernel {
     #[inline]
     fn memory_argument<'a>(&self, handle: &'a Handle<Memory>) -> Result<Borrowed<'a, Memory>> {
         let memory = handle.get()?;
-        context::same(&self.program.context, &memory.context, "the memory object")?;
+        context::require_same(&self.program.context, &memory.context, "the memory object")?;
         Ok(memory)
     }
 }
@@ -122,18 +122,18 @@ pub unsafe extern "C" fn get_info(
     kernel: Handle<Kernel>,
     index: cl_uint,
     name: cl_kernel_arg_info,
-    room: usize,
+    capacity: usize,
     value: *mut c_void,
     size: Out<usize>,
 ) -> cl_int {
-    // SAFETY: the application gives `room` bytes at `value`.
-    let out = unsafe { Answer::new(room, value, size) };
+    // SAFETY: the application gives `capacity` bytes at `value`.
+    let out = unsafe { InfoOut::new(capacity, value, size) };
     entry("clGetKernelArgInfo", || {
         argument_info(kernel.get()?.runtime.parameter(index as usize)?.info(), name, out)
     })
 }
 
-fn argument_info(parameter: &ArgInfo, name: cl_kernel_arg_info, out: Answer) -> Result<()> {
+fn argument_info(parameter: &ArgInfo, name: cl_kernel_arg_info, out: InfoOut) -> Result<()> {
     match name {
         CL_KERNEL_ARG_NAME => out.text(&parameter.name),
         CL_KERNEL_ARG_TYPE_NAME => out.text(&parameter.type_name),

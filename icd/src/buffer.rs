@@ -23,11 +23,11 @@ unsafe fn publish(
 ) -> Result<cl_mem> {
     let flags = MemFlags::from_bits_retain(flags);
     flags.check_for_new_object()?;
-    let most = context.runtime.max_allocation();
+    let max = context.runtime.max_allocation();
     require!(
-        (1..=most).contains(&(size as u64)),
+        (1..=max).contains(&(size as u64)),
         CL_INVALID_BUFFER_SIZE,
-        "size {size} is not from 1 to {most}"
+        "size {size} is not from 1 to {max}"
     );
     check_host(flags, host)?;
     // SAFETY: `size` is not 0, and the caller guarantees the memory at `host`.
@@ -43,7 +43,7 @@ pub unsafe extern "C" fn create(
     host: *mut c_void,
     code: Out<cl_int>,
 ) -> cl_mem {
-    // SAFETY: the application vouches for `host`.
+    // SAFETY: if the flags name `host`, the application gives the whole object's bytes there.
     creating("clCreateBuffer", code, || unsafe { publish(&*context.get()?, &[], flags, size, host) })
 }
 
@@ -58,7 +58,7 @@ pub unsafe extern "C" fn create_with_properties(
     creating("clCreateBufferWithProperties", code, || {
         let context = context.get()?;
         check_properties(&properties, "a buffer")?;
-        // SAFETY: the application vouches for `host`.
+        // SAFETY: if the flags name `host`, the application gives the whole object's bytes there.
         unsafe { publish(&context, properties.as_slice(), flags, size, host) }
     })
 }

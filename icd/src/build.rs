@@ -15,35 +15,35 @@ use crate::object::{Handle, Ref};
 use crate::program::Program;
 
 /// One of the three calls, with the codes that it gives to each way of failing.
-struct Step {
+struct BuildCall {
     bad_options: cl_int,
     failure: cl_int,
     no_compiler: cl_int,
 }
 
-const BUILD: Step = Step {
+const BUILD: BuildCall = BuildCall {
     bad_options: CL_INVALID_BUILD_OPTIONS,
     failure: CL_BUILD_PROGRAM_FAILURE,
     no_compiler: CL_COMPILER_NOT_AVAILABLE,
 };
-const COMPILE: Step =
-    Step { bad_options: CL_INVALID_COMPILER_OPTIONS, failure: CL_COMPILE_PROGRAM_FAILURE, ..BUILD };
-const LINK: Step = Step {
+const COMPILE: BuildCall =
+    BuildCall { bad_options: CL_INVALID_COMPILER_OPTIONS, failure: CL_COMPILE_PROGRAM_FAILURE, ..BUILD };
+const LINK: BuildCall = BuildCall {
     bad_options: CL_INVALID_LINKER_OPTIONS,
     failure: CL_LINK_PROGRAM_FAILURE,
     no_compiler: CL_LINKER_NOT_AVAILABLE,
 };
 
-impl Step {
-    /// Calls back if the step could begin, and gives its outcome this call's code.
-    fn end(
+impl BuildCall {
+    /// Calls `pfn_notify` if the build got as far as the compiler, and gives an error this call's code.
+    fn finish(
         &self,
         outcome: runtime::Result<()>,
         program: cl_program,
         callback: Option<Callback>,
         data: UserData,
     ) -> Result<()> {
-        if let Some(callback) = callback.filter(|_| began(&outcome)) {
+        if let Some(callback) = callback.filter(|_| has_begun(&outcome)) {
             // SAFETY: the application asked for this call, and still has the program.
             unsafe { callback(program, data.get()) };
         }
@@ -56,12 +56,13 @@ impl Step {
     }
 }
 
-fn began(outcome: &runtime::Result<()>) -> bool {
-    outcome.as_ref().err().is_none_or(|error| error.kind == ErrorKind::BuildFailed)
+/// Whether the compiler has run, with or without success.
+fn has_begun(outcome: &runtime::Result<()>) -> bool {
+    matches!(outcome, Ok(()) | Err(runtime::Error { kind: ErrorKind::BuildFailed, .. }))
 }
 
-/// The places in `all` of the listed devices, each once; every place for an empty list.
-fn choose(listed: &List<'_, Handle<Device>>, all: &[Ref<Device>]) -> Result<Vec<usize>> {
+/// The indices in `all` of the listed devices, each once. An empty list stands for all of them.
+fn device_indices(listed: &List<'_, Handle<Device>>, all: &[Ref<Device>]) -> Result<Vec<usize>> {
     let listed = listed.optional(CL_INVALID_VALUE)?;
     let mut chosen = vec![listed.is_empty(); all.len()];
     for handle in listed {
@@ -87,23 +88,23 @@ pub unsafe extern "C" fn build(
     let devices = unsafe { List::new("device_list", count, devices) };
     entry("clBuildProgram", || {
         let program = program.get()?;
-        data.needs(&callback)?;
-        let devices = choose(&devices, &program.devices)?;
-        let outcome = program.runtime.build(compiler(), &devices, &text(&options)?);
-        crate::tool::remark(|| program.runtime.kernel_names().unwrap_or_default().join(", "));
-        BUILD.end(outcome, program.handle(), callback, data)
+        data.require_callback(&callback)?;
+        let devices = device_indices(&devices, &program.devices)?;
+        let outcome = program.runtime.build(compiler(), &devices, &copy_options(&options)?);
+        crate::tool::set_call_detail(|| program.runtime.kernel_names().unwrap_or_default().join(", "));
+        BUILD.finish(outcome, program.handle(), callback, data)
     })
 }
 
-/// Checks that there is room for the options before it copies them.
-fn text(options: &Text) -> Result<String> {
+/// Copies the options, once it has checked that the process has the memory for that.
+fn copy_options(options: &Text) -> Result<String> {
     runtime::require_memory_for_build(options.bytes().map_or(0, <[u8]>::len))?;
     Ok(options.string().unwrap_or_default())
 }
 
 fn header(context: &Ref<Context>, program: &Handle<Program>, name: &Text) -> Result<Header> {
     let program = program.get()?;
-    context::same(context, &program.context, "a header")?;
+    context::require_same(context, &program.context, "a header")?;
     let Some(name) = name.string() else { reject!(CL_INVALID_VALUE, "a header's name is null") };
     let Some(source) = program.runtime.source() else {
         reject!(CL_INVALID_OPERATION, "header {name} has no source")
@@ -133,8 +134,8 @@ pub unsafe extern "C" fn compile(
     };
     entry("clCompileProgram", || {
         let program = program.get()?;
-        data.needs(&callback)?;
-        let devices = choose(&devices, &program.devices)?;
+        data.require_callback(&callback)?;
+        let devices = device_indices(&devices, &program.devices)?;
         // With SPIR-V, the lists of headers are not even checked.
         let headers = if program.runtime.il().is_some() {
             Vec::new()
@@ -142,12 +143,12 @@ pub unsafe extern "C" fn compile(
             let headers = headers.optional(CL_INVALID_VALUE)?.iter().zip(names.optional(CL_INVALID_VALUE)?);
             headers.map(|(text, name)| header(&program.context, text, name)).collect::<Result<_>>()?
         };
-        let outcome = program.runtime.compile(compiler(), &devices, &headers, &text(&options)?);
-        COMPILE.end(outcome, program.handle(), callback, data)
+        let outcome = program.runtime.compile(compiler(), &devices, &headers, &copy_options(&options)?);
+        COMPILE.finish(outcome, program.handle(), callback, data)
     })
 }
 
-/// What the programs have for one device: an object or a library each, or none at all.
+/// The programs' compiled objects and libraries for one device. Either each program has one, or none has.
 fn link_inputs(programs: &[Ref<Program>], device: &Ref<Device>) -> Result<Vec<Binary>> {
     let mut inputs = Vec::new();
     for program in programs {
@@ -179,25 +180,27 @@ pub unsafe extern "C" fn link(
     let mut linked = ptr::null_mut();
     code.set(entry("clLinkProgram", || {
         let context = context.get()?;
-        data.needs(&callback)?;
-        let devices: Vec<_> =
-            choose(&devices, &context.devices)?.iter().map(|&index| context.devices[index].clone()).collect();
+        data.require_callback(&callback)?;
+        let devices: Vec<_> = device_indices(&devices, &context.devices)?
+            .iter()
+            .map(|&index| context.devices[index].clone())
+            .collect();
         let programs = programs.required()?.iter().map(|program| Ok(program.get()?.clone()));
         let programs: Vec<_> = programs.collect::<Result<_>>()?;
-        programs
-            .iter()
-            .try_for_each(|program| context::same(&context, &program.context, "an input program"))?;
+        for program in &programs {
+            context::require_same(&context, &program.context, "an input program")?;
+        }
         let inputs: Vec<_> =
             devices.iter().map(|device| link_inputs(&programs, device)).collect::<Result<_>>()?;
-        let some = inputs.iter().any(|binaries| !binaries.is_empty());
-        require!(some, CL_INVALID_OPERATION, "the inputs are not compiled objects or libraries");
+        let has_inputs = inputs.iter().any(|binaries| !binaries.is_empty());
+        require!(has_inputs, CL_INVALID_OPERATION, "the inputs are not compiled objects or libraries");
         let empty = |devices| runtime::Program::from_binaries(devices, vec![None; inputs.len()]);
         let program = Program::new(&context, devices, empty)?;
-        let outcome = program.runtime.link(compiler(), &inputs, &text(&options)?);
-        if began(&outcome) {
+        let outcome = program.runtime.link(compiler(), &inputs, &copy_options(&options)?);
+        if has_begun(&outcome) {
             linked = program.retain();
         }
-        LINK.end(outcome, linked, callback, data)
+        LINK.finish(outcome, linked, callback, data)
     }));
     linked
 }

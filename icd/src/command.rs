@@ -27,7 +27,7 @@ impl EnqueueArgs<'_> {
     /// Unless it is null, `after` points to `count` handles that outlive the result.
     #[inline]
     pub unsafe fn new(count: cl_uint, after: *const Handle<Event>, event: Out<cl_event>) -> Self {
-        // SAFETY: the caller vouches for the handles.
+        // SAFETY: `List::new` has the same contract as this function.
         Self { after: unsafe { List::new("event_wait_list", count, after) }, event, blocking: false }
     }
 
@@ -53,7 +53,7 @@ impl EnqueueArgs<'_> {
         let mut after = SmallVec::<[_; 8]>::new();
         for handle in self.after.optional(CL_INVALID_EVENT_WAIT_LIST)? {
             let event = handle.get_or(CL_INVALID_EVENT_WAIT_LIST)?;
-            context::same(&queue.context, event.context(), "an event in the wait list")?;
+            context::require_same(&queue.context, event.context(), "an event in the wait list")?;
             after.push(event.runtime.clone());
         }
         let when = When { after: &after, observed: self.event.is_wanted(), blocking: self.blocking };

@@ -11,11 +11,12 @@ use opencl_sys::*;
 use crate::abi::{List, Out, Properties, UserData};
 use crate::device::{self, Device};
 use crate::error::{Result, creating, entry, reject, require};
-use crate::info::{self, Answer, Query};
+use crate::info::{self, InfoOut, Query};
 use crate::object::{Counted, Handle, Kind, Object, Ref};
 use crate::platform::PLATFORM;
 
-/// Hears of failed allocations and failed commands. A wrong argument gets only its code and a log line.
+/// A context's `pfn_notify`. It is told of failed allocations and failed commands, but not of wrong
+/// arguments, which get only their error code and a line in the log.
 type ErrorCallback = unsafe extern "C" fn(*const c_char, *const c_void, usize, *mut c_void);
 
 /// A callback that takes a handle and the application's own pointer.
@@ -39,7 +40,8 @@ impl Counted for Context {
 
 impl Drop for Context {
     fn drop(&mut self) {
-        // Commands may outlive the application's last object, and the callback's data need not.
+        // The application may free the callback's data once it has released all its objects, while commands
+        // may still be running and fail.
         self.runtime.set_error_callback(None);
     }
 }
@@ -83,7 +85,7 @@ fn wrap_error_callback(callback: ErrorCallback, data: UserData) -> runtime::Erro
 
 /// Rejects an object that belongs to another context than the rest of the call.
 #[inline]
-pub fn same(one: &Ref<Context>, other: &Ref<Context>, what: &str) -> Result<()> {
+pub fn require_same(one: &Ref<Context>, other: &Ref<Context>, what: &str) -> Result<()> {
     require!(Arc::ptr_eq(one, other), CL_INVALID_CONTEXT, "{what} belongs to another context");
     Ok(())
 }
@@ -120,7 +122,7 @@ pub unsafe extern "C" fn create(
     let listed = unsafe { List::new("devices", count, devices) };
     creating("clCreateContext", code, || {
         check_properties(&properties)?;
-        data.needs(&callback)?;
+        data.require_callback(&callback)?;
         let mut devices = Vec::new();
         for handle in listed.required()? {
             let device = handle.get()?;
@@ -141,9 +143,10 @@ pub extern "C" fn create_from_type(
 ) -> cl_context {
     creating("clCreateContextFromType", code, || {
         check_properties(&properties)?;
-        data.needs(&callback)?;
+        data.require_callback(&callback)?;
         let all = PLATFORM.devices_of_type(types)?;
-        // A device shows that it is available by opening. It stays open until the real context has it.
+        // The only sure test of whether a device is available is to open it, in a trial context. Those are
+        // kept until the real context exists, so that no device is opened twice.
         let (mut available, mut trials) = (Vec::new(), Vec::new());
         for device in &all {
             match device.runtime().and_then(|found| Ok(runtime::Context::new(vec![found.clone()])?)) {
@@ -160,7 +163,7 @@ pub extern "C" fn create_from_type(
     })
 }
 
-/// Wraps a callback for the end of the object that had this handle.
+/// Wraps the destructor callback of the object that has this handle.
 pub fn destructor(
     handle: *mut c_void,
     callback: Option<Callback>,
@@ -188,7 +191,7 @@ pub extern "C" fn set_destructor(
 impl Query for Context {
     const QUERY: &str = "clGetContextInfo";
 
-    fn query(context: &Ref<Self>, name: cl_context_info, out: Answer) -> Result<()> {
+    fn query(context: &Ref<Self>, name: cl_context_info, out: InfoOut) -> Result<()> {
         match name {
             CL_CONTEXT_REFERENCE_COUNT => out.put::<cl_uint>(context.references()),
             CL_CONTEXT_NUM_DEVICES => out.put::<cl_uint>(context.devices.len() as cl_uint),

@@ -1,4 +1,4 @@
-//! Devices, and what they say of themselves.
+//! Devices, and their info queries.
 
 use std::ptr;
 use std::sync::Arc;
@@ -11,7 +11,7 @@ use opencl_sys::*;
 use crate::abi::Out;
 use crate::error::{Result, entry, require};
 use crate::flags::QueueFlags;
-use crate::info::{self, Answer, Query};
+use crate::info::{self, InfoOut, Query};
 use crate::object::{Handle, Kind, Object, Ref};
 use crate::platform::{self, PLATFORM};
 use crate::{command_buffer, il, svm};
@@ -58,7 +58,7 @@ impl Device {
     }
 }
 
-/// The place of a device in a list.
+/// The index of a device in a list.
 pub fn index_in(devices: &[Ref<Device>], device: &Ref<Device>) -> Option<usize> {
     devices.iter().position(|listed| Arc::ptr_eq(listed, device))
 }
@@ -76,24 +76,26 @@ fn single_config() -> cl_device_fp_config {
 /// The `CL_DEVICE_*_FP_ATOMIC_CAPABILITIES_EXT` of floats, doubles and halves.
 const FLOAT_ATOMIC_QUERIES: [cl_device_info; 3] = [0x4231, 0x4232, 0x4233];
 
-/// Loads and stores, sums, and minima and maxima: in global memory, and in local memory.
+/// The bits for atomic load and store, add, and min and max. The low three are for global memory, and those
+/// from bit 16 on for local memory.
 const EVERY_FLOAT_ATOMIC: cl_bitfield = 0b111 | 0b111 << 16;
 
 /// Ochre's name and release, padded with zeros.
 fn driver_uuid() -> [u8; 16] {
     let text = concat!("Ochre ", env!("CARGO_PKG_VERSION")).as_bytes();
-    std::array::from_fn(|at| text.get(at).copied().unwrap_or(0))
+    std::array::from_fn(|index| text.get(index).copied().unwrap_or(0))
 }
 
 impl Query for Device {
     const QUERY: &str = "clGetDeviceInfo";
 
     #[allow(non_upper_case_globals, reason = "the specification names a query with `4x8BIT`")]
-    fn query(device: &Ref<Self>, name: cl_device_info, out: Answer) -> Result<()> {
+    fn query(device: &Ref<Self>, name: cl_device_info, out: InfoOut) -> Result<()> {
         let facts = device.facts();
         let width = |bytes: u32| (facts.vector_bytes / bytes).clamp(1, 16);
         match name {
-            // Identity. Applications take private paths for the vendors they know, so this is none of them.
+            // Identity. The vendor is Ochre and not the maker of the device, because applications that
+            // recognise a vendor rely on the behaviour of that vendor's own driver.
             CL_DEVICE_TYPE => out.put::<cl_device_type>(device.kind()),
             CL_DEVICE_NAME => out.text(&facts.name),
             CL_DEVICE_VENDOR => out.text(platform::NAME),
@@ -105,7 +107,7 @@ impl Query for Device {
             CL_DRIVER_VERSION => out.text(env!("CARGO_PKG_VERSION")),
             CL_DEVICE_EXTENSIONS => out.names(platform::extensions()),
             CL_DEVICE_EXTENSIONS_WITH_VERSION => out.names_with_versions(platform::extensions()),
-            // The date of no release: Ochre is not certified.
+            // This names no release of the CTS, because Ochre is not certified.
             CL_DEVICE_LATEST_CONFORMANCE_VERSION_PASSED => out.text("v0000-01-01-00"),
             CL_DEVICE_AVAILABLE => out.flag(device.is_available()),
             CL_DEVICE_REFERENCE_COUNT => out.put::<cl_uint>(1),
@@ -121,7 +123,7 @@ impl Query for Device {
             }
             CL_DEVICE_MAX_WORK_GROUP_SIZE => out.put::<usize>(facts.max_group_size as usize),
             CL_DEVICE_PREFERRED_WORK_GROUP_SIZE_MULTIPLE => out.put::<usize>(facts.lanes as usize),
-            // On the CPU, a work-item can be alone in its sub-group.
+            // On the CPU, a sub-group may have just one work-item.
             CL_DEVICE_MAX_NUM_SUB_GROUPS => out.put::<cl_uint>(match facts.kind {
                 DeviceKind::Cpu => facts.max_group_size,
                 DeviceKind::Gpu => facts.max_group_size / facts.lanes,
@@ -136,7 +138,7 @@ impl Query for Device {
             CL_DEVICE_PROFILING_TIMER_RESOLUTION => out.put::<usize>(1),
             CL_DEVICE_PRINTF_BUFFER_SIZE => out.put::<usize>(runtime::PRINTF_BUFFER),
             CL_DEVICE_PREFERRED_INTEROP_USER_SYNC => out.flag(true),
-            // However they are padded, this many bytes fit in an argument block.
+            // Arguments of this many bytes fit in an argument block, however they are padded.
             CL_DEVICE_MAX_PARAMETER_SIZE => out.put::<usize>(1024),
 
             // Memory. Constant arguments are read from global memory.
@@ -160,7 +162,7 @@ impl Query for Device {
             CL_DEVICE_HOST_UNIFIED_MEMORY => out.flag(device.shares_host_memory()),
             CL_DEVICE_SVM_CAPABILITIES => out.put::<cl_device_svm_capabilities>(svm::capabilities(device)),
 
-            // Images. Any pixel of any buffer can start a row.
+            // Images. Their rows and base addresses need only be aligned to a pixel.
             CL_DEVICE_IMAGE_SUPPORT => out.flag(true),
             CL_DEVICE_IMAGE2D_MAX_WIDTH | CL_DEVICE_IMAGE2D_MAX_HEIGHT => {
                 out.put::<usize>(runtime::MAX_IMAGE_SIDE)
@@ -227,7 +229,7 @@ impl Query for Device {
                 CL_DEVICE_INTEGER_DOT_PRODUCT_INPUT_4x8BIT
                     | CL_DEVICE_INTEGER_DOT_PRODUCT_INPUT_4x8BIT_PACKED,
             ),
-            // A flag for each mix of signs, with saturation and without.
+            // There is a flag for each combination of signed and unsigned inputs, with and without saturation.
             CL_DEVICE_INTEGER_DOT_PRODUCT_ACCELERATION_PROPERTIES_8BIT
             | CL_DEVICE_INTEGER_DOT_PRODUCT_ACCELERATION_PROPERTIES_4x8BIT_PACKED => {
                 out.put::<[cl_bool; 6]>([facts.target.has_dot_products().into(); 6])
@@ -247,7 +249,7 @@ impl Query for Device {
 }
 
 /// The answers that the specification gives for optional features that a device lacks.
-fn absent_feature(name: cl_device_info, out: Answer) -> Result<()> {
+fn absent_feature(name: cl_device_info, out: InfoOut) -> Result<()> {
     match name {
         CL_DEVICE_PIPE_SUPPORT | CL_DEVICE_SUB_GROUP_INDEPENDENT_FORWARD_PROGRESS | CL_DEVICE_LUID_VALID => {
             out.flag(false)
@@ -277,7 +279,7 @@ fn absent_feature(name: cl_device_info, out: Answer) -> Result<()> {
     }
 }
 
-/// Root devices, the only kind here, are not counted.
+/// Ochre has only root devices, and those have no reference count.
 pub extern "C" fn retain_or_release(device: Handle<Device>) -> cl_int {
     entry("clRetainDevice or clReleaseDevice", || device.get().map(drop))
 }

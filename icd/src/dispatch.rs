@@ -24,38 +24,43 @@ use crate::{
     native, platform, program, queue, sampler, sub_group, svm, transfer,
 };
 
-// SAFETY: each slot is an optional function, so zero is `None`.
+// SAFETY: each field is an optional function, so zero is `None`.
 pub const EMPTY: cl_icd_dispatch = unsafe { mem::zeroed() };
 
-/// A slot of the table. It can hold an entry point whose parameters have the types in `Ours`.
-trait Slot<Ours>: Copy {
-    type Entry;
+/// A field of the table. It has the raw C signature, and can hold an entry point whose parameters have the
+/// types in the tuple `Ours` if each of those [`Receives`] the raw parameter.
+trait TableField<Ours>: Copy {
+    type Function;
 }
 
-macro_rules! slots {
-    () => { slots!(@); };
+/// Implements [`TableField`] for each number of parameters. It takes two type names for each parameter, and
+/// calls itself with one pair less.
+macro_rules! table_fields {
+    () => { table_fields!(@); };
     ($first:ident $first_raw:ident $($rest:ident)*) => {
-        slots!(@ $first $first_raw $($rest)*);
-        slots!($($rest)*);
+        table_fields!(@ $first $first_raw $($rest)*);
+        table_fields!($($rest)*);
     };
     (@ $($ours:ident $raw:ident)*) => {
-        impl<Output, $($ours: Receives<$raw>, $raw),*> Slot<($($ours,)*)> for Option<unsafe extern "C" fn($($raw),*) -> Output> {
-            type Entry = unsafe extern "C" fn($($ours),*) -> Output;
+        impl<Output, $($ours: Receives<$raw>, $raw),*> TableField<($($ours,)*)> for Option<unsafe extern "C" fn($($raw),*) -> Output> {
+            type Function = unsafe extern "C" fn($($ours),*) -> Output;
         }
     };
 }
 
-slots!(A Ra B Rb C Rc D Rd E Re F Rf G Rg H Rh I Ri J Rj K Rk L Rl M Rm N Rn);
+table_fields!(A Ra B Rb C Rc D Rd E Re F Rf G Rg H Rh I Ri J Rj K Rk L Rl M Rm N Rn);
 
-/// Converts an entry point for a slot like this one. A wrong signature does not compile.
-const fn fit<S: Slot<Ours>, Ours>(_like: S, entry: S::Entry) -> S {
-    // SAFETY: both are function pointers, and `Receives` shows that they pass each parameter alike.
+/// Converts an entry point to the type of a field, which is passed only to name that type.
+/// A wrong signature does not compile.
+const fn cast_for<S: TableField<Ours>, Ours>(_like: S, entry: S::Function) -> S {
+    // SAFETY: both are function pointers, and `Receives` shows that each parameter is passed in the
+    // same way.
     unsafe { mem::transmute_copy(&ManuallyDrop::new(entry)) }
 }
 
 macro_rules! table {
-    ($($slot:ident: $entry:expr,)*) => {
-        cl_icd_dispatch { $($slot: fit(EMPTY.$slot, $entry),)* ..absent::REFUSALS }
+    ($($field:ident: $entry:expr,)*) => {
+        cl_icd_dispatch { $($field: cast_for(EMPTY.$field, $entry),)* ..absent::REFUSALS }
     };
 }
 
@@ -194,9 +199,9 @@ mod tests {
     use super::*;
 
     #[test]
-    fn every_slot_is_filled() {
-        // SAFETY: each slot is an optional function, which is one word, and 0 if it is empty.
-        let slots: [usize; 150] = unsafe { mem::transmute_copy(&TABLE) };
-        assert_eq!(slots.iter().position(|&slot| slot == 0), None);
+    fn every_field_is_filled() {
+        // SAFETY: each field is an optional function, which is one word, and 0 if it is empty.
+        let fields: [usize; 150] = unsafe { mem::transmute_copy(&TABLE) };
+        assert_eq!(fields.iter().position(|&field| field == 0), None);
     }
 }

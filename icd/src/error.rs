@@ -126,30 +126,32 @@ macro_rules! require {
 
 pub(crate) use {reject, require};
 
-/// Runs an entry point that returns an error code.
+/// Runs an entry point that returns an error code. It tells the tools of the call, turns a panic into an
+/// error, and logs the reason for an error.
 #[inline]
 pub fn entry(name: &str, body: impl FnOnce() -> Result<()>) -> cl_int {
     tracing::trace!("{name}");
     let call = tool::enter(name);
-    let outcome = contained(body).map_err(|error| error.for_call(name));
+    let outcome = catch_panic(body).map_err(|error| error.for_call(name));
     if let Some(call) = call {
         tool::leave(call, &outcome);
     }
-    outcome.map_or_else(|error| report(name, error), |()| CL_SUCCESS)
+    outcome.map_or_else(|error| log_error(name, error), |()| CL_SUCCESS)
 }
 
-/// The same, for what is no OpenCL call and so does not concern tools.
-pub fn unwatched(name: &str, body: impl FnOnce() -> Result<()>) -> cl_int {
-    contained(body).map_or_else(|error| report(name, error), |()| CL_SUCCESS)
+/// The same for code that is not an OpenCL call of the application, so tools are not told of it.
+pub fn entry_without_tools(name: &str, body: impl FnOnce() -> Result<()>) -> cl_int {
+    catch_panic(body).map_or_else(|error| log_error(name, error), |()| CL_SUCCESS)
 }
 
 #[inline]
-fn contained(body: impl FnOnce() -> Result<()>) -> Result<()> {
+fn catch_panic(body: impl FnOnce() -> Result<()>) -> Result<()> {
     panic::catch_unwind(AssertUnwindSafe(body))
         .unwrap_or_else(|_| Err(Error::new(CL_OUT_OF_RESOURCES, "internal error")))
 }
 
-/// Runs an entry point that returns a pointer and stores its error code.
+/// Runs an entry point that returns a new object or a pointer, and stores its error code. The call is
+/// refused while the process is out of memory.
 #[inline]
 pub fn creating(name: &str, code: Out<cl_int>, body: impl FnOnce() -> Result<*mut c_void>) -> *mut c_void {
     let mut made = ptr::null_mut();
@@ -162,7 +164,7 @@ pub fn creating(name: &str, code: Out<cl_int>, body: impl FnOnce() -> Result<*mu
 }
 
 #[cold]
-fn report(name: &str, error: Error) -> cl_int {
+fn log_error(name: &str, error: Error) -> cl_int {
     tracing::error!("{name} returns {}: {}", error.code(), error.reason());
     error.code()
 }

@@ -12,7 +12,7 @@ use crate::abi::{List, Out, UserData};
 use crate::context::{self, Context};
 use crate::error::{Error, Result, creating, entry, reject, require};
 use crate::flags::QueueFlags;
-use crate::info::{self, Answer, Query};
+use crate::info::{self, InfoOut, Query};
 use crate::object::{Counted, Handle, Kind, Object, Ref};
 use crate::queue::Queue;
 
@@ -39,7 +39,8 @@ impl Counted for Event {
 
 impl Drop for Event {
     fn drop(&mut self) {
-        // The specification has such commands wait, so they are not terminated.
+        // By the specification, the commands behind a user event that is never set wait for ever. So they
+        // are not terminated, but the application is told.
         if let Origin::User(context) = &self.origin
             && self.runtime.holds_commands()
         {
@@ -79,20 +80,33 @@ pub unsafe extern "C" fn wait(count: cl_uint, events: *const Handle<Event>) -> c
         let events = events.required()?;
         let first = events[0].get()?;
         for event in &events[1..] {
-            context::same(first.context(), event.get()?.context(), "an event")?;
+            context::require_same(first.context(), event.get()?.context(), "an event")?;
         }
-        // A callback may release an event as soon as it completes.
+        // A callback may release an event as soon as it completes, so this call takes its own references.
         let events = events.iter().map(|event| Ok(event.get()?.clone()));
         let events: smallvec::SmallVec<[_; 4]> = events.collect::<Result<_>>()?;
-        let failed = events.iter().filter(|event| event.runtime.wait().is_err()).count();
-        let checked = events.iter().map(|event| match &event.origin {
-            Origin::Command(queue, _) => queue.runtime.take_error(),
-            Origin::User(_) => Ok(()),
-        });
-        match (failed, checked.fold(Ok(()), runtime::Result::and)) {
-            (0, checked) => Ok(checked?),
-            (_, Err(error)) => reject!(CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST, "{error}"),
-            _ => reject!(CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST, "{failed} of the events failed"),
+        let mut failed = 0;
+        for event in &events {
+            if event.runtime.wait().is_err() {
+                failed += 1;
+            }
+        }
+        // Each queue reports a failed command only once, so all of them are asked before one error is returned.
+        let mut queue_error = None;
+        for event in &events {
+            if let Origin::Command(queue, _) = &event.origin
+                && let Err(error) = queue.runtime.take_error()
+            {
+                queue_error.get_or_insert(error);
+            }
+        }
+        match (failed, queue_error) {
+            (0, None) => Ok(()),
+            (0, Some(error)) => Err(error.into()),
+            (_, Some(error)) => reject!(CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST, "{error}"),
+            (_, None) => {
+                reject!(CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST, "{failed} of the events failed")
+            }
         }
     })
 }
@@ -122,7 +136,7 @@ pub extern "C" fn set_user_status(event: Handle<Event>, status: cl_int) -> cl_in
         let event = event.get()?;
         require!(matches!(event.origin, Origin::User(_)), CL_INVALID_EVENT, "the event is a command's");
         require!(status <= CL_COMPLETE, CL_INVALID_VALUE, "{status} is neither CL_COMPLETE nor negative");
-        // A thread that this wakes may release the event before the call returns.
+        // A thread that this wakes may release the event before `set` returns, so it is called on a clone.
         let first = event.runtime.clone().set(if status == CL_COMPLETE { Ok(()) } else { Err(status) });
         require!(first, CL_INVALID_OPERATION, "the status has already been set");
         Ok(())
@@ -159,12 +173,12 @@ pub extern "C" fn set_callback(
 pub unsafe extern "C" fn get_profiling_info(
     event: Handle<Event>,
     name: cl_profiling_info,
-    room: usize,
+    capacity: usize,
     value: *mut c_void,
     size: Out<usize>,
 ) -> cl_int {
-    // SAFETY: the application gives `room` bytes at `value`.
-    let out = unsafe { Answer::new(room, value, size) };
+    // SAFETY: the application gives `capacity` bytes at `value`.
+    let out = unsafe { InfoOut::new(capacity, value, size) };
     entry("clGetEventProfilingInfo", || {
         let event = event.get()?;
         let timed =
@@ -187,7 +201,7 @@ pub unsafe extern "C" fn get_profiling_info(
 impl Query for Event {
     const QUERY: &str = "clGetEventInfo";
 
-    fn query(event: &Ref<Self>, name: cl_event_info, out: Answer) -> Result<()> {
+    fn query(event: &Ref<Self>, name: cl_event_info, out: InfoOut) -> Result<()> {
         let (queue, command) = match &event.origin {
             Origin::Command(queue, command) => (queue.handle(), *command),
             Origin::User(_) => (ptr::null_mut(), CL_COMMAND_USER),

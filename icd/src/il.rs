@@ -1,4 +1,4 @@
-//! Programs of SPIR-V, and what devices say of it.
+//! Programs from SPIR-V, and the device queries about SPIR-V.
 
 use std::ffi::{CStr, c_char, c_void};
 use std::slice;
@@ -13,7 +13,7 @@ use opencl_sys::*;
 use crate::abi::Out;
 use crate::context::Context;
 use crate::error::{Error, Result, creating, entry, reject, require};
-use crate::info::{self, Answer};
+use crate::info::{self, InfoOut};
 use crate::object::Handle;
 use crate::program::Program;
 
@@ -33,7 +33,7 @@ pub const DEVICE_QUERIES: [cl_device_info; 5] = [
     CL_DEVICE_SPIRV_CAPABILITIES,
 ];
 
-pub fn device_info(name: cl_device_info, out: Answer) -> Result<()> {
+pub fn device_info(name: cl_device_info, out: InfoOut) -> Result<()> {
     match name {
         CL_DEVICE_IL_VERSION => {
             out.text(VERSIONS.map(|(major, minor, _)| format!("SPIR-V_{major}.{minor}")).join(" "))
@@ -46,7 +46,7 @@ pub fn device_info(name: cl_device_info, out: Answer) -> Result<()> {
     }
 }
 
-fn strings(out: Answer, names: impl Iterator<Item = &'static CStr>) -> Result<()> {
+fn strings(out: InfoOut, names: impl Iterator<Item = &'static CStr>) -> Result<()> {
     out.list::<*const c_char>(&names.map(CStr::as_ptr).collect::<Vec<_>>())
 }
 

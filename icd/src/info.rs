@@ -15,47 +15,52 @@ pub trait Query: Kind {
     /// That call's name.
     const QUERY: &str;
 
-    fn query(object: &Ref<Self>, name: cl_uint, out: Answer) -> Result<()>;
+    fn query(object: &Ref<Self>, name: cl_uint, out: InfoOut) -> Result<()>;
 }
 
 pub unsafe extern "C" fn get_info<T: Query>(
     object: Handle<T>,
     name: cl_uint,
-    room: usize,
+    capacity: usize,
     value: *mut c_void,
     size: Out<usize>,
 ) -> cl_int {
-    // SAFETY: the application gives `room` bytes at `value`.
-    let out = unsafe { Answer::new(room, value, size) };
+    // SAFETY: the application gives `capacity` bytes at `value`.
+    let out = unsafe { InfoOut::new(capacity, value, size) };
     entry(T::QUERY, || T::query(&*object.get()?, name, out))
 }
 
-/// Where the answer to a query goes.
-pub struct Answer {
-    room: usize,
+/// The last three parameters of a query: the size of the application's memory for the answer, that memory,
+/// and where the answer's own size goes.
+pub struct InfoOut {
+    capacity: usize,
     value: *mut c_void,
     size: Out<usize>,
 }
 
-impl Answer {
+impl InfoOut {
     /// # Safety
-    /// Unless it is null, `value` points to `room` writable bytes.
-    pub unsafe fn new(room: usize, value: *mut c_void, size: Out<usize>) -> Self {
-        Self { room, value, size }
+    /// Unless it is null, `value` points to `capacity` writable bytes.
+    pub unsafe fn new(capacity: usize, value: *mut c_void, size: Out<usize>) -> Self {
+        Self { capacity, value, size }
     }
 
-    /// Reports an answer of `len` bytes, and returns their place if the application wants them.
+    /// Reports an answer of `len` bytes, and returns where to write them if the application wants them.
     pub fn reserve(self, len: usize) -> Result<Option<*mut u8>> {
-        let Self { room, value, size } = self;
-        require!(value.is_null() || room >= len, CL_INVALID_VALUE, "the answer has {len} bytes, not {room}");
+        let Self { capacity, value, size } = self;
+        require!(
+            value.is_null() || capacity >= len,
+            CL_INVALID_VALUE,
+            "the answer has {len} bytes, not {capacity}"
+        );
         size.set(len);
         Ok((!value.is_null()).then_some(value.cast()))
     }
 
     pub fn list<T: Copy>(self, items: &[T]) -> Result<()> {
-        if let Some(place) = self.reserve(size_of_val(items))? {
+        if let Some(destination) = self.reserve(size_of_val(items))? {
             // SAFETY: `reserve` found room for the items.
-            unsafe { ptr::copy_nonoverlapping(items.as_ptr().cast(), place, size_of_val(items)) };
+            unsafe { ptr::copy_nonoverlapping(items.as_ptr().cast(), destination, size_of_val(items)) };
         }
         Ok(())
     }
@@ -74,11 +79,11 @@ impl Answer {
 
     pub fn text(self, text: impl AsRef<[u8]>) -> Result<()> {
         let text = text.as_ref();
-        if let Some(place) = self.reserve(text.len() + 1)? {
+        if let Some(destination) = self.reserve(text.len() + 1)? {
             // SAFETY: `reserve` found room for the text and its NUL.
             unsafe {
-                ptr::copy_nonoverlapping(text.as_ptr(), place, text.len());
-                place.add(text.len()).write(0);
+                ptr::copy_nonoverlapping(text.as_ptr(), destination, text.len());
+                destination.add(text.len()).write(0);
             }
         }
         Ok(())

@@ -1,4 +1,4 @@
-//! Making kernels, and asking about them.
+//! Creating kernels, and their info queries.
 
 use std::ffi::c_void;
 
@@ -8,7 +8,7 @@ use opencl_sys::*;
 use crate::abi::{Out, Text};
 use crate::device::{self, Device};
 use crate::error::{Result, creating, entry, reject, require};
-use crate::info::{self, Answer, Query};
+use crate::info::{self, InfoOut, Query};
 use crate::object::{Counted, Handle, Kind, Object, Ref};
 use crate::program::Program;
 
@@ -53,7 +53,7 @@ pub extern "C" fn create(program: Handle<Program>, name: Text, code: Out<cl_int>
 
 pub unsafe extern "C" fn create_all(
     program: Handle<Program>,
-    room: cl_uint,
+    capacity: cl_uint,
     out: *mut cl_kernel,
     count: Out<cl_uint>,
 ) -> cl_int {
@@ -65,9 +65,9 @@ pub unsafe extern "C" fn create_all(
             names.iter().flat_map(|name| runtime::Kernel::new(&program.runtime, name)).collect();
         let found = kernels.len() as cl_uint;
         if !out.is_null() {
-            require!(room >= found, CL_INVALID_VALUE, "the program has {found} kernels, not {room}");
+            require!(capacity >= found, CL_INVALID_VALUE, "the program has {found} kernels, not {capacity}");
             for (index, runtime) in kernels.into_iter().enumerate() {
-                // SAFETY: the application gives `room` places.
+                // SAFETY: the application gives an array of `capacity` items.
                 unsafe {
                     out.add(index).write(Object::publish(Kernel { runtime, program: program.clone() }))
                 };
@@ -89,12 +89,12 @@ pub unsafe extern "C" fn get_group_info(
     kernel: Handle<Kernel>,
     device: Handle<Device>,
     name: cl_kernel_work_group_info,
-    room: usize,
+    capacity: usize,
     value: *mut c_void,
     size: Out<usize>,
 ) -> cl_int {
-    // SAFETY: the application gives `room` bytes at `value`.
-    let out = unsafe { Answer::new(room, value, size) };
+    // SAFETY: the application gives `capacity` bytes at `value`.
+    let out = unsafe { InfoOut::new(capacity, value, size) };
     entry("clGetKernelWorkGroupInfo", || {
         let kernel = kernel.get()?;
         let (code, facts) = kernel.code_for_query(&device)?;
@@ -114,7 +114,7 @@ pub unsafe extern "C" fn get_group_info(
 impl Query for Kernel {
     const QUERY: &str = "clGetKernelInfo";
 
-    fn query(kernel: &Ref<Self>, name: cl_kernel_info, out: Answer) -> Result<()> {
+    fn query(kernel: &Ref<Self>, name: cl_kernel_info, out: InfoOut) -> Result<()> {
         let info = kernel.runtime.info();
         match name {
             CL_KERNEL_FUNCTION_NAME => out.text(&info.name),

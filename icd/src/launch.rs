@@ -41,7 +41,7 @@ pub unsafe fn check(
     with_arguments: &runtime::Kernel,
     range: &RangeRequest<'_>,
 ) -> Result<()> {
-    context::same(&queue.context, &kernel.program.context, "the kernel")?;
+    context::require_same(&queue.context, &kernel.program.context, "the kernel")?;
     let Some(device_index) = device::index_in(&kernel.program.devices, &queue.device) else {
         reject!(CL_INVALID_PROGRAM_EXECUTABLE, "the program is not built for the queue's device")
     };
@@ -109,7 +109,7 @@ pub unsafe extern "C" fn suggest_group(
         };
         require!(!group.is_null(), CL_INVALID_VALUE, "suggested_local_work_size is null");
         let chosen = chosen.map(|n| n as usize);
-        // SAFETY: the application gives a place for each dimension, and there are 3 at most.
+        // SAFETY: the application gives a `size_t` for each dimension, and the check allows 3 at most.
         unsafe { ptr::copy_nonoverlapping(chosen.as_ptr(), group, dimensions as usize) };
         Ok(())
     })

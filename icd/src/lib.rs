@@ -1,13 +1,14 @@
 //! `libochre.so`: OpenCL 3.1 as an installable client driver.
 //!
-//! This crate checks every argument, answers queries, and passes the rest to `ochre-runtime`.
+//! This crate is the C boundary. It checks handles, flags and pointers, answers queries, and turns the
+//! errors of `ochre-runtime` into error codes. The runtime has the objects, and checks bounds and limits.
 //! The loader reaches its entry points through the table in [`dispatch`]; only the three functions
 //! below are exported.
 //!
 //! # Safety
 //! Every entry point has the contract that the OpenCL specification gives its C function. The
 //! parameter types in [`abi`] and [`object`] carry most of that contract, since only a C caller
-//! can make one. An entry point is `unsafe` where a count must also fit its pointer.
+//! can make one. An entry point is `unsafe` if it also takes a raw pointer, or launches a kernel.
 
 #![allow(clippy::too_many_arguments, reason = "the specification fixes the signatures")]
 
@@ -56,9 +57,13 @@ static ALLOCATOR: heap::Allocator = heap::Allocator;
 
 /// Lists the platform for a loader.
 #[unsafe(export_name = "clIcdGetPlatformIDsKHR")]
-unsafe extern "C" fn platform_ids(room: cl_uint, platforms: *mut *mut c_void, count: Out<cl_uint>) -> cl_int {
-    // SAFETY: the contract is the same.
-    unsafe { platform::ids(room, platforms, count) }
+unsafe extern "C" fn platform_ids(
+    capacity: cl_uint,
+    platforms: *mut *mut c_void,
+    count: Out<cl_uint>,
+) -> cl_int {
+    // SAFETY: this only exports the function below, and has its contract.
+    unsafe { platform::ids(capacity, platforms, count) }
 }
 
 /// Describes the platform to a loader that has not yet taken its table.
@@ -66,12 +71,12 @@ unsafe extern "C" fn platform_ids(room: cl_uint, platforms: *mut *mut c_void, co
 unsafe extern "C" fn platform_info(
     platform: Handle<Platform>,
     name: cl_platform_info,
-    room: usize,
+    capacity: usize,
     value: *mut c_void,
     size: Out<usize>,
 ) -> cl_int {
-    // SAFETY: the contract is the same.
-    unsafe { platform::get_info(platform, name, room, value, size) }
+    // SAFETY: this only exports the function below, and has its contract.
+    unsafe { platform::get_info(platform, name, capacity, value, size) }
 }
 
 /// Finds the two functions above by name.

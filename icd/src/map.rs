@@ -30,7 +30,7 @@ pub unsafe extern "C" fn map(
     let args = unsafe { EnqueueArgs::new(count, after, event) }.blocking(blocking);
     creating("clEnqueueMapBuffer", code, || {
         let queue = queue.get()?;
-        let memory = memory.on(&queue)?;
+        let memory = memory.buffer_for(&queue)?;
         require!(size > 0, CL_INVALID_VALUE, "size is 0");
         open(&queue, &memory, memory.buffer.range(offset, size)?, flags, CL_COMMAND_MAP_BUFFER, args)
     })
@@ -70,7 +70,7 @@ pub unsafe extern "C" fn unmap(
     let args = unsafe { EnqueueArgs::new(count, after, event) };
     entry("clEnqueueUnmapMemObject", || {
         let queue = queue.get()?;
-        let memory = memory.any_on(&queue)?;
+        let memory = memory.any_for(&queue)?;
         memory.buffer.close_map(HostPtr::new(address), |mapping| {
             args.enqueue_with(&queue, CL_COMMAND_UNMAP_MEM_OBJECT, |when| queue.runtime.unmap(when, mapping))
         })
@@ -91,7 +91,7 @@ pub unsafe extern "C" fn migrate(
         unsafe { (List::new("mem_objects", memory_count, memories), EnqueueArgs::new(count, after, event)) };
     entry("clEnqueueMigrateMemObjects", || {
         let queue = queue.get()?;
-        let buffers = memories.required()?.iter().map(|memory| Ok(memory.any_on(&queue)?.buffer.clone()));
+        let buffers = memories.required()?.iter().map(|memory| Ok(memory.any_for(&queue)?.buffer.clone()));
         let buffers: Vec<_> = buffers.collect::<Result<_>>()?;
         let flags = MigrationFlags::check(flags)?;
         let to_host = flags.contains(MigrationFlags::HOST);

@@ -12,7 +12,7 @@ use crate::context::{self, Callback, Context};
 use crate::error::{Error, Result, entry, reject, require};
 use crate::flags::MemFlags;
 use crate::image::format::raw_type;
-use crate::info::{self, Answer, Query};
+use crate::info::{self, InfoOut, Query};
 use crate::object::{Borrowed, Counted, Handle, Kind, Ref};
 use crate::queue::Queue;
 
@@ -50,17 +50,17 @@ impl Drop for Memory {
 impl Handle<Memory> {
     /// The buffer, if `queue` can use it.
     #[inline]
-    pub fn on(&self, queue: &Queue) -> Result<Borrowed<'_, Memory>> {
-        let memory = self.any_on(queue)?;
+    pub fn buffer_for(&self, queue: &Queue) -> Result<Borrowed<'_, Memory>> {
+        let memory = self.any_for(queue)?;
         memory.require_buffer()?;
         Ok(memory)
     }
 
     /// The buffer or image, if `queue` can use it.
     #[inline]
-    pub fn any_on(&self, queue: &Queue) -> Result<Borrowed<'_, Memory>> {
+    pub fn any_for(&self, queue: &Queue) -> Result<Borrowed<'_, Memory>> {
         let memory = self.get()?;
-        context::same(&queue.context, &memory.context, "the memory object")?;
+        context::require_same(&queue.context, &memory.context, "the memory object")?;
         Ok(memory)
     }
 }
@@ -161,7 +161,7 @@ pub fn check_properties(properties: &Properties<cl_mem_properties>, kind: &str) 
     Ok(())
 }
 
-/// Checks that there is a host pointer just if the flags name one.
+/// Checks that there is a host pointer if and only if the flags ask for one.
 pub fn check_host(flags: MemFlags, host: *mut c_void) -> Result<()> {
     let wanted = flags.intersects(MemFlags::USE_HOST_PTR | MemFlags::COPY_HOST_PTR);
     require!(
@@ -187,7 +187,7 @@ pub extern "C" fn set_destructor(
 impl Query for Memory {
     const QUERY: &str = "clGetMemObjectInfo";
 
-    fn query(memory: &Ref<Self>, name: cl_mem_info, out: Answer) -> Result<()> {
+    fn query(memory: &Ref<Self>, name: cl_mem_info, out: InfoOut) -> Result<()> {
         let (buffer, layout) = (&memory.buffer, memory.image.as_ref().map(|image| image.layout()));
         match name {
             CL_MEM_TYPE => out.put::<cl_mem_object_type>(

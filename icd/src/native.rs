@@ -1,4 +1,4 @@
-//! Host functions that stand in for kernels.
+//! Native kernels: functions of the application that are enqueued like kernels.
 
 use std::ffi::c_void;
 use std::mem::MaybeUninit;
@@ -19,18 +19,18 @@ struct NativeCall {
     function: unsafe extern "C" fn(*mut c_void),
     /// Aligned for any C type.
     block: Vec<MaybeUninit<u128>>,
-    /// Where in the block each buffer's address goes.
-    places: Vec<usize>,
+    /// The offset in the block at which each buffer's host address is stored.
+    offsets: Vec<usize>,
 }
 
 impl NativeCall {
     fn run(mut self, addresses: &[*mut u8]) {
         let block =
             if self.block.is_empty() { ptr::null_mut() } else { self.block.as_mut_ptr().cast::<c_void>() };
-        // SAFETY: each place was checked to lie in the block, and the application asked for the call.
+        // SAFETY: each offset was checked to lie in the block, and the application asked for the call.
         unsafe {
-            for (&place, &address) in self.places.iter().zip(addresses) {
-                block.byte_add(place).cast::<*mut u8>().write_unaligned(address);
+            for (&offset, &address) in self.offsets.iter().zip(addresses) {
+                block.byte_add(offset).cast::<*mut u8>().write_unaligned(address);
             }
             (self.function)(block);
         }
@@ -44,16 +44,16 @@ pub unsafe extern "C" fn enqueue(
     size: usize,
     memory_count: cl_uint,
     memories: *const Handle<Memory>,
-    places: *mut *const c_void,
+    locations: *mut *const c_void,
     count: cl_uint,
     after: *const Handle<Event>,
     event: Out<cl_event>,
 ) -> cl_int {
     // SAFETY: each list has as many items as its count says.
-    let (memories, places, args) = unsafe {
+    let (memories, locations, args) = unsafe {
         (
             List::new("mem_list", memory_count, memories),
-            List::new("args_mem_loc", memory_count, places),
+            List::new("args_mem_loc", memory_count, locations),
             EnqueueArgs::new(count, after, event),
         )
     };
@@ -65,18 +65,18 @@ pub unsafe extern "C" fn enqueue(
             CL_INVALID_VALUE,
             "just one of args and cb_args is zero"
         );
-        let mut call = NativeCall { function, block: Vec::new(), places: Vec::new() };
+        let mut call = NativeCall { function, block: Vec::new(), offsets: Vec::new() };
         let mut buffers = Vec::new();
-        for (memory, place) in
-            memories.optional(CL_INVALID_VALUE)?.iter().zip(places.optional(CL_INVALID_VALUE)?)
+        for (memory, location) in
+            memories.optional(CL_INVALID_VALUE)?.iter().zip(locations.optional(CL_INVALID_VALUE)?)
         {
-            let place = place.addr().wrapping_sub(arguments.addr());
-            let inside = place.saturating_add(size_of::<cl_mem>()) <= size;
+            let offset = location.addr().wrapping_sub(arguments.addr());
+            let inside = offset.saturating_add(size_of::<cl_mem>()) <= size;
             require!(inside, CL_INVALID_VALUE, "a pointer in args_mem_loc is outside args");
             // A null buffer stays the null pointer that the block already holds.
             if !memory.is_null() {
-                buffers.push(memory.on(&queue)?.buffer.clone());
-                call.places.push(place);
+                buffers.push(memory.buffer_for(&queue)?.buffer.clone());
+                call.offsets.push(offset);
             }
         }
         let words = size.div_ceil(size_of::<u128>());

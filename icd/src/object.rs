@@ -1,8 +1,9 @@
 //! Handles, and the objects behind them.
 //!
-//! A handle is the address of an [`Object`] in an `Arc`. The application's references are counted
-//! apart from those between objects, and together own one share of the `Arc`. So an object that
-//! the application has released stays usable, and can be retained again, while another names it.
+//! A handle is the address of an [`Object`] in an `Arc`. Objects refer to each other with the `Arc`. The
+//! application's references have a count of their own, which is the one that queries report. While that is
+//! above 0, it holds one reference to the `Arc`. So an object that the application has released stays
+//! usable, and can be retained again, for as long as another object refers to it.
 
 use std::ffi::c_void;
 use std::mem::ManuallyDrop;
@@ -42,18 +43,20 @@ pub type Ref<T> = Arc<Object<T>>;
 
 #[repr(C)]
 struct Header {
-    /// The loader calls through this word.
+    /// The ICD loader expects every object to start with a pointer to its dispatch table.
     dispatch: &'static cl_icd_dispatch,
+    /// The kind's [`Kind::INVALID`], or 0 once the object is gone.
     tag: cl_int,
     /// The [`process::generation`] that made the object.
     generation: u32,
+    /// The application's references.
     references: AtomicU32,
 }
 
 impl Drop for Header {
     fn drop(&mut self) {
         // Until the memory is reused, a stale handle is rejected instead of followed.
-        // SAFETY: the place is a live field; the write is volatile only so that it is not removed.
+        // SAFETY: this is a live field. The write is volatile only so that the compiler does not remove it.
         unsafe { (&raw mut self.tag).write_volatile(0) };
     }
 }
@@ -100,6 +103,7 @@ impl<T: Kind> Object<T> {
     /// Gives the application one more reference.
     pub fn retain(self: &Arc<Self>) -> *mut c_void {
         if self.header.references.fetch_add(1, Ordering::Relaxed) == 0 {
+            // This is the reference to the `Arc` that `release` drops.
             std::mem::forget(self.clone());
         }
         Arc::as_ptr(self).cast_mut().cast()
@@ -164,7 +168,7 @@ impl<T: Kind> Handle<T> {
         };
         let usable = T::SURVIVES_FORK || header.generation == process::generation();
         require!(usable, CL_OUT_OF_RESOURCES, "the {} was made before this process was forked", T::NAME);
-        // SAFETY: the tag shows that this came from an `Arc<Object<T>>`, whose count stays as it is.
+        // SAFETY: the tag shows that this came from an `Arc<Object<T>>`. `ManuallyDrop` leaves its count alone.
         Ok(Borrowed { object: ManuallyDrop::new(unsafe { Arc::from_raw(self.0) }), _handle: self })
     }
 }
@@ -182,7 +186,7 @@ pub extern "C" fn release<T: Counted>(handle: Handle<T>) -> cl_int {
         object.released();
         let references = &object.header.references;
         match references.fetch_update(Ordering::AcqRel, Ordering::Relaxed, |count| count.checked_sub(1)) {
-            // The application's share of the `Arc` goes with its last reference.
+            // That was the application's last reference, so its reference to the `Arc` is dropped.
             Ok(1) => drop(ManuallyDrop::into_inner(object.object)),
             Ok(_) => {}
             Err(_) => {

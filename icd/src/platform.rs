@@ -11,7 +11,7 @@ use opencl_sys::*;
 use crate::abi::{Out, Text, list_handles};
 use crate::device::Device;
 use crate::error::{Result, entry, require};
-use crate::info::{self, Answer};
+use crate::info::{self, InfoOut};
 use crate::object::{Handle, Kind, Object, Ref};
 use crate::{command_buffer, il, launch, tool};
 
@@ -63,55 +63,62 @@ impl Platform {
             matches!(types, CL_DEVICE_TYPE_ALL | cl_device_type::MAX) || (types != 0 && types & !KNOWN == 0);
         require!(valid, CL_INVALID_DEVICE_TYPE, "{types:#x} is not a device type");
         let all = self.devices.get_or_init(|| process::devices().iter().map(Device::new).collect());
-        let default = all
-            .iter()
-            .position(|device| device.is_available())
-            .filter(|_| types & CL_DEVICE_TYPE_DEFAULT != 0);
-        let chosen = all
-            .iter()
-            .enumerate()
-            .filter(|&(index, device)| types & device.kind() != 0 || Some(index) == default);
-        let chosen: Vec<_> = chosen.map(|(_, device)| device.clone()).collect();
+        let wants_default = types & CL_DEVICE_TYPE_DEFAULT != 0;
+        // The default device is the first one that is available.
+        let default = all.iter().position(|device| device.is_available());
+        let mut chosen = Vec::new();
+        for (index, device) in all.iter().enumerate() {
+            if types & device.kind() != 0 || (wants_default && default == Some(index)) {
+                chosen.push(device.clone());
+            }
+        }
         require!(!chosen.is_empty(), CL_DEVICE_NOT_FOUND, "there is no device of type {types:#x}");
         Ok(chosen)
     }
 }
 
-/// Checks a platform in a call where null means this one.
+/// Checks the platform of a call in which null also means Ochre.
 fn check(platform: &Handle<Platform>) -> Result<()> {
     if platform.is_null() { Ok(()) } else { platform.get().map(drop) }
 }
 
-pub unsafe extern "C" fn ids(room: cl_uint, platforms: *mut cl_platform_id, count: Out<cl_uint>) -> cl_int {
-    // SAFETY: the application gives `room` places at `platforms`.
-    entry("clGetPlatformIDs", || unsafe { list_handles(&[PLATFORM.handle()], room, platforms, count) })
+pub unsafe extern "C" fn ids(
+    capacity: cl_uint,
+    platforms: *mut cl_platform_id,
+    count: Out<cl_uint>,
+) -> cl_int {
+    // SAFETY: the application gives an array of `capacity` items at `platforms`.
+    entry("clGetPlatformIDs", || unsafe { list_handles(&[PLATFORM.handle()], capacity, platforms, count) })
 }
 
 pub unsafe extern "C" fn device_ids(
     platform: Handle<Platform>,
     types: cl_device_type,
-    room: cl_uint,
+    capacity: cl_uint,
     devices: *mut cl_device_id,
     count: Out<cl_uint>,
 ) -> cl_int {
     entry("clGetDeviceIDs", || {
         check(&platform)?;
-        let found = PLATFORM.devices_of_type(types).inspect_err(|_| count.set(0))?;
-        let handles: Vec<_> = found.iter().map(|device| device.handle()).collect();
-        // SAFETY: the application gives `room` places at `devices`.
-        unsafe { list_handles(&handles, room, devices, count) }
+        let found = PLATFORM.devices_of_type(types);
+        if found.is_err() {
+            count.set(0);
+        }
+        let handles: Vec<_> = found?.iter().map(|device| device.handle()).collect();
+        // SAFETY: the application gives an array of `capacity` items at `devices`.
+        unsafe { list_handles(&handles, capacity, devices, count) }
     })
 }
 
 pub unsafe extern "C" fn get_info(
     platform: Handle<Platform>,
     name: cl_platform_info,
-    room: usize,
+    capacity: usize,
     value: *mut c_void,
     size: Out<usize>,
 ) -> cl_int {
-    // SAFETY: the application gives `room` bytes at `value`.
-    let out = unsafe { Answer::new(room, value, size) };
+    // SAFETY: the application gives `capacity` bytes at `value`.
+    let out = unsafe { InfoOut::new(capacity, value, size) };
     entry("clGetPlatformInfo", || {
         check(&platform)?;
         match name {

@@ -1,4 +1,4 @@
-//! Making programs, and asking about them.
+//! Creating programs, and their info queries.
 
 use std::ffi::{CStr, c_char, c_void};
 use std::sync::Arc;
@@ -12,7 +12,7 @@ use crate::abi::{List, Out};
 use crate::context::Context;
 use crate::device::{self, Device};
 use crate::error::{Error, Result, creating, entry, reject, require};
-use crate::info::{self, Answer, Query};
+use crate::info::{self, InfoOut, Query};
 use crate::object::{Counted, Handle, Kind, Object, Ref};
 
 pub struct Program {
@@ -42,7 +42,7 @@ impl Program {
         Ok(Object::new(Self { runtime, context: context.clone(), devices }))
     }
 
-    /// The place of a device among the program's.
+    /// The index of a device among the program's.
     pub fn index_of(&self, device: &Handle<Device>) -> Result<usize> {
         match device::index_in(&self.devices, &*device.get()?) {
             Some(index) => Ok(index),
@@ -136,7 +136,7 @@ pub unsafe extern "C" fn create_with_binary(
         let binaries: Vec<_> = binaries.required()?.iter().zip(lengths.required()?).map(read).collect();
         if !statuses.is_null() {
             for (index, binary) in binaries.iter().enumerate() {
-                // SAFETY: the application gives a place for each device.
+                // SAFETY: the application gives a status for each device.
                 unsafe {
                     statuses.add(index).write(binary.as_ref().map_or_else(Error::code, |_| CL_SUCCESS))
                 };
@@ -160,7 +160,9 @@ pub unsafe extern "C" fn create_with_built_in_kernels(
     let devices = unsafe { List::new("device_list", count, devices) };
     creating("clCreateProgramWithBuiltInKernels", code, || {
         let context = context.get()?;
-        devices.required()?.iter().try_for_each(|device| context.device(device).map(drop))?;
+        for device in devices.required()? {
+            context.device(device)?;
+        }
         reject!(CL_INVALID_VALUE, "the devices have no built-in kernels")
     })
 }
@@ -169,12 +171,12 @@ pub unsafe extern "C" fn get_build_info(
     program: Handle<Program>,
     device: Handle<Device>,
     name: cl_program_build_info,
-    room: usize,
+    capacity: usize,
     value: *mut c_void,
     size: Out<usize>,
 ) -> cl_int {
-    // SAFETY: the application gives `room` bytes at `value`.
-    let out = unsafe { Answer::new(room, value, size) };
+    // SAFETY: the application gives `capacity` bytes at `value`.
+    let out = unsafe { InfoOut::new(capacity, value, size) };
     entry("clGetProgramBuildInfo", || {
         let program = program.get()?;
         let build = program.runtime.build_for(program.index_of(&device)?);
@@ -199,7 +201,7 @@ pub unsafe extern "C" fn get_build_info(
 impl Query for Program {
     const QUERY: &str = "clGetProgramInfo";
 
-    fn query(program: &Ref<Self>, name: cl_program_info, out: Answer) -> Result<()> {
+    fn query(program: &Ref<Self>, name: cl_program_info, out: InfoOut) -> Result<()> {
         match name {
             CL_PROGRAM_REFERENCE_COUNT => out.put::<cl_uint>(program.references()),
             CL_PROGRAM_CONTEXT => out.put::<cl_context>(program.context.handle()),
@@ -224,17 +226,19 @@ impl Query for Program {
     }
 }
 
-/// Answers the one query whose value is an input: the places that the binaries go to.
-fn put_binaries(program: &Program, out: Answer) -> Result<()> {
-    let Some(places) = out.reserve(program.devices.len() * size_of::<*mut u8>())? else { return Ok(()) };
+/// Answers `CL_PROGRAM_BINARIES`. Its value is an input: a pointer for each device, to which the binary goes.
+fn put_binaries(program: &Program, out: InfoOut) -> Result<()> {
+    let Some(destinations) = out.reserve(program.devices.len() * size_of::<*mut u8>())? else {
+        return Ok(());
+    };
     for (index, binary) in program.binaries().enumerate() {
         let bytes = binary.as_ref().map_or(&[][..], Binary::to_bytes);
         // SAFETY: `reserve` found a pointer for each device. The application has set it to null, or
         // to as many bytes as CL_PROGRAM_BINARY_SIZES asked for.
         unsafe {
-            let place = places.cast::<*mut u8>().add(index).read_unaligned();
-            if !place.is_null() {
-                ptr::copy_nonoverlapping(bytes.as_ptr(), place, bytes.len());
+            let destination = destinations.cast::<*mut u8>().add(index).read_unaligned();
+            if !destination.is_null() {
+                ptr::copy_nonoverlapping(bytes.as_ptr(), destination, bytes.len());
             }
         }
     }

@@ -11,7 +11,7 @@ use crate::context::Context;
 use crate::device::Device;
 use crate::error::{Result, creating, entry, reject, require};
 use crate::flags::QueueFlags;
-use crate::info::{self, Answer, Query};
+use crate::info::{self, InfoOut, Query};
 use crate::object::{Counted, Handle, Kind, Object, Ref};
 
 pub struct Queue {
@@ -89,7 +89,8 @@ pub extern "C" fn create_with_properties(
                 _ => reject!(CL_INVALID_VALUE, "{name:#x} is not a queue property"),
             }
         }
-        // A well-formed request for a queue on the device has a code of its own.
+        // A valid request for a queue on the device gets `CL_INVALID_QUEUE_PROPERTIES`, because it is not
+        // supported. Any other use of those flags gets `CL_INVALID_VALUE`.
         let required = flags & !(CL_QUEUE_PROFILING_ENABLE | CL_QUEUE_ON_DEVICE_DEFAULT);
         let on_device = required == CL_QUEUE_ON_DEVICE | CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE;
         require!(!on_device, CL_INVALID_QUEUE_PROPERTIES, "the device has no queues of its own");
@@ -112,7 +113,7 @@ pub extern "C" fn finish(queue: Handle<Queue>) -> cl_int {
 impl Query for Queue {
     const QUERY: &str = "clGetCommandQueueInfo";
 
-    fn query(queue: &Ref<Self>, name: cl_command_queue_info, out: Answer) -> Result<()> {
+    fn query(queue: &Ref<Self>, name: cl_command_queue_info, out: InfoOut) -> Result<()> {
         match name {
             CL_QUEUE_CONTEXT => out.put::<cl_context>(queue.context.handle()),
             CL_QUEUE_DEVICE => out.put::<cl_device_id>(queue.device.handle()),

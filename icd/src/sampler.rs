@@ -6,7 +6,7 @@ use opencl_sys::*;
 use crate::abi::{Out, Properties};
 use crate::context::Context;
 use crate::error::{Result, creating, reject};
-use crate::info::{self, Answer, Query};
+use crate::info::{self, InfoOut, Query};
 use crate::object::{Counted, Handle, Kind, Object, Ref};
 
 pub struct Sampler {
@@ -97,7 +97,7 @@ pub extern "C" fn create_with_properties(
 impl Query for Sampler {
     const QUERY: &str = "clGetSamplerInfo";
 
-    fn query(sampler: &Ref<Self>, name: cl_sampler_info, out: Answer) -> Result<()> {
+    fn query(sampler: &Ref<Self>, name: cl_sampler_info, out: InfoOut) -> Result<()> {
         match name {
             CL_SAMPLER_REFERENCE_COUNT => out.put::<cl_uint>(sampler.references()),
             CL_SAMPLER_CONTEXT => out.put::<cl_context>(sampler.context.handle()),

@@ -10,11 +10,11 @@ use opencl_sys::*;
 use crate::abi::Out;
 use crate::device::Device;
 use crate::error::{Result, entry, reject, require};
-use crate::info::{self, Answer};
+use crate::info::{self, InfoOut};
 use crate::kernel::Kernel;
 use crate::object::Handle;
 
-const NUMBER: usize = size_of::<usize>();
+const SIZE_T: usize = size_of::<usize>();
 
 pub unsafe extern "C" fn get_info(
     kernel: Handle<Kernel>,
@@ -22,18 +22,18 @@ pub unsafe extern "C" fn get_info(
     name: cl_kernel_sub_group_info,
     input_size: usize,
     input: *const c_void,
-    room: usize,
+    capacity: usize,
     value: *mut c_void,
     size: Out<usize>,
 ) -> cl_int {
-    // SAFETY: the application gives `room` bytes at `value`.
-    let out = unsafe { Answer::new(room, value, size) };
+    // SAFETY: the application gives `capacity` bytes at `value`.
+    let out = unsafe { InfoOut::new(capacity, value, size) };
     entry("clGetKernelSubGroupInfo", || {
         let kernel = kernel.get()?;
         let (code, facts) = kernel.code_for_query(&device)?;
         let info = code.info();
         // SAFETY: for the queries that have an input, the application gives `input_size` bytes.
-        let numbers = |most| unsafe { numbers(input_size, input, most) };
+        let numbers = |max| unsafe { numbers(input_size, input, max) };
         match name {
             CL_KERNEL_MAX_SUB_GROUP_SIZE_FOR_NDRANGE => {
                 out.put::<usize>(info.sub_group_size_in(numbers(3)?, &facts.target) as usize)
@@ -42,9 +42,11 @@ pub unsafe extern "C" fn get_info(
                 out.put::<usize>(info.sub_groups_in(numbers(3)?, &facts.target) as usize)
             }
             CL_KERNEL_LOCAL_SIZE_FOR_SUB_GROUP_COUNT => {
-                let group = row_of(numbers(1)?[0], info, facts).map_or([0; 3], |row| [row as usize, 1, 1]);
-                // The room for the answer says how many dimensions it has.
-                out.list::<usize>(&group[..if room == 0 { 3 } else { (room / NUMBER).clamp(1, 3) }])
+                let group = width_for_sub_groups(numbers(1)?[0], info, facts)
+                    .map_or([0; 3], |width| [width as usize, 1, 1]);
+                // The size of the application's array says how many dimensions it wants.
+                let dimensions = if capacity == 0 { 3 } else { (capacity / SIZE_T).clamp(1, 3) };
+                out.list::<usize>(&group[..dimensions])
             }
             CL_KERNEL_MAX_NUM_SUB_GROUPS => {
                 out.put::<usize>((facts.max_group_size / info.sub_group_size) as usize)
@@ -57,24 +59,24 @@ pub unsafe extern "C" fn get_info(
     })
 }
 
-/// Reads an input of 1 to `most` numbers, and pads it with ones.
+/// Reads an input of 1 to `max` numbers, and pads it with ones.
 ///
 /// # Safety
 /// Unless it is null, `input` points to `size` bytes.
-unsafe fn numbers(size: usize, input: *const c_void, most: usize) -> Result<[u64; 3]> {
+unsafe fn numbers(size: usize, input: *const c_void, max: usize) -> Result<[u64; 3]> {
     require!(!input.is_null(), CL_INVALID_VALUE, "input_value is null");
-    if !size.is_multiple_of(NUMBER) || !(1..=most).contains(&(size / NUMBER)) {
+    if !size.is_multiple_of(SIZE_T) || !(1..=max).contains(&(size / SIZE_T)) {
         reject!(CL_INVALID_VALUE, "input_value cannot have {size} bytes")
     }
-    // SAFETY: the caller vouches for the bytes.
+    // SAFETY: `input` is not null, so the caller guarantees `size` bytes.
     let (given, _) = unsafe { slice::from_raw_parts(input.cast::<u8>(), size) }.as_chunks();
     Ok(array::from_fn(|axis| given.get(axis).map_or(1, |&bytes| usize::from_ne_bytes(bytes) as u64)))
 }
 
-/// The one-dimensional group of `count` full sub-groups, if the kernel can be launched with it.
-fn row_of(count: u64, kernel: &KernelInfo, device: &Facts) -> Option<u32> {
-    let row = u32::try_from(count).ok()?.checked_mul(kernel.sub_group_size)?;
-    let allowed = kernel.required_group_size.is_none_or(|required| required == [row, 1, 1])
+/// The size of a one-dimensional work-group of `count` full sub-groups, if the kernel can be launched with it.
+fn width_for_sub_groups(count: u64, kernel: &KernelInfo, device: &Facts) -> Option<u32> {
+    let width = u32::try_from(count).ok()?.checked_mul(kernel.sub_group_size)?;
+    let allowed = kernel.required_group_size.is_none_or(|required| required == [width, 1, 1])
         && kernel.required_sub_groups.is_none_or(|required| count == required.into());
-    (allowed && (1..=device.max_group_size.min(device.max_group_extent[0])).contains(&row)).then_some(row)
+    (allowed && (1..=device.max_group_size.min(device.max_group_extent[0])).contains(&width)).then_some(width)
 }

@@ -10,14 +10,14 @@ use ochre_runtime::{Call, Interests, Record, Status, StopError, Unit};
 use ochre_tool::{Callback, Tools};
 use opencl_sys::*;
 
-use crate::error::{Error, Result, reject, unwatched};
+use crate::error::{Error, Result, entry_without_tools, reject};
 use crate::event;
 
 static TOOLS: Tools = Tools { size: size_of::<Tools>(), start, stop };
 
 thread_local! {
-    /// What tools are to be told at the end of this thread's call.
-    static REMARK: Cell<String> = const { Cell::new(String::new()) };
+    /// The text for the record that ends this thread's present call.
+    static CALL_DETAIL: Cell<String> = const { Cell::new(String::new()) };
 }
 
 /// Tells the tools, if any watch calls, that this thread enters one.
@@ -26,18 +26,20 @@ pub fn enter(name: &str) -> Option<Call<'_>> {
     if HOOKS.wanted(Interests::CALL) { HOOKS.call(name) } else { None }
 }
 
-/// Has the present call's last record say this, unless the call is refused.
-pub fn remark(text: impl FnOnce() -> String) {
+/// Sets a text for the record that ends the present call. If the call fails, the record has the reason instead.
+pub fn set_call_detail(text: impl FnOnce() -> String) {
     if HOOKS.wanted(Interests::CALL) {
-        _ = REMARK.try_with(|remark| remark.set(text()));
+        // In an exit handler the thread-local is already gone, and the text is dropped.
+        _ = CALL_DETAIL.try_with(|detail| detail.set(text()));
     }
 }
 
+/// Tells the tools how a call has ended.
 #[cold]
 pub fn leave(call: Call<'_>, outcome: &Result<()>) {
-    let remark = REMARK.try_with(Cell::take).unwrap_or_default();
+    let detail = CALL_DETAIL.try_with(Cell::take).unwrap_or_default();
     match outcome {
-        Ok(()) => call.end(CL_SUCCESS, &remark),
+        Ok(()) => call.end(CL_SUCCESS, &detail),
         Err(error) => call.end(error.code(), error.reason()),
     }
 }
@@ -47,20 +49,22 @@ pub extern "C" fn interface() -> &'static Tools {
     &TOOLS
 }
 
-/// Loads a tool's library, for good.
+/// Loads a tool's library, which is never unloaded.
 pub fn load(path: &Path) {
-    // SAFETY: the user named this library as a tool, so the function has the header's type.
-    let loaded = unsafe {
-        Library::new(path).and_then(|library| {
-            Box::leak(Box::new(library))
-                .get::<extern "C" fn(&Tools)>("ochre_tool_load")
-                .map(|load| load(&TOOLS))
-        })
+    // SAFETY: the user named this library as a tool, so it is safe to load, and its `ochre_tool_load` has the
+    // type that the header gives it. The library is leaked, so the function stays valid.
+    let function = unsafe {
+        Library::new(path)
+            .and_then(|library| Box::leak(Box::new(library)).get::<extern "C" fn(&Tools)>("ochre_tool_load"))
     };
-    _ = loaded.inspect_err(|error| tracing::error!("the tool {} is not loaded: {error}", path.display()));
+    match function {
+        Ok(tool_load) => tool_load(&TOOLS),
+        Err(error) => tracing::error!("the tool {} is not loaded: {error}", path.display()),
+    }
 }
 
-fn in_c<'a>(record: &Record<'a>) -> ochre_tool::Record<'a> {
+/// Converts a record to the C structure of the header.
+fn c_record<'a>(record: &Record<'a>) -> ochre_tool::Record<'a> {
     let (unit, number) = match record.unit {
         Unit::Host => (ochre_tool::HOST, 0),
         Unit::Ring(number) => (ochre_tool::RING, number as u16),
@@ -92,7 +96,7 @@ unsafe extern "C" fn start(
     data: *mut c_void,
     tool: Option<&mut u64>,
 ) -> cl_int {
-    unwatched("ochre_tools.start", || {
+    entry_without_tools("ochre_tools.start", || {
         let Some(interests) = Interests::from_bits(interests) else {
             reject!(CL_INVALID_VALUE, "{interests:#x} is not a set of wishes")
         };
@@ -100,7 +104,7 @@ unsafe extern "C" fn start(
         let data = data.expose_provenance();
         // SAFETY: the tool asked for these calls, and answers for their thread safety.
         let id =
-            HOOKS.start(interests, Box::new(move |record| unsafe { callback(&in_c(record), data as _) }));
+            HOOKS.start(interests, Box::new(move |record| unsafe { callback(&c_record(record), data as _) }));
         if let Some(tool) = tool {
             *tool = id;
         }
@@ -109,7 +113,7 @@ unsafe extern "C" fn start(
 }
 
 extern "C" fn stop(tool: u64) -> cl_int {
-    unwatched("ochre_tools.stop", || {
+    entry_without_tools("ochre_tools.stop", || {
         HOOKS.stop(tool).map_err(|error| match error {
             StopError::Unknown => Error::new(CL_INVALID_VALUE, format_args!("no tool {tool} is running")),
             StopError::WouldDeadlock => {

@@ -57,7 +57,7 @@ pub fn check_copy(
     to_offset: usize,
     size: usize,
 ) -> Result<Operation> {
-    let (from, to) = (from.on(queue)?, to.on(queue)?);
+    let (from, to) = (from.buffer_for(queue)?, to.buffer_for(queue)?);
     Ok(Operation::copy(from.buffer.range(from_offset, size)?, to.buffer.range(to_offset, size)?)?)
 }
 
@@ -73,7 +73,7 @@ pub fn check_copy_rect(
     to_row: usize,
     to_slice: usize,
 ) -> Result<Operation> {
-    let (source, destination) = (source.on(queue)?, destination.on(queue)?);
+    let (source, destination) = (source.buffer_for(queue)?, destination.buffer_for(queue)?);
     let size = rectangle_size(region)?;
     let from = source.buffer.rectangle(size, placement(from_origin, from_row, from_slice)?)?;
     let to = destination.buffer.rectangle(size, placement(to_origin, to_row, to_slice)?)?;
@@ -95,7 +95,7 @@ pub unsafe fn check_fill(
     offset: usize,
     size: usize,
 ) -> Result<Operation> {
-    let to = memory.on(queue)?.buffer.range(offset, size)?;
+    let to = memory.buffer_for(queue)?.buffer.range(offset, size)?;
     // SAFETY: `read_pattern` has the same contract as this function.
     Ok(Operation::fill(to, unsafe { read_pattern(pattern, len, offset, size) }?)?)
 }
@@ -145,7 +145,7 @@ pub unsafe extern "C" fn read(
     let args = unsafe { EnqueueArgs::new(count, after, event) }.blocking(blocking);
     entry("clEnqueueReadBuffer", || {
         let queue = &*queue.get()?;
-        let memory = memory.on(queue)?;
+        let memory = memory.buffer_for(queue)?;
         let bytes = memory.buffer.range(offset, size)?;
         // SAFETY: the application lends `size` bytes at `host` until the command is done.
         let operation = unsafe { check_read(&memory, bytes, host, (0..size).into()) }?;
@@ -168,7 +168,7 @@ pub unsafe extern "C" fn write(
     let args = unsafe { EnqueueArgs::new(count, after, event) }.blocking(blocking);
     entry("clEnqueueWriteBuffer", || {
         let queue = &*queue.get()?;
-        let memory = memory.on(queue)?;
+        let memory = memory.buffer_for(queue)?;
         let bytes = memory.buffer.range(offset, size)?;
         // SAFETY: the application lends `size` bytes at `host` until the command is done.
         let operation = unsafe { check_write(&memory, bytes, host, (0..size).into()) }?;
@@ -214,7 +214,7 @@ pub unsafe extern "C" fn read_rect(
     let args = unsafe { EnqueueArgs::new(count, after, event) }.blocking(blocking);
     entry("clEnqueueReadBufferRect", || {
         let queue = &*queue.get()?;
-        let memory = memory.on(queue)?;
+        let memory = memory.buffer_for(queue)?;
         let size = rectangle_size(region)?;
         let bytes = memory.buffer.rectangle(size, placement(origin, row_pitch, slice_pitch)?)?;
         let on_host = placement(host_origin, host_row_pitch, host_slice_pitch)?.on_host(size)?;
@@ -244,7 +244,7 @@ pub unsafe extern "C" fn write_rect(
     let args = unsafe { EnqueueArgs::new(count, after, event) }.blocking(blocking);
     entry("clEnqueueWriteBufferRect", || {
         let queue = &*queue.get()?;
-        let memory = memory.on(queue)?;
+        let memory = memory.buffer_for(queue)?;
         let size = rectangle_size(region)?;
         let on_host = placement(host_origin, host_row_pitch, host_slice_pitch)?.on_host(size)?;
         let bytes = memory.buffer.rectangle(size, placement(origin, row_pitch, slice_pitch)?)?;

@@ -18,7 +18,7 @@ pub struct Error {
 /// The kinds of [`Error`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ErrorKind {
-    /// The memory asked for is not there.
+    /// Memory for a buffer, an image or an SVM allocation cannot be allocated.
     OutOfMemory,
     /// The process is short of memory or threads for the runtime's own needs.
     Host,
@@ -42,7 +42,7 @@ pub enum ErrorKind {
     NoSuchKernel,
     /// The kernel's arguments differ between devices.
     KernelMismatch,
-    /// A kernel argument has not been set, or names a buffer that is gone.
+    /// A kernel argument has not been set, or is a memory object that has been released.
     MissingArgument,
     /// A range, a pitch or another value is out of bounds or makes no sense.
     InvalidValue,

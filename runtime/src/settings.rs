@@ -38,12 +38,12 @@ impl Family {
 /// Which of a command buffer's commands are captured, to be replayed as one.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Replay {
-    /// Runs of two or more.
+    /// Each chain of two or more commands.
     #[default]
     Auto,
-    /// Every one that can be.
+    /// Every command that can be captured.
     Captured,
-    /// None.
+    /// No command.
     Plain,
 }
 
@@ -58,7 +58,7 @@ pub struct Settings {
     pub cache: bool,
     /// Where the cache is, whether or not it is used. None if there is no home folder.
     pub cache_folder: Option<PathBuf>,
-    /// What the cache and a build may take.
+    /// The limits of the cache's size, and of a build's time and memory.
     pub limits: Limits,
     /// How command buffers are replayed.
     pub replay: Replay,
@@ -73,14 +73,15 @@ pub struct Settings {
 /// A parser's result. The error says what it expected.
 type Parsed<T = ()> = Result<T, String>;
 
-/// A name, what it means, and what applies a value.
+/// A variable's name, its meaning, and the function that parses a value into the settings.
 type Variable = (&'static str, &'static str, fn(&mut Settings, &OsStr) -> Parsed);
 
 const VARIABLES: &[Variable] = &[
     ("OCHRE_DEVICES", "The kinds of device to list, separated by commas: amd, nvidia, cpu.", devices),
     ("OCHRE_LOG", "What to write to standard error: off, error, warn, info, debug or trace.", log),
     ("OCHRE_CACHE", "Whether compiled kernels are kept on disk: on or off.", |s, value| {
-        switch(value).map(|on| s.cache = on)
+        s.cache = switch(value)?;
+        Ok(())
     }),
     ("OCHRE_CACHE_DIR", "The cache's folder.", |s, value| {
         s.cache_folder = Some(value.into());
@@ -89,14 +90,18 @@ const VARIABLES: &[Variable] = &[
     (
         "OCHRE_CACHE_SIZE",
         "The most that the cache keeps, in bytes with an optional K, M or G.",
-        |s, value| positive_size(value).map(|size| s.limits.cache_size = size),
+        |s, value| {
+            s.limits.cache_size = positive_size(value)?;
+            Ok(())
+        },
     ),
     ("OCHRE_BUILD_TIME", "The seconds after which a build is stopped.", |s, value| {
-        count(value, 1..=1_000_000_000)
-            .map(|seconds| s.limits.build_time = Duration::from_secs(seconds as u64))
+        s.limits.build_time = Duration::from_secs(count(value, 1..=1_000_000_000)? as u64);
+        Ok(())
     }),
     ("OCHRE_BUILD_MEMORY", "The most memory that a build may take.", |s, value| {
-        positive_size(value).map(|size| s.limits.build_memory = size)
+        s.limits.build_memory = positive_size(value)?;
+        Ok(())
     }),
     ("OCHRE_REPLAY", "How command buffers are replayed: auto, captured or plain.", replay),
     ("OCHRE_TOOLS", "Tool libraries to load, separated by colons.", |s, value| {
@@ -109,39 +114,49 @@ const VARIABLES: &[Variable] = &[
         paths,
     ),
     ("OCHRE_INLINE_UP_TO", "The most host memory that the enqueuing thread copies itself.", |s, value| {
-        size(value).map(|size| s.transfers.inline_up_to = Some(size))
+        s.transfers.inline_up_to = Some(size(value)?);
+        Ok(())
     }),
     ("OCHRE_BLIT_UP_TO", "The largest transfer between host and device that a kernel makes.", |s, value| {
-        size(value).map(|size| s.transfers.blit_up_to = Some(size))
+        s.transfers.blit_up_to = Some(size(value)?);
+        Ok(())
     }),
     ("OCHRE_LOCAL_BLIT_UP_TO", "The largest copy within a device that a kernel makes.", |s, value| {
-        size(value).map(|size| s.transfers.local_blit_up_to = Some(size))
+        s.transfers.local_blit_up_to = Some(size(value)?);
+        Ok(())
     }),
     ("OCHRE_PEER_BLIT_UP_TO", "The largest copy between two devices that a kernel makes.", |s, value| {
-        size(value).map(|size| s.transfers.peer_blit_up_to = Some(size))
+        s.transfers.peer_blit_up_to = Some(size(value)?);
+        Ok(())
     }),
     ("OCHRE_PIN_ABOVE", "The size above which memory is pinned instead of staged.", |s, value| {
-        size(value).map(|size| s.transfers.pin_above = Some(size))
+        s.transfers.pin_above = Some(size(value)?);
+        Ok(())
     }),
     ("OCHRE_PIN_PIECE", "The most that one pin covers.", |s, value| {
-        size(value).map(|size| s.transfers.pin_piece = Some(size))
+        s.transfers.pin_piece = Some(size(value)?);
+        Ok(())
     }),
     ("OCHRE_PIN_BUDGET", "The most that transfers keep pinned at once.", |s, value| {
-        size(value).map(|size| s.transfers.pin_budget = Some(size))
+        s.transfers.pin_budget = Some(size(value)?);
+        Ok(())
     }),
     ("OCHRE_STAGING_CHUNK", "The size of a staging chunk.", |s, value| {
-        size(value).map(|size| s.transfers.chunk = Some(size))
+        s.transfers.chunk = Some(size(value)?);
+        Ok(())
     }),
     ("OCHRE_STAGING_CHUNKS", "The number of chunks in the staging ring.", |s, value| {
-        count(value, 1..=65_536).map(|count| s.transfers.chunks = Some(count))
+        s.transfers.chunks = Some(count(value, 1..=65_536)?);
+        Ok(())
     }),
     ("OCHRE_STAGING_THREADS", "The threads that stage one large transfer.", |s, value| {
-        count(value, 1..=16).map(|count| s.transfers.staging_threads = Some(count))
+        s.transfers.staging_threads = Some(count(value, 1..=16)?);
+        Ok(())
     }),
 ];
 
 impl Settings {
-    /// Reads this process's environment, unless the process has more rights than whoever set it.
+    /// Reads this process's environment, unless the process is privileged, for example by set-user-ID.
     pub fn from_env() -> Self {
         // SAFETY: `getauxval` has no preconditions.
         let privileged = unsafe { libc::getauxval(libc::AT_SECURE) } != 0;
@@ -151,7 +166,7 @@ impl Settings {
     /// Reads variables through `lookup`. An empty variable counts as unset.
     pub fn from_lookup(lookup: impl Fn(&str) -> Option<OsString>) -> Self {
         let get = |name| lookup(name).filter(|value| !value.is_empty());
-        // A relative one would put a cache in every working directory, and XDG says to ignore it.
+        // A relative path would put a cache in every working directory, and XDG says to ignore it.
         let folder = |name| get(name).map(PathBuf::from).filter(|path| path.is_absolute());
         let user_cache = folder("XDG_CACHE_HOME").or_else(|| Some(folder("HOME")?.join(".cache")));
         let mut settings = Self {
@@ -220,7 +235,7 @@ fn replay(settings: &mut Settings, value: &OsStr) -> Parsed {
 
 fn log(settings: &mut Settings, value: &OsStr) -> Parsed {
     let level = word(value).parse().ok();
-    // The user has asked for some log, and the default of none could not show the complaint.
+    // A bad value gives `warn` and not the default, because with the log off its warning could not be seen.
     settings.log = level.unwrap_or(LevelFilter::WARN);
     level.map(drop).ok_or("this is not off, error, warn, info, debug or trace, so warn is used".into())
 }

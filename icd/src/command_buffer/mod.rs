@@ -22,7 +22,7 @@ use crate::device::Device;
 use crate::error::{Result, creating, entry, reject, require};
 use crate::event::Event;
 use crate::flags::{CommandBufferFlags, QueueFlags, UpdatableFields, UpdateAsserts};
-use crate::info::{self, Answer, Query, get_info};
+use crate::info::{self, InfoOut, Query, get_info};
 use crate::object::{Counted, Handle, Kind, Object, Ref, release, retain};
 use crate::queue::Queue;
 
@@ -73,7 +73,7 @@ impl CommandBuffer {
     fn new(handles: &[Handle<Queue>], properties: &[cl_properties]) -> Result<Ref<Self>> {
         let queues: Vec<_> = handles.iter().map(|queue| Ok(queue.get()?.clone())).collect::<Result<_>>()?;
         for queue in &queues {
-            context::same(&queues[0].context, &queue.context, "a queue")?;
+            context::require_same(&queues[0].context, &queue.context, "a queue")?;
         }
         let (mut flags, mut asserts) = (CommandBufferFlags::empty(), UpdateAsserts::empty());
         for &[name, value] in properties.as_chunks().0 {
@@ -168,7 +168,7 @@ unsafe extern "C" fn enqueue(
         let mut queues: SmallVec<[_; 2]> = buffer.queues.iter().cloned().collect();
         for (recorded, other) in queues.iter_mut().zip(given) {
             let other = other.get()?;
-            context::same(&recorded.context, &other.context, "a queue")?;
+            context::require_same(&recorded.context, &other.context, "a queue")?;
             require!(
                 Ref::ptr_eq(&recorded.device, &other.device),
                 CL_INVALID_DEVICE,
@@ -194,7 +194,7 @@ unsafe extern "C" fn enqueue(
 impl Query for CommandBuffer {
     const QUERY: &str = "clGetCommandBufferInfoKHR";
 
-    fn query(buffer: &Ref<Self>, name: cl_command_buffer_info_khr, out: Answer) -> Result<()> {
+    fn query(buffer: &Ref<Self>, name: cl_command_buffer_info_khr, out: InfoOut) -> Result<()> {
         match name {
             CL_COMMAND_BUFFER_QUEUES_KHR => out.handles(&buffer.queues),
             CL_COMMAND_BUFFER_NUM_QUEUES_KHR => out.put::<cl_uint>(buffer.queues.len() as cl_uint),
@@ -217,7 +217,7 @@ impl Query for CommandBuffer {
 pub const DEVICE_QUERIES: RangeInclusive<cl_device_info> =
     CL_DEVICE_COMMAND_BUFFER_SUPPORTED_QUEUE_PROPERTIES_KHR..=CL_DEVICE_MUTABLE_DISPATCH_CAPABILITIES_KHR;
 
-pub fn device_info(device: &Ref<Device>, name: cl_device_info, out: Answer) -> Result<()> {
+pub fn device_info(device: &Ref<Device>, name: cl_device_info, out: InfoOut) -> Result<()> {
     match name {
         CL_DEVICE_COMMAND_BUFFER_CAPABILITIES_KHR => out.put::<cl_bitfield>(
             CL_COMMAND_BUFFER_CAPABILITY_KERNEL_PRINTF_KHR

@@ -12,7 +12,7 @@ use super::{Command, CommandBuffer};
 use crate::abi::{List, Out, Properties};
 use crate::error::{Result, entry, reject, require};
 use crate::flags::{CommandBufferFlags, UpdatableFields, UpdateAsserts};
-use crate::info::{self, Answer, Query};
+use crate::info::{self, InfoOut, Query};
 use crate::kernel::Kernel;
 use crate::object::{Handle, Kind, Object, Ref};
 use crate::queue::Queue;
@@ -275,7 +275,7 @@ pub unsafe extern "C" fn update(
             let (_, draft) = drafts
                 .entry(command.number)
                 .or_insert_with(|| (command.clone(), command.state.lock().clone()));
-            // SAFETY: the application vouches for the lists.
+            // SAFETY: the application gives lists that are as long as the structure says, with valid items.
             unsafe { command.apply(&config, draft) }?;
         }
         let mut checked = Vec::new();
@@ -297,7 +297,7 @@ pub unsafe extern "C" fn update(
 impl Query for MutableCommand {
     const QUERY: &str = "clGetMutableCommandInfoKHR";
 
-    fn query(command: &Ref<Self>, name: cl_mutable_command_info_khr, out: Answer) -> Result<()> {
+    fn query(command: &Ref<Self>, name: cl_mutable_command_info_khr, out: InfoOut) -> Result<()> {
         let state = command.state.lock();
         // A list that was never given is reported as zeros.
         let padded = |list: &[usize]| -> Vec<usize> {

@@ -44,7 +44,7 @@ impl CommandBuffer {
         let contents = self.contents.lock();
         require!(contents.is_recording(), CL_INVALID_OPERATION, "the command buffer is finalized");
         let points = after.optional(CL_INVALID_SYNC_POINT_WAIT_LIST_KHR)?;
-        // Sync points count from 1, so that a variable which was never set is refused.
+        // A sync point is a command's number plus 1, so that a variable which is still 0 is refused.
         let after: Vec<_> = points.iter().map(|&point| (point as usize).wrapping_sub(1)).collect();
         let known = after.iter().all(|&command| command < contents.commands.len());
         require!(known, CL_INVALID_SYNC_POINT_WAIT_LIST_KHR, "{points:?} are not all the command buffer's");
@@ -89,6 +89,7 @@ macro_rules! recorder {
     };
 }
 
+/// Lists the recorded copies and fills, each with the function that checks it and its own parameters.
 macro_rules! transfers {
     ($($name:ident = $check:path, ($($parameters:tt)*);)*) => {
         /// The entry point with this name, if it records a copy or a fill.

@@ -62,11 +62,11 @@ pub unsafe extern "C" fn remap(
         };
         let numbers = handles.iter().map(number).collect::<Result<Vec<_>>>()?;
         let new = CommandBuffer::new(queues, &old.properties)?;
-        context::same(old.context(), new.context(), "a queue")?;
+        context::require_same(old.context(), new.context(), "a queue")?;
         copy(&old, &new)?;
         for (index, number) in numbers.into_iter().enumerate() {
             if let Command::Launch(command) = &new.contents.lock().commands[number] {
-                // SAFETY: the application gives `count` places.
+                // SAFETY: the application gives an array of `count` handles.
                 unsafe { moved.add(index).write(command.handle()) };
             }
         }

@@ -15,14 +15,14 @@ use crate::flags::MemFlags;
 use crate::memory::{self, Memory};
 use crate::object::{Handle, Object, Ref};
 
-/// What all four calls ask for.
+/// The arguments of any of the four `clCreateImage*` calls.
 struct ImageRequest<'a> {
     properties: &'a [cl_mem_properties],
     flags: cl_mem_flags,
     format: Option<&'a cl_image_format>,
     description: Option<&'a cl_image_desc>,
     host: *mut c_void,
-    /// The code for extents or pitches that make no sense, which the older calls name differently.
+    /// The error code for a description that makes no sense. `clCreateImage2D` and `3D` have their own.
     invalid: cl_int,
 }
 
@@ -135,7 +135,7 @@ pub unsafe extern "C" fn create(
 ) -> cl_mem {
     let invalid = CL_INVALID_IMAGE_DESCRIPTOR;
     let request = ImageRequest { properties: &[], flags, format, description, host, invalid };
-    // SAFETY: the application vouches for the description and `host`.
+    // SAFETY: the application gives a live or null `mem_object`, and the pixels if the flags name `host`.
     creating("clCreateImage", code, || unsafe { request.publish(&*context.get()?) })
 }
 
@@ -152,7 +152,7 @@ pub unsafe extern "C" fn create_with_properties(
         let context = context.get()?;
         memory::check_properties(&properties, "an image")?;
         let (properties, invalid) = (properties.as_slice(), CL_INVALID_IMAGE_DESCRIPTOR);
-        // SAFETY: the application vouches for the description and `host`.
+        // SAFETY: the application gives a live or null `mem_object`, and the pixels if the flags name `host`.
         unsafe { ImageRequest { properties, flags, format, description, host, invalid }.publish(&context) }
     })
 }
@@ -170,7 +170,7 @@ pub unsafe extern "C" fn create_2d(
     let description = Some(&describe(CL_MEM_OBJECT_IMAGE2D, [width, height, 1], row_pitch, 0));
     let request =
         ImageRequest { properties: &[], flags, format, description, host, invalid: CL_INVALID_IMAGE_SIZE };
-    // SAFETY: the application vouches for `host`.
+    // SAFETY: if the flags name `host`, the application gives the whole object's bytes there.
     creating("clCreateImage2D", code, || unsafe { request.publish(&*context.get()?) })
 }
 
@@ -192,7 +192,7 @@ pub unsafe extern "C" fn create_3d(
     creating("clCreateImage3D", code, || {
         let context = context.get()?;
         require!(depth > 1, CL_INVALID_IMAGE_SIZE, "this call needs a depth above 1");
-        // SAFETY: the application vouches for `host`.
+        // SAFETY: if the flags name `host`, the application gives the whole object's bytes there.
         unsafe { request.publish(&context) }
     })
 }

@@ -13,7 +13,7 @@ use crate::abi::Out;
 use crate::context::Context;
 use crate::error::{Result, entry, reject, require};
 use crate::flags::MemFlags;
-use crate::info::{self, Answer};
+use crate::info::{self, InfoOut};
 use crate::memory::Memory;
 use crate::object::Handle;
 
@@ -21,7 +21,7 @@ pub unsafe extern "C" fn supported_formats(
     context: Handle<Context>,
     flags: cl_mem_flags,
     kind: cl_mem_object_type,
-    room: cl_uint,
+    capacity: cl_uint,
     formats: *mut cl_image_format,
     count: Out<cl_uint>,
 ) -> cl_int {
@@ -33,9 +33,9 @@ pub unsafe extern "C" fn supported_formats(
             reject!(CL_INVALID_VALUE, "{kind:#x} is not an image type")
         };
         if !formats.is_null() {
-            require!(room > 0, CL_INVALID_VALUE, "num_entries is 0");
-            for (index, format) in format::supported(kind, flags).take(room as usize).enumerate() {
-                // SAFETY: the application gives `room` places.
+            require!(capacity > 0, CL_INVALID_VALUE, "num_entries is 0");
+            for (index, format) in format::supported(kind, flags).take(capacity as usize).enumerate() {
+                // SAFETY: the application gives an array of `capacity` items.
                 unsafe { formats.add(index).write(format::raw_format(format)) };
             }
         }
@@ -47,16 +47,16 @@ pub unsafe extern "C" fn supported_formats(
 pub unsafe extern "C" fn get_info(
     memory: Handle<Memory>,
     name: cl_image_info,
-    room: usize,
+    capacity: usize,
     value: *mut c_void,
     size: Out<usize>,
 ) -> cl_int {
-    // SAFETY: the application gives `room` bytes at `value`.
-    let out = unsafe { Answer::new(room, value, size) };
+    // SAFETY: the application gives `capacity` bytes at `value`.
+    let out = unsafe { InfoOut::new(capacity, value, size) };
     entry("clGetImageInfo", || image_info(&*memory.get()?, name, out))
 }
 
-fn image_info(memory: &Memory, name: cl_image_info, out: Answer) -> Result<()> {
+fn image_info(memory: &Memory, name: cl_image_info, out: InfoOut) -> Result<()> {
     let layout = memory.require_image()?.layout();
     let [x, y, z] = layout.extent();
     let (height, depth, layers) = match layout.kind() {

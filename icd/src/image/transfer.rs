@@ -33,7 +33,7 @@ pub fn check_copy(
     to_origin: Triple<'_>,
     region: Triple<'_>,
 ) -> Result<Operation> {
-    let (source, destination) = (source.any_on(queue)?, destination.any_on(queue)?);
+    let (source, destination) = (source.any_for(queue)?, destination.any_for(queue)?);
     let same_format =
         source.require_image()?.layout().format() == destination.require_image()?.layout().format();
     require!(same_format, CL_IMAGE_FORMAT_MISMATCH, "the images have different formats");
@@ -50,7 +50,7 @@ pub fn check_copy_to_buffer(
     region: Triple<'_>,
     offset: usize,
 ) -> Result<Operation> {
-    let (image, buffer) = (image.any_on(queue)?, buffer.on(queue)?);
+    let (image, buffer) = (image.any_for(queue)?, buffer.buffer_for(queue)?);
     let (pixels, bytes) = check_image_and_buffer(&image, origin, region, &buffer, offset)?;
     Ok(Operation::copy(pixels, bytes)?)
 }
@@ -63,7 +63,7 @@ pub fn check_copy_from_buffer(
     origin: Triple<'_>,
     region: Triple<'_>,
 ) -> Result<Operation> {
-    let (buffer, image) = (buffer.on(queue)?, image.any_on(queue)?);
+    let (buffer, image) = (buffer.buffer_for(queue)?, image.any_for(queue)?);
     let (pixels, bytes) = check_image_and_buffer(&image, origin, region, &buffer, offset)?;
     Ok(Operation::copy(bytes, pixels)?)
 }
@@ -93,7 +93,7 @@ pub unsafe fn check_fill(
     origin: Triple<'_>,
     region: Triple<'_>,
 ) -> Result<Operation> {
-    let pixels = check_region(&*image.any_on(queue)?, origin, region)?;
+    let pixels = check_region(&*image.any_for(queue)?, origin, region)?;
     require!(!colour.is_null(), CL_INVALID_VALUE, "fill_color is null");
     let is_depth = pixels.image().layout().format().order() == ChannelOrder::Depth;
     let (mut bits, len) = ([0_u32; 4], if is_depth { 4 } else { 16 });
@@ -119,7 +119,7 @@ pub unsafe extern "C" fn read(
     let args = unsafe { EnqueueArgs::new(count, after, event) }.blocking(blocking);
     entry("clEnqueueReadImage", || {
         let queue = &*queue.get()?;
-        let image = image.any_on(queue)?;
+        let image = image.any_for(queue)?;
         let pixels = check_region(&image, origin, region)?;
         let on_host = pixels.area_on_host(Pitches { row: row_pitch, slice: slice_pitch })?;
         // SAFETY: the application lends this area at `host` until the command is done.
@@ -145,7 +145,7 @@ pub unsafe extern "C" fn write(
     let args = unsafe { EnqueueArgs::new(count, after, event) }.blocking(blocking);
     entry("clEnqueueWriteImage", || {
         let queue = &*queue.get()?;
-        let image = image.any_on(queue)?;
+        let image = image.any_for(queue)?;
         let pixels = check_region(&image, origin, region)?;
         let on_host = pixels.area_on_host(Pitches { row: row_pitch, slice: slice_pitch })?;
         // SAFETY: the application lends this area at `host` until the command is done.
@@ -247,7 +247,7 @@ pub unsafe extern "C" fn map(
     let args = unsafe { EnqueueArgs::new(count, after, event) }.blocking(blocking);
     creating("clEnqueueMapImage", code, || {
         let queue = queue.get()?;
-        let image = image.any_on(&queue)?;
+        let image = image.any_for(&queue)?;
         let pixels = check_region(&image, origin, region)?;
         let layout = pixels.image().layout();
         let is_wanted = row_pitch.is_wanted() && (slice_pitch.is_wanted() || !layout.has_slices());

@@ -7,7 +7,7 @@ use opencl_sys::*;
 
 use crate::abi::{List, Out, UserData};
 use crate::command::EnqueueArgs;
-use crate::error::{Result, entry, require, unwatched};
+use crate::error::{Result, entry, entry_without_tools, require};
 use crate::event::Event;
 use crate::flags::{MigrationFlags, map_flags};
 use crate::object::Handle;
@@ -65,7 +65,9 @@ pub unsafe extern "C" fn enqueue_free(
             None => {
                 let address_space = owner.context.runtime.address_space();
                 for address in addresses.iter().filter(|address| !address.get().is_null()) {
-                    unwatched("clEnqueueSVMFree", || Ok(address_space.free(HostPtr::new(address.get()))?));
+                    entry_without_tools("clEnqueueSVMFree", || {
+                        Ok(address_space.free(HostPtr::new(address.get()))?)
+                    });
                 }
             }
         };
@@ -199,7 +201,7 @@ pub unsafe extern "C" fn unmap(
     })
 }
 
-/// An allocation stays where it was made, so there is nothing to move.
+/// An allocation stays where it was made, so this checks its arguments and enqueues a marker.
 pub unsafe extern "C" fn migrate(
     queue: Handle<Queue>,
     pointer_count: cl_uint,

@@ -1,4 +1,4 @@
-//! Shared virtual memory, and its allocation.
+//! The entry points for shared virtual memory (SVM).
 
 mod commands;
 mod kernel;

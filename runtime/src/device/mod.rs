@@ -40,15 +40,18 @@ pub(crate) struct OpenDevice {
 
 /// A program that is loaded on one device.
 pub struct Module {
+    /// The agent's kernels, in the order of `kernels`.
     pub(crate) loaded: Vec<Arc<dyn Kernel>>,
     kernels: Vec<KernelInfo>,
+    /// The format strings that printf records refer to.
     pub(crate) strings: Vec<Vec<u8>>,
+    /// The bytes of the program-scope variables.
     pub(crate) variable_size: u64,
     pub(crate) device: Arc<OpenDevice>,
 }
 
 impl Device {
-    /// Wraps an agent for good. It touches no driver and starts no thread.
+    /// Wraps an agent that lasts as long as the process. It touches no driver and starts no thread.
     pub fn new(agent: Arc<dyn Agent>, scheduler: &Arc<Scheduler>, tuning: &Tuning) -> Arc<Self> {
         Arc::new(Self(Lifetime::Permanent(OpenDevice::new(agent, scheduler, tuning))))
     }
@@ -63,7 +66,7 @@ impl Device {
         Arc::new(Self(Lifetime::OnDemand { physical, scheduler, tuning, open: Mutex::default() }))
     }
 
-    /// What the device is.
+    /// The device's name, limits and features.
     pub fn facts(&self) -> &Facts {
         match &self.0 {
             Lifetime::Permanent(open) => open.facts(),
@@ -103,8 +106,8 @@ impl Device {
         }))
     }
 
-    /// Lets running work end, because the process is exiting, and then leaves the driver alone. The
-    /// CPU has no driver, and goes on working for later exit handlers.
+    /// Prepares for the process's exit. It waits briefly for submitted commands, and after that makes no
+    /// more calls to the device's driver. The CPU has no driver, and goes on working for later exit handlers.
     pub fn shut_down(&self) {
         match &self.0 {
             Lifetime::Permanent(open) if self.shares_host_memory() => open.transfers.device().drain(),

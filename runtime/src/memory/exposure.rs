@@ -1,7 +1,7 @@
 //! The fences that kernels need once their context has shared virtual memory on the host.
 //!
-//! Any kernel may reach that memory through a stored pointer, even one that was enqueued or recorded
-//! before the allocation. So the fences are chosen when its packets go to the device.
+//! Any kernel may reach that memory through a stored pointer, even a kernel that was enqueued or recorded
+//! before the allocation. So a kernel's fences are chosen when it is submitted to the device.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -20,8 +20,8 @@ impl HostExposure {
         self.0.store(true, Ordering::Relaxed);
     }
 
-    /// A clone for work on this device, unless fences have no effect there.
-    pub fn on(&self, device: &OpenDevice) -> Option<Self> {
+    /// A clone for work on this device, or `None` if the device is coherent and needs no fences.
+    pub fn for_device(&self, device: &OpenDevice) -> Option<Self> {
         (!device.agent().capabilities().coherent).then(|| self.clone())
     }
 
@@ -36,16 +36,17 @@ impl HostExposure {
         }
     }
 
-    /// Does the same for the replay of a segment, whose own fences date from its capture.
+    /// Does the same for the replay of a segment, whose own fences were chosen when it was captured.
     pub fn fence_replay(&self, device: &OpenDevice, replay: Box<dyn Work>) -> Box<dyn Work> {
-        match self.on(device) {
+        match self.for_device(device) {
             Some(exposure) => Box::new(FencedReplay { exposure, replay }),
             None => replay,
         }
     }
 }
 
-/// A replay is only ring packets, so it needs no other method of [`Work`].
+/// Adds those fences to a replay. A replay only writes packets to a ring, so the other methods of [`Work`]
+/// need not be forwarded.
 struct FencedReplay {
     exposure: HostExposure,
     replay: Box<dyn Work>,

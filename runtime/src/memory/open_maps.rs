@@ -7,7 +7,7 @@ use ochre_blit::Area;
 
 /// Maps by their key, which is or includes their address. Several maps may have the same key.
 pub struct OpenMaps<Key, Map> {
-    /// The number after the key orders the maps that share it.
+    /// The number after the key counts the maps that were added earlier, so it orders those with one key.
     maps: BTreeMap<(Key, u64), Map>,
     added: u64,
 }
@@ -40,10 +40,10 @@ impl<Key: Ord + Copy, Map> OpenMaps<Key, Map> {
 /// A set of areas of which no two share a byte.
 #[derive(Default)]
 pub struct DisjointAreas {
-    /// The area that was inserted into an empty set, for as long as no other comes. One map at a time is the
-    /// usual case, and it should not pay for each row of an image.
+    /// The set's area while it has just one. That is the usual case, and this spares it an entry in `rows`
+    /// for each row of an image.
     only: Option<Area>,
-    /// The end of each row of the other areas, by its start.
+    /// Otherwise, the end of each row of each area, by its start.
     rows: BTreeMap<usize, usize>,
 }
 

@@ -1,4 +1,4 @@
-//! The one place that names the real agents.
+//! Discovering devices. No other module names the real agents.
 
 use std::sync::Arc;
 

@@ -22,7 +22,7 @@ pub use self::range::RangeRequest;
 use crate::device::{Device, Module};
 use crate::error::{Error, ErrorKind, Result, require};
 
-/// About how many copies of its inputs a build makes in this process.
+/// Roughly the number of copies of its inputs that a build makes in this process.
 const COPIES: usize = 4;
 
 /// How the last build, compilation or link for a device went.
@@ -42,7 +42,7 @@ pub enum BuildStatus {
 /// The state of a program on one device.
 #[derive(Clone, Default)]
 pub struct Build {
-    /// How the last attempt went.
+    /// How the last build, compilation or link went.
     pub status: BuildStatus,
     /// The options that it had.
     pub options: String,
@@ -92,7 +92,7 @@ impl Program {
         Self::new(devices, Origin::Il(Mutex::new(il)), builds)
     }
 
-    /// A program of one binary for each device. A device without one is waiting for [`Self::link`].
+    /// A program of one binary for each device. A device without one gets it from [`Self::link`].
     pub fn from_binaries(devices: Vec<Arc<Device>>, binaries: Vec<Option<Binary>>) -> Arc<Self> {
         let builds = binaries.into_iter().map(|binary| Build { binary, ..Build::default() });
         Self::new(devices, Origin::Binaries, builds.collect())
@@ -113,32 +113,36 @@ impl Program {
     }
 
     /// The present state of the program on one device.
-    pub fn build_for(&self, device: usize) -> Build {
-        self.state.lock().builds[device].clone()
+    pub fn build_for(&self, device_index: usize) -> Build {
+        self.state.lock().builds[device_index].clone()
     }
 
     /// Makes executables of the source, the SPIR-V or the binaries.
     pub fn build(&self, compiler: &Compiler, devices: &[usize], options: &str) -> Result<()> {
-        let target = |device: usize| &self.devices[device].facts().target;
+        let target = |device_index: usize| &self.devices[device_index].facts().target;
         match &self.origin {
             Origin::Source(source) => {
                 require_memory_for_build(source.len() + options.len())?;
-                self.run_for_each_device(devices, options, |device| {
-                    Ok(compiler.build(source, options, target(device))?)
+                self.run_for_each_device(devices, options, |device_index| {
+                    Ok(compiler.build(source, options, target(device_index))?)
                 })
             }
             Origin::Il(il) => {
                 let input = il_input(il, options)?;
-                self.run_for_each_device(devices, options, |device| {
-                    Ok(compiler.build_input(input()?, target(device))?)
+                self.run_for_each_device(devices, options, |device_index| {
+                    Ok(compiler.build_input(input()?, target(device_index))?)
                 })
             }
             Origin::Binaries => {
-                let binaries = devices.iter().filter_map(|&device| self.build_for(device).binary);
+                let binaries = devices.iter().filter_map(|&device_index| self.build_for(device_index).binary);
                 require_memory_for_build(size_of_binaries(binaries) + options.len())?;
-                self.run_for_each_device(devices, options, |device| match self.build_for(device).binary {
-                    Some(binary) => Ok(compiler.build_binary(&binary, options, target(device))?),
-                    None => Err(Error::new(ErrorKind::InvalidBinary, "error: the device has no binary\n")),
+                self.run_for_each_device(devices, options, |device_index| {
+                    match self.build_for(device_index).binary {
+                        Some(binary) => Ok(compiler.build_binary(&binary, options, target(device_index))?),
+                        None => {
+                            Err(Error::new(ErrorKind::InvalidBinary, "error: the device has no binary\n"))
+                        }
+                    }
                 })
             }
         }
@@ -170,27 +174,28 @@ impl Program {
         }
     }
 
-    /// Links `inputs[device]` for each device that has any.
+    /// Links `inputs[device_index]` for each device that has any.
     pub fn link(&self, compiler: &Compiler, inputs: &[Vec<Binary>], options: &str) -> Result<()> {
         require_memory_for_build(size_of_binaries(inputs.iter().flatten().cloned()) + options.len())?;
         LinkOptions::parse(options)?;
-        let devices: Vec<_> = (0..inputs.len()).filter(|&device| !inputs[device].is_empty()).collect();
-        self.run_for_each_device(&devices, options, |device| {
-            let inputs: Vec<_> = inputs[device].iter().collect();
-            Ok(compiler.link(&inputs, options, &self.devices[device].facts().target)?)
+        let devices: Vec<_> =
+            (0..inputs.len()).filter(|&device_index| !inputs[device_index].is_empty()).collect();
+        self.run_for_each_device(&devices, options, |device_index| {
+            let inputs: Vec<_> = inputs[device_index].iter().collect();
+            Ok(compiler.link(&inputs, options, &self.devices[device_index].facts().target)?)
         })
     }
 
     /// The binary that a link for this device can take from the program.
-    pub fn linkable(&self, device: usize) -> Result<Option<Binary>> {
-        let build = self.build_for(device);
+    pub fn linkable(&self, device_index: usize) -> Result<Option<Binary>> {
+        let build = self.build_for(device_index);
         if build.status == BuildStatus::InProgress {
             return Err(Error::new(ErrorKind::NotAllowed, "an input program is still being built"));
         }
         Ok(build.binary.filter(|binary| binary.kind() != BinaryKind::Executable))
     }
 
-    /// Runs `make` for each device with no lock held, and records what comes of it.
+    /// Runs `make` for each device with no lock held, records each result, and returns the first error.
     fn run_for_each_device(
         &self,
         devices: &[usize],
@@ -199,9 +204,9 @@ impl Program {
     ) -> Result<()> {
         self.mark_in_progress(devices, options)?;
         let mut outcome = Ok(());
-        for &device in devices {
-            let made = make(device).and_then(|output| self.load(device, output));
-            let build = &mut self.state.lock().builds[device];
+        for &device_index in devices {
+            let made = make(device_index).and_then(|output| self.load(device_index, output));
+            let build = &mut self.state.lock().builds[device_index];
             match made {
                 Ok(made) => *build = Build { options: options.into(), ..made },
                 Err(error) => {
@@ -221,11 +226,11 @@ impl Program {
         if state.attachments > 0 {
             return Err(Error::new(ErrorKind::NotAllowed, "the program still has kernels"));
         }
-        if devices.iter().any(|&device| state.builds[device].status == BuildStatus::InProgress) {
+        if devices.iter().any(|&device_index| state.builds[device_index].status == BuildStatus::InProgress) {
             return Err(Error::new(ErrorKind::NotAllowed, "the program is already being built"));
         }
-        for &device in devices {
-            let build = &mut state.builds[device];
+        for &device_index in devices {
+            let build = &mut state.builds[device_index];
             // For a program of binaries, the binary is the input of this build and of any later one.
             let binary = build.binary.take().filter(|_| matches!(self.origin, Origin::Binaries));
             let started = Build {
@@ -239,8 +244,8 @@ impl Program {
         Ok(())
     }
 
-    fn load(&self, device: usize, Output { binary, code, log }: Output) -> Result<Build> {
-        let module = code.map(|code| self.devices[device].load(Arc::unwrap_or_clone(code))).transpose();
+    fn load(&self, device_index: usize, Output { binary, code, log }: Output) -> Result<Build> {
+        let module = code.map(|code| self.devices[device_index].load(Arc::unwrap_or_clone(code))).transpose();
         let module = module.map_err(|error| {
             Error::new(
                 ErrorKind::BuildFailed,
@@ -275,7 +280,7 @@ impl Program {
     }
 }
 
-/// Refuses work on inputs of this size if the process has no memory for the copies that it takes.
+/// Fails if the process lacks the memory for the copies that a build makes of an input of this size.
 pub fn require_memory_for_build(input: usize) -> Result<()> {
     let needed = input.saturating_mul(COPIES).saturating_add(1 << 20);
     require!(os::has_room(needed), Host, "no host memory for a program of {input} bytes");

@@ -61,7 +61,7 @@ impl Launch {
                 ..Batch::default()
             },
             keep_alive: SmallVec::new(),
-            exposure: queue.context.device_set.exposure.on(&code.module.device),
+            exposure: queue.context.device_set.exposure.for_device(&code.module.device),
             prints,
             print_buffer: None,
         });
@@ -134,6 +134,7 @@ impl Work for Launch {
 
     fn route(&mut self, readiness: Readiness) -> ochre_agent::Result<Route> {
         if !self.module.loaded[self.index].is_prepared(self.group_size()) {
+            // The agent must first compile the kernel for this size of work-group, which `fetch` does.
             return Ok(Route::Fetch);
         }
         if self.prints {
@@ -162,6 +163,7 @@ impl Work for Launch {
 
     fn encode(&mut self, encoder: &mut PacketEncoder<'_>) -> ochre_agent::Result<()> {
         let printf_buffer = self.print_buffer.as_ref().map_or(0, |buffer| buffer.address.0);
+        // Each dispatch has implicit arguments of its own, at the end of the block.
         let start = self.block.len() - size_of::<Implicit>();
         for part in self.grid.parts() {
             let implicit = Implicit { printf_buffer, guard: encoder.guard(), ..part.implicit };
