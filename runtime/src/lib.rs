@@ -28,7 +28,7 @@ mod program;
 mod queue;
 mod settings;
 
-pub use command_buffer::{CommandBuffer, CommandBufferState};
+pub use command_buffer::{CommandBuffer, CommandBufferState, MutableLaunch};
 pub use context::{Context, ErrorCallback};
 pub use device::{Device, Module, PRINTF_BUFFER};
 pub use error::{Error, ErrorKind, Result};

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::ffi::c_void;
 use std::sync::{Arc, Weak};
 
-use ochre_runtime::{self as runtime, Operation, RangeRequest};
+use ochre_runtime::{MutableLaunch, Operation};
 use ochre_sync::Mutex;
 use opencl_sys::*;
 
@@ -26,19 +26,7 @@ pub struct MutableCommand {
     kernel: Ref<Kernel>,
     properties: Vec<cl_properties>,
     fields: UpdatableFields,
-    state: Mutex<LaunchState>,
-}
-
-/// The parts of a recorded launch that an update can change.
-#[derive(Clone)]
-struct LaunchState {
-    /// A copy of the kernel, which holds the launch's own arguments.
-    arguments: runtime::Kernel,
-    dimensions: cl_uint,
-    // Each list is empty if the application never gave it.
-    offset: Vec<usize>,
-    size: Vec<usize>,
-    group: Vec<usize>,
+    state: Mutex<MutableLaunch>,
 }
 
 impl Kind for MutableCommand {
@@ -46,44 +34,18 @@ impl Kind for MutableCommand {
     const INVALID: cl_int = CL_INVALID_MUTABLE_COMMAND_KHR;
 }
 
-impl LaunchState {
-    fn range(&self) -> RangeRequest<'_> {
-        RangeRequest {
-            dimensions: self.dimensions,
-            offset: &self.offset,
-            size: &self.size,
-            group: &self.group,
-        }
-    }
-
-    /// Takes over each list that `range` has.
-    fn set_range(&mut self, range: RangeRequest<'_>) {
-        for (list, given) in
-            [(&mut self.offset, range.offset), (&mut self.size, range.size), (&mut self.group, range.group)]
-        {
-            if !given.is_empty() {
-                *list = given.into();
-            }
-        }
-    }
-
-    /// Whether all work-groups have the same size.
-    fn is_uniform(&self) -> bool {
-        self.size.iter().zip(&self.group).all(|(size, &group)| size.is_multiple_of(group))
-    }
-}
-
 impl MutableCommand {
     /// The checked launch, or `None` if it lacks an argument that an update can still give it.
-    fn operation(&self, state: &LaunchState) -> Result<Option<Operation>> {
+    fn operation(&self, state: &MutableLaunch) -> Result<Option<Operation>> {
         let may_lack_arguments = self.fields.contains(UpdatableFields::ARGUMENTS)
             && self.owner.upgrade().is_some_and(|owner| owner.flags.contains(CommandBufferFlags::MUTABLE));
         let mut operation = Operation::NOTHING;
         // SAFETY: whenever the application enqueues the command buffer, it answers for what the kernel does
         // and for the memory behind SVM pointers.
-        match unsafe {
-            launch::check(&mut operation, &self.queue, &self.kernel, &state.arguments, &state.range())
-        } {
+        let checked = unsafe {
+            launch::check(&mut operation, &self.queue, &self.kernel, state.kernel(), &state.range())
+        };
+        match checked {
             Ok(()) => Ok(Some(operation)),
             Err(error) if may_lack_arguments && error.code() == CL_INVALID_KERNEL_ARGS => Ok(None),
             Err(error) => Err(error),
@@ -122,9 +84,10 @@ impl MutableCommand {
     /// # Safety
     /// The lists in `config` are null or as long as it says. Each item meets the contract of the
     /// `clSetKernel*` call that it stands for.
-    unsafe fn apply(&self, config: &cl_mutable_dispatch_config_khr, state: &mut LaunchState) -> Result<()> {
-        let same = [0, state.dimensions].contains(&config.work_dim);
-        require!(same, CL_INVALID_OPERATION, "work_dim was {} when it was recorded", state.dimensions);
+    unsafe fn apply(&self, config: &cl_mutable_dispatch_config_khr, state: &mut MutableLaunch) -> Result<()> {
+        let dimensions = state.range().dimensions;
+        let same = config.work_dim == 0 || config.work_dim == dimensions;
+        require!(same, CL_INVALID_OPERATION, "work_dim was {dimensions} when it was recorded");
         let lists = [config.global_work_offset, config.global_work_size, config.local_work_size];
         let changes = [
             (UpdatableFields::GLOBAL_OFFSET, !lists[0].is_null()),
@@ -151,11 +114,11 @@ impl MutableCommand {
         for item in arguments.optional(CL_INVALID_VALUE)? {
             // SAFETY: the caller guarantees that the item meets the contract of `clSetKernelArg`.
             unsafe {
-                self.kernel.set_argument(&state.arguments, item.arg_index, item.arg_size, item.arg_value)
+                self.kernel.set_argument(state.kernel(), item.arg_index, item.arg_size, item.arg_value)
             }?;
         }
         for item in svm_arguments.optional(CL_INVALID_VALUE)? {
-            svm::set_pointer(&self.kernel, &state.arguments, item.arg_index, item.arg_value)?;
+            svm::set_pointer(&self.kernel, state.kernel(), item.arg_index, item.arg_value)?;
         }
         for item in exec_infos.optional(CL_INVALID_VALUE)? {
             // SAFETY: the caller guarantees that the item meets the contract of `clSetKernelExecInfo`.
@@ -164,7 +127,7 @@ impl MutableCommand {
             }?;
         }
         // SAFETY: the caller guarantees a number for each dimension in each list that is not null.
-        state.set_range(unsafe { launch::read_range(state.dimensions, lists) });
+        state.set_range(unsafe { launch::read_range(dimensions, lists) });
         Ok(())
     }
 }
@@ -213,14 +176,7 @@ pub unsafe extern "C" fn record(
             "a promise about groups needs their size"
         );
         let kernel = kernel.get()?.clone();
-        let arguments = kernel.runtime.clone();
-        let state = LaunchState {
-            arguments,
-            dimensions,
-            offset: request.offset.into(),
-            size: request.size.into(),
-            group: request.group.into(),
-        };
+        let state = MutableLaunch::new(&kernel.runtime, request);
         let command = MutableCommand {
             owner: Arc::downgrade(&buffer),
             number: new.contents.commands.len(),
@@ -299,9 +255,10 @@ impl Query for MutableCommand {
 
     fn query(command: &Ref<Self>, name: cl_mutable_command_info_khr, out: InfoOut) -> Result<()> {
         let state = command.state.lock();
+        let range = state.range();
         // A list that was never given is reported as zeros.
         let padded = |list: &[usize]| -> Vec<usize> {
-            (0..state.dimensions as usize).map(|axis| list.get(axis).copied().unwrap_or(0)).collect()
+            (0..range.dimensions as usize).map(|axis| list.get(axis).copied().unwrap_or(0)).collect()
         };
         match name {
             CL_MUTABLE_COMMAND_COMMAND_QUEUE_KHR => out.put::<cl_command_queue>(command.queue.handle()),
@@ -309,10 +266,10 @@ impl Query for MutableCommand {
             CL_MUTABLE_COMMAND_COMMAND_TYPE_KHR => out.put::<cl_command_type>(CL_COMMAND_NDRANGE_KERNEL),
             CL_MUTABLE_COMMAND_PROPERTIES_ARRAY_KHR => out.list::<cl_properties>(&command.properties),
             CL_MUTABLE_DISPATCH_KERNEL_KHR => out.put::<cl_kernel>(command.kernel.handle()),
-            CL_MUTABLE_DISPATCH_DIMENSIONS_KHR => out.put::<cl_uint>(state.dimensions),
-            CL_MUTABLE_DISPATCH_GLOBAL_WORK_OFFSET_KHR => out.list(&padded(&state.offset)),
-            CL_MUTABLE_DISPATCH_GLOBAL_WORK_SIZE_KHR => out.list(&padded(&state.size)),
-            CL_MUTABLE_DISPATCH_LOCAL_WORK_SIZE_KHR => out.list(&padded(&state.group)),
+            CL_MUTABLE_DISPATCH_DIMENSIONS_KHR => out.put::<cl_uint>(range.dimensions),
+            CL_MUTABLE_DISPATCH_GLOBAL_WORK_OFFSET_KHR => out.list(&padded(range.offset)),
+            CL_MUTABLE_DISPATCH_GLOBAL_WORK_SIZE_KHR => out.list(&padded(range.size)),
+            CL_MUTABLE_DISPATCH_LOCAL_WORK_SIZE_KHR => out.list(&padded(range.group)),
             _ => info::unknown(name),
         }
     }

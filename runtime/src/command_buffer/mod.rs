@@ -1,6 +1,7 @@
 //! A command buffer: operations and their dependencies, which are recorded once and enqueued many times.
 
 mod layout;
+mod mutable_launch;
 mod schedule;
 
 use std::mem;
@@ -8,6 +9,7 @@ use std::sync::Arc;
 
 use ochre_events::{Event, When};
 
+pub use self::mutable_launch::MutableLaunch;
 use self::schedule::Schedule;
 use crate::error::{Result, require};
 use crate::queue::{Operation, Queue};
