@@ -51,20 +51,21 @@ impl Queue {
     }
 
     fn lower_fill(&self, branch: usize, to: &Operand, pattern: &[u8]) -> Result<Box<dyn Work>> {
-        Ok(match to.bytes() {
-            // SAFETY: the area was checked against the bounds of its buffer or image when it was made.
-            (Base::Buffer(buffer), area) => unsafe {
-                self.transfers[branch].fill(self.device_view(buffer)?, area, pattern)
-            },
+        match to.bytes() {
+            (Base::Buffer(buffer), area) => {
+                let view = self.device_view(buffer)?;
+                // SAFETY: the area was checked against the bounds of its buffer or image when it was made.
+                Ok(unsafe { self.transfers[branch].fill(view, area, pattern) })
+            }
             (Base::Host(base), area) => {
                 let (start, len, fill) = (base + area.side.start.0, area.size[0], filler(pattern));
-                // SAFETY: `Operation::fill` has checked that the area is one row. The caller of
-                // `HostArea::new` guarantees that only this command uses those bytes until it is done.
-                HostCall::without_buffers(move || {
-                    fill(unsafe { slice::from_raw_parts_mut(start.as_ptr(), len) })
-                })
+                Ok(HostCall::without_buffers(move || {
+                    // SAFETY: `Operation::fill` has checked that the area is one row. The caller of
+                    // `HostArea::new` guarantees that only this command uses those bytes until it is done.
+                    fill(unsafe { slice::from_raw_parts_mut(start.as_ptr(), len) });
+                }))
             }
-        })
+        }
     }
 
     #[inline]
