@@ -90,7 +90,8 @@ impl Kernel {
 /// Reads the handle that is an argument's value. A null `value` counts as a null handle.
 ///
 /// # Safety
-/// Unless it is null, `value` points to `size` bytes. If those are a handle, it is null or outlives the result.
+/// Unless it is null, `value` points to `size` bytes. If those are a handle, it is null or outlives the
+/// result.
 #[inline]
 unsafe fn read_handle<T: Kind>(
     parameter: &Parameter<'_>,

@@ -15,7 +15,8 @@ use crate::event::{self, Event, Origin};
 use crate::object::{Handle, Object, Ref};
 use crate::queue::Queue;
 
-/// The arguments that all `clEnqueue*` calls share: the wait list, where the event goes, and whether to block.
+/// The arguments that all `clEnqueue*` calls share: the wait list, where the event goes, and whether to
+/// block.
 pub struct EnqueueArgs<'a> {
     after: List<'a, Handle<Event>>,
     event: Out<cl_event>,

@@ -229,7 +229,8 @@ impl Query for Device {
                 CL_DEVICE_INTEGER_DOT_PRODUCT_INPUT_4x8BIT
                     | CL_DEVICE_INTEGER_DOT_PRODUCT_INPUT_4x8BIT_PACKED,
             ),
-            // There is a flag for each combination of signed and unsigned inputs, with and without saturation.
+            // There is a flag for each combination of signed and unsigned inputs, with and without
+            // saturation.
             CL_DEVICE_INTEGER_DOT_PRODUCT_ACCELERATION_PROPERTIES_8BIT
             | CL_DEVICE_INTEGER_DOT_PRODUCT_ACCELERATION_PROPERTIES_4x8BIT_PACKED => {
                 out.put::<[cl_bool; 6]>([facts.target.has_dot_products().into(); 6])

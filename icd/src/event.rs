@@ -91,7 +91,8 @@ pub unsafe extern "C" fn wait(count: cl_uint, events: *const Handle<Event>) -> c
                 failed += 1;
             }
         }
-        // Each queue reports a failed command only once, so all of them are asked before one error is returned.
+        // Each queue reports a failed command only once, so all of them are asked before one error is
+        // returned.
         let mut queue_error = None;
         for event in &events {
             if let Origin::Command(queue, _) = &event.origin

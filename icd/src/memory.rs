@@ -69,7 +69,8 @@ impl Memory {
     /// A buffer whose flags, size and host pointer have been checked.
     ///
     /// # Safety
-    /// `size` is not 0. If `flags` name it, `host` points to `size` bytes, which last as long as the specification asks.
+    /// `size` is not 0. If `flags` name it, `host` points to `size` bytes, which last as long as the
+    /// specification asks.
     pub unsafe fn new(
         context: &Ref<Context>,
         flags: MemFlags,

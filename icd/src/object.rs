@@ -168,7 +168,8 @@ impl<T: Kind> Handle<T> {
         };
         let usable = T::SURVIVES_FORK || header.generation == process::generation();
         require!(usable, CL_OUT_OF_RESOURCES, "the {} was made before this process was forked", T::NAME);
-        // SAFETY: the tag shows that this came from an `Arc<Object<T>>`. `ManuallyDrop` leaves its count alone.
+        // SAFETY: the tag shows that this came from an `Arc<Object<T>>`. `ManuallyDrop` leaves its
+        // count alone.
         Ok(Borrowed { object: ManuallyDrop::new(unsafe { Arc::from_raw(self.0) }), _handle: self })
     }
 }

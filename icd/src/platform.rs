@@ -40,7 +40,8 @@ pub static PLATFORM: LazyLock<Ref<Platform>> = LazyLock::new(|| {
 });
 
 pub struct Platform {
-    /// The devices' handles. They are made on first use, so a program that only lists platforms opens no driver.
+    /// The devices' handles. They are made on first use, so a program that only lists platforms opens
+    /// no driver.
     devices: OnceLock<Vec<Ref<Device>>>,
 }
 

@@ -73,7 +73,8 @@ unsafe fn numbers(size: usize, input: *const c_void, max: usize) -> Result<[u64;
     Ok(array::from_fn(|axis| given.get(axis).map_or(1, |&bytes| usize::from_ne_bytes(bytes) as u64)))
 }
 
-/// The size of a one-dimensional work-group of `count` full sub-groups, if the kernel can be launched with it.
+/// The size of a one-dimensional work-group of `count` full sub-groups, if the kernel can be launched
+/// with it.
 fn width_for_sub_groups(count: u64, kernel: &KernelInfo, device: &Facts) -> Option<u32> {
     let width = u32::try_from(count).ok()?.checked_mul(kernel.sub_group_size)?;
     let allowed = kernel.required_group_size.is_none_or(|required| required == [width, 1, 1])

@@ -26,7 +26,8 @@ pub fn enter(name: &str) -> Option<Call<'_>> {
     if HOOKS.wanted(Interests::CALL) { HOOKS.call(name) } else { None }
 }
 
-/// Sets a text for the record that ends the present call. If the call fails, the record has the reason instead.
+/// Sets a text for the record that ends the present call. If the call fails, the record has the reason
+/// instead.
 pub fn set_call_detail(text: impl FnOnce() -> String) {
     if HOOKS.wanted(Interests::CALL) {
         // In an exit handler the thread-local is already gone, and the text is dropped.

@@ -100,7 +100,8 @@ pub unsafe fn check_fill(
     Ok(Operation::fill(to, unsafe { read_pattern(pattern, len, offset, size) }?)?)
 }
 
-/// Copies the pattern for a fill of `size` bytes from `start` on. OpenCL wants both to be multiples of its size.
+/// Copies the pattern for a fill of `size` bytes from `start` on. OpenCL wants both to be multiples of
+/// its size.
 ///
 /// # Safety
 /// Unless it is null, `first` points to `len` bytes.

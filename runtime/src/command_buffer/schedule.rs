@@ -27,7 +27,8 @@ struct Captured {
 }
 
 impl Schedule {
-    /// This cannot fail. A command that cannot be captured is left as it is, and an enqueue reports its error.
+    /// This cannot fail. A command that cannot be captured is left as it is, and an enqueue reports its
+    /// error.
     pub fn new(commands: &[RecordedCommand], queues: &[Arc<Queue>], replay: Replay) -> Self {
         let mut works = Vec::new();
         let mut vertices = Vec::new();

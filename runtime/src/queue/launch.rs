@@ -97,7 +97,8 @@ impl Launch {
                 }
             }
             Argument::Local(len) => {
-                // The operation has checked that the sum fits in the device's local memory, and so in a `u32`.
+                // The operation has checked that the sum fits in the device's local memory, and so in a
+                // `u32`.
                 let start = self.dynamic_local.next_multiple_of(LOCAL_ALIGN as u32);
                 self.write(offset, &start.to_ne_bytes());
                 self.dynamic_local = start + *len as u32;
