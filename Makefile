@@ -15,7 +15,7 @@ OCHRE := $(BUILT)/ochre
 VENV := $(TARGET)/venv
 LINTERS := $(TARGET)/linters
 UNITTEST := /usr/bin/python3 -B -m unittest --verbose
-LOOM_CRATES := --package ochre-sync --package ochre-events --package ochre-host
+LOOM_CRATES := --package ochre-os --package ochre-events --package ochre-host
 NEED := packaging/need-packages $(BUILD_PACKAGES)
 sources = $(shell git ls-files --cached --others --exclude-standard $(1))
 

@@ -3,7 +3,7 @@
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
 
-use ochre_sync::Mutex;
+use ochre_os::Mutex;
 
 /// How many queues own each of a device's engines.
 #[derive(Default)]

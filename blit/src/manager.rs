@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use ochre_agent::{Agent, Error, ErrorKind, Result};
 use ochre_events::{Device, Event, Queue, When, Work};
-use ochre_sync::Once;
+use ochre_os::Once;
 
 use crate::Tuning;
 use crate::engines::EngineTable;

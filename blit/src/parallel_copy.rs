@@ -9,9 +9,9 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::time::Duration;
 use std::{ptr, thread};
 
-use ochre_agent::{HostPtr, copy_uncached, os};
+use ochre_agent::HostPtr;
 use ochre_events::Scheduler;
-use ochre_sync::{Mutex, spin};
+use ochre_os::{self as os, Mutex, spin};
 
 use crate::Rect;
 
@@ -117,7 +117,7 @@ impl CopyJob {
 
     /// Copies parts until none is left to take.
     fn copy_parts(&self) {
-        let copy = if self.uncached { copy_uncached } else { ptr::copy };
+        let copy = if self.uncached { os::copy_uncached } else { ptr::copy };
         let mut copied = 0;
         loop {
             let part = self.next_part.fetch_add(1, Ordering::Relaxed);

@@ -8,9 +8,8 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
 
-use ochre_agent::os::PAGE;
 use ochre_agent::{Agent, Costs, DevicePtr, Error, ErrorKind, HostPtr, Memory, Result};
-use ochre_sync::{Condvar, Mutex, MutexGuard, contain};
+use ochre_os::{Condvar, Mutex, MutexGuard, PAGE, contain};
 use smallvec::SmallVec;
 
 /// Each pin of a transfer costs a packet. With more than this, staging is the better way.

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use ochre_agent::Result;
 use ochre_events::{PacketEncoder, Readiness, Route, Subject, Work};
-use ochre_sync::Mutex;
+use ochre_os::Mutex;
 use rangemap::RangeMap;
 use smallvec::{SmallVec, smallvec};
 

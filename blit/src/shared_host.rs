@@ -3,7 +3,8 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use ochre_agent::{Address, DevicePtr, Error, ErrorKind, HostPtr, Memory, Pool, Result, os};
+use ochre_agent::{Address, DevicePtr, Error, ErrorKind, HostPtr, Memory, Pool, Result};
+use ochre_os as os;
 
 use crate::TransferManager;
 use crate::pins::MappedRange;

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use ochre_agent::{Agent, DevicePtr, HostPtr, Memory, Pool, Result};
-use ochre_sync::{Condvar, Mutex, MutexGuard};
+use ochre_os::{Condvar, Mutex, MutexGuard};
 
 /// Slots never share a cache line, which a device would otherwise keep from one to the next (R9).
 const SLOT_ALIGN: usize = 256;

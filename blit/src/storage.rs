@@ -3,10 +3,8 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use ochre_agent::{
-    Address, DevicePtr, Direction, Error, ErrorKind, HostPtr, Memory, Offset, Pool, Result, os,
-};
-use ochre_sync::Once;
+use ochre_agent::{Address, DevicePtr, Direction, Error, ErrorKind, HostPtr, Memory, Offset, Pool, Result};
+use ochre_os::{self as os, Once};
 
 use crate::device_copy::{DeviceCopy, InternalCopy};
 use crate::pins::MappedRange;

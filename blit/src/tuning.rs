@@ -1,6 +1,7 @@
 //! The settings that force a path or move a threshold.
 
-use ochre_agent::{Costs, os};
+use ochre_agent::Costs;
+use ochre_os as os;
 
 bitflags::bitflags! {
     /// The paths that transfers take wherever they can, whatever the costs say.

@@ -14,7 +14,7 @@
 //! | `threads` | The completion thread, the helpers and the callback thread | `completion.rs` |
 //!
 //! `docs/commands.md` has a diagram of the states, and the rule numbers (R1 to R26) are those of
-//! `docs/transfers.md`. The order of locks is in [`ochre_sync::rank`]. Most tests of this crate need
+//! `docs/transfers.md`. The order of locks is in [`ochre_os::rank`]. Most tests of this crate need
 //! a device, and so are in `conformance/model`.
 
 mod device;

@@ -294,7 +294,7 @@ pub extern "C" fn timers(device: Handle<Device>, on_device: Out<cl_ulong>, on_ho
             CL_INVALID_VALUE,
             "a timestamp's place is null"
         );
-        let now = runtime::now();
+        let now = ochre_os::now();
         on_device.set(now);
         on_host.set(now);
         Ok(())
@@ -305,7 +305,7 @@ pub extern "C" fn host_timer(device: Handle<Device>, on_host: Out<cl_ulong>) -> 
     entry("clGetHostTimer", || {
         device.get()?;
         require!(on_host.is_wanted(), CL_INVALID_VALUE, "host_timestamp is null");
-        on_host.set(runtime::now());
+        on_host.set(ochre_os::now());
         Ok(())
     })
 }

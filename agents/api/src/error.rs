@@ -38,6 +38,12 @@ impl Error {
     }
 }
 
+impl From<ochre_os::OutOfMemory> for Error {
+    fn from(error: ochre_os::OutOfMemory) -> Self {
+        Self::new(ErrorKind::OutOfMemory, error.to_string())
+    }
+}
+
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.reason)

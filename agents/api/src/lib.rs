@@ -8,12 +8,10 @@
 //! allocation, pin and kernel alive until the work that names it has completed.
 
 mod address;
-mod bulk;
 mod error;
 mod facts;
 mod grid;
 mod memory;
-pub mod os;
 mod physical;
 mod ring;
 mod signal;
@@ -24,7 +22,6 @@ use std::ops::Range;
 use std::sync::Arc;
 
 pub use address::{Address, DevicePtr, HostPtr, Offset};
-pub use bulk::copy_uncached;
 pub use error::{Error, ErrorKind, Result};
 pub use facts::{Capabilities, Costs, DeviceKind, Facts};
 pub use grid::{Grid, Part};

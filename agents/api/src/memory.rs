@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use crate::{Agent, DevicePtr, Result};
+use ochre_os::Block;
+
+use crate::{Agent, DevicePtr, HostPtr, Result};
 
 /// Where an allocation lives.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -56,4 +58,15 @@ pub struct Copy {
     pub len: usize,
     /// Who owns each side.
     pub direction: Direction,
+}
+
+// SAFETY: the block owns its bytes and never moves them, and the CPU is the device that uses them.
+unsafe impl Memory for Block {
+    fn address(&self) -> DevicePtr {
+        DevicePtr::same_as_host(HostPtr::new(self.host()))
+    }
+
+    fn host(&self) -> *mut u8 {
+        self.start()
+    }
 }

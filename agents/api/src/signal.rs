@@ -43,7 +43,7 @@ pub unsafe trait Signal: Any + Send + Sync {
         false
     }
 
-    /// When a timed signal's completed work began and ended, by [`os::now`](crate::os::now).
+    /// When a timed signal's completed work began and ended, by [`os::now`](ochre_os::now).
     fn span(&self) -> Option<Range<u64>> {
         None
     }

@@ -10,7 +10,7 @@ use ochre_agent::{
     Agent, Capabilities, Copy, Costs, DeviceCode, Direction, Error, ErrorKind, Facts, HostPtr, Kernel, Link,
     Memory, Packet, PhysicalDevice, Pool, Recording, Result, Ring, Signal, SignalKind,
 };
-use ochre_sync::{Mutex, Once};
+use ochre_os::{Mutex, Once};
 
 use crate::context::Context;
 use crate::device::Device;

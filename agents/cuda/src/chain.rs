@@ -9,7 +9,7 @@ use std::ptr;
 use std::sync::Arc;
 
 use ochre_agent::{Dispatch, Result};
-use ochre_sync::Mutex;
+use ochre_os::Mutex;
 
 use crate::driver::{Driver, Handle, KernelNodeParams, call};
 use crate::launch;

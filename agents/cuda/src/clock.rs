@@ -5,8 +5,8 @@
 
 use std::ops::Range;
 
-use ochre_agent::{Result, os};
-use ochre_sync::Mutex;
+use ochre_agent::Result;
+use ochre_os::{self as os, Mutex};
 
 use crate::context::{Context, Current};
 use crate::driver::{Handle, call};

@@ -4,7 +4,7 @@ use std::ops::Deref;
 use std::sync::Arc;
 
 use ochre_agent::{Error, ErrorKind, Result};
-use ochre_sync::Once;
+use ochre_os::Once;
 
 use crate::device::{Device, DriverAccess};
 use crate::driver::{Driver, Handle, call, error_kind};

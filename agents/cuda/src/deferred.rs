@@ -8,8 +8,7 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use ochre_agent::os;
-use ochre_sync::{Condvar, Mutex, MutexGuard};
+use ochre_os::{self as os, Condvar, Mutex, MutexGuard};
 
 /// A queue of jobs, and the thread that runs them. The thread starts with the first job.
 #[derive(Default)]

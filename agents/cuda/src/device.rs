@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use ochre_abi::OLDEST_NVIDIA_SM;
 use ochre_agent::{DeviceKind, Error, ErrorKind, Facts, Result, Target};
-use ochre_sync::{Door, Visit};
+use ochre_os::{ShutdownGuard, ShutdownLock};
 
 use crate::deferred::DeferredRelease;
 use crate::driver::*;
@@ -24,7 +24,7 @@ pub(crate) struct Device {
     /// The clock by which bursts of launches are detected.
     pub now: fn() -> u64,
     pub deferred: Arc<DeferredRelease>,
-    shutdown: Door,
+    shutdown: ShutdownLock,
 }
 
 /// Lets this thread call the driver, until it is dropped.
@@ -35,7 +35,7 @@ pub(crate) struct Device {
 pub(crate) struct DriverAccess<'a> {
     pub device: &'a Device,
     callers_capture_mode: c_int,
-    _shutdown: Visit<'a>,
+    _shutdown: ShutdownGuard<'a>,
 }
 
 impl Device {
@@ -51,7 +51,7 @@ impl Device {
             registers_per_block: registers as u32,
             now,
             deferred: Arc::default(),
-            shutdown: Door::default(),
+            shutdown: ShutdownLock::default(),
         }))
     }
 

@@ -10,7 +10,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use ochre_agent::{Agent, DevicePtr, Error, ErrorKind, Memory, Result};
-use ochre_sync::Mutex;
+use ochre_os::Mutex;
 
 use crate::agent::device_of;
 use crate::context::{Context, Current};

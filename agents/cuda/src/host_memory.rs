@@ -4,7 +4,8 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 
-use ochre_agent::{Agent, DevicePtr, Error, ErrorKind, Memory, Result, os};
+use ochre_agent::{Agent, DevicePtr, Error, ErrorKind, Memory, Result};
+use ochre_os as os;
 
 use crate::agent::device_of;
 use crate::context::Context;

@@ -32,7 +32,8 @@ use std::ffi::c_void;
 use std::sync::Arc;
 
 use libloading::Library;
-use ochre_agent::{Error, ErrorKind, PhysicalDevice, Result, os};
+use ochre_agent::{Error, ErrorKind, PhysicalDevice, Result};
+use ochre_os as os;
 
 use crate::agent::CudaDevice;
 use crate::device::Device;

@@ -9,7 +9,7 @@ use std::ffi::{CStr, CString, c_int};
 use std::sync::Arc;
 
 use ochre_agent::{DeviceCode, Error, ErrorKind, Kernel, Result};
-use ochre_sync::Once;
+use ochre_os::Once;
 
 use crate::context::Context;
 use crate::driver::{CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK, Handle, call};

@@ -5,8 +5,8 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, Ordering};
 
-use ochre_agent::{Error, ErrorKind, Memory, Result, Signal, os};
-use ochre_sync::Mutex;
+use ochre_agent::{Error, ErrorKind, Memory, Result, Signal};
+use ochre_os::{self as os, Mutex};
 
 use crate::clock::EventPair;
 use crate::context::{Context, Current};

@@ -4,7 +4,7 @@
 //! device memory for every thread that the GPU can hold: 8 GiB on an H100 for 32 KiB. It never lowers
 //! the size by itself.
 
-use ochre_sync::Mutex;
+use ochre_os::Mutex;
 
 use crate::driver::{CU_LIMIT_STACK_SIZE, Driver, call};
 

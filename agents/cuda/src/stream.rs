@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 
 use ochre_abi::Implicit;
 use ochre_agent::{Dispatch, Error, Fences, Packet, Result, Ring, Signal};
-use ochre_sync::Mutex;
+use ochre_os::Mutex;
 use smallvec::SmallVec;
 
 use crate::backlog::Backlog;

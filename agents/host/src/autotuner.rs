@@ -7,8 +7,7 @@
 use std::ops::Range;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
-use ochre_agent::os;
-use ochre_sync::Mutex;
+use ochre_os::{self as os, Mutex};
 
 /// How long one timed sample should take. A sample of less than a tenth of this is mostly noise.
 const SAMPLE_NANOS: u64 = 20_000;

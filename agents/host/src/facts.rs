@@ -4,7 +4,8 @@ use std::fs;
 use std::path::Path;
 
 use ochre_abi::MAX_GROUP_SIZE;
-use ochre_agent::{DeviceKind, Facts, Target, os};
+use ochre_agent::{DeviceKind, Facts, Target};
+use ochre_os as os;
 
 use crate::cgroup;
 

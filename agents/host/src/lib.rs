@@ -25,9 +25,10 @@ use std::time::Duration;
 
 use ochre_agent::{
     Agent, Capabilities, Costs, DeviceCode, DevicePtr, Error, ErrorKind, Facts, HostPtr, Kernel, Memory,
-    Pool, Result, Ring, Signal, SignalKind, os,
+    Pool, Result, Ring, Signal, SignalKind,
 };
 use ochre_loader::Image;
+use ochre_os as os;
 
 use crate::launch::HostKernel;
 use crate::ring::HostRing;

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Weak};
 
 use ochre_agent::{Error, Fences, Packet, Result, Ring, Signal};
-use ochre_sync::{Mutex, MutexGuard, spin};
+use ochre_os::{Mutex, MutexGuard, spin};
 
 use crate::job::Job;
 use crate::scratch::Scratch;

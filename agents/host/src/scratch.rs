@@ -4,7 +4,8 @@ use std::arch::asm;
 
 use corosensei::stack::DefaultStack;
 use ochre_abi::LOCAL_ALIGN;
-use ochre_agent::{Error, ErrorKind, Memory, Result, os};
+use ochre_agent::{Error, ErrorKind, Memory, Result};
+use ochre_os as os;
 
 /// Stack beyond a kernel's own bound, for spills and for signal handlers.
 const STACK_MARGIN: usize = 512 << 10;

@@ -2,7 +2,7 @@
 
 #[cfg(not(all(test, feature = "loom")))]
 pub use {
-    ochre_sync::{Condvar, Mutex},
+    ochre_os::{Condvar, Mutex},
     std::sync::atomic,
 };
 

@@ -3,7 +3,8 @@
 use std::ops::Range;
 use std::ptr;
 
-use ochre_agent::{Error, ErrorKind, Packet, Result, copy_uncached};
+use ochre_agent::{Error, ErrorKind, Packet, Result};
+use ochre_os::copy_uncached;
 
 use crate::launch::Launch;
 use crate::scratch::Scratch;

@@ -10,8 +10,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
-use ochre_agent::{Result, Signal, os};
-use ochre_sync::{Condvar, Mutex, MutexGuard, spin};
+use ochre_agent::{Result, Signal};
+use ochre_os::{self as os, Condvar, Mutex, MutexGuard, spin};
 
 use crate::job::Job;
 use crate::ring::HostRing;

@@ -3,9 +3,9 @@
 use std::ops::Range;
 use std::time::Duration;
 
-use ochre_agent::{Result, os};
+use ochre_agent::Result;
 use ochre_hsa_sys::*;
-use ochre_sync::Mutex;
+use ochre_os::{self as os, Mutex};
 
 use crate::driver::query;
 

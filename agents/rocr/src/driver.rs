@@ -13,7 +13,7 @@ use std::time::Duration;
 use bytemuck::Zeroable;
 use ochre_agent::{Error, ErrorKind, Result};
 use ochre_hsa_sys::*;
-use ochre_sync::{Door, Visit};
+use ochre_os::{ShutdownGuard, ShutdownLock};
 
 use crate::clock::Clock;
 use crate::signal::SignalPool;
@@ -48,7 +48,7 @@ static FAULT: OnceLock<Error> = OnceLock::new();
 /// An initialised ROCr, and what all its GPUs share.
 pub(crate) struct Driver {
     hsa: Hsa,
-    door: Door,
+    door: ShutdownLock,
     fault_handler: OnceLock<Result<()>>,
     pub clock: Clock,
     pub signals: SignalPool,
@@ -57,7 +57,7 @@ pub(crate) struct Driver {
 /// A guard through which ROCr can be called. The exit handler waits until it is dropped.
 pub(crate) struct Access<'a> {
     hsa: &'a Hsa,
-    _visit: Visit<'a>,
+    _visit: ShutdownGuard<'a>,
 }
 
 impl Deref for Access<'_> {
@@ -97,7 +97,7 @@ impl Driver {
         Ok(Self {
             clock: Clock::new(&hsa)?,
             hsa,
-            door: Door::default(),
+            door: ShutdownLock::default(),
             fault_handler: OnceLock::new(),
             signals: SignalPool::default(),
         })

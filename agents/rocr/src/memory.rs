@@ -6,7 +6,7 @@ use std::ptr;
 
 use ochre_agent::{Agent, DevicePtr, Error, ErrorKind, Memory, Result};
 use ochre_hsa_sys::*;
-use ochre_sync::Mutex;
+use ochre_os::Mutex;
 
 use crate::downcast;
 use crate::driver::{Driver, call};

@@ -7,7 +7,7 @@ use std::{mem, ptr, thread};
 
 use ochre_agent::{Error, ErrorKind, Fences, Packet, Result, Ring, Scope, Signal, Target};
 use ochre_hsa_sys::*;
-use ochre_sync::Mutex;
+use ochre_os::Mutex;
 
 use crate::arguments::KernargSlots;
 use crate::downcast;

@@ -10,7 +10,7 @@ use std::{ptr, thread};
 
 use ochre_agent::{Error, ErrorKind, MAX_WAITS, Result, Signal, SignalKind, Waker};
 use ochre_hsa_sys::*;
-use ochre_sync::Mutex;
+use ochre_os::Mutex;
 
 use crate::downcast;
 use crate::driver::{Driver, call};

@@ -5,8 +5,8 @@ use std::time::Duration;
 use std::{slice, thread};
 
 use ochre_abi::Implicit;
-use ochre_agent::os::{self, Block, PAGE};
 use ochre_agent::*;
+use ochre_os::{self as os, Block, PAGE};
 
 use crate::simulator::{self, simulated};
 use crate::support::{noise, same, skip};

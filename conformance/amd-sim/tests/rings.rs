@@ -1,8 +1,8 @@
 //! What OpenCL calls put in the rings. Each test stops the GPU, enqueues, and reads the very memory
 //! from which the GPU will take its packets. `Rn` is a transfer rule.
 
-use ochre_agent::os::PAGE;
 use ochre_agent::{Fences, Scope};
+use ochre_os::PAGE;
 
 use crate::simulator::{Packet, engines, locked_at, pause, rings, simulated};
 use crate::support::*;

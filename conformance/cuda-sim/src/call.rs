@@ -4,7 +4,7 @@ use std::cell::{Cell, RefCell};
 use std::ffi::c_int;
 use std::thread;
 
-use ochre_sync::{Condvar, Mutex};
+use ochre_os::{Condvar, Mutex};
 
 use crate::state::{Call, Handle, State};
 

@@ -1,6 +1,7 @@
 //! The memory that a GPU can reach. Device memory is host memory that is only touched by copies.
 
-use ochre_agent::{Memory, os};
+use ochre_agent::Memory;
+use ochre_os as os;
 
 use crate::call::{Code, Outcome};
 use crate::state::{MIB, State};

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
 use std::ffi::CString;
 use std::thread::ThreadId;
 
-use ochre_agent::os;
+use ochre_os as os;
 
 use crate::call::{Code, Outcome, code};
 use crate::memory::{Pool, Range};

@@ -6,7 +6,7 @@ use std::ptr;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use ochre_abi::Implicit;
-use ochre_agent::os;
+use ochre_os as os;
 
 use crate::call::{Code, Outcome, WOULD_BLOCK, current_context};
 use crate::state::{Handle, Object, State};

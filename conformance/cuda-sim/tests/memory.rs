@@ -1,6 +1,7 @@
 //! Device memory, pins, and their deferred release.
 
-use ochre_agent::{ErrorKind, HostPtr, Memory, Pool, os};
+use ochre_agent::{ErrorKind, HostPtr, Memory, Pool};
+use ochre_os as os;
 
 use crate::rig::*;
 

@@ -2,7 +2,8 @@
 
 use std::slice;
 
-use ochre_agent::{Copy, Direction, Dispatch, Memory, Packet, Pool, SignalKind, os};
+use ochre_agent::{Copy, Direction, Dispatch, Memory, Packet, Pool, SignalKind};
+use ochre_os as os;
 
 use crate::rig::*;
 

@@ -8,9 +8,9 @@ use std::time::Duration;
 
 use ochre_agent::{
     Agent, Capabilities, Copy, Costs, DeviceCode, DeviceKind, Direction, Error, ErrorKind, Facts, Fences,
-    HostPtr, Kernel, Link, MAX_WAITS, Memory, Packet, Pool, Result, Ring, Signal, SignalKind, Target, os,
+    HostPtr, Kernel, Link, MAX_WAITS, Memory, Packet, Pool, Result, Ring, Signal, SignalKind, Target,
 };
-use ochre_sync::MutexGuard;
+use ochre_os::{self as os, MutexGuard};
 
 use crate::kernels::ModelKernel;
 use crate::machine::State;

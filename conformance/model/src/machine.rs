@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use fastrand::Rng;
 use ochre_agent::{Agent, Error, Fences};
-use ochre_sync::Mutex;
+use ochre_os::Mutex;
 
 use crate::Config;
 use crate::agent::ModelAgent;

@@ -4,7 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 use std::sync::Arc;
 
-use ochre_agent::{Agent, DevicePtr, Memory, Pool, os};
+use ochre_agent::{Agent, DevicePtr, Memory, Pool};
+use ochre_os as os;
 
 use crate::Machine;
 

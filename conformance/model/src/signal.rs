@@ -7,7 +7,7 @@ use std::sync::{Arc, OnceLock, Weak};
 use std::time::Duration;
 
 use ochre_agent::{Signal, Waker};
-use ochre_sync::Mutex;
+use ochre_os::Mutex;
 
 use crate::Machine;
 

@@ -3,7 +3,8 @@
 use std::ptr;
 use std::sync::Weak;
 
-use ochre_agent::{Fences, Scope, os};
+use ochre_agent::{Fences, Scope};
+use ochre_os as os;
 
 use crate::Config;
 use crate::kernels::ModelKernel;

@@ -8,8 +8,8 @@ use std::mem;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
 
-use ochre_agent::{Agent, DevicePtr, Memory, Pool, Result, Signal, SignalKind, os};
-use ochre_sync::{Mutex, rank};
+use ochre_agent::{Agent, DevicePtr, Memory, Pool, Result, Signal, SignalKind};
+use ochre_os::{self as os, Mutex, rank};
 
 use super::Hardware;
 

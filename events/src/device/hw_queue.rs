@@ -5,7 +5,7 @@ use std::mem;
 use std::sync::Arc;
 
 use ochre_agent::{Agent, Fences, Packet, Result, Ring, Signal, SignalKind};
-use ochre_sync::{Mutex, MutexGuard, rank};
+use ochre_os::{Mutex, MutexGuard, rank};
 
 use super::caches::Effect;
 use super::encoder::Packets;

@@ -22,7 +22,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::{Arc, OnceLock};
 
 use ochre_agent::{Agent, Capabilities, Error};
-use ochre_sync::{Mutex, rank};
+use ochre_os::{Mutex, rank};
 
 use self::caches::Caches;
 pub(crate) use self::encoder::RecordedPacket;

@@ -7,7 +7,7 @@ use std::sync::{Arc, OnceLock};
 use std::thread;
 
 use ochre_agent::{Error, ErrorKind, Result};
-use ochre_sync::MutexGuard;
+use ochre_os::MutexGuard;
 
 use super::Hardware;
 use super::hw_queue::HwQueue;

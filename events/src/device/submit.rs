@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 use ochre_agent::{DevicePtr, Error, MAX_WAITS, Result, Signal, SignalKind};
-use ochre_sync::contain;
+use ochre_os::contain;
 
 use super::caches::{Effect, Fencing, Inherited, NeededRelease};
 use super::encoder::{Packets, Sender, Target};

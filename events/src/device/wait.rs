@@ -4,7 +4,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use ochre_agent::Signal;
-use ochre_sync::spin;
+use ochre_os::spin;
 
 use super::hw_queue::QueueState;
 use super::{Hardware, HwQueue, Position};

@@ -3,9 +3,9 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use ochre_agent::{Error, Result, os};
+use ochre_agent::{Error, Result};
 use ochre_hooks::Span;
-use ochre_sync::contain;
+use ochre_os::{self as os, contain};
 
 use super::dependencies::{DependencyList, Edge};
 use super::failure::Survivor;

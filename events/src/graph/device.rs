@@ -5,7 +5,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use ochre_agent::{Agent, Error, ErrorKind};
-use ochre_sync::{Mutex, MutexGuard, rank};
+use ochre_os::{Mutex, MutexGuard, rank};
 
 use super::decide::Effort;
 use super::{Event, Hardware, HwQueue, Position, Scheduler, Worklist, execute};

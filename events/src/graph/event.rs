@@ -4,7 +4,7 @@ use std::mem;
 use std::sync::atomic::{AtomicU8, Ordering};
 use std::sync::{Arc, OnceLock};
 
-use ochre_sync::{Mutex, rank};
+use ochre_os::{Mutex, rank};
 use smallvec::SmallVec;
 
 use super::command::Command;

@@ -4,8 +4,8 @@ use std::mem;
 use std::ops::Range;
 use std::sync::Arc;
 
-use ochre_agent::{Error, os};
-use ochre_sync::contain;
+use ochre_agent::Error;
+use ochre_os::{self as os, contain};
 use smallvec::SmallVec;
 
 use super::command::{Command, Role};

@@ -13,7 +13,7 @@ use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Weak};
 
-use ochre_sync::{Mutex, rank};
+use ochre_os::{Mutex, rank};
 
 use super::{Event, Worklist};
 use crate::Failure;

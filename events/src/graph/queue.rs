@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 use std::{array, mem};
 
 use ochre_agent::{Error, ErrorKind, Result};
-use ochre_sync::{Mutex, rank};
+use ochre_os::{Mutex, rank};
 
 use super::command::Command;
 use super::decide::Effort;

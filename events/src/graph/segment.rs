@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use ochre_agent::{Packet, Recording, Result};
-use ochre_sync::Mutex;
+use ochre_os::Mutex;
 
 use super::{Device, Readiness, Route, Work};
 use crate::device::RecordedPacket;

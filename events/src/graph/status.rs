@@ -28,7 +28,7 @@ pub enum Stage {
     Complete,
 }
 
-/// A command's timestamps, by [`os::now`](ochre_agent::os::now). None is before the one above it,
+/// A command's timestamps, by [`os::now`](ochre_os::now). None is before the one above it,
 /// and a command starts no earlier than its dependencies end.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Times {

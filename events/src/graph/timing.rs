@@ -2,8 +2,7 @@
 
 use std::ops::Range;
 
-use ochre_agent::os;
-use ochre_sync::Mutex;
+use ochre_os::{self as os, Mutex};
 
 use super::Times;
 

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use ochre_sync::spin;
+use ochre_os::spin;
 
 use super::event::Blocker;
 use super::{Event, execute};

@@ -5,8 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
-use ochre_agent::os;
-use ochre_sync::{Mutex, contain, spin};
+use ochre_os::{self as os, Mutex, contain, spin};
 
 use super::parker::{Parker, poll_interval};
 use super::sleep_flag::SleepFlag;

@@ -2,18 +2,16 @@
 
 mod completion;
 mod parker;
-mod pool;
 mod sleep_flag;
 
 use std::cell::Cell;
 use std::io;
 use std::sync::Arc;
 
-use ochre_sync::{contain, rank};
+use ochre_os::{ThreadPool, contain, rank};
 
 pub(crate) use self::completion::{Attention, Completion, Polled};
 pub(crate) use self::parker::{Parker, poll_interval};
-use self::pool::Pool;
 
 /// Host functions may block, so there can be more helpers than cores.
 const MAX_HELPERS: usize = 32;
@@ -26,8 +24,8 @@ thread_local! {
 /// The completion thread, the helpers and the callback thread.
 pub(crate) struct Threads {
     completion: Arc<Completion>,
-    helpers: Pool,
-    callbacks: Pool,
+    helpers: ThreadPool,
+    callbacks: ThreadPool,
 }
 
 impl Threads {
@@ -35,8 +33,8 @@ impl Threads {
     pub fn new() -> Self {
         Self {
             completion: Arc::default(),
-            helpers: Pool::new("ochre-helper", MAX_HELPERS),
-            callbacks: Pool::new("ochre-callback", 1),
+            helpers: ThreadPool::new("ochre-helper", MAX_HELPERS),
+            callbacks: ThreadPool::new("ochre-callback", 1),
         }
     }
 

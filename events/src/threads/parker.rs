@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use ochre_sync::{Condvar, Mutex};
+use ochre_os::{Condvar, Mutex};
 
 /// Lets one thread sleep until another wakes it. A wake-up that comes before the sleep is not lost.
 #[derive(Default)]

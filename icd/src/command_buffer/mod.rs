@@ -8,9 +8,9 @@ use std::ffi::c_void;
 use std::ops::RangeInclusive;
 
 use ochre_compiler::support::Version;
+use ochre_os::Mutex;
 use ochre_runtime::process;
 use ochre_runtime::{self as runtime, CommandBufferState, Operation};
-use ochre_sync::Mutex;
 use opencl_sys::*;
 use smallvec::SmallVec;
 

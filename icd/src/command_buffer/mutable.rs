@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::ffi::c_void;
 use std::sync::{Arc, Weak};
 
+use ochre_os::Mutex;
 use ochre_runtime::{MutableLaunch, Operation};
-use ochre_sync::Mutex;
 use opencl_sys::*;
 
 use super::{Command, CommandBuffer};

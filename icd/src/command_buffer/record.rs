@@ -2,9 +2,9 @@
 
 use std::ffi::c_void;
 
+use ochre_os::MutexGuard;
 use ochre_runtime::Operation;
 use ochre_runtime::process::heap;
-use ochre_sync::MutexGuard;
 use opencl_sys::*;
 
 use super::{Command, CommandBuffer, Contents};

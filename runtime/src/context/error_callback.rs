@@ -3,7 +3,7 @@
 use std::mem;
 use std::sync::Arc;
 
-use ochre_sync::Mutex;
+use ochre_os::Mutex;
 
 use super::Context;
 use crate::error::{Error, ErrorKind, Result};

@@ -5,10 +5,9 @@ mod error_callback;
 use std::sync::Arc;
 
 use ochre_agent::HostPtr;
-use ochre_agent::os::PAGE;
 use ochre_blit::Backing;
 use ochre_events::{Event, Scheduler};
-use ochre_sync::Mutex;
+use ochre_os::{Mutex, PAGE};
 
 pub use self::error_callback::ErrorCallback;
 use self::error_callback::Notifications;

@@ -8,7 +8,7 @@ use ochre_abi::{DeviceCode, KernelInfo};
 use ochre_agent::{Agent, Facts, Kernel, PhysicalDevice};
 use ochre_blit::{TransferManager, Tuning};
 use ochre_events::Scheduler;
-use ochre_sync::Mutex;
+use ochre_os::Mutex;
 
 pub use self::printing::PRINTF_BUFFER;
 pub(crate) use self::printing::PrintBuffer;

@@ -4,9 +4,9 @@ use std::slice;
 use std::sync::Arc;
 
 use ochre_abi::PrintfHeader;
-use ochre_agent::{DevicePtr, HostPtr, Memory, Pool, Result, os};
+use ochre_agent::{DevicePtr, HostPtr, Memory, Pool, Result};
 use ochre_compiler::{limits, printf};
-use ochre_sync::Mutex;
+use ochre_os::{self as os, Mutex};
 
 use super::OpenDevice;
 

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use ochre_agent::HostPtr;
-use ochre_sync::Mutex;
+use ochre_os::Mutex;
 
 use super::open_maps::OpenMaps;
 use super::{Buffer, BufferArea, DeviceSet, Mapping};

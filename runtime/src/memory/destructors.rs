@@ -4,7 +4,7 @@ use std::mem;
 use std::sync::Arc;
 
 use ochre_events::Scheduler;
-use ochre_sync::Mutex;
+use ochre_os::Mutex;
 
 pub(crate) type Destructor = Box<dyn FnOnce() + Send>;
 

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use bitflags::bitflags;
 use ochre_agent::{HostPtr, Offset};
 use ochre_blit::Area;
-use ochre_sync::Mutex;
+use ochre_os::Mutex;
 
 use super::open_maps::{DisjointAreas, OpenMaps};
 use super::{Buffer, BufferArea};

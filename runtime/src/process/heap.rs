@@ -9,8 +9,7 @@ use std::ptr::{self, NonNull};
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
 use linked_list_allocator::Heap;
-use ochre_agent::os;
-use ochre_sync::Mutex;
+use ochre_os::{self as os, Mutex};
 
 use crate::error::{Result, require};
 

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use ochre_abi::{Access, ArgInfo, ArgKind, KernelInfo};
-use ochre_sync::Mutex;
+use ochre_os::Mutex;
 
 use super::arguments::StoredArgument;
 use super::{Attachment, Program};

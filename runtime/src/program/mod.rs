@@ -7,12 +7,11 @@ mod range;
 use std::mem;
 use std::sync::Arc;
 
-use ochre_agent::os;
 use ochre_compiler::il::Il;
 use ochre_compiler::options::LinkOptions;
 use ochre_compiler::protocol::Input;
 use ochre_compiler::{Binary, BinaryKind, Compiler, Header, Output};
-use ochre_sync::Mutex;
+use ochre_os::{self as os, Mutex};
 
 pub(crate) use self::arguments::{Argument, Arguments, local_memory};
 pub use self::arguments::{KernelAccess, Parameter};

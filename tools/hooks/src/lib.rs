@@ -9,8 +9,7 @@ use std::mem;
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
 use std::sync::{Arc, mpsc};
 
-use ochre_agent::os;
-use ochre_sync::{Mutex, contain, rank};
+use ochre_os::{self as os, Mutex, contain, rank};
 
 pub use crate::record::{Failure, Interests, Record, Subject, Topic, Unit};
 

@@ -7,7 +7,7 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicPtr, Ordering};
 use std::{env, fs, io, process, ptr};
 
-use ochre_sync::Mutex;
+use ochre_os::Mutex;
 use ochre_tool::{Record, TOPICS, Text, Tools};
 use rustc_hash::FxHashMap;
 

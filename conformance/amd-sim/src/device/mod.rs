@@ -15,7 +15,7 @@ use std::sync::{LazyLock, Once};
 use std::time::{Duration, Instant};
 use std::{mem, process, ptr, thread};
 
-use ochre_sync::{Mutex, MutexGuard};
+use ochre_os::{Mutex, MutexGuard};
 
 use self::memory::{Bus, Memory};
 use crate::driver::events;

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
-use ochre_sync::{Condvar, Mutex};
+use ochre_os::{Condvar, Mutex};
 
 use crate::setup;
 

@@ -7,7 +7,7 @@ use std::sync::OnceLock;
 use std::{mem, ptr};
 
 use libc::{DIR, FILE, dirent, mode_t};
-use ochre_sync::Mutex;
+use ochre_os::Mutex;
 
 use super::{file, topology};
 use crate::setup::SETUP;

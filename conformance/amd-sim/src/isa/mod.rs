@@ -28,7 +28,7 @@ mod wave;
 use std::collections::hash_map::Entry;
 use std::sync::{Arc, LazyLock};
 
-use ochre_sync::Mutex;
+use ochre_os::Mutex;
 use rustc_hash::FxHashMap;
 
 pub use self::address::AddressSpaces;

@@ -1,7 +1,8 @@
 //! User events: parking, holding, and never blocking.
 
-use ochre_agent::{Scope, os::PAGE};
+use ochre_agent::Scope;
 use ochre_model::{Config, Sent};
+use ochre_os::PAGE;
 use ochre_runtime::{MapFlags, QueueOptions, Status, When};
 
 use crate::rig::*;

@@ -3,7 +3,8 @@
 use std::ops::{Deref, DerefMut};
 use std::{slice, thread};
 
-use ochre_agent::{HostPtr, Memory, os};
+use ochre_agent::{HostPtr, Memory};
+use ochre_os as os;
 
 /// Application memory on pages of its own. If a test fails with work in flight, it is leaked.
 pub struct Host {

@@ -7,8 +7,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
-use ochre_agent::os;
-use ochre_sync::{Condvar, Mutex, MutexGuard, contain, spin};
+use crate::{Condvar, Mutex, MutexGuard, contain, spawn, spin};
 
 /// How long a thread waits for another job.
 const IDLE_TIMEOUT: Duration = Duration::from_secs(10);
@@ -19,7 +18,7 @@ const SPIN: Duration = Duration::from_micros(150);
 type Job = Box<dyn FnOnce() + Send>;
 
 /// Starts jobs in order. Dropping it lets its threads finish the jobs that are left.
-pub(super) struct Pool(Arc<Shared>);
+pub struct ThreadPool(Arc<Shared>);
 
 struct Shared {
     name: &'static str,
@@ -39,7 +38,8 @@ struct State {
     closed: bool,
 }
 
-impl Pool {
+impl ThreadPool {
+    /// A pool of at most `limit` threads with this name. It starts none yet.
     pub fn new(name: &'static str, limit: usize) -> Self {
         Self(Arc::new(Shared {
             name,
@@ -58,16 +58,18 @@ impl Pool {
 
     fn add_thread(&self, state: &mut State) -> io::Result<()> {
         let shared = self.0.clone();
-        os::spawn(self.0.name, move || shared.run())?;
+        spawn(self.0.name, move || shared.run())?;
         state.threads += 1;
         Ok(())
     }
 
+    /// Whether no job is running or waiting.
     pub fn is_idle(&self) -> bool {
         let state = self.0.state.lock();
         state.busy == 0 && state.jobs.is_empty()
     }
 
+    /// Adds a job, and starts a thread for it if all are busy and the limit allows.
     pub fn post(&self, job: Job) {
         let mut state = self.0.state.lock();
         state.jobs.push_back(job);
@@ -118,7 +120,7 @@ impl Shared {
     }
 }
 
-impl Drop for Pool {
+impl Drop for ThreadPool {
     fn drop(&mut self) {
         self.0.state.lock().closed = true;
         self.0.posted.notify_all();

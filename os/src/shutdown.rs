@@ -1,4 +1,4 @@
-//! The way into a driver, which closes when the process exits (R23).
+//! Keeping threads out of a driver once the process has begun to exit (R23).
 
 use std::thread;
 use std::time::{Duration, Instant};
@@ -11,21 +11,21 @@ use ochre_test_support::interleavings::atomic::{AtomicUsize, Ordering};
 
 const CLOSED: usize = 1 << (usize::BITS - 1);
 
-/// Counts the threads inside. A thread may enter again while it is inside.
+/// Any number of threads hold it while they call the driver, and one may take it again while it holds it.
 #[derive(Default)]
-pub struct Door(AtomicUsize);
+pub struct ShutdownLock(AtomicUsize);
 
-/// One stay inside a [`Door`].
-pub struct Visit<'a>(&'a Door);
+/// One thread's hold on a [`ShutdownLock`].
+pub struct ShutdownGuard<'a>(&'a ShutdownLock);
 
-impl Door {
-    /// Enters, unless the door has been closed.
-    pub fn enter(&self) -> Option<Visit<'_>> {
+impl ShutdownLock {
+    /// Takes the lock, unless it has been closed.
+    pub fn enter(&self) -> Option<ShutdownGuard<'_>> {
         let admit = |state: usize| (state & CLOSED == 0).then_some(state + 1);
-        self.0.fetch_update(Ordering::Acquire, Ordering::Relaxed, admit).ok().map(|_| Visit(self))
+        self.0.fetch_update(Ordering::Acquire, Ordering::Relaxed, admit).ok().map(|_| ShutdownGuard(self))
     }
 
-    /// Admits nobody from now on, and waits at most `grace` for those inside. Says whether they left.
+    /// Refuses the lock from now on, and waits at most `grace` for its holders. Says whether all have left.
     pub fn close(&self, grace: Duration) -> bool {
         let start = Instant::now();
         while self.0.fetch_or(CLOSED, Ordering::Acquire) & !CLOSED != 0 {
@@ -38,7 +38,7 @@ impl Door {
     }
 }
 
-impl Drop for Visit<'_> {
+impl Drop for ShutdownGuard<'_> {
     fn drop(&mut self) {
         self.0.0.fetch_sub(1, Ordering::Release);
     }
@@ -51,9 +51,9 @@ mod interleavings {
     use super::*;
 
     #[test]
-    fn nobody_is_in_the_driver_once_its_door_has_closed() {
+    fn nobody_is_in_the_driver_once_the_lock_has_closed() {
         model(|| {
-            let shared = Arc::new((Door::default(), Plain::default()));
+            let shared = Arc::new((ShutdownLock::default(), Plain::default()));
             let caller = shared.clone();
             let caller = thread::spawn(move || caller.0.enter().map(|_inside| caller.1.add(1)));
             if shared.0.close(Duration::ZERO) {

@@ -1,0 +1,29 @@
+//! What Ochre needs from the operating system: locks, threads, memory and the clock.
+//!
+//! The locks are futex words with no state outside themselves, so a forked child's new objects work
+//! whatever its parent's threads were doing. `parking_lot` would not do, since it keeps a table of
+//! sleeping threads for the whole process. Unlike the locks of `std`, these are never poisoned, have a
+//! [`rank`], spin briefly before they sleep, and can be released for the length of a call.
+
+mod clock;
+mod condvar;
+mod memory;
+mod mutex;
+mod once;
+pub mod rank;
+mod shutdown;
+mod spin;
+mod thread;
+mod thread_pool;
+mod uncached_copy;
+
+pub use clock::now;
+pub use condvar::Condvar;
+pub use memory::{Block, OutOfMemory, PAGE, has_room, map};
+pub use mutex::{Mutex, MutexGuard};
+pub use once::Once;
+pub use shutdown::{ShutdownGuard, ShutdownLock};
+pub use spin::spin;
+pub use thread::{contain, cores, spawn};
+pub use thread_pool::ThreadPool;
+pub use uncached_copy::copy_uncached;
