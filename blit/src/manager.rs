@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use ochre_agent::{Agent, Error, ErrorKind, Result};
 use ochre_events::{Device, Event, Queue, When, Work};
-use ochre_os::Once;
+use ochre_os::{Once, rank};
 
 use crate::Tuning;
 use crate::engines::EngineTable;
@@ -21,7 +21,7 @@ pub struct TransferManager {
     pub(crate) engines: EngineTable,
     /// Takes staged pieces and migrations. They are never gated and have no order of their own.
     pub(crate) internal_queue: Arc<Queue>,
-    kernels: Once<BlitKernels>,
+    kernels: Once<BlitKernels, rank::BlitKernels>,
 }
 
 impl TransferManager {

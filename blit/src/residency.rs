@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use ochre_agent::Result;
 use ochre_events::{PacketEncoder, Readiness, Route, Subject, Work};
-use ochre_os::Mutex;
+use ochre_os::{Mutex, rank};
 use rangemap::RangeMap;
 use smallvec::{SmallVec, smallvec};
 
@@ -26,7 +26,7 @@ enum Current {
 pub(crate) struct Residency {
     ranges: Mutex<RangeMap<usize, Current>>,
     /// Held during a migration, so that two readers do not both make it.
-    migrating: Mutex<()>,
+    migrating: Mutex<(), rank::Migration>,
 }
 
 /// What a command does with a range.

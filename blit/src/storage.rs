@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use ochre_agent::{Address, DevicePtr, Direction, Error, ErrorKind, HostPtr, Memory, Offset, Pool, Result};
-use ochre_os::{self as os, Once};
+use ochre_os::{self as os, Once, rank};
 
 use crate::device_copy::{DeviceCopy, InternalCopy};
 use crate::pins::MappedRange;
@@ -41,15 +41,15 @@ pub struct Storage {
     len: usize,
     /// One for each device of the context.
     managers: Arc<[Arc<TransferManager>]>,
-    host: Once<HostCopy>,
+    host: Once<HostCopy, rank::BufferCopy>,
     /// Each device's own copy.
-    devices: Box<[Once<Box<dyn Memory>>]>,
+    devices: Box<[Once<Box<dyn Memory>, rank::BufferCopy>]>,
     /// Every device works in the host's copy.
     is_shared_on_host: bool,
     /// It is there if the context has several devices that need copies of their own.
     pub(crate) residency: Option<Residency>,
     /// With borrowed memory and a sole GPU, this is set once the GPU's copy is the current one.
-    first_upload: Option<Once<()>>,
+    first_upload: Option<Once<(), rank::Migration>>,
 }
 
 struct HostCopy {
@@ -235,7 +235,7 @@ impl Storage {
         }
     }
 
-    pub(crate) fn pending_upload(&self) -> Option<&Once<()>> {
+    pub(crate) fn pending_upload(&self) -> Option<&Once<(), rank::Migration>> {
         self.first_upload.as_ref().filter(|upload| upload.get().is_none())
     }
 

@@ -3,20 +3,21 @@
 use std::sync::OnceLock;
 
 use crate::Mutex;
+use crate::rank::{Leaf, Rank};
 
 /// Keeps the first success. A failure is not kept, since its cause may pass.
-pub struct Once<T> {
+pub struct Once<T, R = Leaf> {
     value: OnceLock<T>,
-    making: Mutex<()>,
+    making: Mutex<(), R>,
 }
 
-impl<T> Default for Once<T> {
+impl<T, R: Rank> Default for Once<T, R> {
     fn default() -> Self {
         Self { value: OnceLock::new(), making: Mutex::new(()) }
     }
 }
 
-impl<T> Once<T> {
+impl<T, R: Rank> Once<T, R> {
     /// The value, if it has been made.
     pub fn get(&self) -> Option<&T> {
         self.value.get()
@@ -28,9 +29,17 @@ impl<T> Once<T> {
     }
 
     /// The value, which one thread at a time tries to make.
+    #[inline]
     pub fn get_or_try<E>(&self, make: impl FnOnce() -> Result<T, E>) -> Result<&T, E> {
-        let _making = self.get().is_none().then(|| self.making.lock());
-        self.get().map_or_else(|| make().map(|made| self.value.get_or_init(|| made)), Ok)
+        if let Some(value) = self.get() {
+            return Ok(value);
+        }
+        let _making = self.making.lock();
+        if let Some(value) = self.get() {
+            return Ok(value);
+        }
+        let made = make()?;
+        Ok(self.value.get_or_init(|| made))
     }
 }
 
@@ -38,7 +47,7 @@ impl<T> Once<T> {
 mod tests {
     #[test]
     fn a_failure_is_tried_again_and_a_success_is_kept() {
-        let once = super::Once::default();
+        let once = super::Once::<_>::default();
         let outcomes =
             [Err("no memory"), Ok(1), Ok(2), Err("late")].map(|made| once.get_or_try(|| made).copied());
         assert_eq!(outcomes, [Err("no memory"), Ok(1), Ok(1), Ok(1)]);

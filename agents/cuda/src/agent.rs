@@ -10,7 +10,7 @@ use ochre_agent::{
     Agent, Capabilities, Copy, Costs, DeviceCode, Direction, Error, ErrorKind, Facts, HostPtr, Kernel, Link,
     Memory, Packet, PhysicalDevice, Pool, Recording, Result, Ring, Signal, SignalKind,
 };
-use ochre_os::{Mutex, Once};
+use ochre_os::{Mutex, Once, rank};
 
 use crate::context::Context;
 use crate::device::Device;
@@ -60,7 +60,7 @@ const CONTEXT_REUSE: Duration = Duration::from_millis(100);
 pub(crate) struct CudaDevice {
     device: Arc<Device>,
     /// The context of the latest agent.
-    latest: Mutex<Weak<Context>>,
+    latest: Mutex<Weak<Context>, rank::AgentSetup>,
 }
 
 impl CudaDevice {
@@ -109,7 +109,7 @@ impl PhysicalDevice for CudaDevice {
 struct CudaAgent {
     context: Arc<Context>,
     /// One stream for each direction, so that reads and writes overlap.
-    engines: [Once<Stream>; 2],
+    engines: [Once<Stream, rank::AgentSetup>; 2],
 }
 
 /// The driver's handle of another agent's GPU, if that is an NVIDIA GPU too.

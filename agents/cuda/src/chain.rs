@@ -9,7 +9,7 @@ use std::ptr;
 use std::sync::Arc;
 
 use ochre_agent::{Dispatch, Result};
-use ochre_os::Mutex;
+use ochre_os::{Mutex, rank};
 
 use crate::driver::{Driver, Handle, KernelNodeParams, call};
 use crate::launch;
@@ -23,12 +23,12 @@ const SETS: usize = 4;
 const EMPTY_KERNEL: &CStr = c".version 5.0\n.target sm_60\n.address_size 64\n.visible .entry idle() { ret; }";
 
 /// One chain of each length.
-pub(crate) type ChainSet = Arc<Mutex<Vec<Chain>>>;
+pub(crate) type ChainSet = Arc<Mutex<Vec<Chain>, rank::DriverObjects>>;
 
 /// One context's sets. A set is free if only the pool refers to it.
 #[derive(Default)]
 pub(crate) struct ChainPool {
-    sets: Mutex<Vec<ChainSet>>,
+    sets: Mutex<Vec<ChainSet>, rank::AgentPool>,
     module: Option<Handle>,
     empty_kernel: Handle,
 }

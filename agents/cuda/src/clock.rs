@@ -6,7 +6,7 @@
 use std::ops::Range;
 
 use ochre_agent::Result;
-use ochre_os::{self as os, Mutex};
+use ochre_os::{self as os, Mutex, rank};
 
 use crate::context::{Context, Current};
 use crate::driver::{Handle, call};
@@ -32,9 +32,9 @@ struct Reference {
 /// One context's events. They are reused, and last as long as the context.
 #[derive(Default)]
 pub(crate) struct Clock {
-    created: Mutex<Vec<Handle>>,
+    created: Mutex<Vec<Handle>, rank::DriverObjects>,
     unused: Mutex<Vec<EventPair>>,
-    reference: Mutex<Option<Reference>>,
+    reference: Mutex<Option<Reference>, rank::AgentPool>,
 }
 
 impl Clock {

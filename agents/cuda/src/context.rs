@@ -4,7 +4,7 @@ use std::ops::Deref;
 use std::sync::Arc;
 
 use ochre_agent::{Error, ErrorKind, Result};
-use ochre_os::Once;
+use ochre_os::{Once, rank};
 
 use crate::device::{Device, DriverAccess};
 use crate::driver::{Driver, Handle, call, error_kind};
@@ -14,7 +14,7 @@ use crate::resources::{ContextKind, Resources};
 pub(crate) struct Context {
     pub device: Arc<Device>,
     kind: ContextKind,
-    resources: Once<Arc<Resources>>,
+    resources: Once<Arc<Resources>, rank::DriverContext>,
 }
 
 /// A context that is current on this thread until this is dropped. It gives the driver's functions.

@@ -10,7 +10,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use ochre_agent::{Agent, DevicePtr, Error, ErrorKind, Memory, Result};
-use ochre_os::Mutex;
+use ochre_os::{Mutex, rank};
 
 use crate::agent::device_of;
 use crate::context::{Context, Current};
@@ -36,7 +36,7 @@ pub(crate) struct Allocator {
     /// Freed mappings, oldest first.
     cache: Mutex<VecDeque<Mapping>>,
     /// Held during a trim, so that whoever trims next finds that memory back with the driver.
-    trimming: Mutex<()>,
+    trimming: Mutex<(), rank::AgentPool>,
     trim_is_due: AtomicBool,
 }
 

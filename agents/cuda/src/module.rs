@@ -9,7 +9,7 @@ use std::ffi::{CStr, CString, c_int};
 use std::sync::Arc;
 
 use ochre_agent::{DeviceCode, Error, ErrorKind, Kernel, Result};
-use ochre_os::Once;
+use ochre_os::{Once, rank};
 
 use crate::context::Context;
 use crate::driver::{CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK, Handle, call};
@@ -24,7 +24,7 @@ const LARGE_PRIVATE: u64 = 4096;
 struct Program {
     ptx: CString,
     unlimited: Module,
-    register_limited: Once<Module>,
+    register_limited: Once<Module, rank::AgentSetup>,
 }
 
 struct Module {
@@ -38,7 +38,7 @@ pub(crate) struct CudaKernel {
     /// The function in the module without a register limit, and the largest block that it runs.
     function: Handle,
     max_threads: u32,
-    register_limited: Once<Handle>,
+    register_limited: Once<Handle, rank::KernelCode>,
     pub private_bytes: u64,
     /// As in [`KernelInfo`](ochre_abi::KernelInfo::signals).
     pub signals: bool,

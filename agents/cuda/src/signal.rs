@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, Ordering};
 
 use ochre_agent::{Error, ErrorKind, Memory, Result, Signal};
-use ochre_os::{self as os, Mutex};
+use ochre_os::{self as os, Mutex, rank};
 
 use crate::clock::EventPair;
 use crate::context::{Context, Current};
@@ -21,8 +21,8 @@ const SLAB: usize = 64 << 10;
 /// and are kept until the context is destroyed.
 #[derive(Default)]
 pub(crate) struct SignalPool {
-    free: Mutex<Vec<Word>>,
-    slabs: Mutex<Vec<os::Block>>,
+    free: Mutex<Vec<Word>, rank::AgentPool>,
+    slabs: Mutex<Vec<os::Block>, rank::DriverObjects>,
 }
 
 /// A word's two addresses.

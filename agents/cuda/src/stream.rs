@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 
 use ochre_abi::Implicit;
 use ochre_agent::{Dispatch, Error, Fences, Packet, Result, Ring, Signal};
-use ochre_os::Mutex;
+use ochre_os::{Mutex, rank};
 use smallvec::SmallVec;
 
 use crate::backlog::Backlog;
@@ -21,7 +21,7 @@ use crate::signal::CudaSignal;
 pub(crate) struct Stream {
     context: Arc<Context>,
     handle: Handle,
-    batching: Mutex<Batching>,
+    batching: Mutex<Batching, rank::AgentRing>,
     /// Why a batched launch could not be sent. The stream takes nothing more after that.
     fault: OnceLock<Error>,
 }

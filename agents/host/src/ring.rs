@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Weak};
 
 use ochre_agent::{Error, Fences, Packet, Result, Ring, Signal};
-use ochre_os::{Mutex, MutexGuard, spin};
+use ochre_os::{Mutex, MutexGuard, rank, spin};
 
 use crate::job::Job;
 use crate::scratch::Scratch;
@@ -17,7 +17,7 @@ use crate::workers::{self, SPIN, WAKE_COST_NANOS, Workers};
 pub(crate) struct HostRing {
     this: Weak<Self>,
     workers: Arc<Workers>,
-    state: Mutex<State>,
+    state: Mutex<State, rank::AgentRing>,
     /// It grows whenever the ring is released or its running job changes. Waiting threads spin on it.
     changes: AtomicU64,
 }
@@ -63,7 +63,7 @@ impl HostRing {
     /// draining the ring.
     fn drain(
         &self,
-        state: &mut MutexGuard<'_, State>,
+        state: &mut MutexGuard<'_, State, rank::AgentRing>,
         scratch: &mut Scratch,
         should_stop: impl Fn() -> bool,
     ) {
@@ -95,7 +95,7 @@ impl HostRing {
     }
 
     /// Hands the ring to the workers, if it has tasks that no thread is going to run.
-    fn offer(&self, mut state: MutexGuard<'_, State>) {
+    fn offer(&self, mut state: MutexGuard<'_, State, rank::AgentRing>) {
         if !(state.claimed || state.offered || state.tasks.is_empty() || state.fault.is_some()) {
             state.offered = true;
             drop(state);

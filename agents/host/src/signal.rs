@@ -76,6 +76,7 @@ unsafe impl Signal for HostSignal {
         if self.register_waiter() {
             wakers.push(waker);
         } else {
+            drop(wakers);
             waker();
         }
         true

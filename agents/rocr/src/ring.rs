@@ -7,7 +7,7 @@ use std::{mem, ptr, thread};
 
 use ochre_agent::{Error, ErrorKind, Fences, Packet, Result, Ring, Scope, Signal, Target};
 use ochre_hsa_sys::*;
-use ochre_os::Mutex;
+use ochre_os::{Mutex, rank};
 
 use crate::arguments::KernargSlots;
 use crate::downcast;
@@ -33,7 +33,7 @@ pub(crate) struct AqlRing {
     /// The status with which ROCr stopped the queue. ROCr has its address until the queue is destroyed.
     error: Arc<AtomicU32>,
     min_acquire: Scope,
-    writer: Mutex<Writer>,
+    writer: Mutex<Writer, rank::AgentRing>,
 }
 
 struct Writer {

@@ -4,7 +4,7 @@ use std::cell::{Cell, RefCell};
 use std::ffi::c_int;
 use std::thread;
 
-use ochre_os::{Condvar, Mutex};
+use ochre_os::{Condvar, Mutex, rank};
 
 use crate::state::{Call, Handle, State};
 
@@ -34,7 +34,7 @@ const CAPTURE_MODE_GLOBAL: c_int = 0;
 const CAPTURE_MODE_RELAXED: c_int = 2;
 
 /// Every GPU that the process has made. Tests that run at once each have their own.
-pub(crate) static GPUS: Mutex<Vec<State>> = Mutex::new(Vec::new());
+pub(crate) static GPUS: Mutex<Vec<State>, rank::Driver> = Mutex::new(Vec::new());
 static CHANGED: Condvar = Condvar::new();
 
 thread_local! {

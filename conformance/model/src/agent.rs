@@ -10,7 +10,7 @@ use ochre_agent::{
     Agent, Capabilities, Copy, Costs, DeviceCode, DeviceKind, Direction, Error, ErrorKind, Facts, Fences,
     HostPtr, Kernel, Link, MAX_WAITS, Memory, Packet, Pool, Result, Ring, Signal, SignalKind, Target,
 };
-use ochre_os::{self as os, MutexGuard};
+use ochre_os::{self as os, MutexGuard, rank};
 
 use crate::kernels::ModelKernel;
 use crate::machine::State;
@@ -44,7 +44,7 @@ fn count_down(countdown: &mut Option<usize>, kind: ErrorKind) -> Result<()> {
 }
 
 impl GpuHandle {
-    fn enter(&self) -> Result<MutexGuard<'_, State>> {
+    fn enter(&self) -> Result<MutexGuard<'_, State, rank::Driver>> {
         let mut state = self.machine.state.lock();
         state.call_driver(self.gpu);
         if state.gpus[self.gpu].shut_down { Err(Error::new(ErrorKind::Lost, "shut down")) } else { Ok(state) }
@@ -52,7 +52,7 @@ impl GpuHandle {
 
     fn map(
         &self,
-        mut state: MutexGuard<'_, State>,
+        mut state: MutexGuard<'_, State, rank::Driver>,
         range: Range<usize>,
         owned: Option<(Pool, os::Block)>,
     ) -> Box<dyn Memory> {

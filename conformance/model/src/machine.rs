@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use fastrand::Rng;
 use ochre_agent::{Agent, Error, Fences};
-use ochre_os::Mutex;
+use ochre_os::{Mutex, rank};
 
 use crate::Config;
 use crate::agent::ModelAgent;
@@ -17,7 +17,7 @@ use crate::step::Pending;
 /// Two GPUs and their driver.
 pub struct Machine {
     pub(crate) config: Config,
-    pub(crate) state: Mutex<State>,
+    pub(crate) state: Mutex<State, rank::Driver>,
     pub(crate) signals: AtomicUsize,
 }
 

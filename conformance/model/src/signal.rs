@@ -7,7 +7,7 @@ use std::sync::{Arc, OnceLock, Weak};
 use std::time::Duration;
 
 use ochre_agent::{Signal, Waker};
-use ochre_os::Mutex;
+use ochre_os::{Mutex, rank};
 
 use crate::Machine;
 
@@ -23,7 +23,7 @@ pub(crate) struct Shared {
     /// A packet or copy will lower it.
     pub produced: AtomicBool,
     pub span: OnceLock<Range<u64>>,
-    pub wakers: Mutex<Vec<Waker>>,
+    pub wakers: Mutex<Vec<Waker>, rank::SignalWaiters>,
 }
 
 impl Shared {

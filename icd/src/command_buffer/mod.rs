@@ -8,7 +8,7 @@ use std::ffi::c_void;
 use std::ops::RangeInclusive;
 
 use ochre_compiler::support::Version;
-use ochre_os::Mutex;
+use ochre_os::{Mutex, rank};
 use ochre_runtime::process;
 use ochre_runtime::{self as runtime, CommandBufferState, Operation};
 use opencl_sys::*;
@@ -44,7 +44,7 @@ pub struct CommandBuffer {
     properties: Vec<cl_properties>,
     flags: CommandBufferFlags,
     asserts: UpdateAsserts,
-    contents: Mutex<Contents>,
+    contents: Mutex<Contents, rank::CommandBuffer>,
 }
 
 struct Contents {

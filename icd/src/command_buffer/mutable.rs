@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::ffi::c_void;
 use std::sync::{Arc, Weak};
 
-use ochre_os::Mutex;
+use ochre_os::{Mutex, rank};
 use ochre_runtime::{MutableLaunch, Operation};
 use opencl_sys::*;
 
@@ -26,7 +26,7 @@ pub struct MutableCommand {
     kernel: Ref<Kernel>,
     properties: Vec<cl_properties>,
     fields: UpdatableFields,
-    state: Mutex<MutableLaunch>,
+    state: Mutex<MutableLaunch, rank::RecordedLaunch>,
 }
 
 impl Kind for MutableCommand {

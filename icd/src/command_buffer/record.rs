@@ -2,7 +2,7 @@
 
 use std::ffi::c_void;
 
-use ochre_os::MutexGuard;
+use ochre_os::{MutexGuard, rank};
 use ochre_runtime::Operation;
 use ochre_runtime::process::heap;
 use opencl_sys::*;
@@ -18,7 +18,7 @@ use crate::{svm, transfer};
 
 /// A command buffer that is locked for one new command, with that command's queue and dependencies.
 pub struct NewCommand<'a> {
-    pub contents: MutexGuard<'a, Contents>,
+    pub contents: MutexGuard<'a, Contents, rank::CommandBuffer>,
     pub queue: &'a Ref<Queue>,
     /// The queue's index in the command buffer.
     queue_index: usize,

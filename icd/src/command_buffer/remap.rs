@@ -14,7 +14,8 @@ use crate::queue::Queue;
 /// Records the commands again, each with all the dependencies that it had. If there are fewer queues than
 /// before, the old ones are assigned to them round-robin.
 fn copy(old: &CommandBuffer, new: &Ref<CommandBuffer>) -> Result<()> {
-    let (source, mut contents) = (old.contents.lock(), new.contents.lock());
+    let source = old.contents.lock();
+    let mut copies = Vec::new();
     for (number, command) in source.commands.iter().enumerate() {
         let queue_index = source.runtime.queue_index(number) % new.queues.len();
         let (command, operation) = match command {
@@ -25,9 +26,16 @@ fn copy(old: &CommandBuffer, new: &Ref<CommandBuffer>) -> Result<()> {
                 (Command::Launch(copy), operation)
             }
         };
-        contents.add(queue_index, source.runtime.dependencies(number), command, operation);
+        copies.push((queue_index, source.runtime.dependencies(number).to_vec(), command, operation));
     }
-    if !source.is_recording() {
+    let is_finalized = !source.is_recording();
+    drop(source);
+
+    let mut contents = new.contents.lock();
+    for (queue_index, after, command, operation) in copies {
+        contents.add(queue_index, &after, command, operation);
+    }
+    if is_finalized {
         contents.runtime.finalize();
     }
     Ok(())

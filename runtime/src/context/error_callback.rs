@@ -3,7 +3,7 @@
 use std::mem;
 use std::sync::Arc;
 
-use ochre_os::Mutex;
+use ochre_os::{Mutex, rank};
 
 use super::Context;
 use crate::error::{Error, ErrorKind, Result};
@@ -30,6 +30,7 @@ impl Context {
     pub fn notify(&self, reason: &str) {
         let callback = self.notifications.callback.lock().clone();
         if let Some(callback) = callback {
+            rank::assert_no_lock_held();
             callback(reason);
         }
     }

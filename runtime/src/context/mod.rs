@@ -7,7 +7,7 @@ use std::sync::Arc;
 use ochre_agent::HostPtr;
 use ochre_blit::Backing;
 use ochre_events::{Event, Scheduler};
-use ochre_os::{Mutex, PAGE};
+use ochre_os::{Mutex, PAGE, rank};
 
 pub use self::error_callback::ErrorCallback;
 use self::error_callback::Notifications;
@@ -21,7 +21,7 @@ pub struct Context {
     address_space: AddressSpace,
     notifications: Arc<Notifications>,
     /// Held while a command buffer is added to several queues, so that all of them see one order.
-    pub(crate) multi_queue_order: Mutex<()>,
+    pub(crate) multi_queue_order: Mutex<(), rank::CommandBufferLaunch>,
     pub(crate) device_set: Arc<DeviceSet>,
 }
 

@@ -8,7 +8,7 @@ use ochre_abi::{DeviceCode, KernelInfo};
 use ochre_agent::{Agent, Facts, Kernel, PhysicalDevice};
 use ochre_blit::{TransferManager, Tuning};
 use ochre_events::Scheduler;
-use ochre_os::Mutex;
+use ochre_os::{Mutex, rank};
 
 pub use self::printing::PRINTF_BUFFER;
 pub(crate) use self::printing::PrintBuffer;
@@ -27,7 +27,7 @@ enum Lifetime {
         physical: Arc<dyn PhysicalDevice>,
         scheduler: Arc<Scheduler>,
         tuning: Box<Tuning>,
-        open: Mutex<Weak<OpenDevice>>,
+        open: Mutex<Weak<OpenDevice>, rank::OpenDevice>,
     },
 }
 

@@ -9,7 +9,7 @@ use std::ptr::{self, NonNull};
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
 use linked_list_allocator::Heap;
-use ochre_os::{self as os, Mutex};
+use ochre_os::{self as os, Mutex, rank};
 
 use crate::error::{Result, require};
 
@@ -19,7 +19,7 @@ const RESERVE: usize = 64 << 20;
 /// With more of the reserve in use than this, new objects and commands are refused.
 const ALLOWANCE: usize = 256 << 10;
 
-static HEAP: Mutex<Heap> = Mutex::new(Heap::empty());
+static HEAP: Mutex<Heap, rank::Heap> = Mutex::new(Heap::empty());
 /// The address after the reserve, or 0 if there is none.
 static END: AtomicUsize = AtomicUsize::new(0);
 /// Whether more than [`ALLOWANCE`] bytes of the reserve are in use.

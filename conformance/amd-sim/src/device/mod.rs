@@ -15,7 +15,7 @@ use std::sync::{LazyLock, Once};
 use std::time::{Duration, Instant};
 use std::{mem, process, ptr, thread};
 
-use ochre_os::{Mutex, MutexGuard};
+use ochre_os::{Mutex, MutexGuard, rank};
 
 use self::memory::{Bus, Memory};
 use crate::driver::events;
@@ -81,8 +81,8 @@ pub struct Machine {
 }
 
 impl Machine {
-    pub fn lock() -> MutexGuard<'static, Self> {
-        static MACHINE: LazyLock<Mutex<Machine>> = LazyLock::new(|| {
+    pub fn lock() -> MutexGuard<'static, Self, rank::Driver> {
+        static MACHINE: LazyLock<Mutex<Machine, rank::Driver>> = LazyLock::new(|| {
             let doorbells =
                 (0..SETUP.gpus.len()).map(|gpu| Extent::doorbells(gpu).expect("doorbells")).collect();
             Mutex::new(Machine {
