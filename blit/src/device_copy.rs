@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use ochre_agent::{Copy, DevicePtr, Direction, Result};
+use ochre_agent::{DevicePtr, Direction, MemoryCopy, Result};
 use ochre_events::{Batch, PacketEncoder, Readiness, Route, Subject, Topic, Work};
 use smallvec::SmallVec;
 
@@ -97,7 +97,8 @@ impl DeviceCopy {
                 unsafe { queue.manager.kernels()?.copy(encoder, rect) }?;
             } else {
                 let direction = self.direction.clone();
-                let copy = Copy { to: rect.to.start, from: rect.from.start, len: rect.len(), direction };
+                let copy =
+                    MemoryCopy { to: rect.to.start, from: rect.from.start, len: rect.len(), direction };
                 // SAFETY: the caller's promise.
                 unsafe { encoder.copy(&copy) }?;
             }

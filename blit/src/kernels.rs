@@ -33,10 +33,11 @@ struct Blit {
 
 impl BlitKernels {
     pub fn load(agent: &dyn Agent) -> Result<Self> {
-        let facts = agent.facts();
-        let missing = || Error::new(ErrorKind::Refused, format!("no blit kernels for {:?}", facts.target));
+        let properties = agent.properties();
+        let missing =
+            || Error::new(ErrorKind::Refused, format!("no blit kernels for {:?}", properties.target));
         let compiled: Vec<(Target, DeviceCode)> = postcard::from_bytes(COMPILED).map_err(|_| missing())?;
-        let runs_here = |target: &Target| match (target, &facts.target) {
+        let runs_here = |target: &Target| match (target, &properties.target) {
             (Target::HostBaseline, Target::Host) | (Target::Nvidia { .. }, Target::Nvidia { .. }) => true,
             (built, wanted) => built == wanted,
         };
@@ -44,7 +45,7 @@ impl BlitKernels {
         let mut blits =
             agent.load(&code)?.into_iter().zip(code.kernels).map(|(kernel, info)| Blit { kernel, info });
         let (copy, fill) = blits.next().zip(blits.next()).ok_or_else(missing)?;
-        Ok(Self { copy, fill, max_groups: facts.max_groups })
+        Ok(Self { copy, fill, max_groups: properties.max_groups })
     }
 
     /// The dispatches for a rectangle of this size.

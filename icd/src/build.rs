@@ -157,7 +157,12 @@ fn link_inputs(programs: &[Ref<Program>], device: &Ref<Device>) -> Result<Vec<Bi
         }
     }
     let all_or_none = inputs.is_empty() || inputs.len() == programs.len();
-    require!(all_or_none, CL_INVALID_OPERATION, "only some inputs are compiled for {}", device.facts().name);
+    require!(
+        all_or_none,
+        CL_INVALID_OPERATION,
+        "only some inputs are compiled for {}",
+        device.properties().name
+    );
     Ok(inputs)
 }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use ochre_compiler::support::{LANGUAGE, MAX_VARIABLE_SIZE};
 use ochre_runtime::process::{self, ListedDevice};
-use ochre_runtime::{self as runtime, BASE_ALIGN, DeviceKind, Facts};
+use ochre_runtime::{self as runtime, BASE_ALIGN, DeviceKind, DeviceProperties};
 use opencl_sys::*;
 
 use crate::abi::Out;
@@ -29,12 +29,12 @@ impl Device {
         Object::new(Self(listed))
     }
 
-    pub fn facts(&self) -> &Facts {
-        self.0.discovered().facts()
+    pub fn properties(&self) -> &DeviceProperties {
+        self.0.discovered().properties()
     }
 
     pub fn kind(&self) -> cl_device_type {
-        match self.facts().kind {
+        match self.properties().kind {
             DeviceKind::Cpu => CL_DEVICE_TYPE_CPU,
             DeviceKind::Gpu => CL_DEVICE_TYPE_GPU,
         }
@@ -91,15 +91,15 @@ impl Query for Device {
 
     #[allow(non_upper_case_globals, reason = "the specification names a query with `4x8BIT`")]
     fn query(device: &Ref<Self>, name: cl_device_info, out: InfoOut) -> Result<()> {
-        let facts = device.facts();
-        let width = |bytes: u32| (facts.vector_bytes / bytes).clamp(1, 16);
+        let properties = device.properties();
+        let width = |bytes: u32| (properties.vector_bytes / bytes).clamp(1, 16);
         match name {
             // Identity. The vendor is Ochre and not the maker of the device, because applications that
             // recognise a vendor rely on the behaviour of that vendor's own driver.
             CL_DEVICE_TYPE => out.put::<cl_device_type>(device.kind()),
-            CL_DEVICE_NAME => out.text(&facts.name),
+            CL_DEVICE_NAME => out.text(&properties.name),
             CL_DEVICE_VENDOR => out.text(platform::NAME),
-            CL_DEVICE_VENDOR_ID => out.put::<cl_uint>(facts.vendor_id),
+            CL_DEVICE_VENDOR_ID => out.put::<cl_uint>(properties.vendor_id),
             CL_DEVICE_PLATFORM => out.put::<cl_platform_id>(PLATFORM.handle()),
             CL_DEVICE_PROFILE => out.text(platform::PROFILE),
             CL_DEVICE_VERSION => out.text(platform::VERSION),
@@ -111,22 +111,22 @@ impl Query for Device {
             CL_DEVICE_LATEST_CONFORMANCE_VERSION_PASSED => out.text("v0000-01-01-00"),
             CL_DEVICE_AVAILABLE => out.flag(device.is_available()),
             CL_DEVICE_REFERENCE_COUNT => out.put::<cl_uint>(1),
-            CL_DEVICE_UUID => out.put::<[u8; 16]>(facts.uuid),
+            CL_DEVICE_UUID => out.put::<[u8; 16]>(properties.uuid),
             CL_DRIVER_UUID => out.put::<[u8; 16]>(driver_uuid()),
 
             // Execution.
-            CL_DEVICE_MAX_COMPUTE_UNITS => out.put::<cl_uint>(facts.compute_units),
-            CL_DEVICE_MAX_CLOCK_FREQUENCY => out.put::<cl_uint>(facts.clock_mhz),
+            CL_DEVICE_MAX_COMPUTE_UNITS => out.put::<cl_uint>(properties.compute_units),
+            CL_DEVICE_MAX_CLOCK_FREQUENCY => out.put::<cl_uint>(properties.clock_mhz),
             CL_DEVICE_MAX_WORK_ITEM_DIMENSIONS => out.put::<cl_uint>(3),
             CL_DEVICE_MAX_WORK_GROUP_SIZES => {
-                out.put::<[usize; 3]>(facts.max_group_extent.map(|n| n as usize))
+                out.put::<[usize; 3]>(properties.max_group_extent.map(|n| n as usize))
             }
-            CL_DEVICE_MAX_WORK_GROUP_SIZE => out.put::<usize>(facts.max_group_size as usize),
-            CL_DEVICE_PREFERRED_WORK_GROUP_SIZE_MULTIPLE => out.put::<usize>(facts.lanes as usize),
+            CL_DEVICE_MAX_WORK_GROUP_SIZE => out.put::<usize>(properties.max_group_size as usize),
+            CL_DEVICE_PREFERRED_WORK_GROUP_SIZE_MULTIPLE => out.put::<usize>(properties.lanes as usize),
             // On the CPU, a sub-group may have just one work-item.
-            CL_DEVICE_MAX_NUM_SUB_GROUPS => out.put::<cl_uint>(match facts.kind {
-                DeviceKind::Cpu => facts.max_group_size,
-                DeviceKind::Gpu => facts.max_group_size / facts.lanes,
+            CL_DEVICE_MAX_NUM_SUB_GROUPS => out.put::<cl_uint>(match properties.kind {
+                DeviceKind::Cpu => properties.max_group_size,
+                DeviceKind::Gpu => properties.max_group_size / properties.lanes,
             }),
             CL_DEVICE_NON_UNIFORM_WORK_GROUP_SUPPORT => out.flag(true),
             CL_DEVICE_EXECUTION_CAPABILITIES => {
@@ -144,21 +144,21 @@ impl Query for Device {
             // Memory. Constant arguments are read from global memory.
             CL_DEVICE_ADDRESS_BITS => out.put::<cl_uint>(64),
             CL_DEVICE_ENDIAN_LITTLE => out.flag(true),
-            CL_DEVICE_GLOBAL_MEM_SIZE => out.put::<cl_ulong>(facts.memory),
+            CL_DEVICE_GLOBAL_MEM_SIZE => out.put::<cl_ulong>(properties.memory),
             CL_DEVICE_MAX_MEM_ALLOC_SIZE => out.put::<cl_ulong>(device.max_allocation()),
             CL_DEVICE_MEM_BASE_ADDR_ALIGN => out.put::<cl_uint>(8 * BASE_ALIGN as cl_uint),
             CL_DEVICE_MIN_DATA_TYPE_ALIGN_SIZE => out.put::<cl_uint>(BASE_ALIGN as cl_uint),
             CL_DEVICE_GLOBAL_MEM_CACHE_TYPE => out.put::<cl_device_mem_cache_type>(CL_READ_WRITE_CACHE),
-            CL_DEVICE_GLOBAL_MEM_CACHE_SIZE => out.put::<cl_ulong>(facts.cache),
-            CL_DEVICE_GLOBAL_MEM_CACHELINE_SIZE => out.put::<cl_uint>(facts.cache_line),
+            CL_DEVICE_GLOBAL_MEM_CACHE_SIZE => out.put::<cl_ulong>(properties.cache),
+            CL_DEVICE_GLOBAL_MEM_CACHELINE_SIZE => out.put::<cl_uint>(properties.cache_line),
             CL_DEVICE_MAX_CONSTANT_BUFFER_SIZE => out.put::<cl_ulong>(device.max_allocation().min(16 << 20)),
             CL_DEVICE_MAX_CONSTANT_ARGS => out.put::<cl_uint>(64),
-            CL_DEVICE_LOCAL_MEM_TYPE => out.put::<cl_device_local_mem_type>(match facts.kind {
+            CL_DEVICE_LOCAL_MEM_TYPE => out.put::<cl_device_local_mem_type>(match properties.kind {
                 DeviceKind::Cpu => CL_GLOBAL,
                 DeviceKind::Gpu => CL_LOCAL,
             }),
-            CL_DEVICE_LOCAL_MEM_SIZE => out.put::<cl_ulong>(facts.local_memory.into()),
-            CL_DEVICE_ERROR_CORRECTION_SUPPORT => out.flag(facts.error_correction),
+            CL_DEVICE_LOCAL_MEM_SIZE => out.put::<cl_ulong>(properties.local_memory.into()),
+            CL_DEVICE_ERROR_CORRECTION_SUPPORT => out.flag(properties.error_correction),
             CL_DEVICE_HOST_UNIFIED_MEMORY => out.flag(device.shares_host_memory()),
             CL_DEVICE_SVM_CAPABILITIES => out.put::<cl_device_svm_capabilities>(svm::capabilities(device)),
 
@@ -233,7 +233,7 @@ impl Query for Device {
             // saturation.
             CL_DEVICE_INTEGER_DOT_PRODUCT_ACCELERATION_PROPERTIES_8BIT
             | CL_DEVICE_INTEGER_DOT_PRODUCT_ACCELERATION_PROPERTIES_4x8BIT_PACKED => {
-                out.put::<[cl_bool; 6]>([facts.target.has_dot_products().into(); 6])
+                out.put::<[cl_bool; 6]>([properties.target.has_dot_products().into(); 6])
             }
             // Zero means the type's natural alignment.
             CL_DEVICE_PREFERRED_PLATFORM_ATOMIC_ALIGNMENT

@@ -2,7 +2,7 @@
 
 use std::ffi::c_void;
 
-use ochre_runtime::{self as runtime, Facts, KernelCode};
+use ochre_runtime::{self as runtime, DeviceProperties, KernelCode};
 use opencl_sys::*;
 
 use crate::abi::{Out, Text};
@@ -29,7 +29,7 @@ impl Counted for Kernel {
 
 impl Kernel {
     /// The code and the device that a query is about. A program with one device needs no handle for it.
-    pub fn code_for_query(&self, device: &Handle<Device>) -> Result<(&KernelCode, &Facts)> {
+    pub fn code_for_query(&self, device: &Handle<Device>) -> Result<(&KernelCode, &DeviceProperties)> {
         let device = match &self.program.devices[..] {
             [only] if device.is_null() => only,
             devices => &devices[self.program.index_of(device)?],
@@ -39,7 +39,7 @@ impl Kernel {
         else {
             reject!(CL_INVALID_DEVICE, "the kernel is not built for the device")
         };
-        Ok((code, device.facts()))
+        Ok((code, device.properties()))
     }
 }
 
@@ -97,10 +97,10 @@ pub unsafe extern "C" fn get_group_info(
     let out = unsafe { InfoOut::new(capacity, value, size) };
     entry("clGetKernelWorkGroupInfo", || {
         let kernel = kernel.get()?;
-        let (code, facts) = kernel.code_for_query(&device)?;
+        let (code, properties) = kernel.code_for_query(&device)?;
         match name {
             CL_KERNEL_WORK_GROUP_SIZE => out.put::<usize>(code.group_size() as usize),
-            CL_KERNEL_PREFERRED_WORK_GROUP_SIZE_MULTIPLE => out.put::<usize>(facts.lanes as usize),
+            CL_KERNEL_PREFERRED_WORK_GROUP_SIZE_MULTIPLE => out.put::<usize>(properties.lanes as usize),
             CL_KERNEL_COMPILE_WORK_GROUP_SIZE => {
                 out.put::<[usize; 3]>(code.info().required_group_size.unwrap_or_default().map(|n| n as usize))
             }

@@ -4,7 +4,7 @@ use std::ffi::c_void;
 use std::{array, slice};
 
 use ochre_abi::KernelInfo;
-use ochre_runtime::Facts;
+use ochre_runtime::DeviceProperties;
 use opencl_sys::*;
 
 use crate::abi::Out;
@@ -30,26 +30,26 @@ pub unsafe extern "C" fn get_info(
     let out = unsafe { InfoOut::new(capacity, value, size) };
     entry("clGetKernelSubGroupInfo", || {
         let kernel = kernel.get()?;
-        let (code, facts) = kernel.code_for_query(&device)?;
+        let (code, properties) = kernel.code_for_query(&device)?;
         let info = code.info();
         // SAFETY: for the queries that have an input, the application gives `input_size` bytes.
         let numbers = |max| unsafe { numbers(input_size, input, max) };
         match name {
             CL_KERNEL_MAX_SUB_GROUP_SIZE_FOR_NDRANGE => {
-                out.put::<usize>(info.sub_group_size_in(numbers(3)?, &facts.target) as usize)
+                out.put::<usize>(info.sub_group_size_in(numbers(3)?, &properties.target) as usize)
             }
             CL_KERNEL_SUB_GROUP_COUNT_FOR_NDRANGE => {
-                out.put::<usize>(info.sub_groups_in(numbers(3)?, &facts.target) as usize)
+                out.put::<usize>(info.sub_groups_in(numbers(3)?, &properties.target) as usize)
             }
             CL_KERNEL_LOCAL_SIZE_FOR_SUB_GROUP_COUNT => {
-                let group = width_for_sub_groups(numbers(1)?[0], info, facts)
+                let group = width_for_sub_groups(numbers(1)?[0], info, properties)
                     .map_or([0; 3], |width| [width as usize, 1, 1]);
                 // The size of the application's array says how many dimensions it wants.
                 let dimensions = if capacity == 0 { 3 } else { (capacity / SIZE_T).clamp(1, 3) };
                 out.list::<usize>(&group[..dimensions])
             }
             CL_KERNEL_MAX_NUM_SUB_GROUPS => {
-                out.put::<usize>((facts.max_group_size / info.sub_group_size) as usize)
+                out.put::<usize>((properties.max_group_size / info.sub_group_size) as usize)
             }
             CL_KERNEL_COMPILE_NUM_SUB_GROUPS => {
                 out.put::<usize>(info.required_sub_groups.unwrap_or(0) as usize)
@@ -75,7 +75,7 @@ unsafe fn numbers(size: usize, input: *const c_void, max: usize) -> Result<[u64;
 
 /// The size of a one-dimensional work-group of `count` full sub-groups, if the kernel can be launched
 /// with it.
-fn width_for_sub_groups(count: u64, kernel: &KernelInfo, device: &Facts) -> Option<u32> {
+fn width_for_sub_groups(count: u64, kernel: &KernelInfo, device: &DeviceProperties) -> Option<u32> {
     let width = u32::try_from(count).ok()?.checked_mul(kernel.sub_group_size)?;
     let allowed = kernel.required_group_size.is_none_or(|required| required == [width, 1, 1])
         && kernel.required_sub_groups.is_none_or(|required| count == required.into());

@@ -37,7 +37,7 @@ pub use memory::{
     Format, HostArea, Image, ImageLayout, ImageRegion, MAX_IMAGE_BUFFER_PIXELS, MAX_IMAGE_DEPTH,
     MAX_IMAGE_SIDE, MapFlags, Mapping, Pitches, Placement, Sampler,
 };
-pub use ochre_agent::{Address, DeviceKind, Facts, HostPtr, Offset};
+pub use ochre_agent::{Address, DeviceKind, DeviceProperties, HostPtr, Offset};
 pub use ochre_blit::{Area, Backing, Rect, Side};
 pub use ochre_events::{
     Call, Event, Failure, Hooks, Interests, QueueOptions, Record, Stage, Status, StopError, Times, Unit, When,

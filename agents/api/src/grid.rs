@@ -15,13 +15,13 @@ pub struct Grid {
     pub size: [u64; 3],
     /// The size of a full group.
     pub group: [u32; 3],
-    /// The device's [`max_groups`](crate::Facts::max_groups).
+    /// The device's [`max_groups`](crate::DeviceProperties::max_groups).
     pub max_groups: [u32; 3],
 }
 
 /// One dispatch of a [`Grid`].
 #[derive(Clone, Copy, Debug)]
-pub struct Part {
+pub struct GridPart {
     /// The groups in each dimension.
     pub groups: [u32; 3],
     /// The size of each.
@@ -33,7 +33,7 @@ pub struct Part {
 impl Grid {
     /// The dispatches, which together cover the range once.
     #[inline]
-    pub fn parts(self) -> impl ExactSizeIterator<Item = Part> {
+    pub fn parts(self) -> impl ExactSizeIterator<Item = GridPart> {
         let axes: [_; 3] = array::from_fn(|axis| self.axis(axis));
         let counts = axes.map(Axis::runs);
         let total = counts.iter().fold(1usize, |total, &count| total.saturating_mul(count as usize));
@@ -52,7 +52,7 @@ impl Grid {
                 work_dim: self.dimensions,
                 ..Implicit::default()
             };
-            Part { groups: runs.map(|run| run.1), group_size: runs.map(|run| run.2), implicit }
+            GridPart { groups: runs.map(|run| run.1), group_size: runs.map(|run| run.2), implicit }
         })
     }
 

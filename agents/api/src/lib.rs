@@ -9,10 +9,10 @@
 
 mod address;
 mod error;
-mod facts;
 mod grid;
 mod memory;
 mod physical;
+mod properties;
 mod ring;
 mod signal;
 
@@ -23,11 +23,11 @@ use std::sync::Arc;
 
 pub use address::{Address, DevicePtr, HostPtr, Offset};
 pub use error::{Error, ErrorKind, Result};
-pub use facts::{Capabilities, Costs, DeviceKind, Facts};
-pub use grid::{Grid, Part};
-pub use memory::{Copy, Direction, Memory, Pool};
+pub use grid::{Grid, GridPart};
+pub use memory::{Direction, Memory, MemoryCopy, Pool};
 pub use ochre_abi::{DeviceCode, Target};
 pub use physical::PhysicalDevice;
+pub use properties::{Capabilities, Costs, DeviceKind, DeviceProperties};
 pub use ring::{Dispatch, Fences, Kernel, MAX_WAITS, Packet, Recording, Ring, Scope};
 pub use signal::{Signal, SignalKind, Waker};
 
@@ -38,7 +38,7 @@ pub use signal::{Signal, SignalKind, Waker};
 /// for, a copy touches only its two ranges, and [`Capabilities`] promise nothing that the device lacks.
 pub unsafe trait Agent: Any + Send + Sync {
     /// What the device is.
-    fn facts(&self) -> &Facts;
+    fn properties(&self) -> &DeviceProperties;
 
     /// What the core may ask of it.
     fn capabilities(&self) -> &Capabilities;
@@ -73,7 +73,7 @@ pub unsafe trait Agent: Any + Send + Sync {
     /// Makes a hardware queue.
     fn ring(&self) -> Result<Arc<dyn Ring>>;
 
-    /// Loads code for [`Facts::target`]. The kernels are in the order of [`DeviceCode::kernels`],
+    /// Loads code for [`DeviceProperties::target`]. The kernels are in the order of [`DeviceCode::kernels`],
     /// and keep the code loaded.
     fn load(&self, code: &DeviceCode) -> Result<Vec<Arc<dyn Kernel>>>;
 
@@ -97,7 +97,7 @@ pub unsafe trait Agent: Any + Send + Sync {
     unsafe fn copy(
         &self,
         _engine: u32,
-        _copy: &Copy,
+        _copy: &MemoryCopy,
         _waits: &[Arc<dyn Signal>],
         _completion: &Arc<dyn Signal>,
     ) -> Result<()> {

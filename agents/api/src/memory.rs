@@ -49,7 +49,7 @@ pub enum Direction {
 
 /// A copy between two ranges that do not overlap.
 #[derive(Clone)]
-pub struct Copy {
+pub struct MemoryCopy {
     /// The device address written.
     pub to: DevicePtr,
     /// The device address read.

@@ -2,13 +2,13 @@
 
 use std::sync::Arc;
 
-use crate::{Agent, Facts, Result};
+use crate::{Agent, DeviceProperties, Result};
 
 /// A device whose driver holds device memory for as long as the device is open. The core opens it
 /// for the first context, and drops the agent and all that it made after the last.
 pub trait PhysicalDevice: Send + Sync {
     /// What the device is.
-    fn facts(&self) -> &Facts;
+    fn properties(&self) -> &DeviceProperties;
 
     /// Returns false if [`open`](Self::open) is known to fail. It takes nothing from the device.
     fn is_available(&self) -> bool;

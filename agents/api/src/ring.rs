@@ -3,7 +3,7 @@
 use std::any::Any;
 use std::sync::Arc;
 
-use crate::{Copy, Error, Result, Signal};
+use crate::{Error, MemoryCopy, Result, Signal};
 
 /// The most signals that one barrier or copy waits for.
 pub const MAX_WAITS: usize = 5;
@@ -83,7 +83,7 @@ pub enum Packet<'a> {
     /// Waits until at most [`MAX_WAITS`] signals are 0. With none, it only fences and signals.
     Barrier(&'a [Arc<dyn Signal>]),
     /// Copies, on an agent with [`ring_copies`](crate::Capabilities::ring_copies).
-    Copy(&'a Copy),
+    Copy(&'a MemoryCopy),
     /// Carries out a recording, with fences of agent scope between its packets.
     Replay(&'a Arc<dyn Recording>),
 }

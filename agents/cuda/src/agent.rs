@@ -7,8 +7,8 @@ use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use ochre_agent::{
-    Agent, Capabilities, Copy, Costs, DeviceCode, Direction, Error, ErrorKind, Facts, HostPtr, Kernel, Link,
-    Memory, Packet, PhysicalDevice, Pool, Recording, Result, Ring, Signal, SignalKind,
+    Agent, Capabilities, Costs, DeviceCode, DeviceProperties, Direction, Error, ErrorKind, HostPtr, Kernel,
+    Link, Memory, MemoryCopy, Packet, PhysicalDevice, Pool, Recording, Result, Ring, Signal, SignalKind,
 };
 use ochre_os::{Mutex, Once, rank};
 
@@ -83,8 +83,8 @@ impl CudaDevice {
 }
 
 impl PhysicalDevice for CudaDevice {
-    fn facts(&self) -> &Facts {
-        &self.device.facts
+    fn properties(&self) -> &DeviceProperties {
+        &self.device.properties
     }
 
     fn is_available(&self) -> bool {
@@ -120,8 +120,8 @@ pub(crate) fn device_of(agent: &dyn Agent) -> Option<CUdevice> {
 
 // SAFETY: the driver allocates, pins and copies the lengths that it is given.
 unsafe impl Agent for CudaAgent {
-    fn facts(&self) -> &Facts {
-        &self.context.device.facts
+    fn properties(&self) -> &DeviceProperties {
+        &self.context.device.properties
     }
 
     fn capabilities(&self) -> &Capabilities {
@@ -171,7 +171,7 @@ unsafe impl Agent for CudaAgent {
     unsafe fn copy(
         &self,
         engine: u32,
-        copy: &Copy,
+        copy: &MemoryCopy,
         waits: &[Arc<dyn Signal>],
         completion: &Arc<dyn Signal>,
     ) -> Result<()> {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use ochre_abi::OLDEST_NVIDIA_SM;
-use ochre_agent::{DeviceKind, Error, ErrorKind, Facts, Result, Target};
+use ochre_agent::{DeviceKind, DeviceProperties, Error, ErrorKind, Result, Target};
 use ochre_os::{ShutdownGuard, ShutdownLock};
 
 use crate::deferred::DeferredRelease;
@@ -19,7 +19,7 @@ const EXIT_GRACE: Duration = Duration::from_secs(2);
 pub(crate) struct Device {
     pub driver: &'static Driver,
     pub handle: CUdevice,
-    pub facts: Facts,
+    pub properties: DeviceProperties,
     pub registers_per_block: u32,
     /// The clock by which bursts of launches are detected.
     pub now: fn() -> u64,
@@ -47,7 +47,7 @@ impl Device {
         Ok(Arc::new(Self {
             driver,
             handle,
-            facts: describe(driver, handle)?,
+            properties: describe(driver, handle)?,
             registers_per_block: registers as u32,
             now,
             deferred: Arc::default(),
@@ -91,7 +91,7 @@ fn attribute(driver: &Driver, device: CUdevice, name: c_int) -> Result<c_int> {
     unsafe { call!(driver, cuDeviceGetAttribute(out, name, device)) }
 }
 
-fn describe(driver: &Driver, device: CUdevice) -> Result<Facts> {
+fn describe(driver: &Driver, device: CUdevice) -> Result<DeviceProperties> {
     let get = |name| attribute(driver, device, name).map(|value| value as u32);
     let sm = 10 * get(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?
         + get(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?;
@@ -104,7 +104,7 @@ fn describe(driver: &Driver, device: CUdevice) -> Result<Facts> {
         call!(driver, cuDeviceGetName(name.as_mut_ptr().cast(), name.len() as c_int, device))?;
         (call!(driver, cuDeviceTotalMem_v2(out, device))?, call!(driver, cuDeviceGetUuid_v2(out, device))?)
     };
-    Ok(Facts {
+    Ok(DeviceProperties {
         name: c_string(&name).to_string_lossy().into(),
         vendor_id: 0x10de,
         uuid,

@@ -131,7 +131,7 @@ impl Program {
     /// The module in which every kernel can run the device's largest group. The first call compiles it.
     fn limit_registers(&self) -> Result<&Module> {
         let context = &self.unlimited.context;
-        let registers = context.device.registers_per_block / context.device.facts.max_group_size;
+        let registers = context.device.registers_per_block / context.device.properties.max_group_size;
         self.register_limited.get_or_try(|| Module::new(context, &self.ptx, Some(registers)))
     }
 }

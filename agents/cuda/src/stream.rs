@@ -1,6 +1,5 @@
 //! A stream, which serves as a ring or as a copy engine.
 
-use std::mem::offset_of;
 use std::sync::{Arc, OnceLock};
 
 use ochre_abi::Implicit;
@@ -169,7 +168,7 @@ impl Stream {
         signal: CUdeviceptr,
     ) -> Result<()> {
         let mut arguments = SmallVec::<[u8; 256]>::from_slice(dispatch.arguments);
-        let start = arguments.len() - size_of::<Implicit>() + offset_of!(Implicit, guard);
+        let start = arguments.len() - size_of::<Implicit>() + Implicit::SIGNAL_OFFSET;
         arguments[start..start + size_of::<CUdeviceptr>()].copy_from_slice(&signal.to_ne_bytes());
         // SAFETY: the caller's promise.
         unsafe { self.launch(cuda, Dispatch { arguments: &arguments, ..dispatch }) }

@@ -6,11 +6,11 @@
 
 mod autotuner;
 mod cgroup;
-mod facts;
 #[cfg(all(test, feature = "loom"))]
 mod interleavings;
 mod job;
 mod launch;
+mod properties;
 mod ring;
 mod scratch;
 mod signal;
@@ -24,8 +24,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use ochre_agent::{
-    Agent, Capabilities, Costs, DeviceCode, DevicePtr, Error, ErrorKind, Facts, HostPtr, Kernel, Memory,
-    Pool, Result, Ring, Signal, SignalKind,
+    Agent, Capabilities, Costs, DeviceCode, DeviceProperties, DevicePtr, Error, ErrorKind, HostPtr, Kernel,
+    Memory, Pool, Result, Ring, Signal, SignalKind,
 };
 use ochre_loader::Image;
 use ochre_os as os;
@@ -54,22 +54,22 @@ const CAPABILITIES: Capabilities = Capabilities {
 
 /// The CPU, as one device over all the cores that the process may use.
 pub fn discover() -> Vec<Arc<dyn Agent>> {
-    let facts = facts::gather();
+    let properties = properties::gather();
     // Linux overcommits, so too large an allocation succeeds and the process is killed when it touches it. The
     // kernels' private and local memory is therefore held to half of the device's.
-    let workers = Workers::new(facts.compute_units as usize, facts.memory as usize / 2);
-    vec![Arc::new(Host { workers, facts })]
+    let workers = Workers::new(properties.compute_units as usize, properties.memory as usize / 2);
+    vec![Arc::new(Host { workers, properties })]
 }
 
 struct Host {
-    facts: Facts,
+    properties: DeviceProperties,
     workers: Arc<Workers>,
 }
 
 // SAFETY: its allocations are blocks of the length asked for, and the CPU reaches all host memory.
 unsafe impl Agent for Host {
-    fn facts(&self) -> &Facts {
-        &self.facts
+    fn properties(&self) -> &DeviceProperties {
+        &self.properties
     }
 
     fn capabilities(&self) -> &Capabilities {

@@ -4,7 +4,7 @@ use std::ffi::c_void;
 use std::ptr;
 use std::sync::{Arc, OnceLock};
 
-use ochre_agent::{Copy, Direction, Result, Signal};
+use ochre_agent::{Direction, MemoryCopy, Result, Signal};
 use ochre_hsa_sys::*;
 
 use crate::downcast;
@@ -71,7 +71,7 @@ impl Engines {
     pub unsafe fn copy(
         &self,
         engine: u32,
-        copy: &Copy,
+        copy: &MemoryCopy,
         waits: &[Arc<dyn Signal>],
         completion: &HsaSignal,
     ) -> Result<()> {

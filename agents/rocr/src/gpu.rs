@@ -5,8 +5,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use ochre_agent::{
-    Agent, Capabilities, Copy, Costs, DeviceCode, Direction, Error, Facts, HostPtr, Kernel, Link, Memory,
-    Packet, Pool, Recording, Result, Ring, Signal, SignalKind,
+    Agent, Capabilities, Costs, DeviceCode, DeviceProperties, Direction, Error, HostPtr, Kernel, Link,
+    Memory, MemoryCopy, Packet, Pool, Recording, Result, Ring, Signal, SignalKind,
 };
 
 use crate::driver::Driver;
@@ -50,8 +50,8 @@ impl Gpu {
 
 // SAFETY: ROCr allocates, locks and copies the lengths that it is given.
 unsafe impl Agent for Gpu {
-    fn facts(&self) -> &Facts {
-        &self.node.facts
+    fn properties(&self) -> &DeviceProperties {
+        &self.node.properties
     }
 
     fn capabilities(&self) -> &Capabilities {
@@ -98,7 +98,7 @@ unsafe impl Agent for Gpu {
     unsafe fn copy(
         &self,
         engine: u32,
-        copy: &Copy,
+        copy: &MemoryCopy,
         waits: &[Arc<dyn Signal>],
         completion: &Arc<dyn Signal>,
     ) -> Result<()> {

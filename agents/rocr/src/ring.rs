@@ -66,7 +66,7 @@ impl AqlRing {
             ))
         }?;
         let writer = Mutex::new(Writer { next: 0, arguments: KernargSlots::new(gpu, SLOTS as usize) });
-        let min_acquire = min_acquire(&gpu.node.facts.target);
+        let min_acquire = min_acquire(&gpu.node.properties.target);
         let ring = Self { driver: gpu.driver, gpu: gpu.node.agent, queue, error, min_acquire, writer };
         // Timed and untimed commands share a ring, so this is set once, before the first packet.
         // SAFETY: the queue is live.

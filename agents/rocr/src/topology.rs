@@ -3,7 +3,7 @@
 use std::ffi::c_void;
 
 use ochre_abi::{AMD_PROCESSORS, MAX_AMD_GROUP_SIZE};
-use ochre_agent::{DeviceKind, Error, ErrorKind, Facts, Result, Target};
+use ochre_agent::{DeviceKind, DeviceProperties, Error, ErrorKind, Result, Target};
 use ochre_hsa_sys::*;
 
 use crate::driver::{Driver, call, query};
@@ -22,7 +22,7 @@ pub(crate) struct Node {
     pub profile: u32,
     pub device_pool: hsa_amd_memory_pool_t,
     pub host: HostNode,
-    pub facts: Facts,
+    pub properties: DeviceProperties,
 }
 
 /// A NUMA node of the host, with its fine-grained pools.
@@ -106,7 +106,7 @@ fn node(hsa: &Hsa, index: usize, agent: hsa_agent_t, hosts: &[HostNode]) -> Resu
     // SAFETY: the attribute is a size for each of four levels.
     let caches: [u32; 4] = unsafe { query!(hsa.hsa_agent_get_info(agent, HSA_AGENT_INFO_CACHE_SIZE)) }?;
 
-    let facts = Facts {
+    let properties = DeviceProperties {
         name: if product.is_empty() { processor.clone() } else { format!("{product} ({processor})") },
         vendor_id: AMD_PCI_ID,
         uuid: uuid(hsa, agent)?,
@@ -126,7 +126,7 @@ fn node(hsa: &Hsa, index: usize, agent: hsa_agent_t, hosts: &[HostNode]) -> Resu
         vector_bytes: 4,
     };
     let profile = number(hsa, agent, HSA_AGENT_INFO_PROFILE)?;
-    Ok(Node { index, agent, profile, device_pool: global.handle, host: *host, facts })
+    Ok(Node { index, agent, profile, device_pool: global.handle, host: *host, properties })
 }
 
 /// The 16 digits that follow `GPU-` in ROCr's name for it. A GPU without them is known by its PCI address.

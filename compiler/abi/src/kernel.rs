@@ -43,8 +43,8 @@ pub struct KernelInfo {
     pub required_group_size: Option<[u32; 3]>,
     /// Whether the group size must divide the global size.
     pub uniform_groups: bool,
-    /// On NVIDIA GPUs, whether a dispatch of one group can store its own completion signal. If the block's
-    /// [`guard`](crate::Implicit::guard) is not 0, it stores 0 in the `u64` there, after all its other writes.
+    /// On NVIDIA GPUs, whether a dispatch of one group can store its own completion signal. If it is
+    /// [given an address](crate::Implicit::SIGNAL_OFFSET), it stores 0 in the `u64` there, after all its other writes.
     pub signals: bool,
     /// Whether the kernel needs a printf buffer.
     pub prints: bool,

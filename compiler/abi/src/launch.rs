@@ -35,9 +35,14 @@ pub struct Implicit {
     /// The device address of a [`PrintfHeader`], if the kernel prints.
     pub printf_buffer: u64,
     /// 0, or the device address of a `u32`. If that word is not 0 the kernel returns before it
-    /// touches any other memory. Code for NVIDIA GPUs is never parked, and has
-    /// [another use](crate::KernelInfo::signals) for this field.
+    /// touches any other memory.
     pub guard: u64,
+}
+
+impl Implicit {
+    /// Where a [self-signalling](crate::KernelInfo::signals) kernel finds the address of its completion
+    /// signal. Such a kernel is never parked, so the address takes the place of [`Self::guard`].
+    pub const SIGNAL_OFFSET: usize = std::mem::offset_of!(Self, guard);
 }
 
 /// The start of a printf buffer. Records follow it.

@@ -34,7 +34,7 @@ impl Gpu {
     }
 
     fn compile(&self, source: &str) -> DeviceCode {
-        ochre_cc::compile_source(source, "-cl-std=CL3.0", &self.agent.facts().target)
+        ochre_cc::compile_source(source, "-cl-std=CL3.0", &self.agent.properties().target)
             .unwrap_or_else(|log| panic!("{log}"))
     }
 
@@ -70,7 +70,7 @@ impl Gpu {
         after: &[Arc<dyn Signal>],
     ) -> Arc<dyn Signal> {
         let (engine, done) = (self.agent.engines(&direction).ilog2(), self.signal());
-        let copy = Copy { to: to.address(), from: from.address(), len: Host::LEN, direction };
+        let copy = MemoryCopy { to: to.address(), from: from.address(), len: Host::LEN, direction };
         // SAFETY: each test keeps the memory and the signals until the copy has completed.
         unsafe { self.agent.copy(engine, &copy, after, &done) }.unwrap();
         done
@@ -257,7 +257,7 @@ fn refusals_leave_the_gpu_working() {
         let page = READ_ONLY.as_ptr().addr().next_multiple_of(PAGE);
         // SAFETY: the page is static.
         assert!(unsafe { gpu.agent.pin(HostPtr::new(page as *const u8).range(PAGE)) }.is_err());
-        let too_much = gpu.agent.allocate(Pool::Device, gpu.agent.facts().memory as usize + PAGE);
+        let too_much = gpu.agent.allocate(Pool::Device, gpu.agent.properties().memory as usize + PAGE);
         assert_eq!(too_much.err().unwrap().kind, ErrorKind::OutOfMemory);
         let foreign =
             ochre_cc::compile_source(COUNT, "", &Target::Amd { processor: "gfx906".into() }).unwrap();
@@ -344,7 +344,7 @@ fn the_test_kernels_load_on_other_generations() {
             let kernel = gpu.kernel(COUNT);
             simulator::pause(true);
             let _never = gpu.launch(&kernel, &[0]);
-            println!("{}: {:?}", gpu.agent.facts().name, simulator::rings()[0][0].fences.acquire);
+            println!("{}: {:?}", gpu.agent.properties().name, simulator::rings()[0][0].fences.acquire);
         });
         let Some(printed) = printed else { return };
         // Releases after 5.2 have this call, and those since 6.3 know every one of the processors.

@@ -54,6 +54,12 @@ pub struct Rig {
 // SAFETY: OpenCL objects may be used from any thread.
 unsafe impl Sync for Rig {}
 
+impl Default for Rig {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
 impl Rig {
     pub fn new() -> Self {
         Self::with(&[device()])

@@ -243,7 +243,9 @@ fn no_coordinate_leaves_the_image() {
     let kernel = rig.kernel(source);
     // Two rows of two zeros, each padded to four, in the middle of NaNs.
     let mut memory = [f32::NAN; 64];
-    [31, 32, 35, 36].into_iter().for_each(|at| memory[at] = 0.0);
+    for at in [31, 32, 35, 36] {
+        memory[at] = 0.0;
+    }
     let mut written = memory;
     let shape = || cl_image_desc { image_row_pitch: 16, ..flat(2, 2) };
     let [from, to] = [&mut memory, &mut written]

@@ -125,7 +125,9 @@ fn a_large_fill_stays_inside_its_region() {
     let image = rig.image(0, format(CL_RGBA, CL_UNSIGNED_INT32), flat(130, 70), &model);
     let (origin, region) = inner([130, 70, 1]);
     enqueue!(clEnqueueFillImage(*rig.queue, *image, input(&[1, 2, 3, 4]), origin.as_ptr(), region.as_ptr()));
-    places(origin, region, [130, 0]).into_iter().for_each(|at| model[at] = [1, 2, 3, 4]);
+    for at in places(origin, region, [130, 0]) {
+        model[at] = [1, 2, 3, 4];
+    }
     same(&pixels(&rig.queue, &image, [130, 70, 1]), &model);
 }
 

@@ -153,7 +153,9 @@ extern "C" fn scale(arguments: *mut c_void) {
         let arguments = &*arguments.cast::<Scale>();
         (arguments.factor, &mut *arguments.words.cast::<[u32; 8]>())
     };
-    words.iter_mut().for_each(|word| *word *= factor);
+    for word in words {
+        *word *= factor;
+    }
 }
 
 #[test]

@@ -47,7 +47,9 @@ impl Listener {
     fn stop(self) -> Vec<Heard> {
         ok!((clGetToolsOCHRE().stop)(self.0));
         let (heard, mut phases) = (self.1.into_inner().unwrap(), HashMap::<_, Vec<_>>::new());
-        heard.iter().for_each(|record| phases.entry(record.id).or_default().push(record.ends));
+        for record in &heard {
+            phases.entry(record.id).or_default().push(record.ends);
+        }
         assert!(phases.values().all(|phases| phases == &[false, true]), "{heard:#?}");
         heard.into_iter().filter(|record| record.ends).collect()
     }

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::slice;
 
-use ochre_agent::{Copy, Direction, Packet, Pool, Result, SignalKind};
+use ochre_agent::{Direction, MemoryCopy, Packet, Pool, Result, SignalKind};
 use ochre_cuda_sim::{ComputeMode, code};
 
 use crate::rig::*;
@@ -44,7 +44,7 @@ fn use_the_agent(rig: &Rig) -> Result<()> {
         direct.launch(PLAIN, value, None)?;
     }
     let (copy, block) = (
-        Copy { to: small.address(), from: host.address(), len: 64, direction: Direction::ToDevice },
+        MemoryCopy { to: small.address(), from: host.address(), len: 64, direction: Direction::ToDevice },
         arguments(24),
     );
     let recording = agent.record(&[Packet::Copy(&copy), Packet::Dispatch(direct.dispatch(PLAIN, &block))])?;

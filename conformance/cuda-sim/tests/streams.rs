@@ -2,7 +2,7 @@
 
 use std::slice;
 
-use ochre_agent::{Copy, Direction, Dispatch, Memory, Packet, Pool, SignalKind};
+use ochre_agent::{Direction, Dispatch, Memory, MemoryCopy, Packet, Pool, SignalKind};
 use ochre_os as os;
 
 use crate::rig::*;
@@ -19,8 +19,8 @@ fn filled(direct: &Direct, byte: u8) -> Box<dyn Memory> {
     memory
 }
 
-fn copy(to: &dyn Memory, from: &dyn Memory, direction: Direction) -> Copy {
-    Copy { to: to.address(), from: from.address(), len: 64, direction }
+fn copy(to: &dyn Memory, from: &dyn Memory, direction: Direction) -> MemoryCopy {
+    MemoryCopy { to: to.address(), from: from.address(), len: 64, direction }
 }
 
 #[test]

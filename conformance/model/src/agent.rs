@@ -7,8 +7,9 @@ use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use ochre_agent::{
-    Agent, Capabilities, Copy, Costs, DeviceCode, DeviceKind, Direction, Error, ErrorKind, Facts, Fences,
-    HostPtr, Kernel, Link, MAX_WAITS, Memory, Packet, Pool, Result, Ring, Signal, SignalKind, Target,
+    Agent, Capabilities, Costs, DeviceCode, DeviceKind, DeviceProperties, Direction, Error, ErrorKind,
+    Fences, HostPtr, Kernel, Link, MAX_WAITS, Memory, MemoryCopy, Packet, Pool, Result, Ring, Signal,
+    SignalKind, Target,
 };
 use ochre_os::{self as os, MutexGuard, rank};
 
@@ -21,7 +22,7 @@ use crate::{Machine, Record, Sent};
 
 pub(crate) struct ModelAgent {
     handle: GpuHandle,
-    facts: Facts,
+    properties: DeviceProperties,
 }
 
 /// One GPU of a machine.
@@ -104,7 +105,7 @@ impl GpuHandle {
 
 impl ModelAgent {
     pub fn new(machine: &Arc<Machine>, gpu: usize) -> Self {
-        let facts = Facts {
+        let properties = DeviceProperties {
             name: format!("model {gpu}"),
             vendor_id: 0,
             uuid: [gpu as u8; 16],
@@ -123,14 +124,14 @@ impl ModelAgent {
             lanes: 32,
             vector_bytes: 4,
         };
-        Self { handle: GpuHandle { machine: machine.clone(), gpu }, facts }
+        Self { handle: GpuHandle { machine: machine.clone(), gpu }, properties }
     }
 }
 
 // SAFETY: allocations are blocks of the length asked for, and every access is checked against the map.
 unsafe impl Agent for ModelAgent {
-    fn facts(&self) -> &Facts {
-        &self.facts
+    fn properties(&self) -> &DeviceProperties {
+        &self.properties
     }
 
     fn capabilities(&self) -> &Capabilities {
@@ -201,7 +202,7 @@ unsafe impl Agent for ModelAgent {
     unsafe fn copy(
         &self,
         engine: u32,
-        copy: &Copy,
+        copy: &MemoryCopy,
         waits: &[Arc<dyn Signal>],
         completion: &Arc<dyn Signal>,
     ) -> Result<()> {
@@ -250,7 +251,7 @@ unsafe impl Ring for ModelRing {
         }
         let (what, waits) = match packet {
             Packet::Barrier(waits) => ((Sent::Barrier, Action::Nothing), waits),
-            Packet::Copy(&Copy { to, from, len, .. }) if capabilities.ring_copies => {
+            Packet::Copy(&MemoryCopy { to, from, len, .. }) if capabilities.ring_copies => {
                 ((Sent::RingCopy, Action::Copy { to: to.0, from: from.0, len }), &[][..])
             }
             Packet::Copy(_) => return Err(Error::new(ErrorKind::Refused, "the ring does not copy")),

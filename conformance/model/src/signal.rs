@@ -39,7 +39,9 @@ impl Shared {
 
     pub fn drop_to(&self, value: i64) {
         self.value.store(value, Ordering::Release);
-        std::mem::take(&mut *self.wakers.lock()).iter().for_each(|wake| wake());
+        for wake in std::mem::take(&mut *self.wakers.lock()).iter() {
+            wake();
+        }
     }
 }
 

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use std::{mem, slice};
 
 use ochre_agent::{
-    Agent, Copy, DevicePtr, Dispatch, Error, ErrorKind, Fences, Kernel, MAX_WAITS, Packet, Result, Ring,
-    Scope, Signal, SignalKind,
+    Agent, DevicePtr, Dispatch, Error, ErrorKind, Fences, Kernel, MAX_WAITS, MemoryCopy, Packet, Result,
+    Ring, Scope, Signal, SignalKind,
 };
 
 /// The packets or copies of one command.
@@ -90,7 +90,7 @@ pub(crate) enum RecordedPacket {
         dynamic_local: u32,
         arguments: Box<[u8]>,
     },
-    Copy(Copy),
+    Copy(MemoryCopy),
 }
 
 impl RecordedPacket {
@@ -146,7 +146,7 @@ impl<'a> PacketEncoder<'a> {
     ///
     /// # Safety
     /// The work keeps both ranges alive until it is dropped.
-    pub unsafe fn copy(&mut self, copy: &Copy) -> Result<()> {
+    pub unsafe fn copy(&mut self, copy: &MemoryCopy) -> Result<()> {
         // SAFETY: the caller's promise.
         unsafe { self.send(Packet::Copy(copy)) }
     }

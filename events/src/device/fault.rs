@@ -55,7 +55,7 @@ impl<T> Hardware<T> {
             abandoned.owners.extend(self.lose(error, mark_failed).owners);
             abandoned.may_still_run = true;
         } else {
-            tracing::error!("a ring of {} has stopped: {error}", self.agent.facts().name);
+            tracing::error!("a ring of {} has stopped: {error}", self.agent.properties().name);
         }
         Some(abandoned)
     }
@@ -80,7 +80,7 @@ impl<T> Hardware<T> {
     /// Takes no more work, and abandons all that is in flight.
     pub fn lose(&self, error: Error, mark_failed: impl Fn(&T)) -> Abandoned<T> {
         if self.lost.set(error.clone()).is_ok() && !self.is_exiting() {
-            tracing::error!("{} is lost: {error}", self.agent.facts().name);
+            tracing::error!("{} is lost: {error}", self.agent.properties().name);
         }
         let error = Some(error).filter(|_| !self.is_exiting());
         let mut abandoned = Abandoned { owners: Vec::new(), error, may_still_run: true };

@@ -109,7 +109,7 @@ impl Command {
 
     fn record(&self, span: &Span) -> Record<'_> {
         let subject = self.work.as_ref().map_or(Subject::new(Topic::Other, ""), |work| work.subject());
-        let device = &self.queue.device().agent().facts().name;
+        let device = &self.queue.device().agent().properties().name;
         Record { device, queue: self.queue.number(), ..span.record(subject) }
     }
 }

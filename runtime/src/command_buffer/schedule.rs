@@ -37,7 +37,7 @@ impl Schedule {
             let is_wanted = replay != Replay::Plain && !command.was_updated;
             let work = if is_wanted { capturable_work(queue, command) } else { None };
             let first_branch = command.queue_index * BRANCHES;
-            let branches = BRANCHES.min(queue.device().facts().compute_units as usize);
+            let branches = BRANCHES.min(queue.device().properties().compute_units as usize);
             vertices.push(Vertex {
                 branches: first_branch..first_branch + branches,
                 after: &command.after,

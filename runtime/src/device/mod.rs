@@ -5,7 +5,7 @@ mod printing;
 use std::sync::{Arc, Weak};
 
 use ochre_abi::{DeviceCode, KernelInfo};
-use ochre_agent::{Agent, Facts, Kernel, PhysicalDevice};
+use ochre_agent::{Agent, DeviceProperties, Kernel, PhysicalDevice};
 use ochre_blit::{TransferManager, Tuning};
 use ochre_events::Scheduler;
 use ochre_os::{Mutex, rank};
@@ -67,10 +67,10 @@ impl Device {
     }
 
     /// The device's name, limits and features.
-    pub fn facts(&self) -> &Facts {
+    pub fn properties(&self) -> &DeviceProperties {
         match &self.0 {
-            Lifetime::Permanent(open) => open.facts(),
-            Lifetime::OnDemand { physical, .. } => physical.facts(),
+            Lifetime::Permanent(open) => open.properties(),
+            Lifetime::OnDemand { physical, .. } => physical.properties(),
         }
     }
 
@@ -82,7 +82,7 @@ impl Device {
     /// The size of the largest buffer. The rest of the memory is left to the driver or, on the CPU, to
     /// everything else on the host.
     pub fn max_allocation(&self) -> u64 {
-        let memory = self.facts().memory;
+        let memory = self.properties().memory;
         if self.shares_host_memory() { memory / 2 } else { memory - memory / 4 }
     }
 
@@ -94,7 +94,7 @@ impl Device {
         }
     }
 
-    /// Loads code that was compiled for [`Facts::target`].
+    /// Loads code that was compiled for [`DeviceProperties::target`].
     pub fn load(&self, code: DeviceCode) -> Result<Arc<Module>> {
         let device = self.open()?;
         Ok(Arc::new(Module {
@@ -132,7 +132,7 @@ impl Device {
                     return Ok(open);
                 }
                 let agent = physical.open().map_err(|error| {
-                    let name = &physical.facts().name;
+                    let name = &physical.properties().name;
                     Error::new(ErrorKind::Unavailable, format!("{name} is not available: {error}"))
                 })?;
                 let opened = OpenDevice::new(agent, scheduler, tuning);
@@ -153,8 +153,8 @@ impl OpenDevice {
         self.transfers.device().agent()
     }
 
-    pub fn facts(&self) -> &Facts {
-        self.agent().facts()
+    pub fn properties(&self) -> &DeviceProperties {
+        self.agent().properties()
     }
 }
 

@@ -69,10 +69,10 @@ impl ListedDevice {
         let platform = current_platform().unwrap_or_else(|| {
             create_platform(&Settings { devices: vec![Family::Cpu], ..settings().clone() })
         });
-        let facts = self.device.facts();
-        match platform.devices().iter().find(|device| device.facts().kind == facts.kind) {
+        let properties = self.device.properties();
+        match platform.devices().iter().find(|device| device.properties().kind == properties.kind) {
             Some(device) => Ok(device),
-            None => reject!(Unavailable, "{} was opened before a fork", facts.name),
+            None => reject!(Unavailable, "{} was opened before a fork", properties.name),
         }
     }
 }

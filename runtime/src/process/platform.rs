@@ -25,7 +25,7 @@ impl Platform {
                     Device::on_demand(physical, &scheduler, &settings.transfers)
                 }
             };
-            tracing::info!("found {}", device.facts().name);
+            tracing::info!("found {}", device.properties().name);
             devices.push(device);
         }
         Self { devices }

@@ -43,7 +43,7 @@ impl KernelCode {
     /// The work-items in the group that the kernel requires, or else in the largest that it runs well.
     /// The latter is a power of two, because programs divide ranges by it and halve it in reductions.
     pub fn group_size(&self) -> u32 {
-        let (info, device_limit) = (self.info(), self.module.device.facts().max_group_size);
+        let (info, device_limit) = (self.info(), self.module.device.properties().max_group_size);
         let size = if let Some(extents) = info.required_group_size {
             extents.into_iter().fold(1, u32::saturating_mul)
         } else if let Some(count) = info.required_sub_groups {

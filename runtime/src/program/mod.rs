@@ -118,7 +118,7 @@ impl Program {
 
     /// Makes executables of the source, the SPIR-V or the binaries.
     pub fn build(&self, compiler: &Compiler, devices: &[usize], options: &str) -> Result<()> {
-        let target = |device_index: usize| &self.devices[device_index].facts().target;
+        let target = |device_index: usize| &self.devices[device_index].properties().target;
         match &self.origin {
             Origin::Source(source) => {
                 require_memory_for_build(source.len() + options.len())?;
@@ -181,7 +181,7 @@ impl Program {
             (0..inputs.len()).filter(|&device_index| !inputs[device_index].is_empty()).collect();
         self.run_for_each_device(&devices, options, |device_index| {
             let inputs: Vec<_> = inputs[device_index].iter().collect();
-            Ok(compiler.link(&inputs, options, &self.devices[device_index].facts().target)?)
+            Ok(compiler.link(&inputs, options, &self.devices[device_index].properties().target)?)
         })
     }
 

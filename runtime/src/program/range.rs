@@ -3,7 +3,7 @@
 use std::array;
 
 use ochre_abi::KernelInfo;
-use ochre_agent::{DeviceKind, Facts, Grid};
+use ochre_agent::{DeviceKind, DeviceProperties, Grid};
 
 use super::KernelCode;
 use crate::error::{Result, require};
@@ -41,7 +41,7 @@ pub(crate) struct NdRange {
 impl RangeRequest<'_> {
     /// Checks the offset and the sizes. It returns `None` for a range that has no work-item.
     #[inline]
-    pub(crate) fn check(&self, kernel: &KernelInfo, device: &Facts) -> Result<Option<NdRange>> {
+    pub(crate) fn check(&self, kernel: &KernelInfo, device: &DeviceProperties) -> Result<Option<NdRange>> {
         let (offset, size) = (padded(self.offset, 0), padded(self.size, 1));
         if self.size.is_empty() || size.contains(&0) {
             return Ok(None);
@@ -74,7 +74,12 @@ fn padded(list: &[usize], default: u64) -> [u64; 3] {
 }
 
 #[inline]
-fn check_group(group: [u64; 3], size: [u64; 3], kernel: &KernelInfo, device: &Facts) -> Result<[u32; 3]> {
+fn check_group(
+    group: [u64; 3],
+    size: [u64; 3],
+    kernel: &KernelInfo,
+    device: &DeviceProperties,
+) -> Result<[u32; 3]> {
     let (max, extent) = (device.max_group_size, device.max_group_extent);
     let fits = (0..3).all(|axis| group[axis] <= extent[axis].into());
     require!(fits, InvalidGroupExtent, "a group of {group:?} does not fit in {extent:?}");
@@ -105,27 +110,27 @@ impl NdRange {
             offset: self.offset,
             size: self.size,
             group: self.group_for(code),
-            max_groups: code.module.device.facts().max_groups,
+            max_groups: code.module.device.properties().max_groups,
         }
     }
 
     /// A group that divides the range, and that the kernel runs well. It is small enough to give every
     /// compute unit some work, but fills the SIMD lanes if it can.
     fn choose_group(&self, code: &KernelCode) -> [u32; 3] {
-        let facts = code.module.device.facts();
-        let lanes = u64::from(facts.lanes);
+        let properties = code.module.device.properties();
+        let lanes = u64::from(properties.lanes);
         let items = self.size.iter().fold(1u64, |items, &size| items.saturating_mul(size));
-        let items_per_unit = items / u64::from(facts.compute_units);
-        let min_items = if facts.kind == DeviceKind::Cpu { lanes } else { 2 * lanes };
+        let items_per_unit = items / u64::from(properties.compute_units);
+        let min_items = if properties.kind == DeviceKind::Cpu { lanes } else { 2 * lanes };
         // The most work-items that the dimensions which are still to be chosen may have together.
         let mut budget = items_per_unit.clamp(min_items, MAX_CHOSEN_GROUP).min(code.group_size().into());
         // On a GPU, a tile of several rows shares more of what it reads than one long row does.
-        let is_tiled = facts.kind == DeviceKind::Gpu
+        let is_tiled = properties.kind == DeviceKind::Gpu
             && self.size[0].is_multiple_of(lanes)
             && self.size[1].is_multiple_of(4);
         let mut group = [1; 3];
         for (axis, chosen) in group.iter_mut().enumerate() {
-            let mut max = budget.min(facts.max_group_extent[axis].into());
+            let mut max = budget.min(properties.max_group_extent[axis].into());
             if axis == 0 && is_tiled {
                 max = max.min(MAX_TILE_WIDTH);
             }

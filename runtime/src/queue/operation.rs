@@ -184,7 +184,7 @@ impl Operation {
         };
         let dimensions = range.dimensions;
         require!((1..=3).contains(&dimensions), InvalidDimensions, "work_dim {dimensions} is not 1, 2 or 3");
-        let (info, device) = (code.info(), code.module.device.facts());
+        let (info, device) = (code.info(), code.module.device.properties());
         match range.check(info, device) {
             Ok(Some(range)) => {
                 self.0 = Kind::Launch { code: code.clone(), arguments: Arguments::new(), range }

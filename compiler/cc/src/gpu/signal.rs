@@ -4,8 +4,6 @@
 //! return of the entry point jumps to an epilogue. If the launch has passed a signal's address, the epilogue waits
 //! for the group at a barrier, and one work-item then fences and stores 0 there.
 
-use std::mem::offset_of;
-
 use ochre_abi::Implicit;
 
 use crate::llvm::{AttributeLoc, Builder, Opcode, Value};
@@ -31,7 +29,7 @@ pub fn add_completion_store(entry: Value) -> Result<bool, String> {
         Builder::before(ret).jump(b.block());
         ret.erase();
     }
-    let field = b.offset(super::implicit(entry), offset_of!(Implicit, guard) as u64);
+    let field = b.offset(super::implicit(entry), Implicit::SIGNAL_OFFSET as u64);
     let word = b.load(b.cx.pointer(space::GLOBAL), field, 8);
     b.if_then(b.is_nonzero(word), || {
         b.intrinsic("llvm.nvvm.barrier.cta.sync.all", &[], &[b.cx.i32(0)]);

@@ -25,7 +25,9 @@ fn one_gate_and_one_chain_of_events_order_work_on_two_gpus_and_the_cpu() {
             assert_eq!((last.poll(), rig.sent()), (Status::Queued, vec![]));
             gate.set(Ok(()));
             last.wait().unwrap();
-            queues.iter().for_each(|queue| assert_same(&queue.contents(&sum), &expected));
+            for queue in &queues {
+                assert_same(&queue.contents(&sum), &expected);
+            }
         });
     }
 }
@@ -36,7 +38,9 @@ fn devices_write_their_own_sub_buffers_and_only_those_bytes_move() {
         let (queues, whole) = (queues(rig), rig.buffer(&[0; 768]));
         let parts = [0, 256, 512].map(|at| whole.view(at..at + 256));
         (0..3).for_each(|at| _ = queues[at].fill(NOW, &parts[at], 0..256, &[at as u8 + 1]).unwrap());
-        queues.iter().for_each(|queue| queue.finish().unwrap());
+        for queue in &queues {
+            queue.finish().unwrap();
+        }
         assert!(!rig.sent().contains(&Sent::Kernel("copy".into())), "what is overwritten is not fetched");
         assert_same(&queues[1].contents(&whole), &[[1; 256], [2; 256], [3; 256]].concat());
         let copies: Vec<_> =

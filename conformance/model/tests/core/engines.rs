@@ -51,10 +51,16 @@ fn r15_a_queue_keeps_its_engine_until_it_finishes() {
     on(Config::PARKING, |rig| {
         let (queues, buffer) = ([(); 4].map(|()| rig.queue()), rig.buffer(&[0; LARGE]));
         rig.sent();
-        [0, 0, 1, 0, 1, 2].iter().for_each(|&queue| _ = queues[queue].contents(&buffer));
+        for &queue in [0, 0, 1, 0, 1, 2].iter() {
+            _ = queues[queue].contents(&buffer);
+        }
         assert_eq!(engines(rig), [0, 0, 1, 0, 1, 0], "two differ, and the third shares");
-        [0, 2].iter().for_each(|&queue| queues[queue].finish().unwrap());
-        [3, 0].iter().for_each(|&queue| _ = queues[queue].contents(&buffer));
+        for &queue in [0, 2].iter() {
+            queues[queue].finish().unwrap();
+        }
+        for &queue in [3, 0].iter() {
+            _ = queues[queue].contents(&buffer);
+        }
         assert_eq!(engines(rig)[0], 0, "finishing has freed one");
     });
 }

@@ -20,10 +20,14 @@ fn r3_a_failed_gate_terminates_every_dependent_and_none_touches_memory() {
         let second_hop = second.fill(after(&behind), &input, 0..256, &[9]).unwrap();
         let third_hop = second.overwrite(NOW, far, vec![9; 256]);
         let (events, calls) = ([kernel, behind, second_hop, third_hop], Arc::new(AtomicUsize::new(0)));
-        events.iter().for_each(|event| count(event, &calls));
+        for event in &events {
+            count(event, &calls);
+        }
         gate.set(Err(-7));
         assert_eq!(gate.poll(), Status::Failed(Failure::User(-7)));
-        events.iter().for_each(|event| assert_eq!(event.wait(), Err(Failure::Dependency)));
+        for event in &events {
+            assert_eq!(event.wait(), Err(Failure::Dependency));
+        }
         assert_eq!(rig.machine.tally().pinned, 0);
         eventually(|| calls.load(Ordering::SeqCst) == 4);
         assert_same(&host, &[0; 512]);

@@ -141,11 +141,15 @@ fn r13_engines_share_one_release_and_need_none_when_the_caches_are_clean() {
         queue.fill(NOW, &buffer, 0..LARGE, &[7]).unwrap().wait().unwrap();
         let mut hosts = [(); 3].map(|()| Host::zeros(LARGE));
         rig.machine.pause();
-        hosts.iter_mut().for_each(|host| _ = queue.get(NOW, &buffer, host));
+        for host in &mut hosts {
+            _ = queue.get(NOW, &buffer, host);
+        }
         rig.machine.resume();
         queue.finish().unwrap();
         assert_eq!(barriers(), 1);
-        hosts.iter().for_each(|host| assert_same(host, &[7; LARGE]));
+        for host in &hosts {
+            assert_same(host, &[7; LARGE]);
+        }
     });
 }
 

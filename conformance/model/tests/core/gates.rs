@@ -102,7 +102,9 @@ fn a_closed_gate_stalls_no_queue_that_shares_hardware_with_it() {
             assert_same(&queue.contents(&buffer), &[0; 64]);
         }
         gate.set(Ok(()));
-        waiting.iter().for_each(|fill| fill.wait().unwrap());
+        for fill in &waiting {
+            fill.wait().unwrap();
+        }
     });
 }
 

@@ -87,13 +87,15 @@ fn check_graph(rig: &Rig, replay: Replay, mut random: Rng) {
     }
     for _ in 0..3 {
         let (data, gate, times) = (random.u64(..1 << 60), rig.gate(), random.usize(1..3));
-        [&mut recorded, &mut reference].into_iter().for_each(|memories| memories.refill(&plain, data));
+        for memories in [&mut recorded, &mut reference] {
+            memories.refill(&plain, data);
+        }
         let mut last = if random.bool() { gate.clone() } else { plain.marker(NOW).unwrap() };
         for _ in 0..times {
             last = launch(&mut graph, &queues, after(&last));
-            actions
-                .iter()
-                .for_each(|(_, action)| _ = plain.run(NOW, reference.operation(&plain, action)).unwrap());
+            for (_, action) in actions.iter() {
+                _ = plain.run(NOW, reference.operation(&plain, action)).unwrap();
+            }
         }
         gate.set(Ok(()));
         last.wait().unwrap();
@@ -152,7 +154,9 @@ fn r19_a_segment_owes_the_fences_of_all_its_commands() {
         let zeros = || filling(&middle, 0..64, &[0]);
         let steps =
             [zeros(), queues[0].mixing(&middle, &input, 1), copying(&middle, &output, whole), zeros()];
-        steps.into_iter().for_each(|operation| _ = graph.add(0, &[], operation));
+        for operation in steps {
+            _ = graph.add(0, &[], operation);
+        }
         for round in 0..3 {
             // SAFETY: the buffers lie in host memory, and no command is using them.
             let window = |buffer: &Buffer| unsafe {
@@ -192,12 +196,16 @@ fn a_gated_launch_does_not_hold_up_another_on_an_out_of_order_queue() {
     on_both(|rig| {
         let (queues, gate) = ([rig.queue_on(0, OUT_OF_ORDER)], rig.gate());
         let (mut graph, buffers) = (graph(&queues, Replay::Auto), [0; 6].map(|_| rig.buffer(&[0; 64])));
-        buffers.iter().for_each(|buffer| _ = graph.add(0, &[], queues[0].mixing(buffer, buffer, 1)));
+        for buffer in &buffers {
+            _ = graph.add(0, &[], queues[0].mixing(buffer, buffer, 1));
+        }
         let gated = launch(&mut graph, &queues, after(&gate));
         launch(&mut graph, &queues, NOW).wait().unwrap();
         gate.set(Ok(()));
         gated.wait().unwrap();
-        buffers.iter().for_each(|buffer| assert_same(&queues[0].contents(buffer), &[5; 64]));
+        for buffer in &buffers {
+            assert_same(&queues[0].contents(buffer), &[5; 64]);
+        }
     });
 }
 

@@ -77,8 +77,12 @@ fn r5_pages_that_no_transfer_uses_any_more_are_not_reached_through_their_old_pin
         rig.sent();
         let late = rig.queue().put(after(&again), &buffer, &host[..PAGE]);
         assert_eq!(rig.sent(), [], "it must be staged, and so held");
-        [again, last].iter().for_each(|gate| _ = gate.set(Ok(())));
-        [late, keeper].iter().for_each(|write| write.wait().unwrap());
+        for gate in [again, last].iter() {
+            _ = gate.set(Ok(()));
+        }
+        for write in [late, keeper].iter() {
+            write.wait().unwrap();
+        }
     });
 }
 
@@ -131,7 +135,9 @@ fn r7_a_chunk_is_reused_only_after_its_last_user() {
                     move |_| _ = right.fetch_add((*host == noise(LEN, seed as u64)).into(), Ordering::SeqCst);
                 read.on(Stage::Complete, Box::new(check));
             }
-            queues.iter().for_each(|queue| queue.finish().unwrap());
+            for queue in &queues {
+                queue.finish().unwrap();
+            }
             eventually(|| right.load(Ordering::SeqCst) == 200);
         },
     );

@@ -260,7 +260,9 @@ impl Action {
 
 /// What host code does to bytes.
 pub fn scramble(bytes: &mut [u8], add: u8) {
-    bytes.iter_mut().for_each(|byte| *byte = byte.wrapping_mul(5).wrapping_add(add));
+    for byte in bytes {
+        *byte = byte.wrapping_mul(5).wrapping_add(add);
+    }
 }
 
 /// Mostly one run of `len` bytes; otherwise a rectangle with gaps.

@@ -77,12 +77,16 @@ fn r22_a_released_queue_drains_while_another_is_gated() {
         from.add_destructor(Box::new(move || _ = destroyed.fetch_add(100, Ordering::SeqCst)));
         rig.machine.pause();
         queue.duplicate(NOW, &from, &to);
-        hosts.iter_mut().for_each(|host| count(&queue.get(NOW, &to, host), &calls));
+        for host in &mut hosts {
+            count(&queue.get(NOW, &to, host), &calls);
+        }
         drop((queue, from, to));
         assert_eq!(calls.load(Ordering::SeqCst), 0);
         rig.machine.resume();
         eventually(|| calls.load(Ordering::SeqCst) == 108);
-        hosts.iter().for_each(|host| assert_same(host, &noise(40 * KIB, 1)));
+        for host in &hosts {
+            assert_same(host, &noise(40 * KIB, 1));
+        }
         gate.set(Ok(()));
         gated.wait().unwrap();
     });

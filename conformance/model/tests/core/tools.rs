@@ -55,7 +55,9 @@ fn r24_kernels_are_serial_exactly_while_a_tool_wants_that() {
             let events = [0, 1].map(|index| queues[index].mix(NOW, &buffers[index], &buffers[index], 1));
             let waits = rig.machine.take_records().iter().any(|record| record.waits > 0);
             rig.machine.resume();
-            events.iter().for_each(|event| event.wait().unwrap());
+            for event in &events {
+                event.wait().unwrap();
+            }
             waits
         };
         let [first, second] = [0; 2].map(|_| Listener::start(rig.hooks, SERIAL));
@@ -80,7 +82,9 @@ fn a_serial_kernel_does_not_wait_for_a_gated_one() {
             let (tool, gate, buffer) = (Listener::start(rig.hooks, SERIAL), rig.gate(), rig.buffer(&[0; 64]));
             let gated = rig.queue().mix(after(&gate), &buffer, &buffer, 1);
             let others = [0; 3].map(|_| rig.queue().mix(NOW, &buffer, &buffer, 1));
-            others.iter().for_each(|event| event.wait().unwrap());
+            for event in &others {
+                event.wait().unwrap();
+            }
             gate.set(Ok(()));
             gated.wait().unwrap();
             assert_same(&rig.queue().contents(&buffer), &[85; 64]);

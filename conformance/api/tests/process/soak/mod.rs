@@ -52,7 +52,9 @@ fn mixed_work_on_many_threads_is_right_and_leaves_nothing_behind() {
                 let spawn =
                     |index| scope.spawn(move || work_until(end, round * THREADS + index, lasting, totals));
                 // Unlike the end of the scope, a join waits until the thread is gone.
-                Vec::from_iter((0..THREADS).map(spawn)).into_iter().for_each(|thread| thread.join().unwrap());
+                for thread in Vec::from_iter((0..THREADS).map(spawn)) {
+                    thread.join().unwrap();
+                }
             });
             assert_eq!(sum_of_lines(&mut printed), totals.printed.swap(0, Ordering::Relaxed), "printf");
             let sample = Sample::take();

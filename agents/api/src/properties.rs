@@ -15,7 +15,7 @@ pub enum DeviceKind {
 
 /// What a device is, as applications ask about it.
 #[derive(Clone, Debug)]
-pub struct Facts {
+pub struct DeviceProperties {
     /// The product name.
     pub name: String,
     /// The maker's PCI ID.

@@ -4,12 +4,12 @@ use std::fs;
 use std::path::Path;
 
 use ochre_abi::MAX_GROUP_SIZE;
-use ochre_agent::{DeviceKind, Facts, Target};
+use ochre_agent::{DeviceKind, DeviceProperties, Target};
 use ochre_os as os;
 
 use crate::cgroup;
 
-pub(crate) fn gather() -> Facts {
+pub(crate) fn gather() -> DeviceProperties {
     let cpuinfo = fs::read_to_string("/proc/cpuinfo").unwrap_or_default();
     let field = |name: &str| {
         let line = cpuinfo.lines().find(|line| line.starts_with(name))?;
@@ -18,7 +18,7 @@ pub(crate) fn gather() -> Facts {
     let max_khz = read_number("/sys/devices/system/cpu/cpu0/cpufreq/cpuinfo_max_freq");
     let current_mhz = field("cpu MHz").and_then(|mhz| mhz.parse::<f64>().ok());
     let installed = sysconf(libc::_SC_PHYS_PAGES).unwrap_or(0) * sysconf(libc::_SC_PAGESIZE).unwrap_or(0);
-    Facts {
+    DeviceProperties {
         name: field("model name").filter(|&name| name != "unknown").unwrap_or("CPU").into(),
         vendor_id: match field("vendor_id") {
             Some("GenuineIntel") => 0x8086,
