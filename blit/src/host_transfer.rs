@@ -212,7 +212,7 @@ impl Work for HostTransfer {
     }
 
     fn route(&mut self, readiness: Readiness) -> Result<Route> {
-        // A method that has taken nothing is chosen again, since a better one may be possible now.
+        // A copy by the device is kept. Any other method is chosen again, since a better one may be possible now.
         if self.device_copy().is_none() {
             self.method = self.choose_method(readiness)?;
         }

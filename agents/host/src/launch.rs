@@ -39,7 +39,7 @@ impl HostKernel {
             may_wait: info.may_wait,
             // Nothing is known yet, so the guess is high: a first launch of over 25 work-items goes to all cores.
             picos_per_item: AtomicU64::new(1_000_000),
-            autotuner: info.has_scalar_variant.then(Autotuner::default),
+            autotuner: info.autotunes.then(Autotuner::default),
         })
     }
 }
@@ -120,15 +120,15 @@ impl Launch {
         product(self.groups).saturating_mul(product(self.group_size))
     }
 
-    /// Calls the entry point. Groups are numbered with x fastest, and one call runs groups of a single row.
+    /// Calls the entry point. Groups are numbered with x fastest, and those of one call differ only in x.
     fn run_groups(&self, mut groups: Range<u64>, memory: *mut u8, use_scalar_variant: bool) {
         let [width, height, _] = self.groups.map(u64::from);
         while !groups.is_empty() {
-            let (x, row) = (groups.start % width, groups.start / width);
+            let (x, yz) = (groups.start % width, groups.start / width);
             // The groups of one call may share the lanes of a vector, where none can wait for another.
             let count = if self.may_wait() { 1 } else { (width - x).min(groups.end - groups.start) };
             let call = HostGroups {
-                first: [x, row % height, row / height].map(|id| id as u32),
+                first: [x, yz % height, yz / height].map(|id| id as u32),
                 count: count as u32,
                 local_size: self.group_size,
                 local_memory: memory.wrapping_add(LOCAL_MARGIN),

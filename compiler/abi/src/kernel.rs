@@ -36,7 +36,7 @@ pub struct KernelInfo {
     pub barrier_state: u64,
     /// On the CPU, whether scalar code may beat the vectorised code, so that the agent should choose by
     /// autotuning. [`HostGroups::use_scalar_variant`](crate::HostGroups::use_scalar_variant) selects it.
-    pub has_scalar_variant: bool,
+    pub autotunes: bool,
     /// On the CPU, whether a group may wait for another, because a loop reads memory that others can change.
     pub may_wait: bool,
     /// The `reqd_work_group_size` attribute.

@@ -72,7 +72,7 @@ pub struct HostGroups {
     /// starts [`LOCAL_MARGIN`] after the local memory, which is how a kernel recognises a `local` address.
     pub barrier_state: *mut u8,
     /// Asks for one work-item at a time. It is ignored unless the kernel
-    /// [`has_scalar_variant`](crate::KernelInfo::has_scalar_variant).
+    /// [`autotunes`](crate::KernelInfo::autotunes).
     pub use_scalar_variant: bool,
 }
 

@@ -80,9 +80,11 @@ pub(super) fn decide(situation: Situation) -> Action {
     match phase {
         Phase::NotBegun => decide_start(situation),
         // No command is done before those that it follows.
-        Phase::Retired | Phase::Terminated if dependencies != Dependencies::Done => Action::WaitForDependency,
-        Phase::Retired if situation.has_output => situation.needing(Effort::Full, Action::WriteOutput),
-        Phase::Retired | Phase::Terminated => Action::Complete,
+        Phase::Completing | Phase::Terminated if dependencies != Dependencies::Done => {
+            Action::WaitForDependency
+        }
+        Phase::Completing if situation.has_output => situation.needing(Effort::Full, Action::WriteOutput),
+        Phase::Completing | Phase::Terminated => Action::Complete,
     }
 }
 
@@ -217,8 +219,8 @@ mod tests {
             (routed(Route::Inline), Effort::Brief),
             (routed(Route::Thread), Effort::Full),
             (routed(Route::Fetch), Effort::Full),
-            (Situation { phase: Phase::Retired, ..NEW }, Effort::Submit),
-            (Situation { phase: Phase::Retired, has_output: true, ..NEW }, Effort::Full),
+            (Situation { phase: Phase::Completing, ..NEW }, Effort::Submit),
+            (Situation { phase: Phase::Completing, has_output: true, ..NEW }, Effort::Full),
             (Situation { failed: true, ..NEW }, Effort::Submit),
         ];
         for (situation, least) in table {
@@ -234,9 +236,9 @@ mod tests {
         let wait = WaitForDependency;
         let table = [
             (Phase::NotBegun, true, false, [Terminate; 5]),
-            (Phase::Retired, true, true, [Terminate; 5]),
-            (Phase::Retired, false, false, [Complete, wait, wait, wait, Terminate]),
-            (Phase::Retired, false, true, [WriteOutput, wait, wait, wait, Terminate]),
+            (Phase::Completing, true, true, [Terminate; 5]),
+            (Phase::Completing, false, false, [Complete, wait, wait, wait, Terminate]),
+            (Phase::Completing, false, true, [WriteOutput, wait, wait, wait, Terminate]),
             (Phase::Terminated, true, false, [Complete, wait, wait, wait, wait]),
         ];
         for (phase, failed, has_output, expected) in table {

@@ -16,7 +16,7 @@ use super::{
     Device, GateSignal, HwQueue, Position, Scheduler, Stage, Status, Times, Worklist, execute, user_event,
     wait,
 };
-use crate::threads::Parker;
+use crate::threads::Sleeper;
 use crate::{Failure, Unit};
 
 type Callback = Box<dyn FnOnce(Status) + Send>;
@@ -45,7 +45,7 @@ struct Inner {
     /// The commands that have registered with this event.
     dependents: SmallVec<[Arc<Event>; 1]>,
     /// Threads to wake at the next change.
-    sleepers: Vec<Arc<Parker>>,
+    sleepers: Vec<Arc<Sleeper>>,
     callbacks: Vec<(Stage, Callback)>,
     /// A helper has been asked to advance the command, and has not begun.
     helper_requested: bool,
@@ -234,7 +234,7 @@ impl Event {
     }
 
     /// As [`CommandState::retire`].
-    pub(super) fn claim_retired(&self) -> Option<Box<Command>> {
+    pub(super) fn claim_submitted(&self) -> Option<Box<Command>> {
         self.inner.lock().state.retire()
     }
 
@@ -384,20 +384,20 @@ impl Event {
         }
     }
 
-    /// Has `parker` woken at the next change of the event.
-    pub(super) fn add_sleeper(&self, parker: &Arc<Parker>) {
-        self.inner.lock().sleepers.push(parker.clone());
+    /// Has `sleeper` woken at the next change of the event.
+    pub(super) fn add_sleeper(&self, sleeper: &Arc<Sleeper>) {
+        self.inner.lock().sleepers.push(sleeper.clone());
     }
 
-    pub(super) fn remove_sleeper(&self, parker: &Arc<Parker>) {
-        self.inner.lock().sleepers.retain(|other| !Arc::ptr_eq(other, parker));
+    pub(super) fn remove_sleeper(&self, sleeper: &Arc<Sleeper>) {
+        self.inner.lock().sleepers.retain(|other| !Arc::ptr_eq(other, sleeper));
     }
 }
 
 impl Inner {
     fn wake_sleepers(&mut self) {
-        for parker in self.sleepers.drain(..) {
-            parker.wake();
+        for sleeper in self.sleepers.drain(..) {
+            sleeper.wake();
         }
     }
 }

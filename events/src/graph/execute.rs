@@ -54,9 +54,9 @@ pub(super) fn start(
 
 /// Goes on with a command whose packets have completed. If they were timed, `ran` says when.
 pub(super) fn retire(event: &Arc<Event>, ran: Option<Range<u64>>, next: &mut Worklist) {
-    let Some(mut command) = event.claim_retired() else { return };
+    let Some(mut command) = event.claim_submitted() else { return };
     command.ran = ran;
-    let mut executor = Executor::new(event, Phase::Retired, Effort::Brief, next);
+    let mut executor = Executor::new(event, Phase::Completing, Effort::Brief, next);
     // This does not wait for earlier commands to be done. Their packets have completed too, and the
     // work may have a staging slot that others need.
     if event.failure().is_none() {
@@ -72,13 +72,13 @@ pub(super) fn retire(event: &Arc<Event>, ran: Option<Range<u64>>, next: &mut Wor
 /// Terminates a command whose packets a fault has abandoned. It has been marked as failed. If they
 /// `may_still_run`, the memory that its work keeps is never freed.
 pub(super) fn abandon(event: &Arc<Event>, error: Option<Error>, may_still_run: bool, next: &mut Worklist) {
-    let Some(mut command) = event.claim_retired() else { return };
+    let Some(mut command) = event.claim_submitted() else { return };
     command.error = command.error.take().or(error);
     if may_still_run {
         command.trace_end(event);
         mem::forget(command.work.take());
     }
-    Executor::new(event, Phase::Retired, Effort::Submit, next).run(command);
+    Executor::new(event, Phase::Completing, Effort::Submit, next).run(command);
 }
 
 /// A thread's turn with one claimed command.
@@ -119,7 +119,7 @@ impl<'a> Executor<'a> {
             effort: self.effort,
             may_park: command.queue.may_park(),
             prepared: command.prepared,
-            has_output: self.phase == Phase::Retired
+            has_output: self.phase == Phase::Completing
                 && command.work.as_ref().is_some_and(|work| work.has_output()),
         };
         loop {
@@ -147,7 +147,7 @@ impl<'a> Executor<'a> {
                 Action::Terminate => Some(self.terminate(command)),
                 Action::Complete => self.complete(command),
                 Action::WaitForDependency => self.wait_for_dependency(command, &status),
-                Action::WaitForThread => self.wait(command, Obstacle::Thread),
+                Action::WaitForThread => self.set_aside(command, Obstacle::Thread),
             };
         }
     }
@@ -171,11 +171,11 @@ impl<'a> Executor<'a> {
         status: &DependencyStatus,
     ) -> Option<Box<Command>> {
         let Some(dependency) = command.dependencies.obstacle(status).cloned() else { return Some(command) };
-        self.wait(command, Obstacle::Dependency(dependency))
+        self.set_aside(command, Obstacle::Dependency(dependency))
     }
 
     /// Gives the command to its event, until the obstacle is gone.
-    fn wait(&mut self, command: Box<Command>, obstacle: Obstacle) -> Option<Box<Command>> {
+    fn set_aside(&mut self, command: Box<Command>, obstacle: Obstacle) -> Option<Box<Command>> {
         let mut command = match Registered::new(command, self.event, self.next) {
             Ok(command) => command,
             Err(command) => return Some(command),
@@ -298,7 +298,7 @@ impl<'a> Executor<'a> {
         status: &DependencyStatus,
     ) -> Option<Box<Command>> {
         match refusal {
-            Refusal::Full(queue) => self.wait(command, Obstacle::Room(queue)),
+            Refusal::Full(queue) => self.set_aside(command, Obstacle::Room(queue)),
             Refusal::CannotPark => self.wait_for_dependency(command, status),
             Refusal::Stale => Some(command),
             Refusal::Error(error) => {

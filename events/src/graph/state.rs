@@ -4,7 +4,7 @@
 //!                  enqueue
 //!                     |
 //!                     v          wait
-//!    Submitted <== Claimed <=============> Held, Retired or Terminated
+//!    Submitted <== Claimed <=============> Held, Completing or Terminated
 //!        |          ^   |        claim
 //!        +----------+   v
 //!         retire       Done
@@ -35,7 +35,7 @@ enum State {
     Submitted(Box<Command>),
     /// Its packets have completed. It waits for earlier commands to be done, or for a thread that may
     /// block to write its output.
-    Retired(Registered, Obstacle),
+    Completing(Registered, Obstacle),
     /// It has failed, and its work is gone. It waits for the commands before it in its queue, so that
     /// those after it still keep their order.
     Terminated(Registered, Obstacle),
@@ -48,7 +48,7 @@ enum State {
 pub(super) enum Phase {
     /// It would be held.
     NotBegun,
-    Retired,
+    Completing,
     Terminated,
 }
 
@@ -83,7 +83,7 @@ impl CommandState {
     pub fn claim(&mut self) -> Option<(Phase, Box<Command>)> {
         let (phase, command) = match mem::replace(&mut self.0, State::Claimed { changed: false }) {
             State::Held(command, _) => (Phase::NotBegun, command),
-            State::Retired(command, _) => (Phase::Retired, command),
+            State::Completing(command, _) => (Phase::Completing, command),
             State::Terminated(command, _) => (Phase::Terminated, command),
             State::Claimed { .. } => {
                 self.0 = State::Claimed { changed: true };
@@ -106,7 +106,7 @@ impl CommandState {
         }
         self.0 = match phase {
             Phase::NotBegun => State::Held(command, obstacle),
-            Phase::Retired => State::Retired(command, obstacle),
+            Phase::Completing => State::Completing(command, obstacle),
             Phase::Terminated => State::Terminated(command, obstacle),
         };
         None
@@ -145,7 +145,7 @@ impl CommandState {
     pub fn waiting(&self) -> Option<(&Command, &Obstacle)> {
         match &self.0 {
             State::Held(command, obstacle)
-            | State::Retired(command, obstacle)
+            | State::Completing(command, obstacle)
             | State::Terminated(command, obstacle) => Some((command.get(), obstacle)),
             State::Unset | State::Claimed { .. } | State::Submitted(_) | State::Done => None,
         }

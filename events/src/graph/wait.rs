@@ -7,7 +7,7 @@ use ochre_os::spin;
 
 use super::event::Blocker;
 use super::{Event, execute};
-use crate::threads::Parker;
+use crate::threads::Sleeper;
 
 /// How long a waiter spins for another thread before it sleeps.
 const SPIN: Duration = Duration::from_micros(200);
@@ -59,12 +59,12 @@ fn sleep_while(
     goal: &Event,
     is_reached: fn(&Event) -> bool,
 ) {
-    let parker = Arc::new(Parker::default());
-    current.add_sleeper(&parker);
-    goal.add_sleeper(&parker);
-    if is_pending(current.blocker()) && !spin(SPIN, || parker.is_woken() || is_reached(goal)) {
-        parker.sleep(None);
+    let sleeper = Arc::new(Sleeper::default());
+    current.add_sleeper(&sleeper);
+    goal.add_sleeper(&sleeper);
+    if is_pending(current.blocker()) && !spin(SPIN, || sleeper.is_woken() || is_reached(goal)) {
+        sleeper.sleep(None);
     }
-    current.remove_sleeper(&parker);
-    goal.remove_sleeper(&parker);
+    current.remove_sleeper(&sleeper);
+    goal.remove_sleeper(&sleeper);
 }

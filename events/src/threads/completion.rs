@@ -7,8 +7,8 @@ use std::time::{Duration, Instant};
 
 use ochre_os::{self as os, Mutex, contain, spin};
 
-use super::parker::{Parker, poll_interval};
 use super::sleep_flag::SleepFlag;
+use super::sleeper::{Sleeper, poll_interval};
 
 /// How often the thread looks at devices with work in flight.
 const TICK: Duration = Duration::from_millis(1);
@@ -41,7 +41,7 @@ pub(crate) struct Completion {
     started: Mutex<bool>,
     sleep_flag: SleepFlag,
     closed: AtomicBool,
-    parker: Parker,
+    sleeper: Sleeper,
 }
 
 impl Completion {
@@ -64,7 +64,7 @@ impl Completion {
         if let Err(error) = self.start() {
             tracing::warn!("no completion thread: {error}");
         }
-        self.parker.wake();
+        self.sleeper.wake();
     }
 
     /// Makes sure that there is a thread.
@@ -80,7 +80,7 @@ impl Completion {
 
     pub(super) fn close(&self) {
         self.closed.store(true, Ordering::Release);
-        self.parker.wake();
+        self.sleeper.wake();
     }
 
     fn run(&self) {
@@ -106,8 +106,8 @@ impl Completion {
                     spin(Duration::from_micros(1), || false);
                     false
                 }
-                Attention::Poll => self.parker.sleep(Some(poll_interval(now - last_progress))),
-                _ if now - last_busy < LINGER => self.parker.sleep(Some(TICK)),
+                Attention::Poll => self.sleeper.sleep(Some(poll_interval(now - last_progress))),
+                _ if now - last_busy < LINGER => self.sleeper.sleep(Some(TICK)),
                 _ => {
                     self.sleep_until_woken();
                     true
@@ -123,7 +123,7 @@ impl Completion {
     /// Returns at once if a last look at the devices finds work.
     fn sleep_until_woken(&self) {
         if self.sleep_flag.may_sleep(|| self.poll_devices(true).0 == Attention::None) {
-            self.parker.sleep(None);
+            self.sleeper.sleep(None);
         }
         self.sleep_flag.set_awake();
     }

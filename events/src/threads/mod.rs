@@ -1,8 +1,8 @@
 //! The threads that all devices of a platform share, and the means by which threads sleep.
 
 mod completion;
-mod parker;
 mod sleep_flag;
+mod sleeper;
 
 use std::cell::Cell;
 use std::io;
@@ -11,7 +11,7 @@ use std::sync::Arc;
 use ochre_os::{ThreadPool, contain, rank};
 
 pub(crate) use self::completion::{Attention, Completion, Polled};
-pub(crate) use self::parker::{Parker, poll_interval};
+pub(crate) use self::sleeper::{Sleeper, poll_interval};
 
 /// Host functions may block, so there can be more helpers than cores.
 const MAX_HELPERS: usize = 32;

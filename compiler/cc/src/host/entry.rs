@@ -38,7 +38,7 @@ pub fn build(info: &KernelInfo, variants: &[Variant], has_sub_groups: bool) {
     };
     let may_use_lanes = if has_sub_groups {
         b.and(fits_sub_groups(b, info, size), fits_sub_groups(b, info, enqueued_size(b, info, entry)))
-    } else if info.has_scalar_variant {
+    } else if info.autotunes {
         b.is_zero(field(cx.int(8), offset_of!(HostGroups, use_scalar_variant)))
     } else {
         cx.bool(true)

@@ -114,10 +114,10 @@ fn build_entry_points(machine: &TargetMachine, isa: VectorIsa, program: &mut Pro
 
 /// Makes `item` itself the scalar variant, and builds the entry point over all variants.
 fn build_entry_point(info: &mut KernelInfo, item: Value, vectorized: Option<Vectorized>) {
-    let Vectorized { mut variants, lanes, has_scalar_variant } =
-        vectorized.unwrap_or(Vectorized { variants: Vec::new(), lanes: 1, has_scalar_variant: false });
+    let Vectorized { mut variants, lanes, autotunes } =
+        vectorized.unwrap_or(Vectorized { variants: Vec::new(), lanes: 1, autotunes: false });
     info.sub_group_size = lanes;
-    info.has_scalar_variant = has_scalar_variant;
+    info.autotunes = autotunes;
     let has_sub_groups = sub_groups::are_used(item);
     sub_groups::lower_to_size_one(item, |b| entry::enqueued_lanes(b, info));
     variants.push(Variant::new(item, 1, false));
@@ -153,7 +153,7 @@ fn run_late_passes(machine: &TargetMachine, program: &Program) {
 /// The line of the build log that `-cl-ochre-explain` asks for.
 fn remark(kernel: &str, vectorized: &Result<Vectorized, Refusal>) -> String {
     match vectorized {
-        Ok(Vectorized { lanes, has_scalar_variant: false, .. }) => {
+        Ok(Vectorized { lanes, autotunes: false, .. }) => {
             format!("remark: kernel '{kernel}' runs in {lanes} lanes\n")
         }
         Ok(Vectorized { lanes, .. }) => {

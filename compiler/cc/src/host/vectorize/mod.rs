@@ -69,7 +69,7 @@ pub struct Vectorized {
     /// The lanes of the main variant. The others serve group sizes that suit it less.
     pub lanes: u32,
     /// Whether scalar code may be faster, so that the agent should choose by autotuning.
-    pub has_scalar_variant: bool,
+    pub autotunes: bool,
 }
 
 /// Makes the vector variants of `item`, which is the work-item function of `kernel`.
@@ -102,7 +102,7 @@ impl Vectorizer<'_> {
         if !self.always_fills(lanes) {
             variants.push(self.with_lanes(lanes, true)?);
         }
-        Ok(Vectorized { variants, lanes, has_scalar_variant: false })
+        Ok(Vectorized { variants, lanes, autotunes: false })
     }
 
     /// The cost model chooses the main variant. A wider and a narrower one are added if they help and fit.
@@ -142,7 +142,7 @@ impl Vectorizer<'_> {
         if wants_narrower && let Ok(narrower) = self.with_lanes(lanes.min(DEFAULT_LANES / 2), has_barriers) {
             variants.push(narrower);
         }
-        Ok(Vectorized { variants, lanes, has_scalar_variant: cost.scalar_may_be_faster })
+        Ok(Vectorized { variants, lanes, autotunes: cost.scalar_may_be_faster })
     }
 
     /// The largest power of two that divides the required size along dimension 0, if there is such a size.

@@ -7,17 +7,17 @@ use ochre_os::{Condvar, Mutex};
 
 /// Lets one thread sleep until another wakes it. A wake-up that comes before the sleep is not lost.
 #[derive(Default)]
-pub(crate) struct Parker {
+pub(crate) struct Sleeper {
     woken: AtomicBool,
     lock: Mutex<()>,
-    sleeper: Condvar,
+    wake_up: Condvar,
 }
 
-impl Parker {
+impl Sleeper {
     pub fn wake(&self) {
         let _lock = self.lock.lock();
         self.woken.store(true, Ordering::Release);
-        self.sleeper.notify_one();
+        self.wake_up.notify_one();
     }
 
     pub fn is_woken(&self) -> bool {
@@ -29,8 +29,8 @@ impl Parker {
         let mut lock = self.lock.lock();
         if !self.is_woken() {
             match timeout {
-                Some(timeout) => _ = self.sleeper.wait_for(&mut lock, timeout),
-                None => self.sleeper.wait(&mut lock),
+                Some(timeout) => _ = self.wake_up.wait_for(&mut lock, timeout),
+                None => self.wake_up.wait(&mut lock),
             }
         }
         self.woken.swap(false, Ordering::Acquire)
