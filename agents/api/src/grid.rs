@@ -31,6 +31,25 @@ pub struct GridPart {
 }
 
 impl Grid {
+    /// The one dispatch that covers the range, if one does. That is so for nearly every launch.
+    #[inline]
+    pub fn whole(&self) -> Option<GridPart> {
+        let mut groups = [0; 3];
+        for (axis, groups) in groups.iter_mut().enumerate() {
+            let Axis { full, rest: 0, most, .. } = self.axis(axis) else { return None };
+            *groups = (full <= most).then_some(full as u32)?;
+        }
+        let implicit = Implicit {
+            first_item: self.offset,
+            global_size: self.size,
+            num_groups: groups.map(u64::from),
+            enqueued_local_size: self.group,
+            work_dim: self.dimensions,
+            ..Implicit::default()
+        };
+        Some(GridPart { groups, group_size: self.group, implicit })
+    }
+
     /// The dispatches, which together cover the range once.
     #[inline]
     pub fn parts(self) -> impl ExactSizeIterator<Item = GridPart> {
@@ -56,6 +75,7 @@ impl Grid {
         })
     }
 
+    #[inline]
     fn axis(&self, axis: usize) -> Axis {
         let (full, rest) = divide(self.size[axis], self.group[axis].into());
         Axis { full, group: self.group[axis], rest: rest as u32, most: self.max_groups[axis].into() }
@@ -119,5 +139,16 @@ mod tests {
         ];
         assert_eq!(parts, expected);
         assert!(grid.parts().all(|part| part.implicit.num_groups == [6, 2, 1]));
+    }
+
+    #[test]
+    fn a_range_is_whole_exactly_if_it_has_one_part_of_full_groups() {
+        for (size, group) in [(1, 1), (12, 4), (13, 4), (16, 4), (3, 4), (9, 3)] {
+            let (offset, max_groups) = ([5, 6, 0], [3; 3]);
+            let grid = Grid { dimensions: 2, offset, size: [2, size, 1], group: [1, group, 1], max_groups };
+            let parts: Vec<_> = grid.parts().collect();
+            let expected = (parts.len() == 1 && size >= group.into()).then(|| parts[0]);
+            assert_eq!(format!("{:?}", grid.whole()), format!("{expected:?}"));
+        }
     }
 }

@@ -168,8 +168,11 @@ impl<'a> PacketEncoder<'a> {
 
 impl<'a> Sender<'a> {
     /// Writes the waits, and returns the encoder for the work's own packets.
+    #[inline]
     pub fn begin(mut self) -> Result<PacketEncoder<'a>> {
-        if let Target::Ring(ring) = self.target {
+        if let Target::Ring(ring) = self.target
+            && (self.left == 0 || !self.sent.waits.is_empty())
+        {
             self.write_barriers(ring)?;
         }
         Ok(PacketEncoder(Sink::Device(self)))

@@ -3,6 +3,7 @@
 use std::collections::VecDeque;
 use std::mem;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use ochre_agent::{Agent, Fences, Packet, Result, Ring, Signal, SignalKind};
 use ochre_os::{Mutex, MutexGuard, rank};
@@ -15,6 +16,8 @@ use super::gate_signal::{GateSignal, GateState};
 pub(crate) struct HwQueue<T> {
     pub(super) kind: HwQueueKind,
     state: Mutex<QueueState<T>, rank::HwQueue>,
+    /// It is in its device's list of busy hardware queues. This changes only under the lock.
+    pub(super) is_listed_as_busy: AtomicBool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -45,8 +48,6 @@ pub(super) struct QueueState<T> {
     /// The application last waited for a submission that was alone here. It will probably do so
     /// again, and that wait is shorter if the submission has a signal from the start.
     pub expects_wait: bool,
-    /// It is in its device's list of busy hardware queues.
-    pub is_listed_as_busy: bool,
 }
 
 /// One command's packets, and the signals that they need kept alive (R22).
@@ -117,9 +118,8 @@ impl<T> HwQueue<T> {
             waiting_for_room: VecDeque::new(),
             poll_until: 0,
             expects_wait: false,
-            is_listed_as_busy: false,
         };
-        Arc::new(Self { kind, state: Mutex::new(state) })
+        Arc::new(Self { kind, state: Mutex::new(state), is_listed_as_busy: AtomicBool::new(false) })
     }
 
     /// The ring's index on its device, or `None` for the engines.
@@ -128,6 +128,11 @@ impl<T> HwQueue<T> {
             HwQueueKind::Ring { index, .. } => Some(index),
             HwQueueKind::Engines => None,
         }
+    }
+
+    /// Whether it may have submissions. It takes no lock.
+    pub fn is_busy(&self) -> bool {
+        self.is_listed_as_busy.load(Ordering::Relaxed)
     }
 
     /// Starts any work that the ring has kept back.

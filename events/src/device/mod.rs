@@ -31,7 +31,7 @@ pub(crate) use self::fault::Abandoned;
 use self::gate_signal::GuardWords;
 pub(crate) use self::gate_signal::{GateSignal, GateState};
 pub(crate) use self::hw_queue::{HwQueue, Position};
-pub(crate) use self::retire::Contention;
+pub(crate) use self::retire::{Contention, Retired};
 pub(crate) use self::rings::RingAssignment;
 use self::rings::RingTable;
 pub(crate) use self::submit::{Refusal, Request, Written};

@@ -28,6 +28,10 @@ pub(crate) struct Retired<T> {
 }
 
 impl<T> Retired<T> {
+    pub fn new() -> Self {
+        Self { submissions: SmallVec::new(), queues_with_room: Vec::new(), packet_failed: false }
+    }
+
     pub fn is_empty(&self) -> bool {
         self.submissions.is_empty()
     }
@@ -43,22 +47,21 @@ impl<T> Retired<T> {
 
 impl<T> Hardware<T> {
     /// Takes the completed submissions of a hardware queue, and of the others that those waited for.
-    pub fn retire(&self, queue: &Arc<HwQueue<T>>, contention: Contention) -> Retired<T> {
-        let mut retired =
-            Retired { submissions: SmallVec::new(), queues_with_room: Vec::new(), packet_failed: false };
-        self.take_completed(queue, contention, &mut retired);
+    /// `retired` starts out empty. It is large, and so is filled in place.
+    #[inline]
+    pub fn retire(&self, queue: &Arc<HwQueue<T>>, contention: Contention, retired: &mut Retired<T>) {
+        self.take_completed(queue, contention, retired);
         let from_first_queue = retired.submissions.len();
         let mut index = 0;
         while let Some(submission) = retired.submissions.get_mut(index) {
             match submission.waited_on.pop() {
-                Some(other) => self.take_completed(&other, Contention::Skip, &mut retired),
+                Some(other) => self.take_completed(&other, Contention::Skip, retired),
                 None => index += 1,
             }
         }
         if retired.submissions.len() > from_first_queue {
             retired.submissions.sort_unstable_by_key(|submission| submission.sequence);
         }
-        retired
     }
 
     fn take_completed(&self, queue: &Arc<HwQueue<T>>, contention: Contention, retired: &mut Retired<T>) {
@@ -131,7 +134,7 @@ impl<T> Hardware<T> {
                 continue;
             };
             if tick && state.submissions().is_empty() {
-                state.is_listed_as_busy = false;
+                queue.is_listed_as_busy.store(false, Ordering::Relaxed);
                 self.busy.lock().remove(&queue.ring_index());
             }
             let Some(oldest) = state.submissions().front().filter(|oldest| !oldest.is_parked()) else {

@@ -252,6 +252,7 @@ impl<T: Clone> Hardware<T> {
 
     /// Gathers the signals and cache effects of the dependencies that are still in flight. Those on
     /// the command's `own_ring` need no wait, since a ring runs in order (R13).
+    #[inline]
     fn gather_waits(&self, after: &[&Position<T>], own_ring: Option<&Arc<HwQueue<T>>>) -> Result<Waits<T>> {
         let mut waits = Waits { signals: Vec::new(), queues: Vec::new(), inherited: Inherited::default() };
         for position in after {
@@ -324,8 +325,8 @@ impl<T: Clone> Hardware<T> {
         if let (Some(gate), Some(owner)) = (&gate, owner) {
             gate.add_parked(owner);
         }
-        if !state.is_listed_as_busy {
-            state.is_listed_as_busy = true;
+        if !queue.is_busy() {
+            queue.is_listed_as_busy.store(true, Ordering::Relaxed);
             self.busy.lock().insert(queue.ring_index(), queue.clone());
         }
         state.push(Submission {

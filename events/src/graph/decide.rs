@@ -72,6 +72,7 @@ pub(super) enum Action {
     WaitForThread,
 }
 
+#[inline]
 pub(super) fn decide(situation: Situation) -> Action {
     let Situation { phase, failed, dependencies, .. } = situation;
     if phase != Phase::Terminated && (failed || dependencies == Dependencies::Failed) {
@@ -89,6 +90,7 @@ pub(super) fn decide(situation: Situation) -> Action {
 }
 
 /// Decides for a command that has neither begun nor failed.
+#[inline]
 fn decide_start(situation: Situation) -> Action {
     let readiness = match situation.dependencies {
         Dependencies::Done => Readiness::Ready,

@@ -143,7 +143,12 @@ impl DependencyList {
                 if keeps_times && let Some(timestamps) = event.timestamps() {
                     self.latest_end = self.latest_end.max(timestamps.get().ended);
                 }
-                self.entries.remove(index);
+                // Most often it is the last, and then nothing needs to move.
+                if index + 1 == self.entries.len() {
+                    self.entries.pop();
+                } else {
+                    self.entries.remove(index);
+                }
                 continue;
             }
             let on_host = |obstacle| DependencyStatus { summary: Dependencies::OnHost, obstacle, gate: None };
@@ -178,8 +183,8 @@ fn wait_kind<'a>(event: &'a Event, queue: &Queue) -> WaitKind<'a> {
     if let Some(gate) = event.gate_signal().filter(|gate| gate.is_on(device.hardware())) {
         return WaitKind::Gate(gate);
     }
-    let Some(placement) = event.placement() else { return WaitKind::Host };
-    if !Arc::ptr_eq(&placement.device, device) || placement.finishes_on_host {
+    let Some((its_device, placement)) = event.submission() else { return WaitKind::Host };
+    if !Arc::ptr_eq(its_device, device) || placement.finishes_on_host {
         return WaitKind::Host;
     }
     let on_same_ring = queue.ring().is(placement.position.queue());

@@ -9,7 +9,7 @@ use ochre_os::{Mutex, MutexGuard, rank};
 
 use super::decide::Effort;
 use super::{Event, Hardware, HwQueue, Position, Scheduler, Worklist, execute};
-use crate::device::{Abandoned, Contention};
+use crate::device::{Abandoned, Contention, Retired};
 use crate::threads::{Attention, Polled};
 
 /// How long the end of the process waits for work in flight.
@@ -86,8 +86,12 @@ impl Device {
     /// Retires what has completed on a hardware queue, and advances the commands that this lets go.
     /// Says whether anything had completed.
     pub(super) fn retire(&self, queue: &Arc<HwQueue>, contention: Contention) -> bool {
-        let mut retired = self.hardware.retire(queue, contention);
+        let mut retired = Retired::new();
+        self.hardware.retire(queue, contention, &mut retired);
         let any = !retired.is_empty();
+        if !any && !retired.packet_failed {
+            return false;
+        }
         let mut next = Worklist::new();
         for (event, ran) in retired.drain_owners() {
             execute::retire(&event, ran, &mut next);

@@ -26,7 +26,7 @@ const DONE: u8 = Stage::Complete as u8 + 1;
 
 /// A command's or a user event's progress.
 pub struct Event {
-    scheduler: Arc<Scheduler>,
+    origin: Origin,
     inner: Mutex<Inner, rank::Event>,
     /// What other threads may read of the state without the lock. It changes under the lock, and only rises.
     progress: AtomicU8,
@@ -34,10 +34,15 @@ pub struct Event {
     failure: OnceLock<Failure>,
     /// Set when the command is submitted.
     placement: OnceLock<Placement>,
-    /// A user event's signal, if a device can wait for one.
-    gate_signal: Option<Arc<GateSignal>>,
     timestamps: Option<Box<Timestamps>>,
     queue_position: QueuePosition,
+}
+
+enum Origin {
+    /// A command on this device.
+    Command(Arc<Device>),
+    /// A user event. It has a signal if a device can wait for one.
+    User(Arc<Scheduler>, Option<Arc<GateSignal>>),
 }
 
 struct Inner {
@@ -53,7 +58,6 @@ struct Inner {
 
 /// Where a command was submitted.
 pub(super) struct Placement {
-    pub device: Arc<Device>,
     pub position: Position,
     pub unit: Unit,
     /// As in [`Batch`](crate::Batch).
@@ -65,7 +69,7 @@ pub(super) enum Blocker<'a> {
     /// Nothing is in the way. The event is done, or the thread can advance it.
     None,
     /// The command is running on the device, or is queued there.
-    Device(&'a Placement),
+    Device(&'a Device, &'a Position),
     Dependency(Arc<Event>),
     Room(Arc<Device>, Arc<HwQueue>),
     /// Another thread must act: the one that has claimed the command, or the one that sets a gate.
@@ -78,11 +82,8 @@ impl Event {
         scheduler: &Arc<Scheduler>,
         devices: impl IntoIterator<Item = &'a Arc<Device>>,
     ) -> ochre_agent::Result<Arc<Self>> {
-        Ok(Arc::new(Self {
-            progress: AtomicU8::new(Stage::Submitted as u8),
-            gate_signal: user_event::gate_signal(devices)?,
-            ..Self::new(scheduler, CommandState::NEW_USER_EVENT)
-        }))
+        let origin = Origin::User(scheduler.clone(), user_event::gate_signal(devices)?);
+        Ok(Self::new(origin, CommandState::NEW_USER_EVENT, Stage::Submitted as u8, None))
     }
 
     /// Completes a user event or fails it with a code, and submits what was held for it. Returns
@@ -109,8 +110,8 @@ impl Event {
 
     /// The status, after a look at the device.
     pub fn poll(&self) -> Status {
-        if let Some(placement) = self.placement().filter(|_| !self.has_ended()) {
-            placement.device.poll_submission(&placement.position);
+        if let Some((device, placement)) = self.submission().filter(|_| !self.has_ended()) {
+            device.poll_submission(&placement.position);
         }
         self.status()
     }
@@ -138,12 +139,17 @@ impl Event {
 impl Event {
     /// The event of a new command, which the calling thread has claimed.
     #[inline]
-    pub(super) fn of_command(scheduler: &Arc<Scheduler>, timestamps: Option<Box<Timestamps>>) -> Arc<Self> {
-        Arc::new(Self { timestamps, ..Self::new(scheduler, CommandState::NEW_COMMAND) })
+    pub(super) fn of_command(device: &Arc<Device>, timestamps: Option<Box<Timestamps>>) -> Arc<Self> {
+        Self::new(Origin::Command(device.clone()), CommandState::NEW_COMMAND, 0, timestamps)
     }
 
     #[inline]
-    fn new(scheduler: &Arc<Scheduler>, state: CommandState) -> Self {
+    fn new(
+        origin: Origin,
+        state: CommandState,
+        progress: u8,
+        timestamps: Option<Box<Timestamps>>,
+    ) -> Arc<Self> {
         let inner = Inner {
             state,
             dependents: SmallVec::new(),
@@ -151,20 +157,22 @@ impl Event {
             callbacks: Vec::new(),
             helper_requested: false,
         };
-        Self {
-            scheduler: scheduler.clone(),
+        Arc::new(Self {
+            origin,
             inner: Mutex::new(inner),
-            progress: AtomicU8::new(0),
+            progress: AtomicU8::new(progress),
             failure: OnceLock::new(),
             placement: OnceLock::new(),
-            gate_signal: None,
-            timestamps: None,
+            timestamps,
             queue_position: QueuePosition::default(),
-        }
+        })
     }
 
     pub(super) fn scheduler(&self) -> &Arc<Scheduler> {
-        &self.scheduler
+        match &self.origin {
+            Origin::Command(device) => device.scheduler(),
+            Origin::User(scheduler, _) => scheduler,
+        }
     }
 
     pub(super) fn failure(&self) -> Option<Failure> {
@@ -175,8 +183,15 @@ impl Event {
         self.placement.get()
     }
 
+    /// The command's device and its placement there, once it has been submitted.
+    pub(super) fn submission(&self) -> Option<(&Arc<Device>, &Placement)> {
+        let Origin::Command(device) = &self.origin else { return None };
+        Some((device, self.placement()?))
+    }
+
     pub(super) fn gate_signal(&self) -> Option<&Arc<GateSignal>> {
-        self.gate_signal.as_ref()
+        let Origin::User(_, signal) = &self.origin else { return None };
+        signal.as_ref()
     }
 
     pub(super) fn timestamps(&self) -> Option<&Timestamps> {
@@ -220,8 +235,10 @@ impl Event {
 
     /// Asks the device to report the command's end promptly, if it is running there.
     pub(super) fn request_notification(&self) {
-        if let Some(placement) = self.placement().filter(|placement| !placement.position.is_parked()) {
-            placement.device.hardware().request_notification(&placement.position);
+        if let Some((device, placement)) = self.submission()
+            && !placement.position.is_parked()
+        {
+            device.hardware().request_notification(&placement.position);
         }
     }
 }
@@ -255,7 +272,7 @@ impl Event {
             inner.helper_requested = true;
             drop(inner);
             let event = self.clone();
-            self.scheduler.spawn(move || {
+            self.scheduler().spawn(move || {
                 event.inner.lock().helper_requested = false;
                 execute::advance_with_full_effort(&event);
             });
@@ -295,12 +312,16 @@ impl Event {
         let mut inner = self.inner.lock();
         inner.state.finish();
         self.raise_progress(&mut inner, DONE);
-        next.extend(mem::take(&mut inner.dependents));
+        if !inner.dependents.is_empty() {
+            next.extend(mem::take(&mut inner.dependents));
+        }
     }
 
     fn announce(&self, inner: &mut Inner, next: &mut Worklist) -> bool {
         self.raise_progress(inner, Stage::Submitted as u8);
-        next.extend(inner.dependents.iter().cloned());
+        for dependent in &inner.dependents {
+            next.push_back(dependent.clone());
+        }
         !inner.callbacks.is_empty()
     }
 
@@ -323,7 +344,7 @@ impl Event {
             (_, Stage::Running) => Status::Running,
             (_, Stage::Complete) => Status::Complete,
         };
-        self.scheduler.call_back(move || callback(status));
+        self.scheduler().call_back(move || callback(status));
     }
 }
 
@@ -366,10 +387,10 @@ impl Event {
                 Obstacle::Thread => Blocker::None,
             };
         }
-        match self.placement() {
+        match self.submission() {
             _ if self.is_done() => Blocker::None,
-            Some(placement) if inner.state.is_submitted() && !placement.position.is_parked() => {
-                Blocker::Device(placement)
+            Some((device, placement)) if inner.state.is_submitted() && !placement.position.is_parked() => {
+                Blocker::Device(device, &placement.position)
             }
             _ => Blocker::OtherThread,
         }
@@ -396,7 +417,7 @@ impl Event {
 
 impl Inner {
     fn wake_sleepers(&mut self) {
-        for sleeper in self.sleepers.drain(..) {
+        while let Some(sleeper) = self.sleepers.pop() {
             sleeper.wake();
         }
     }

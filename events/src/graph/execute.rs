@@ -19,6 +19,7 @@ use crate::threads::discard;
 use crate::{Batch, Failure, Interests, PacketEncoder, Unit};
 
 /// Advances these commands, and all that they let go in turn.
+#[inline]
 pub(super) fn advance_all(mut next: Worklist, effort: Effort) {
     while let Some(event) = next.pop_front() {
         advance(&event, effort, &mut next);
@@ -230,8 +231,10 @@ impl<'a> Executor<'a> {
             timestamps.record_submission();
         }
         let Command { dependencies, work, awaited, .. } = &mut *command;
-        let after: SmallVec<[_; 4]> =
-            dependencies.events().filter_map(|dependency| Some(&dependency.placement()?.position)).collect();
+        let mut after = SmallVec::<[_; 4]>::new();
+        for placement in dependencies.events().filter_map(|dependency| dependency.placement()) {
+            after.push(&placement.position);
+        }
         let request = Request {
             owner: event,
             ring: queue.ring(),
@@ -282,8 +285,7 @@ impl<'a> Executor<'a> {
             Some(engine) => Unit::Engine(engine),
             None => Unit::Ring(position.queue().ring_index().unwrap_or_default() as u32),
         };
-        let device = command.queue.device().clone();
-        let placement = Placement { device, position, unit, finishes_on_host: batch.finishes_on_host };
+        let placement = Placement { position, unit, finishes_on_host: batch.finishes_on_host };
         let has_callbacks = self.event.set_submitted(command, placement, self.next);
         drop(lock);
         if has_callbacks || is_cut_short {

@@ -1,6 +1,6 @@
 //! A command queue: the order that it adds to the wait lists of its commands.
 
-use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::{array, mem};
 
@@ -59,6 +59,8 @@ pub struct Queue {
 struct Errors {
     /// An error that came after its enqueue had returned.
     first: Mutex<Option<Error>, rank::QueueErrors>,
+    /// There has been one. Until then, a wait need not take the lock.
+    any: AtomicBool,
     listener: OnceLock<Listener>,
 }
 
@@ -168,21 +170,29 @@ impl Queue {
     /// Waits for all commands so far, and then takes the queue's error.
     pub fn finish(&self) -> Result<()> {
         let order = self.order.lock();
-        let (unordered, tail) = (order.unordered.clone(), order.tail.clone());
+        let tail = order.tail.as_ref().filter(|tail| !tail.is_done()).cloned();
+        let unordered = (!order.unordered.is_empty()).then(|| order.unordered.clone());
         drop(order);
-        // The newest comes first, since its signal often shows that the others have completed too.
-        for event in unordered.iter().rev().chain(&tail) {
-            wait::until(event, Event::is_done);
-        }
-        if !unordered.is_empty() {
+        if let Some(unordered) = unordered {
+            // The newest comes first, since its signal often shows that the others have completed too.
+            for event in unordered.iter().rev() {
+                wait::until(event, Event::is_done);
+            }
             self.order.lock().forget_done();
+        }
+        if let Some(tail) = tail {
+            wait::until(&tail, Event::is_done);
         }
         self.take_error().map_or(Ok(()), Err)
     }
 
     /// The first error that came after its enqueue had returned, since the last such call. A command
     /// that was terminated by its wait list is no such error.
+    #[inline]
     pub fn take_error(&self) -> Option<Error> {
+        if !self.errors.any.load(Ordering::Acquire) {
+            return None;
+        }
         let error = self.errors.first.lock().take();
         error.filter(|_| !self.device.hardware().is_exiting())
     }
@@ -241,6 +251,7 @@ impl Queue {
     /// Records the error of a command whose enqueue has returned.
     pub(super) fn report(&self, error: Error) {
         let mut first = self.errors.first.lock();
+        self.errors.any.store(true, Ordering::Release);
         if first.is_none() {
             if let Some(listener) = self.errors.listener.get() {
                 listener(&error);
@@ -256,12 +267,11 @@ impl Queue {
         when: When<'_>,
         work: Box<dyn Work>,
     ) -> (Arc<Event>, Box<Command>) {
-        let scheduler = self.device.scheduler();
-        let hooks = scheduler.hooks();
+        let hooks = self.device.scheduler().hooks();
         let span = if hooks.wanted(Interests::COMMANDS) { hooks.span(work.subject().topic) } else { None };
         let measured = self.is_timed(when) || span.is_some();
         let timestamps = (measured || self.options.profiling).then(|| Timestamps::new(measured));
-        let event = Event::of_command(scheduler, timestamps);
+        let event = Event::of_command(&self.device, timestamps);
         let command = Command::new(self, when, work, span);
         command.trace_start(&event);
         (event, command)
@@ -292,7 +302,9 @@ impl Queue {
         let is_held = event.placement().is_none() && !event.is_done();
         if is_held || enqueued.is_multiple_of(RETIRE_EVERY) {
             for queue in self.ring.get().into_iter().chain([self.device.hardware().engines()]) {
-                self.device.retire(queue, Contention::Skip);
+                if queue.is_busy() {
+                    self.device.retire(queue, Contention::Skip);
+                }
             }
         }
     }

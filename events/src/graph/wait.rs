@@ -13,7 +13,21 @@ use crate::threads::Sleeper;
 const SPIN: Duration = Duration::from_micros(200);
 
 /// Returns once `is_reached` is true of `goal`.
+#[inline]
 pub(super) fn until(goal: &Arc<Event>, is_reached: fn(&Event) -> bool) {
+    // Most often the goal is running on its device, which can be seen without its lock.
+    if let Some((device, placement)) = goal.submission()
+        && !placement.position.is_parked()
+        && !is_reached(goal)
+    {
+        device.wait_for_submission(&placement.position);
+    }
+    if !is_reached(goal) {
+        work_on_obstacles(goal, is_reached);
+    }
+}
+
+fn work_on_obstacles(goal: &Arc<Event>, is_reached: fn(&Event) -> bool) {
     // The goal waits for the first of these, that one for the second, and so on. They are kept so
     // that a long chain is followed only once.
     let mut chain: Vec<Arc<Event>> = Vec::new();
@@ -28,7 +42,7 @@ pub(super) fn until(goal: &Arc<Event>, is_reached: fn(&Event) -> bool) {
             continue;
         }
         let mut blocker = current.blocker();
-        if !matches!(blocker, Blocker::Device(_)) {
+        if !matches!(blocker, Blocker::Device(..)) {
             execute::advance_with_full_effort(current);
             blocker = current.blocker();
         }
@@ -36,11 +50,11 @@ pub(super) fn until(goal: &Arc<Event>, is_reached: fn(&Event) -> bool) {
             Blocker::None => {}
             Blocker::Dependency(dependency) => chain.push(dependency),
             Blocker::Room(device, queue) => device.wait_for_room(&queue),
-            Blocker::Device(placement) => {
-                if !placement.device.wait_for_submission(&placement.position) {
+            Blocker::Device(device, position) => {
+                if !device.wait_for_submission(position) {
                     // Another thread has taken the submission, and has yet to come to this command.
                     let is_pending =
-                        |blocker: Blocker<'_>| matches!(blocker, Blocker::Device(_) | Blocker::OtherThread);
+                        |blocker: Blocker<'_>| matches!(blocker, Blocker::Device(..) | Blocker::OtherThread);
                     sleep_while(current, is_pending, goal, is_reached);
                 }
             }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use ochre_abi::{Implicit, LOCAL_ALIGN, MAX_ARGUMENT_BLOCK};
-use ochre_agent::{DevicePtr, Dispatch, Grid};
+use ochre_agent::{DevicePtr, Dispatch, Grid, GridPart};
 use ochre_events::{Batch, PacketEncoder, Readiness, Route, Subject, Topic, Work};
 use smallvec::SmallVec;
 
@@ -44,7 +44,7 @@ impl Launch {
         let is_loaded_here = Arc::ptr_eq(&code.module.device, queue.device());
         require!(is_loaded_here, WrongDevice, "the kernel's code is for another device than the queue's");
         let (kernel, grid) = (code.info(), range.grid(code));
-        let packets = grid.parts().len();
+        let packets = if grid.whole().is_some() { 1 } else { grid.parts().len() };
         require!(packets <= MAX_DISPATCHES, Device, "the range has too many groups");
         let prints = kernel.prints;
         let mut launch = Box::new(Self {
@@ -122,6 +122,24 @@ impl Launch {
         self.block[offset..][..bytes.len()].copy_from_slice(bytes);
     }
 
+    /// Encodes one dispatch. Each has implicit arguments of its own, at the end of the block.
+    #[inline]
+    fn dispatch(&mut self, part: GridPart, encoder: &mut PacketEncoder<'_>) -> ochre_agent::Result<()> {
+        let printf_buffer = self.print_buffer.as_ref().map_or(0, |buffer| buffer.address.0);
+        let implicit = Implicit { printf_buffer, guard: encoder.guard(), ..part.implicit };
+        self.write(self.block.len() - size_of::<Implicit>(), bytemuck::bytes_of(&implicit));
+        let dispatch = Dispatch {
+            kernel: &self.module.loaded[self.index],
+            groups: part.groups,
+            group_size: part.group_size,
+            dynamic_local: self.dynamic_local,
+            arguments: &self.block,
+        };
+        // SAFETY: this work keeps the module, the memory objects and the printf buffer alive until it
+        // is retired. The caller of `Operation::set_launch` guarantees what the kernel does with them.
+        unsafe { encoder.dispatch(dispatch) }
+    }
+
     /// The work-items in the launch's largest group.
     fn group_size(&self) -> u32 {
         self.grid.group.iter().product()
@@ -163,24 +181,10 @@ impl Work for Launch {
     }
 
     fn encode(&mut self, encoder: &mut PacketEncoder<'_>) -> ochre_agent::Result<()> {
-        let printf_buffer = self.print_buffer.as_ref().map_or(0, |buffer| buffer.address.0);
-        // Each dispatch has implicit arguments of its own, at the end of the block.
-        let start = self.block.len() - size_of::<Implicit>();
-        for part in self.grid.parts() {
-            let implicit = Implicit { printf_buffer, guard: encoder.guard(), ..part.implicit };
-            self.block[start..].copy_from_slice(bytemuck::bytes_of(&implicit));
-            let dispatch = Dispatch {
-                kernel: &self.module.loaded[self.index],
-                groups: part.groups,
-                group_size: part.group_size,
-                dynamic_local: self.dynamic_local,
-                arguments: &self.block,
-            };
-            // SAFETY: this work keeps the module, the memory objects and the printf buffer alive until it
-            // is retired. The caller of `Operation::set_launch` guarantees what the kernel does with them.
-            unsafe { encoder.dispatch(dispatch) }?;
+        match self.grid.whole() {
+            Some(part) => self.dispatch(part, encoder),
+            None => self.grid.parts().try_for_each(|part| self.dispatch(part, encoder)),
         }
-        Ok(())
     }
 
     fn has_output(&self) -> bool {
