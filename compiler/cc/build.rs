@@ -13,6 +13,7 @@ const LIBRARIES: &[&str] = &[
     "images",
     "integers",
     "maths",
+    "media",
     "pixel_rows",
     "pixels",
     "sub_group_arithmetic",
@@ -46,7 +47,7 @@ fn main() {
         .warnings_into_errors(true)
         .flag("-isystem")
         .flag(llvm("--includedir"))
-        .files(["shim/shim.cpp", "shim/compile_time.cpp", "shim/overloads.cpp"])
+        .files(["shim/shim.cpp", "shim/compile_time.cpp", "shim/overloads.cpp", "shim/target.cpp"])
         .compile("ochre-shim");
     println!("cargo::rustc-link-lib=dylib=clang-cpp");
 

@@ -11,10 +11,10 @@ use opencl_sys::*;
 use crate::abi::Out;
 use crate::error::{Result, entry, require};
 use crate::flags::QueueFlags;
-use crate::info::{self, InfoOut, Query};
+use crate::info::{InfoOut, Query};
 use crate::object::{Handle, Kind, Object, Ref};
 use crate::platform::{self, PLATFORM};
-use crate::{command_buffer, il, svm};
+use crate::{command_buffer, extensions, il, svm, vendor};
 
 pub struct Device(&'static ListedDevice);
 
@@ -35,8 +35,8 @@ impl Device {
 
     pub fn kind(&self) -> cl_device_type {
         match self.properties().kind {
-            DeviceKind::Cpu => CL_DEVICE_TYPE_CPU,
-            DeviceKind::Gpu => CL_DEVICE_TYPE_GPU,
+            DeviceKind::Cpu if !process::settings().cpu_as_gpu => CL_DEVICE_TYPE_CPU,
+            DeviceKind::Cpu | DeviceKind::Gpu => CL_DEVICE_TYPE_GPU,
         }
     }
 
@@ -94,19 +94,18 @@ impl Query for Device {
         let properties = device.properties();
         let width = |bytes: u32| (properties.vector_bytes / bytes).clamp(1, 16);
         match name {
-            // Identity. The vendor is Ochre and not the maker of the device, because applications that
-            // recognise a vendor rely on the behaviour of that vendor's own driver.
+            // Identity.
             CL_DEVICE_TYPE => out.put::<cl_device_type>(device.kind()),
             CL_DEVICE_NAME => out.text(&properties.name),
-            CL_DEVICE_VENDOR => out.text(platform::NAME),
+            CL_DEVICE_VENDOR => out.text(vendor::device_vendor(properties)),
             CL_DEVICE_VENDOR_ID => out.put::<cl_uint>(properties.vendor_id),
             CL_DEVICE_PLATFORM => out.put::<cl_platform_id>(PLATFORM.handle()),
             CL_DEVICE_PROFILE => out.text(platform::PROFILE),
             CL_DEVICE_VERSION => out.text(platform::VERSION),
             CL_DEVICE_NUMERIC_VERSION => out.put::<cl_version>(platform::NUMERIC_VERSION),
-            CL_DRIVER_VERSION => out.text(env!("CARGO_PKG_VERSION")),
-            CL_DEVICE_EXTENSIONS => out.names(platform::extensions()),
-            CL_DEVICE_EXTENSIONS_WITH_VERSION => out.names_with_versions(platform::extensions()),
+            CL_DRIVER_VERSION => out.text(vendor::driver_version(properties)),
+            CL_DEVICE_EXTENSIONS => out.names(extensions::of_device(properties)),
+            CL_DEVICE_EXTENSIONS_WITH_VERSION => out.names_with_versions(extensions::of_device(properties)),
             // This names no release of the CTS, because Ochre is not certified.
             CL_DEVICE_LATEST_CONFORMANCE_VERSION_PASSED => out.text("v0000-01-01-00"),
             CL_DEVICE_AVAILABLE => out.flag(device.is_available()),
@@ -128,6 +127,11 @@ impl Query for Device {
                 DeviceKind::Cpu => properties.max_group_size,
                 DeviceKind::Gpu => properties.max_group_size / properties.lanes,
             }),
+            CL_DEVICE_SUB_GROUP_INDEPENDENT_FORWARD_PROGRESS => out.flag(properties.kind == DeviceKind::Gpu),
+            CL_DEVICE_SUB_GROUP_SIZES_INTEL => match properties.kind {
+                DeviceKind::Cpu => out.list::<usize>(&[1, 2, 4, 8, 16, 32]),
+                DeviceKind::Gpu => out.put::<usize>(properties.lanes as usize),
+            },
             CL_DEVICE_NON_UNIFORM_WORK_GROUP_SUPPORT => out.flag(true),
             CL_DEVICE_EXECUTION_CAPABILITIES => {
                 out.put::<cl_device_exec_capabilities>(CL_EXEC_KERNEL | CL_EXEC_NATIVE_KERNEL)
@@ -138,8 +142,8 @@ impl Query for Device {
             CL_DEVICE_PROFILING_TIMER_RESOLUTION => out.put::<usize>(1),
             CL_DEVICE_PRINTF_BUFFER_SIZE => out.put::<usize>(runtime::PRINTF_BUFFER),
             CL_DEVICE_PREFERRED_INTEROP_USER_SYNC => out.flag(true),
-            // Arguments of this many bytes fit in an argument block, however they are padded.
-            CL_DEVICE_MAX_PARAMETER_SIZE => out.put::<usize>(1024),
+            // Arguments of this many bytes are within the compiler's limit, however they are padded.
+            CL_DEVICE_MAX_PARAMETER_SIZE => out.put::<usize>(32 << 10),
 
             // Memory. Constant arguments are read from global memory.
             CL_DEVICE_ADDRESS_BITS => out.put::<cl_uint>(64),
@@ -167,13 +171,13 @@ impl Query for Device {
             CL_DEVICE_IMAGE2D_MAX_WIDTH | CL_DEVICE_IMAGE2D_MAX_HEIGHT => {
                 out.put::<usize>(runtime::MAX_IMAGE_SIDE)
             }
-            CL_DEVICE_IMAGE3D_MAX_WIDTH
-            | CL_DEVICE_IMAGE3D_MAX_HEIGHT
-            | CL_DEVICE_IMAGE3D_MAX_DEPTH
-            | CL_DEVICE_IMAGE_MAX_ARRAY_SIZE => out.put::<usize>(runtime::MAX_IMAGE_DEPTH),
+            CL_DEVICE_IMAGE3D_MAX_WIDTH | CL_DEVICE_IMAGE3D_MAX_HEIGHT | CL_DEVICE_IMAGE3D_MAX_DEPTH => {
+                out.put::<usize>(runtime::MAX_IMAGE_DEPTH)
+            }
+            CL_DEVICE_IMAGE_MAX_ARRAY_SIZE => out.put::<usize>(runtime::MAX_IMAGE_LAYERS),
             CL_DEVICE_IMAGE_MAX_BUFFER_SIZE => out.put::<usize>(runtime::MAX_IMAGE_BUFFER_PIXELS),
             CL_DEVICE_IMAGE_PITCH_ALIGNMENT | CL_DEVICE_IMAGE_BASE_ADDRESS_ALIGNMENT => out.put::<cl_uint>(1),
-            CL_DEVICE_MAX_READ_IMAGE_ARGS => out.put::<cl_uint>(128),
+            CL_DEVICE_MAX_READ_IMAGE_ARGS => out.put::<cl_uint>(256),
             CL_DEVICE_MAX_WRITE_IMAGE_ARGS | CL_DEVICE_MAX_READ_WRITE_IMAGE_ARGS => out.put::<cl_uint>(64),
             CL_DEVICE_MAX_SAMPLERS => out.put::<cl_uint>(32),
 
@@ -187,6 +191,10 @@ impl Query for Device {
             }
             CL_DEVICE_OPENCL_C_ALL_VERSIONS => {
                 out.names_with_versions(LANGUAGE.versions.iter().map(|&version| ("OpenCL C", version)))
+            }
+            CL_DEVICE_CXX_FOR_OPENCL_NUMERIC_VERSION_EXT => {
+                let (major, minor, patch) = LANGUAGE.cxx_version;
+                out.put::<cl_version>(make_version(major, minor, patch))
             }
             CL_DEVICE_OPENCL_C_FEATURES => out.names_with_versions(LANGUAGE.features.iter().copied()),
             CL_DEVICE_SINGLE_FP_CONFIG => out.put::<cl_device_fp_config>(single_config()),
@@ -244,17 +252,15 @@ impl Query for Device {
                 command_buffer::device_info(device, name, out)
             }
             _ if il::DEVICE_QUERIES.contains(&name) => il::device_info(name, out),
-            _ => absent_feature(name, out),
+            _ => absent_feature(device, name, out),
         }
     }
 }
 
 /// The answers that the specification gives for optional features that a device lacks.
-fn absent_feature(name: cl_device_info, out: InfoOut) -> Result<()> {
+fn absent_feature(device: &Device, name: cl_device_info, out: InfoOut) -> Result<()> {
     match name {
-        CL_DEVICE_PIPE_SUPPORT | CL_DEVICE_SUB_GROUP_INDEPENDENT_FORWARD_PROGRESS | CL_DEVICE_LUID_VALID => {
-            out.flag(false)
-        }
+        CL_DEVICE_PIPE_SUPPORT | CL_DEVICE_LUID_VALID => out.flag(false),
 
         CL_DEVICE_MAX_PIPE_ARGS
         | CL_DEVICE_PIPE_MAX_ACTIVE_RESERVATIONS
@@ -276,7 +282,7 @@ fn absent_feature(name: cl_device_info, out: InfoOut) -> Result<()> {
         CL_DEVICE_PARTITION_TYPE => out.list::<cl_device_partition_property>(&[]),
         CL_DEVICE_BUILT_IN_KERNELS => out.text(""),
         CL_DEVICE_BUILT_IN_KERNELS_WITH_VERSION => out.names_with_versions([]),
-        _ => info::unknown(name),
+        _ => vendor::device_info(device, name, out),
     }
 }
 

@@ -89,9 +89,14 @@ impl InfoOut {
         Ok(())
     }
 
-    /// Answers with the names, separated by spaces.
+    /// Answers with the names, separated by spaces. Some programs have a fixed array for them, and ignore the
+    /// error that it is too small. So such an array still gets as many whole names as fit.
     pub fn names<'a>(self, items: impl IntoIterator<Item = (&'a str, Version)>) -> Result<()> {
-        self.text(items.into_iter().map(|(name, _)| name).collect::<Vec<_>>().join(" "))
+        let all = items.into_iter().map(|(name, _)| name).collect::<Vec<_>>().join(" ");
+        if let Some(fitting) = all.get(..self.capacity).and_then(|start| start.rsplit_once(' ')) {
+            Self { size: Out::NOWHERE, ..self }.text(fitting.0)?;
+        }
+        self.text(all)
     }
 
     pub fn names_with_versions<'a>(self, items: impl IntoIterator<Item = (&'a str, Version)>) -> Result<()> {

@@ -105,7 +105,10 @@ pub unsafe extern "C" fn get_group_info(
                 out.put::<[usize; 3]>(code.info().required_group_size.unwrap_or_default().map(|n| n as usize))
             }
             CL_KERNEL_LOCAL_MEM_SIZE => out.put::<cl_ulong>(kernel.runtime.local_memory(code)),
-            CL_KERNEL_PRIVATE_MEM_SIZE => out.put::<cl_ulong>(code.info().private_size),
+            // Spills are part of the private memory, and no target tells them apart.
+            CL_KERNEL_PRIVATE_MEM_SIZE | CL_KERNEL_SPILL_MEM_SIZE_INTEL => {
+                out.put::<cl_ulong>(code.info().private_size)
+            }
             _ => info::unknown(name),
         }
     })

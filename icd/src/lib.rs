@@ -24,6 +24,7 @@ mod device;
 mod dispatch;
 mod error;
 mod event;
+mod extensions;
 mod flags;
 mod il;
 mod image;
@@ -42,6 +43,7 @@ mod sub_group;
 mod svm;
 mod tool;
 mod transfer;
+mod vendor;
 
 use std::ffi::c_void;
 

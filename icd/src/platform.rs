@@ -4,7 +4,6 @@ use std::ffi::c_void;
 use std::ptr;
 use std::sync::{LazyLock, OnceLock};
 
-use ochre_compiler::support::{LANGUAGE, Version};
 use ochre_runtime::process;
 use opencl_sys::*;
 
@@ -13,23 +12,12 @@ use crate::device::Device;
 use crate::error::{Result, entry, require};
 use crate::info::{self, InfoOut};
 use crate::object::{Handle, Kind, Object, Ref};
-use crate::{command_buffer, il, launch, tool};
+use crate::{command_buffer, extensions, tool, vendor};
 
 pub const NAME: &str = "Ochre";
 pub const PROFILE: &str = "FULL_PROFILE";
 pub const VERSION: &str = concat!("OpenCL 3.1 Ochre ", env!("CARGO_PKG_VERSION"));
 pub const NUMERIC_VERSION: cl_version = make_version(3, 1, 0);
-
-/// The extensions of the platform, which every device shares.
-pub fn extensions() -> impl Iterator<Item = (&'static str, Version)> {
-    let own = [
-        ("cl_khr_device_uuid", (1, 0, 0)),
-        ("cl_khr_icd", (1, 0, 0)),
-        ("cl_khr_image2d_from_buffer", (1, 0, 0)),
-        ("cl_khr_suggested_local_work_size", (1, 0, 0)),
-    ];
-    LANGUAGE.extensions.iter().copied().chain(own).chain(il::EXTENSIONS).chain(command_buffer::EXTENSIONS)
-}
 
 pub static PLATFORM: LazyLock<Ref<Platform>> = LazyLock::new(|| {
     process::start();
@@ -126,9 +114,10 @@ pub unsafe extern "C" fn get_info(
             CL_PLATFORM_PROFILE => out.text(PROFILE),
             CL_PLATFORM_VERSION => out.text(VERSION),
             CL_PLATFORM_NUMERIC_VERSION => out.put::<cl_version>(NUMERIC_VERSION),
-            CL_PLATFORM_NAME | CL_PLATFORM_VENDOR => out.text(NAME),
-            CL_PLATFORM_EXTENSIONS => out.names(extensions()),
-            CL_PLATFORM_EXTENSIONS_WITH_VERSION => out.names_with_versions(extensions()),
+            CL_PLATFORM_NAME => out.text(vendor::platform_names().platform),
+            CL_PLATFORM_VENDOR => out.text(vendor::platform_names().vendor),
+            CL_PLATFORM_EXTENSIONS => out.names(extensions::of_platform()),
+            CL_PLATFORM_EXTENSIONS_WITH_VERSION => out.names_with_versions(extensions::of_platform()),
             CL_PLATFORM_HOST_TIMER_RESOLUTION => out.put::<cl_ulong>(1),
             CL_PLATFORM_ICD_SUFFIX_KHR => out.text("OCHRE"),
             CL_PLATFORM_COMMAND_BUFFER_CAPABILITIES_KHR => {
@@ -144,10 +133,7 @@ pub extern "C" fn function_address(name: Text) -> *mut c_void {
         Some(b"clIcdGetPlatformIDsKHR") => ids as *mut c_void,
         Some(b"clGetPlatformInfo") => get_info as *mut c_void,
         Some(b"clGetExtensionFunctionAddress") => function_address as *mut c_void,
-        Some(b"clGetKernelSuggestedLocalWorkSizeKHR") => launch::suggest_group as *mut c_void,
-        Some(b"clCreateProgramWithILKHR") => il::create_program as *mut c_void,
-        Some(b"clGetToolsOCHRE") => tool::interface as *mut c_void,
-        name => name.and_then(command_buffer::function).unwrap_or(ptr::null_mut()),
+        name => name.and_then(extensions::function).unwrap_or(ptr::null_mut()),
     }
 }
 

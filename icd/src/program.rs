@@ -125,15 +125,19 @@ pub unsafe extern "C" fn create_with_binary(
     creating("clCreateProgramWithBinary", code, || {
         let context = context.get()?;
         let devices = devices.required()?.iter().map(|device| context.device(device).cloned());
-        let devices = devices.collect::<Result<_>>()?;
-        let read = |(&bytes, &length): (&*const u8, &usize)| {
+        let devices: Vec<_> = devices.collect::<Result<_>>()?;
+        let read = |((&bytes, &length), device): ((&*const u8, &usize), &Ref<Device>)| {
             require!(!bytes.is_null() && length > 0, CL_INVALID_VALUE, "a binary is null or empty");
             runtime::require_memory_for_build(length)?;
             // SAFETY: the application gives `length` bytes.
             let bytes = unsafe { slice::from_raw_parts(bytes, length) };
-            Binary::from_bytes(bytes).map(Some).map_err(|error| Error::new(CL_INVALID_BINARY, error))
+            let invalid = |error| Error::new(CL_INVALID_BINARY, error);
+            let binary = Binary::from_bytes(bytes).map_err(invalid)?;
+            binary.require_fit(&device.properties().target).map_err(invalid)?;
+            Ok(Some(binary))
         };
-        let binaries: Vec<_> = binaries.required()?.iter().zip(lengths.required()?).map(read).collect();
+        let binaries: Vec<_> =
+            binaries.required()?.iter().zip(lengths.required()?).zip(&devices).map(read).collect();
         if !statuses.is_null() {
             for (index, binary) in binaries.iter().enumerate() {
                 // SAFETY: the application gives a status for each device.

@@ -48,8 +48,11 @@ pub unsafe extern "C" fn get_info(
                 let dimensions = if capacity == 0 { 3 } else { (capacity / SIZE_T).clamp(1, 3) };
                 out.list::<usize>(&group[..dimensions])
             }
-            CL_KERNEL_MAX_NUM_SUB_GROUPS => {
-                out.put::<usize>((properties.max_group_size / info.sub_group_size) as usize)
+            CL_KERNEL_MAX_NUM_SUB_GROUPS => out.put::<usize>(
+                (properties.max_group_size.max(code.group_size()) / info.sub_group_size) as usize,
+            ),
+            CL_KERNEL_COMPILE_SUB_GROUP_SIZE_INTEL => {
+                out.put::<usize>(info.required_sub_group_size.unwrap_or(0) as usize)
             }
             CL_KERNEL_COMPILE_NUM_SUB_GROUPS => {
                 out.put::<usize>(info.required_sub_groups.unwrap_or(0) as usize)

@@ -35,9 +35,12 @@ pub use error::{Error, ErrorKind, Result};
 pub use memory::{
     AddressSpace, AddressingMode, BASE_ALIGN, Buffer, BufferArea, ChannelOrder, ChannelType, FilterMode,
     Format, HostArea, Image, ImageLayout, ImageRegion, MAX_IMAGE_BUFFER_PIXELS, MAX_IMAGE_DEPTH,
-    MAX_IMAGE_SIDE, MapFlags, Mapping, Pitches, Placement, Sampler,
+    MAX_IMAGE_LAYERS, MAX_IMAGE_SIDE, MapFlags, Mapping, Pitches, Placement, Sampler,
 };
-pub use ochre_agent::{Address, DeviceKind, DeviceProperties, HostPtr, Offset};
+pub use ochre_agent::{
+    Address, AmdProperties, DeviceKind, DeviceProperties, HostPtr, Maker, NvidiaProperties, Offset,
+    PciAddress,
+};
 pub use ochre_blit::{Area, Backing, Rect, Side};
 pub use ochre_events::{
     Call, Event, Failure, Hooks, Interests, QueueOptions, Record, Stage, Status, StopError, Times, Unit, When,
@@ -47,4 +50,4 @@ pub use program::{
     require_memory_for_build,
 };
 pub use queue::{HostFunction, Operand, Operation, Pattern, Queue};
-pub use settings::{Family, Replay, Settings};
+pub use settings::{Family, Replay, Settings, VendorNames};

@@ -7,7 +7,8 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use ochre_blit::{ForcedPaths, Tuning};
-use ochre_compiler::Limits;
+use ochre_compiler::options::CompileOptions;
+use ochre_compiler::{Limits, Overrides};
 use tracing::level_filters::LevelFilter;
 
 /// A kind of device, served by one agent.
@@ -47,6 +48,18 @@ pub enum Replay {
     Plain,
 }
 
+/// Which vendor strings name a GPU's maker, and not Ochre.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum VendorNames {
+    /// None.
+    Ochre,
+    /// Each GPU's own.
+    #[default]
+    Device,
+    /// Those, and the platform's.
+    Platform,
+}
+
 /// What the user has asked for.
 #[derive(Clone, Debug)]
 pub struct Settings {
@@ -60,6 +73,12 @@ pub struct Settings {
     pub cache_folder: Option<PathBuf>,
     /// The limits of the cache's size, and of a build's time and memory.
     pub limits: Limits,
+    /// What is added to each build.
+    pub overrides: Overrides,
+    /// Which vendor strings name a GPU's maker.
+    pub vendor_names: VendorNames,
+    /// Whether the CPU is listed as a GPU.
+    pub cpu_as_gpu: bool,
     /// How command buffers are replayed.
     pub replay: Replay,
     /// The tool libraries to load.
@@ -106,6 +125,20 @@ const VARIABLES: &[Variable] = &[
     ("OCHRE_REPLAY", "How command buffers are replayed: auto, captured or plain.", replay),
     ("OCHRE_TOOLS", "Tool libraries to load, separated by colons.", |s, value| {
         s.tools = env::split_paths(value).filter(|path| !path.as_os_str().is_empty()).collect();
+        Ok(())
+    }),
+    (
+        "OCHRE_VENDOR",
+        "Which vendor strings name a GPU's maker: ochre for none, device or platform.",
+        vendor_names,
+    ),
+    ("OCHRE_CPU_AS_GPU", "Whether the CPU is listed as a GPU: on or off.", |s, value| {
+        s.cpu_as_gpu = switch(value)?;
+        Ok(())
+    }),
+    ("OCHRE_BUILD_OPTIONS", "Options that are added to those of every build and compilation.", build_options),
+    ("OCHRE_SAVE_SOURCES", "A folder that gets each source, with its options.", |s, value| {
+        s.overrides.source_folder = Some(value.into());
         Ok(())
     }),
     (
@@ -175,6 +208,9 @@ impl Settings {
             cache: true,
             cache_folder: user_cache.map(|folder| folder.join("ochre")),
             limits: Limits::default(),
+            overrides: Overrides::default(),
+            vendor_names: VendorNames::default(),
+            cpu_as_gpu: false,
             replay: Replay::default(),
             tools: Vec::new(),
             transfers: Tuning::default(),
@@ -230,6 +266,25 @@ fn replay(settings: &mut Settings, value: &OsStr) -> Parsed {
         "plain" => Replay::Plain,
         _ => return Err(refuse("auto, captured or plain")),
     };
+    Ok(())
+}
+
+fn vendor_names(settings: &mut Settings, value: &OsStr) -> Parsed {
+    settings.vendor_names = match &*word(value) {
+        "ochre" => VendorNames::Ochre,
+        "device" => VendorNames::Device,
+        "platform" => VendorNames::Platform,
+        _ => return Err(refuse("ochre, device or platform")),
+    };
+    Ok(())
+}
+
+fn build_options(settings: &mut Settings, value: &OsStr) -> Parsed {
+    let options = value.to_string_lossy();
+    if let Err(error) = CompileOptions::parse(&options) {
+        return Err(format!("{}, so none is added", error.log().trim_start_matches("error: ").trim_end()));
+    }
+    settings.overrides.options = options.into();
     Ok(())
 }
 
@@ -343,8 +398,8 @@ mod tests {
     #[test]
     fn a_bad_value_is_reported_and_leaves_the_default() {
         // Any text is a path.
-        for (name, _) in
-            Settings::variables().filter(|&(name, _)| !["OCHRE_CACHE_DIR", "OCHRE_TOOLS"].contains(&name))
+        for (name, _) in Settings::variables()
+            .filter(|&(name, _)| !["OCHRE_CACHE_DIR", "OCHRE_SAVE_SOURCES", "OCHRE_TOOLS"].contains(&name))
         {
             for value in ["warp", "-1", "1.5", "99999999999G", "é"] {
                 let mut settings = with(&[(name, value)]);

@@ -27,7 +27,9 @@ pub use grid::{Grid, GridPart};
 pub use memory::{Direction, Memory, MemoryCopy, Pool};
 pub use ochre_abi::{DeviceCode, Target};
 pub use physical::PhysicalDevice;
-pub use properties::{Capabilities, Costs, DeviceKind, DeviceProperties};
+pub use properties::{
+    AmdProperties, Capabilities, Costs, DeviceKind, DeviceProperties, Maker, NvidiaProperties, PciAddress,
+};
 pub use ring::{Dispatch, Fences, Kernel, MAX_WAITS, Packet, Recording, Ring, Scope};
 pub use signal::{Signal, SignalKind, Waker};
 
@@ -45,6 +47,11 @@ pub unsafe trait Agent: Any + Send + Sync {
 
     /// Where its transfer paths break even.
     fn costs(&self) -> Costs;
+
+    /// The bytes of device memory that no process uses now, if the driver tells.
+    fn free_memory(&self) -> Option<u64> {
+        None
+    }
 
     /// Allocates `len` bytes, aligned to at least 256.
     fn allocate(&self, pool: Pool, len: usize) -> Result<Box<dyn Memory>>;

@@ -20,6 +20,10 @@ pub struct DeviceProperties {
     pub name: String,
     /// The maker's PCI ID.
     pub vendor_id: u32,
+    /// What only its maker's own queries ask about.
+    pub maker: Maker,
+    /// Where it is on the PCI bus, if it is there.
+    pub pci_address: Option<PciAddress>,
     /// What tells it from other devices, in every process. A GPU's is the one that its maker's tools show.
     pub uuid: [u8; 16],
     /// CPU or GPU.
@@ -42,6 +46,8 @@ pub struct DeviceProperties {
     pub local_memory: u32,
     /// Work-items in one group, for every kernel. A power of two.
     pub max_group_size: u32,
+    /// Work-items in one group, for a kernel that requires that size. It is at least `max_group_size`.
+    pub max_required_group_size: u32,
     /// Work-items in each dimension of a group.
     pub max_group_extent: [u32; 3],
     /// Groups in each dimension of one dispatch.
@@ -50,6 +56,55 @@ pub struct DeviceProperties {
     pub lanes: u32,
     /// Bytes in the vector that one work-item handles natively; 4 on a scalar machine.
     pub vector_bytes: u32,
+}
+
+/// A GPU's maker, with the properties that programs for that maker's own OpenCL ask about.
+#[derive(Clone, Debug)]
+pub enum Maker {
+    /// The device is no such GPU.
+    Other,
+    /// NVIDIA.
+    Nvidia(NvidiaProperties),
+    /// AMD.
+    Amd(AmdProperties),
+}
+
+/// See [`Maker`].
+#[derive(Clone, Copy, Debug)]
+pub struct NvidiaProperties {
+    /// The major version of the driver, such as 580, or that of an earlier driver with the same features.
+    pub driver_branch: u32,
+    /// The registers that all work-items of a group share.
+    pub registers_per_group: u32,
+    /// The engines that copy while kernels run.
+    pub copy_engines: u32,
+    /// Whether the driver stops a kernel that runs for long, because the GPU drives a display.
+    pub has_watchdog: bool,
+    /// Whether it shares the host's memory.
+    pub is_integrated: bool,
+}
+
+/// See [`Maker`].
+#[derive(Clone, Debug)]
+pub struct AmdProperties {
+    /// The product's name, without that of its processor.
+    pub board_name: String,
+    /// The product's PCI ID.
+    pub chip_id: u32,
+    /// The SIMD units in each compute unit.
+    pub simds_per_unit: u32,
+    /// The width of the memory bus, in bits.
+    pub memory_bus_bits: u32,
+}
+
+/// A device's place on the PCI bus.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[allow(missing_docs, reason = "these are the four parts of an address, as `lspci` prints them")]
+pub struct PciAddress {
+    pub domain: u32,
+    pub bus: u32,
+    pub device: u32,
+    pub function: u32,
 }
 
 /// What the core may ask of an agent.

@@ -5,12 +5,15 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use ochre_abi::OLDEST_NVIDIA_SM;
-use ochre_agent::{DeviceKind, DeviceProperties, Error, ErrorKind, Result, Target};
+use ochre_agent::{
+    DeviceKind, DeviceProperties, Error, ErrorKind, Maker, NvidiaProperties, PciAddress, Result, Target,
+};
 use ochre_os::{ShutdownGuard, ShutdownLock};
 
 use crate::deferred::DeferredRelease;
 use crate::driver::*;
 use crate::module::c_string;
+use crate::release::Release;
 
 /// How long the process's exit waits for calls that are under way.
 const EXIT_GRACE: Duration = Duration::from_secs(2);
@@ -20,6 +23,7 @@ pub(crate) struct Device {
     pub driver: &'static Driver,
     pub handle: CUdevice,
     pub properties: DeviceProperties,
+    pub release: Release,
     pub registers_per_block: u32,
     /// The clock by which bursts of launches are detected.
     pub now: fn() -> u64,
@@ -42,12 +46,15 @@ impl Device {
     /// Describes the GPU with this ordinal, or says why it cannot be used. It makes no context.
     pub fn new(driver: &'static Driver, ordinal: c_int, now: fn() -> u64) -> Result<Arc<Self>> {
         // SAFETY: the driver checks the ordinal.
-        let handle = unsafe { call!(driver, cuDeviceGet(out, ordinal)) }?;
+        let (handle, cuda_version) =
+            unsafe { (call!(driver, cuDeviceGet(out, ordinal))?, call!(driver, cuDriverGetVersion(out))?) };
+        let release = Release::with_cuda(cuda_version);
         let registers = attribute(driver, handle, CU_DEVICE_ATTRIBUTE_MAX_REGISTERS_PER_BLOCK)?;
         Ok(Arc::new(Self {
             driver,
             handle,
-            properties: describe(driver, handle)?,
+            properties: describe(driver, handle, release)?,
+            release,
             registers_per_block: registers as u32,
             now,
             deferred: Arc::default(),
@@ -91,7 +98,7 @@ fn attribute(driver: &Driver, device: CUdevice, name: c_int) -> Result<c_int> {
     unsafe { call!(driver, cuDeviceGetAttribute(out, name, device)) }
 }
 
-fn describe(driver: &Driver, device: CUdevice) -> Result<DeviceProperties> {
+fn describe(driver: &Driver, device: CUdevice, release: Release) -> Result<DeviceProperties> {
     let get = |name| attribute(driver, device, name).map(|value| value as u32);
     let sm = 10 * get(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?
         + get(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?;
@@ -107,6 +114,19 @@ fn describe(driver: &Driver, device: CUdevice) -> Result<DeviceProperties> {
     Ok(DeviceProperties {
         name: c_string(&name).to_string_lossy().into(),
         vendor_id: 0x10de,
+        maker: Maker::Nvidia(NvidiaProperties {
+            driver_branch: release.branch,
+            registers_per_group: get(CU_DEVICE_ATTRIBUTE_MAX_REGISTERS_PER_BLOCK)?,
+            copy_engines: get(CU_DEVICE_ATTRIBUTE_ASYNC_ENGINE_COUNT)?,
+            has_watchdog: get(CU_DEVICE_ATTRIBUTE_KERNEL_EXEC_TIMEOUT).unwrap_or(0) != 0,
+            is_integrated: get(CU_DEVICE_ATTRIBUTE_INTEGRATED)? != 0,
+        }),
+        pci_address: Some(PciAddress {
+            domain: get(CU_DEVICE_ATTRIBUTE_PCI_DOMAIN_ID)?,
+            bus: get(CU_DEVICE_ATTRIBUTE_PCI_BUS_ID)?,
+            device: get(CU_DEVICE_ATTRIBUTE_PCI_DEVICE_ID)?,
+            function: 0,
+        }),
         uuid,
         kind: DeviceKind::Gpu,
         target: Target::Nvidia { sm },
@@ -116,8 +136,10 @@ fn describe(driver: &Driver, device: CUdevice) -> Result<DeviceProperties> {
         error_correction: get(CU_DEVICE_ATTRIBUTE_ECC_ENABLED)? != 0,
         cache: get(CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE)?.into(),
         cache_line: 128,
-        local_memory: get(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK)?,
+        local_memory: get(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK)?
+            .max(get(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)?),
         max_group_size: get(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK)?,
+        max_required_group_size: get(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK)?,
         max_group_extent: [
             get(CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_X)?,
             get(CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Y)?,

@@ -48,7 +48,7 @@ pub fn with_params<T>(
         block_x,
         block_y,
         block_z,
-        shared_bytes: dispatch.dynamic_local,
+        shared_bytes: kernel.extra_dynamic_local + dispatch.dynamic_local,
         parameters: ptr::null(),
         extra: extra.as_ptr(),
     };

@@ -21,6 +21,7 @@ mod jit;
 mod launch;
 mod mapping;
 mod module;
+mod release;
 mod resources;
 mod shadowed;
 mod signal;

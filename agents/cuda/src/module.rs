@@ -8,11 +8,15 @@ use std::any::Any;
 use std::ffi::{CStr, CString, c_int};
 use std::sync::Arc;
 
-use ochre_agent::{DeviceCode, Error, ErrorKind, Kernel, Result};
+use ochre_abi::ArgKind;
+use ochre_agent::{DeviceCode, Error, ErrorKind, Kernel, Result, Target};
 use ochre_os::{Once, rank};
 
 use crate::context::Context;
-use crate::driver::{CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK, Handle, call};
+use crate::driver::{
+    CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK,
+    CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES, Handle, call,
+};
 use crate::jit;
 
 /// Private memory has 32-bit addresses, so no GPU could run a kernel that has more.
@@ -40,12 +44,18 @@ pub(crate) struct CudaKernel {
     max_threads: u32,
     register_limited: Once<Handle, rank::KernelCode>,
     pub private_bytes: u64,
+    has_dynamic_local: bool,
+    /// As in [`KernelInfo`](ochre_abi::KernelInfo::extra_dynamic_local).
+    pub extra_dynamic_local: u32,
     /// As in [`KernelInfo`](ochre_abi::KernelInfo::signals).
     pub signals: bool,
 }
 
 pub(crate) fn load(context: &Arc<Context>, code: &DeviceCode) -> Result<Vec<Arc<dyn Kernel>>> {
-    let ptx = c_string(&code.image);
+    let mut ptx = c_string(&code.image);
+    if let (true, Target::Nvidia { sm }) = (code.has_vendor_code, &context.device.properties.target) {
+        ptx = c_string(context.device.release.with_newest_header(&ptx.to_string_lossy(), *sm).as_bytes());
+    }
     let most_private = code.kernels.iter().map(|info| info.private_size).max().unwrap_or(0);
     if most_private > MAX_PRIVATE {
         let error = Error::new(ErrorKind::Refused, "the driver cannot address it");
@@ -58,9 +68,11 @@ pub(crate) fn load(context: &Arc<Context>, code: &DeviceCode) -> Result<Vec<Arc<
     let mut kernels: Vec<Arc<dyn Kernel>> = Vec::new();
     for info in &code.kernels {
         let symbol = c_string(info.symbol.as_bytes());
+        let has_dynamic_local =
+            info.extra_dynamic_local > 0 || info.args.iter().any(|argument| argument.kind == ArgKind::Local);
         let function = program
             .unlimited
-            .function(&symbol)
+            .function(&symbol, has_dynamic_local)
             .map_err(|error| mention_private_memory(error, info.private_size))?;
         // SAFETY: the function's module is loaded.
         let max_threads: c_int = unsafe {
@@ -73,6 +85,8 @@ pub(crate) fn load(context: &Arc<Context>, code: &DeviceCode) -> Result<Vec<Arc<
             max_threads: max_threads as u32,
             register_limited: Once::default(),
             private_bytes: info.private_size,
+            has_dynamic_local,
+            extra_dynamic_local: info.extra_dynamic_local,
             signals: info.signals,
         }));
     }
@@ -121,7 +135,8 @@ impl Kernel for CudaKernel {
 
     fn prepare(&self, group_size: u32) -> Result<()> {
         if group_size > self.max_threads {
-            self.register_limited.get_or_try(|| self.program.limit_registers()?.function(&self.symbol))?;
+            let find = || self.program.limit_registers()?.function(&self.symbol, self.has_dynamic_local);
+            self.register_limited.get_or_try(find)?;
         }
         Ok(())
     }
@@ -146,10 +161,23 @@ impl Module {
         Ok(Self { context: context.clone(), handle })
     }
 
-    fn function(&self, symbol: &CStr) -> Result<Handle> {
+    /// Finds a kernel. One that `has_dynamic_local` memory is allowed all that the device has, and not only 48 KiB.
+    fn function(&self, symbol: &CStr, has_dynamic_local: bool) -> Result<Handle> {
         let cuda = self.context.enter()?;
         // SAFETY: the module is loaded, and the name ends with NUL.
-        unsafe { call!(cuda, cuModuleGetFunction(out, self.handle, symbol.as_ptr())) }
+        unsafe {
+            let function = call!(cuda, cuModuleGetFunction(out, self.handle, symbol.as_ptr()))?;
+            if has_dynamic_local {
+                let declared: c_int =
+                    call!(cuda, cuFuncGetAttribute(out, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES, function))?;
+                let rest = cuda.device().properties.local_memory as c_int - declared;
+                call!(
+                    cuda,
+                    cuFuncSetAttribute(function, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, rest)
+                )?;
+            }
+            Ok(function)
+        }
     }
 }
 

@@ -4,7 +4,7 @@ use std::fs;
 use std::path::Path;
 
 use ochre_abi::MAX_GROUP_SIZE;
-use ochre_agent::{DeviceKind, DeviceProperties, Target};
+use ochre_agent::{DeviceKind, DeviceProperties, Maker, Target};
 use ochre_os as os;
 
 use crate::cgroup;
@@ -26,6 +26,8 @@ pub(crate) fn gather() -> DeviceProperties {
             // Arm's PCI ID.
             _ => 0x13b5,
         },
+        maker: Maker::Other,
+        pci_address: None,
         uuid: uuid(field("vendor_id").unwrap_or_default(), ["cpu family", "model\t", "stepping"].map(field)),
         kind: DeviceKind::Cpu,
         target: Target::Host,
@@ -40,6 +42,7 @@ pub(crate) fn gather() -> DeviceProperties {
         cache_line: sysconf(libc::_SC_LEVEL1_DCACHE_LINESIZE).unwrap_or(64) as u32,
         local_memory: 256 << 10,
         max_group_size: MAX_GROUP_SIZE,
+        max_required_group_size: MAX_GROUP_SIZE,
         max_group_extent: [MAX_GROUP_SIZE; 3],
         max_groups: [u32::MAX; 3],
         lanes: 16,

@@ -11,6 +11,9 @@ macro_rules! constants {
     };
 }
 
+/// The headers of ROCr 5.2 lack this one, and that release refuses it.
+pub const HSA_AMD_AGENT_INFO_MEMORY_AVAIL: u32 = 0xA015;
+
 constants! {
     u32 {
         HSA_STATUS_SUCCESS = 0,
@@ -25,11 +28,14 @@ constants! {
         HSA_AGENT_INFO_WAVEFRONT_SIZE = 6,
         HSA_AGENT_INFO_DEVICE = 17,
         HSA_AGENT_INFO_CACHE_SIZE = 18,
+        HSA_AMD_AGENT_INFO_CHIP_ID = 0xA000,
         HSA_AMD_AGENT_INFO_CACHELINE_SIZE = 0xA001,
         HSA_AMD_AGENT_INFO_COMPUTE_UNIT_COUNT = 0xA002,
         HSA_AMD_AGENT_INFO_MAX_CLOCK_FREQUENCY = 0xA003,
         HSA_AMD_AGENT_INFO_BDFID = 0xA006,
+        HSA_AMD_AGENT_INFO_MEMORY_WIDTH = 0xA007,
         HSA_AMD_AGENT_INFO_PRODUCT_NAME = 0xA009,
+        HSA_AMD_AGENT_INFO_NUM_SIMDS_PER_CU = 0xA00B,
         HSA_AMD_AGENT_INFO_DOMAIN = 0xA00F,
         HSA_AMD_AGENT_INFO_UUID = 0xA011,
         HSA_DEVICE_TYPE_CPU = 0,

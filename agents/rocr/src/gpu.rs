@@ -62,6 +62,10 @@ unsafe impl Agent for Gpu {
         Costs::HIP
     }
 
+    fn free_memory(&self) -> Option<u64> {
+        crate::topology::free_memory(&*self.driver.enter().ok()?, self.node.agent).ok()
+    }
+
     fn allocate(&self, pool: Pool, len: usize) -> Result<Box<dyn Memory>> {
         let Node { agent, device_pool, host, .. } = self.node;
         Ok(Box::new(match pool {

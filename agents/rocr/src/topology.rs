@@ -2,8 +2,10 @@
 
 use std::ffi::c_void;
 
-use ochre_abi::{AMD_PROCESSORS, MAX_AMD_GROUP_SIZE};
-use ochre_agent::{DeviceKind, DeviceProperties, Error, ErrorKind, Result, Target};
+use ochre_abi::{AMD_PROCESSORS, MAX_AMD_GROUP_SIZE, MAX_GROUP_SIZE};
+use ochre_agent::{
+    AmdProperties, DeviceKind, DeviceProperties, Error, ErrorKind, Maker, PciAddress, Result, Target,
+};
 use ochre_hsa_sys::*;
 
 use crate::driver::{Driver, call, query};
@@ -12,7 +14,7 @@ const AMD_PCI_ID: u32 = 0x1002;
 
 /// The most groups in one dispatch; the core splits a larger range. ROCr 7 allows `i32::MAX` work-items in x, and
 /// gfx12 keeps the y and z of a group's ID in 16 bits each. Older releases of ROCr report neither limit.
-const MAX_GROUPS: [u32; 3] = [i32::MAX as u32 / MAX_AMD_GROUP_SIZE, u16::MAX as u32, u16::MAX as u32];
+const MAX_GROUPS: [u32; 3] = [i32::MAX as u32 / MAX_GROUP_SIZE, u16::MAX as u32, u16::MAX as u32];
 
 /// One GPU as ROCr names it.
 pub(crate) struct Node {
@@ -71,6 +73,12 @@ pub(crate) fn gpus(driver: &Driver) -> Result<Vec<Node>> {
     Ok(usable)
 }
 
+/// The bytes of the GPU's memory that no process uses.
+pub(crate) fn free_memory(hsa: &Hsa, agent: hsa_agent_t) -> Result<u64> {
+    // SAFETY: the attribute is a `u64`.
+    unsafe { query!(hsa.hsa_agent_get_info(agent, HSA_AMD_AGENT_INFO_MEMORY_AVAIL)) }
+}
+
 /// Whether `agent` can be given access to allocations from `pool`.
 pub(crate) fn can_access(hsa: &Hsa, agent: hsa_agent_t, pool: hsa_amd_memory_pool_t) -> bool {
     // SAFETY: the attribute is a 32-bit enumeration.
@@ -106,10 +114,22 @@ fn node(hsa: &Hsa, index: usize, agent: hsa_agent_t, hosts: &[HostNode]) -> Resu
     // SAFETY: the attribute is a size for each of four levels.
     let caches: [u32; 4] = unsafe { query!(hsa.hsa_agent_get_info(agent, HSA_AGENT_INFO_CACHE_SIZE)) }?;
 
+    let place = number(hsa, agent, HSA_AMD_AGENT_INFO_BDFID)?;
+    let domain = number(hsa, agent, HSA_AMD_AGENT_INFO_DOMAIN)?;
+    let pci_address =
+        PciAddress { domain, bus: place >> 8 & 0xff, device: place >> 3 & 31, function: place & 7 };
+    let maker = Maker::Amd(AmdProperties {
+        board_name: if product.is_empty() { processor.clone() } else { product.clone() },
+        chip_id: number(hsa, agent, HSA_AMD_AGENT_INFO_CHIP_ID)?,
+        simds_per_unit: number(hsa, agent, HSA_AMD_AGENT_INFO_NUM_SIMDS_PER_CU)?,
+        memory_bus_bits: number(hsa, agent, HSA_AMD_AGENT_INFO_MEMORY_WIDTH)?,
+    });
     let properties = DeviceProperties {
         name: if product.is_empty() { processor.clone() } else { format!("{product} ({processor})") },
         vendor_id: AMD_PCI_ID,
-        uuid: uuid(hsa, agent)?,
+        maker,
+        pci_address: Some(pci_address),
+        uuid: uuid(hsa, agent, pci_address)?,
         kind: DeviceKind::Gpu,
         target: Target::Amd { processor },
         compute_units: number(hsa, agent, HSA_AMD_AGENT_INFO_COMPUTE_UNIT_COUNT)?,
@@ -120,6 +140,7 @@ fn node(hsa: &Hsa, index: usize, agent: hsa_agent_t, hosts: &[HostNode]) -> Resu
         cache_line: number(hsa, agent, HSA_AMD_AGENT_INFO_CACHELINE_SIZE)?.max(64),
         local_memory: local.size as u32,
         max_group_size: MAX_AMD_GROUP_SIZE,
+        max_required_group_size: MAX_GROUP_SIZE,
         max_group_extent: [MAX_AMD_GROUP_SIZE; 3],
         max_groups: MAX_GROUPS,
         lanes: number(hsa, agent, HSA_AGENT_INFO_WAVEFRONT_SIZE)?,
@@ -130,16 +151,12 @@ fn node(hsa: &Hsa, index: usize, agent: hsa_agent_t, hosts: &[HostNode]) -> Resu
 }
 
 /// The 16 digits that follow `GPU-` in ROCr's name for it. A GPU without them is known by its PCI address.
-fn uuid(hsa: &Hsa, agent: hsa_agent_t) -> Result<[u8; 16]> {
+fn uuid(hsa: &Hsa, agent: hsa_agent_t, pci: PciAddress) -> Result<[u8; 16]> {
     let name = text(hsa, agent, HSA_AMD_AGENT_INFO_UUID)?;
     if let Some(digits) = name.strip_prefix("GPU-").and_then(|digits| digits.as_bytes().try_into().ok()) {
         return Ok(digits);
     }
-    let (domain, bus_device_function) =
-        (number(hsa, agent, HSA_AMD_AGENT_INFO_DOMAIN)?, number(hsa, agent, HSA_AMD_AGENT_INFO_BDFID)?);
-    let address =
-        [domain, bus_device_function >> 8 & 0xff, bus_device_function >> 3 & 31, bus_device_function & 7]
-            .map(u32::to_le_bytes);
+    let address = [pci.domain, pci.bus, pci.device, pci.function].map(u32::to_le_bytes);
     Ok(std::array::from_fn(|at| address[at / 4][at % 4]))
 }
 

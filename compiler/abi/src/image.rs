@@ -20,7 +20,7 @@ pub enum ImageType {
     ThreeD,
 }
 
-/// An image in the argument block. It is small, so that 128 of them fit.
+/// An image in the argument block. It is small, so that 128 of them fit in it.
 ///
 /// Pixel `(x, y, z)` is `(z * slice_rows + y) * row_pixels + x` pixels from the address. The layer
 /// of a 1D array is `y`, and that of a 2D array `z`. Unused extents are 1.

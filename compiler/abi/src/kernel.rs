@@ -15,6 +15,8 @@ pub struct DeviceCode {
     pub strings: Vec<Vec<u8>>,
     /// The bytes of the program's variables in global memory. Each load of the image has its own.
     pub variable_size: u64,
+    /// Whether it has inline assembly or a vendor's built-in functions.
+    pub has_vendor_code: bool,
 }
 
 /// One kernel's interface and needs.
@@ -28,8 +30,14 @@ pub struct KernelInfo {
     pub args: Vec<ArgInfo>,
     /// Where the [`Implicit`](crate::Implicit) block starts. It ends the argument block.
     pub implicit_offset: u32,
+    /// The bytes of the arguments, if they do not fit in the argument block. They are then in memory that the
+    /// device can read, and the block starts with its address.
+    pub indirect_size: Option<u32>,
     /// Bytes of `local` variables that the kernel declares.
     pub static_local: u32,
+    /// On NVIDIA GPUs, the bytes that each launch must add to its dynamic local memory. They hold those
+    /// variables, if there are more than PTX can declare.
+    pub extra_dynamic_local: u32,
     /// Bytes of private memory for each work-item. On the CPU, a bound on the stack of one call.
     pub private_size: u64,
     /// On the CPU, bytes that each work-item keeps across barriers.
@@ -52,11 +60,18 @@ pub struct KernelInfo {
     pub attributes: String,
     /// The work-items in a full sub-group, a power of two. See [`Self::sub_group_size_in`].
     pub sub_group_size: u32,
+    /// The `intel_reqd_sub_group_size` attribute.
+    pub required_sub_group_size: Option<u32>,
     /// The sub-groups that each group must have. Only SPIR-V can ask for that.
     pub required_sub_groups: Option<u32>,
 }
 
 impl KernelInfo {
+    /// The work-items in the group that the kernel requires, if it does.
+    pub fn required_items(&self) -> Option<u32> {
+        self.required_group_size.map(|size| size.into_iter().fold(1, u32::saturating_mul))
+    }
+
     /// The size of the sub-groups when the kernel is enqueued with this size of `group`.
     ///
     /// Only a group's last sub-group may be smaller, and the CPU's lanes never span two rows of a group.
@@ -77,7 +92,7 @@ impl KernelInfo {
 pub struct ArgInfo {
     /// How the argument is passed.
     pub kind: ArgKind,
-    /// Its offset in the argument block.
+    /// Its offset in the argument block, or in the memory that holds [indirect](KernelInfo::indirect_size) arguments.
     pub offset: u32,
     /// The bytes that it takes there.
     pub size: u32,

@@ -12,6 +12,9 @@ pub const LOCAL_MARGIN: usize = 512;
 /// The most bytes in an argument block, the implicit part included.
 pub const MAX_ARGUMENT_BLOCK: usize = 4096;
 
+/// The most bytes that a kernel's arguments may take, with their padding.
+pub const MAX_ARGUMENT_BYTES: usize = 256 << 10;
+
 /// The end of every argument block.
 ///
 /// One range may be cut into several dispatches: where it exceeds the hardware's grid, and where

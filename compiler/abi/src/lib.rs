@@ -2,6 +2,7 @@
 //!
 //! On every target a kernel takes one block of bytes: its own arguments, at the offsets in
 //! [`ArgInfo`], then an [`Implicit`] block. The core fills that block without knowing the device.
+//! Arguments that are too large for it go [through memory](KernelInfo::indirect_size).
 
 mod image;
 mod kernel;
@@ -10,7 +11,8 @@ mod launch;
 pub use image::{ImageArgument, ImageType};
 pub use kernel::{Access, ArgInfo, ArgKind, DeviceCode, KernelInfo};
 pub use launch::{
-    HostEntry, HostGroups, Implicit, LOCAL_ALIGN, LOCAL_MARGIN, MAX_ARGUMENT_BLOCK, PrintfHeader,
+    HostEntry, HostGroups, Implicit, LOCAL_ALIGN, LOCAL_MARGIN, MAX_ARGUMENT_BLOCK, MAX_ARGUMENT_BYTES,
+    PrintfHeader,
 };
 
 /// The AMD processors that [`Target::Amd`] may name.
@@ -24,11 +26,46 @@ pub const AMD_PROCESSORS: &[&str] = &[
 /// The oldest NVIDIA compute capability that [`Target::Nvidia`] may name.
 pub const OLDEST_NVIDIA_SM: u32 = 60;
 
-/// The largest work-group that compiled code can run on the CPU and on NVIDIA GPUs.
+/// The largest work-group that compiled code can run.
 pub const MAX_GROUP_SIZE: u32 = 1024;
 
-/// The largest work-group that compiled code can run on AMD GPUs.
+/// The largest work-group on AMD GPUs, for a kernel that does not require a larger one. As in AMD's own runtime,
+/// this leaves each work-item more registers.
 pub const MAX_AMD_GROUP_SIZE: u32 = 256;
+
+/// The family of a [`Target`]. A program with inline assembly, or with a vendor's built-in functions, is tied to one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+pub enum Architecture {
+    /// CPUs.
+    X86,
+    /// NVIDIA GPUs.
+    Nvptx,
+    /// AMD GPUs.
+    Amdgcn,
+}
+
+impl Architecture {
+    /// All of them.
+    pub const ALL: [Self; 3] = [Self::X86, Self::Nvptx, Self::Amdgcn];
+
+    /// Its name in program binaries.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::X86 => "x86",
+            Self::Nvptx => "nvptx",
+            Self::Amdgcn => "amdgcn",
+        }
+    }
+
+    /// Its devices, for a message.
+    pub fn devices(self) -> &'static str {
+        match self {
+            Self::X86 => "x86 CPUs",
+            Self::Nvptx => "NVIDIA GPUs",
+            Self::Amdgcn => "AMD GPUs",
+        }
+    }
+}
 
 /// An instruction set that the compiler can produce.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
@@ -50,6 +87,15 @@ pub enum Target {
 }
 
 impl Target {
+    /// Its family.
+    pub fn architecture(&self) -> Architecture {
+        match self {
+            Self::Host | Self::HostBaseline => Architecture::X86,
+            Self::Nvidia { .. } => Architecture::Nvptx,
+            Self::Amd { .. } => Architecture::Amdgcn,
+        }
+    }
+
     /// Whether code for it has an instruction that adds several products, for the dot product of four bytes.
     pub fn has_dot_products(&self) -> bool {
         match self {

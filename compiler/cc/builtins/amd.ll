@@ -99,7 +99,7 @@ define float @__ochre_full_rsqrt(float %x) {
 
 define zeroext i1 @__ochre_has_mul24() { ret i1 true }
 
-@group_slots = internal addrspace(3) global [16 x i64] undef, align 8
+@group_slots = internal addrspace(3) global [64 x i64] undef, align 8
 
 define ptr addrspace(3) @__ochre_group_slots() { ret ptr addrspace(3) @group_slots }
 

@@ -71,21 +71,58 @@ BUILTIN cl_mem_fence_flags get_fence(const void *p) {
 
 BUILTIN cl_mem_fence_flags get_fence(void *p) { return get_fence((const void *)p); }
 
-// Appends a record, whose first word is its size, to the buffer that an `ochre_abi::PrintfHeader` starts.
-int __ochre_print(const uint *record) {
+// Takes `size` bytes of the buffer that an `ochre_abi::PrintfHeader` starts. Returns null if it is full.
+static global uint *reserve_record(uint size) {
     global uint *buffer = __ochre_implicit()->printf_buffer;
-    uint size = record[0], capacity = buffer[1];
+    uint capacity = buffer[1];
     // Stop counting once the buffer is full, so that the count never wraps.
     if (__atomic_load_n(buffer, __ATOMIC_RELAXED) >= capacity)
-        return -1;
+        return NULL;
     uint start = __atomic_fetch_add(buffer, size, __ATOMIC_RELAXED);
     global uint *words = buffer + 2 + start / 4;
-    if ((ulong)start + size > capacity) {
-        if ((ulong)start + 4 <= capacity)
-            words[0] = 0;
+    if ((ulong)start + size <= capacity)
+        return words;
+    if ((ulong)start + 4 <= capacity)
+        words[0] = 0;
+    return NULL;
+}
+
+// Appends a record, whose first word is its size.
+int __ochre_print(const uint *record) {
+    uint size = record[0];
+    global uint *words = reserve_record(size);
+    if (!words)
         return -1;
-    }
     for (uint i = 0; i < size / 4; i++)
         words[i] = record[i];
     return 0;
 }
+
+// The longest string that is copied. The rest of a longer one is left out.
+#define LONGEST_TEXT 65536
+
+// Appends a record with up to `limit` bytes of a string. Returns their offset, or one that no record has.
+#define PRINT_TEXT(number, space) \
+    ulong __ochre_print_text_##number(const space char *text, uint limit) { \
+        if (!text) \
+            return ULONG_MAX; \
+        uint length = 0; \
+        while (length < limit && length < LONGEST_TEXT && text[length]) \
+            length++; \
+        uint size = 8 + (length + 4) / 4 * 4; \
+        global uint *words = reserve_record(size); \
+        if (!words) \
+            return ULONG_MAX; \
+        words[0] = size; \
+        words[1] = UINT_MAX; \
+        global char *copy = (global char *)(words + 2); \
+        for (uint i = 0; i < length; i++) \
+            copy[i] = text[i]; \
+        copy[length] = 0; \
+        return copy - (global char *)(__ochre_implicit()->printf_buffer + 2); \
+    }
+
+PRINT_TEXT(0, generic)
+PRINT_TEXT(1, global)
+PRINT_TEXT(3, local)
+PRINT_TEXT(4, constant)

@@ -1,10 +1,13 @@
 // What Ochre needs from clang and LLVM that their C interface lacks. `src/llvm/shim.rs` declares it.
 
 #include "overloads.h"
+#include "target.h"
 
+#include <clang/AST/Attr.h>
 #include <clang/CodeGen/CodeGenAction.h>
 #include <clang/Frontend/CompilerInstance.h>
 #include <clang/Frontend/CompilerInvocation.h>
+#include <clang/Frontend/MultiplexConsumer.h>
 #include <clang/Frontend/TextDiagnosticPrinter.h>
 #include <llvm-c/Core.h>
 #include <llvm-c/TargetMachine.h>
@@ -98,27 +101,59 @@ private:
 // Says whether the built-in functions of a name stay visible beside the program's own overloads.
 using KeepsBuiltIns = bool (*)(void *overloads, const char *name, size_t length);
 
+// Clang emits an `inline` function only if something calls it. A kernel's caller is the application.
+class KeepInlineKernels : public clang::ASTConsumer {
+    bool HandleTopLevelDecl(clang::DeclGroupRef group) override {
+        for (clang::Decl *declaration : group)
+            if (auto *function = declaration->getAsFunction(); function && function->hasAttr<clang::DeviceKernelAttr>())
+                function->setInlineSpecified(false);
+        return true;
+    }
+};
+
 class CompileAction : public clang::EmitLLVMOnlyAction {
 public:
-    CompileAction(LLVMContext *context, KeepsBuiltIns keeps, void *overloads)
-        : EmitLLVMOnlyAction(context), keeps(keeps), overloads(overloads) {}
+    CompileAction(LLVMContext *context, Device device, KeepsBuiltIns keeps, void *overloads)
+        : EmitLLVMOnlyAction(context), device(device), keeps(keeps), overloads(overloads) {}
 
 private:
+    bool BeginInvocation(clang::CompilerInstance &compiler) override { return parse_for_device(compiler, device); }
+
+    std::unique_ptr<clang::ASTConsumer> CreateASTConsumer(clang::CompilerInstance &compiler, StringRef file) override {
+        set_triple(compiler, WhoseTriple::Portable);
+        std::vector<std::unique_ptr<clang::ASTConsumer>> consumers;
+        consumers.push_back(std::make_unique<KeepInlineKernels>());
+        consumers.push_back(EmitLLVMOnlyAction::CreateASTConsumer(compiler, file));
+        return std::make_unique<clang::MultiplexConsumer>(std::move(consumers));
+    }
+
     void ExecuteAction() override {
+        set_triple(getCompilerInstance(), WhoseTriple::Device);
         auto is_wanted = [this](StringRef name) { return keeps(overloads, name.data(), name.size()); };
         keep_built_in_overloads(getCompilerInstance(), is_wanted);
         EmitLLVMOnlyAction::ExecuteAction();
     }
 
+    Device device;
     KeepsBuiltIns keeps;
     void *overloads;
 };
+
+// Removes the flags that clang adds for AMD's triple. That back end sets its own, and the others have no use for them.
+void drop_amd_flags(Module &module) {
+    NamedMDNode *flags = module.getOrInsertModuleFlagsMetadata();
+    SmallVector<MDNode *> all(flags->operands());
+    flags->clearOperands();
+    for (MDNode *flag : all)
+        if (!cast<MDString>(flag->getOperand(1))->getString().starts_with("amd"))
+            flags->addOperand(flag);
+}
 
 } // namespace
 
 extern "C" {
 
-LLVMModuleRef ochre_clang(LLVMContextRef context, const char *const *arguments, size_t count, Lookup lookup,
+LLVMModuleRef ochre_clang(LLVMContextRef context, const char *const *arguments, size_t count, const Device *device, Lookup lookup,
                           void *files, KeepsBuiltIns keeps, void *overloads, char **log) {
     std::string text;
     raw_string_ostream stream(text);
@@ -133,10 +168,12 @@ LLVMModuleRef ochre_clang(LLVMContextRef context, const char *const *arguments, 
         compiler.setVerboseOutputStream(stream);
         compiler.createVirtualFileSystem(makeIntrusiveRefCnt<CallerFiles>(lookup, files), &printer);
         compiler.createDiagnostics(&printer, false);
-        CompileAction action(unwrap(context), keeps, overloads);
+        CompileAction action(unwrap(context), *device, keeps, overloads);
         if (compiler.ExecuteAction(action))
             module = action.takeModule();
     }
+    if (module)
+        drop_amd_flags(*module);
     *log = LLVMCreateMessage(text.c_str());
     return wrap(module.release());
 }
@@ -200,6 +237,8 @@ void ochre_lower_atomic(LLVMValueRef atomic) {
     else if (auto *update = dyn_cast<AtomicRMWInst>(unwrap(atomic)))
         lowerAtomicRMWInst(update);
 }
+
+void ochre_drop_comdat(LLVMValueRef global) { unwrap<GlobalObject>(global)->setComdat(nullptr); }
 
 void ochre_set_type(LLVMValueRef value, LLVMTypeRef type) { unwrap(value)->mutateType(unwrap(type)); }
 

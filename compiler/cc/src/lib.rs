@@ -27,7 +27,8 @@ use ochre_compiler::options::CompileOptions;
 use ochre_compiler::protocol::{Failure, Input, Job, Machine, Product, Response};
 
 use crate::listing::Listing;
-use crate::llvm::{Module, Session};
+use crate::llvm::{Module, Processor, Session};
+use crate::program::{legality, vendor_code};
 
 /// Builds a program in this process. The error is the build log.
 ///
@@ -35,7 +36,7 @@ use crate::llvm::{Module, Session};
 pub fn compile_source(source: &str, options: &str, target: &Target) -> Result<DeviceCode, String> {
     let options = CompileOptions::parse(options).map_err(|error| error.to_string())?;
     let input = Input::Source { text: source.into(), headers: Vec::new(), options };
-    let job = Job { input, machine: Some(Machine::new(target)), listing: None };
+    let job = Job::build(input, target);
     let Response { log, product, .. } = respond(&job, Some(b"."));
     product.ok().and_then(|product| product.code).ok_or(log)
 }
@@ -57,26 +58,51 @@ fn run(
     log: &mut String,
     listing: &mut Listing,
 ) -> Result<Product, Failure> {
+    let (cx, target) = (session.context(), &job.machine.target);
     let (module, dependencies) = match &job.input {
         Input::Source { text, headers, options } => {
+            let processor = logged(processor(target), log)?;
             let mut files = frontend::Sources::new(text, headers, directory);
-            let module = frontend::compile(session.context(), &mut files, options, log);
+            let module = frontend::compile(cx, &mut files, options, (target.architecture(), &processor), log);
             (module.ok_or(Failure::Program)?, files.dependencies(options))
         }
         Input::Il { module, options } => {
-            let module = spirv::translate(session.context(), module, options, log);
+            let module = spirv::translate(cx, module, options, log);
             (module.ok_or(Failure::Program)?, Some(Vec::new()))
         }
         Input::Modules(modules) => (link(session, modules, log)?, Some(Vec::new())),
     };
-    let ir = module.bitcode();
+    if let Input::Source { options, .. } | Input::Il { options, .. } = &job.input {
+        frontend::record_options(module, options);
+    }
+    let (ir, tied_to) = (module.bitcode(), vendor_code::tied_to(module));
     listing.capture_portable(module);
-    match job.machine.as_ref().map(|machine| generate(module, machine, listing)).transpose() {
-        Ok(code) => Ok(Product { ir, code, dependencies }),
-        Err(errors) => {
-            *log += &errors;
-            Err(Failure::Program)
-        }
+    if !job.makes_code {
+        return Ok(Product { ir, tied_to, code: None, dependencies });
+    }
+    let code = generate(module, &job.machine, listing).or_else(|errors| {
+        // What was refused may not survive optimisation.
+        let module = cx.read_bitcode(&ir).ok_or(errors)?;
+        listing.remarks.clear();
+        session.take_errors();
+        legality::simplify(module);
+        generate(module, &job.machine, listing)
+    });
+    Ok(Product { code: Some(logged(code, log)?), ir, tied_to, dependencies })
+}
+
+fn logged<T>(outcome: Result<T, String>, log: &mut String) -> Result<T, Failure> {
+    outcome.map_err(|errors| {
+        *log += &errors;
+        Failure::Program
+    })
+}
+
+fn processor(target: &Target) -> Result<Processor, String> {
+    match target {
+        Target::Host | Target::HostBaseline => Ok(host::processor("")),
+        Target::Nvidia { sm } => gpu::nvidia::processor(*sm),
+        Target::Amd { processor } => gpu::amd::processor(processor),
     }
 }
 

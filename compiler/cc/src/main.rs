@@ -8,7 +8,7 @@ use std::process::ExitCode;
 use std::{env, fs, thread};
 
 use ochre_abi::Target;
-use ochre_compiler::protocol::{Input, Job, Machine, Response, SERVE};
+use ochre_compiler::protocol::{Input, Job, Response, SERVE};
 
 const USAGE: &str = "\
 usage: ochre-cc TARGET SOURCE OUTPUT [BUILD-OPTIONS...]
@@ -56,7 +56,7 @@ fn build(target: &str, source: &Path, output: &Path, options: &[OsString]) -> Re
     let bytes =
         fs::read(source).map_err(|error| format!("error: cannot read {}: {error}", source.display()))?;
     let input = Input::file(&bytes, &options.join(" ")).map_err(|error| error.to_string())?;
-    let job = Job { input, machine: Some(Machine::new(&target)), listing: None };
+    let job = Job::build(input, &target);
     let Response { log, product, .. } = ochre_cc::respond(&job, Some(b"."));
     let Some(code) = product.ok().and_then(|product| product.code) else { return Err(log) };
     eprint!("{log}");

@@ -12,12 +12,13 @@
 //!
 //! `PTIR` is the portable IR and is always there. `CODE` is a disposable copy of the device code:
 //! a 16-byte stamp of the compiler and machine that it fits, then bytes that only that compiler's
-//! release understands. Unknown sections are skipped.
+//! release understands. `ARCH` is there only if the IR has a vendor's code, and names the one
+//! architecture that can run it: `x86`, `nvptx` or `amdgcn`. Unknown sections are skipped.
 
 use std::ops::Range;
 use std::sync::Arc;
 
-use ochre_abi::DeviceCode;
+use ochre_abi::{Architecture, DeviceCode, Target};
 
 use crate::checksum::{seal, unseal};
 use crate::limits::{BINARY_SIZE, check_size};
@@ -28,6 +29,7 @@ const MAGIC: &[u8; 8] = b"OCHREBIN";
 const VERSION: u32 = 1;
 const IR: [u8; 4] = *b"PTIR";
 const CODE: [u8; 4] = *b"CODE";
+const ARCHITECTURE: [u8; 4] = *b"ARCH";
 
 /// What a binary can be used for. The numbers are those of `CL_PROGRAM_BINARY_TYPE`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -46,12 +48,18 @@ pub struct Binary {
     bytes: Arc<[u8]>,
     kind: BinaryKind,
     ir: Range<usize>,
+    tied_to: Option<Architecture>,
     code: Range<usize>,
 }
 
 impl Binary {
     /// Makes a binary from portable IR and, for an executable, device code with its stamp.
-    pub fn new(kind: BinaryKind, ir: &[u8], code: Option<(u128, &DeviceCode)>) -> Self {
+    pub fn new(
+        kind: BinaryKind,
+        ir: &[u8],
+        tied_to: Option<Architecture>,
+        code: Option<(u128, &DeviceCode)>,
+    ) -> Self {
         let mut bytes = [&MAGIC[..], &VERSION.to_le_bytes(), &(kind as u32).to_le_bytes()].concat();
         let mut section = |tag: [u8; 4], content: &[u8]| {
             bytes.extend(tag);
@@ -60,9 +68,12 @@ impl Binary {
             bytes.len() - content.len()..bytes.len()
         };
         let ir = section(IR, ir);
+        if let Some(architecture) = tied_to {
+            section(ARCHITECTURE, architecture.name().as_bytes());
+        }
         let code = code
             .map_or(0..0, |(stamp, code)| section(CODE, &[&stamp.to_le_bytes()[..], &encode(code)].concat()));
-        Self { bytes: seal(0, bytes).into(), kind, ir, code }
+        Self { bytes: seal(0, bytes).into(), kind, ir, tied_to, code }
     }
 
     /// Checks bytes that came from an application.
@@ -87,7 +98,7 @@ impl Binary {
             Some(4) => BinaryKind::Executable,
             _ => return Err(DAMAGED),
         };
-        let (mut ir, mut code) = (None, 0..0);
+        let (mut ir, mut tied_to, mut code) = (None, None, 0..0);
         while !rest.is_empty() {
             let tag = take(&mut rest).ok_or(DAMAGED)?;
             let length = take(&mut rest).map(u64::from_le_bytes).ok_or(DAMAGED)?;
@@ -97,10 +108,15 @@ impl Binary {
             match tag {
                 IR => ir = Some(content),
                 CODE => code = content,
+                ARCHITECTURE => {
+                    let is_named = |known: &Architecture| known.name().as_bytes() == &body[content.clone()];
+                    let known = Architecture::ALL.into_iter().find(is_named);
+                    tied_to = Some(known.ok_or("is for a kind of device that this release lacks")?);
+                }
                 _ => {}
             }
         }
-        Ok(Self { bytes: bytes.into(), kind, ir: ir.ok_or(DAMAGED)?, code })
+        Ok(Self { bytes: bytes.into(), kind, ir: ir.ok_or(DAMAGED)?, tied_to, code })
     }
 
     /// The bytes of `CL_PROGRAM_BINARIES`. They are kept ready, so this costs nothing.
@@ -111,6 +127,22 @@ impl Binary {
     /// What the binary can be used for.
     pub fn kind(&self) -> BinaryKind {
         self.kind
+    }
+
+    /// The only architecture that can run it, if it has a vendor's code.
+    pub fn tied_to(&self) -> Option<Architecture> {
+        self.tied_to
+    }
+
+    /// Refuses a target that cannot run the vendor's code that the binary has.
+    pub fn require_fit(&self, target: &Target) -> Result<()> {
+        match self.tied_to {
+            Some(own) if own != target.architecture() => Err(Error::InvalidBinary(format!(
+                "error: the binary has inline assembly or built-in functions that only {} run\n",
+                own.devices()
+            ))),
+            _ => Ok(()),
+        }
     }
 
     /// The portable IR.
@@ -136,9 +168,14 @@ mod tests {
     use super::*;
 
     fn sample() -> (Binary, DeviceCode) {
-        let code =
-            DeviceCode { image: vec![1, 2, 3], kernels: Vec::new(), strings: Vec::new(), variable_size: 4 };
-        (Binary::new(BinaryKind::Executable, b"portable", Some((7, &code))), code)
+        let code = DeviceCode {
+            image: vec![1, 2, 3],
+            kernels: Vec::new(),
+            strings: Vec::new(),
+            variable_size: 4,
+            has_vendor_code: true,
+        };
+        (Binary::new(BinaryKind::Executable, b"portable", Some(Architecture::Nvptx), Some((7, &code))), code)
     }
 
     #[test]
@@ -147,6 +184,13 @@ mod tests {
         let read = Binary::from_bytes(binary.to_bytes()).unwrap();
         assert_eq!((read.kind(), read.ir()), (BinaryKind::Executable, &b"portable"[..]));
         assert_eq!((read.code(7), read.code(8)), (Some(code), None));
+    }
+
+    #[test]
+    fn a_vendors_code_fits_only_its_own_devices() {
+        let read = Binary::from_bytes(sample().0.to_bytes()).unwrap();
+        assert_eq!(read.require_fit(&Target::Nvidia { sm: 60 }), Ok(()));
+        assert!(read.require_fit(&Target::Host).unwrap_err().log().contains("only NVIDIA GPUs"));
     }
 
     #[test]

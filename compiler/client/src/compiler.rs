@@ -13,7 +13,7 @@ use crate::limits::{BINARY_SIZE, check_size};
 use crate::options::{CompileOptions, LinkOptions};
 use crate::process::Pool;
 use crate::protocol::{Failure, GREETING, Input, Job, Machine, Request, Response, encode};
-use crate::{Binary, BinaryKind, Cache, Error, Form, Header, Limits, Result};
+use crate::{Binary, BinaryKind, Cache, Error, Form, Header, Limits, Overrides, Result};
 
 /// Where the compiler and its cache are.
 #[derive(Clone, Debug, Default)]
@@ -49,22 +49,39 @@ pub struct Compiler {
     processes: Pool,
     cache_dir: Option<PathBuf>,
     limits: Limits,
+    overrides: Overrides,
 }
 
 impl Compiler {
     /// Makes a compiler. No process starts and no file is touched until the first build.
     pub fn new(config: Config) -> Self {
-        let absolute = |path: PathBuf| path::absolute(&path).unwrap_or(path);
         Self {
             processes: Pool::new(absolute(config.search_dir.join("ochre-cc"))),
             cache_dir: config.cache_dir.map(absolute),
             limits: Limits::default(),
+            overrides: Overrides::default(),
         }
     }
 
     /// Replaces the default limits.
     pub fn with_limits(self, limits: Limits) -> Self {
         Self { limits, ..self }
+    }
+
+    /// Applies a user's overrides to every later build and compilation.
+    pub fn with_overrides(self, mut overrides: Overrides) -> Self {
+        // The application may change its working directory later.
+        overrides.source_folder = overrides.source_folder.map(absolute);
+        Self { overrides, ..self }
+    }
+
+    /// The application's options, followed by the user's.
+    pub fn complete_options(&self, options: &str) -> String {
+        // A last backslash would escape a space, but not a line break.
+        match &*self.overrides.options {
+            "" => options.to_owned(),
+            added => format!("{options}\n{added}"),
+        }
     }
 
     /// Starts `ochre-cc`. The error says why it does not run, and the remedy.
@@ -79,18 +96,18 @@ impl Compiler {
 
     /// Builds an executable from source, as `clBuildProgram` does.
     pub fn build(&self, source: &[u8], options: &str, target: &Target) -> Result<Output> {
-        self.build_input(Input::source(source, &[], options)?, target)
+        self.build_input(self.source_input(source, &[], options)?, target)
     }
 
     /// Builds an executable from either language.
     pub fn build_input(&self, input: Input, target: &Target) -> Result<Output> {
-        self.run(BinaryKind::Executable, input, Some(target))
+        self.run(BinaryKind::Executable, Job::build(input, target))
     }
 
     /// Builds as [`Self::build_input`] does, and shows one stage of the work.
     pub fn list(&self, input: Input, target: &Target, form: Form) -> Result<Listing> {
-        let machine = (form != Form::PortableIr).then(|| Machine::new(target));
-        let job = Job { input, machine, listing: Some(form) };
+        let job =
+            Job { makes_code: form != Form::PortableIr, listing: Some(form), ..Job::build(input, target) };
         let Response { log, listing, product } = self.ask(self.identity()?, job)?;
         match product {
             Ok(_) => Ok(Listing { text: listing, log }),
@@ -98,25 +115,35 @@ impl Compiler {
         }
     }
 
-    /// Compiles source to an object, as `clCompileProgram` does. An object fits every target.
-    pub fn compile(&self, source: &[u8], headers: &[Header], options: &str) -> Result<Output> {
-        self.compile_input(Input::source(source, headers, options)?)
+    /// Compiles source to an object, as `clCompileProgram` does. The object fits every target, unless it
+    /// has this one's own code.
+    pub fn compile(
+        &self,
+        source: &[u8],
+        headers: &[Header],
+        options: &str,
+        target: &Target,
+    ) -> Result<Output> {
+        self.compile_input(self.source_input(source, headers, options)?, target)
     }
 
     /// Compiles either language to an object.
-    pub fn compile_input(&self, input: Input) -> Result<Output> {
-        self.run(BinaryKind::Object, input, None)
+    pub fn compile_input(&self, input: Input, target: &Target) -> Result<Output> {
+        self.run(BinaryKind::Object, Job::compile(input, target))
     }
 
     /// Links objects and libraries to an executable or a library, as `clLinkProgram` does.
     pub fn link(&self, inputs: &[&Binary], options: &str, target: &Target) -> Result<Output> {
+        for binary in inputs {
+            binary.require_fit(target)?;
+        }
         let size = inputs.iter().map(|binary| binary.ir().len()).sum();
         check_size("the input of the link", size, BINARY_SIZE).map_err(Error::Failed)?;
         let input = Input::Modules(inputs.iter().map(|binary| binary.ir().to_vec()).collect());
         if LinkOptions::parse(options)?.create_library {
-            self.run(BinaryKind::Library, input, None)
+            self.run(BinaryKind::Library, Job::compile(input, target))
         } else {
-            self.run(BinaryKind::Executable, input, Some(target))
+            self.run(BinaryKind::Executable, Job::build(input, target))
         }
     }
 
@@ -132,14 +159,20 @@ impl Compiler {
         }
     }
 
-    fn run(&self, kind: BinaryKind, input: Input, target: Option<&Target>) -> Result<Output> {
+    fn source_input(&self, source: &[u8], headers: &[Header], options: &str) -> Result<Input> {
+        let options = self.complete_options(options);
+        self.overrides.save(source, headers, &options);
+        Input::source(source, headers, &options)
+    }
+
+    fn run(&self, kind: BinaryKind, job: Job) -> Result<Output> {
         let identity = self.identity()?;
-        let machine = target.map(Machine::new);
-        let code_stamp = machine.as_ref().map(|machine| stamp(identity, machine));
-        let Response { log, product, .. } = self.respond(identity, Job { input, machine, listing: None })?;
+        let code_stamp = stamp(identity, &job.machine);
+        let Response { log, product, .. } = self.respond(identity, job)?;
         match product {
             Ok(product) => {
-                let binary = Binary::new(kind, &product.ir, code_stamp.zip(product.code.as_ref()));
+                let code = product.code.as_ref().map(|code| (code_stamp, code));
+                let binary = Binary::new(kind, &product.ir, product.tied_to, code);
                 check_size("the binary", binary.to_bytes().len(), BINARY_SIZE).map_err(Error::Failed)?;
                 Ok(Output { binary, code: product.code.map(Arc::new), log })
             }
@@ -183,6 +216,10 @@ impl Compiler {
             Error::Unavailable(format!("error: cannot read {}: {error}\nnote: {note}\n", program.display()))
         })
     }
+}
+
+fn absolute(path: PathBuf) -> PathBuf {
+    path::absolute(&path).unwrap_or(path)
 }
 
 /// A hash of `subject` together with the compiler's identity, so that another compiler gives another hash.

@@ -33,7 +33,12 @@ const WITHOUT_EFFECT: &[&str] = &[
     "-O1",
     "-O2",
     "-O3",
+    "-O4",
+    "-O5",
 ];
+
+/// The starts of AMD's options for what its binaries and its folder of temporary files hold. They have no effect.
+const AMD_OUTPUT_OPTIONS: &[&str] = &["-fbin-", "-fno-bin-", "-save-temps"];
 
 /// The maths options of a link. They have no effect, since the objects are already compiled.
 const LINK_PERMISSIONS: &[&str] = &[
@@ -49,15 +54,30 @@ const LINK_PERMISSIONS: &[&str] = &[
     "-g",
 ];
 
+/// A language that `-cl-std` names.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Standard {
+    /// OpenCL C, with its major and minor version.
+    C(u32, u32),
+    /// C++ for OpenCL 1.0, which builds on OpenCL C 2.0.
+    Cxx1,
+    /// C++ for OpenCL 2021, which builds on OpenCL C 3.0.
+    Cxx2021,
+}
+
 /// Checked options for compiling source.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct CompileOptions {
-    /// The major and minor version that `-cl-std` names.
-    pub standard: Option<(u32, u32)>,
+    /// What `-cl-std` names.
+    pub standard: Option<Standard>,
     /// Whether `-cl-opt-disable` was given.
     pub unoptimized: bool,
     /// Whether `-cl-ochre-explain` was given.
     pub explained: bool,
+    /// Whether `-cl-nv-verbose` was given.
+    pub verbose: bool,
+    /// The number that `-cl-nv-maxrregcount` gives.
+    pub max_registers: Option<u32>,
     /// Macros, include folders, warnings and maths rules, as arguments for clang.
     pub arguments: Vec<String>,
 }
@@ -83,15 +103,41 @@ impl CompileOptions {
                 options.unoptimized = true;
             } else if word == "-cl-ochre-explain" {
                 options.explained = true;
+            } else if let Some(option) = word.strip_prefix("-cl-nv-") {
+                options.add_nvidia_option(option, &mut words)?;
             } else if word == "-cl-no-signed-zeroes" {
                 options.arguments.push("-cl-no-signed-zeros".to_owned());
             } else if CLANG_FLAGS.contains(&&*word) || is_warning(&word) {
                 options.arguments.push(word);
-            } else if !WITHOUT_EFFECT.contains(&&*word) {
+            } else if !WITHOUT_EFFECT.contains(&&*word) && !is_amd_output_option(&word) {
                 return Err(invalid(format!("unknown build option '{word}'")));
             }
         }
         Ok(options)
+    }
+
+    /// Takes what follows `-cl-nv-`. A value comes after `=`, or is the next word. Every device takes these
+    /// options, because one build may be for several.
+    fn add_nvidia_option(&mut self, option: &str, words: &mut impl Iterator<Item = String>) -> Result<()> {
+        let (name, joined) =
+            option.split_once('=').map_or((option, None), |(name, value)| (name, Some(value)));
+        let mut value = || {
+            let value = joined.map(str::to_owned).or_else(|| words.next());
+            value.ok_or_else(|| invalid(format!("-cl-nv-{name} needs a value")))
+        };
+        let number = |text: String| {
+            text.parse::<u32>().map_err(|_| invalid(format!("-cl-nv-{name} needs a number, not '{text}'")))
+        };
+        match name {
+            "verbose" => self.verbose = true,
+            "maxrregcount" => self.max_registers = Some(number(value()?)?).filter(|&count| count > 0),
+            "opt-level" => self.unoptimized |= number(value()?)? == 0,
+            "cstd" => self.standard = Some(standard(&value()?)?),
+            // Code is always made for the device itself.
+            "arch" => drop(value()?),
+            _ => return Err(invalid(format!("unknown build option '-cl-nv-{option}'"))),
+        }
+        Ok(())
     }
 }
 
@@ -106,11 +152,16 @@ impl LinkOptions {
     /// Parses the options of a link.
     pub fn parse(text: &str) -> Result<Self> {
         let (mut create_library, mut enable_link_options) = (false, false);
-        for word in split(text)? {
+        let mut words = split(text)?.into_iter();
+        while let Some(word) = words.next() {
+            if let Some(option) = word.strip_prefix("-cl-nv-") {
+                CompileOptions::default().add_nvidia_option(option, &mut words)?;
+                continue;
+            }
             match &*word {
                 "-create-library" => create_library = true,
                 "-enable-link-options" => enable_link_options = true,
-                word if LINK_PERMISSIONS.contains(&word) => {}
+                word if LINK_PERMISSIONS.contains(&word) || is_amd_output_option(word) => {}
                 word => return Err(invalid(format!("unknown link option '{word}'"))),
             }
         }
@@ -133,16 +184,22 @@ fn invalid(reason: String) -> Error {
     Error::InvalidOptions(format!("error: {reason}\n"))
 }
 
-fn standard(name: &str) -> Result<(u32, u32)> {
+fn standard(name: &str) -> Result<Standard> {
     match &*name.to_ascii_uppercase() {
-        "CL1.0" => Ok((1, 0)),
-        "CL1.1" => Ok((1, 1)),
-        "CL1.2" => Ok((1, 2)),
-        "CL2.0" => Ok((2, 0)),
-        "CL3.0" => Ok((3, 0)),
-        "CL3.1" => Ok((3, 1)),
+        "CL1.0" => Ok(Standard::C(1, 0)),
+        "CL1.1" => Ok(Standard::C(1, 1)),
+        "CL1.2" => Ok(Standard::C(1, 2)),
+        "CL2.0" => Ok(Standard::C(2, 0)),
+        "CL3.0" => Ok(Standard::C(3, 0)),
+        "CL3.1" => Ok(Standard::C(3, 1)),
+        "CLC++" | "CLC++1.0" => Ok(Standard::Cxx1),
+        "CLC++2021" => Ok(Standard::Cxx2021),
         _ => Err(invalid(format!("unknown language version in '-cl-std={name}'"))),
     }
+}
+
+fn is_amd_output_option(word: &str) -> bool {
+    AMD_OUTPUT_OPTIONS.iter().any(|start| word.starts_with(start))
 }
 
 fn is_warning(word: &str) -> bool {
@@ -220,8 +277,28 @@ mod tests {
         let arguments = vec!["-Werror".to_owned()];
         assert_eq!(
             options,
-            CompileOptions { standard: Some((3, 0)), unoptimized: true, explained: false, arguments }
+            CompileOptions {
+                standard: Some(Standard::C(3, 0)),
+                unoptimized: true,
+                arguments,
+                ..Default::default()
+            }
         );
+    }
+
+    #[test]
+    fn the_vendors_options_take_their_values_either_way() {
+        let expected = CompileOptions { verbose: true, max_registers: Some(64), ..Default::default() };
+        for text in [
+            "-cl-nv-verbose -cl-nv-maxrregcount=64 -cl-nv-opt-level=3",
+            "-cl-nv-maxrregcount 64 -cl-nv-arch sm_90 -cl-nv-verbose -fno-bin-llvmir -save-temps=/tmp/x",
+        ] {
+            assert_eq!(CompileOptions::parse(text).unwrap(), expected);
+            assert_eq!(LinkOptions::parse(text).unwrap(), LinkOptions::default());
+        }
+        for text in ["-cl-nv-maxrregcount", "-cl-nv-maxrregcount=many", "-cl-nv-fast"] {
+            assert!(matches!(CompileOptions::parse(text), Err(Error::InvalidOptions(_))), "{text}");
+        }
     }
 
     #[test]

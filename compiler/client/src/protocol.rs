@@ -10,7 +10,7 @@ use std::io::{self, ErrorKind, Read, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
-use ochre_abi::{DeviceCode, Target};
+use ochre_abi::{Architecture, DeviceCode, Target};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_128;
@@ -52,16 +52,30 @@ pub struct Request {
 pub struct Job {
     /// Where the portable IR comes from.
     pub input: Input,
-    /// The machine to make code for; none for an object or a library.
-    pub machine: Option<Machine>,
+    /// The machine whose dialect a source is written in, and that any code is made for.
+    pub machine: Machine,
+    /// Whether to make code, and not only an object or a library.
+    pub makes_code: bool,
     /// The listing to make, if any.
     pub listing: Option<Form>,
+}
+
+impl Job {
+    /// The job that makes an executable.
+    pub fn build(input: Input, target: &Target) -> Self {
+        Self { input, machine: Machine::new(target), makes_code: true, listing: None }
+    }
+
+    /// The job that stops at portable IR.
+    pub fn compile(input: Input, target: &Target) -> Self {
+        Self { makes_code: false, ..Self::build(input, target) }
+    }
 }
 
 /// A stage of a build that can be shown as text.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Form {
-    /// The LLVM IR that a program binary holds: unoptimised, and the same for every target.
+    /// The LLVM IR that a program binary holds: unoptimised, and in the same form for every target.
     PortableIr,
     /// The LLVM IR that the target's code is made from.
     Ir,
@@ -157,7 +171,9 @@ pub enum Failure {
 pub struct Product {
     /// The portable IR.
     pub ir: Vec<u8>,
-    /// The code, if the job named a machine.
+    /// The only architecture that can run it, if it has a vendor's code.
+    pub tied_to: Option<Architecture>,
+    /// The code, if the job asked for it.
     pub code: Option<DeviceCode>,
     /// Every path that the preprocessor tried, found or not. None if the result depends on
     /// something else too, such as the time, and must not be cached.

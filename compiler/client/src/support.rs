@@ -1,19 +1,22 @@
 //! What the compiler supports. Device queries and the preprocessor both read these lists.
 
-use ochre_abi::Target;
 pub use ochre_abi::{AMD_PROCESSORS, OLDEST_NVIDIA_SM};
+use ochre_abi::{Architecture, Target};
 
 /// An OpenCL version: major, minor and patch.
 pub type Version = (u32, u32, u32);
 
-/// The language that kernels for one target may use.
+/// The language that kernels may use.
 #[derive(Debug)]
 pub struct Language {
-    /// Every accepted `-cl-std`, for `CL_DEVICE_OPENCL_C_ALL_VERSIONS`.
+    /// For `CL_DEVICE_OPENCL_C_ALL_VERSIONS`. `-cl-std=CL2.0` is accepted too, but without pipes and
+    /// device-side enqueue, which that version demands.
     pub versions: &'static [Version],
     /// The version without `-cl-std`, for `CL_DEVICE_OPENCL_C_VERSION`.
     pub default_version: Version,
-    /// The language extensions.
+    /// The version of C++ for OpenCL that `-cl-std=CLC++` means.
+    pub cxx_version: Version,
+    /// The language extensions that every target has.
     pub extensions: &'static [(&'static str, Version)],
     /// The optional features of OpenCL C 3.0, for `CL_DEVICE_OPENCL_C_FEATURES`.
     pub features: &'static [(&'static str, Version)],
@@ -23,12 +26,14 @@ pub struct Language {
     pub correctly_rounded_divide_sqrt: bool,
 }
 
-/// The language of every target. They share it because they share one portable IR.
+/// What the languages of all targets have in common.
 pub static LANGUAGE: Language = Language {
     versions: &[(1, 0, 0), (1, 1, 0), (1, 2, 0), (3, 0, 0), (3, 1, 0)],
     default_version: (1, 2, 0),
+    cxx_version: (1, 0, 0),
     extensions: &[
         ("cl_ext_float_atomics", (1, 0, 0)),
+        ("cl_intel_required_subgroup_size", (1, 0, 0)),
         ("cl_khr_3d_image_writes", (1, 0, 0)),
         ("cl_khr_byte_addressable_store", (1, 0, 0)),
         ("cl_khr_depth_images", (1, 0, 0)),
@@ -85,6 +90,25 @@ pub static LANGUAGE: Language = Language {
     float_denormals: true,
     correctly_rounded_divide_sqrt: true,
 };
+
+/// The language extensions of one kind of device: its own, and then [`Language::extensions`].
+///
+/// `cl_khr_subgroups` promises that a group's sub-groups make progress independently. On the CPU they take turns.
+pub fn extensions(architecture: Architecture) -> impl Iterator<Item = (&'static str, Version)> + Clone {
+    let own: &[_] = match architecture {
+        Architecture::X86 => &[],
+        Architecture::Nvptx => &[
+            "cl_nv_device_attribute_query",
+            "cl_nv_compiler_options",
+            "cl_nv_pragma_unroll",
+            "cl_khr_subgroups",
+        ],
+        Architecture::Amdgcn => {
+            &["cl_amd_device_attribute_query", "cl_amd_media_ops", "cl_amd_media_ops2", "cl_khr_subgroups"]
+        }
+    };
+    own.iter().map(|&name| (name, (1, 0, 0))).chain(LANGUAGE.extensions.iter().copied())
+}
 
 /// The largest variable in global memory that every target is said to take.
 pub const MAX_VARIABLE_SIZE: usize = 4 << 20;

@@ -23,4 +23,5 @@ imports! {
     ceil ceilf floor floorf trunc truncf rint rintf nearbyint nearbyintf round roundf roundeven roundevenf
     fma fmaf fmax fmaxf fmin fminf fmod fmodf frexp frexpf ldexp ldexpf
     __extendhfsf2 __truncsfhf2 __truncdfhf2
+    __divti3 __modti3 __udivti3 __umodti3
 }

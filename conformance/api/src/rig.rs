@@ -40,6 +40,15 @@ pub fn device_info(name: cl_device_info) -> Answer {
     ask!(clGetDeviceInfo(device(), name))
 }
 
+/// Whether the device under test has an extension. If not, the calling test says that it is skipped.
+pub fn has_extension(name: &str) -> bool {
+    let is_listed = device_info(CL_DEVICE_EXTENSIONS).text().split(' ').any(|listed| listed == name);
+    if !is_listed {
+        skip(&format!("the device has no {name}"));
+    }
+    is_listed
+}
+
 /// Adds `n` to each element.
 pub const ADD: &str = "kernel void k(global uint *p, uint n) { p[get_global_id(0)] += n; }";
 
@@ -118,6 +127,23 @@ impl Rig {
         let code = call!(clBuildProgram(*program, 0, null(), options.as_ptr(), None, null_mut()));
         assert_eq!(code, CL_SUCCESS, "{}", self.build_info(&program, CL_PROGRAM_BUILD_LOG).text());
         program
+    }
+
+    /// The log of a build that must fail.
+    #[track_caller]
+    pub fn refusal(&self, text: &str, options: &str) -> String {
+        let (program, options) = (self.source(text), CString::new(options).unwrap());
+        gives!(
+            CL_BUILD_PROGRAM_FAILURE,
+            clBuildProgram(*program, 0, null(), options.as_ptr(), None, null_mut())
+        );
+        self.build_info(&program, CL_PROGRAM_BUILD_LOG).text()
+    }
+
+    /// What one work-item of this source's kernel `k` stores through its `global int *`, which starts as -1.
+    #[track_caller]
+    pub fn evaluate(&self, text: &str, options: &str) -> i32 {
+        self.result(&self.build(self.source(text), options))
     }
 
     /// The kernel `k` of this source.

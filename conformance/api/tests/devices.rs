@@ -29,6 +29,18 @@ fn an_answer_that_does_not_fit_is_not_written() {
 }
 
 #[test]
+fn a_list_of_extensions_that_does_not_fit_is_cut_after_a_whole_name() {
+    let all = device_info(CL_DEVICE_EXTENSIONS).text();
+    let mut start = [7_u8; 200];
+    gives!(
+        CL_INVALID_VALUE,
+        clGetDeviceInfo(device(), CL_DEVICE_EXTENSIONS, 200, output(&mut start), null_mut())
+    );
+    let start = std::ffi::CStr::from_bytes_until_nul(&start).unwrap().to_str().unwrap();
+    assert!(start.len() > 150 && all.starts_with(&format!("{start} ")), "{start}");
+}
+
+#[test]
 fn devices_are_listed_by_type_with_gpus_first() {
     let of_type = |types| {
         let (mut found, mut count) = (vec![null_mut(); 64], 99);
@@ -51,7 +63,7 @@ fn every_device_query_of_3_1_has_an_answer() {
     for name in (0x1000..=0x105e).chain(0x1060..=0x1075).chain(0x12b9..=0x12bb) {
         ok!(clGetDeviceInfo(device(), name, 0, null_mut(), &mut 0));
     }
-    unanswered!(CL_INVALID_VALUE, clGetDeviceInfo(device(), 0x4000));
+    unanswered!(CL_INVALID_VALUE, clGetDeviceInfo(device(), 0x7000));
     unanswered!(CL_INVALID_DEVICE, clGetDeviceInfo(platform(), CL_DEVICE_NAME));
 }
 
@@ -73,12 +85,15 @@ fn limits_meet_the_full_profile() {
 
 /// How the names start of the extensions that add nothing to the language.
 const API_ONLY: &[&str] = &[
+    "cl_ext_cxx_for_opencl",
     "cl_khr_command_buffer",
+    "cl_khr_create_command_queue",
     "cl_khr_device_uuid",
     "cl_khr_expect_assume",
     "cl_khr_icd",
     "cl_khr_il_program",
     "cl_khr_image2d_from_buffer",
+    "cl_khr_pci_bus_info",
     "cl_khr_spirv_",
     "cl_khr_suggested_local_work_size",
 ];

@@ -97,6 +97,8 @@ pub(crate) struct Function {
     pub registers: usize,
     pub stack: usize,
     pub signals: bool,
+    /// The most dynamic shared memory that a launch may ask for.
+    pub dynamic_shared: usize,
 }
 
 impl Function {
@@ -139,11 +141,15 @@ impl State {
 
     /// A function of a module that is still loaded.
     pub fn function(&mut self, handle: Handle) -> Result<Function, Code> {
-        let found = self.objects.values().find_map(|(_, object)| match object {
-            Object::Module(functions) => functions.iter().find(|function| function.handle == handle).cloned(),
-            _ => None,
-        });
+        let found = self.find_function(handle).cloned();
         found.ok_or_else(|| self.violate("a function is used, and its module is not loaded".into()))
+    }
+
+    pub fn find_function(&mut self, handle: Handle) -> Option<&mut Function> {
+        self.objects.values_mut().find_map(|(_, object)| match object {
+            Object::Module(functions) => functions.iter_mut().find(|function| function.handle == handle),
+            _ => None,
+        })
     }
 
     pub fn create_context(&mut self) -> Result<Handle, Code> {

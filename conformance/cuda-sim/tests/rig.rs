@@ -64,7 +64,7 @@ pub fn code() -> DeviceCode {
     let text: String =
         KERNELS.iter().map(|(name, traits)| format!(".entry {name}() // {traits}\n")).collect();
     let kernels = KERNELS.iter().enumerate().map(info).collect();
-    DeviceCode { image: text.into(), kernels, strings: Vec::new(), variable_size: 0 }
+    DeviceCode { image: text.into(), kernels, strings: Vec::new(), variable_size: 0, has_vendor_code: false }
 }
 
 thread_local! {

@@ -56,7 +56,8 @@ fn binary(body: &[u8]) -> bool {
     assert_eq!(binary.to_bytes(), bytes);
     let code = binary.code(KEY);
     assert!(code.is_none() || binary.code(!KEY).is_none());
-    let written = Binary::new(binary.kind(), binary.ir(), code.as_ref().map(|code| (KEY, code)));
+    let written =
+        Binary::new(binary.kind(), binary.ir(), binary.tied_to(), code.as_ref().map(|code| (KEY, code)));
     let again = open(written.to_bytes()).unwrap();
     assert_eq!((again.kind(), again.ir(), again.code(KEY)), (binary.kind(), binary.ir(), code));
     true

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use ochre_agent::{
     Agent, Capabilities, Costs, DeviceCode, DeviceKind, DeviceProperties, Direction, Error, ErrorKind,
-    Fences, HostPtr, Kernel, Link, MAX_WAITS, Memory, MemoryCopy, Packet, Pool, Result, Ring, Signal,
+    Fences, HostPtr, Kernel, Link, MAX_WAITS, Maker, Memory, MemoryCopy, Packet, Pool, Result, Ring, Signal,
     SignalKind, Target,
 };
 use ochre_os::{self as os, MutexGuard, rank};
@@ -108,6 +108,8 @@ impl ModelAgent {
         let properties = DeviceProperties {
             name: format!("model {gpu}"),
             vendor_id: 0,
+            maker: Maker::Other,
+            pci_address: None,
             uuid: [gpu as u8; 16],
             kind: DeviceKind::Gpu,
             target: Target::HostBaseline,
@@ -119,6 +121,7 @@ impl ModelAgent {
             cache_line: 128,
             local_memory: 32 << 10,
             max_group_size: 256,
+            max_required_group_size: 256,
             max_group_extent: [256; 3],
             max_groups: [1 << 16; 3],
             lanes: 32,

@@ -1,5 +1,6 @@
 //! A device, the core's state for it, and the code loaded on it.
 
+mod host_buffer;
 mod printing;
 
 use std::sync::{Arc, Weak};
@@ -10,9 +11,10 @@ use ochre_blit::{TransferManager, Tuning};
 use ochre_events::Scheduler;
 use ochre_os::{Mutex, rank};
 
+pub(crate) use self::host_buffer::HostBuffer;
+use self::host_buffer::SpareBuffers;
 pub use self::printing::PRINTF_BUFFER;
 pub(crate) use self::printing::PrintBuffer;
-use self::printing::PrintBuffers;
 use crate::error::{Error, ErrorKind, Result};
 
 /// One of a platform's devices.
@@ -35,7 +37,7 @@ enum Lifetime {
 pub(crate) struct OpenDevice {
     pub transfers: Arc<TransferManager>,
     /// The printf buffers that earlier launches have returned.
-    print_buffers: PrintBuffers,
+    spare_buffers: SpareBuffers,
 }
 
 /// A program that is loaded on one device.
@@ -94,6 +96,12 @@ impl Device {
         }
     }
 
+    /// The bytes of its memory that no process uses now, or all of them if its driver does not tell.
+    pub fn free_memory(&self) -> u64 {
+        let free = if let Lifetime::Permanent(open) = &self.0 { open.agent().free_memory() } else { None };
+        free.unwrap_or(self.properties().memory)
+    }
+
     /// Loads code that was compiled for [`DeviceProperties::target`].
     pub fn load(&self, code: DeviceCode) -> Result<Arc<Module>> {
         let device = self.open()?;
@@ -146,7 +154,7 @@ impl Device {
 impl OpenDevice {
     fn new(agent: Arc<dyn Agent>, scheduler: &Arc<Scheduler>, tuning: &Tuning) -> Arc<Self> {
         let transfers = TransferManager::new(&ochre_events::Device::new(agent, scheduler), tuning);
-        Arc::new(Self { transfers, print_buffers: PrintBuffers::default() })
+        Arc::new(Self { transfers, spare_buffers: SpareBuffers::default() })
     }
 
     pub fn agent(&self) -> &Arc<dyn Agent> {

@@ -8,11 +8,13 @@ use super::Format;
 use crate::error::{Error, ErrorKind, Result, require};
 
 /// The largest width and height of a 1D or 2D image or array.
-pub const MAX_IMAGE_SIDE: usize = 1 << 14;
-/// The largest extents of a 3D image, and the most layers of an array.
-pub const MAX_IMAGE_DEPTH: usize = 1 << 11;
+pub const MAX_IMAGE_SIDE: usize = 1 << 15;
+/// The largest extents of a 3D image.
+pub const MAX_IMAGE_DEPTH: usize = 1 << 14;
+/// The most layers of an array.
+pub const MAX_IMAGE_LAYERS: usize = 1 << 11;
 /// The widest 1D image over a buffer.
-pub const MAX_IMAGE_BUFFER_PIXELS: usize = 1 << 27;
+pub const MAX_IMAGE_BUFFER_PIXELS: usize = 1 << 28;
 
 /// Pitches in bytes, as OpenCL counts them: the slice pitch of a 1D array goes from layer to layer, and a
 /// 1D or 2D image has a slice pitch of 0. Where the application gives them, 0 also means "no padding".
@@ -39,9 +41,9 @@ impl ImageLayout {
         let max = match kind {
             ImageType::OneD => [MAX_IMAGE_SIDE, 1, 1],
             ImageType::OneDBuffer => [MAX_IMAGE_BUFFER_PIXELS, 1, 1],
-            ImageType::OneDArray => [MAX_IMAGE_SIDE, MAX_IMAGE_DEPTH, 1],
+            ImageType::OneDArray => [MAX_IMAGE_SIDE, MAX_IMAGE_LAYERS, 1],
             ImageType::TwoD => [MAX_IMAGE_SIDE, MAX_IMAGE_SIDE, 1],
-            ImageType::TwoDArray => [MAX_IMAGE_SIDE, MAX_IMAGE_SIDE, MAX_IMAGE_DEPTH],
+            ImageType::TwoDArray => [MAX_IMAGE_SIDE, MAX_IMAGE_SIDE, MAX_IMAGE_LAYERS],
             ImageType::ThreeD => [MAX_IMAGE_DEPTH; 3],
         };
         require!(!extent.contains(&0), InvalidImageDescriptor, "an image of {extent:?} is empty");

@@ -21,7 +21,7 @@ pub(crate) use self::exposure::HostExposure;
 pub use self::format::{ChannelOrder, ChannelType, Format};
 pub use self::image::{Image, ImageRegion};
 pub use self::image_layout::{
-    ImageLayout, MAX_IMAGE_BUFFER_PIXELS, MAX_IMAGE_DEPTH, MAX_IMAGE_SIDE, Pitches,
+    ImageLayout, MAX_IMAGE_BUFFER_PIXELS, MAX_IMAGE_DEPTH, MAX_IMAGE_LAYERS, MAX_IMAGE_SIDE, Pitches,
 };
 pub use self::mapping::{MapFlags, Mapping};
 pub use self::sampler::{AddressingMode, FilterMode, Sampler};

@@ -37,7 +37,12 @@ static GLOBALS: LazyLock<Globals> = LazyLock::new(|| {
     // SAFETY: the handler only touches atomics, and the library is never unloaded.
     unsafe { libc::pthread_atfork(None, None, Some(after_fork_in_child)) };
     let config = Config { cache_dir: settings.cache_dir(), search_dir: library_folder().unwrap_or_default() };
-    Globals { compiler: Compiler::new(config).with_limits(settings.limits), settings }
+    Globals {
+        compiler: Compiler::new(config)
+            .with_limits(settings.limits)
+            .with_overrides(settings.overrides.clone()),
+        settings,
+    }
 });
 
 /// What is set up by the first call, and inherited by forked children.

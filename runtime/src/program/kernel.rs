@@ -43,10 +43,12 @@ impl KernelCode {
     /// The work-items in the group that the kernel requires, or else in the largest that it runs well.
     /// The latter is a power of two, because programs divide ranges by it and halve it in reductions.
     pub fn group_size(&self) -> u32 {
-        let (info, device_limit) = (self.info(), self.module.device.properties().max_group_size);
-        let size = if let Some(extents) = info.required_group_size {
-            extents.into_iter().fold(1, u32::saturating_mul)
-        } else if let Some(count) = info.required_sub_groups {
+        let (info, device) = (self.info(), self.module.device.properties());
+        if let Some(required) = info.required_items() {
+            return required.min(device.max_required_group_size);
+        }
+        let device_limit = device.max_group_size;
+        let size = if let Some(count) = info.required_sub_groups {
             count.saturating_mul(info.sub_group_size)
         } else {
             let kernel_limit = self.module.loaded[self.index].max_group_size().unwrap_or(device_limit);

@@ -7,6 +7,7 @@ mod range;
 use std::mem;
 use std::sync::Arc;
 
+use ochre_abi::Target;
 use ochre_compiler::il::Il;
 use ochre_compiler::options::LinkOptions;
 use ochre_compiler::protocol::Input;
@@ -111,6 +112,10 @@ impl Program {
         if let Origin::Il(il) = &self.origin { Some(il) } else { None }
     }
 
+    fn target(&self, device_index: usize) -> &Target {
+        &self.devices[device_index].properties().target
+    }
+
     /// The present state of the program on one device.
     pub fn build_for(&self, device_index: usize) -> Build {
         self.state.lock().builds[device_index].clone()
@@ -118,18 +123,17 @@ impl Program {
 
     /// Makes executables of the source, the SPIR-V or the binaries.
     pub fn build(&self, compiler: &Compiler, devices: &[usize], options: &str) -> Result<()> {
-        let target = |device_index: usize| &self.devices[device_index].properties().target;
         match &self.origin {
             Origin::Source(source) => {
                 require_memory_for_build(source.len() + options.len())?;
                 self.run_for_each_device(devices, options, |device_index| {
-                    Ok(compiler.build(source, options, target(device_index))?)
+                    Ok(compiler.build(source, options, self.target(device_index))?)
                 })
             }
             Origin::Il(il) => {
-                let input = il_input(il, options)?;
+                let input = il_input(compiler, il, options)?;
                 self.run_for_each_device(devices, options, |device_index| {
-                    Ok(compiler.build_input(input()?, target(device_index))?)
+                    Ok(compiler.build_input(input()?, self.target(device_index))?)
                 })
             }
             Origin::Binaries => {
@@ -137,7 +141,9 @@ impl Program {
                 require_memory_for_build(size_of_binaries(binaries) + options.len())?;
                 self.run_for_each_device(devices, options, |device_index| {
                     match self.build_for(device_index).binary {
-                        Some(binary) => Ok(compiler.build_binary(&binary, options, target(device_index))?),
+                        Some(binary) => {
+                            Ok(compiler.build_binary(&binary, options, self.target(device_index))?)
+                        }
                         None => {
                             Err(Error::new(ErrorKind::InvalidBinary, "error: the device has no binary\n"))
                         }
@@ -159,15 +165,15 @@ impl Program {
             Origin::Source(source) => {
                 let size_of_headers: usize = headers.iter().map(|header| header.source.len()).sum();
                 require_memory_for_build(source.len() + size_of_headers + options.len())?;
-                self.run_for_each_device(
-                    devices,
-                    options,
-                    |_| Ok(compiler.compile(source, headers, options)?),
-                )
+                self.run_for_each_device(devices, options, |device_index| {
+                    Ok(compiler.compile(source, headers, options, self.target(device_index))?)
+                })
             }
             Origin::Il(il) => {
-                let input = il_input(il, options)?;
-                self.run_for_each_device(devices, options, |_| Ok(compiler.compile_input(input()?)?))
+                let input = il_input(compiler, il, options)?;
+                self.run_for_each_device(devices, options, |device_index| {
+                    Ok(compiler.compile_input(input()?, self.target(device_index))?)
+                })
             }
             Origin::Binaries => Err(Error::new(ErrorKind::NotAllowed, "the program has no source or SPIR-V")),
         }
@@ -181,7 +187,7 @@ impl Program {
             (0..inputs.len()).filter(|&device_index| !inputs[device_index].is_empty()).collect();
         self.run_for_each_device(&devices, options, |device_index| {
             let inputs: Vec<_> = inputs[device_index].iter().collect();
-            Ok(compiler.link(&inputs, options, &self.devices[device_index].properties().target)?)
+            Ok(compiler.link(&inputs, options, self.target(device_index))?)
         })
     }
 
@@ -287,10 +293,15 @@ pub fn require_memory_for_build(input: usize) -> Result<()> {
 }
 
 /// Takes a snapshot of the SPIR-V and its constants, so that every device of one call gets the same input.
-fn il_input(il: &Mutex<Il>, options: &str) -> Result<impl Fn() -> ochre_compiler::Result<Input>> {
+fn il_input(
+    compiler: &Compiler,
+    il: &Mutex<Il>,
+    options: &str,
+) -> Result<impl Fn() -> ochre_compiler::Result<Input>> {
     let il = il.lock().clone();
     require_memory_for_build(size_of_val(il.words()) + options.len())?;
-    Ok(move || Input::il(il.clone(), options))
+    let options = compiler.complete_options(options);
+    Ok(move || Input::il(il.clone(), &options))
 }
 
 fn size_of_binaries(binaries: impl Iterator<Item = Binary>) -> usize {

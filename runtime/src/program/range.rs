@@ -80,7 +80,12 @@ fn check_group(
     kernel: &KernelInfo,
     device: &DeviceProperties,
 ) -> Result<[u32; 3]> {
-    let (max, extent) = (device.max_group_size, device.max_group_extent);
+    let (max, extent) =
+        if kernel.required_group_size.is_some() && device.max_required_group_size > device.max_group_size {
+            (device.max_required_group_size, [device.max_required_group_size; 3])
+        } else {
+            (device.max_group_size, device.max_group_extent)
+        };
     let fits = (0..3).all(|axis| group[axis] <= extent[axis].into());
     require!(fits, InvalidGroupExtent, "a group of {group:?} does not fit in {extent:?}");
     let items: u64 = group.iter().product();

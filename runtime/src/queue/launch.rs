@@ -8,7 +8,7 @@ use ochre_events::{Batch, PacketEncoder, Readiness, Route, Subject, Topic, Work}
 use smallvec::SmallVec;
 
 use super::Queue;
-use crate::device::{Module, PrintBuffer};
+use crate::device::{HostBuffer, Module, PrintBuffer};
 use crate::error::{Result, require};
 use crate::memory::{Buffer, HostExposure};
 use crate::program::{Argument, KernelCode, NdRange};
@@ -21,7 +21,7 @@ pub(super) struct Launch {
     /// The kernel's index in the module.
     index: usize,
     grid: Grid,
-    /// The kernel's arguments, followed by the [`Implicit`] ones.
+    /// The kernel's arguments, followed by the [`Implicit`] ones. Indirect arguments have their address between.
     block: SmallVec<[u8; 256]>,
     /// The bytes of local memory that the arguments ask for.
     dynamic_local: u32,
@@ -29,9 +29,12 @@ pub(super) struct Launch {
     /// The buffers, images and SVM allocations that the block points into.
     keep_alive: SmallVec<[Arc<dyn Send + Sync>; 4]>,
     exposure: Option<HostExposure>,
-    prints: bool,
-    /// A kernel that prints gets its buffer when the launch is about to be submitted.
+    /// The kernel prints, or has indirect arguments. It gets the buffers for that when it is about to be submitted.
+    needs_buffers: bool,
     print_buffer: Option<PrintBuffer>,
+    argument_buffer: Option<HostBuffer>,
+    /// The bytes at the start of `block` that are indirect arguments.
+    indirect_size: u32,
 }
 
 impl Launch {
@@ -46,25 +49,31 @@ impl Launch {
         let (kernel, grid) = (code.info(), range.grid(code));
         let packets = if grid.whole().is_some() { 1 } else { grid.parts().len() };
         require!(packets <= MAX_DISPATCHES, Device, "the range has too many groups");
-        let prints = kernel.prints;
+        let indirect_size = kernel.indirect_size.unwrap_or(0);
+        let needs_buffers = kernel.prints || indirect_size > 0;
         let mut launch = Box::new(Self {
             module: code.module.clone(),
             index: code.index,
             grid,
             block: SmallVec::new(),
             dynamic_local: 0,
-            // The printf buffer is in host memory.
+            // Both kinds of buffer are in host memory.
             batch: Batch {
                 packets: packets as u32,
-                reads_outside: prints,
-                writes_outside: prints,
+                reads_outside: needs_buffers,
+                writes_outside: kernel.prints,
                 ..Batch::default()
             },
             keep_alive: SmallVec::new(),
             exposure: queue.context.device_set.exposure.for_device(&code.module.device),
-            prints,
+            needs_buffers,
             print_buffer: None,
+            argument_buffer: None,
+            indirect_size,
         });
+        if indirect_size > 0 {
+            launch.block.resize(indirect_size as usize, 0);
+        }
         let block_size = kernel.implicit_offset as usize + size_of::<Implicit>();
         launch.block.extend_from_slice(&[0; MAX_ARGUMENT_BLOCK][..block_size]);
         for (argument, parameter) in arguments.iter().zip(&kernel.args) {
@@ -122,10 +131,24 @@ impl Launch {
         self.block[offset..][..bytes.len()].copy_from_slice(bytes);
     }
 
+    #[cold]
+    fn take_buffers(&mut self) -> ochre_agent::Result<()> {
+        let (device, indirect_size) = (&self.module.device, self.indirect_size as usize);
+        if self.module.kernels()[self.index].prints && self.print_buffer.is_none() {
+            self.print_buffer = Some(PrintBuffer::new(device)?);
+        }
+        if indirect_size > 0 && self.argument_buffer.is_none() {
+            let buffer = HostBuffer::starting_with(device, &self.block[..indirect_size])?;
+            self.write(indirect_size, &buffer.address.0.to_ne_bytes());
+            self.argument_buffer = Some(buffer);
+        }
+        Ok(())
+    }
+
     /// Encodes one dispatch. Each has implicit arguments of its own, at the end of the block.
     #[inline]
     fn dispatch(&mut self, part: GridPart, encoder: &mut PacketEncoder<'_>) -> ochre_agent::Result<()> {
-        let printf_buffer = self.print_buffer.as_ref().map_or(0, |buffer| buffer.address.0);
+        let printf_buffer = self.print_buffer.as_ref().map_or(0, |buffer| buffer.address().0);
         let implicit = Implicit { printf_buffer, guard: encoder.guard(), ..part.implicit };
         self.write(self.block.len() - size_of::<Implicit>(), bytemuck::bytes_of(&implicit));
         let dispatch = Dispatch {
@@ -133,9 +156,9 @@ impl Launch {
             groups: part.groups,
             group_size: part.group_size,
             dynamic_local: self.dynamic_local,
-            arguments: &self.block,
+            arguments: &self.block[self.indirect_size as usize..],
         };
-        // SAFETY: this work keeps the module, the memory objects and the printf buffer alive until it
+        // SAFETY: this work keeps the module, the memory objects and the buffers alive until it
         // is retired. The caller of `Operation::set_launch` guarantees what the kernel does with them.
         unsafe { encoder.dispatch(dispatch) }
     }
@@ -156,15 +179,13 @@ impl Work for Launch {
             // The agent must first compile the kernel for this size of work-group, which `fetch` does.
             return Ok(Route::Fetch);
         }
-        if self.prints {
-            // A launch behind a gate is held without a printf buffer, because many of them could wait there
+        if self.needs_buffers {
+            // A launch behind a gate is held without its buffers, because many of them could wait there
             // and each buffer takes a megabyte.
             if readiness == Readiness::Gated {
                 return Ok(Route::Wait);
             }
-            if self.print_buffer.is_none() {
-                self.print_buffer = Some(PrintBuffer::new(&self.module.device)?);
-            }
+            self.take_buffers()?;
         }
         Ok(Route::Ring(match &self.exposure {
             Some(exposure) => exposure.fence(self.batch, readiness),
@@ -177,7 +198,7 @@ impl Work for Launch {
     }
 
     fn repeats(&self) -> bool {
-        !self.prints
+        !self.needs_buffers
     }
 
     fn encode(&mut self, encoder: &mut PacketEncoder<'_>) -> ochre_agent::Result<()> {

@@ -19,10 +19,16 @@ pub const PROGRAM: &str = "<source>";
 /// Where the headers from memory appear to be, besides the working directory.
 pub const HEADER_FOLDER: &str = "<headers>";
 
-/// Where clang's own header appears to be.
+/// Where clang's own header and the prelude appear to be.
 pub const SYSTEM_FOLDER: &str = "<system>";
 
-const SYSTEM_HEADER: (&str, &[u8]) = ("opencl-c-base.h", include_bytes!(env!("OCHRE_CLANG_HEADER")));
+/// The header that comes before every program.
+pub const PRELUDE: &str = "<system>/ochre.h";
+
+const SYSTEM_HEADERS: [(&str, &[u8]); 2] = [
+    ("opencl-c-base.h", include_bytes!(env!("OCHRE_CLANG_HEADER"))),
+    ("ochre.h", include_bytes!("prelude.h")),
+];
 
 /// The file system of one compilation. It records what it found on disk, for the cache.
 pub struct Sources<'a> {
@@ -106,10 +112,10 @@ unsafe impl Files for Sources<'_> {
             return Entry::File(&self.program);
         }
         if let Ok(name) = name.strip_prefix(SYSTEM_FOLDER) {
-            return match name.to_str() {
-                Some("") => Entry::Folder,
-                Some(name) if name == SYSTEM_HEADER.0 => Entry::File(SYSTEM_HEADER.1),
-                _ => Entry::Nothing,
+            return match SYSTEM_HEADERS.iter().find(|(header, _)| Path::new(header) == name) {
+                Some((_, text)) => Entry::File(text),
+                None if name == Path::new("") => Entry::Folder,
+                None => Entry::Nothing,
             };
         }
         let in_folder = name.strip_prefix(HEADER_FOLDER).ok();

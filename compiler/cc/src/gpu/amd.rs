@@ -4,29 +4,35 @@
 //! pointers have 4 bytes. So everything is inlined, offsets that depend on the pointer size are fixed in bytes,
 //! and the stack slots are moved. LLVM then makes a relocatable object, which `code_object` links.
 
-use ochre_abi::{AMD_PROCESSORS, DeviceCode, MAX_AMD_GROUP_SIZE, Target};
+use ochre_abi::{AMD_PROCESSORS, Architecture, DeviceCode, MAX_AMD_GROUP_SIZE, Target};
 
 use super::{Convention, OPTIMIZE, build_entries, code_object, largest_group, prepare, stack_slots};
 use crate::listing::Listing;
-use crate::llvm::{AttributeLoc, Builder, Module, Opcode, TargetMachine, Type, Value};
+use crate::llvm::{AttributeLoc, Builder, Module, Opcode, Processor, TargetMachine, Type, Value};
 use crate::program::{address, calls, control_flow, space};
 
 /// AMD's address space for the stack. Space 0, which is private in portable IR, is AMD's flat space.
 const STACK: u32 = 5;
 
 const CONVENTION: Convention = Convention {
+    architecture: Architecture::Amdgcn,
     number: 91,
     bytes_attribute: "byref",
     bytes_space: space::CONSTANT,
+    most_static_local: u32::MAX,
     guarded: true,
     device_scope: "agent",
 };
 
-pub fn generate(module: Module, processor: &str, listing: &mut Listing) -> Result<DeviceCode, String> {
-    if !AMD_PROCESSORS.contains(&processor) {
-        return Err(format!("error: the AMD processor {processor} is not supported\n"));
+pub fn processor(name: &str) -> Result<Processor, String> {
+    if !AMD_PROCESSORS.contains(&name) {
+        return Err(format!("error: the AMD processor {name} is not supported\n"));
     }
-    let machine = TargetMachine::new("amdgcn-amd-amdhsa", processor, "");
+    Ok(Processor { triple: "amdgcn-amd-amdhsa", name: name.to_owned(), features: String::new() })
+}
+
+pub fn generate(module: Module, processor: &str, listing: &mut Listing) -> Result<DeviceCode, String> {
+    let machine = TargetMachine::new(&self::processor(processor)?);
     let mut primitives =
         vec![include_str!("../../builtins/amd.ll"), include_str!("../../builtins/amd_lanes.ll")];
     if (Target::Amd { processor: processor.to_owned() }).has_dot_products() {
@@ -34,12 +40,12 @@ pub fn generate(module: Module, processor: &str, listing: &mut Listing) -> Resul
     }
     // Later processors can also run wavefronts of 64, but LLVM makes those of 32.
     let lanes = if processor.starts_with("gfx9") { 64 } else { 32 };
-    let mut program = prepare(module, &primitives, lanes)?;
+    let mut program = prepare(module, &CONVENTION, &primitives, lanes)?;
     // With no calls left, only stack slots need a new address space, and the stack has a fixed size.
     for function in module.definitions() {
         calls::force_inline(function);
     }
-    let entries = build_entries(&machine, &program, &CONVENTION);
+    let entries = build_entries(&machine, &mut program, &CONVENTION);
     for (kernel, entry) in program.kernels.iter().zip(&entries) {
         entry.set_string_attribute(
             "amdgpu-flat-work-group-size",

@@ -13,10 +13,12 @@ mod signal;
 
 use std::mem::offset_of;
 
-use ochre_abi::{Access, ArgInfo, ArgKind, ImageArgument, Implicit, LOCAL_ALIGN};
+use ochre_abi::{
+    Access, Architecture, ArgInfo, ArgKind, ImageArgument, Implicit, LOCAL_ALIGN, MAX_GROUP_SIZE,
+};
 
 use crate::llvm::{AttributeLoc, Builder, IntPredicate, Module, Opcode, TargetMachine, Value};
-use crate::program::{BLOCK_ALIGN, IMPLICIT, Kernel, PRIMITIVE, Program, calls, library, space};
+use crate::program::{BLOCK_ALIGN, IMPLICIT, Kernel, LocalLayout, PRIMITIVE, Program, calls, library, space};
 
 /// The primitives that every GPU defines alike.
 const PRIMITIVES: &str = include_str!("../../builtins/gpu.ll");
@@ -26,12 +28,15 @@ const OPTIMIZE: &str = "lto-pre-link<O3>";
 
 /// How a family of GPUs calls a kernel.
 struct Convention {
+    architecture: Architecture,
     /// LLVM's number for the calling convention.
     number: u32,
     /// The attribute of a pointer parameter whose pointee is passed by value.
     bytes_attribute: &'static str,
     /// The address space of those bytes.
     bytes_space: u32,
+    /// The most bytes of `local` variables that a kernel can declare.
+    most_static_local: u32,
     /// Whether kernels look at [`Implicit::guard`].
     guarded: bool,
     /// The synchronisation scope of one device.
@@ -39,11 +44,20 @@ struct Convention {
 }
 
 /// Makes the whole program, with a family's own `primitives` and sub-groups of `lanes`.
-fn prepare(module: Module, primitives: &[&str], lanes: u32) -> Result<Program, String> {
+fn prepare(
+    module: Module,
+    convention: &Convention,
+    primitives: &[&str],
+    lanes: u32,
+) -> Result<Program, String> {
     let ambiguous = null::is_ambiguous(module);
     let counts = ["lanes", "enqueued_lanes"]
         .map(|name| format!("define i32 @{PRIMITIVE}{name}() {{ ret i32 {lanes} }}\n"));
-    let mut program = Program::new(module, &[&[PRIMITIVES], primitives, &[&counts.concat()]].concat())?;
+    let mut program = Program::new(
+        module,
+        convention.architecture,
+        &[&[PRIMITIVES], primitives, &[&counts.concat()]].concat(),
+    )?;
     for kernel in &mut program.kernels {
         kernel.info.sub_group_size = lanes;
     }
@@ -55,13 +69,21 @@ fn prepare(module: Module, primitives: &[&str], lanes: u32) -> Result<Program, S
 }
 
 /// Gives each kernel an entry point, and inlines the kernel into it.
-fn build_entries(machine: &TargetMachine, program: &Program, convention: &Convention) -> Vec<Value> {
+fn build_entries(machine: &TargetMachine, program: &mut Program, convention: &Convention) -> Vec<Value> {
     let module = program.module;
+    let oversized: Vec<_> =
+        program.kernels.iter_mut().map(|kernel| oversized_locals(kernel, convention)).collect();
     let dynamic_local = module.add_variable("ochre_dynamic_local", module.context().bytes(0), space::LOCAL);
     dynamic_local.set_alignment(LOCAL_ALIGN as u32);
     calls::inline_users(module.function(IMPLICIT));
     let entries: Vec<_> = program.kernels.iter().map(|k| build_entry(k, convention, dynamic_local)).collect();
-    machine.run(module, "always-inline,globaldce");
+    machine.run(module, "always-inline");
+    for (&entry, layout) in entries.iter().zip(oversized) {
+        if let Some(layout) = layout {
+            layout.bind(entry, dynamic_local);
+        }
+    }
+    machine.run(module, "globaldce");
 
     for call in module.calls_of(IMPLICIT) {
         let entry = call.block().function();
@@ -75,20 +97,32 @@ fn build_entries(machine: &TargetMachine, program: &Program, convention: &Conven
     entries
 }
 
+/// Lays out a kernel's `local` variables at the start of its dynamic local memory, if it cannot declare so many.
+fn oversized_locals(kernel: &mut Kernel, convention: &Convention) -> Option<LocalLayout> {
+    let layout = Some(LocalLayout::of(kernel)).filter(|layout| layout.size > convention.most_static_local)?;
+    kernel.info.extra_dynamic_local =
+        layout.size.checked_next_multiple_of(LOCAL_ALIGN as u32).unwrap_or(u32::MAX);
+    calls::inline_users(kernel.locals.clone());
+    Some(layout)
+}
+
 /// The parameter of an entry point that holds the [`Implicit`] block.
 fn implicit(entry: Value) -> Value {
     entry.parameter(entry.parameter_count() - 1)
 }
 
 fn build_entry(kernel: &Kernel, convention: &Convention, dynamic_local: Value) -> Value {
-    let (module, cx, args) = (kernel.function.module(), kernel.function.context(), &kernel.info.args);
+    let (module, cx) = (kernel.function.module(), kernel.function.context());
+    // Indirect arguments have one parameter for them all, which is their address.
+    let is_indirect = kernel.info.indirect_size.is_some();
+    let args = if is_indirect { &[][..] } else { &kernel.info.args };
     let bytes = cx.pointer(convention.bytes_space);
     let types = args.iter().map(|argument| match argument.kind {
         ArgKind::Value | ArgKind::Image(_) | ArgKind::Sampler => bytes,
         ArgKind::Global | ArgKind::Constant => cx.pointer(space::GLOBAL),
         ArgKind::Local => cx.int(32),
     });
-    let types: Vec<_> = types.chain([bytes]).collect();
+    let types: Vec<_> = types.chain(is_indirect.then(|| cx.pointer(space::GLOBAL))).chain([bytes]).collect();
     let entry = module.add_function(&kernel.info.symbol, cx.void().function(&types));
     entry.set_calling_convention(convention.number);
     entry.add_attribute(AttributeLoc::Function, "nounwind");
@@ -97,7 +131,7 @@ fn build_entry(kernel: &Kernel, convention: &Convention, dynamic_local: Value) -
         entry.add_type_attribute(AttributeLoc::Parameter(index), convention.bytes_attribute, cx.bytes(size));
         entry.add_number_attribute(AttributeLoc::Parameter(index), "align", align.into());
     };
-    pass_by_value(args.len() as u32, size_of::<Implicit>() as u64, align_of::<Implicit>() as u32);
+    pass_by_value(types.len() as u32 - 1, size_of::<Implicit>() as u64, align_of::<Implicit>() as u32);
     for (index, argument) in (0..).zip(args) {
         let location = AttributeLoc::Parameter(index);
         if matches!(argument.kind, ArgKind::Value | ArgKind::Image(_) | ArgKind::Sampler) {
@@ -111,16 +145,20 @@ fn build_entry(kernel: &Kernel, convention: &Convention, dynamic_local: Value) -
     if convention.guarded {
         return_if_cancelled(&b, implicit(entry));
     }
-    let arguments =
+    let dynamic_local = b.offset(dynamic_local, kernel.info.extra_dynamic_local.into());
+    let arguments = if is_indirect {
+        kernel.arguments_in_memory(&b, entry.parameter(0), BLOCK_ALIGN, dynamic_local)
+    } else {
         kernel.arguments(&b, BLOCK_ALIGN, |index, argument| match (argument.kind, entry.parameter(index)) {
             (ArgKind::Value | ArgKind::Global | ArgKind::Image(_) | ArgKind::Sampler, pointer) => pointer,
             (ArgKind::Constant, pointer) => b.reinterpret_pointer(pointer, space::CONSTANT),
             (ArgKind::Local, offset) => b.offset_by(dynamic_local, offset),
-        });
+        })
+    };
     let call = || {
         b.call(kernel.function, &arguments);
     };
-    match all_images_are_rgba8(&b, kernel, entry) {
+    match all_images_are_rgba8(&b, args, entry) {
         // The kernel is inlined on both sides, and LLVM specialises the first copy for that format.
         Some(condition) => b.if_else(condition, call, call),
         None => call(),
@@ -131,7 +169,7 @@ fn build_entry(kernel: &Kernel, convention: &Convention, dynamic_local: Value) -
 
 /// Emits the test that all images that a kernel reads have the commonest format. Gives none if it reads no
 /// image. Where LLVM knows the format, no branch is left between the reads, so their latencies overlap.
-fn all_images_are_rgba8(b: &Builder, kernel: &Kernel, entry: Value) -> Option<Value> {
+fn all_images_are_rgba8(b: &Builder, args: &[ArgInfo], entry: Value) -> Option<Value> {
     /// The last two bytes of an image that is `CL_RGBA` and `CL_UNORM_INT8`.
     const RGBA8: u64 = 0x0205;
     let is_read = |(_, info): &(u32, &ArgInfo)| {
@@ -141,7 +179,7 @@ fn all_images_are_rgba8(b: &Builder, kernel: &Kernel, entry: Value) -> Option<Va
         let format = b.offset(entry.parameter(index), offset_of!(ImageArgument, order) as u64);
         b.compare(IntPredicate::LLVMIntEQ, b.load(b.cx.int(16), format, 2), b.cx.int(16).constant(RGBA8))
     };
-    (0..).zip(&kernel.info.args).filter(is_read).map(is_rgba8).reduce(|all, one| b.and(all, one))
+    (0..).zip(args).filter(is_read).map(is_rgba8).reduce(|all, one| b.and(all, one))
 }
 
 /// Emits a return that is taken if the word at [`Implicit::guard`] is not 0.
@@ -158,9 +196,8 @@ fn return_if_cancelled(b: &Builder, implicit: Value) {
 }
 
 /// The most work-items in a group of this kernel. The back end limits its registers so that they fit.
-fn largest_group(kernel: &Kernel, limit: u32) -> u32 {
-    let required = kernel.info.required_group_size.map(|size| size.into_iter().fold(1, u32::saturating_mul));
-    required.unwrap_or(limit).min(limit)
+fn largest_group(kernel: &Kernel, usual: u32) -> u32 {
+    kernel.info.required_items().unwrap_or(usual).min(MAX_GROUP_SIZE)
 }
 
 fn stack_slots(module: Module) -> impl Iterator<Item = Value> {

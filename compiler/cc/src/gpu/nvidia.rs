@@ -3,15 +3,19 @@
 //! Portable IR is NVPTX's own, so little has to change. After LLVM's optimisation, short loops are unrolled,
 //! short kernels get a completion store (`signal`), and `constant` pointers become global ones.
 
-use ochre_abi::{DeviceCode, MAX_GROUP_SIZE, OLDEST_NVIDIA_SM, Target};
+use ochre_abi::{Architecture, DeviceCode, KernelInfo, MAX_GROUP_SIZE, OLDEST_NVIDIA_SM, Target};
 
 use super::{Convention, OPTIMIZE, build_entries, largest_group, prepare, products, signal};
+use crate::frontend::{MAX_REGISTERS, VERBOSE};
 use crate::listing::Listing;
-use crate::llvm::{Block, Builder, Linkage, Module, Opcode, TargetMachine, Value};
+use crate::llvm::{Block, Builder, Linkage, Module, Opcode, Processor, TargetMachine, Value};
 use crate::program::{PTX_KERNEL, calls, space};
 
-/// The driver compiles PTX for any later GPU, and OpenCL C needs nothing that came after these.
-const GENERATIONS: [u32; 6] = [OLDEST_NVIDIA_SM, 61, 70, 75, 80, 90];
+/// Compute capabilities, each with the oldest version of PTX that has it and `activemask`. The driver compiles
+/// PTX for any later GPU, and OpenCL C needs nothing that came after these. Inline assembly may, so for a program
+/// that has some, the agent raises both numbers to the GPU's and the driver's own.
+const GENERATIONS: [(u32, u32); 6] =
+    [(OLDEST_NVIDIA_SM, 63), (61, 63), (70, 63), (75, 63), (80, 70), (90, 78)];
 
 /// The most instructions in a loop that is unrolled.
 const UNROLL_LIMIT: usize = 100;
@@ -19,44 +23,60 @@ const UNROLL_LIMIT: usize = 100;
 const WARP: u32 = 32;
 
 const CONVENTION: Convention = Convention {
+    architecture: Architecture::Nvptx,
     number: PTX_KERNEL,
     bytes_attribute: "byval",
     bytes_space: space::PRIVATE,
+    most_static_local: 48 << 10,
     guarded: false,
     device_scope: "device",
 };
 
+pub fn processor(sm: u32) -> Result<Processor, String> {
+    let Some((generation, version)) = GENERATIONS.into_iter().rfind(|&(generation, _)| generation <= sm)
+    else {
+        return Err(format!("error: sm_{sm} is older than sm_{OLDEST_NVIDIA_SM}\n"));
+    };
+    Ok(Processor {
+        triple: "nvptx64-nvidia-cuda",
+        name: format!("sm_{generation}"),
+        features: format!("+ptx{version}"),
+    })
+}
+
 pub fn generate(module: Module, sm: u32, listing: &mut Listing) -> Result<DeviceCode, String> {
-    let generation = GENERATIONS.into_iter().rfind(|&generation| generation <= sm);
-    let generation =
-        generation.ok_or_else(|| format!("error: sm_{sm} is older than sm_{OLDEST_NVIDIA_SM}\n"))?;
-    // LLVM picks the oldest PTX version that has the generation. Before sm_75, that lacks `activemask`.
-    let version = if generation < 75 { "+ptx63" } else { "" };
-    let machine = TargetMachine::new("nvptx64-nvidia-cuda", &format!("sm_{generation}"), version);
+    let machine = TargetMachine::new(&processor(sm)?);
     let mut primitives =
         vec![include_str!("../../builtins/nvidia.ll"), include_str!("../../builtins/nvidia_lanes.ll")];
     if (Target::Nvidia { sm }).has_dot_products() {
         primitives.push(include_str!("../../builtins/nvidia_dot.ll"));
     }
-    if generation >= 80 {
+    if sm >= 80 {
         primitives.insert(0, include_str!("../../builtins/nvidia_reduce.ll"));
     }
-    let mut program = prepare(module, &primitives, WARP)?;
+    let mut program = prepare(module, &CONVENTION, &primitives, WARP)?;
     machine.retarget(module);
-    let entries = build_entries(&machine, &program, &CONVENTION);
-    for (kernel, entry) in program.kernels.iter().zip(&entries) {
+    // The options are on the kernels' functions, which are about to be inlined and deleted.
+    let is_verbose = program.kernels.iter().any(|kernel| kernel.function.metadata(VERBOSE).is_some());
+    let max_registers: Vec<_> =
+        program.kernels.iter().map(|kernel| kernel.function.string_attribute(MAX_REGISTERS)).collect();
+    let entries = build_entries(&machine, &mut program, &CONVENTION);
+    for ((kernel, entry), max_registers) in program.kernels.iter().zip(&entries).zip(max_registers) {
         // Without `maxntid`, the driver may use so many registers that a large group cannot run. The agent then
         // loads a second, register-limited copy of the program. That copy would have its own program-scope
         // variables, so a kernel that uses any is limited from the start.
         if kernel.info.required_group_size.is_some() || kernel.has_variables {
             entry.set_string_attribute("nvvm.maxntid", &largest_group(kernel, MAX_GROUP_SIZE).to_string());
+        } else if let Some(count) = max_registers {
+            // PTX does not allow both limits on one kernel.
+            entry.set_string_attribute(MAX_REGISTERS, &count);
         }
     }
     machine.run(module, OPTIMIZE);
     unroll_inner_loops(&machine, module);
     for (kernel, &entry) in program.kernels.iter_mut().zip(&entries) {
         // Before sm_70, a barrier does not work in a warp that has diverged.
-        kernel.info.signals = generation >= 70 && signal::add_completion_store(entry)?;
+        kernel.info.signals = sm >= 70 && signal::add_completion_store(entry)?;
         let reached = calls::reachable(entry)?;
         let locals =
             reached.iter().filter(|global| global.ty().points_into(space::LOCAL) && !global.is_declaration());
@@ -68,9 +88,17 @@ pub fn generate(module: Module, sm: u32, listing: &mut Listing) -> Result<Device
         let size = |sum: u64, (value, ty): (Value, _)| {
             sum.next_multiple_of(value.alignment().max(1).into()) + module.layout().size(ty)
         };
-        let static_local = locals.map(|&local| (local, local.value_type())).fold(0, size);
+        let static_local = locals
+            .map(|&local| (local, local.value_type()))
+            .fold(kernel.info.extra_dynamic_local.into(), size);
         kernel.info.static_local = static_local.try_into().unwrap_or(u32::MAX);
         kernel.info.private_size = slots.map(|slot| (slot, slot.allocated_type())).fold(0, size);
+        if is_verbose {
+            let KernelInfo { name, static_local, private_size, .. } = &kernel.info;
+            listing.remarks += &format!(
+                "remark: kernel '{name}' declares {static_local} bytes of local memory and {private_size} of private arrays\n"
+            );
+        }
     }
     move_constants_to_global(module);
     machine.run(module, "function(instcombine<no-verify-fixpoint>)");

@@ -14,14 +14,17 @@ const SHORT: usize = 100;
 
 /// Adds the epilogue if the kernel is short, and gives [`KernelInfo::signals`](ochre_abi::KernelInfo::signals).
 ///
-/// A kernel with barriers of its own is left alone. A work-item that returned early would wait in the epilogue
+/// A kernel with barriers of its own, or with assembly that may be one, is left alone. A work-item that returned early would wait in the epilogue
 /// instead of exiting, and the others would never get past their barrier.
 pub fn add_completion_store(entry: Value) -> Result<bool, String> {
     let code = entry.instructions();
-    let is_convergent = |f: &Value| {
-        f.is_function() && f.is_declaration() && f.has_attribute(AttributeLoc::Function, "convergent")
+    let may_synchronise = |f: &Value| {
+        let has_assembly = f.instructions().iter().any(|call| call.assembly().is_some());
+        has_assembly || f.is_declaration() && f.has_attribute(AttributeLoc::Function, "convergent")
     };
-    if code.len() > SHORT || calls::reachable(entry)?.iter().any(is_convergent) {
+    if code.len() > SHORT
+        || calls::reachable(entry)?.iter().filter(|global| global.is_function()).any(may_synchronise)
+    {
         return Ok(false);
     }
     let b = Builder::at_end(entry.append_block());

@@ -4,10 +4,11 @@
 //! as parameters. Every function that uses an ID, a barrier or a `local` variable is inlined into it. The calls of
 //! the ID primitives are then replaced with the parameters, and each `local` variable with an offset from one.
 
-use ochre_abi::{ArgKind, KernelInfo, LOCAL_ALIGN, MAX_GROUP_SIZE};
+use ochre_abi::{KernelInfo, LOCAL_ALIGN, MAX_GROUP_SIZE};
 
+use super::safety;
 use crate::llvm::{AttributeLoc, Builder, TargetMachine, Value};
-use crate::program::{BARRIER, IMPLICIT, Kernel, PRIMITIVE, Program, calls, space};
+use crate::program::{BARRIER, IMPLICIT, Kernel, LocalLayout, PRIMITIVE, Program, calls, space};
 
 /// The index of each parameter. `LOCAL_ID`, `LOCAL_SIZE` and `GROUP` are each the first of an x, a y and a z.
 pub mod parameter {
@@ -28,35 +29,24 @@ pub fn build(machine: &TargetMachine, program: &mut Program) -> Vec<Value> {
     let primitives =
         module.functions().into_iter().filter(|f| f.is_declaration() && f.name().starts_with(PRIMITIVE));
     calls::inline_users(primitives.chain(program.kernels.iter().flat_map(|kernel| kernel.locals.clone())));
-    let mut local_offsets = Vec::new();
+    calls::inline_users(safety::TRAPS.iter().filter_map(|name| module.function(name)));
+    let mut layouts = Vec::new();
     let mut items = Vec::new();
     for kernel in &mut program.kernels {
-        local_offsets.push(lay_out_locals(kernel));
+        let layout = LocalLayout::of(kernel);
+        kernel.info.static_local = layout.size;
+        layouts.push(layout);
         items.push(wrap(kernel));
     }
     machine.run(module, "always-inline,globaldce");
 
-    for local in module.variables().into_iter().filter(|variable| variable.ty().points_into(space::LOCAL)) {
-        local.expand_constant_users();
-    }
-    for ((kernel, &item), local_offsets) in program.kernels.iter().zip(&items).zip(local_offsets) {
+    for ((kernel, &item), layout) in program.kernels.iter().zip(&items).zip(layouts) {
         item.remove_attribute(AttributeLoc::Function, "alwaysinline");
-        bind(item, kernel, &local_offsets);
+        layout.bind(item, item.parameter(parameter::LOCAL_MEMORY));
+        bind(item, kernel);
+        safety::return_at_traps(item);
     }
     items
-}
-
-/// Gives each `local` variable its offset in the group's memory.
-fn lay_out_locals(kernel: &mut Kernel) -> Vec<(Value, u64)> {
-    let layout = kernel.function.module().layout();
-    let (mut offsets, mut end) = (Vec::new(), 0u64);
-    for &variable in &kernel.locals {
-        let start = end.next_multiple_of(variable.alignment().max(1).into());
-        end = start + layout.size(variable.value_type());
-        offsets.push((variable, start));
-    }
-    kernel.info.static_local = end.try_into().unwrap_or(u32::MAX);
-    offsets
 }
 
 /// Makes a function that loads the kernel's arguments from the argument block, and calls it.
@@ -75,22 +65,12 @@ fn wrap(kernel: &Kernel) -> Value {
 
     let b = Builder::at_end(item.append_block());
     let dynamic_local = u64::from(kernel.info.static_local).next_multiple_of(LOCAL_ALIGN as u64);
-    let arguments = kernel.arguments(&b, 1, |index, argument| {
-        let address = b.offset(item.parameter(parameter::ARGUMENTS), argument.offset.into());
-        let load = |ty| {
-            let value = b.load(ty, address, 1);
-            value.add_metadata_flag("invariant.load");
-            value
-        };
-        match argument.kind {
-            ArgKind::Value | ArgKind::Image(_) | ArgKind::Sampler => address,
-            ArgKind::Global | ArgKind::Constant => load(kernel.function.parameter(index).ty()),
-            ArgKind::Local => {
-                let start = b.offset(item.parameter(parameter::LOCAL_MEMORY), dynamic_local);
-                b.offset_by(start, b.resize(load(cx.int(32)), 64))
-            }
-        }
-    });
+    let mut arguments = item.parameter(parameter::ARGUMENTS);
+    if kernel.info.indirect_size.is_some() {
+        arguments = b.load(arguments.ty(), arguments, 1);
+    }
+    let dynamic_local = b.offset(item.parameter(parameter::LOCAL_MEMORY), dynamic_local);
+    let arguments = kernel.arguments_in_memory(&b, arguments, 1, dynamic_local);
     b.call(kernel.function, &arguments);
     b.ret_void();
     item
@@ -111,19 +91,11 @@ pub fn fixed_size(info: &KernelInfo) -> Option<[u32; 3]> {
         .filter(|size| info.uniform_groups && size.iter().all(|n| (1..=MAX_GROUP_SIZE).contains(n)))
 }
 
-/// Replaces the primitives and the `local` variables in `item` with its parameters.
-fn bind(item: Value, kernel: &Kernel, locals: &[(Value, u64)]) {
+/// Replaces the primitives in `item` with its parameters.
+fn bind(item: Value, kernel: &Kernel) {
     let b = Builder::at_start(item.entry_block());
-    let memory = item.parameter(parameter::LOCAL_MEMORY);
-    let locals: Vec<_> =
-        locals.iter().map(|&(variable, offset)| (variable, b.offset(memory, offset))).collect();
     let implicit = b.offset(item.parameter(parameter::ARGUMENTS), kernel.info.implicit_offset.into());
     for instruction in item.instructions() {
-        for (index, operand) in (0..).zip(instruction.operands()) {
-            if let Some(&(_, address)) = locals.iter().find(|(variable, _)| *variable == operand) {
-                instruction.set_operand(index, address);
-            }
-        }
         let name = instruction.callee().map(Value::name).filter(|name| name != BARRIER).unwrap_or_default();
         if name == IMPLICIT {
             instruction.replace_with(implicit);

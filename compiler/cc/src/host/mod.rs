@@ -22,16 +22,14 @@ mod stack;
 mod variant;
 mod vectorize;
 
-use ochre_abi::{DeviceCode, KernelInfo};
+use ochre_abi::{Architecture, DeviceCode, KernelInfo};
 
 use self::variant::Variant;
 use self::vectorize::{Refusal, VectorIsa, Vectorized, sub_groups};
 use crate::frontend::{EXPLAINED, UNOPTIMIZED};
 use crate::listing::Listing;
-use crate::llvm::{AttributeLoc, Module, TargetMachine, Value};
+use crate::llvm::{AttributeLoc, Module, Processor, TargetMachine, Value};
 use crate::program::{Kernel, Program, library, space};
-
-const TRIPLE: &str = "x86_64-unknown-linux-gnu";
 
 const PRIMITIVES: [&str; 2] =
     [include_str!("../../builtins/host.ll"), include_str!("../../builtins/host_dot.ll")];
@@ -46,6 +44,10 @@ const LATE_PASSES: &str = "always-inline,globaldce,function(lower-constant-intri
     loop-mssa(licm,loop-rotate,simple-loop-unswitch),gvn,dse,adce,loop-vectorize,slp-vectorizer,vector-combine,\
     loop-unroll<O2>,sroa,instcombine<no-verify-fixpoint>,loop-mssa(licm),sink,simplifycfg)";
 
+pub fn processor(features: &str) -> Processor {
+    Processor { triple: "x86_64-unknown-linux-gnu", name: "x86-64".to_owned(), features: features.to_owned() }
+}
+
 /// `features` are the instruction set extensions that the code may use.
 pub fn generate(module: Module, features: &str, listing: &mut Listing) -> Result<DeviceCode, String> {
     if !cfg!(target_arch = "x86_64") {
@@ -53,10 +55,10 @@ pub fn generate(module: Module, features: &str, listing: &mut Listing) -> Result
     }
     let isa = VectorIsa::with(features);
     // Without `fast-gather`, LLVM uses gather instructions on only some of the CPUs that have them.
-    let machine = TargetMachine::new(TRIPLE, "x86-64", &format!("{features},+fast-gather"));
+    let machine = TargetMachine::new(&processor(&format!("{features},+fast-gather")));
     machine.record_stack_sizes();
     safety::guard_divisions(module);
-    let mut program = Program::new(module, &PRIMITIVES)?;
+    let mut program = Program::new(module, Architecture::X86, &PRIMITIVES)?;
     build_entry_points(&machine, isa, &mut program, listing);
 
     vectorize::lower_scalar_dot_products(module);

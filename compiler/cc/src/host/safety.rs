@@ -2,8 +2,22 @@
 //!
 //! x86 traps on a division by zero, on an overflowing division, and on a misaligned vector access. A signal would
 //! end the application, so divisors are replaced where they would trap, and no access claims to be aligned.
+//! A kernel's own trap ends only its work-item.
 
 use crate::llvm::{AttributeLoc, Builder, IntPredicate, Module, Opcode, Value};
+
+/// The intrinsics of `__builtin_trap` and its like.
+pub const TRAPS: [&str; 3] = ["llvm.trap", "llvm.debugtrap", "llvm.ubsantrap"];
+
+/// Makes a work-item function return where it would trap. All that calls a trap has been inlined into it.
+pub fn return_at_traps(item: Value) {
+    for trap in item.instructions().into_iter().filter(|call| TRAPS.iter().any(|name| call.calls(name))) {
+        let block = trap.block();
+        trap.split_before();
+        block.terminator().erase();
+        Builder::at_end(block).ret_void();
+    }
+}
 
 /// Whether an integer division or remainder is signed. Gives none for any other instruction.
 pub fn division_is_signed(instruction: Value) -> Option<bool> {

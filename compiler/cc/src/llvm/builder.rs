@@ -54,6 +54,7 @@ impl Builder {
         fn resize_int(value: Value, to: Type, signed: bool) -> Value = LLVMBuildIntCast2 + UNNAMED;
         fn extract_element(vector: Value, index: Value) -> Value = LLVMBuildExtractElement + UNNAMED;
         fn insert_element(vector: Value, value: Value, index: Value) -> Value = LLVMBuildInsertElement + UNNAMED;
+        fn insert_field(structure: Value, value: Value, index: u32) -> Value = LLVMBuildInsertValue + UNNAMED;
         fn shuffle_by(a: Value, b: Value, indices: Value) -> Value = LLVMBuildShuffleVector + UNNAMED;
         fn plain_alloca(ty: Type) -> Value = LLVMBuildAlloca + UNNAMED;
         /// This and `aligned_store` take the type's natural alignment.

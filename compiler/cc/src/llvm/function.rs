@@ -4,7 +4,7 @@ use llvm_sys::LLVMAttributeFunctionIndex;
 use llvm_sys::core::*;
 use llvm_sys::prelude::*;
 
-use super::shim::{ochre_clone_function, ochre_intrinsic_name, ochre_is_irreducible};
+use super::shim::{ochre_clone_function, ochre_drop_comdat, ochre_intrinsic_name, ochre_is_irreducible};
 use super::{Linkage, Module, Opcode, Raw, Type, UNNAMED, Value, Wrap, copy_bytes, list};
 
 handle! {
@@ -61,6 +61,8 @@ impl Value {
         fn initializer() -> Option<Value> = LLVMGetInitializer;
         fn set_initializer(value: Value) = LLVMSetInitializer;
         fn set_constant(constant: bool) = LLVMSetGlobalConstant;
+        fn is_constant_variable() -> bool = LLVMIsGlobalConstant;
+        fn drop_comdat() = ochre_drop_comdat;
         fn next_variable() -> Option<Value> = LLVMGetNextGlobal;
         fn erase_variable() = LLVMDeleteGlobal;
     }
@@ -218,13 +220,13 @@ impl Value {
     }
 
     /// Whether a string attribute is `true`.
-    pub fn is_string_attribute_true(self, key: &str) -> bool {
+    pub fn string_attribute(self, key: &str) -> Option<String> {
         let (index, mut length) = (AttributeLoc::Function.index(), 0);
         // SAFETY: the pointer and length are those of one string, and LLVM gives the value's length.
         unsafe {
             let found = LLVMGetStringAttributeAtIndex(self.0, index, key.as_ptr().cast(), key.len() as u32);
-            !found.is_null()
-                && copy_bytes(LLVMGetStringAttributeValue(found, &mut length), length as usize) == b"true"
+            let value = (!found.is_null()).then(|| LLVMGetStringAttributeValue(found, &mut length))?;
+            String::from_utf8(copy_bytes(value, length as usize)).ok()
         }
     }
 }

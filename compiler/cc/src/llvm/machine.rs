@@ -13,6 +13,13 @@ use super::module::{Layout, take_buffer};
 use super::shim::{ochre_emit_stack_sizes, ochre_limit_compile_time};
 use super::{Module, Value, c_string, take_message};
 
+/// A processor, as LLVM and clang name it.
+pub struct Processor {
+    pub triple: &'static str,
+    pub name: String,
+    pub features: String,
+}
+
 /// A processor's code generator, with the cost model that passes consult.
 pub struct TargetMachine {
     raw: LLVMTargetMachineRef,
@@ -21,8 +28,8 @@ pub struct TargetMachine {
 }
 
 impl TargetMachine {
-    pub fn new(triple: &'static str, processor: &str, features: &str) -> Self {
-        let [c_triple, processor, features] = [triple, processor, features].map(c_string);
+    pub fn new(&Processor { triple, ref name, ref features }: &Processor) -> Self {
+        let [c_triple, processor, features] = [triple, name, features].map(c_string);
         let (mut target, mut error) = (ptr::null_mut(), ptr::null_mut());
         // SAFETY: the strings outlive the calls, and `target` is used only if it was found.
         unsafe {
@@ -39,6 +46,11 @@ impl TargetMachine {
             );
             Self { raw, options: LLVMCreatePassBuilderOptions(), triple }
         }
+    }
+
+    /// The machine of portable IR, for passes that need no cost model.
+    pub fn portable() -> Self {
+        Self::new(&Processor { triple: "nvptx64--", name: String::new(), features: String::new() })
     }
 
     /// LLVM's name for the CPU that this process runs on.

@@ -61,7 +61,7 @@ use std::ffi::{CStr, CString, c_char};
 pub use builder::Builder;
 pub use function::{AttributeLoc, Block};
 pub use llvm_sys::{LLVMIntPredicate as IntPredicate, LLVMLinkage as Linkage, LLVMOpcode as Opcode};
-pub use machine::TargetMachine;
+pub use machine::{Processor, TargetMachine};
 pub use module::Module;
 pub use session::{Context, Session};
 pub use shim::{Compilation, Entry, Files};

@@ -64,8 +64,11 @@ extern "C" fn report(diagnostic: LLVMDiagnosticInfoRef, errors: *mut c_void) {
 }
 
 fn register_targets() {
-    // SAFETY: these only fill LLVM's registry, and the caller runs them once.
+    // `long long` has 128 bits. No target has instructions or a library to convert those to and from floats.
+    let options = [c"ochre-cc", c"-expand-fp-convert-bits=64"].map(|option| option.as_ptr());
+    // SAFETY: these only fill LLVM's registry and set its options, and the caller runs them once.
     unsafe {
+        llvm_sys::support::LLVMParseCommandLineOptions(options.len() as i32, options.as_ptr(), c"".as_ptr());
         LLVMInitializeX86TargetInfo();
         LLVMInitializeX86Target();
         LLVMInitializeX86TargetMC();

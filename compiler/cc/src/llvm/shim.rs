@@ -6,7 +6,7 @@ use std::ptr;
 use llvm_sys::prelude::*;
 use llvm_sys::target_machine::LLVMTargetMachineRef;
 
-use super::{Context, Module, Wrap, c_string, take_message};
+use super::{Context, Module, Processor, Wrap, c_string, take_message};
 
 /// What clang finds at a path.
 pub enum Entry<'a> {
@@ -55,6 +55,7 @@ unsafe extern "C" {
         context: LLVMContextRef,
         arguments: *const *const c_char,
         count: usize,
+        device: *const [*const c_char; 3],
         lookup: Lookup,
         files: *mut c_void,
         keeps: KeepsBuiltIns,
@@ -71,6 +72,7 @@ unsafe extern "C" {
     pub fn ochre_unroll_by(latch: LLVMValueRef, count: u32);
     pub fn ochre_intrinsic_name(id: u32, length: *mut usize) -> *const c_char;
     pub fn ochre_lower_atomic(atomic: LLVMValueRef);
+    pub fn ochre_drop_comdat(global: LLVMValueRef);
     pub fn ochre_set_type(value: LLVMValueRef, kind: LLVMTypeRef);
     pub fn ochre_limit_compile_time(module: LLVMModuleRef);
     pub fn ochre_emit_stack_sizes(machine: LLVMTargetMachineRef);
@@ -101,9 +103,16 @@ unsafe extern "C" fn keeps_built_ins(overloads: *mut c_void, name: *const u8, le
 
 impl Context {
     /// Runs `clang -cc1`. The program's own overloads hide the built-in functions of the `hidden` names.
-    pub fn clang<F: Files>(self, arguments: &[&str], files: &mut F, hidden: &[String]) -> Compilation {
+    pub fn clang<F: Files>(
+        self,
+        arguments: &[&str],
+        device: &Processor,
+        files: &mut F,
+        hidden: &[String],
+    ) -> Compilation {
         let strings: Vec<_> = arguments.iter().map(|argument| c_string(argument)).collect();
         let pointers: Vec<_> = strings.iter().map(|string| string.as_ptr()).collect();
+        let device = [device.triple, &device.name, &device.features].map(c_string);
         let mut overloads = Overloads { hidden, kept: Vec::new() };
         let mut log = ptr::null_mut();
         // SAFETY: the strings, `files` and `overloads` outlive the call, which always sets `log`.
@@ -112,6 +121,7 @@ impl Context {
                 self.0,
                 pointers.as_ptr(),
                 pointers.len(),
+                &device.each_ref().map(|string| string.as_ptr()),
                 lookup::<F>,
                 ptr::from_mut(files).cast(),
                 keeps_built_ins,

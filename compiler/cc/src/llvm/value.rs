@@ -30,6 +30,7 @@ impl Value {
         fn ty() -> Type = LLVMTypeOf;
         fn is_instruction() -> bool = LLVMIsAInstruction;
         fn is_function() -> bool = LLVMIsAFunction;
+        fn is_assembly() -> bool = LLVMIsAInlineAsm;
         fn is_parameter() -> bool = LLVMIsAArgument;
         fn parameter_owner() -> Value = LLVMGetParamParent;
         fn is_variable() -> bool = LLVMIsAGlobalVariable;
@@ -184,6 +185,15 @@ impl Value {
     /// The function that this value calls, if it is a direct call.
     pub fn callee(self) -> Option<Value> {
         self.is(Opcode::LLVMCall).then(|| self.called()).filter(|called| called.is_function())
+    }
+
+    /// The text of the inline assembly that this value calls, if it does.
+    pub fn assembly(self) -> Option<Vec<u8>> {
+        let called =
+            self.is(Opcode::LLVMCall).then(|| self.called()).filter(|called| called.is_assembly())?;
+        let mut length = 0;
+        // SAFETY: the value is inline assembly, and LLVM gives its bytes with their count.
+        Some(unsafe { copy_bytes(LLVMGetInlineAsmAsmString(called.0, &mut length), length) })
     }
 
     /// Whether this calls a function whose name begins with `prefix`.

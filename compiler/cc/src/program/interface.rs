@@ -3,9 +3,10 @@
 use llvm_sys::LLVMTypeKind::{LLVMDoubleTypeKind, LLVMFloatTypeKind, LLVMHalfTypeKind};
 use ochre_abi::{
     Access, ArgInfo, ArgKind, ImageArgument, ImageType, Implicit, KernelInfo, MAX_ARGUMENT_BLOCK,
+    MAX_ARGUMENT_BYTES,
 };
 
-use super::{Kernel, calls, space};
+use super::{Kernel, calls, features, space};
 use crate::llvm::{AttributeLoc, Type, Value};
 
 /// The largest alignment of an argument in the argument block. No GPU aligns the block itself further.
@@ -15,26 +16,34 @@ pub fn describe(function: Value) -> Result<Kernel, String> {
     let name = function.name();
     let (mut args, mut end) = (Vec::new(), 0u64);
     for index in 0..function.parameter_count() {
+        require_supported_type(function, index)?;
         let mut argument = argument(function, index);
         end = end.next_multiple_of(alignment(function, index).min(BLOCK_ALIGN).into());
         argument.offset = end as u32;
         end += u64::from(argument.size.max(1));
         args.push(argument);
     }
-    let implicit_offset = end.next_multiple_of(align_of::<Implicit>() as u64);
-    let limit = (MAX_ARGUMENT_BLOCK - size_of::<Implicit>()) as u64;
-    if implicit_offset > limit {
-        return Err(format!("error: the arguments of kernel '{name}' take more than {limit} bytes\n"));
+    if end > MAX_ARGUMENT_BYTES as u64 {
+        return Err(format!(
+            "error: the arguments of kernel '{name}' take more than {MAX_ARGUMENT_BYTES} bytes\n"
+        ));
     }
+    let size = (end as usize).next_multiple_of(align_of::<Implicit>());
+    let is_indirect = size + size_of::<Implicit>() > MAX_ARGUMENT_BLOCK;
+    let implicit_offset = if is_indirect { size_of::<u64>() } else { size };
     let info = KernelInfo {
         symbol: symbol(&name),
         name,
         args,
         implicit_offset: implicit_offset as u32,
+        indirect_size: is_indirect.then_some(size as u32),
         required_group_size: group_size(function, "reqd_work_group_size"),
-        uniform_groups: function.is_string_attribute_true("uniform-work-group-size"),
+        uniform_groups: function
+            .string_attribute("uniform-work-group-size")
+            .is_some_and(|value| value == "true"),
         attributes: attributes(function),
         sub_group_size: 1,
+        required_sub_group_size: number(function, "intel_reqd_sub_group_size"),
         required_sub_groups: number(function, "ochre.sub_groups"),
         ..KernelInfo::default()
     };
@@ -45,6 +54,18 @@ pub fn describe(function: Value) -> Result<Kernel, String> {
         locals: Vec::new(),
         has_variables: false,
     })
+}
+
+/// Refuses the parameters of OpenCL C 2.0 that belong to features which no device has.
+fn require_supported_type(function: Value, index: u32) -> Result<(), String> {
+    let text = |key| argument_text(function, index, key);
+    let kind = match (&*text("kernel_arg_type_qual"), &*text("kernel_arg_base_type")) {
+        ("pipe", _) => "pipe",
+        (_, "queue_t") => "queue_t",
+        _ => return Ok(()),
+    };
+    let error = format!("error: kernel '{}' has a '{kind}' parameter\n", function.name());
+    Err(format!("{error}{}", features::note(&error).unwrap_or_default()))
 }
 
 /// A name that every assembler takes, and that no library function has.
@@ -140,7 +161,9 @@ fn attributes(function: Value) -> String {
         .map(|key| group_size(function, key).map(|[x, y, z]| format!("{key}({x},{y},{z})")));
     let hint = function.metadata("vec_type_hint");
     let hint = hint.map(|hint| format!("vec_type_hint({})", type_name(hint[0].ty(), !hint[1].is_zero())));
-    sizes.into_iter().chain([hint]).flatten().collect::<Vec<_>>().join(" ")
+    let lanes =
+        number(function, "intel_reqd_sub_group_size").map(|n| format!("intel_reqd_sub_group_size({n})"));
+    sizes.into_iter().chain([hint, lanes]).flatten().collect::<Vec<_>>().join(" ")
 }
 
 fn type_name(ty: Type, signed: bool) -> String {

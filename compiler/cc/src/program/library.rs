@@ -27,6 +27,7 @@ static LIBRARIES: &[(MayDefine, &[u8])] = &[
     (is_sub_group_arithmetic, built!("sub_group_arithmetic")),
     (|symbol| symbol.contains("sub_group"), built!("sub_groups")),
     (is_dot_or_bit_field, built!("integers")),
+    (|symbol| calls::source_name(symbol).starts_with("amd_"), built!("media")),
     (computes_with_halves, built!("halves")),
     (|_| true, built!("maths")),
     (|_| true, include_bytes!(env!("OCHRE_LIBCLC"))),
@@ -137,7 +138,7 @@ fn undefined(module: Module) -> impl Iterator<Item = String> {
 /// The functions that only a library can define.
 fn missing(module: Module) -> impl Iterator<Item = String> {
     undefined(module).filter(|name| {
-        !name.starts_with("llvm.") && (!name.starts_with(PRIMITIVE) || name == super::printf::PRINT)
+        !name.starts_with("llvm.") && (!name.starts_with(PRIMITIVE) || name.starts_with(super::printf::PRINT))
     })
 }
 

@@ -1,23 +1,31 @@
 //! The steps that all targets share: from portable IR to a whole program, with no references to anything outside.
 //!
-//! [`Program::new`] describes each kernel (`interface`), lowers `printf`, and links the built-in library
-//! (`library`). It then refuses recursion and undefined functions (`calls`), weakens the attributes that promise
-//! more than OpenCL C does (`restrict`), and makes every definition internal.
+//! [`Program::new`] describes each kernel (`interface`), lowers `printf` and C's maths (`c_maths`), and links the
+//! built-in library (`library`). It then refuses what the target cannot run (`legality`), weakens the attributes that
+//! promise more than OpenCL C does (`restrict`), and makes every definition internal.
 //!
 //! The library is written over a few *primitives*, such as the local ID and the barrier. `builtins/target.h`
 //! declares them, and each target defines them or replaces their calls.
 
 pub mod address;
+mod c_maths;
 pub mod calls;
 pub mod control_flow;
+pub mod features;
 mod interface;
+pub mod legality;
 pub mod library;
+mod locals;
 mod printf;
 mod restrict;
+pub mod vendor_code;
 
-use ochre_abi::{ArgInfo, ArgKind, DeviceCode, KernelInfo};
+use std::collections::HashSet;
+
+use ochre_abi::{Architecture, ArgInfo, ArgKind, DeviceCode, KernelInfo};
 
 pub use self::interface::BLOCK_ALIGN;
+pub use self::locals::LocalLayout;
 use crate::llvm::{AttributeLoc, Builder, Linkage, Module, Opcode, Value};
 
 /// The address spaces of portable IR.
@@ -48,6 +56,7 @@ pub struct Program {
     pub kernels: Vec<Kernel>,
     strings: Vec<Vec<u8>>,
     variable_size: u64,
+    has_vendor_code: bool,
 }
 
 /// A kernel of the source, as an ordinary function.
@@ -58,28 +67,35 @@ pub struct Kernel {
     pub required_lanes: Option<u32>,
     /// The `local` variables that it can reach.
     pub locals: Vec<Value>,
-    /// Whether it can reach a variable in global memory.
+    /// Whether it can reach a variable in global memory that may change.
     pub has_variables: bool,
 }
 
 impl Program {
     /// `primitives` are modules of textual IR that define parts of `builtins/target.h`.
-    pub fn new(module: Module, primitives: &[&str]) -> Result<Self, String> {
+    pub fn new(module: Module, architecture: Architecture, primitives: &[&str]) -> Result<Self, String> {
+        legality::check_constructors(module)?;
         let functions = module.functions().into_iter();
         let kernels = functions.filter(|f| f.calling_convention() == PTX_KERNEL && !f.is_declaration());
         let mut kernels: Vec<_> = kernels.map(interface::describe).collect::<Result<_, _>>()?;
         let variables = module.variables().into_iter().filter(is_global_variable);
         let variable_size = variables.map(|variable| module.layout().size(variable.value_type())).sum();
+        let has_vendor_code = vendor_code::tied_to(module).is_some();
+        let mut unchecked: HashSet<_> = module.functions().into_iter().chain(module.variables()).collect();
         let strings = printf::lower(module);
+        c_maths::lower(module);
         library::link(module, primitives)?;
         fold_null_casts(module);
         for kernel in &mut kernels {
             let reached = calls::reachable(kernel.function)?;
-            for &global in &reached {
-                require_definition(global)?;
+            // What the library defines is legal, so each of the program's own globals is checked once.
+            for &global in reached.iter().filter(|global| global.is_declaration() || unchecked.remove(global))
+            {
+                legality::check(global, architecture)?;
             }
             kernel.info.prints = module.function(printf::PRINT).is_some_and(|print| reached.contains(&print));
-            kernel.has_variables = reached.iter().any(is_global_variable);
+            kernel.has_variables =
+                reached.iter().any(|global| is_global_variable(global) && !global.is_constant_variable());
             kernel.locals =
                 reached.into_iter().filter(|global| global.ty().points_into(space::LOCAL)).collect();
         }
@@ -88,7 +104,7 @@ impl Program {
         restrict::remove_unsafe_noalias(module);
         allow_undefined_arguments(module);
         internalize(module);
-        Ok(Self { module, kernels, strings, variable_size })
+        Ok(Self { module, kernels, strings, variable_size, has_vendor_code })
     }
 
     /// Puts the target's `image` together with the kernels' descriptions.
@@ -101,8 +117,9 @@ impl Program {
                 ));
             }
         }
-        let kernels = self.kernels.into_iter().map(|kernel| kernel.info).collect();
-        Ok(DeviceCode { image, kernels, strings: self.strings, variable_size: self.variable_size })
+        let Self { kernels, strings, variable_size, has_vendor_code, .. } = self;
+        let kernels = kernels.into_iter().map(|kernel| kernel.info).collect();
+        Ok(DeviceCode { image, kernels, strings, variable_size, has_vendor_code })
     }
 }
 
@@ -147,6 +164,29 @@ impl Kernel {
         (0..).zip(&self.info.args).map(emit_argument).collect()
     }
 
+    /// As [`Self::arguments`], for arguments that lie at their offsets from `start`.
+    pub fn arguments_in_memory(
+        &self,
+        b: &Builder,
+        start: Value,
+        align: u32,
+        dynamic_local: Value,
+    ) -> Vec<Value> {
+        self.arguments(b, align, |index, argument| {
+            let address = b.offset(start, argument.offset.into());
+            let load = |ty| {
+                let value = b.load(ty, address, align.min(argument.size));
+                value.add_metadata_flag("invariant.load");
+                value
+            };
+            match argument.kind {
+                ArgKind::Value | ArgKind::Image(_) | ArgKind::Sampler => address,
+                ArgKind::Global | ArgKind::Constant => load(self.function.parameter(index).ty()),
+                ArgKind::Local => b.offset_by(dynamic_local, b.resize(load(b.cx.int(32)), 64)),
+            }
+        })
+    }
+
     /// The alignment of an argument in the argument block.
     pub fn argument_alignment(&self, index: u32) -> u32 {
         interface::alignment(self.function, index).min(interface::BLOCK_ALIGN)
@@ -164,15 +204,6 @@ fn fold_null_casts(module: Module) {
 
 fn is_global_variable(global: &Value) -> bool {
     global.ty().points_into(space::GLOBAL)
-}
-
-fn require_definition(global: Value) -> Result<(), String> {
-    let name = global.name();
-    if !global.is_declaration() || name.starts_with("llvm.") || name.starts_with(PRIMITIVE) {
-        return Ok(());
-    }
-    let kind = if global.is_function() { "function" } else { "variable" };
-    Err(format!("error: the {kind} '{}' is used but never defined\n", calls::source_name(&name)))
 }
 
 /// Removes `noundef` from parameters and arguments. Kernels pass a variable that only one work-item has set
@@ -197,6 +228,7 @@ fn internalize(module: Module) {
             global.erase_variable();
             continue;
         }
+        global.drop_comdat();
         global.set_linkage(Linkage::LLVMInternalLinkage);
         // The program's own `memcpy` or `floorf` must not catch the calls that LLVM makes.
         global.set_name(&format!("_{name}"));

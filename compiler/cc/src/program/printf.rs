@@ -4,12 +4,12 @@
 //! the index of its format string and its tagged arguments, and appends that to the launch's printf buffer. The
 //! host formats the records afterwards. `ochre_compiler::printf` describes their layout.
 
-use ochre_compiler::printf::{Class, Tag};
+use ochre_compiler::printf::{Class, Precision, Tag, string_conversions};
 
 use super::space;
 use crate::llvm::{Builder, IntPredicate, Module, Value};
 
-/// The library function that appends a record to the buffer.
+/// The library function that appends a record to the buffer. Those that append a string start with this name too.
 pub const PRINT: &str = "__ochre_print";
 
 /// The index of a string that is not a literal.
@@ -23,9 +23,11 @@ pub fn lower(module: Module) -> Vec<Vec<u8>> {
         return Vec::new();
     }
     let literals = module.variables().into_iter().filter_map(|global| Some((global, literal(global)?)));
-    let (globals, strings): (Vec<_>, _) = literals.unzip();
+    let (globals, strings): (Vec<_>, Vec<_>) = literals.unzip();
     for call in calls {
-        call.replace_with(write_record(&Builder::before(call), &call.arguments(), &globals));
+        let format = globals.iter().position(|&global| global == call.operand(0));
+        let texts = format.map(|index| string_conversions(&strings[index])).unwrap_or_default();
+        call.replace_with(write_record(&Builder::before(call), &call.arguments(), &globals, &texts));
     }
     strings
 }
@@ -39,15 +41,25 @@ fn literal(global: Value) -> Option<Vec<u8>> {
     Some(bytes[..bytes.iter().position(|&byte| byte == 0)?].to_vec())
 }
 
-fn write_record(b: &Builder, arguments: &[Value], literals: &[Value]) -> Value {
+/// `texts` are the format's `%s` conversions, if the format is known.
+fn write_record(b: &Builder, arguments: &[Value], literals: &[Value], texts: &[(usize, Precision)]) -> Value {
     let layout = b.module().layout();
     let mut fields = vec![(4, b.resize(literal_index(b, arguments[0], literals), 32))];
     let mut size = 8;
-    for &argument in &arguments[1..] {
+    for (index, &argument) in arguments[1..].iter().enumerate() {
         let ty = argument.ty();
         let (class, value) = if ty.is_pointer() {
+            let (class, place) = match texts.iter().find(|&&(text, _)| text == index) {
+                Some(&(_, precision)) if !literals.contains(&argument) => {
+                    (Class::Text, copy_text(b, argument, precision, arguments[index]))
+                }
+                _ => (Class::Pointer, literal_index(b, argument, literals)),
+            };
             let pair = b.swizzle(b.cast_pointer(argument, b.cx.int(64)), [0, 0]);
-            (Class::Pointer, b.insert_element(pair, literal_index(b, argument, literals), b.cx.i32(1)))
+            (class, b.insert_element(pair, place, b.cx.i32(1)))
+        } else if ty.is_int() && ty.bits() > 64 {
+            // `long long` has 128 bits, but `%lld` is written for a C in which it has 64.
+            (Class::Integer, b.resize(argument, 64))
         } else {
             (if ty.scalar().is_int() { Class::Integer } else { Class::Float }, argument)
         };
@@ -65,6 +77,17 @@ fn write_record(b: &Builder, arguments: &[Value], literals: &[Value]) -> Value {
         b.store(value, b.offset(record, offset), 4);
     }
     b.call_named(PRINT, b.cx.int(32), &[record])
+}
+
+/// Emits a call that copies a string to the buffer, and gives the copy's offset. `before` is the argument before it.
+fn copy_text(b: &Builder, text: Value, precision: Precision, before: Value) -> Value {
+    let limit = match precision {
+        Precision::Fixed(bytes) => b.cx.i32(bytes as u32),
+        // A negative precision counts as none, and so does the large number that it is here.
+        Precision::Argument if before.ty().is_int() => b.resize(before, 32),
+        Precision::Argument | Precision::Unlimited => b.cx.i32(u32::MAX),
+    };
+    b.call_named(&format!("{PRINT}_text_{}", text.ty().pointer_space()), b.cx.int(64), &[text, limit])
 }
 
 /// The index of the literal that `pointer` points to: a constant if that is known, or else a chain of comparisons.

@@ -12,7 +12,7 @@
 
 use std::collections::HashSet;
 
-use super::{PRIMITIVE, PTX_KERNEL, printf};
+use super::{PRIMITIVE, PTX_KERNEL, printf, vendor_code};
 use crate::llvm::{AttributeLoc, Module, Opcode, Value};
 
 /// The primitives of `builtins/target.h` through which work-items can order their memory accesses.
@@ -56,7 +56,7 @@ fn synchronising_functions(module: Module) -> HashSet<Value> {
     // The atomics of `printf` only share out its buffer, which the program cannot read.
     let mut pending = module.functions();
     pending.retain(|function| {
-        function.name() != printf::PRINT && function.instructions().into_iter().any(synchronises)
+        !function.name().starts_with(printf::PRINT) && function.instructions().into_iter().any(synchronises)
     });
     let mut found = HashSet::new();
     while let Some(function) = pending.pop() {
@@ -83,7 +83,10 @@ fn synchronises(instruction: Value) -> bool {
     let name = callee.name();
     match name.strip_prefix(PRIMITIVE) {
         Some(primitive) => SYNCHRONISING_PRIMITIVES.contains(&primitive),
-        None => name.starts_with("llvm.nvvm.") && !callee.has_attribute(AttributeLoc::Function, "nosync"),
+        None => {
+            let is_vendors = callee.is_declaration() && vendor_code::architecture_of(callee).is_some();
+            is_vendors && !callee.has_attribute(AttributeLoc::Function, "nosync")
+        }
     }
 }
 

@@ -7,7 +7,7 @@ use super::body::Body;
 use super::code::{Value, ZERO, list};
 use super::scope::Global;
 use super::types::{BOOL, Type};
-use super::{Result, Scope, TRIPLE, read, refuse};
+use super::{Result, Scope, read, refuse};
 use crate::llvm::{Session, TargetMachine};
 
 impl<'a> Scope<'a> {
@@ -60,7 +60,7 @@ impl<'a> Scope<'a> {
         let module =
             read(session.context(), &[if needs_scope { &self.text } else { "" }, &function].concat())?;
         let function = module.function(" ").ok_or("it cannot be evaluated")?;
-        TargetMachine::new(TRIPLE, "", "").run_on(function, "instsimplify");
+        TargetMachine::portable().run_on(function, "instsimplify");
         let result = function.entry_block().terminator().operand(0);
         match result.print().strip_prefix(&format!("{} ", value.ty)) {
             Some(text) if result.is_constant() => Ok(Global::Constant(Value::new(&value.ty, text))),

@@ -9,7 +9,6 @@ use super::functions::{Function, Parameter};
 use super::library::type_name;
 use super::types::{Sign, Type};
 use super::{Id, Result, Scope, refuse};
-use crate::frontend;
 use crate::program::space;
 
 /// The execution modes that would change what a kernel does.
@@ -41,10 +40,7 @@ pub fn write(scope: &Scope, entry: &Instruction) -> Result<String> {
     if let Some(mode) = REFUSED.into_iter().find(|&mode| scope.annotations.mode(id, mode).is_some()) {
         refuse!("the execution mode {mode:?} is not supported");
     }
-    let mut metadata = arguments(scope, &name, parameters)? + &attributes(scope, id)?;
-    for flag in frontend::metadata_flags(scope.options) {
-        metadata += &format!(" !{flag} !{{}}");
-    }
+    let metadata = arguments(scope, &name, parameters)? + &attributes(scope, id)?;
     let uniform = scope.has_option("-cl-uniform-work-group-size");
     let parameters = list(parameters.iter().map(Parameter::declaration));
     Ok(format!(

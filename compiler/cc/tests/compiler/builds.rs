@@ -144,8 +144,9 @@ fn objects_and_libraries_link() {
     let headers =
         [("dir/a.h", "#pragma once\n#include \"b.h\"\nint f(void);"), ("dir/b.h", "enum { B = 40 };")];
     let headers = headers.map(|(name, text)| Header { name: name.into(), source: text.into() });
-    let compile =
-        |source: &str| COMPILER.compile(source.as_bytes(), &headers, "-DVALUE=f()+B").unwrap().binary;
+    let compile = |source: &str| {
+        COMPILER.compile(source.as_bytes(), &headers, "-DVALUE=f()+B", &Target::Host).unwrap().binary
+    };
     let main = compile(&format!("#include \"dir/a.h\"\n#include <dir/a.h>\n{STORE}"));
     let part = compile("int f(void) { return 2 + get_global_id(0); }");
     let library = COMPILER.link(&[&part], "-create-library", &Target::Host).unwrap().binary;
@@ -181,9 +182,10 @@ fn a_build_that_reads_the_clock_is_not_cached() {
 
 #[test]
 fn a_whole_binary_with_damaged_ir_is_refused() {
-    let object = COMPILER.compile(STORE.as_bytes(), &[], "-DVALUE=1").unwrap().binary;
+    let object = COMPILER.compile(STORE.as_bytes(), &[], "-DVALUE=1", &Target::Host).unwrap().binary;
     for ir in [&b""[..], b"text", &object.ir()[..object.ir().len() / 2]] {
-        let outcome = COMPILER.build_binary(&Binary::new(BinaryKind::Object, ir, None), "", &Target::Host);
+        let outcome =
+            COMPILER.build_binary(&Binary::new(BinaryKind::Object, ir, None, None), "", &Target::Host);
         assert!(
             matches!(&outcome, Err(Error::InvalidBinary(log)) if log.starts_with("error: ")),
             "{outcome:?}"

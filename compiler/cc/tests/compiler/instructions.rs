@@ -2,7 +2,7 @@
 
 use ochre_abi::{AMD_PROCESSORS, Target};
 use ochre_compiler::options::CompileOptions;
-use ochre_compiler::protocol::{Form, Input, Job, Machine};
+use ochre_compiler::protocol::{Form, Input, Job};
 
 const SOURCE: &str = "kernel void k(global int *p) {
     p += get_global_id(0);
@@ -13,7 +13,7 @@ const SOURCE: &str = "kernel void k(global int *p) {
 fn build(target: &Target) -> (String, u32) {
     let input =
         Input::Source { text: SOURCE.into(), headers: Vec::new(), options: CompileOptions::default() };
-    let job = Job { input, machine: Some(Machine::new(target)), listing: Some(Form::Assembly) };
+    let job = Job { listing: Some(Form::Assembly), ..Job::build(input, target) };
     let response = ochre_cc::respond(&job, None);
     let product = response.product.unwrap_or_else(|_| panic!("{target:?}: {}", response.log));
     (response.listing, product.code.unwrap().kernels[0].sub_group_size)

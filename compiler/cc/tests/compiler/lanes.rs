@@ -2,7 +2,7 @@
 
 use ochre_abi::Target;
 use ochre_compiler::options::CompileOptions;
-use ochre_compiler::protocol::{Input, Job, Machine};
+use ochre_compiler::protocol::{Input, Job};
 
 use crate::launch::{Program, Range, buffer, value};
 
@@ -60,7 +60,7 @@ fn the_log_says_why_a_kernel_has_no_lanes_but_only_if_asked() {
     let log = |options| {
         let options = CompileOptions::parse(options).unwrap();
         let input = Input::Source { text: source.into(), headers: Vec::new(), options };
-        ochre_cc::respond(&Job { input, machine: Some(Machine::new(&Target::Host)), listing: None }, None).log
+        ochre_cc::respond(&Job::build(input, &Target::Host), None).log
     };
     let expected = "remark: kernel 'sums' runs in 16 lanes\nremark: kernel 'locks' runs one work-item at a time: \
         it has an atomic exchange or compare-exchange, which may be a lock\n";

@@ -1,7 +1,7 @@
 //! What becomes of the API tests' SPIR-V modules on NVIDIA GPUs, where CI cannot run them.
 
 use ochre_abi::Target;
-use ochre_compiler::protocol::{Input, Job, Machine, Response};
+use ochre_compiler::protocol::{Input, Job, Response};
 use ochre_test_support::spirv_modules;
 
 /// The PTX of a kernel that runs `body` on a parameter `%p` with `decoration`. `%q` is `%p + 1`.
@@ -19,8 +19,7 @@ fn ptx_of_body(decoration: &str, body: &str) -> String {
     std::fs::write(sources.path().join("common.inc"), "").unwrap();
     std::fs::write(sources.path().join("k.spvasm"), text).unwrap();
     let module = std::fs::read(&spirv_modules::make(sources.path(), out.path())[0]).unwrap();
-    let machine = Some(Machine::new(&Target::Nvidia { sm: 60 }));
-    let job = Job { input: Input::file(&module, "").unwrap(), machine, listing: None };
+    let job = Job::build(Input::file(&module, "").unwrap(), &Target::Nvidia { sm: 60 });
     String::from_utf8(ochre_cc::respond(&job, None).product.ok().unwrap().code.unwrap().image).unwrap()
 }
 
@@ -45,7 +44,7 @@ fn modules_become_ptx_that_stands_alone() {
     let paths = spirv_modules::make("../../conformance/api/tests/spirv/modules".as_ref(), out.path());
     for path in paths.iter().filter(|path| !path.ends_with("linking.spv")) {
         let input = Input::file(&std::fs::read(path).unwrap(), "").unwrap();
-        let job = Job { input, machine: Some(Machine::new(&Target::Nvidia { sm: 90 })), listing: None };
+        let job = Job::build(input, &Target::Nvidia { sm: 90 });
         let Response { log, product, .. } = ochre_cc::respond(&job, None);
         let code = product.ok().and_then(|product| product.code).unwrap_or_else(|| panic!("{path:?}: {log}"));
         let text = String::from_utf8(code.image).unwrap();

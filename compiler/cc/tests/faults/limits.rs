@@ -3,6 +3,7 @@
 use std::fs::File;
 use std::time::Duration;
 
+use ochre_abi::Target;
 use ochre_compiler::limits::{BINARY_SIZE, BRACKET_DEPTH, OPTIONS_SIZE, SOURCE_SIZE};
 use ochre_compiler::options::quote;
 use ochre_compiler::{Binary, Error, Header, Limits};
@@ -23,7 +24,11 @@ fn oversized_input_is_refused_unread() {
         "source is over the limit of 64 MiB",
     );
     let header = Header { name: "a.h".into(), source: vec![0; SOURCE_SIZE] };
-    refused(compiler.compile(b" ", &[header], ""), Error::Failed, "source is over the limit of 64 MiB");
+    refused(
+        compiler.compile(b" ", &[header], "", &Target::Host),
+        Error::Failed,
+        "source is over the limit of 64 MiB",
+    );
     refused(build(&compiler, "", &" ".repeat(OPTIONS_SIZE + 1)), Error::InvalidOptions, "limit of 1 MiB");
     refused(Binary::from_bytes(&vec![0; BINARY_SIZE + 1]), Error::InvalidBinary, "limit of 512 MiB");
 }

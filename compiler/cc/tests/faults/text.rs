@@ -57,7 +57,9 @@ fn sources_and_headers_build_however_they_were_saved() {
         fs::write(folder.path().join("disk.h"), &bytes).unwrap();
         let header = Header { name: "memory.h".into(), source: bytes.clone() };
         for source in [&bytes[..], b"#include <disk.h>", b"#include <memory.h>"] {
-            let object = compiler.compile(source, std::slice::from_ref(&header), &options).expect(saving);
+            let object = compiler
+                .compile(source, std::slice::from_ref(&header), &options, &Target::Host)
+                .expect(saving);
             assert_eq!(stored(compiler.link(&[&object.binary], "", &Target::Host)), 74, "{saving}");
         }
     }

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use ochre_abi::{DeviceCode, HostGroups, Implicit, Target};
 use ochre_compiler::cache::entry;
 use ochre_compiler::options::CompileOptions;
-use ochre_compiler::protocol::{GREETING, Input, Job, Machine, Product, Request, Response, send};
+use ochre_compiler::protocol::{GREETING, Input, Job, Product, Request, Response, send};
 use ochre_compiler::{Binary, BinaryKind, Form, Header};
 use ochre_fuzz::KEY;
 use ochre_loader::Image;
@@ -45,7 +45,8 @@ fn build(source: &str, target: Option<Target>, listing: Option<Form>) -> (Reques
         headers: vec![Header { name: "sample.h".into(), source: "// nothing".into() }],
         options: CompileOptions::parse("-cl-std=CL3.0 -DN=1 -I src -I missing").unwrap(),
     };
-    let job = Job { input, machine: target.as_ref().map(Machine::new), listing };
+    let job =
+        Job { makes_code: target.is_some(), listing, ..Job::build(input, &target.unwrap_or(Target::Host)) };
     let response = ochre_cc::respond(&job, Some(b"."));
     (Request { directory: Some(b".".to_vec()), memory_limit: 1 << 33, job }, response)
 }
@@ -65,9 +66,9 @@ fn without_checksum(bytes: &[u8]) -> Vec<u8> {
 
 pub fn binary() -> Vec<Vec<u8>> {
     let made = [
-        Binary::new(BinaryKind::Executable, &product(0).ir, Some((KEY, code(0)))),
-        Binary::new(BinaryKind::Executable, b"", Some((KEY, code(2)))),
-        Binary::new(BinaryKind::Object, &product(3).ir, None),
+        Binary::new(BinaryKind::Executable, &product(0).ir, None, Some((KEY, code(0)))),
+        Binary::new(BinaryKind::Executable, b"", None, Some((KEY, code(2)))),
+        Binary::new(BinaryKind::Object, &product(3).ir, None, None),
         Binary::from_bytes(include_bytes!("../compiler/kernels/version1.bin")).unwrap(),
     ];
     made.iter().map(|binary| without_checksum(binary.to_bytes())).collect()
@@ -129,7 +130,7 @@ pub fn protocol() -> Vec<Vec<u8>> {
             frame.split_off(size_of::<u32>())
         }};
     }
-    let job = Job { input: Input::Modules(vec![product(3).ir.clone()]), machine: None, listing: None };
+    let job = Job::compile(Input::Modules(vec![product(3).ir.clone()]), &Target::Host);
     let others = [body!(&GREETING), body!(&Request { directory: None, memory_limit: 0, job })];
     BUILDS.iter().flat_map(|(request, response)| [body!(request), body!(response)]).chain(others).collect()
 }

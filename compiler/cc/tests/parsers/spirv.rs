@@ -2,6 +2,7 @@
 
 use std::panic;
 
+use ochre_abi::Target;
 use ochre_compiler::il::{Il, instructions};
 use ochre_compiler::protocol::{Input, Job, Response};
 
@@ -10,7 +11,7 @@ use crate::{CASES, Random, samples};
 /// Whether the module gives portable IR. If not, the log must say why.
 fn translates(words: &[u32]) -> bool {
     let Ok(module) = Il::new(bytemuck::cast_slice(words)) else { return false };
-    let job = Job { input: Input::il(module, "").unwrap(), machine: None, listing: None };
+    let job = Job::compile(Input::il(module, "").unwrap(), &Target::Host);
     let Response { log, product, .. } = ochre_cc::respond(&job, None);
     assert_eq!(product.is_err(), log.contains("error: in the SPIR-V module: "), "{log}");
     product.is_ok()

@@ -13,7 +13,7 @@ fn cache(limit: u64) -> (TempDir, Cache) {
 }
 
 fn response(size: usize, dependencies: Vec<Dependency>) -> Response {
-    let product = Product { ir: vec![7; size], code: None, dependencies: Some(dependencies) };
+    let product = Product { ir: vec![7; size], tied_to: None, code: None, dependencies: Some(dependencies) };
     Response { log: String::new(), listing: String::new(), product: Ok(product) }
 }
 

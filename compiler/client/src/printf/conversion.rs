@@ -1,6 +1,6 @@
 //! One `%` conversion: `%[flags][width][.precision][vN][length]letter`.
 
-use super::{Argument, Class};
+use super::{Argument, Texts};
 
 /// The largest width or precision that is honoured.
 const WIDEST: usize = 4096;
@@ -13,16 +13,17 @@ pub(super) struct Conversion {
     alternate: bool,
     zeros: bool,
     width: usize,
-    precision: Option<usize>,
+    pub precision: Option<usize>,
     lanes: usize,
     /// The bits of an integer that the length modifier keeps.
     bits: u32,
-    letter: u8,
+    pub letter: u8,
 }
 
 impl Conversion {
-    /// Reads what follows a `%`. A `*` takes its number from `record`.
-    pub fn parse(format: &mut &[u8], record: &mut &[u8]) -> Option<Self> {
+    /// Reads what follows a `%`. `star` gives the number for each `*`.
+    pub fn parse(format: &mut &[u8], mut star: impl FnMut() -> Option<i32>) -> Option<Self> {
+        let mut amount = |format: &mut &[u8]| if skip(format, b"*") { star() } else { Some(number(format)) };
         let mut this = Self::default();
         loop {
             match format.first()? {
@@ -35,11 +36,11 @@ impl Conversion {
             }
             format.split_off_first();
         }
-        let width = amount(format, record)?;
+        let width = amount(format)?;
         this.left |= width < 0;
         this.width = (width.unsigned_abs() as usize).min(WIDEST);
         if skip(format, b".") {
-            this.precision = usize::try_from(amount(format, record)?).ok().map(|n| n.min(WIDEST));
+            this.precision = usize::try_from(amount(format)?).ok().map(|n| n.min(WIDEST));
         }
         this.lanes = if skip(format, b"v") { number(format) as usize } else { 1 };
         let lengths = [("hh", 8), ("hl", 32), ("h", 16), ("ll", 64), ("l", 64), ("z", 64), ("t", 64)];
@@ -49,11 +50,9 @@ impl Conversion {
         b"diouxXfFeEgGaAcsp".contains(&this.letter).then_some(this)
     }
 
-    pub fn write(&self, argument: &Argument<'_>, strings: &[Vec<u8>], text: &mut Vec<u8>) {
+    pub fn write(&self, argument: &Argument<'_>, texts: Texts<'_>, text: &mut Vec<u8>) {
         if self.letter == b's' {
-            let index = argument.element(1).filter(|_| argument.tag.class == Class::Pointer);
-            let string = index.and_then(|index| strings.get(index as usize));
-            let string = string.map_or(&b"(null)"[..], Vec::as_slice);
+            let string = texts.of(argument).unwrap_or(b"(null)");
             let length = string.len().min(self.precision.unwrap_or(usize::MAX));
             return self.pad("", &string[..length], false, text);
         }
@@ -187,14 +186,6 @@ fn number(format: &mut &[u8]) -> i32 {
         *format = rest;
     }
     value
-}
-
-fn amount(format: &mut &[u8], record: &mut &[u8]) -> Option<i32> {
-    if skip(format, b"*") {
-        Argument::take(record)?.element(0).map(|bits| bits as i32)
-    } else {
-        Some(number(format))
-    }
 }
 
 /// The value of a half-precision number's bits.

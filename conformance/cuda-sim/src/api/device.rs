@@ -33,6 +33,12 @@ fn attribute(name: c_int, mode: ComputeMode) -> Option<c_int> {
         12 => 65536,     // registers in a block
         13 => 1_980_000, // clock rate
         16 => 132,       // multiprocessors
+        17 | 18 => 0,    // a time limit on kernels, and memory shared with the host
+        33 => 0x17,      // PCI bus
+        34 => 2,         // PCI device
+        50 => 1,         // PCI domain
+        40 => 3,         // copy engines
+        97 => 227 << 10, // shared memory, for a kernel that asks for it
         32 | 122 => 1,   // ECC, and 64-bit stream memory operations
         38 => 50 << 20,  // L2 cache
         75 => 9,         // major compute capability
@@ -51,6 +57,10 @@ functions! {
         if VISIBLE.with_borrow(Vec::is_empty) {
             add_gpus_from_environment();
         }
+    }
+
+    fn cuDriverGetVersion(version: &mut c_int) => {
+        *version = 12040;
     }
 
     fn cuGetErrorName(error: c_int, name: &mut *const c_char) => {

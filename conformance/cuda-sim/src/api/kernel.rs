@@ -11,6 +11,8 @@ const MAX_REGISTERS: usize = 255;
 const JIT_INPUT_PTX: c_int = 1;
 const JIT_MAX_REGISTERS: c_int = 0;
 const FUNCTION_MAX_THREADS: c_int = 0;
+const FUNCTION_STATIC_SHARED: c_int = 1;
+const FUNCTION_MAX_DYNAMIC_SHARED: c_int = 8;
 
 /// A `CUDA_KERNEL_NODE_PARAMS_v1`.
 #[repr(C)]
@@ -43,6 +45,7 @@ fn parse_function(handle: Handle, text: &str, max_registers: usize) -> Function 
         registers: number(text, "registers=").unwrap_or(32).min(max_registers),
         stack: number(text, "stack=").unwrap_or(0),
         signals: text.split_whitespace().any(|word| word == "signals"),
+        dynamic_shared: 48 << 10,
     }
 }
 
@@ -54,6 +57,9 @@ unsafe fn kernel(gpu: &mut State, params: &KernelParams, in_graph: bool) -> Resu
     let threads = params.block.iter().product::<c_uint>() as usize;
     if threads > gpu.function(params.function)?.max_threads() {
         return Err(code::LAUNCH_OUT_OF_RESOURCES);
+    }
+    if params.shared_bytes as usize > gpu.function(params.function)?.dynamic_shared {
+        return Err(code::INVALID_VALUE);
     }
     let arguments = match params.extra {
         None => &[][..],
@@ -161,8 +167,18 @@ functions! {
     }
 
     fn cuFuncGetAttribute(value: &mut c_int, name: c_int, function: Handle) in Scope::Current, with gpu => {
-        assert_eq!(name, FUNCTION_MAX_THREADS);
-        *value = gpu.function(function)?.max_threads() as c_int;
+        *value = match name {
+            FUNCTION_MAX_THREADS => gpu.function(function)?.max_threads() as c_int,
+            FUNCTION_STATIC_SHARED => 0,
+            _ => return Err(code::INVALID_VALUE),
+        };
+    }
+
+    fn cuFuncSetAttribute(function: Handle, name: c_int, value: c_int) in Scope::Current, with gpu => {
+        if name != FUNCTION_MAX_DYNAMIC_SHARED || !(0..=227 << 10).contains(&value) {
+            return Err(code::INVALID_VALUE);
+        }
+        gpu.find_function(function).ok_or(code::INVALID_VALUE)?.dynamic_shared = value as usize;
     }
 
     fn cuLaunchKernel(

@@ -59,6 +59,9 @@ fn may_be_hoisted(value: Value, block: Block) -> bool {
 /// Fails if an instruction that is not uniform cannot be widened.
 pub fn check_legality(function: Value, shapes: &Shapes) -> Result<(), Refusal> {
     for instruction in function.instructions() {
+        if instruction.assembly().is_some() {
+            return Err("it has inline assembly");
+        }
         if shapes.get(instruction) == Shape::Uniform {
             continue;
         }

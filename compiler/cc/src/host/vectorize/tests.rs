@@ -10,7 +10,7 @@ use super::cost::CostModel;
 use super::shapes::{Shape, Shapes};
 use super::structure::{Loop, Node};
 use super::{CLEANUP_PASSES, DEFAULT_LANES, VectorIsa, arrays, control, masks, prepare};
-use crate::host::TRIPLE;
+use crate::host::processor;
 use crate::llvm::{Session, TargetMachine, Value};
 
 /// What `ITEM` stands for in a function's text: a work-item's parameters, with some that tests may use freely.
@@ -23,7 +23,7 @@ fn check(file: &str, pass: impl Fn(&TargetMachine, VectorIsa, Value, &str) -> St
     assert!(!functions.is_empty());
     for text in functions {
         let features = text.lines().find_map(|line| line.trim().strip_prefix("; with ")).unwrap_or("+avx2");
-        let (session, machine) = (Session::new(), TargetMachine::new(TRIPLE, "x86-64", features));
+        let (session, machine) = (Session::new(), TargetMachine::new(&processor(features)));
         let module = session.context().parse(&format!("define {}", text.replacen("ITEM", ITEM, 1)));
         machine.retarget(module);
         let function = module.functions()[0];
