@@ -6,6 +6,7 @@
 
 pub mod amd;
 mod code_object;
+mod inlining;
 mod null;
 pub mod nvidia;
 mod products;

@@ -1,11 +1,11 @@
 //! PTX for NVIDIA GPUs, which the driver compiles when it loads a program.
 //!
-//! Portable IR is NVPTX's own, so little has to change. After LLVM's optimisation, short loops are unrolled,
-//! short kernels get a completion store (`signal`), and `constant` pointers become global ones.
+//! Portable IR is NVPTX's own, so little has to change. After LLVM's optimisation, more calls are inlined
+//! (`inlining`), short loops are unrolled, short kernels get a completion store (`signal`), and `constant` pointers become global ones.
 
 use ochre_abi::{Architecture, DeviceCode, KernelInfo, MAX_GROUP_SIZE, OLDEST_NVIDIA_SM, Target};
 
-use super::{Convention, OPTIMIZE, build_entries, largest_group, prepare, products, signal};
+use super::{Convention, OPTIMIZE, build_entries, inlining, largest_group, prepare, products, signal};
 use crate::frontend::{MAX_REGISTERS, VERBOSE};
 use crate::listing::Listing;
 use crate::llvm::{Block, Builder, Linkage, Module, Opcode, Processor, TargetMachine, Value};
@@ -73,6 +73,7 @@ pub fn generate(module: Module, sm: u32, listing: &mut Listing) -> Result<Device
         }
     }
     machine.run(module, OPTIMIZE);
+    inlining::inline_calls_with_pointers(&machine, module, &entries);
     unroll_inner_loops(&machine, module);
     for (kernel, &entry) in program.kernels.iter_mut().zip(&entries) {
         // Before sm_70, a barrier does not work in a warp that has diverged.
