@@ -56,7 +56,7 @@ pub struct Arguments {
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 enum Emit {
-    /// The LLVM IR that is the same for every target
+    /// The LLVM IR that a program binary keeps, before any target's passes
     PortableIr,
     /// The LLVM IR, optimised for the target
     Ir,

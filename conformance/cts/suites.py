@@ -89,6 +89,7 @@ SUITES = [
         "mutable_dispatch",
         f"{COMMAND_BUFFER}/cl_khr_command_buffer_mutable_dispatch/test_cl_khr_mutable_dispatch",
     ),
+    Suite("cxx_for_opencl", "extensions/cl_ext_cxx_for_opencl/test_cl_ext_cxx_for_opencl"),
 ]
 
 

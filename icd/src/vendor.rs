@@ -3,7 +3,6 @@
 use std::time::UNIX_EPOCH;
 
 use ochre_abi::Target;
-
 use ochre_runtime::{
     AmdProperties, DeviceProperties, Maker, NvidiaProperties, PciAddress, VendorNames, process,
 };
@@ -22,6 +21,10 @@ const AMD_BUILD: &str = "3581.0 (HSA1.1,LC)";
 /// Two queries that NVIDIA's OpenCL answers, and that are in no header.
 const CL_DEVICE_ATTRIBUTE_ASYNC_ENGINE_COUNT_NV: cl_device_info = 0x4007;
 const CL_DEVICE_PCI_DOMAIN_ID_NV: cl_device_info = 0x400a;
+
+/// Two that AMD's OpenCL answers, and that are only in its own header.
+const CL_DEVICE_MAX_REAL_TIME_COMPUTE_QUEUES_AMD: cl_device_info = 0x404d;
+const CL_DEVICE_MAX_REAL_TIME_COMPUTE_UNITS_AMD: cl_device_info = 0x404e;
 
 /// The strings by which programs know a maker.
 #[derive(Clone, Copy)]
@@ -156,7 +159,11 @@ fn amd_info(
         CL_DEVICE_GLOBAL_MEM_CHANNEL_BANK_WIDTH_AMD => out.put::<cl_uint>(256),
         CL_DEVICE_LOCAL_MEM_BANKS_AMD => out.put::<cl_uint>(32),
         CL_DEVICE_PREFERRED_CONSTANT_BUFFER_SIZE_AMD => out.put::<usize>(16 << 10),
+        // Ochre has neither thread traces nor real-time queues.
         CL_DEVICE_THREAD_TRACE_SUPPORTED_AMD => out.flag(false),
+        CL_DEVICE_MAX_REAL_TIME_COMPUTE_QUEUES_AMD | CL_DEVICE_MAX_REAL_TIME_COMPUTE_UNITS_AMD => {
+            out.put::<cl_uint>(0)
+        }
         // This is the time since the epoch at which the clock of the timestamps was 0.
         CL_DEVICE_PROFILING_TIMER_OFFSET_AMD => {
             let since_epoch = UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos() as u64;

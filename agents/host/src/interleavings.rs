@@ -34,7 +34,9 @@ fn a_watcher_is_called_once_however_it_races_with_the_signal_and_a_sleeper() {
         let (lowered, slept_on, counted) = (signal.clone(), signal.clone(), calls.clone());
         let others = [thread::spawn(move || lowered.lower()), thread::spawn(move || wait(&slept_on))];
         signal.watch(std::sync::Arc::new(move || _ = counted.fetch_add(1, Ordering::Relaxed)));
-        others.into_iter().for_each(|other| other.join().unwrap());
+        for other in others {
+            other.join().unwrap();
+        }
         assert_eq!(calls.load(Ordering::Relaxed), 1);
     });
 }

@@ -1,5 +1,5 @@
-// `cl_amd_media_ops` and `cl_amd_media_ops2`. They are plain OpenCL C, so a binary that uses them opens on any device.
-// LLVM finds AMD's instructions for the shifts, the bit fields and the choices among three.
+// `cl_amd_media_ops` and `cl_amd_media_ops2`. They are plain OpenCL C, so a binary that uses them opens on
+// any device. LLVM finds AMD's instructions for the shifts, the bit fields and the choices among three.
 
 #include "target.h"
 
@@ -20,7 +20,9 @@ BUILTIN float amd_unpack1(uint x) { return byte(x, 1); }
 BUILTIN float amd_unpack2(uint x) { return byte(x, 2); }
 BUILTIN float amd_unpack3(uint x) { return byte(x, 3); }
 
-BUILTIN uint amd_bitalign(uint high, uint low, uint bits) { return __builtin_elementwise_fshr(high, low, bits); }
+BUILTIN uint amd_bitalign(uint high, uint low, uint bits) {
+    return __builtin_elementwise_fshr(high, low, bits);
+}
 BUILTIN uint amd_bytealign(uint high, uint low, uint bytes) { return amd_bitalign(high, low, 8 * bytes); }
 
 BUILTIN uint amd_lerp(uint a, uint b, uint rounding) {

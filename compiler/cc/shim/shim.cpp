@@ -105,7 +105,8 @@ using KeepsBuiltIns = bool (*)(void *overloads, const char *name, size_t length)
 class KeepInlineKernels : public clang::ASTConsumer {
     bool HandleTopLevelDecl(clang::DeclGroupRef group) override {
         for (clang::Decl *declaration : group)
-            if (auto *function = declaration->getAsFunction(); function && function->hasAttr<clang::DeviceKernelAttr>())
+            if (auto *function = declaration->getAsFunction();
+                function && function->hasAttr<clang::DeviceKernelAttr>())
                 function->setInlineSpecified(false);
         return true;
     }
@@ -117,9 +118,12 @@ public:
         : EmitLLVMOnlyAction(context), device(device), keeps(keeps), overloads(overloads) {}
 
 private:
-    bool BeginInvocation(clang::CompilerInstance &compiler) override { return parse_for_device(compiler, device); }
+    bool BeginInvocation(clang::CompilerInstance &compiler) override {
+        return parse_for_device(compiler, device);
+    }
 
-    std::unique_ptr<clang::ASTConsumer> CreateASTConsumer(clang::CompilerInstance &compiler, StringRef file) override {
+    std::unique_ptr<clang::ASTConsumer> CreateASTConsumer(clang::CompilerInstance &compiler,
+                                                          StringRef file) override {
         set_triple(compiler, WhoseTriple::Portable);
         std::vector<std::unique_ptr<clang::ASTConsumer>> consumers;
         consumers.push_back(std::make_unique<KeepInlineKernels>());
@@ -139,7 +143,8 @@ private:
     void *overloads;
 };
 
-// Removes the flags that clang adds for AMD's triple. That back end sets its own, and the others have no use for them.
+// Removes the flags that clang adds for AMD's triple. That back end sets its own, and the others have no use
+// for them.
 void drop_amd_flags(Module &module) {
     NamedMDNode *flags = module.getOrInsertModuleFlagsMetadata();
     SmallVector<MDNode *> all(flags->operands());
@@ -153,8 +158,9 @@ void drop_amd_flags(Module &module) {
 
 extern "C" {
 
-LLVMModuleRef ochre_clang(LLVMContextRef context, const char *const *arguments, size_t count, const Device *device, Lookup lookup,
-                          void *files, KeepsBuiltIns keeps, void *overloads, char **log) {
+LLVMModuleRef ochre_clang(LLVMContextRef context, const char *const *arguments, size_t count,
+                          const Device *device, Lookup lookup, void *files, KeepsBuiltIns keeps,
+                          void *overloads, char **log) {
     std::string text;
     raw_string_ostream stream(text);
     clang::DiagnosticOptions options;

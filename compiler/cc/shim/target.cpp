@@ -1,6 +1,6 @@
 // Portable IR has one layout, one calling convention and one set of address spaces, which are NVPTX's. But a
-// program must see its own device's built-in functions, assembly constraints and macros. So clang gets a target
-// that is a copy of the portable one, and that asks the device's real target about those three things.
+// program must see its own device's built-in functions, assembly constraints and macros. So clang gets a
+// target that is a copy of the portable one, and that asks the device's real target about those three things.
 
 #include "target.h"
 

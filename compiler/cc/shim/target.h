@@ -1,4 +1,5 @@
-// The target that clang parses for: the portable layout, with one device's own built-in functions and assembly.
+// The target that clang parses for: the portable layout, with one device's own built-in functions and
+// assembly.
 
 #pragma once
 
@@ -16,6 +17,7 @@ bool parse_for_device(clang::CompilerInstance &compiler, Device device);
 
 enum class WhoseTriple { Portable, Device };
 
-// Clang checks and emits a device's built-in functions by the target's triple. But its code generator chooses the
-// calling convention by the triple that it finds when it is made. So the triple is the portable one just then.
+// Clang checks and emits a device's built-in functions by the target's triple. But its code generator chooses
+// the calling convention by the triple that it finds when it is made. So the triple is the portable one just
+// then.
 void set_triple(clang::CompilerInstance &compiler, WhoseTriple which);

@@ -238,7 +238,7 @@ fn amds_queries_agree_with_the_standard_ones() {
     if !has_extension("cl_amd_device_attribute_query") {
         return unanswered!(CL_INVALID_VALUE, clGetDeviceInfo(device(), 0x4043));
     }
-    for name in [0x4030, 0x4031, 0x4033, 0x4034].into_iter().chain(0x4036..=0x4039).chain(0x4040..=0x404c) {
+    for name in [0x4030, 0x4031, 0x4033, 0x4034].into_iter().chain(0x4036..=0x4039).chain(0x4040..=0x404e) {
         assert!(!device_info(name).0.is_empty());
     }
     let [_, bus, slot, function] = device_info(CL_DEVICE_PCI_BUS_INFO_KHR).get::<[u32; 4]>();

@@ -7,6 +7,7 @@ mod compute_modes;
 mod failures;
 mod group_sizes;
 mod lifetime;
+mod local_memory;
 mod memory;
 mod neighbours;
 mod rig;

@@ -3,7 +3,7 @@
 
 use std::ffi::CString;
 
-use ochre_compiler::printf::{Class, Tag, render, render_up_to};
+use ochre_compiler::printf::{Class, Tag, render, render_up_to, string_conversions};
 
 const LIMIT: usize = 1 << 14;
 
@@ -16,6 +16,12 @@ pub fn check(bytes: &[u8]) -> bool {
     // A full buffer and a lower limit both lose only the end.
     assert!(text.starts_with(&render_up_to(LIMIT, &strings, &records[..records.len() / 2])));
     assert_eq!(render_up_to(text.len() / 2, &strings, records), text[..text.len() / 2]);
+    for format in &strings {
+        // The compiler finds each `%s` once, and in order.
+        let found = string_conversions(format);
+        assert!(found.is_sorted_by(|a, b| a.0 < b.0));
+        assert!(found.len() <= format.iter().filter(|&&byte| byte == b's').count());
+    }
     if let Some(value) = records.last_chunk() {
         strings.iter().take(4).for_each(|format| agrees_with_c(format, u64::from_le_bytes(*value)));
     }

@@ -59,6 +59,8 @@ const ARGUMENTS: &[&[&str]] = &[
     &["-cl-kernel-arg-info", "-cl-fp32-correctly-rounded-divide-sqrt"],
     // Real kernels pun types and mix pointers freely.
     &["-relaxed-aliasing", "-Wno-error=incompatible-pointer-types", "-Wno-error=int-conversion"],
+    // `a < b <= c` is C, and only recent versions of clang refuse it.
+    &["-Wno-error=parentheses"],
     // These warn of a calling convention that Ochre does not use, and of what CUDA makes of an `inline` kernel.
     &["-Wno-psabi", "-Wno-cuda-compat"],
 ];

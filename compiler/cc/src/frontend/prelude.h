@@ -5,7 +5,8 @@
 // Every device computes with halves, and the vendors' compilers ask for no pragma.
 #pragma OPENCL EXTENSION cl_khr_fp16 : enable
 
-// Clang does not know these extensions. A `begin` registers one, so that a program can enable it without a warning.
+// Clang does not know these extensions. A `begin` registers one, so that a program can enable it without a
+// warning.
 #pragma OPENCL EXTENSION cl_intel_required_subgroup_size : begin
 #ifdef cl_nv_pragma_unroll
 #pragma OPENCL EXTENSION cl_nv_compiler_options : begin

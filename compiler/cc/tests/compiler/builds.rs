@@ -30,11 +30,14 @@ fn the_log_has_the_programs_own_line_numbers() {
 fn what_cannot_run_is_refused_with_its_cause() {
     for (source, options, cause) in [
         ("int f(int); kernel void k(global int *p) { *p = f(1); }", "", "'f' is used but never defined"),
-        ("int f(int n) { return n ? f(n - 1) : 0; } kernel void k() { f(1); }", "", "'f' is recursive"),
-        ("typedef struct { char c[4000]; } S; kernel void k(S s) {}", "", "take more than 3968 bytes"),
+        (
+            "int f(int n) { return n > 1 ? f(n - 1) / f(n - 2) : n; } kernel void k(global int *p) { *p = f(*p); }",
+            "",
+            "'f' is recursive",
+        ),
+        ("typedef struct { char c[270000]; } S; kernel void k(S s) {}", "", "take more than 262144 bytes"),
         ("kernel void k() { __asm__ volatile(\"exit;\"); }", "", "exit"),
-        ("kernel void k(global float *p) { *p = __builtin_sinf(*p); }", "", "unknown function sinf"),
-        ("kernel void k() {}", "-cl-std=CL2.0", "OpenCL C 2.0 is not supported"),
+        ("kernel void k(read_only pipe int p) {}", "-cl-std=CL2.0", "__opencl_c_pipes"),
     ] {
         let error = build(source, options).unwrap_err();
         assert!(matches!(&error, Error::Failed(log) if log.contains(cause)), "{source}: {error}");
@@ -70,8 +73,11 @@ fn each_stage_of_a_build_can_be_listed() {
 fn loose_c_builds() {
     let source = "inline int twice(int x) { return 2 * x; }
         float floorf(float x) { return 100; }
-        kernel void k(global int *out) { global float *same = out; *out = twice(floor(*same + 4.5f)); }";
-    assert_eq!(stored(COMPILER.build(source.as_bytes(), "", &Target::HostBaseline)), 8);
+        kernel void k(global int *out) {
+            global float *same = out;
+            *out = twice(floor(*same + 4.5f)) + (3 < 2 <= 1);
+        }";
+    assert_eq!(stored(COMPILER.build(source.as_bytes(), "", &Target::HostBaseline)), 9);
 }
 
 #[test]
@@ -222,4 +228,15 @@ fn a_binary_of_version_1_from_spirv_still_builds_and_runs() {
     let mut data = [1, 4, 9, 16];
     program.run("tally", Range::line(1, 4), &mut [buffer(&mut data), Argument::Local(4)]);
     assert_eq!(data, [32, 33, 34, 35]);
+}
+
+#[test]
+fn a_binary_of_version_1_with_inline_ptx_still_builds_for_nvidia_alone() {
+    let binary = Binary::from_bytes(include_bytes!("kernels/version1_ptx.bin")).unwrap();
+    let code = COMPILER.build_binary(&binary, "", &Target::Nvidia { sm: 61 }).unwrap().code.unwrap();
+    assert!(str::from_utf8(&code.image).unwrap().contains("%laneid"));
+    for target in [Target::Host, Target::Amd { processor: "gfx1030".into() }] {
+        let error = COMPILER.build_binary(&binary, "", &target).unwrap_err();
+        assert!(matches!(&error, Error::InvalidBinary(log) if log.contains("only NVIDIA GPUs")), "{error}");
+    }
 }

@@ -13,5 +13,6 @@ mod overloads;
 mod random;
 mod restrict;
 mod spirv;
+mod vendors;
 
 use ochre_cc_support::{client, launch};
