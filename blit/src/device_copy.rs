@@ -77,7 +77,7 @@ impl DeviceCopy {
                 Route::Ring(Batch { packets, ..self.batch })
             }
             // Only a kernel can read a guard word, so only a kernel can be parked (R3).
-            _ if readiness == Readiness::Gated => Route::Wait,
+            _ if readiness == Readiness::Blocked => Route::Wait,
             (CopyMethod::Ring, _) => Route::Ring(copies),
             (CopyMethod::Engine, Engines::Preferred(mask)) => {
                 Route::Engine(manager.engines.least_owned(mask), copies)

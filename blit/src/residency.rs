@@ -162,7 +162,7 @@ impl Work for Migrating {
     }
 
     fn route(&mut self, readiness: Readiness) -> Result<Route> {
-        if readiness == Readiness::Gated {
+        if readiness == Readiness::Blocked {
             // The work prepares itself. It is never parked, since its writes would count as begun
             // while its gate may still fail.
             self.work.route(readiness)?;

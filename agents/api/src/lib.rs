@@ -100,7 +100,7 @@ pub unsafe trait Agent: Any + Send + Sync {
     /// the device. Engines neither read nor update the device's caches.
     ///
     /// # Safety
-    /// Both ranges and all the signals stay valid until `completion` drops.
+    /// Both ranges and all the signals stay valid until `completion` is lowered.
     unsafe fn copy(
         &self,
         _engine: u32,
@@ -116,7 +116,7 @@ pub unsafe trait Agent: Any + Send + Sync {
         None
     }
 
-    /// The error that has stopped the whole device, if any. Its pending signals may never drop.
+    /// The error that has stopped the whole device, if any. Its pending signals may never be lowered.
     fn fault(&self) -> Option<Error> {
         None
     }

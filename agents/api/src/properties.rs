@@ -112,7 +112,7 @@ pub struct PciAddress {
 pub struct Capabilities {
     /// Every host address is a device address, so nothing needs a pin or a second copy.
     pub host_memory: bool,
-    /// Fence scopes have no effect: all writes are visible once their signal drops.
+    /// Fence scopes have no effect: all writes are visible once their signal is lowered.
     pub coherent: bool,
     /// Barrier packets can wait for signals that the device lowers.
     pub ring_waits: bool,

@@ -116,10 +116,10 @@ pub unsafe trait Ring: Send + Sync {
     /// for a waiter until then.
     fn flush(&self) {}
 
-    /// Lends the calling thread to the ring, at most until `signal` drops.
+    /// Lends the calling thread to the ring, at most until `signal` is lowered.
     fn assist(&self, _signal: &dyn Signal) {}
 
-    /// The error that has stopped this ring, if any. Its pending signals may never drop.
+    /// The error that has stopped this ring, if any. Its pending signals may never be lowered.
     fn fault(&self) -> Option<Error> {
         None
     }

@@ -17,7 +17,7 @@ pub struct SignalKind {
     pub timed: bool,
 }
 
-/// A 64-bit value that starts at 1 and drops once: to 0, or below if the device failed.
+/// A 64-bit value that starts at 1 and is lowered once: to 0, or below if the device failed.
 ///
 /// # Safety
 /// The core frees memory on the word of [`value`](Self::value). A completion signal reads 0 only once
@@ -34,10 +34,10 @@ pub unsafe trait Signal: Any + Send + Sync {
         false
     }
 
-    /// Sleeps until the value drops or the time is up. It may return early.
+    /// Sleeps until the value is lowered or the time is up. It may return early.
     fn sleep(&self, _timeout: Duration) {}
 
-    /// Calls `waker` once the value has dropped, perhaps before this call returns. The signal keeps
+    /// Calls `waker` once the value has been lowered, perhaps before this call returns. The signal keeps
     /// itself alive until then. Returns false if it cannot.
     fn watch(self: Arc<Self>, _waker: Waker) -> bool {
         false

@@ -271,7 +271,7 @@ unsafe impl Ring for Stream {
 impl Drop for Stream {
     fn drop(&mut self) {
         let handle = self.handle;
-        // A signal drops a moment before its stream is idle, and a faulted stream may still be running.
+        // A signal is lowered a moment before its stream is idle, and a faulted stream may still be running.
         // The wait keeps the context, and so the signals' memory, until the stream writes no more.
         // SAFETY: the stream is not used again.
         self.context.defer(move |cuda| unsafe {

@@ -67,7 +67,7 @@ impl Engines {
     }
 
     /// # Safety
-    /// Both ranges and all the signals stay valid until `completion` drops.
+    /// Both ranges and all the signals stay valid until `completion` is lowered.
     pub unsafe fn copy(
         &self,
         engine: u32,

@@ -81,7 +81,7 @@ fn run(
         return Ok(Product { ir, tied_to, code: None, dependencies });
     }
     let code = generate(module, &job.machine, listing).or_else(|errors| {
-        // What was refused may not survive optimisation.
+        // Optimisation may remove the code that was refused, so simplify and try again.
         let module = cx.read_bitcode(&ir).ok_or(errors)?;
         listing.remarks.clear();
         session.take_errors();

@@ -49,7 +49,7 @@ fn use_the_agent(rig: &Rig) -> Result<()> {
     );
     let recording = agent.record(&[Packet::Copy(&copy), Packet::Dispatch(direct.dispatch(PLAIN, &block))])?;
     direct.submit(Packet::Replay(&recording.unwrap()), Some(&timed))?;
-    // SAFETY: the stand-in copies at once, since the signal that it waits for has dropped.
+    // SAFETY: the stand-in copies at once, since the signal that it waits for has been lowered.
     unsafe { agent.copy(0, &copy, slice::from_ref(&timed), &copied) }?;
     timed.span();
     assert_eq!((rig.ran(), copied.value()), (Vec::from_iter(0..25), 0));

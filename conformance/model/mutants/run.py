@@ -55,7 +55,9 @@ def problems(mutants: list[Mutant]) -> list[str]:
 def copy_repository(copy: Path) -> None:
     """Writes only the files that differ, so that a second run builds little."""
     command = ["git", "ls-files", "-z", "--cached", "--others", "--exclude-standard"]
-    for name in subprocess.run(command, cwd=ROOT, check=True, capture_output=True, text=True).stdout.split("\0"):
+    for name in subprocess.run(command, cwd=ROOT, check=True, capture_output=True, text=True).stdout.split(
+        "\0"
+    ):
         source, target = ROOT / name, copy / name
         if source.is_file() and not (target.exists() and filecmp.cmp(source, target, shallow=False)):
             target.parent.mkdir(parents=True, exist_ok=True)
@@ -65,7 +67,9 @@ def copy_repository(copy: Path) -> None:
 def failing_tests(copy: Path, pattern: str) -> list[str]:
     """Builds the copy, and runs the tests whose names contain the pattern."""
     environment = os.environ | {"CARGO_TARGET_DIR": str(copy / "target"), "OCHRE_TEST_TIMEOUT": TEST_TIMEOUT}
-    run = subprocess.run([*CARGO_TEST, "--", pattern], cwd=copy, env=environment, capture_output=True, text=True)
+    run = subprocess.run(
+        [*CARGO_TEST, "--", pattern], cwd=copy, env=environment, capture_output=True, text=True
+    )
     if not re.search(r"^running [1-9]", run.stdout, re.MULTILINE):
         sys.exit(f"{run.stderr}no test ran for {pattern}")
     failed = re.findall(r"^test (\S+) \.\.\. FAILED$", run.stdout, re.MULTILINE)
@@ -86,8 +90,12 @@ def is_caught(copy: Path, mutant: Mutant) -> bool:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("rules", nargs="*", type=int, metavar="RULE", help="the rules' numbers; by default all")
-    parser.add_argument("--check", action="store_true", help="build nothing, and check that each change applies")
+    parser.add_argument(
+        "rules", nargs="*", type=int, metavar="RULE", help="the rules' numbers; by default all"
+    )
+    parser.add_argument(
+        "--check", action="store_true", help="build nothing, and check that each change applies"
+    )
     arguments = parser.parse_args()
     mutants = load()
     if found := problems(mutants):

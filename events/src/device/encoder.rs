@@ -58,7 +58,7 @@ pub(super) enum Target<'a> {
 #[derive(Default)]
 pub(super) struct Packets {
     pub count: u32,
-    /// It drops when the last packet completes. A submission on a ring may have none.
+    /// It is lowered when the last packet completes. A submission on a ring may have none.
     pub signal: Option<Arc<dyn Signal>>,
     /// The first packet's signal, if the packets are timed.
     first_signal: Option<Arc<dyn Signal>>,

@@ -27,9 +27,9 @@ pub(crate) struct GateSignal<T> {
 pub(crate) enum GateState {
     /// The user event is not set.
     Closed,
-    /// It has completed, and the signal has dropped.
+    /// It has completed, and the signal has been lowered.
     Open,
-    /// It has failed. The signal has dropped, after the guard word was set.
+    /// It has failed. The signal has been lowered, after the guard word was set.
     Failed,
 }
 
@@ -103,7 +103,7 @@ impl<T> GateSignal<T> {
         self.inner.lock().state
     }
 
-    /// Drops the signal, and returns the owners of the submissions that were parked.
+    /// Lowers the signal, and returns the owners of the submissions that were parked.
     pub fn open(&self, completed: bool) -> Vec<T> {
         let mut inner = self.inner.lock();
         inner.state = if completed { GateState::Open } else { GateState::Failed };

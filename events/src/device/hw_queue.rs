@@ -206,7 +206,7 @@ impl<T> QueueState<T> {
         self.submissions.iter().rev().take_while(|submission| submission.packets.signal.is_none()).count()
     }
 
-    /// A signal that drops once the submission at `index` has completed, and the submission that has
+    /// A signal that is lowered once the submission at `index` has completed, and the submission that has
     /// it. A ring runs in order, so the signal of any later submission will do. If none has a signal,
     /// the ring gets a barrier packet with one.
     pub fn ensure_signal(
@@ -224,7 +224,7 @@ impl<T> QueueState<T> {
         let newest = &mut self.submissions[newest];
         // Every copy on an engine has a signal, so this is a ring.
         if let Some(ring) = &self.ring {
-            // SAFETY: the submission keeps the signal until it drops, and the packet names nothing else.
+            // SAFETY: the submission keeps the signal until it is lowered, and the packet names nothing else.
             unsafe { ring.submit(Packet::Barrier(&[]), Fences::NONE, Some(&signal)) }?;
             newest.packets.signal = Some(signal.clone());
             newest.packets.count += 1;

@@ -54,7 +54,7 @@ pub(crate) struct Hardware<T> {
     sequence: AtomicU64,
     /// The same, at the completion thread's last tick.
     sequence_at_tick: AtomicU64,
-    /// How often a fault has made the device abandon submissions, whose signals may never drop.
+    /// How often a fault has made the device abandon submissions, whose signals may never be lowered.
     faults: AtomicU64,
     /// Why the device takes no more work.
     lost: OnceLock<Error>,

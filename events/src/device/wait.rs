@@ -58,7 +58,7 @@ impl<T> Hardware<T> {
         true
     }
 
-    /// Spins, and then sleeps, until the signal drops or `is_abandoned` says that it never may.
+    /// Spins, and then sleeps, until the signal is lowered or `is_abandoned` says that it never may be.
     fn wait_for_signal(&self, signal: &dyn Signal, is_abandoned: impl Fn() -> bool) {
         let has_dropped = || signal.value() < 1;
         if spin(self.capabilities.spin, has_dropped) {

@@ -9,7 +9,7 @@ use crate::Batch;
 pub(super) enum Effort {
     /// It may write packets. This is all that a thread which opens a gate does.
     Submit,
-    /// It may also copy a few bytes, as a non-blocking enqueue does.
+    /// It may also copy up to the device's `inline_up_to` bytes, as a non-blocking enqueue does.
     Brief,
     /// It may also do long work, and block. It is a helper, or a thread that is waiting anyway.
     Full,
@@ -42,7 +42,7 @@ pub(super) struct Situation {
     pub effort: Effort,
     /// Its queue allows parking.
     pub may_park: bool,
-    /// Its work has been told before that it is gated, and has prepared itself.
+    /// Its work has been told before that it is blocked, and has prepared itself.
     pub prepared: bool,
     /// Its work has output to write now that it has retired.
     pub has_output: bool,
@@ -66,6 +66,8 @@ pub(super) enum Action {
     WriteOutput,
     /// Drop the work, and publish the failure.
     Terminate,
+    /// Fail the command, because its work asks to wait when there is nothing to wait for.
+    Refuse,
     /// Make the command done.
     Complete,
     WaitForDependency,
@@ -95,15 +97,15 @@ fn decide_start(situation: Situation) -> Action {
     let readiness = match situation.dependencies {
         Dependencies::Done => Readiness::Ready,
         Dependencies::OnDevice => Readiness::OnDevice,
-        Dependencies::BehindGate | Dependencies::OnHost | Dependencies::Failed => Readiness::Gated,
+        Dependencies::BehindGate | Dependencies::OnHost | Dependencies::Failed => Readiness::Blocked,
     };
     let parkable = situation.dependencies == Dependencies::BehindGate && situation.may_park;
     let Some(route) = situation.route else {
-        let nothing_to_ask = readiness == Readiness::Gated && situation.prepared && !parkable;
+        let nothing_to_ask = readiness == Readiness::Blocked && situation.prepared && !parkable;
         return if nothing_to_ask { Action::WaitForDependency } else { Action::AskRoute(readiness) };
     };
     match readiness {
-        Readiness::Gated => match route {
+        Readiness::Blocked => match route {
             Route::Ring(batch) if parkable => Action::Park(batch),
             Route::Nothing if parkable => Action::Park(Batch::default()),
             _ => Action::WaitForDependency,
@@ -119,7 +121,8 @@ fn decide_start(situation: Situation) -> Action {
             Route::Engine(engine, batch) => situation.submitting(Some(engine), batch),
             Route::Nothing => Action::Run { may_block: false },
             Route::Inline => situation.needing(Effort::Brief, Action::Run { may_block: false }),
-            Route::Thread | Route::Wait => situation.needing(Effort::Full, Action::Run { may_block: true }),
+            Route::Wait => Action::Refuse,
+            Route::Thread => situation.needing(Effort::Full, Action::Run { may_block: true }),
             Route::Fetch => situation.needing(Effort::Full, Action::Fetch),
         },
     }
@@ -171,13 +174,13 @@ mod tests {
 
     #[test]
     fn work_is_asked_for_its_route_unless_it_is_prepared_and_cannot_go() {
-        let [ready, on_device, gated] =
-            [Readiness::Ready, Readiness::OnDevice, Readiness::Gated].map(AskRoute);
+        let [ready, on_device, blocked] =
+            [Readiness::Ready, Readiness::OnDevice, Readiness::Blocked].map(AskRoute);
         let wait = WaitForDependency;
         let table = [
-            (false, true, [ready, on_device, gated, gated, Terminate]),
-            (false, false, [ready, on_device, gated, gated, Terminate]),
-            (true, true, [ready, on_device, gated, wait, Terminate]),
+            (false, true, [ready, on_device, blocked, blocked, Terminate]),
+            (false, false, [ready, on_device, blocked, blocked, Terminate]),
+            (true, true, [ready, on_device, blocked, wait, Terminate]),
             (true, false, [ready, on_device, wait, wait, Terminate]),
         ];
         for (prepared, may_park, expected) in table {
@@ -200,7 +203,7 @@ mod tests {
             (Route::Inline, [brief, wait, wait, wait, Terminate]),
             (Route::Thread, [long, wait, wait, wait, Terminate]),
             (Route::Fetch, [Fetch, wait, wait, wait, Terminate]),
-            (Route::Wait, [long, wait, wait, wait, Terminate]),
+            (Route::Wait, [Refuse, wait, wait, wait, Terminate]),
         ];
         for (route, mut expected) in table {
             let situation = Situation { route: Some(route), ..NEW };

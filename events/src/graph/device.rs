@@ -24,7 +24,7 @@ pub struct Device {
 }
 
 impl Device {
-    /// Wraps an agent. Rings and threads come with the first command.
+    /// Wraps an agent. Rings come with the first command.
     pub fn new(agent: Arc<dyn Agent>, scheduler: &Arc<Scheduler>) -> Arc<Self> {
         let completion = scheduler.threads().completion();
         let device = Arc::new(Self {

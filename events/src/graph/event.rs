@@ -212,7 +212,7 @@ impl Event {
         self.has_reached(Stage::Complete)
     }
 
-    /// Whether it has ended, and so have all the commands before it.
+    /// Whether it has ended, and so have all those that it depends on.
     pub(super) fn is_done(&self) -> bool {
         self.progress.load(Ordering::Acquire) == DONE
     }

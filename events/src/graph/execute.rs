@@ -4,7 +4,7 @@ use std::mem;
 use std::ops::Range;
 use std::sync::Arc;
 
-use ochre_agent::Error;
+use ochre_agent::{Error, ErrorKind};
 use ochre_os::{self as os, contain};
 use smallvec::SmallVec;
 
@@ -126,7 +126,7 @@ impl<'a> Executor<'a> {
         loop {
             return match decide(situation) {
                 Action::AskRoute(readiness) => {
-                    command.prepared |= readiness == Readiness::Gated;
+                    command.prepared |= readiness == Readiness::Blocked;
                     let route = command.call(|work| work.route(readiness));
                     situation.route = self.fail_on_error(&mut command, route);
                     situation.failed |= situation.route.is_none();
@@ -145,6 +145,11 @@ impl<'a> Executor<'a> {
                 }
                 Action::Run { may_block } => self.run_on_host(command, may_block),
                 Action::WriteOutput => self.write_output(command),
+                Action::Refuse => {
+                    let error = Error::new(ErrorKind::Refused, "its work waits, but no dependency is left");
+                    self.fail_on_error::<()>(&mut command, Err(error));
+                    Some(command)
+                }
                 Action::Terminate => Some(self.terminate(command)),
                 Action::Complete => self.complete(command),
                 Action::WaitForDependency => self.wait_for_dependency(command, &status),

@@ -125,7 +125,8 @@ impl Queue {
     }
 
     /// Adds a command, and submits it from this thread if it can go. Unless the call is
-    /// [`blocking`](When::blocking), it never waits (R4). After an error, none of the work has begun.
+    /// [`blocking`](When::blocking), it waits for no gate, room or command (R4).
+    /// After an error, none of the work has begun.
     pub fn enqueue(self: &Arc<Self>, when: When<'_>, work: Box<dyn Work>) -> Result<Arc<Event>> {
         self.add(when, work, Synchronisation::default())
     }

@@ -79,7 +79,7 @@ impl Work for Replay {
         Ok(match self.0.batch {
             Batch { packets: 0, .. } => Route::Nothing,
             // Captured arguments name no guard word, so they cannot be parked (R3).
-            _ if readiness == Readiness::Gated => Route::Wait,
+            _ if readiness == Readiness::Blocked => Route::Wait,
             batch => Route::Ring(batch),
         })
     }

@@ -39,7 +39,7 @@ enum State {
     /// It has failed, and its work is gone. It waits for the commands before it in its queue, so that
     /// those after it still keep their order.
     Terminated(Registered, Obstacle),
-    /// It has ended, and so have all the commands before it.
+    /// It has ended, and so have all those that it depends on.
     Done,
 }
 

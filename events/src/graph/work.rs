@@ -7,19 +7,20 @@ use crate::{Batch, PacketEncoder, Subject, Topic};
 /// Where a command's dependencies stand, as its work is told.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Readiness {
-    /// All have ended.
+    /// All are done.
     Ready,
     /// The rest are on this device, which can wait for them with no help from the host.
     OnDevice,
-    /// At least one needs the host. The work should prepare itself and take no shared resource. If
+    /// At least one is a gate, or is something that only the host can wait for: a held command, or one on
+    /// another device. The work should prepare itself and take no shared resource. If
     /// it asks for the ring it may be parked, so all its packets must obey [`PacketEncoder::guard`].
-    Gated,
+    Blocked,
 }
 
 /// How work wants to be carried out.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Route {
-    /// Ask again once the dependencies have ended.
+    /// Ask again once the dependencies are done. Work that is [`Readiness::Ready`] fails if it says this.
     Wait,
     /// [`Work::encode`] writes packets to the queue's ring.
     Ring(Batch),

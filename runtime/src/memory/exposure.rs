@@ -29,7 +29,7 @@ impl HostExposure {
     /// parked, after which its fences cannot change, and the first allocation may still come before
     /// its gate opens. So it always gets them.
     pub fn fence(&self, batch: Batch, readiness: Readiness) -> Batch {
-        if readiness == Readiness::Gated || self.0.load(Ordering::Relaxed) {
+        if readiness == Readiness::Blocked || self.0.load(Ordering::Relaxed) {
             Batch { reads_outside: true, writes_outside: true, ..batch }
         } else {
             batch

@@ -182,7 +182,7 @@ impl Work for Launch {
         if self.needs_buffers {
             // A launch behind a gate is held without its buffers, because many of them could wait there
             // and each buffer takes a megabyte.
-            if readiness == Readiness::Gated {
+            if readiness == Readiness::Blocked {
                 return Ok(Route::Wait);
             }
             self.take_buffers()?;

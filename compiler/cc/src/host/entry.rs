@@ -55,7 +55,8 @@ pub fn build(info: &KernelInfo, variants: &[Variant], has_sub_groups: bool) {
     };
     let mut row_length = b.resize(size[0], 64);
     if scalar.ignores_groups && !has_sub_groups {
-        // The groups run as one, unless they are tiles that fill the lanes: those keep their data in the cache.
+        // Neighbouring groups run as one long row. The exception is tiles, which are groups of several rows, if
+        // their rows fill the lanes: running those one by one keeps their data in the cache.
         let is_tile = b.compare(IntPredicate::LLVMIntNE, b.mul(size[1], size[2]), cx.i32(1));
         let keeps_tiles =
             if widest.is_streaming { cx.bool(false) } else { b.and(is_tile, first.fits(widest)) };

@@ -25,7 +25,7 @@ pub fn stamp(bus: &mut Bus<'_>, signal: hsa_signal_t, span: Range<u64>) -> Resul
 
 /// Adds to the value, then interrupts the host if the signal has a mailbox.
 pub fn add(bus: &mut Bus<'_>, signal: hsa_signal_t, amount: i64) -> Result<()> {
-    // Read first, since a waiter may destroy the signal once it drops.
+    // Read first, since a waiter may destroy the signal once it is lowered.
     let amd_signal_t { event_mailbox_ptr, event_id, .. } = bus.read(signal.handle)?;
     word(bus, signal)?.fetch_add(amount as u64, Ordering::SeqCst);
     if event_mailbox_ptr != 0 {

@@ -127,7 +127,8 @@ impl Vectorizer<'_> {
             && !has_barriers
             && cost.is_latency_bound(lanes);
         // With barriers, one variant runs the whole group, so other sizes need a masked variant. Without them,
-        // scalar code can run the end of a row, but it would run all of a common tile of 8 by 8.
+        // scalar code can run the end of a row, but groups of 8 by 8 are common, and their rows would never
+        // fill 16 lanes. So a kernel whose groups may be tiles, with several rows, gets a variant of 8 lanes.
         let wants_narrower = if has_barriers {
             !self.always_fills(lanes)
         } else {
