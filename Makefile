@@ -61,7 +61,7 @@ test: build
 	rm -rf "$(TARGET)/test-caches"
 	cargo test --locked
 	cargo test --locked --lib $(LOOM_CRATES) --features loom interleavings
-	conformance/model/mutants/run.py --check
+	conformance/model/mutants/break_rules.py --check
 	$(UNITTEST) conformance/cts/test_run.py
 	$(OCHRE) run -- $(UNITTEST) conformance/apps/test_*.py
 	AMD_SIM_GPUS=gfx1030,gfx1030 conformance/amd-sim/run $(MAKE) test-amd
@@ -84,7 +84,7 @@ test-amd: build
 # Breaks each rule of docs/transfers.md in a copy of the repository, and checks that a test notices.
 test-rules:
 	@$(NEED)
-	conformance/model/mutants/run.py
+	conformance/model/mutants/break_rules.py
 
 # Leaves the API tests in target/release/ochre-api-tests, to be carried to a machine without cargo.
 api-tests: build
