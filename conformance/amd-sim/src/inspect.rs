@@ -22,7 +22,13 @@ extern "C" fn amd_sim_queue(nth: usize, description: &mut [u64; 5]) -> bool {
     Machine::lock().describe_queue(nth).map(|found| *description = found).is_some()
 }
 
-/// The device address at which this byte of the application's memory is locked, or 0.
+/// How many of the process's pages are registered through the SVM interface.
+#[unsafe(no_mangle)]
+extern "C" fn amd_sim_registered_pages() -> usize {
+    Machine::lock().memory.registered.count()
+}
+
+/// The device address at which this byte of the application's memory is locked or registered, or 0.
 #[unsafe(no_mangle)]
 extern "C" fn amd_sim_locked_at(host: usize) -> u64 {
     Machine::lock().memory.locked_at(host).unwrap_or(0)

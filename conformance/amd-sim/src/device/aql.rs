@@ -6,16 +6,66 @@ use std::sync::atomic::Ordering;
 
 use ochre_hsa_sys::*;
 
+use super::cache::{Caches, FirstLevel, Scope, SecondLevel};
 use super::launch::{Descriptor, DispatchSource, Launch};
 use super::memory::Bus;
 use super::{PacketProcessor, Ring, clock, signal};
+use crate::log::log;
 use crate::setup;
 use crate::trap::{Result, Trap};
 
 const PACKET: u64 = 64;
 
-/// The vendor packet with which ROCr invalidates caches. There are none here.
+/// The vendor packet with which ROCr writes back and invalidates all caches, after it has loaded code.
 const COMMAND_BUFFER_FORMAT: u32 = 1;
+
+/// The vendor packet that waits until a signal's value meets a condition. HIP uses it on Instinct cards.
+const BARRIER_VALUE_FORMAT: u32 = 2;
+
+#[repr(C)]
+#[derive(Clone, Copy)]
+struct BarrierValue {
+    header: u64,
+    signal: hsa_signal_t,
+    value: i64,
+    mask: i64,
+    /// An `hsa_signal_condition_t`.
+    condition: u32,
+}
+
+impl BarrierValue {
+    fn is_met(&self, bus: &mut Bus<'_>) -> Result<bool> {
+        if self.signal.handle == 0 {
+            return Ok(true);
+        }
+        let value = signal::value(bus, self.signal)? & self.mask;
+        Ok([value == self.value, value != self.value, value < self.value, value >= self.value]
+            [self.condition as usize])
+    }
+}
+
+/// The fences in a packet's header.
+#[derive(Clone, Copy)]
+struct Fences {
+    acquire: Scope,
+    release: Scope,
+}
+
+impl Fences {
+    const SYSTEM: Self = Self { acquire: Scope::System, release: Scope::System };
+
+    fn of(header: u16) -> Self {
+        let scope = |shift: u16| match header >> shift & 3 {
+            HSA_FENCE_SCOPE_NONE => Scope::None,
+            HSA_FENCE_SCOPE_AGENT => Scope::Agent,
+            _ => Scope::System,
+        };
+        Self {
+            acquire: scope(HSA_PACKET_HEADER_SCACQUIRE_FENCE_SCOPE),
+            release: scope(HSA_PACKET_HEADER_SCRELEASE_FENCE_SCOPE),
+        }
+    }
+}
 
 /// What the processor writes to a queue's `inactive` signal to get ROCr's attention.
 mod request {
@@ -48,8 +98,8 @@ impl QueueFields {
     const SCRATCH_ONCE: u32 = 1 << 4;
 
     /// The bytes of scratch that each wave gets.
-    pub fn scratch_per_wave(&self) -> u32 {
-        (self.scratch_ring >> 12) * 1024
+    pub fn scratch_per_wave(&self, target: &setup::Processor) -> u32 {
+        (self.scratch_ring >> 12) * if target.generation >= 11 { 256 } else { 1024 }
     }
 }
 
@@ -59,6 +109,7 @@ enum State {
     Inactive,
     Running {
         launch: Box<Launch>,
+        fences: Fences,
         start: u64,
     },
 }
@@ -67,59 +118,112 @@ pub struct Processor {
     target: &'static setup::Processor,
     index: u64,
     state: State,
+    cache: Box<FirstLevel>,
 }
 
 impl Processor {
     pub fn new(target: &'static setup::Processor) -> Self {
-        Self { target, index: 0, state: State::Fetching }
+        Self { target, index: 0, state: State::Fetching, cache: Box::default() }
     }
 
-    fn fetch(&mut self, ring: &Ring, bus: &mut Bus<'_>) -> Result<bool> {
+    fn fetch(&mut self, ring: &Ring, bus: &mut Bus<'_>, second: &mut SecondLevel) -> Result<bool> {
         let slot = ring.address(self.index * PACKET);
         let first_word = bus.atomic32(slot)?.load(Ordering::Acquire);
-        match first_word as u16 & 0xff {
-            HSA_PACKET_TYPE_INVALID => return Ok(false),
-            HSA_PACKET_TYPE_KERNEL_DISPATCH => self.begin_dispatch(ring, bus)?,
-            HSA_PACKET_TYPE_BARRIER_AND => {
-                for dependency in bus.read::<hsa_barrier_and_packet_t>(slot)?.dep_signal {
-                    if !signal::is_zero(bus, dependency)? {
+        let mut fences = Fences::of(first_word as u16);
+        let (kind, waits) = match (first_word as u16 & 0xff, first_word >> 16) {
+            (HSA_PACKET_TYPE_INVALID, _) => return Ok(false),
+            (HSA_PACKET_TYPE_KERNEL_DISPATCH, _) => {
+                self.begin_dispatch(ring, bus, second)?;
+                return Ok(true);
+            }
+            (HSA_PACKET_TYPE_BARRIER_AND, _) => {
+                let waits = bus.read::<hsa_barrier_and_packet_t>(slot)?.dep_signal;
+                for wait in waits {
+                    if !signal::is_zero(bus, wait)? {
                         return Ok(false);
                     }
                 }
-                self.complete(ring, bus, clock())?;
+                ("barrier-and", waits.to_vec())
             }
-            HSA_PACKET_TYPE_VENDOR_SPECIFIC if first_word >> 16 == COMMAND_BUFFER_FORMAT => {
-                self.complete(ring, bus, clock())?;
+            (HSA_PACKET_TYPE_VENDOR_SPECIFIC, BARRIER_VALUE_FORMAT) => {
+                let packet: BarrierValue = bus.read(slot)?;
+                if !packet.is_met(bus)? {
+                    return Ok(false);
+                }
+                ("barrier-value", vec![packet.signal])
+            }
+            (HSA_PACKET_TYPE_VENDOR_SPECIFIC, COMMAND_BUFFER_FORMAT) => {
+                fences = Fences::SYSTEM;
+                ("cache-flush", Vec::new())
             }
             _ => return Err(Trap::Packet(format!("unknown AQL packet {first_word:#010x}"))),
-        }
+        };
+        log!("{kind} {} waits={}", self.describe(ring, bus, fences)?, signal::list(&waits));
+        // A barrier packet acquires after its wait.
+        Caches { first: &mut self.cache, second }.acquire(fences.acquire);
+        self.complete(ring, bus, second, fences, clock())?;
         Ok(true)
     }
 
-    fn begin_dispatch(&mut self, ring: &Ring, bus: &mut Bus<'_>) -> Result<()> {
+    fn completion_signal(&self, ring: &Ring, bus: &mut Bus<'_>) -> Result<hsa_signal_t> {
+        bus.read(
+            ring.address(self.index * PACKET)
+                + offset_of!(hsa_barrier_and_packet_t, completion_signal) as u64,
+        )
+    }
+
+    /// What the log says of every packet.
+    fn describe(
+        &self,
+        ring: &Ring,
+        bus: &mut Bus<'_>,
+        Fences { acquire, release }: Fences,
+    ) -> Result<String> {
+        let signal = signal::list(&[self.completion_signal(ring, bus)?]);
+        Ok(format!("queue={} acquire={acquire} release={release} signal={signal}", ring.id))
+    }
+
+    fn begin_dispatch(&mut self, ring: &Ring, bus: &mut Bus<'_>, second: &mut SecondLevel) -> Result<()> {
         let slot = ring.address(self.index * PACKET);
         let packet: hsa_kernel_dispatch_packet_t = bus.read(slot)?;
         let descriptor: Descriptor = bus.read(packet.kernel_object)?;
         let fields: QueueFields = bus.read(ring.read_pointer)?;
         let lanes = descriptor.lanes();
-        if u64::from(packet.private_segment_size) * lanes as u64 > fields.scratch_per_wave().into() {
+        if u64::from(packet.private_segment_size) * lanes as u64 > fields.scratch_per_wave(self.target).into()
+        {
             let code = if lanes == 32 { request::SCRATCH_FOR_WAVE32 } else { request::SCRATCH_FOR_WAVE64 };
             self.state = State::Inactive;
             return signal::add(bus, fields.inactive, code);
         }
+        let fences = Fences::of(packet.header);
+        let hsa_kernel_dispatch_packet_t { grid_size_x, grid_size_y, grid_size_z, .. } = packet;
+        log!(
+            "dispatch {} kernel={:#x} arguments={:#x} grid={grid_size_x}x{grid_size_y}x{grid_size_z}",
+            self.describe(ring, bus, fences)?,
+            packet.kernel_object,
+            packet.kernarg_address
+        );
+        Caches { first: &mut self.cache, second }.acquire(fences.acquire);
         let queue = ring.read_pointer - u64::from(fields.offset);
         let source = DispatchSource { packet, slot, index: self.index, queue, fields };
         self.state = State::Running {
             launch: Box::new(Launch::new(self.target, source, descriptor)?),
+            fences,
             start: clock(),
         };
         Ok(())
     }
 
-    fn complete(&mut self, ring: &Ring, bus: &mut Bus<'_>, start: u64) -> Result<()> {
-        let slot = ring.address(self.index * PACKET);
-        let completion: hsa_signal_t =
-            bus.read(slot + offset_of!(hsa_barrier_and_packet_t, completion_signal) as u64)?;
+    fn complete(
+        &mut self,
+        ring: &Ring,
+        bus: &mut Bus<'_>,
+        second: &mut SecondLevel,
+        fences: Fences,
+        start: u64,
+    ) -> Result<()> {
+        Caches { first: &mut self.cache, second }.release(fences.release);
+        let (slot, completion) = (ring.address(self.index * PACKET), self.completion_signal(ring, bus)?);
         let fields: QueueFields = bus.read(ring.read_pointer)?;
         self.index += 1;
         self.state = State::Fetching;
@@ -140,10 +244,10 @@ impl Processor {
 }
 
 impl PacketProcessor for Processor {
-    fn step(&mut self, ring: &Ring, bus: &mut Bus<'_>) -> Result<bool> {
+    fn step(&mut self, ring: &Ring, bus: &mut Bus<'_>, second: &mut SecondLevel) -> Result<bool> {
         match &mut self.state {
             State::Fetching if ring.doorbell_value < self.index as i64 => Ok(false),
-            State::Fetching => self.fetch(ring, bus),
+            State::Fetching => self.fetch(ring, bus, second),
             State::Inactive => {
                 let inactive = bus.read::<QueueFields>(ring.read_pointer)?.inactive;
                 let answered = signal::is_zero(bus, inactive)?;
@@ -156,10 +260,9 @@ impl PacketProcessor for Processor {
                 }
                 Ok(answered)
             }
-            State::Running { launch, start } => {
-                if launch.advance(bus)? {
-                    let start = *start;
-                    self.complete(ring, bus, start)?;
+            &mut State::Running { ref mut launch, fences, start } => {
+                if launch.advance(bus, Caches { first: &mut self.cache, second })? {
+                    self.complete(ring, bus, second, fences, start)?;
                 }
                 Ok(true)
             }

@@ -5,6 +5,7 @@ use std::array;
 use ochre_hsa_sys::hsa_kernel_dispatch_packet_t;
 
 use super::aql::QueueFields;
+use super::cache::Caches;
 use super::memory::Bus;
 use crate::isa::{self, AddressSpaces, Interpreter, Status, Wave};
 use crate::setup::{LOCAL_MEMORY, Processor};
@@ -51,10 +52,11 @@ pub struct DispatchSource {
 
 pub struct Launch {
     interpreter: Interpreter,
-    generation: u32,
+    target: &'static Processor,
     descriptor: Descriptor,
     entry: u64,
     user_registers: Vec<u32>,
+    scratch_address: u64,
     scratch_per_wave: u32,
     grid: [u32; 3],
     group_size: [u32; 3],
@@ -86,12 +88,13 @@ impl Launch {
         }
         let lanes = descriptor.lanes();
         Ok(Self {
-            interpreter: Interpreter::new(&target.name, lanes),
-            generation: target.generation,
+            interpreter: Interpreter::new(target, lanes),
+            target,
             descriptor,
             entry: packet.kernel_object.wrapping_add_signed(descriptor.entry),
             user_registers: user_registers(&source, &descriptor),
-            scratch_per_wave: source.fields.scratch_per_wave(),
+            scratch_address: source.fields.scratch_address,
+            scratch_per_wave: source.fields.scratch_per_wave(target),
             grid,
             group_size,
             next: Some([0; 3]),
@@ -102,7 +105,7 @@ impl Launch {
     }
 
     /// Runs for one turn, and returns whether the dispatch is complete.
-    pub fn advance(&mut self, bus: &mut Bus<'_>) -> Result<bool> {
+    pub fn advance(&mut self, bus: &mut Bus<'_>, caches: Caches<'_>) -> Result<bool> {
         let mut blocks = 0;
         while blocks < BLOCKS_PER_TURN {
             if self.waves.iter().all(|wave| wave.status == Status::Ended) {
@@ -113,7 +116,8 @@ impl Launch {
                     wave.status = Status::Running;
                 }
             }
-            let spaces = &mut AddressSpaces { bus, local: &mut self.local };
+            let caches = Caches { first: caches.first, second: caches.second };
+            let spaces = &mut AddressSpaces { bus, caches, local: &mut self.local };
             for wave in &mut self.waves {
                 blocks += self.interpreter.run(wave, spaces, BLOCKS_PER_WAVE)?;
             }
@@ -135,11 +139,18 @@ impl Launch {
                 (0..size.iter().product()).map(|item: u32| item / stride % size[d]).collect()
             };
             self.shape = (size, array::from_fn(ids));
+            if self.target.packs_item_ids() {
+                let [x, y, z] = &mut self.shape.1;
+                for (item, packed) in x.iter_mut().enumerate() {
+                    *packed |= y[item] << 10 | z[item] << 20;
+                }
+            }
         }
 
         let Descriptor { compute_pgm_rsrc1, compute_pgm_rsrc2, .. } = self.descriptor;
         let flush_denormals = compute_pgm_rsrc1 >> 16 & 3 == 0;
-        let id_registers = 1 + (compute_pgm_rsrc2 >> 11 & 3) as usize;
+        let id_registers =
+            if self.target.packs_item_ids() { 1 } else { 1 + (compute_pgm_rsrc2 >> 11 & 3) as usize };
         let (ids, lanes) = (&self.shape.1, self.descriptor.lanes());
         for (index, wave) in self.waves.iter_mut().enumerate().take(ids[0].len().div_ceil(lanes)) {
             let items = index * lanes..ids[0].len().min((index + 1) * lanes);
@@ -148,12 +159,15 @@ impl Launch {
                 wave.load_vector(register, &ids[items.clone()]);
             }
             let group_ids = (0..3).filter(|d| compute_pgm_rsrc2 >> (7 + d) & 1 != 0).map(|d| group[d]);
-            let scratch = (compute_pgm_rsrc2 & 1 != 0).then_some(index as u32 * self.scratch_per_wave);
+            let mut scratch = (compute_pgm_rsrc2 & 1 != 0).then_some(index as u32 * self.scratch_per_wave);
+            if let Some(offset) = scratch.take_if(|_| self.target.has_architected_scratch()) {
+                wave.set_pair(isa::FLAT_SCRATCH, self.scratch_address + u64::from(offset));
+            }
             let values = self.user_registers.iter().copied().chain(group_ids).chain(scratch);
             for (register, value) in wave.scalars.iter_mut().zip(values) {
                 *register = value;
             }
-            if self.generation >= 12 {
+            if self.target.generation >= 12 {
                 wave.scalars[isa::TRAP_TEMPORARIES + 9] = group[0];
             }
         }

@@ -2,9 +2,12 @@
 //! which knows only what ROCr has asked the driver to map.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 use std::sync::atomic::{AtomicU32, AtomicU64};
 
+use super::registered::RegisteredPages;
 use crate::driver::file::Extent;
+use crate::setup::SETUP;
 use crate::trap::{Result, Trap};
 
 pub enum Backing {
@@ -18,50 +21,113 @@ pub struct Allocation {
     pub size: u64,
     pub backing: Backing,
     pub writable: bool,
+    pub fine_grained: bool,
     /// The GPU whose video memory this is.
     pub video: Option<usize>,
     /// The GPUs that can reach it, one bit each.
     pub mapped_on: u32,
 }
 
-/// The allocations, by device address.
+impl Allocation {
+    pub fn host_range(&self) -> Range<usize> {
+        let start = match &self.backing {
+            Backing::File(extent) => extent.host,
+            Backing::User(start) => *start,
+        };
+        start..start + self.size as usize
+    }
+
+    /// Whether it is a lock of the application's memory, given its device address. ROCr's own host allocations are
+    /// also the process's pages, and are told apart by having the same address on the host and the device.
+    pub fn is_lock(&self, address: u64) -> bool {
+        matches!(self.backing, Backing::User(start) if start as u64 != address)
+    }
+}
+
 #[derive(Default)]
-pub struct Memory(BTreeMap<u64, Allocation>);
+pub struct Memory {
+    /// By device address.
+    allocations: BTreeMap<u64, Allocation>,
+    pub registered: RegisteredPages,
+}
 
 impl Memory {
     pub fn insert(&mut self, address: u64, allocation: Allocation) {
-        self.0.insert(address, allocation);
+        // The process has unmapped any pages that were at this address before.
+        self.registered.remove(address..address + allocation.size);
+        self.allocations.insert(address, allocation);
     }
 
     pub fn get_mut(&mut self, address: u64) -> Option<&mut Allocation> {
-        self.0.get_mut(&address)
+        self.allocations.get_mut(&address)
     }
 
     pub fn remove(&mut self, address: u64) -> Option<Allocation> {
-        self.0.remove(&address)
+        self.allocations.remove(&address)
     }
 
     pub fn video_bytes(&self, gpu: usize) -> u64 {
-        self.0
-            .values()
-            .filter(|allocation| allocation.video == Some(gpu))
-            .map(|allocation| allocation.size)
-            .sum()
+        let on_gpu = self.allocations.values().filter(|allocation| allocation.video == Some(gpu));
+        on_gpu.map(|allocation| allocation.size).sum()
     }
 
-    /// The device address at which a host byte is locked. ROCr's own host allocations are also the process's
-    /// pages, and are told apart by having the same address on the host and the device.
+    /// The host addresses of every allocation.
+    pub fn host_ranges(&self) -> impl Iterator<Item = Range<usize>> {
+        self.allocations.values().map(Allocation::host_range)
+    }
+
+    /// The device address at which a host byte is locked or registered.
     pub fn locked_at(&self, host: usize) -> Option<u64> {
-        self.0.iter().find_map(|(&address, allocation)| match allocation.backing {
-            Backing::User(start) if start as u64 != address => Some(host.checked_sub(start)? as u64)
-                .filter(|&at| at < allocation.size)
-                .map(|at| address + at),
-            _ => None,
-        })
+        let mut locks = self.allocations.iter().filter(|(address, allocation)| allocation.is_lock(**address));
+        let locked = locks.find_map(|(&address, allocation)| {
+            let range = allocation.host_range();
+            range.contains(&host).then(|| address + (host - range.start) as u64)
+        });
+        locked.or_else(|| self.registered.find(host as u64).map(|_| host as u64))
     }
 
     pub fn bus(&self, gpu: usize) -> Bus<'_> {
         Bus { memory: self, gpu, tlb: Default::default() }
+    }
+
+    fn translation(&self, gpu: usize, address: u64) -> Option<TlbEntry> {
+        let below = self.allocations.range(..=address).next_back();
+        let (entry, gpus) = match below.filter(|(start, allocation)| address - **start < allocation.size) {
+            Some((&start, allocation)) => {
+                let Allocation { size, writable, fine_grained, mapped_on, .. } = *allocation;
+                (
+                    TlbEntry { start, size, host: allocation.host_range().start, writable, fine_grained },
+                    mapped_on,
+                )
+            }
+            None => {
+                let (Range { start, end }, pages) = self.registered.find(address)?;
+                let (size, fine_grained) = (end - start, pages.fine_grained);
+                (
+                    TlbEntry { start, size, host: start as usize, writable: true, fine_grained },
+                    pages.mapped_on,
+                )
+            }
+        };
+        (gpus & 1 << gpu != 0).then_some(entry)
+    }
+}
+
+/// `N` bytes that a kernel may access.
+#[derive(Clone, Copy)]
+pub struct Translated<const N: usize> {
+    host: usize,
+    is_cached: bool,
+}
+
+impl<const N: usize> Translated<N> {
+    pub fn host(self) -> usize {
+        self.host
+    }
+
+    /// Whether the second-level cache holds them.
+    pub fn is_cached(self) -> bool {
+        self.is_cached
     }
 }
 
@@ -72,6 +138,7 @@ struct TlbEntry {
     size: u64,
     host: usize,
     writable: bool,
+    fine_grained: bool,
 }
 
 impl TlbEntry {
@@ -82,7 +149,7 @@ impl TlbEntry {
     }
 }
 
-/// One GPU's view of memory. Nothing is unmapped while it lives.
+/// One GPU's view of memory, past its caches. Nothing is unmapped while it lives.
 pub struct Bus<'a> {
     memory: &'a Memory,
     gpu: usize,
@@ -100,19 +167,20 @@ impl Bus<'_> {
         }
     }
 
+    /// Like [`Self::pointer`], for an access through the caches.
+    #[inline]
+    pub fn translate<const N: usize>(&mut self, address: u64, write: bool) -> Result<Translated<N>> {
+        let host = self.pointer(address, N as u64, write)? as usize;
+        Ok(Translated { host, is_cached: SETUP.caches && !self.tlb[0].fine_grained })
+    }
+
     #[inline(never)]
     fn look_up(&mut self, address: u64, len: u64, write: bool) -> Option<*mut u8> {
         match self.tlb.iter().position(|entry| entry.translate(address, len, write).is_some()) {
             Some(found) => self.tlb.swap(0, found),
             None => {
-                let (&start, allocation) = self.memory.0.range(..=address).next_back()?;
-                let host = match &allocation.backing {
-                    _ if allocation.mapped_on & 1 << self.gpu == 0 => return None,
-                    Backing::File(extent) => extent.host,
-                    Backing::User(host) => *host,
-                };
                 self.tlb.rotate_right(1);
-                self.tlb[0] = TlbEntry { start, size: allocation.size, host, writable: allocation.writable };
+                self.tlb[0] = self.memory.translation(self.gpu, address)?;
             }
         }
         self.tlb[0].translate(address, len, write)
@@ -134,11 +202,24 @@ impl Bus<'_> {
         Ok(())
     }
 
+    /// Copies past the caches. Neighbouring pages can have different attributes, so it goes by translations.
     pub fn copy(&mut self, to: u64, from: u64, len: u64) -> Result<()> {
-        let (to, from) = (self.pointer(to, len, true)?, self.pointer(from, len, false)?);
-        // SAFETY: both ranges are mapped.
-        unsafe { to.copy_from(from, len as usize) };
+        let mut done = 0;
+        while done < len {
+            let ((to, room), (from, available)) =
+                (self.rest(to + done, true)?, self.rest(from + done, false)?);
+            let bytes = (len - done).min(room).min(available);
+            // SAFETY: both ranges are mapped.
+            unsafe { to.copy_from(from, bytes as usize) };
+            done += bytes;
+        }
         Ok(())
+    }
+
+    /// Where a byte is on the host, and how many bytes from there on have the same translation.
+    fn rest(&mut self, address: u64, write: bool) -> Result<(*mut u8, u64)> {
+        let pointer = self.pointer(address, 1, write)?;
+        Ok((pointer, self.tlb[0].start + self.tlb[0].size - address))
     }
 
     /// A word through which the host and the device synchronise.

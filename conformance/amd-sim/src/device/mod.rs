@@ -2,8 +2,10 @@
 //! but never race within a turn.
 
 mod aql;
+pub mod cache;
 mod launch;
 pub mod memory;
+pub mod registered;
 mod sdma;
 mod signal;
 
@@ -16,10 +18,13 @@ use std::time::{Duration, Instant};
 use std::{mem, process, ptr, thread};
 
 use ochre_os::{Mutex, MutexGuard, rank};
+use rangemap::RangeSet;
 
-use self::memory::{Bus, Memory};
+use self::cache::SecondLevel;
+use self::memory::{Allocation, Bus, Memory};
 use crate::driver::events;
 use crate::driver::file::Extent;
+use crate::log::log;
 use crate::setup::SETUP;
 use crate::trap::{Result, Trap};
 
@@ -28,7 +33,7 @@ const QUEUES_PER_GPU: u64 = 128;
 /// How many threads are waiting for the machine's lock. The lock is not fair, so the device's thread yields to them.
 static LOCK_WAITERS: AtomicUsize = AtomicUsize::new(0);
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub enum QueueKind {
     Aql,
     Sdma,
@@ -36,6 +41,8 @@ pub enum QueueKind {
 
 /// What the driver tells a packet processor about its queue.
 struct Ring {
+    /// The queue's number in the log.
+    id: u32,
     addresses: Range<u64>,
     /// The device address at which the processor reports how far it has read.
     read_pointer: u64,
@@ -51,7 +58,7 @@ impl Ring {
 
 trait PacketProcessor: Send {
     /// Does a little work, and returns whether there was any.
-    fn step(&mut self, ring: &Ring, bus: &mut Bus<'_>) -> Result<bool>;
+    fn step(&mut self, ring: &Ring, bus: &mut Bus<'_>, cache: &mut SecondLevel) -> Result<bool>;
 
     /// The bytes of the ring that have been consumed, to those that have been published.
     fn pending(&self, ring: &Ring) -> Range<u64>;
@@ -75,7 +82,9 @@ pub struct Machine {
     pub memory: Memory,
     pub paused: bool,
     pub refuses_allocations: bool,
+    /// These two have an element for each GPU.
     doorbells: Vec<Extent>,
+    caches: Vec<SecondLevel>,
     queues: BTreeMap<u32, Queue>,
     queues_made: u32,
 }
@@ -90,6 +99,7 @@ impl Machine {
                 paused: false,
                 refuses_allocations: false,
                 doorbells,
+                caches: SETUP.gpus.iter().map(|_| SecondLevel::default()).collect(),
                 queues: [].into(),
                 queues_made: 0,
             })
@@ -119,14 +129,28 @@ impl Machine {
             QueueKind::Aql => Box::new(aql::Processor::new(&SETUP.gpus[gpu])),
             QueueKind::Sdma => Box::new(sdma::Processor::default()),
         };
-        let ring = Ring { addresses, read_pointer, doorbell_value: -1 };
         self.queues_made += 1;
+        log!("queue queue={} gpu={gpu} kind={}", self.queues_made, format!("{kind:?}").to_lowercase());
+        let ring = Ring { id: self.queues_made, addresses, read_pointer, doorbell_value: -1 };
         self.queues.insert(self.queues_made, Queue { gpu, kind, doorbell, ring, processor, stopped: false });
         Some((self.queues_made, self.doorbells[gpu].offset + doorbell))
     }
 
     pub fn remove_queue(&mut self, id: u32) {
         self.queues.remove(&id);
+    }
+
+    /// Takes an allocation out of the address space, and out of the caches those pages that no other one has.
+    pub fn free(&mut self, address: u64) -> Option<Allocation> {
+        let allocation = self.memory.remove(address)?;
+        let mut gone = RangeSet::from([allocation.host_range()]);
+        if allocation.is_lock(address) {
+            self.memory.host_ranges().for_each(|range| gone.remove(range));
+        }
+        for cache in &mut self.caches {
+            gone.iter().for_each(|range| cache.forget(range));
+        }
+        Some(allocation)
     }
 
     /// The answer to `amd_sim_queue`.
@@ -153,7 +177,7 @@ impl Machine {
         let (mut busy, mut lost) = (false, None);
         for queue in self.queues.values_mut().filter(|queue| !queue.stopped && !self.paused) {
             let bus = &mut self.memory.bus(queue.gpu);
-            let trap = match queue.processor.step(&queue.ring, bus) {
+            let trap = match queue.processor.step(&queue.ring, bus, &mut self.caches[queue.gpu]) {
                 Ok(worked) => {
                     busy |= worked;
                     continue;

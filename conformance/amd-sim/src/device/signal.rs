@@ -14,9 +14,25 @@ fn word<'a>(bus: &'a mut Bus<'_>, signal: hsa_signal_t) -> Result<&'a AtomicU64>
     bus.atomic64(signal.handle + offset_of!(amd_signal_t, value) as u64)
 }
 
+pub fn value(bus: &mut Bus<'_>, signal: hsa_signal_t) -> Result<i64> {
+    Ok(word(bus, signal)?.load(Ordering::Acquire) as i64)
+}
+
+/// The handles that are not null, as the log has them.
+pub fn list(signals: &[hsa_signal_t]) -> String {
+    let handles = signals.iter().filter(|signal| signal.handle != 0);
+    handles.map(|signal| format!("{:#x}", signal.handle)).collect::<Vec<_>>().join(",")
+}
+
+/// The signal of which a word is part, given that word's address.
+pub fn containing(address: u64) -> u64 {
+    const SIGNAL_ALIGN: u64 = 64;
+    address - address % SIGNAL_ALIGN
+}
+
 /// A null signal counts as 0.
 pub fn is_zero(bus: &mut Bus<'_>, signal: hsa_signal_t) -> Result<bool> {
-    Ok(signal.handle == 0 || word(bus, signal)?.load(Ordering::Acquire) == 0)
+    Ok(signal.handle == 0 || value(bus, signal)? == 0)
 }
 
 pub fn stamp(bus: &mut Bus<'_>, signal: hsa_signal_t, span: Range<u64>) -> Result<()> {

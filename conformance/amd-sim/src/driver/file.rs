@@ -2,7 +2,7 @@
 
 use std::fs::File;
 use std::os::fd::{AsRawFd, FromRawFd, IntoRawFd, RawFd};
-use std::os::unix::fs::MetadataExt;
+use std::os::unix::fs::{FileExt, MetadataExt};
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::{io, mem, ptr};
@@ -14,13 +14,24 @@ const PAGE: u64 = 4096;
 
 static FILE: OnceLock<File> = OnceLock::new();
 
+fn in_memory() -> File {
+    // SAFETY: the name is a C string.
+    let fd = unsafe { libc::memfd_create(c"amd-sim".as_ptr(), libc::MFD_CLOEXEC) };
+    assert!(fd >= 0, "memfd_create: {}", io::Error::last_os_error());
+    // SAFETY: the descriptor is new, and nothing else owns it.
+    unsafe { File::from_raw_fd(fd) }
+}
+
+/// A descriptor for a new file, which has this text.
+pub fn holding(text: &str) -> RawFd {
+    let file = in_memory();
+    file.write_all_at(text.as_bytes(), 0).expect("room for a small file");
+    file.into_raw_fd()
+}
+
 fn file() -> &'static File {
     FILE.get_or_init(|| {
-        // SAFETY: the name is a C string.
-        let fd = unsafe { libc::memfd_create(c"amd-sim".as_ptr(), libc::MFD_CLOEXEC) };
-        assert!(fd >= 0, "memfd_create: {}", io::Error::last_os_error());
-        // SAFETY: the descriptor is new, and nothing else owns it.
-        let file = unsafe { File::from_raw_fd(fd) };
+        let file = in_memory();
         file.set_len(SIZE).expect("a sparse file");
         file
     })

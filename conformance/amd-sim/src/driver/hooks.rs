@@ -1,4 +1,4 @@
-//! The functions of libc and libdrm through which ROCr finds the driver. Calls about anything else
+//! The functions of libc through which ROCr finds the driver. Calls about anything else
 //! go on to libc.
 
 use std::collections::{BTreeMap, btree_set};
@@ -9,7 +9,7 @@ use std::{mem, ptr};
 use libc::{DIR, FILE, dirent, mode_t};
 use ochre_os::Mutex;
 
-use super::{file, topology};
+use super::{drm, file, topology};
 use crate::setup::SETUP;
 
 /// Defines functions that take the place of libc's. A body that gives `None` leaves the call to libc.
@@ -32,11 +32,11 @@ macro_rules! hooks {
 
 hooks! {
     fn open(path: *const c_char, flags: c_int, mode: mode_t) -> c_int {
-        open_device(text(path)?)
+        open_file(text(path)?)
     }
 
     fn open64(path: *const c_char, flags: c_int, mode: mode_t) -> c_int {
-        open_device(text(path)?)
+        open_file(text(path)?)
     }
 
     fn ioctl(fd: c_int, request: c_ulong, argument: *mut c_void) -> c_int {
@@ -94,13 +94,18 @@ unsafe fn text<'a>(path: *const c_char) -> Option<&'a str> {
     unsafe { CStr::from_ptr(path.as_ref()?) }.to_str().ok()
 }
 
-fn open_device(path: &str) -> Option<c_int> {
-    if path != "/dev/kfd" && !path.starts_with("/dev/dri/renderD") {
-        return None;
+fn open_file(path: &str) -> Option<c_int> {
+    if let Some(name) = path.strip_prefix(topology::ROOT) {
+        return Some(topology::read(name).map_or_else(|| fail(libc::ENOENT, -1), file::holding));
     }
-    Some(match SETUP.open_error {
-        Some(code) => fail(code, -1),
-        None => file::open(),
+    let render_minor = match path {
+        "/dev/kfd" => None,
+        _ => Some(path.strip_prefix("/dev/dri/renderD")?.parse().ok()?),
+    };
+    Some(match (SETUP.open_error, render_minor) {
+        (Some(code), _) => fail(code, -1),
+        (None, Some(minor)) => drm::open_render_node(minor),
+        (None, None) => file::open(),
     })
 }
 
@@ -108,37 +113,4 @@ fn fail<T>(code: c_int, result: T) -> T {
     // SAFETY: `errno` is this thread's own.
     unsafe { *libc::__errno_location() = code };
     result
-}
-
-#[unsafe(export_name = "drmOpenRender")]
-extern "C" fn open_render_node(_minor: c_int) -> c_int {
-    file::open()
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn amdgpu_device_initialize(fd: c_int, _: *mut u32, _: *mut u32, device: &mut usize) -> c_int {
-    *device = fd as usize + 1;
-    0
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn amdgpu_device_deinitialize(_device: usize) -> c_int {
-    0
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn amdgpu_device_get_fd(_device: usize) -> c_int {
-    file::open()
-}
-
-/// ROCr reads only the first fields: the chip's revision and family.
-#[unsafe(no_mangle)]
-extern "C" fn amdgpu_query_gpu_info(_device: usize, start: &mut [u32; 32]) -> c_int {
-    start.fill(0);
-    0
-}
-
-#[unsafe(no_mangle)]
-extern "C" fn amdgpu_get_marketing_name(_device: usize) -> *const c_char {
-    c"Simulated AMD GPU".as_ptr()
 }

@@ -7,9 +7,11 @@ use std::time::Duration;
 
 use super::events::{self, Awaited};
 use super::file::Extent;
+use super::svm;
 use crate::device::memory::{Allocation, Backing};
 use crate::device::{self, Machine, QueueKind};
-use crate::setup::{self, LOCAL_APERTURE, PRIVATE_APERTURE, SETUP, VIDEO_MEMORY};
+use crate::log::log;
+use crate::setup::{self, LOCAL_APERTURE, PRIVATE_APERTURE, SETUP};
 
 /// The error is an `errno`.
 type Result<T = ()> = std::result::Result<T, c_int>;
@@ -25,6 +27,7 @@ const DESTROY_EVENT: u8 = 0x09;
 const SET_EVENT: u8 = 0x0a;
 const WAIT_EVENTS: u8 = 0x0c;
 const SET_SCRATCH_BACKING_VA: u8 = 0x11;
+const GET_TILE_CONFIG: u8 = 0x12;
 const SET_TRAP_HANDLER: u8 = 0x13;
 const GET_PROCESS_APERTURES: u8 = 0x14;
 const ACQUIRE_VM: u8 = 0x15;
@@ -32,6 +35,7 @@ const ALLOC_MEMORY: u8 = 0x16;
 const FREE_MEMORY: u8 = 0x17;
 const MAP_MEMORY: u8 = 0x18;
 const UNMAP_MEMORY: u8 = 0x19;
+const SVM: u8 = 0x20;
 const SET_XNACK_MODE: u8 = 0x21;
 const AVAILABLE_MEMORY: u8 = 0x23;
 
@@ -50,10 +54,15 @@ pub unsafe fn handle(number: u8, argument: *mut c_void) -> Result {
             SET_XNACK_MODE => *argument.cast() = 0i32,
             AVAILABLE_MEMORY => {
                 let Available { bytes, gpu_id } = &mut *argument.cast();
-                *bytes = VIDEO_MEMORY - Machine::lock().memory.video_bytes(gpu(*gpu_id)?);
+                *bytes = free_video_memory(gpu(*gpu_id)?);
             }
             ALLOC_MEMORY => allocate(&mut *argument.cast())?,
-            FREE_MEMORY => drop(Machine::lock().memory.remove(*argument.cast()).ok_or(libc::EINVAL)?),
+            FREE_MEMORY => free(*argument.cast())?,
+            SVM => svm::handle(argument.cast())?,
+            GET_TILE_CONFIG => {
+                let config: &mut TileConfig = &mut *argument.cast();
+                (config.counts, config.address_config) = ([0; 2], TileConfig::PLAUSIBLE);
+            }
             MAP_MEMORY => (*argument.cast::<Mapping>()).apply(true)?,
             UNMAP_MEMORY => (*argument.cast::<Mapping>()).apply(false)?,
             CREATE_EVENT => create_event(&mut *argument.cast())?,
@@ -75,6 +84,23 @@ pub unsafe fn handle(number: u8, argument: *mut c_void) -> Result {
 
 fn gpu(id: u32) -> Result<usize> {
     setup::gpu_index(id).ok_or(libc::EINVAL)
+}
+
+fn free_video_memory(gpu: usize) -> u64 {
+    SETUP.gpus[gpu].video_memory() - Machine::lock().memory.video_bytes(gpu)
+}
+
+/// How images are laid out. No kernel here uses one, but ROCr asks as soon as its image extension is loaded.
+#[repr(C)]
+struct TileConfig {
+    tables: [u64; 2],
+    counts: [u32; 2],
+    gpu_id: u32,
+    address_config: u32,
+}
+
+impl TileConfig {
+    const PLAUSIBLE: u32 = 0x444;
 }
 
 #[repr(C)]
@@ -139,13 +165,15 @@ struct NewMemory {
 fn allocate(request: &mut NewMemory) -> Result {
     const VIDEO: u32 = 1 << 0;
     const USER_POINTER: u32 = 1 << 2;
+    const UNCACHED: u32 = 1 << 25;
+    const COHERENT: u32 = 1 << 26;
     const WRITABLE: u32 = 1 << 31;
     let (gpu, size, writable) = (gpu(request.gpu_id)?, request.size, request.flags & WRITABLE != 0);
     if Machine::lock().refuses_allocations {
         return Err(libc::ENOMEM);
     }
     let video = (request.flags & VIDEO != 0).then_some(gpu);
-    if video.is_some() && Machine::lock().memory.video_bytes(gpu).saturating_add(size) > VIDEO_MEMORY {
+    if video.is_some() && size > free_video_memory(gpu) {
         return Err(libc::ENOMEM);
     }
     let backing = if request.flags & USER_POINTER != 0 {
@@ -162,9 +190,22 @@ fn allocate(request: &mut NewMemory) -> Result {
         Backing::File(extent)
     };
     request.handle = request.address;
-    Machine::lock()
-        .memory
-        .insert(request.address, Allocation { size, backing, writable, video, mapped_on: 0 });
+    let fine_grained = request.flags & (COHERENT | UNCACHED) != 0;
+    let allocation = Allocation { size, backing, writable, fine_grained, video, mapped_on: 0 };
+    if allocation.is_lock(request.address) {
+        log!("lock host={:#x} bytes={size} address={:#x}", allocation.host_range().start, request.address);
+    } else {
+        let memory = if video.is_some() { "video" } else { "host" };
+        let grain = if fine_grained { "fine" } else { "coarse" };
+        log!("allocate address={:#x} bytes={size} memory={memory} grain={grain}", request.address);
+    }
+    Machine::lock().memory.insert(request.address, allocation);
+    Ok(())
+}
+
+fn free(address: u64) -> Result {
+    let allocation = Machine::lock().free(address).ok_or(libc::EINVAL)?;
+    log!("{} address={address:#x}", if allocation.is_lock(address) { "unlock" } else { "free" });
     Ok(())
 }
 

@@ -1,7 +1,9 @@
 //! Stands in for the kernel's `amdkfd` driver and for libdrm.
 
+mod drm;
 pub mod events;
 pub mod file;
 mod hooks;
 mod ioctl;
+mod svm;
 mod topology;

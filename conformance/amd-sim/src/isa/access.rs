@@ -2,10 +2,10 @@
 
 use std::array;
 
+use super::Action;
 use super::address::{Address, AddressSpaces, Addressing};
 use super::text::Text;
-use super::wave::{LANES, PerLane, Wave};
-use super::{Action, compute};
+use super::wave::{PerLane, Wave};
 use crate::trap::Result;
 
 /// What moves between memory and registers.
@@ -15,15 +15,17 @@ struct Format {
     signed: bool,
     /// The shift of the half register that is used, if only a half is.
     half: Option<u32>,
+    /// A load passes by the first-level cache.
+    coherent: bool,
 }
 
 impl Format {
-    fn parse(name: &str) -> Option<Self> {
-        let (kind, half) = match name.split_once('_') {
-            None => (name, None),
-            Some((kind, "d16")) => (kind, Some(0)),
-            Some((kind, "d16_hi")) => (kind, Some(16)),
-            Some(_) => return None,
+    fn parse(name: &str, text: &mut Text<'_>) -> Option<Self> {
+        let (kind, half) = match name.split('_').collect::<Vec<_>>()[..] {
+            [kind] => (kind, None),
+            [kind, "d16"] | ["d16", kind] => (kind, Some(0)),
+            [kind, "d16", "hi"] | ["d16", "hi", kind] => (kind, Some(16)),
+            _ => return None,
         };
         let bytes = match kind {
             "byte" | "ubyte" | "sbyte" | "b8" | "u8" | "i8" => 1,
@@ -34,7 +36,8 @@ impl Format {
             "dwordx4" | "b128" => 16,
             _ => return None,
         };
-        Some(Self { bytes, signed: matches!(kind, "sbyte" | "sshort" | "i8" | "i16"), half })
+        let coherent = text.flag("glc") | text.flag("sc0") | text.flag("sc1");
+        Some(Self { bytes, signed: matches!(kind, "sbyte" | "sshort" | "i8" | "i16"), half, coherent })
     }
 }
 
@@ -56,18 +59,20 @@ fn transfer(bytes: usize, loads: bool) -> Transfer {
 }
 
 pub fn bind(name: &str, text: &mut Text<'_>) -> Option<Action> {
-    let (family, rest) = name.split_once('_')?;
-    let (verb, format) = rest.split_once('_')?;
-    let format = Format::parse(format)?;
-    let loads = match (family, verb) {
-        ("flat" | "global" | "buffer", "load") | ("ds", "read") => true,
-        ("flat" | "global" | "buffer", "store") | ("ds", "write") => false,
-        ("ds", "read2" | "write2") => return pair(text, format, verb == "read2", 1),
-        ("ds", "read2st64" | "write2st64") => return pair(text, format, verb == "read2st64", 64),
-        ("ds", "bpermute") => return gather(text),
-        _ => return None,
+    let (family @ ("flat" | "global" | "buffer" | "scratch" | "ds"), rest) = name.split_once('_')? else {
+        return None;
     };
-    text.flag("glc");
+    let (loads, rest) = match rest.strip_prefix("load").or(rest.strip_prefix("read")) {
+        Some(rest) => (true, rest),
+        None => (false, rest.strip_prefix("store").or(rest.strip_prefix("write"))?),
+    };
+    for (spelling, stride) in [("2_", 1), ("2st64_", 64), ("_2addr_stride64_", 64), ("_2addr_", 1)] {
+        if let Some(format) = rest.strip_prefix(spelling) {
+            let format = Format::parse(format, text)?;
+            return pair(text, format, loads, stride);
+        }
+    }
+    let format = Format::parse(rest.strip_prefix('_')?, text)?;
     if !loads && family != "buffer" {
         text.operands.swap(0, 1);
     }
@@ -96,20 +101,6 @@ fn pair(text: &mut Text<'_>, format: Format, loads: bool, stride: usize) -> Opti
     }))
 }
 
-/// `ds_bpermute_b32`: each lane reads another lane's register. It uses the LDS hardware, but no memory.
-fn gather(text: &mut Text<'_>) -> Option<Action> {
-    let (to, lanes, from) = (text.vector_register()?, text.vector_register()?, text.vector_register()?);
-    let constant = text.number("offset")? as u32;
-    compute(move |wave| {
-        let mut offered = [0; LANES];
-        for lane in wave.active() {
-            offered[lane] = wave.vector(from)[lane];
-        }
-        let row = wave.vector(lanes).map(|at| offered[at.wrapping_add(constant) as usize / 4 % LANES]);
-        wave.set_vector(to, &row);
-    })
-}
-
 fn load<const N: usize>(
     format: Format,
     register: usize,
@@ -118,7 +109,7 @@ fn load<const N: usize>(
     spaces: &mut AddressSpaces<'_, '_>,
 ) -> Result<()> {
     for lane in wave.active() {
-        for (index, bytes) in spaces.read::<N>(addresses[lane])?.chunks(4).enumerate() {
+        for (index, bytes) in spaces.read::<N>(addresses[lane], format.coherent)?.chunks(4).enumerate() {
             let fill = if format.signed && bytes[bytes.len() - 1] >= 0x80 { 0xff } else { 0 };
             let word = u32::from_le_bytes(array::from_fn(|at| *bytes.get(at).unwrap_or(&fill)));
             let old = &mut wave.vector_mut(register + index)[lane];

@@ -4,7 +4,8 @@ use std::array;
 
 use super::operand::Source;
 use super::text::Text;
-use super::wave::{LANES, PerLane, Wave};
+use super::wave::{FLAT_SCRATCH, LANES, PerLane, Wave};
+use crate::device::cache::Caches;
 use crate::device::memory::Bus;
 use crate::setup::{LOCAL_APERTURE, PRIVATE_APERTURE};
 use crate::trap::{Result, Trap};
@@ -21,17 +22,19 @@ pub enum Address {
     },
 }
 
-/// Global memory, which includes scratch, and the work-group's local memory (LDS).
+/// Global memory behind its caches, scratch, and the work-group's local memory (LDS).
 pub struct AddressSpaces<'a, 'bus> {
     pub bus: &'a mut Bus<'bus>,
+    pub caches: Caches<'a>,
     pub local: &'a mut [u8],
 }
 
 impl AddressSpaces<'_, '_> {
+    /// A `coherent` read passes by the first-level cache.
     #[inline]
-    pub fn read<const N: usize>(&mut self, address: Address) -> Result<[u8; N]> {
+    pub fn read<const N: usize>(&mut self, address: Address, coherent: bool) -> Result<[u8; N]> {
         match address {
-            Address::Global(address) => self.bus.read(address),
+            Address::Global(address) => Ok(self.caches.read(self.bus.translate(address, false)?, coherent)),
             Address::Local(offset) => self.local(offset).copied(),
             Address::Private { base, offset, stride } => {
                 let mut bytes = [0; N];
@@ -46,7 +49,10 @@ impl AddressSpaces<'_, '_> {
     #[inline]
     pub fn write<const N: usize>(&mut self, address: Address, bytes: [u8; N]) -> Result<()> {
         match address {
-            Address::Global(address) => self.bus.write(address, bytes),
+            Address::Global(address) => {
+                self.caches.write(self.bus.translate(address, true)?, bytes);
+                Ok(())
+            }
             Address::Local(offset) => {
                 *self.local(offset)? = bytes;
                 Ok(())
@@ -95,8 +101,14 @@ pub enum Addressing {
         offset: Source<u32>,
         constant: u32,
     },
-    /// Through the scratch descriptor, the only kind of buffer that compute kernels use.
+    /// An offset into the wave's private memory, in three parts.
     Scratch {
+        lane_offset: Source<u32>,
+        wave_offset: Source<u32>,
+        constant: u32,
+    },
+    /// Through the scratch descriptor, the only kind of buffer that compute kernels use.
+    Buffer {
         offset: Source<u32>,
         descriptor: usize,
         wave_offset: Source<u32>,
@@ -123,8 +135,13 @@ impl Addressing {
                 text.flag("offen");
                 let (offset, descriptor, wave_offset) =
                     (text.source()?, text.scalar_register()?, text.source()?);
-                Self::Scratch { offset, descriptor, wave_offset, constant: constant as u32 }
+                Self::Buffer { offset, descriptor, wave_offset, constant: constant as u32 }
             }
+            "scratch" => Self::Scratch {
+                lane_offset: text.source()?,
+                wave_offset: text.source()?,
+                constant: constant as u32,
+            },
             _ => return None,
         })
     }
@@ -153,13 +170,21 @@ impl Addressing {
                     match pointers[lane] & !0xffff_ffff {
                         LOCAL_APERTURE => Address::Local(address as u32),
                         PRIVATE_APERTURE => {
-                            private(wave.flat_scratch, lane, address as u32, wave.lanes as u8)
+                            private(wave.pair(FLAT_SCRATCH), lane, address as u32, wave.lanes as u8)
                         }
                         _ => Address::Global(address),
                     }
                 })
             }
-            Self::Scratch { offset, descriptor, wave_offset, constant } => {
+            Self::Scratch { lane_offset, wave_offset, constant } => {
+                let (offsets, start) =
+                    (lane_offset.row(wave), wave_offset.scalar(wave).wrapping_add(constant));
+                let base = wave.pair(FLAT_SCRATCH);
+                array::from_fn(|lane| {
+                    private(base, lane, offsets[lane].wrapping_add(start), wave.lanes as u8)
+                })
+            }
+            Self::Buffer { offset, descriptor, wave_offset, constant } => {
                 let words = &wave.scalars[descriptor..][..4];
                 let base = u64::from(words[0]) | u64::from(words[1] & 0xffff) << 32;
                 let (base, stride) = (base + u64::from(wave_offset.scalar(wave)), 8 << (words[3] >> 21 & 3));

@@ -18,18 +18,32 @@ pub fn bind(name: &str, text: &mut Text<'_>) -> Option<Action> {
         (operation.trim_end_matches("_rtn"), kind.to_owned(), operation.ends_with("_rtn"))
     } else {
         let rest = rest.strip_prefix("atomic_")?;
-        let (operation, bits) = rest.strip_suffix("_x2").map_or((rest, 32), |operation| (operation, 64));
-        let (class, operation) = match operation.split_at_checked(1)? {
-            (class, operation @ ("min" | "max")) => (class, operation),
-            _ => ("u", operation),
+        let (operation, kind) = match rest.rsplit_once('_') {
+            Some((operation, "x2")) => without_class(operation, 64),
+            Some((operation, kind)) => (operation, kind.to_owned()),
+            None => without_class(rest, 32),
         };
-        (operation, format!("{class}{bits}"), text.flag("glc"))
+        text.flag("sc1");
+        (operation, kind, text.flag("glc") | text.flag("sc0"))
     };
+    if operation == "cmpst" {
+        // Every other instruction has the new value before the expected one.
+        let last = text.operands.len() - 1;
+        text.operands.swap(last - 1, last);
+    }
     let (class, bits) = kind.split_at_checked(1)?;
     match bits {
         "32" => typed::<u32, 4>(family, update::<i32, f32>(operation, class)?, returns, text),
         "64" => typed::<u64, 8>(family, update::<i64, f64>(operation, class)?, returns, text),
         _ => None,
+    }
+}
+
+/// Takes the letter for the type off an older name such as `smin`, and makes a type such as `s32` of it.
+fn without_class(operation: &str, bits: u32) -> (&str, String) {
+    match operation.split_at_checked(1) {
+        Some((class, operation @ ("min" | "max"))) => (operation, format!("{class}{bits}")),
+        _ => (operation, format!("u{bits}")),
     }
 }
 
@@ -53,8 +67,8 @@ fn update<Signed: Value + Ord, Real: Float>(operation: &str, class: &str) -> Opt
         ("xor", _) => |old, a, _| old ^ a,
         ("inc", _) => |old, limit, _| if old >= limit { 0 } else { old + 1 },
         ("dec", _) => |old, limit, _| if old == 0 || old > limit { limit } else { old - 1 },
-        ("swap" | "wrxchg", _) => |_, new, _| new,
-        ("cmpswap" | "cmpst", _) => |old, new, expected| if old == expected { new } else { old },
+        ("swap" | "wrxchg" | "storexchg", _) => |_, new, _| new,
+        ("cmpswap" | "cmpst" | "cmpstore", _) => |old, new, expected| if old == expected { new } else { old },
         _ => return None,
     })
 }
@@ -66,9 +80,9 @@ fn typed<T: Value, const N: usize>(
     text: &mut Text<'_>,
 ) -> Option<Action> {
     let target = if returns { Some(text.target::<T>()?) } else { None };
-    let (addressing, first) = (Addressing::take(family, text)?, text.vector_register()?);
-    // Local memory names the expected value first, and the others keep it after the new one.
-    let (operand, expected) = text.vector_register().map_or((first, first + N / 4), |new| (new, first));
+    let (addressing, operand) = (Addressing::take(family, text)?, text.vector_register()?);
+    // Local memory names the register of the expected value, and the others keep it after the new one.
+    let expected = text.vector_register().unwrap_or(operand + N / 4);
     Some(Box::new(move |wave, spaces| {
         let addresses = addressing.addresses(wave);
         let mut olds = array::from_fn(|_| T::from_raw(0));
@@ -77,7 +91,7 @@ fn typed<T: Value, const N: usize>(
                 (0..N / 4)
                     .fold(0, |raw, word| raw | u64::from(wave.vector(register + word)[lane]) << (32 * word))
             });
-            let old = spaces.read::<N>(addresses[lane])?;
+            let old = spaces.read::<N>(addresses[lane], true)?;
             let old = u64::from_le_bytes(array::from_fn(|at| *old.get(at).unwrap_or(&0)));
             let new = update(old, operand, expected).to_le_bytes();
             spaces.write::<N>(addresses[lane], array::from_fn(|at| new[at]))?;

@@ -97,10 +97,15 @@ fn vector<A: Value, B: Value>(
     text: &mut Text<'_>,
     holds: impl Fn(A, B) -> bool + ThreadSafe,
 ) -> Option<Action> {
-    let target = if family == "v_cmpx" { EXEC } else { text.scalar_register()? };
+    // On gfx9, `v_cmpx` writes a register of its choice too.
+    let target = if text.operands.len() == 3 { Some(text.scalar_register()?) } else { None };
+    let targets: Vec<_> = target.into_iter().chain((family == "v_cmpx").then_some(EXEC)).collect();
     let (a, b) = (text.source()?, text.source()?);
     compute(move |wave| {
         let (a, b) = (a.row(wave), b.row(wave));
-        wave.set_mask(target, array::from_fn(|lane| holds(a[lane], b[lane])));
+        let row = array::from_fn(|lane| holds(a[lane], b[lane]));
+        for &target in &targets {
+            wave.set_mask(target, row);
+        }
     })
 }

@@ -1,14 +1,22 @@
 //! Branches, barriers and the wave's modes.
 
 use super::text::{Text, integer};
-use super::wave::{EXEC, Status, VCC, Wave};
+use super::wave::{EXEC, FLAT_SCRATCH, Status, VCC, Wave};
 use super::{Action, compute};
 use crate::trap::Trap;
 
-/// Waits, hints and cache control. Every access here completes at once.
+/// Waits and hints. Every access here completes at once.
 pub fn has_no_effect(name: &str) -> bool {
-    const HINTS: [&str; 7] =
-        ["s_nop", "v_nop", "s_clause", "s_inst_prefetch", "s_sleep", "buffer_gl0_inv", "buffer_gl1_inv"];
+    const HINTS: [&str; 8] = [
+        "s_nop",
+        "v_nop",
+        "s_clause",
+        "s_delay_alu",
+        "s_inst_prefetch",
+        "s_set_inst_prefetch_distance",
+        "s_setprio",
+        "s_sleep",
+    ];
     name.starts_with("s_wait") || HINTS.contains(&name)
 }
 
@@ -53,18 +61,30 @@ pub fn bind(name: &str, text: &mut Text<'_>) -> Option<Action> {
             let flush = integer(text.operand()?)? & 3 == 0;
             compute(move |wave| wave.flush_denormals = flush)
         }
-        "s_setreg_b32" => {
-            let shift = match text.operand()? {
-                "hwreg(HW_REG_FLAT_SCR_LO)" => 0,
-                "hwreg(HW_REG_FLAT_SCR_HI)" => 32,
+        "s_setreg_b32" | "s_setreg_imm32_b32" => {
+            let set: fn(&mut Wave, u32) = match text.operand()? {
+                "hwreg(HW_REG_FLAT_SCR_LO)" => |wave, value| wave.scalars[FLAT_SCRATCH] = value,
+                "hwreg(HW_REG_FLAT_SCR_HI)" => |wave, value| wave.scalars[FLAT_SCRATCH + 1] = value,
+                "hwreg(HW_REG_MODE, 4, 2)" => |wave, value| wave.flush_denormals = value & 3 == 0,
                 _ => return None,
             };
-            let value = text.source::<u32>()?;
+            let value = text.source()?;
+            compute(move |wave| set(wave, value.scalar(wave)))
+        }
+        "s_set_gpr_idx_on" => {
+            let index = text.source::<u32>()?;
+            let (source, target) = match text.operand()? {
+                "gpr_idx(SRC0)" => (1, 0),
+                "gpr_idx(DST)" => (0, 1),
+                _ => return None,
+            };
             compute(move |wave| {
-                let kept = wave.flat_scratch & !(0xffff_ffff << shift);
-                wave.flat_scratch = kept | u64::from(value.scalar(wave)) << shift;
+                let index = (index.scalar(wave) & 0xff) as usize;
+                wave.move_offsets = (source * index, target * index);
             })
         }
+        "s_set_gpr_idx_off" => compute(|wave| wave.move_offsets = (0, 0)),
+        "s_sendmsg" if text.operand()? == "sendmsg(MSG_DEALLOC_VGPRS)" => compute(|_| {}),
         _ => None,
     }
 }

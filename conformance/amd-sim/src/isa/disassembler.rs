@@ -54,7 +54,16 @@ impl Disassembler {
     }
 
     /// The text of the instruction that `words` start with, and its size in bytes.
-    pub fn read<const N: usize>(&mut self, words: [u32; N]) -> Option<(String, usize)> {
+    pub fn read<const N: usize>(&mut self, mut words: [u32; N]) -> Option<(String, usize)> {
+        /// The number of `exec_lo`. LLVM 15 wrote 0 in the unused target field of `v_cmpx`, and LLVM 22 wants this.
+        const EXEC: u32 = 0x7e;
+        self.read_exactly(words).or_else(|| {
+            words[0] |= EXEC;
+            self.read_exactly(words).filter(|(line, _)| line.starts_with("v_cmpx"))
+        })
+    }
+
+    fn read_exactly<const N: usize>(&mut self, words: [u32; N]) -> Option<(String, usize)> {
         let mut line = [0; 256];
         // SAFETY: each buffer has the stated size.
         let bytes = unsafe {

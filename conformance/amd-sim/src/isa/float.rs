@@ -34,12 +34,13 @@ fn typed<T: Float, Power: Value + Into<i32>>(operation: &str, t: &mut Text<'_>) 
         "max" => of_two::<T>(t, max),
         "min3" => of_three::<T>(t, |a, b, c| min(min(a, b), c)),
         "max3" => of_three::<T>(t, |a, b, c| max(max(a, b), c)),
+        "minmax" => of_three::<T>(t, |a, b, c| max(min(a, b), c)),
+        "maxmin" => of_three::<T>(t, |a, b, c| min(max(a, b), c)),
         "med3" => of_three::<T>(t, median),
         "fma" | "fmaak" | "fmamk" => ternary(t, T::fused),
-        "fmac" => {
-            t.operands.push_back(t.operands.front()?);
-            ternary(t, T::fused)
-        }
+        "fmac" => ternary(t.accumulate()?, T::fused),
+        "mad" | "madak" | "madmk" => ternary(t, unfused::<T>),
+        "mac" => ternary(t.accumulate()?, unfused::<T>),
         "floor" => of_one::<T>(t, f64::floor),
         "ceil" => of_one::<T>(t, f64::ceil),
         "trunc" => of_one::<T>(t, f64::trunc),
@@ -72,6 +73,12 @@ fn of_two<T: Float>(text: &mut Text<'_>, operation: impl Fn(f64, f64) -> f64 + T
 
 fn of_three<T: Float>(text: &mut Text<'_>, operation: fn(f64, f64, f64) -> f64) -> Option<Action> {
     ternary(text, move |a: T, b: T, c: T| T::rounded(operation(a.wide(), b.wide(), c.wide())))
+}
+
+/// gfx9's multiply-add, which rounds the product and flushes single-precision denormals in every mode.
+fn unfused<T: Float>(a: T, b: T, c: T) -> T {
+    let [a, b, c] = [a, b, c].map(|value| value.flushed().wide());
+    T::rounded(T::rounded(a * b).flushed().wide() + c).flushed()
 }
 
 /// These flush single-precision denormals in every mode.

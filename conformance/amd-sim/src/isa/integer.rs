@@ -1,4 +1,4 @@
-//! Vector instructions on integers and bits, and those that move values between lanes and registers.
+//! Vector instructions on integers and bits, and moves between registers.
 
 use std::array;
 use std::ops::{BitAnd, BitOr, BitXor};
@@ -27,17 +27,20 @@ fn arithmetic(name: &str, t: &mut Text<'_>) -> Option<Action> {
         "sub_nc_u16" if t.flag("clamp") => binary(t, u16::saturating_sub),
         "sub_nc_i16" if t.flag("clamp") => binary(t, i16::saturating_sub),
         "subrev_nc_u32" if t.flag("clamp") => binary(t, |a: u32, b: u32| b.saturating_sub(a)),
+        "subrev_u16" if t.flag("clamp") => binary(t, |a: u16, b: u16| b.saturating_sub(a)),
+        "subrev_u16" => binary(t, |a: u16, b: u16| b.wrapping_sub(a)),
         "add_nc_u32" | "add_nc_i32" => binary(t, u32::wrapping_add),
         "add_nc_u16" | "add_nc_i16" => binary(t, u16::wrapping_add),
         "sub_nc_u32" | "sub_nc_i32" => binary(t, u32::wrapping_sub),
         "sub_nc_u16" | "sub_nc_i16" => binary(t, u16::wrapping_sub),
         "subrev_nc_u32" => binary(t, |a: u32, b: u32| b.wrapping_sub(a)),
-        "add_co_u32" | "add_co_ci_u32" | "addc_co_u32" => carrying(t, u32::carrying_add),
+        "add_co_u32" | "add_co_ci_u32" => carrying(t, u32::carrying_add),
         "sub_co_u32" | "sub_co_ci_u32" => carrying(t, u32::borrowing_sub),
         "subrev_co_u32" | "subrev_co_ci_u32" => carrying(t, |a, b, borrow| b.borrowing_sub(a, borrow)),
         "add3_u32" => ternary(t, |a: u32, b, c| a.wrapping_add(b).wrapping_add(c)),
         "add_lshl_u32" => ternary(t, |a: u32, b, c| a.wrapping_add(b).wrapping_shl(c)),
         "lshl_add_u32" => ternary(t, |a: u32, b, c| a.wrapping_shl(b).wrapping_add(c)),
+        "lshl_add_u64" => ternary(t, |a: u64, b: u32, c| (a << (b & 7)).wrapping_add(c)),
         "xad_u32" => ternary(t, |a: u32, b: u32, c| (a ^ b).wrapping_add(c)),
         "sad_u32" => ternary(t, |a: u32, b, c| a.abs_diff(b).wrapping_add(c)),
         "mul_lo_u32" => binary(t, u32::wrapping_mul),
@@ -58,10 +61,16 @@ fn arithmetic(name: &str, t: &mut Text<'_>) -> Option<Action> {
             let sum = i128::from(a) * i128::from(b) + i128::from(c);
             (sum as i64, sum < 0)
         }),
-        "dot4_u32_u8" => dot::<8, false>(t),
-        "dot4_i32_i8" | "dot4c_i32_i8" => dot::<8, true>(t),
-        "dot2_u32_u16" => dot::<16, false>(t),
-        "dot2_i32_i16" => dot::<16, true>(t),
+        "dot4_u32_u8" => dot(t, 8, [false; 2]),
+        "dot4_i32_i8" => dot(t, 8, [true; 2]),
+        "dot4c_i32_i8" => dot(t.accumulate()?, 8, [true; 2]),
+        "dot4_i32_iu8" => {
+            let signed = t.bits("neg_lo").unwrap_or(vec![false; 2]);
+            dot(t, 8, [signed[0], signed[1]])
+        }
+        "dot2_u32_u16" => dot(t, 16, [false; 2]),
+        "dot2_i32_i16" => dot(t, 16, [true; 2]),
+        "dot2c_i32_i16" => dot(t.accumulate()?, 16, [true; 2]),
         _ => None,
     }
 }
@@ -85,16 +94,14 @@ fn carrying(
     })
 }
 
-fn dot<const BITS: u32, const SIGNED: bool>(text: &mut Text<'_>) -> Option<Action> {
-    if text.operands.len() == 3 {
-        text.operands.push_back(text.operands[0]);
-    }
-    let part =
-        |word: u32, at| if SIGNED { field(word as i32, at, BITS) as u32 } else { field(word, at, BITS) };
+/// A dot product of the parts of two words, each of which may be `signed`.
+fn dot(text: &mut Text<'_>, bits: u32, signed: [bool; 2]) -> Option<Action> {
+    let part = move |word: u32, at, signed| {
+        if signed { field(word as i32, at, bits) as u32 } else { field(word, at, bits) }
+    };
     ternary(text, move |a, b, sum: u32| {
-        (0..32)
-            .step_by(BITS as usize)
-            .fold(sum, |sum, at| sum.wrapping_add(part(a, at).wrapping_mul(part(b, at))))
+        let product = |at| part(a, at, signed[0]).wrapping_mul(part(b, at, signed[1]));
+        (0..32).step_by(bits as usize).map(product).fold(sum, u32::wrapping_add)
     })
 }
 
@@ -102,6 +109,12 @@ fn bitwise(name: &str, t: &mut Text<'_>) -> Option<Action> {
     let funnel =
         |high: u32, low: u32, bits: u32| ((u64::from(high) << 32 | u64::from(low)) >> (bits & 31)) as u32;
     match name {
+        "not_b16" => unary(t, |a: u16| !a),
+        "and_b16" => binary::<u16, u16, _>(t, u16::bitand),
+        "or_b16" => binary::<u16, u16, _>(t, u16::bitor),
+        "xor_b16" => binary::<u16, u16, _>(t, u16::bitxor),
+        "cvt_u32_u16" => unary::<u16, _>(t, u32::from),
+        "cvt_i32_i16" => unary::<i16, _>(t, i32::from),
         "not_b32" => unary(t, |a: u32| !a),
         "and_b32" => binary::<u32, u32, _>(t, u32::bitand),
         "or_b32" => binary::<u32, u32, _>(t, u32::bitor),
@@ -180,6 +193,8 @@ fn ordering(name: &str, text: &mut Text<'_>) -> Option<Action> {
             "max" => binary(t, T::max),
             "min3" => ternary(t, |a: T, b, c| a.min(b).min(c)),
             "max3" => ternary(t, |a: T, b, c| a.max(b).max(c)),
+            "minmax" => ternary(t, |a: T, b, c| a.min(b).max(c)),
+            "maxmin" => ternary(t, |a: T, b, c| a.max(b).min(c)),
             "med3" => ternary(t, |a: T, b: T, c: T| c.clamp(a.min(b), a.max(b))),
             _ => None,
         }
@@ -193,17 +208,35 @@ fn ordering(name: &str, text: &mut Text<'_>) -> Option<Action> {
     }
 }
 
-/// Moves. Those between lanes work only in waves of 32, the only size that Ochre compiles for gfx1030.
+fn select<T: Value>(text: &mut Text<'_>) -> Option<Action> {
+    let (target, no, yes, mask) =
+        (text.target::<T>()?, text.source()?, text.source()?, text.scalar_register()?);
+    compute(move |wave| {
+        let (no, yes, chosen) = (no.row(wave), yes.row(wave), unpack(wave.mask(mask)));
+        target.write(wave, &mut array::from_fn(|lane| if chosen[lane] { yes[lane] } else { no[lane] }));
+    })
+}
+
 fn movement(name: &str, t: &mut Text<'_>) -> Option<Action> {
     match name {
-        "mov_b32" => unary(t, |a: u32| a),
-        "cndmask_b32" => {
-            let (target, no, yes, mask) =
-                (t.target::<u32>()?, t.source()?, t.source()?, t.scalar_register()?);
+        "mov_b16" => unary(t, |a: u16| a),
+        "mov_b64" => unary(t, |a: u64| a),
+        "mov_b32" => {
+            let (to, from) = (t.target::<u32>()?, t.source()?);
             compute(move |wave| {
-                let (no, yes, chosen) = (no.row(wave), yes.row(wave), unpack(wave.mask(mask)));
-                target
-                    .write(wave, &mut array::from_fn(|lane| if chosen[lane] { yes[lane] } else { no[lane] }));
+                let (source, target) = wave.move_offsets;
+                to.offset_by(target).write(wave, &mut from.offset_by(source).row(wave));
+            })
+        }
+        "cndmask_b16" => select::<u16>(t),
+        "cndmask_b32" => select::<u32>(t),
+        "swap_b16" => {
+            t.operands = [t.operands.clone(), t.operands.clone()].into_iter().flatten().collect();
+            let (to_a, to_b, a, b) = (t.target::<u16>()?, t.target::<u16>()?, t.source()?, t.source()?);
+            compute(move |wave| {
+                let (mut a, mut b) = (a.row(wave), b.row(wave));
+                to_a.write(wave, &mut b);
+                to_b.write(wave, &mut a);
             })
         }
         "swap_b32" => {
@@ -222,30 +255,6 @@ fn movement(name: &str, t: &mut Text<'_>) -> Option<Action> {
             let (to, from) = (t.vector_register()?, t.source()?);
             compute(move |wave| wave.set_vector(to + wave.scalars[M0] as usize, &from.row(wave)))
         }
-        "readfirstlane_b32" => {
-            let (to, from) = (t.scalar_target()?, t.source::<u32>()?);
-            compute(move |wave| to.write(wave, from.row(wave)[wave.active().next().unwrap_or(0)]))
-        }
-        "readlane_b32" => {
-            let (to, from, lane) = (t.scalar_target()?, t.vector_register()?, t.source::<u32>()?);
-            compute(move |wave| to.write(wave, wave.vector(from)[lane.scalar(wave) as usize % LANES]))
-        }
-        "writelane_b32" => {
-            let (to, from, lane) = (t.vector_register()?, t.source()?, t.source::<u32>()?);
-            compute(move |wave| {
-                let (value, lane) = (from.scalar(wave), lane.scalar(wave) as usize % LANES);
-                wave.vector_mut(to)[lane] = value;
-            })
-        }
-        "mbcnt_lo_u32_b32" => {
-            let (target, mask, sum) = (t.target::<u32>()?, t.source::<u32>()?, t.source::<u32>()?);
-            compute(move |wave| {
-                let (mask, sum) = (mask.row(wave), sum.row(wave));
-                let below = |lane: usize| (mask[lane] & ones(lane as u32, 0)).count_ones();
-                target.write(wave, &mut array::from_fn(|lane| sum[lane].wrapping_add(below(lane))));
-            })
-        }
-        "mbcnt_hi_u32_b32" => binary(t, |_: u32, sum: u32| sum),
         _ => None,
     }
 }

@@ -1,19 +1,23 @@
-//! An interpreter for gfx1030 machine code.
+//! An interpreter for the machine code of gfx90a, gfx942, gfx103x and gfx110x.
 //!
 //! It has no encoding tables. LLVM's disassembler turns each instruction into text once, and the
-//! text is bound to a closure that works on 32 lanes. A wave of 64 runs a vector instruction twice,
-//! as the hardware does. An instruction with any unknown part, even a modifier, traps and is named.
+//! text is bound to a closure that works on 32 lanes. A wave of 64 runs a vector instruction once for
+//! each half. An instruction with any unknown part, even a modifier, traps and is named.
 //!
-//! Of other generations it knows only what ROCr's own copy kernels need, so that code can be loaded.
+//! Of other processors it knows only what ROCr's own copy kernels need, so that code can be loaded.
 
 mod access;
 mod address;
 mod atomic;
 mod compare;
 mod control;
+mod cross_lane;
 mod disassembler;
 mod division;
+mod dual;
+mod fence;
 mod float;
+mod generations;
 mod integer;
 mod lanes;
 mod operand;
@@ -34,8 +38,9 @@ use rustc_hash::FxHashMap;
 pub use self::address::AddressSpaces;
 use self::disassembler::Disassembler;
 use self::text::Text;
-pub use self::wave::{Status, TRAP_TEMPORARIES, Wave};
+pub use self::wave::{FLAT_SCRATCH, Status, TRAP_TEMPORARIES, Wave};
 use crate::device::memory::Bus;
+use crate::setup::Processor;
 use crate::trap::{Result, Trap};
 
 /// What an instruction does.
@@ -50,14 +55,19 @@ fn compute(action: impl Fn(&mut Wave) + Send + Sync + 'static) -> Option<Action>
 }
 
 /// Finds the action for an instruction, unless any part of it is unknown.
-fn bind(line: &str) -> Option<Action> {
-    let mut text = Text::parse(line);
+fn bind(line: &str, generation: u32) -> Option<Action> {
+    if let Some((first, second)) = line.split_once(" :: ") {
+        return dual::bind(first, second, generation);
+    }
+    let mut text = Text::parse(line, generation);
     let name = text.name;
     if control::has_no_effect(name) {
         return compute(|_| {});
     }
     let families = [
         control::bind,
+        fence::bind,
+        cross_lane::bind,
         scalar::bind,
         access::bind,
         atomic::bind,
@@ -71,9 +81,31 @@ fn bind(line: &str) -> Option<Action> {
 
 struct Instruction {
     bytes: u64,
-    per_lane: bool,
+    /// In a wave of 64, the action runs once for each half.
+    per_half: bool,
     ends_block: bool,
     action: Action,
+}
+
+impl Instruction {
+    fn new(line: &str, bytes: usize, generation: u32) -> Option<Self> {
+        Some(Self {
+            bytes: bytes as u64,
+            per_half: !line.starts_with("s_") && !cross_lane::spans_the_wave(line),
+            ends_block: control::ends_block(line),
+            action: bind(line, generation)?,
+        })
+    }
+
+    #[inline]
+    fn run(&self, wave: &mut Wave, spaces: &mut AddressSpaces<'_, '_>) -> Result<()> {
+        wave.pc += self.bytes;
+        (self.action)(wave, spaces)?;
+        if self.per_half && wave.lanes == 64 {
+            wave.run_upper_half(|wave| (self.action)(wave, spaces))?;
+        }
+        Ok(())
+    }
 }
 
 /// The longest instruction, in words.
@@ -81,6 +113,7 @@ const MAX_WORDS: usize = 3;
 
 /// Every instruction met so far for one processor and wave size, by its encoding.
 struct Decoder {
+    generation: u32,
     disassembler: Disassembler,
     known: FxHashMap<Box<[u32]>, Arc<Instruction>>,
 }
@@ -96,12 +129,8 @@ impl Decoder {
         }
         let unknown = |what| Trap::Instruction(format!("unknown instruction {what} at {address:#x}"));
         let (line, bytes) = self.disassembler.read(words).ok_or_else(|| unknown(format!("{words:08x?}")))?;
-        let instruction = Arc::new(Instruction {
-            bytes: bytes as u64,
-            per_lane: !line.starts_with("s_"),
-            ends_block: control::ends_block(&line),
-            action: bind(&line).ok_or_else(|| unknown(format!("`{line}`")))?,
-        });
+        let instruction = Instruction::new(&line, bytes, self.generation);
+        let instruction = Arc::new(instruction.ok_or_else(|| unknown(format!("`{line}`")))?);
         self.known.insert(words[..bytes / 4].into(), instruction.clone());
         Ok(instruction)
     }
@@ -109,13 +138,13 @@ impl Decoder {
 
 /// Runs the waves of one dispatch. Code may change between dispatches, so blocks are not kept longer.
 pub struct Interpreter {
-    processor: &'static str,
+    processor: &'static Processor,
     lanes: usize,
     blocks: FxHashMap<u64, Vec<Arc<Instruction>>>,
 }
 
 impl Interpreter {
-    pub fn new(processor: &'static str, lanes: usize) -> Self {
+    pub fn new(processor: &'static Processor, lanes: usize) -> Self {
         Self { processor, lanes, blocks: FxHashMap::default() }
     }
 
@@ -125,13 +154,7 @@ impl Interpreter {
         while blocks < limit && wave.status == Status::Running {
             blocks += 1;
             for instruction in self.block(spaces.bus, wave.pc)? {
-                wave.pc += instruction.bytes;
-                (instruction.action)(wave, spaces)?;
-                if instruction.per_lane && wave.lanes == 64 {
-                    wave.half = 1;
-                    (instruction.action)(wave, spaces)?;
-                    wave.half = 0;
-                }
+                instruction.run(wave, spaces)?;
             }
         }
         Ok(blocks)
@@ -144,8 +167,9 @@ impl Interpreter {
             Entry::Vacant(vacancy) => vacancy,
         };
         let mut decoders = DECODERS.lock();
-        let decoder = decoders.entry((self.processor, self.lanes)).or_insert_with(|| Decoder {
-            disassembler: Disassembler::new(self.processor, self.lanes),
+        let decoder = decoders.entry((&self.processor.name, self.lanes)).or_insert_with(|| Decoder {
+            generation: self.processor.generation,
+            disassembler: Disassembler::new(&self.processor.name, self.lanes),
             known: FxHashMap::default(),
         });
         let mut block = Vec::new();

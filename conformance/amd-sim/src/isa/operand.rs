@@ -6,7 +6,9 @@ use std::marker::PhantomData;
 
 use super::text::{Text, integer};
 use super::value::Value;
-use super::wave::{DISCARD, EXEC, LANES, M0, PerLane, TRAP_TEMPORARIES, VCC, Wave};
+use super::wave::{
+    ACCUMULATORS, DISCARD, EXEC, FLAT_SCRATCH, LANES, M0, PerLane, TRAP_TEMPORARIES, VCC, Wave,
+};
 use crate::setup::{LOCAL_APERTURE, PRIVATE_APERTURE};
 
 /// The first register of `v3` or `v[4:7]`.
@@ -14,12 +16,26 @@ fn numbered(word: &str, prefix: &str) -> Option<usize> {
     word.strip_prefix(prefix)?.trim_start_matches('[').split(':').next()?.parse().ok()
 }
 
-fn scalar_register(word: &str) -> Option<usize> {
+pub fn vector_register(word: &str) -> Option<usize> {
+    numbered(word, "v").or_else(|| Some(ACCUMULATORS + numbered(word, "a")?))
+}
+
+/// Takes the suffix off gfx11's `v3.l` or `v3.h`, and says whether it named the high half.
+fn split_half(word: &str) -> (&str, Option<bool>) {
+    match word.rsplit_once('.') {
+        Some((register, half @ ("l" | "h"))) => (register, Some(half == "h")),
+        _ => (word, None),
+    }
+}
+
+pub fn scalar_register(word: &str) -> Option<usize> {
     match word {
         "vcc" | "vcc_lo" => Some(VCC),
         "vcc_hi" => Some(VCC + 1),
         "exec" | "exec_lo" => Some(EXEC),
         "exec_hi" => Some(EXEC + 1),
+        "flat_scratch" | "flat_scratch_lo" => Some(FLAT_SCRATCH),
+        "flat_scratch_hi" => Some(FLAT_SCRATCH + 1),
         "m0" => Some(M0),
         "null" => Some(DISCARD),
         _ => numbered(word, "s").or_else(|| Some(TRAP_TEMPORARIES + numbered(word, "ttmp")?)),
@@ -93,12 +109,20 @@ pub struct Source<T> {
 }
 
 impl<T: Value> Source<T> {
+    /// The same operand, in a vector register whose number is so much higher.
+    pub fn offset_by(self, registers: usize) -> Self {
+        match self.location {
+            Location::Vector(at) => Self { location: Location::Vector(at + registers), ..self },
+            _ => self,
+        }
+    }
+
     /// The value of an operand that is the same in every lane.
     #[inline]
     pub fn scalar(&self, wave: &Wave) -> T {
         let raw = match self.location {
             Location::Constant(raw) => raw,
-            Location::Scalar(at) if T::BITS == 64 => join(wave.scalars[at], wave.scalars[at + 1]),
+            Location::Scalar(at) if T::BITS == 64 => wave.pair(at),
             Location::Scalar(at) => wave.scalars[at].into(),
             Location::Vector(_) => unreachable!("no encoding has a vector register there"),
         };
@@ -143,6 +167,11 @@ pub struct Destination<T> {
 }
 
 impl<T: Value> Destination<T> {
+    /// The same operand, in a register whose number is so much higher.
+    pub fn offset_by(&self, registers: usize) -> Self {
+        Self { register: self.register + registers, ..*self }
+    }
+
     #[inline(never)]
     pub fn write(&self, wave: &mut Wave, row: &mut PerLane<T>) {
         if let Some((factor, clamp)) = self.output {
@@ -180,7 +209,7 @@ impl ScalarDestination {
 /// Each of these takes the next operand.
 impl Text<'_> {
     pub fn vector_register(&mut self) -> Option<usize> {
-        numbered(self.operand()?, "v")
+        vector_register(self.operand()?)
     }
 
     pub fn scalar_register(&mut self) -> Option<usize> {
@@ -205,14 +234,17 @@ impl Text<'_> {
         let absolute = negated_absolute || unwrap("|", "|");
         unwrap("lit(", ")");
         let negated_register = word.strip_prefix('-').filter(|rest| rest.starts_with(char::is_alphabetic));
-        let word = negated_register.unwrap_or(word);
+        let (word, named_half) = split_half(negated_register.unwrap_or(word));
 
         let location = (constant::<T>(word).map(Location::Constant))
             .or_else(|| scalar_register(word).map(Location::Scalar))
-            .or_else(|| numbered(word, "v").map(Location::Vector))?;
+            .or_else(|| vector_register(word).map(Location::Vector))?;
         let field = match self.modifier(&format!("src{}_sel", self.sources)) {
             Some(selection) => Some(Field::parse(selection)?),
-            None => (self.high_halves.get(self.sources) == Some(&true)).then_some(Field::half(true)),
+            None => {
+                let high = named_half.or(self.high_halves.get(self.sources).copied());
+                (high == Some(true)).then_some(Field::half(true))
+            }
         };
         self.sources += 1;
         let sign = |wanted| u64::from(wanted) << (T::BITS - 1);
@@ -227,11 +259,13 @@ impl Text<'_> {
 
     /// The first operand of a vector instruction.
     pub fn target<T: Value>(&mut self) -> Option<Destination<T>> {
-        let register = self.vector_register()?;
+        let (word, named_half) = split_half(self.operand()?);
+        let register = vector_register(word)?;
+        let high = named_half.or(self.high_halves.last().copied()) == Some(true);
         let (field, preserve) = match (self.modifier("dst_sel"), self.modifier("dst_unused")) {
             (Some(selection), Some("UNUSED_PAD")) => (Field::parse(selection)?, false),
             (Some(selection), Some("UNUSED_PRESERVE")) => (Field::parse(selection)?, true),
-            (None, None) if T::BITS == 16 => (Field::half(self.high_halves.last() == Some(&true)), true),
+            (None, None) if T::BITS == 16 => (Field::half(high), self.keeps_other_half),
             (None, None) => (Field::WHOLE, false),
             _ => return None,
         };

@@ -1,5 +1,6 @@
 //! Scalar arithmetic, and scalar loads.
 
+use super::address::Address;
 use super::integer::{field, found, ones, pack};
 use super::lanes::ThreadSafe;
 use super::operand::{ScalarDestination, Source};
@@ -100,6 +101,7 @@ fn arithmetic(name: &str, t: &mut Text<'_>) -> Option<Action> {
         "flbit_i32" => unary(t, |a: i32, scc| (found((a ^ a >> 31).leading_zeros(), 32), scc)),
         "pack_ll_b32_b16" => binary(t, |a: u32, b: u32, scc| (pack(a as u16, b as u16), scc)),
         "pack_lh_b32_b16" => binary(t, |a: u32, b: u32, scc| (pack(a as u16, (b >> 16) as u16), scc)),
+        "pack_hl_b32_b16" => binary(t, |a: u32, b: u32, scc| (pack((a >> 16) as u16, b as u16), scc)),
         "pack_hh_b32_b16" => binary(t, |a: u32, b: u32, scc| (pack((a >> 16) as u16, (b >> 16) as u16), scc)),
         _ => None,
     }
@@ -158,10 +160,10 @@ fn logic(operation: &str) -> Option<fn(u64, u64) -> u64> {
         "nand" => |a, b| !(a & b),
         "nor" => |a, b| !(a | b),
         "xnor" => |a, b| !(a ^ b),
-        "andn1" => |a, b| !a & b,
-        "andn2" => |a, b| a & !b,
-        "orn1" => |a, b| !a | b,
-        "orn2" => |a, b| a | !b,
+        "andn1" | "and_not0" => |a, b| !a & b,
+        "andn2" | "and_not1" => |a, b| a & !b,
+        "orn1" | "or_not0" => |a, b| !a | b,
+        "orn2" | "or_not1" => |a, b| a | !b,
         _ => return None,
     })
 }
@@ -193,7 +195,8 @@ fn load(width: &str, text: &mut Text<'_>) -> Option<Action> {
             if signed { (offset.scalar(wave) as i32).into() } else { i64::from(offset.scalar(wave)) };
         let address = base.scalar(wave).wrapping_add_signed(offset + extra) & !3;
         for word in 0..words {
-            wave.scalars[target + word] = spaces.bus.read(address + 4 * word as u64)?;
+            wave.scalars[target + word] =
+                u32::from_le_bytes(spaces.read(Address::Global(address + 4 * word as u64), false)?);
         }
         Ok(())
     }))

@@ -3,14 +3,18 @@
 
 use std::collections::VecDeque;
 
-const FLAGS: [&str; 8] = ["clamp", "offen", "idxen", "glc", "gds", "lds", "tfe", "high"];
+use super::generations;
 
-/// These modifiers control caches. The simulator has none, so it ignores them.
-const CACHE_HINTS: [&str; 5] = ["slc", "dlc", "sc0", "sc1", "nt"];
+const FLAGS: [&str; 10] = ["clamp", "offen", "idxen", "glc", "sc0", "sc1", "gds", "lds", "tfe", "high"];
+
+/// These modifiers are about how long a line is kept, or about a cache level that the simulator lacks.
+const CACHE_HINTS: [&str; 3] = ["slc", "dlc", "nt"];
 
 pub struct Text<'a> {
-    /// The mnemonic, without the suffix that names its encoding.
+    /// The mnemonic as gfx10 has it, without the suffix that names its encoding.
     pub name: &'a str,
+    /// See [`generations::keeps_other_half`].
+    pub keeps_other_half: bool,
     pub operands: VecDeque<&'a str>,
     modifiers: Vec<(&'a str, &'a str)>,
     /// Which operands use the high half of their register: the sources in order, then the target.
@@ -20,7 +24,7 @@ pub struct Text<'a> {
 }
 
 impl<'a> Text<'a> {
-    pub fn parse(line: &'a str) -> Self {
+    pub fn parse(line: &'a str, generation: u32) -> Self {
         let mut words = split_outside_brackets(line, &[' ', '\t', ',']).filter(|word| !word.is_empty());
         let mnemonic = words.next().unwrap_or_default();
         let name = ["_e32", "_e64", "_sdwa"].iter().find_map(|suffix| mnemonic.strip_suffix(suffix));
@@ -33,8 +37,15 @@ impl<'a> Text<'a> {
                 _ => operands.push_back(word),
             }
         }
-        let mut text =
-            Self { name: name.unwrap_or(mnemonic), operands, modifiers, high_halves: vec![], sources: 0 };
+        let name = name.unwrap_or(mnemonic);
+        let mut text = Self {
+            name: generations::gfx10_name(name),
+            keeps_other_half: generations::keeps_other_half(generation, name),
+            operands,
+            modifiers,
+            high_halves: vec![],
+            sources: 0,
+        };
         text.high_halves = text.bits("op_sel").unwrap_or_default();
         text
     }
@@ -50,6 +61,12 @@ impl<'a> Text<'a> {
 
     pub fn flag(&mut self, key: &str) -> bool {
         self.modifier(key).is_some()
+    }
+
+    /// Makes the target the last source too.
+    pub fn accumulate(&mut self) -> Option<&mut Self> {
+        self.operands.push_back(self.operands.front()?);
+        Some(self)
     }
 
     /// A modifier such as `offset:16`, which is 0 if absent.
