@@ -56,6 +56,7 @@ pub fn generate(module: Module, processor: &str, listing: &mut Listing) -> Resul
         entry.set_string_attribute("amdgpu-no-implicitarg-ptr", "");
         entry.add_attribute(AttributeLoc::Function, "norecurse");
     }
+    allow_native_atomics(module);
     machine.run(module, "function(sroa)");
     keep_portable_layout(module);
     move_stack_slots(module);
@@ -74,6 +75,15 @@ pub fn generate(module: Module, processor: &str, listing: &mut Listing) -> Resul
         (kernel.info.static_local, kernel.info.private_size) = (local, private.into());
     }
     program.finish(code_object::link(&object).map_err(fault)?)
+}
+
+/// Without these marks, most atomics become loops of compare-and-swap, which is all that PCIe passes on beside
+/// addition. Buffers are coarse-grained, so their atomics are done in the GPU's own cache. Printing only adds.
+fn allow_native_atomics(module: Module) {
+    for atomic in module.instructions().filter(|instruction| instruction.is(Opcode::LLVMAtomicRMW)) {
+        atomic.add_metadata_flag("amdgpu.no.fine.grained.memory");
+        atomic.add_metadata_flag("amdgpu.no.remote.memory");
+    }
 }
 
 /// Works around the faults that [`control_flow`] describes. The back end optimises a little more before it

@@ -240,3 +240,21 @@ fn a_binary_of_version_1_with_inline_ptx_still_builds_for_nvidia_alone() {
         assert!(matches!(&error, Error::InvalidBinary(log) if log.contains("only NVIDIA GPUs")), "{error}");
     }
 }
+
+#[test]
+fn amd_atomics_are_instructions_and_the_group_size_comes_with_the_arguments() {
+    let source = "kernel void k(global int *p, global atomic_double *d) {
+        p += get_global_id(0);
+        atomic_sub(p, 2), atomic_or(p + 1, 2), atomic_max(p + 2, 2), atomic_dec(p + 3);
+    #ifdef __gfx90a__
+        atomic_fetch_add(d, 1.0);
+    #endif
+    }";
+    for processor in ["gfx908", "gfx90a", "gfx1030", "gfx1100"] {
+        let input = Input::source(source.as_bytes(), &[], "-cl-std=CL3.0").unwrap();
+        let target = Target::Amd { processor: processor.into() };
+        let text = COMPILER.list(input, &target, Form::Assembly).unwrap().text;
+        assert!(!text.contains("cmpswap") && text.contains("user_sgpr_dispatch_ptr 0"), "{text}");
+        assert_eq!(text.contains("global_atomic_add_f64"), processor == "gfx90a");
+    }
+}
