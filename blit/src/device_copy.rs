@@ -83,7 +83,8 @@ impl DeviceCopy {
                 Route::Engine(manager.engines.least_owned(mask), copies)
             }
             (CopyMethod::Engine, Engines::Any(mask)) => {
-                Route::Engine(manager.engines.choose(&queue.engine, mask), copies)
+                let idle = || manager.agent().idle_engines(&self.direction);
+                Route::Engine(manager.engines.choose(&queue.engine, mask, idle), copies)
             }
         })
     }

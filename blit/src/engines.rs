@@ -18,14 +18,19 @@ type Owners = [u32; u32::BITS as usize];
 pub(crate) struct OwnedEngine(AtomicU32);
 
 impl EngineTable {
-    /// The queue's engine if it is among `allowed`, and otherwise a new one that the queue keeps.
-    pub fn choose(&self, owned: &OwnedEngine, allowed: u32) -> u32 {
+    /// The queue's engine if it is among `allowed`, and otherwise a new one that the queue keeps. The new one
+    /// is among the `idle` engines, if there are any.
+    pub fn choose(&self, owned: &OwnedEngine, allowed: u32, idle: impl FnOnce() -> u32) -> u32 {
         let mask = owned.0.load(Relaxed);
         if mask & allowed != 0 {
             return mask.ilog2();
         }
+        let candidates = match idle() {
+            0 => allowed,
+            idle => idle,
+        };
         let mut owners = self.owners.lock();
-        let engine = least_owned(&owners, allowed);
+        let engine = least_owned(&owners, candidates);
         owners[engine as usize] += 1;
         replace(&mut owners, owned, 1 << engine);
         engine

@@ -63,6 +63,8 @@ pub(crate) struct HostTransfer {
     buffer: DeviceView,
     /// From the application's memory to the buffer, even if this is a read.
     as_write: Rect<HostPtr, Offset>,
+    /// The caller waits for the transfer's end.
+    blocking: bool,
     reach: Reach,
     /// The planner's last answer.
     choice: PathChoice,
@@ -89,9 +91,10 @@ impl HostTransfer {
         direction: HostDirection,
         buffer: DeviceView,
         as_write: Rect<HostPtr, Offset>,
+        blocking: bool,
     ) -> Self {
         let (reach, choice, method) = (Reach::Pageable, Path::Plain.because(""), Method::Undecided);
-        Self { queue: queue.clone(), direction, buffer, as_write, reach, choice, method }
+        Self { queue: queue.clone(), direction, buffer, as_write, blocking, reach, choice, method }
     }
 
     /// The transfer as a write, to the buffer at this address.
@@ -114,6 +117,7 @@ impl HostTransfer {
             len: self.as_write.len(),
             reach: self.reach,
             ready: readiness == Readiness::Ready,
+            needs_pin_to_go_early: self.needs_pin_to_go_early(readiness),
             all_on_host: buffer_on_host.is_some(),
         });
         match self.choice.path {
@@ -134,6 +138,16 @@ impl HostTransfer {
                     self.choose_method(readiness)
                 }
             },
+        }
+    }
+
+    /// A driver may keep pages registered long after their pin has gone, so a small transfer avoids one where it
+    /// can. A staged read goes early too, and a caller that blocks can stage its write when the time comes.
+    fn needs_pin_to_go_early(&self, readiness: Readiness) -> bool {
+        match readiness {
+            Readiness::Ready => false,
+            Readiness::OnDevice => self.direction == HostDirection::ToDevice && !self.blocking,
+            Readiness::Blocked => self.queue.manager.device().scheduler().has_gates(),
         }
     }
 

@@ -11,6 +11,7 @@
 mod device_copy;
 mod engines;
 mod fill;
+mod host_copy;
 mod host_transfer;
 mod kernels;
 mod local_copy;

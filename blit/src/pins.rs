@@ -202,6 +202,14 @@ impl PinnedMemory {
     pub fn ranges(&self) -> &[MappedRange] {
         &self.ranges
     }
+
+    /// The first byte's device address, if all the others follow it there.
+    pub fn consecutive_address(&self) -> Option<DevicePtr> {
+        let first = self.ranges.first()?;
+        let follows =
+            |range: &MappedRange| range.device == first.device + (range.host.start - first.host.start);
+        self.ranges.iter().all(follows).then_some(first.device)
+    }
 }
 
 impl Drop for PinnedMemory {

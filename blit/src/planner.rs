@@ -23,6 +23,8 @@ pub(crate) struct PathRequest {
     pub reach: Reach,
     /// Its dependencies have all ended.
     pub ready: bool,
+    /// It would gain from going to the device before they end, and only a pin makes that possible.
+    pub needs_pin_to_go_early: bool,
     /// The host can reach both sides.
     pub all_on_host: bool,
 }
@@ -107,7 +109,8 @@ pub(crate) enum CopyMethod {
 
 impl Planner {
     /// The first rule that fits decides. `docs/transfers.md` has the same rules as a table.
-    pub fn path(&self, PathRequest { len, reach, ready, all_on_host }: PathRequest) -> PathChoice {
+    pub fn path(&self, request: PathRequest) -> PathChoice {
+        let PathRequest { len, reach, ready, needs_pin_to_go_early, all_on_host } = request;
         let Self { costs, forced, host_memory, .. } = *self;
         let pageable = reach != Reach::Both;
         let can_be_staged = pageable && (host_memory || !all_on_host);
@@ -122,7 +125,9 @@ impl Planner {
             _ if all_on_host && pageable && !host_memory => Path::Plain.because("buffer is in host memory"),
             _ if all_on_host || !pageable => Path::Direct.because("device reaches both sides"),
             Reach::Pageable if len > costs.pin_above => Path::Pinned.because("large"),
-            Reach::Pageable if !ready && costs.pin_early => Path::Pinned.because("enqueued early"),
+            Reach::Pageable if needs_pin_to_go_early && costs.pin_early => {
+                Path::Pinned.because("enqueued early")
+            }
             Reach::Unpinnable => Path::Staged.because("pin refused"),
             _ => Path::Staged.because("cheaper than a pin"),
         }
@@ -130,7 +135,13 @@ impl Planner {
 
     /// The path of a copy or a fill whose buffers all lie in host memory.
     pub fn path_within_host_memory(&self, len: usize, ready: bool) -> PathChoice {
-        self.path(PathRequest { len, reach: Reach::Both, ready, all_on_host: true })
+        self.path(PathRequest {
+            len,
+            reach: Reach::Both,
+            ready,
+            needs_pin_to_go_early: false,
+            all_on_host: true,
+        })
     }
 
     /// The route of a transfer on the plain path.
@@ -169,7 +180,11 @@ mod tests {
 
     #[test]
     fn an_early_transfer_is_pinned_at_any_size_unless_that_was_refused() {
-        let path = |reach, ready| gpu().path(PathRequest { len: 1, reach, ready, all_on_host: false }).path;
+        let path = |reach, ready: bool| {
+            gpu()
+                .path(PathRequest { len: 1, reach, ready, needs_pin_to_go_early: !ready, all_on_host: false })
+                .path
+        };
         let paths =
             [path(Reach::Pageable, false), path(Reach::Pageable, true), path(Reach::Unpinnable, false)];
         assert_eq!(paths, [Path::Pinned, Path::Staged, Path::Staged]);
@@ -178,7 +193,13 @@ mod tests {
     #[test]
     fn the_caller_copies_for_the_cpu_only_what_is_small_and_ready() {
         let (cpu, small) = (Planner { host_memory: true, ..gpu() }, Costs::HIP.inline_up_to);
-        let request = |len, ready| PathRequest { len, reach: Reach::Pageable, ready, all_on_host: true };
+        let request = |len, ready| PathRequest {
+            len,
+            reach: Reach::Pageable,
+            ready,
+            needs_pin_to_go_early: false,
+            all_on_host: true,
+        };
         let requests = [request(small, true), request(small + 1, true), request(1, false)];
         assert_eq!(requests.map(|request| cpu.path(request).path), [Path::Plain, Path::Direct, Path::Direct]);
         let plain = Planner { forced: ForcedPaths::PLAIN, ..cpu };

@@ -23,21 +23,35 @@ impl QueueTransfers {
         Arc::new(Self { manager: manager.clone(), engine: OwnedEngine::default() })
     }
 
-    /// Reads from a buffer into the application's memory, which begins at `to`.
+    /// Reads from a buffer into the application's memory, which begins at `to`. If it is `blocking`, the
+    /// caller waits for its end.
     ///
     /// # Safety
     /// The rectangle is inside the buffer, and may be written at `to` until the work is dropped.
-    pub unsafe fn read(self: &Arc<Self>, from: DeviceView, rect: Rect, to: HostPtr) -> Box<dyn Work> {
+    pub unsafe fn read(
+        self: &Arc<Self>,
+        from: DeviceView,
+        rect: Rect,
+        to: HostPtr,
+        blocking: bool,
+    ) -> Box<dyn Work> {
         let as_write = rect.reversed().rebase(to, Offset(0));
-        Box::new(HostTransfer::new(self, HostDirection::ToHost, from, as_write))
+        Box::new(HostTransfer::new(self, HostDirection::ToHost, from, as_write, blocking))
     }
 
-    /// Writes to a buffer from the application's memory, which begins at `from`.
+    /// Writes to a buffer from the application's memory, which begins at `from`. If it is `blocking`, the
+    /// caller waits for its end.
     ///
     /// # Safety
     /// The rectangle is inside the buffer, and may be read at `from` until the work is dropped.
-    pub unsafe fn write(self: &Arc<Self>, to: DeviceView, rect: Rect, from: HostPtr) -> Box<dyn Work> {
-        Box::new(HostTransfer::new(self, HostDirection::ToDevice, to, rect.rebase(from, Offset(0))))
+    pub unsafe fn write(
+        self: &Arc<Self>,
+        to: DeviceView,
+        rect: Rect,
+        from: HostPtr,
+        blocking: bool,
+    ) -> Box<dyn Work> {
+        Box::new(HostTransfer::new(self, HostDirection::ToDevice, to, rect.rebase(from, Offset(0)), blocking))
     }
 
     /// Copies between buffers.

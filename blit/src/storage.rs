@@ -3,26 +3,24 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use ochre_agent::{Address, DevicePtr, Direction, Error, ErrorKind, HostPtr, Memory, Offset, Pool, Result};
-use ochre_os::{self as os, Once, rank};
+use ochre_agent::{DevicePtr, Direction, Error, ErrorKind, HostPtr, Memory, Offset, Pool, Result};
+use ochre_os::{Once, rank};
 
 use crate::device_copy::{DeviceCopy, InternalCopy};
-use crate::pins::MappedRange;
+use crate::host_copy::HostCopy;
 use crate::residency::Residency;
 use crate::shared_host::SharedHostMemory;
 use crate::{Addresses, DeviceView, QueueTransfers, Rect, TransferManager};
 
-/// The alignment of host memory, as of any agent's allocation.
-const ALIGN: usize = 256;
-
 /// Where a buffer asks to live.
 #[derive(Clone, Copy, Debug)]
 pub enum Backing {
-    /// In device memory.
+    /// In device memory, which for an integrated GPU is pinned host memory.
     Device,
     /// In host memory that a device can reach.
     PinnedHost,
-    /// In the application's memory. A GPU keeps a copy, which it makes when it first uses the buffer.
+    /// In the application's memory. An integrated GPU works there too. Any other keeps a copy, which it makes
+    /// when it first uses the buffer.
     Borrowed(HostPtr),
 }
 
@@ -44,20 +42,14 @@ pub struct Storage {
     host: Once<HostCopy, rank::BufferCopy>,
     /// Each device's own copy.
     devices: Box<[Once<Box<dyn Memory>, rank::BufferCopy>]>,
+    /// The index of the first integrated GPU, which works in the host's copy if it can reach that.
+    integrated: Option<usize>,
     /// Every device works in the host's copy.
     is_shared_on_host: bool,
     /// It is there if the context has several devices that need copies of their own.
     pub(crate) residency: Option<Residency>,
     /// With borrowed memory and a sole GPU, this is set once the GPU's copy is the current one.
     first_upload: Option<Once<(), rank::Migration>>,
-}
-
-struct HostCopy {
-    start: HostPtr,
-    /// `None` if it is the application's, or part of a device's copy.
-    memory: Option<Box<dyn Memory>>,
-    /// The index of the device that allocated it, and so reaches it.
-    allocated_by: Option<usize>,
 }
 
 impl Storage {
@@ -75,11 +67,13 @@ impl Storage {
         let has_several_devices = managers.len() > 1;
         let is_borrowed = matches!(backing, Backing::Borrowed(_));
         let mut storage = Self::unallocated(managers, len);
-        match backing {
-            Backing::Device => {}
-            Backing::PinnedHost => storage.allocate_pinned_host_copy(),
-            Backing::Borrowed(start) => {
-                storage.host.set(HostCopy { start, memory: None, allocated_by: None })
+        match (backing, storage.integrated) {
+            (Backing::Device, _) => {}
+            (Backing::PinnedHost, _) => storage.allocate_pinned_host_copy(),
+            (Backing::Borrowed(start), None) => storage.host.set(HostCopy::at(start)),
+            (Backing::Borrowed(start), Some(gpu)) => {
+                // SAFETY: the caller's promise.
+                storage.host.set(unsafe { HostCopy::pinning(start, len, &managers[gpu], gpu) });
             }
         }
         if has_several_devices {
@@ -108,11 +102,7 @@ impl Storage {
         if let [only] = &managers[..] {
             match only.agent().allocate_shadowed(len) {
                 Ok(memory) => {
-                    storage.host.set(HostCopy {
-                        start: HostPtr::new(memory.host()),
-                        memory: None,
-                        allocated_by: None,
-                    });
+                    storage.host.set(HostCopy::at(HostPtr::new(memory.host())));
                     storage.devices[0].set(memory);
                     return Ok(Arc::new(storage));
                 }
@@ -120,7 +110,7 @@ impl Storage {
                 Err(error) => return Err(error),
             }
         }
-        storage.host.set(HostCopy::owning(Box::new(SharedHostMemory::new(managers, len)?), None));
+        storage.host.set(HostCopy::owning(Box::new(SharedHostMemory::new(managers, len)?)));
         storage.is_shared_on_host = true;
         Ok(Arc::new(storage))
     }
@@ -131,24 +121,19 @@ impl Storage {
             managers: managers.clone(),
             host: Once::default(),
             devices: managers.iter().map(|_| Once::default()).collect(),
+            integrated: managers.iter().position(|manager| manager.agent().capabilities().integrated),
             is_shared_on_host: false,
             residency: None,
             first_upload: None,
         }
     }
 
-    /// Takes the host's copy from the first GPU. If that has no memory to give, ordinary memory will serve.
+    /// Takes the host's copy from a GPU. If that has no memory to give, ordinary memory will serve.
     fn allocate_pinned_host_copy(&self) {
-        let Some(device) = self.managers.iter().position(|manager| !manager.planner.host_memory) else {
-            return;
-        };
-        let manager = &self.managers[device];
-        match manager.agent().allocate(Pool::Host, self.len) {
-            Ok(memory) => {
-                let host = HostPtr::new(memory.host()).range(self.len);
-                manager.pins.add_allocation(MappedRange { host, device: memory.address() });
-                self.host.set(HostCopy::owning(memory, Some(device)));
-            }
+        let first_gpu = self.managers.iter().position(|manager| !manager.planner.host_memory);
+        let Some(gpu) = self.integrated.or(first_gpu) else { return };
+        match HostCopy::allocated_by(&self.managers[gpu], gpu, self.len) {
+            Ok(copy) => self.host.set(copy),
             Err(error) => tracing::debug!("no pinned memory: {error}"),
         }
     }
@@ -156,9 +141,12 @@ impl Storage {
     /// Where the device with this index uses the buffer.
     pub fn location(&self, device: usize) -> Location {
         let capabilities = self.managers[device].agent().capabilities();
-        let reaches_host_copy = self.host.get().is_some_and(|host| host.allocated_by == Some(device));
-        if self.is_shared_on_host || capabilities.host_memory || (reaches_host_copy && capabilities.zero_copy)
-        {
+        let reaches_host_copy = match self.host.get() {
+            Some(host) => host.address_on(device).is_some(),
+            None => self.integrated == Some(device),
+        };
+        let prefers_host_copy = capabilities.zero_copy || capabilities.integrated;
+        if self.is_shared_on_host || capabilities.host_memory || (reaches_host_copy && prefers_host_copy) {
             Location::Host
         } else {
             Location::Device(device)
@@ -171,10 +159,7 @@ impl Storage {
             return Ok(Addresses { device: self.device_copy(device)?.address(), host: None });
         }
         let host = self.host_copy()?;
-        let device = match &host.memory {
-            Some(memory) if host.allocated_by == Some(device) => memory.address(),
-            _ => DevicePtr::same_as_host(host.start),
-        };
+        let device = host.address_on(device).unwrap_or(DevicePtr::same_as_host(host.start));
         Ok(Addresses { device, host: Some(host.start) })
     }
 
@@ -222,7 +207,7 @@ impl Storage {
                 let (manager, view) = (&self.managers[from], self.view(from, Offset(0), self.clone())?);
                 // SAFETY: as above, and the view keeps the storage.
                 manager.run(unsafe {
-                    QueueTransfers::new(manager).read(view, in_place(&bytes), self.host_address()?)
+                    QueueTransfers::new(manager).read(view, in_place(&bytes), self.host_address()?, true)
                 })
             }
             (Location::Device(from), Location::Device(to)) => {
@@ -248,7 +233,7 @@ impl Storage {
     unsafe fn upload(self: &Arc<Self>, device: usize, bytes: Range<usize>, source: HostPtr) -> Result<()> {
         let (manager, view) = (&self.managers[device], self.view(device, Offset(0), self.clone())?);
         // SAFETY: the caller's promise, which holds until `run` has waited.
-        manager.run(unsafe { QueueTransfers::new(manager).write(view, in_place(&bytes), source) })
+        manager.run(unsafe { QueueTransfers::new(manager).write(view, in_place(&bytes), source, true) })
     }
 
     /// The `bytes` are inside the storage.
@@ -267,7 +252,10 @@ impl Storage {
     }
 
     fn host_copy(&self) -> Result<&HostCopy> {
-        self.host.get_or_try(|| Ok(HostCopy::owning(Box::new(os::Block::new(self.len, ALIGN)?), None)))
+        self.host.get_or_try(|| match self.integrated {
+            Some(gpu) => HostCopy::allocated_by(&self.managers[gpu], gpu, self.len),
+            None => HostCopy::pageable(self.len),
+        })
     }
 
     fn device_copy(&self, device: usize) -> Result<&dyn Memory> {
@@ -279,18 +267,4 @@ impl Storage {
 /// A copy of these bytes to the same offset in another copy of the buffer.
 fn in_place(bytes: &Range<usize>) -> Rect {
     Rect::linear(Offset(bytes.start), Offset(bytes.start), bytes.len())
-}
-
-impl HostCopy {
-    fn owning(memory: Box<dyn Memory>, allocated_by: Option<usize>) -> Self {
-        Self { start: HostPtr::new(memory.host()), memory: Some(memory), allocated_by }
-    }
-}
-
-impl Drop for Storage {
-    fn drop(&mut self) {
-        if let Some(&HostCopy { start, allocated_by: Some(device), .. }) = self.host.get() {
-            self.managers[device].pins.remove_allocation(start);
-        }
-    }
 }

@@ -163,7 +163,7 @@ impl Query for Device {
             }),
             CL_DEVICE_LOCAL_MEM_SIZE => out.put::<cl_ulong>(properties.local_memory.into()),
             CL_DEVICE_ERROR_CORRECTION_SUPPORT => out.flag(properties.error_correction),
-            CL_DEVICE_HOST_UNIFIED_MEMORY => out.flag(device.shares_host_memory()),
+            CL_DEVICE_HOST_UNIFIED_MEMORY => out.flag(device.0.discovered().has_unified_memory()),
             CL_DEVICE_SVM_CAPABILITIES => out.put::<cl_device_svm_capabilities>(svm::capabilities(device)),
 
             // Images. Their rows and base addresses need only be aligned to a pixel.

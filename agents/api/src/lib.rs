@@ -29,6 +29,7 @@ pub use ochre_abi::{DeviceCode, Target};
 pub use physical::PhysicalDevice;
 pub use properties::{
     AmdProperties, Capabilities, Costs, DeviceKind, DeviceProperties, Maker, NvidiaProperties, PciAddress,
+    SignalCost,
 };
 pub use ring::{Dispatch, Fences, Kernel, MAX_WAITS, Packet, Recording, Ring, Scope};
 pub use signal::{Signal, SignalKind, Waker};
@@ -92,6 +93,11 @@ pub unsafe trait Agent: Any + Send + Sync {
 
     /// The engines that can make a copy in this direction, one bit each.
     fn engines(&self, _direction: &Direction) -> u32 {
+        0
+    }
+
+    /// Those of them that have no copy just now, from any user of the driver. It is 0 if the driver does not tell.
+    fn idle_engines(&self, _direction: &Direction) -> u32 {
         0
     }
 

@@ -11,8 +11,11 @@ use crate::{Agent, DevicePtr, HostPtr, Result};
 pub enum Pool {
     /// The device's own memory. The host does not touch it.
     Device,
-    /// Pinned, fine-grained host memory: for staging, guard words and printf.
+    /// Pinned host memory that the device may cache: for staging, buffers and shared virtual memory.
     Host,
+    /// Pinned host memory for guard words and printf. The device does not cache it, unless its atomics work only in
+    /// its caches. So it needs the same fences as [`Self::Host`].
+    FineGrained,
 }
 
 /// An allocation or a pin. Dropping it gives it back, and never waits for the device.

@@ -112,6 +112,9 @@ pub struct PciAddress {
 pub struct Capabilities {
     /// Every host address is a device address, so nothing needs a pin or a second copy.
     pub host_memory: bool,
+    /// The device's memory is the host's, as on an APU. It works as fast in pinned host memory as in any other,
+    /// so buffers lie there and the host uses them in place.
+    pub integrated: bool,
     /// Fence scopes have no effect: all writes are visible once their signal is lowered.
     pub coherent: bool,
     /// Barrier packets can wait for signals that the device lowers.
@@ -121,8 +124,11 @@ pub struct Capabilities {
     pub parks: bool,
     /// Rings take [`Packet::Copy`](crate::Packet::Copy).
     pub ring_copies: bool,
-    /// A completion signal costs about as much as a packet, so packets go without where they can.
-    pub costly_signals: bool,
+    /// An engine that waits for a signal is slow to see it, and holds up the copies of other queues. So a
+    /// caller that will block on a read waits for the read's dependencies itself.
+    pub slow_engine_waits: bool,
+    /// What a completion signal adds to a packet, and so which packets go without.
+    pub signal_cost: SignalCost,
     /// Kernels should use buffers that ask for host memory in place, not through a copy.
     pub zero_copy: bool,
     /// The packets that one ring holds. Unless a single command needs more, the core never has
@@ -140,6 +146,17 @@ pub struct Capabilities {
     pub spin: Duration,
 }
 
+/// See [`Capabilities::signal_cost`]. If a packet's end must be seen after all, a barrier packet is added for it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum SignalCost {
+    /// Nothing, so every packet has one.
+    Free,
+    /// Less than a barrier packet. Only a packet that runs straight after the one before it goes without.
+    Small,
+    /// About as much as a barrier packet. A packet has one only if a wait for it is likely.
+    Large,
+}
+
 /// Where an agent's transfer paths break even. Sizes are in bytes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Costs {
@@ -153,7 +170,7 @@ pub struct Costs {
     pub peer_blit_up_to: usize,
     /// Above this size, pinning beats staging.
     pub pin_above: usize,
-    /// Whether a pin is cheap enough to hand over a transfer of any size early.
+    /// Whether a small transfer is pinned, where only that lets it go to the device before its dependencies end.
     pub pin_early: bool,
     /// The most that one pin covers.
     pub pin_piece: usize,
@@ -168,7 +185,7 @@ pub struct Costs {
 }
 
 impl Costs {
-    /// The thresholds of AMD's HIP runtime, from which an agent starts.
+    /// The sizes that AMD's HIP runtime uses, from which an agent starts.
     pub const HIP: Self = Self {
         inline_up_to: 64 << 10,
         blit_up_to: 16 << 10,

@@ -8,7 +8,8 @@ use std::time::Duration;
 
 use ochre_agent::{
     Agent, Capabilities, Costs, DeviceCode, DeviceProperties, Direction, Error, ErrorKind, HostPtr, Kernel,
-    Link, Memory, MemoryCopy, Packet, PhysicalDevice, Pool, Recording, Result, Ring, Signal, SignalKind,
+    Link, Memory, MemoryCopy, Packet, PhysicalDevice, Pool, Recording, Result, Ring, Signal, SignalCost,
+    SignalKind,
 };
 use ochre_os::{Mutex, Once, rank};
 
@@ -25,11 +26,13 @@ use crate::stream::Stream;
 
 const CAPABILITIES: Capabilities = Capabilities {
     host_memory: false,
+    integrated: false,
     coherent: true,
     ring_waits: true,
     parks: false,
     ring_copies: true,
-    costly_signals: true,
+    slow_engine_waits: false,
+    signal_cost: SignalCost::Large,
     zero_copy: false,
     // A stream blocks its caller at about 1,000 operations, and a timed packet is four.
     ring_packets: 240,
@@ -135,7 +138,7 @@ unsafe impl Agent for CudaAgent {
     fn allocate(&self, pool: Pool, len: usize) -> Result<Box<dyn Memory>> {
         Ok(match pool {
             Pool::Device => Box::new(DeviceMemory::new(&self.context, len)?),
-            Pool::Host => Box::new(HostMemory::new(&self.context, len)?),
+            Pool::Host | Pool::FineGrained => Box::new(HostMemory::new(&self.context, len)?),
         })
     }
 

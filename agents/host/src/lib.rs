@@ -25,7 +25,7 @@ use std::time::Duration;
 
 use ochre_agent::{
     Agent, Capabilities, Costs, DeviceCode, DeviceProperties, DevicePtr, Error, ErrorKind, HostPtr, Kernel,
-    Memory, Pool, Result, Ring, Signal, SignalKind,
+    Memory, Pool, Result, Ring, Signal, SignalCost, SignalKind,
 };
 use ochre_loader::Image;
 use ochre_os as os;
@@ -37,11 +37,13 @@ use crate::workers::Workers;
 
 const CAPABILITIES: Capabilities = Capabilities {
     host_memory: true,
+    integrated: false,
     coherent: true,
     ring_waits: false,
     parks: false,
     ring_copies: true,
-    costly_signals: false,
+    slow_engine_waits: false,
+    signal_cost: SignalCost::Free,
     zero_copy: true,
     ring_packets: 4096,
     segment_packets: 1024,

@@ -11,8 +11,11 @@ macro_rules! constants {
     };
 }
 
-/// The headers of ROCr 5.2 lack this one, and that release refuses it.
+// The headers of ROCr 5.2 lack these, and that release refuses them.
 pub const HSA_AMD_AGENT_INFO_MEMORY_AVAIL: u32 = 0xA015;
+pub const HSA_AMD_AGENT_INFO_MEMORY_PROPERTIES: u32 = 0xA114;
+/// The number of a bit in those properties.
+pub const HSA_AMD_MEMORY_PROPERTY_AGENT_IS_APU: u32 = 1;
 
 constants! {
     u32 {
@@ -47,7 +50,6 @@ constants! {
         HSA_AMD_MEMORY_POOL_INFO_RUNTIME_ALLOC_ALLOWED = 5,
         HSA_AMD_SEGMENT_GLOBAL = 0,
         HSA_AMD_SEGMENT_GROUP = 3,
-        HSA_AMD_MEMORY_POOL_GLOBAL_FLAG_KERNARG_INIT = 1,
         HSA_AMD_MEMORY_POOL_GLOBAL_FLAG_FINE_GRAINED = 2,
         HSA_AMD_MEMORY_POOL_GLOBAL_FLAG_COARSE_GRAINED = 4,
         HSA_AMD_AGENT_MEMORY_POOL_INFO_ACCESS = 0,

@@ -1,15 +1,13 @@
 //! The table of entry points, and how it is filled.
 
-use std::env;
-use std::ffi::{c_char, c_void};
+use std::ffi::{c_char, c_int, c_void};
 use std::mem::ManuallyDrop;
-use std::path::PathBuf;
+use std::path::Path;
 
-use libloading::{Error, Library};
+use libloading::Error;
+use libloading::os::unix::Library;
 
 use crate::types::*;
-
-const LIBRARY: &str = "libhsa-runtime64.so.1";
 
 macro_rules! functions {
     (
@@ -36,15 +34,19 @@ macro_rules! functions {
             }
         }
 
-        /// C expressions that are true if the signatures match: those of the required functions, then the optional.
+        /// C expressions that are true if the signatures match: those of the required functions, and those of
+        /// the optional ones with their names.
         #[cfg(test)]
         #[allow(unused_parens, reason = "they make an absent result `()`")]
-        pub(crate) fn conditions() -> [Vec<String>; 2] {
+        pub(crate) fn conditions() -> (Vec<String>, Vec<(&'static str, String)>) {
             use crate::headers::{CType, function_condition};
-            [
+            (
                 vec![$(function_condition::<($($result)?)>(stringify!($name), &[$(<$type>::spelling()),*])),*],
-                vec![$(function_condition::<$new_result>(stringify!($new), &[$(<$new_type>::spelling()),*])),*],
-            ]
+                vec![$((
+                    stringify!($new),
+                    function_condition::<$new_result>(stringify!($new), &[$(<$new_type>::spelling()),*]),
+                )),*],
+            )
         }
     };
 }
@@ -153,19 +155,29 @@ functions! {
         fn hsa_amd_memory_copy_engine_status(
             to_agent: hsa_agent_t, from_agent: hsa_agent_t, engines: *mut u32
         ) -> hsa_status_t;
+        fn hsa_amd_memory_get_preferred_copy_engine(
+            to_agent: hsa_agent_t, from_agent: hsa_agent_t, engines: *mut u32
+        ) -> hsa_status_t;
     }
 }
 
 impl Hsa {
-    /// Opens ROCr: the one that the dynamic linker finds, or else the one under `ROCM_PATH` or
-    /// ROCm's default prefix. It stays loaded, since it may start a thread.
-    pub fn open() -> Result<Self, Error> {
-        let prefix = env::var_os("ROCM_PATH").map_or_else(|| "/opt/rocm".into(), PathBuf::from);
+    /// The name by which the dynamic linker knows ROCr.
+    pub const LIBRARY: &str = "libhsa-runtime64.so.1";
+
+    /// Opens ROCr, by its path or its name. It stays loaded, since it may start a thread.
+    pub fn open(library: &Path) -> Result<Self, Error> {
+        Self::open_with(library, 0)
+    }
+
+    /// Opens the ROCr of this name, if the process has already loaded it.
+    pub fn open_loaded(name: &Path) -> Result<Self, Error> {
+        Self::open_with(name, libc::RTLD_NOLOAD)
+    }
+
+    fn open_with(library: &Path, flags: c_int) -> Result<Self, Error> {
         // SAFETY: ROCr's initialisers only set up its own state.
-        let library = ManuallyDrop::new(unsafe {
-            Library::new(LIBRARY)
-                .or_else(|first| Library::new(prefix.join("lib").join(LIBRARY)).or(Err(first)))
-        }?);
+        let library = ManuallyDrop::new(unsafe { Library::open(Some(library), libc::RTLD_LAZY | flags) }?);
         // SAFETY: the library has ROCr's name, and is never dropped.
         unsafe { Self::resolve(&library) }
     }

@@ -96,12 +96,11 @@ fn the_binding_matches_the_installed_headers() {
     }
     assert!(compile(&assertions(&["HSA_STATUS_SUCCESS == 1".into()])).is_err());
 
-    let [required, optional] = functions::conditions();
+    let (required, optional) = functions::conditions();
     let always = assertions(&[constants::conditions(), types::conditions(), required].concat());
-    let newer = assertions(&optional);
-    if let Err(errors) =
-        compile(&format!("{always}#if HSA_AMD_INTERFACE_VERSION_MINOR >= 2\n{newer}#endif\n"))
-    {
+    let declared = optional.into_iter().filter(|(name, _)| compile(&format!("void *p = {name};")).is_ok());
+    let newer = assertions(&Vec::from_iter(declared.map(|(_, condition)| condition)));
+    if let Err(errors) = compile(&(always + &newer)) {
         panic!("{errors}");
     }
 }

@@ -1,9 +1,7 @@
 //! The process's one connection to ROCr. Every call goes through it, so that none is made during exit or in a
 //! forked child.
 
-use std::error::Error as _;
 use std::ffi::{CStr, c_void};
-use std::fs::File;
 use std::ops::Deref;
 use std::ptr;
 use std::sync::OnceLock;
@@ -17,6 +15,7 @@ use ochre_os::{ShutdownGuard, ShutdownLock};
 
 use crate::clock::Clock;
 use crate::signal::SignalPool;
+use crate::{kfd, library};
 
 /// Calls a ROCr function that returns a status, and names it in the error.
 macro_rules! call {
@@ -33,8 +32,6 @@ macro_rules! query {
 }
 
 pub(crate) use {call, query};
-
-const KERNEL_DRIVER: &str = "/dev/kfd";
 
 /// How long an exit waits for calls that have already begun.
 const EXIT_TIMEOUT: Duration = Duration::from_secs(1);
@@ -78,13 +75,8 @@ impl Driver {
     fn start() -> Result<Self> {
         let refused = |reason| Error::new(ErrorKind::Refused, reason);
         // Without access to the kernel driver ROCr is of no use, so it and its C++ library are not even loaded.
-        File::options()
-            .read(true)
-            .write(true)
-            .open(KERNEL_DRIVER)
-            .map_err(|error| refused(format!("cannot open {KERNEL_DRIVER}: {error}")))?;
-        let hsa = Hsa::open()
-            .map_err(|error| refused(format!("cannot load ROCr: {}", error.source().unwrap_or(&error))))?;
+        kfd::check_access().map_err(refused)?;
+        let hsa = library::open().map_err(|cause| refused(format!("cannot load ROCr: {cause}")))?;
         // SAFETY: initialisation is counted, so it is sound beside any other user of ROCr.
         unsafe { call!(hsa.hsa_init()) }?;
 

@@ -2,6 +2,7 @@
 
 use std::ffi::c_void;
 use std::ptr;
+use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use ochre_agent::{Direction, MemoryCopy, Result, Signal};
@@ -17,12 +18,15 @@ use crate::topology::Node;
 const INBOUND: u32 = 0b01;
 const OUTBOUND: u32 = 0b10;
 
+type MaskQuery = unsafe extern "C" fn(hsa_agent_t, hsa_agent_t, *mut u32) -> hsa_status_t;
+
 pub(crate) struct Engines {
     driver: &'static Driver,
     gpu: hsa_agent_t,
     host: hsa_agent_t,
-    to_device: OnceLock<u32>,
-    to_host: OnceLock<u32>,
+    /// ROCr names only the engines that are idle just now. These are all that it has ever named for each direction.
+    seen_to_device: AtomicU32,
+    seen_to_host: AtomicU32,
 }
 
 impl Engines {
@@ -31,8 +35,8 @@ impl Engines {
             driver,
             gpu: node.agent,
             host: node.host.agent,
-            to_device: OnceLock::new(),
-            to_host: OnceLock::new(),
+            seen_to_device: 0.into(),
+            seen_to_host: 0.into(),
         }
     }
 
@@ -45,25 +49,50 @@ impl Engines {
         }
     }
 
-    /// The mask of the engines that a copy can name. It is 0 in an old ROCr, which lacks that call, and between
-    /// GPUs, where ROCr knows the best link. Only the first two count: the others serve the links between GPUs, and
-    /// are slow to the host.
-    fn selectable(&self, direction: &Direction) -> u32 {
-        let (known, to, from) = match direction {
-            Direction::ToDevice => (&self.to_device, self.gpu, self.host),
-            Direction::ToHost => (&self.to_host, self.host, self.gpu),
+    /// The mask of the idle engines for a copy with the host. It is 0 in an old ROCr, which cannot tell. Only the
+    /// first two count: the others serve the links between GPUs, and are slow to the host.
+    pub fn idle(&self, direction: &Direction) -> u32 {
+        let (seen, to, from) = match direction {
+            Direction::ToDevice => (&self.seen_to_device, self.gpu, self.host),
+            Direction::ToHost => (&self.seen_to_host, self.host, self.gpu),
             Direction::Local | Direction::FromPeer(_) => return 0,
         };
-        *known.get_or_init(|| {
-            let mut engines = 0;
-            if let Ok(hsa) = self.driver.enter()
-                && let Some(status) = hsa.hsa_amd_memory_copy_engine_status
-            {
-                // SAFETY: both agents are ROCr's, and `engines` is writable. A failure leaves it 0.
-                unsafe { status(to, from, &mut engines) };
+        let idle = self.ask(|hsa| hsa.hsa_amd_memory_copy_engine_status, to, from) & (INBOUND | OUTBOUND);
+        seen.fetch_or(idle, Ordering::Relaxed);
+        idle
+    }
+
+    /// The mask of this GPU's engines that are closest to a peer. It is 0 unless ROCr names some.
+    pub fn preferred(&self, peer: hsa_agent_t) -> u32 {
+        self.ask(|hsa| hsa.hsa_amd_memory_get_preferred_copy_engine, peer, self.gpu)
+    }
+
+    /// The mask of the engines that a copy can name. If it is 0, ROCr chooses.
+    fn selectable(&self, direction: &Direction) -> u32 {
+        let seen = match direction {
+            Direction::ToDevice => &self.seen_to_device,
+            Direction::ToHost => &self.seen_to_host,
+            Direction::Local => return 0,
+            Direction::FromPeer(peer) => {
+                return downcast::<Gpu>(&**peer).map_or(0, |peer| self.preferred(peer.node.agent));
             }
-            engines & (INBOUND | OUTBOUND)
-        })
+        };
+        match seen.load(Ordering::Relaxed) {
+            0 => self.idle(direction),
+            engines => engines,
+        }
+    }
+
+    /// The answer of a query for a mask of engines, or 0 if this ROCr lacks the query or has no answer.
+    fn ask(&self, query: impl FnOnce(&Hsa) -> Option<MaskQuery>, to: hsa_agent_t, from: hsa_agent_t) -> u32 {
+        let mut engines = 0;
+        if let Ok(hsa) = self.driver.enter()
+            && let Some(query) = query(&hsa)
+        {
+            // SAFETY: both agents are ROCr's, and `engines` is writable. A failure leaves it 0.
+            unsafe { query(to, from, &mut engines) };
+        }
+        engines
     }
 
     /// # Safety
@@ -93,8 +122,9 @@ impl Engines {
         let hsa = self.driver.enter_to_work()?;
         if completion.timed {
             // This setting is for the whole process, and a profiler may rely on it, so it is never turned off.
+            static TIMING: OnceLock<Result<()>> = OnceLock::new();
             // SAFETY: the call has no precondition.
-            unsafe { call!(hsa.hsa_amd_profiling_async_copy_enable(true)) }?;
+            TIMING.get_or_init(|| unsafe { call!(hsa.hsa_amd_profiling_async_copy_enable(true)) }).clone()?;
         }
         // SAFETY: the caller keeps the ranges and signals valid, and `list` holds `count` handles.
         unsafe {

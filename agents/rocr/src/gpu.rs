@@ -5,8 +5,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use ochre_agent::{
-    Agent, Capabilities, Costs, DeviceCode, DeviceProperties, Direction, Error, HostPtr, Kernel, Link,
-    Memory, MemoryCopy, Packet, Pool, Recording, Result, Ring, Signal, SignalKind,
+    Agent, Capabilities, Costs, DeviceCode, DeviceProperties, Direction, Error, ErrorKind, HostPtr, Kernel,
+    Link, Memory, MemoryCopy, Packet, Pool, Recording, Result, Ring, Signal, SignalCost, SignalKind,
 };
 
 use crate::driver::Driver;
@@ -14,37 +14,49 @@ use crate::engine::Engines;
 use crate::memory::{Allocation, Pin};
 use crate::recording::AqlRecording;
 use crate::ring::{self, AqlRing};
+use crate::shadowed::Shadowed;
 use crate::signal::HsaSignal;
 use crate::topology::{self, Node};
 use crate::{code, downcast};
 
-const CAPABILITIES: Capabilities = Capabilities {
-    host_memory: false,
-    coherent: false,
-    ring_waits: true,
-    parks: true,
-    ring_copies: false,
-    costly_signals: false,
-    zero_copy: true,
-    ring_packets: ring::PACKETS,
-    segment_packets: 256,
-    // A GPU has about two dozen hardware queues for all processes, and slows down beyond them.
-    private_rings: 8,
-    shared_rings: 4,
-    // An SDMA ring holds at least 1 MiB, and a copy with five waits takes under 512 bytes of it.
-    engine_copies: 1024,
-    spin: Duration::from_micros(50),
-};
+/// Each ring has a save area of some tens of megabytes, so a GPU with many hardware queues gets only this many.
+const MAX_RINGS: u64 = 12;
 
 pub(crate) struct Gpu {
     pub driver: &'static Driver,
     pub node: Node,
+    capabilities: Capabilities,
     engines: Engines,
 }
 
 impl Gpu {
     pub fn new(driver: &'static Driver, node: Node) -> Self {
-        Self { driver, engines: Engines::new(driver, &node), node }
+        Self { driver, capabilities: capabilities(&node), engines: Engines::new(driver, &node), node }
+    }
+}
+
+fn capabilities(node: &Node) -> Capabilities {
+    // Rings beyond the hardware's queues take turns, and a barrier can then wait for a ring that is not running.
+    // ROCr keeps one queue for itself.
+    let rings = (node.hardware_queues - 1).clamp(1, MAX_RINGS) as u32;
+    let shared_rings = (rings / 3).max(1);
+    Capabilities {
+        host_memory: false,
+        integrated: node.is_apu,
+        coherent: false,
+        ring_waits: true,
+        parks: true,
+        ring_copies: false,
+        slow_engine_waits: true,
+        signal_cost: SignalCost::Small,
+        zero_copy: true,
+        ring_packets: ring::PACKETS,
+        segment_packets: 256,
+        private_rings: rings - shared_rings,
+        shared_rings,
+        // An SDMA ring holds at least 1 MiB, and a copy with five waits takes under 512 bytes of it.
+        engine_copies: 1024,
+        spin: Duration::from_micros(50),
     }
 }
 
@@ -55,23 +67,41 @@ unsafe impl Agent for Gpu {
     }
 
     fn capabilities(&self) -> &Capabilities {
-        &CAPABILITIES
+        &self.capabilities
     }
 
     fn costs(&self) -> Costs {
-        Costs::HIP
+        // An APU pins the application's memory for as long as a buffer lies in it.
+        let Node { is_apu, ref properties, .. } = self.node;
+        let pin_budget = if is_apu { properties.memory as usize } else { Costs::HIP.pin_budget };
+        // One lock can have any size, and each further one would cost a copy.
+        Costs { pin_budget, pin_piece: pin_budget, ..Costs::HIP }
     }
 
     fn free_memory(&self) -> Option<u64> {
-        crate::topology::free_memory(&*self.driver.enter().ok()?, self.node.agent).ok()
+        // ROCr counts only video memory, which an APU's buffers do not use.
+        if self.node.is_apu {
+            return None;
+        }
+        topology::free_memory(&*self.driver.enter().ok()?, self.node.agent).ok()
     }
 
     fn allocate(&self, pool: Pool, len: usize) -> Result<Box<dyn Memory>> {
-        let Node { agent, device_pool, host, .. } = self.node;
+        let Node { agent, device_pool, host, has_host_atomics, .. } = self.node;
         Ok(Box::new(match pool {
             Pool::Device => Allocation::on_device(self.driver, agent, device_pool, len)?,
-            Pool::Host => Allocation::on_host(self.driver, agent, host.pool, len)?,
+            Pool::FineGrained if has_host_atomics => {
+                Allocation::on_host(self.driver, agent, host.fine_pool, len)?
+            }
+            Pool::Host | Pool::FineGrained => Allocation::on_host(self.driver, agent, host.coarse_pool, len)?,
         }))
+    }
+
+    fn allocate_shadowed(&self, len: usize) -> Result<Box<dyn Memory>> {
+        if self.node.is_apu {
+            return Err(Error::new(ErrorKind::Refused, "an APU works in the host's own pages"));
+        }
+        Ok(Box::new(Shadowed::new(self, len)?))
     }
 
     unsafe fn pin(&self, pages: Range<HostPtr>) -> Result<Box<dyn Memory>> {
@@ -99,6 +129,10 @@ unsafe impl Agent for Gpu {
         self.engines.offered(direction)
     }
 
+    fn idle_engines(&self, direction: &Direction) -> u32 {
+        self.engines.idle(direction)
+    }
+
     unsafe fn copy(
         &self,
         engine: u32,
@@ -112,9 +146,10 @@ unsafe impl Agent for Gpu {
 
     fn link(&self, source: &dyn Agent) -> Option<Link> {
         let source: &Self = downcast(source).ok()?;
-        let hsa = self.driver.enter().ok()?;
-        topology::can_access(&hsa, self.node.agent, source.node.device_pool)
-            .then_some(Link { preferred_engines: 0, kernels: true })
+        let is_linked =
+            topology::can_access(&*self.driver.enter().ok()?, self.node.agent, source.node.device_pool);
+        is_linked
+            .then(|| Link { preferred_engines: self.engines.preferred(source.node.agent), kernels: true })
     }
 
     fn fault(&self) -> Option<Error> {

@@ -10,10 +10,13 @@ mod code;
 mod driver;
 mod engine;
 mod gpu;
+mod kfd;
+mod library;
 mod memory;
 mod packet;
 mod recording;
 mod ring;
+mod shadowed;
 mod signal;
 mod topology;
 

@@ -16,6 +16,7 @@ use crate::gpu::Gpu;
 pub(crate) struct Allocation {
     driver: &'static Driver,
     address: u64,
+    /// Whether the host can touch it.
     on_host: bool,
     /// The GPUs with access. ROCr replaces this list rather than adding to it.
     users: Mutex<Vec<hsa_agent_t>>,
@@ -42,6 +43,13 @@ impl Allocation {
             Self { driver, address: allocate(driver, pool, len)?, on_host: true, users: Mutex::default() };
         memory.allow_access(user)?;
         Ok(memory)
+    }
+
+    /// Lets the host write this video memory, which needs a large BAR.
+    pub fn mapped_on(mut self, host: hsa_agent_t) -> Result<Self> {
+        self.allow_access(host)?;
+        self.on_host = true;
+        Ok(self)
     }
 
     fn allow_access(&self, user: hsa_agent_t) -> Result<()> {

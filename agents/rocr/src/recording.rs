@@ -1,10 +1,10 @@
 //! Dispatch packets that are built once, with their arguments in memory of their own.
 
-use ochre_agent::{Error, ErrorKind, Memory, Packet, Recording, Result};
+use ochre_agent::{Error, ErrorKind, Packet, Recording, Result};
 use ochre_hsa_sys::hsa_kernel_dispatch_packet_t;
 
+use crate::arguments::{KernargMemory, KernargPool};
 use crate::gpu::Gpu;
-use crate::memory::Allocation;
 use crate::{downcast, packet};
 
 /// The alignment of each argument block: a cache line.
@@ -13,7 +13,7 @@ const ALIGN: usize = 128;
 pub(crate) struct AqlRecording {
     /// Their headers and completion signals are filled in at each replay.
     pub packets: Vec<hsa_kernel_dispatch_packet_t>,
-    _arguments: Allocation,
+    pub arguments: KernargMemory,
 }
 
 impl Recording for AqlRecording {
@@ -30,19 +30,15 @@ impl AqlRecording {
         });
         let dispatches = dispatches.collect::<Result<Vec<_>>>()?;
         let len = dispatches.iter().map(|dispatch| dispatch.arguments.len().next_multiple_of(ALIGN)).sum();
-        let arguments = Allocation::on_host(gpu.driver, gpu.node.agent, gpu.node.host.kernarg_pool, len)?;
+        let arguments = KernargPool::new(gpu.driver, &gpu.node).allocate(len)?;
         let (mut packets, mut offset) = (Vec::new(), 0);
         for dispatch in dispatches {
             let block = dispatch.arguments;
-            // SAFETY: the allocation has room for every block, and the GPU does not know of it yet.
-            unsafe { arguments.host().add(offset).copy_from_nonoverlapping(block.as_ptr(), block.len()) };
-            packets.push(packet::body(
-                dispatch,
-                downcast(&**dispatch.kernel)?,
-                arguments.address().0 + offset as u64,
-            ));
+            // SAFETY: no packet names this memory yet.
+            let address = unsafe { arguments.write(offset, block) };
+            packets.push(packet::body(dispatch, downcast(&**dispatch.kernel)?, address));
             offset += block.len().next_multiple_of(ALIGN);
         }
-        Ok(Self { packets, _arguments: arguments })
+        Ok(Self { packets, arguments })
     }
 }

@@ -9,7 +9,7 @@ use ochre_agent::{Error, ErrorKind, Fences, Packet, Result, Ring, Scope, Signal,
 use ochre_hsa_sys::*;
 use ochre_os::{Mutex, rank};
 
-use crate::arguments::KernargSlots;
+use crate::arguments::{KernargPool, KernargSlots};
 use crate::downcast;
 use crate::driver::{Driver, call, describe};
 use crate::gpu::Gpu;
@@ -39,6 +39,21 @@ pub(crate) struct AqlRing {
 struct Writer {
     next: u64,
     arguments: KernargSlots,
+    /// Which pass over the slots it was on, and the newest kernarg memory that it had used, when it last acquired
+    /// for the sake of arguments.
+    acquired_lap: u64,
+    acquired_serial: u64,
+}
+
+impl Writer {
+    /// The least acquire for the packet at `index`, which reads arguments from the memory with this serial number.
+    /// Each slot is written once in a lap and read only afterwards, so one acquire serves the whole lap.
+    fn acquire_for_arguments(&mut self, index: u64, serial: u64) -> Scope {
+        let lap = index / u64::from(SLOTS);
+        let may_be_stale = lap > self.acquired_lap || serial > self.acquired_serial;
+        (self.acquired_lap, self.acquired_serial) = (lap, serial.max(self.acquired_serial));
+        if may_be_stale { Scope::System } else { Scope::Agent }
+    }
 }
 
 // SAFETY: ROCr's queues may be used from any thread, and `writer` serialises our stores.
@@ -65,7 +80,8 @@ impl AqlRing {
                 &mut queue,
             ))
         }?;
-        let writer = Mutex::new(Writer { next: 0, arguments: KernargSlots::new(gpu, SLOTS as usize) });
+        let arguments = KernargSlots::new(KernargPool::new(gpu.driver, &gpu.node), SLOTS as usize);
+        let writer = Mutex::new(Writer { next: 0, arguments, acquired_lap: 0, acquired_serial: 0 });
         let min_acquire = min_acquire(&gpu.node.properties.target);
         let ring = Self { driver: gpu.driver, gpu: gpu.node.agent, queue, error, min_acquire, writer };
         // Timed and untimed commands share a ring, so this is set once, before the first packet.
@@ -132,14 +148,17 @@ unsafe impl Ring for AqlRing {
 
         let words = match packet {
             Packet::Dispatch(packet) => {
+                let kernel = downcast(&**packet.kernel)?;
                 // SAFETY: the GPU has read `MARGIN` packets since this slot's last one, and each
                 // waits for all those before it.
-                let arguments = unsafe { writer.arguments.fill(last, packet.arguments) }?;
-                dispatch(packet::body(&packet, downcast(&**packet.kernel)?, arguments), fences, completion)
+                let (arguments, serial) = unsafe { writer.arguments.fill(last, packet.arguments) }?;
+                let acquire = fences.acquire.max(writer.acquire_for_arguments(last, serial));
+                dispatch(packet::body(&packet, kernel, arguments), Fences { acquire, ..fences }, completion)
             }
             Packet::Replay(recording) => {
-                let bodies = &downcast::<AqlRecording>(&**recording)?.packets;
-                let mut inner = Fences { release: Scope::Agent, ..fences };
+                let AqlRecording { packets: bodies, arguments } = downcast(&**recording)?;
+                let acquire = fences.acquire.max(writer.acquire_for_arguments(first, arguments.serial));
+                let mut inner = Fences { acquire, release: Scope::Agent };
                 for (index, &body) in (first..last).zip(bodies) {
                     // SAFETY: there is room, and this thread holds the writer.
                     unsafe { self.store(index, &dispatch(body, inner, hsa_signal_t::default())) };

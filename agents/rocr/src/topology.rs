@@ -9,12 +9,20 @@ use ochre_agent::{
 use ochre_hsa_sys::*;
 
 use crate::driver::{Driver, call, query};
+use crate::kfd::NodeProperties;
 
 const AMD_PCI_ID: u32 = 0x1002;
 
 /// The most groups in one dispatch; the core splits a larger range. ROCr 7 allows `i32::MAX` work-items in x, and
 /// gfx12 keeps the y and z of a group's ID in 16 bits each. Older releases of ROCr report neither limit.
 const MAX_GROUPS: [u32; 3] = [i32::MAX as u32 / MAX_GROUP_SIZE, u16::MAX as u32, u16::MAX as u32];
+
+/// The APUs that an older ROCr knows, and cannot say that they are such.
+const OLDER_APUS: [&str; 8] =
+    ["gfx902", "gfx909", "gfx90c", "gfx1013", "gfx1033", "gfx1035", "gfx1036", "gfx1103"];
+
+/// The fewest hardware queues that any GPU has.
+const FEWEST_HARDWARE_QUEUES: u64 = 4;
 
 /// One GPU as ROCr names it.
 pub(crate) struct Node {
@@ -24,15 +32,23 @@ pub(crate) struct Node {
     pub profile: u32,
     pub device_pool: hsa_amd_memory_pool_t,
     pub host: HostNode,
+    pub is_apu: bool,
+    /// Whether its atomics work on fine-grained host memory. Some PCIe slots do not pass them on.
+    pub has_host_atomics: bool,
+    pub has_arguments_in_video_memory: bool,
+    /// How many AQL queues can be on the hardware at once.
+    pub hardware_queues: u64,
     pub properties: DeviceProperties,
 }
 
-/// A NUMA node of the host, with its fine-grained pools.
+/// A NUMA node of the host, with its pools.
 #[derive(Clone, Copy)]
 pub(crate) struct HostNode {
     pub agent: hsa_agent_t,
-    pub pool: hsa_amd_memory_pool_t,
-    pub kernarg_pool: hsa_amd_memory_pool_t,
+    /// A GPU caches memory from this one.
+    pub coarse_pool: hsa_amd_memory_pool_t,
+    pub fine_pool: hsa_amd_memory_pool_t,
+    size: u64,
 }
 
 struct PoolInfo {
@@ -90,10 +106,10 @@ pub(crate) fn can_access(hsa: &Hsa, agent: hsa_agent_t, pool: hsa_amd_memory_poo
 
 fn host_node(hsa: &Hsa, agent: hsa_agent_t) -> Result<Option<HostNode>> {
     let pools = pools(hsa, agent)?;
-    let with = |flag| pools.iter().find(|pool| pool.flags & flag != 0).map(|pool| pool.handle);
-    Ok(with(HSA_AMD_MEMORY_POOL_GLOBAL_FLAG_FINE_GRAINED)
-        .zip(with(HSA_AMD_MEMORY_POOL_GLOBAL_FLAG_KERNARG_INIT))
-        .map(|(pool, kernarg_pool)| HostNode { agent, pool, kernarg_pool }))
+    let with = |flag| pools.iter().find(|pool| pool.flags & flag != 0);
+    let Some(fine) = with(HSA_AMD_MEMORY_POOL_GLOBAL_FLAG_FINE_GRAINED) else { return Ok(None) };
+    let coarse = with(HSA_AMD_MEMORY_POOL_GLOBAL_FLAG_COARSE_GRAINED).unwrap_or(fine);
+    Ok(Some(HostNode { agent, coarse_pool: coarse.handle, fine_pool: fine.handle, size: fine.size as u64 }))
 }
 
 fn node(hsa: &Hsa, index: usize, agent: hsa_agent_t, hosts: &[HostNode]) -> Result<Node> {
@@ -103,8 +119,8 @@ fn node(hsa: &Hsa, index: usize, agent: hsa_agent_t, hosts: &[HostNode]) -> Resu
     }
     let host = hosts
         .iter()
-        .filter(|host| can_access(hsa, agent, host.pool))
-        .min_by_key(|host| distance(hsa, agent, host.pool).unwrap_or(u32::MAX))
+        .filter(|host| can_access(hsa, agent, host.fine_pool))
+        .min_by_key(|host| links(hsa, agent, host.fine_pool).map_or(u32::MAX, |links| distance(&links)))
         .ok_or_else(|| refused("it reaches no host memory"))?;
     let pools = pools(hsa, agent)?;
     let global = pools.iter().find(|pool| pool.flags & HSA_AMD_MEMORY_POOL_GLOBAL_FLAG_COARSE_GRAINED != 0);
@@ -118,6 +134,9 @@ fn node(hsa: &Hsa, index: usize, agent: hsa_agent_t, hosts: &[HostNode]) -> Resu
     let domain = number(hsa, agent, HSA_AMD_AGENT_INFO_DOMAIN)?;
     let pci_address =
         PciAddress { domain, bus: place >> 8 & 0xff, device: place >> 3 & 31, function: place & 7 };
+    let from_kernel = NodeProperties::of(pci_address);
+    let is_apu = is_apu(hsa, agent).unwrap_or(OLDER_APUS.contains(&processor.as_str()));
+    let is_mi300 = ["gfx94", "gfx95"].iter().any(|series| processor.starts_with(series));
     let maker = Maker::Amd(AmdProperties {
         board_name: if product.is_empty() { processor.clone() } else { product.clone() },
         chip_id: number(hsa, agent, HSA_AMD_AGENT_INFO_CHIP_ID)?,
@@ -134,8 +153,9 @@ fn node(hsa: &Hsa, index: usize, agent: hsa_agent_t, hosts: &[HostNode]) -> Resu
         target: Target::Amd { processor },
         compute_units: number(hsa, agent, HSA_AMD_AGENT_INFO_COMPUTE_UNIT_COUNT)?,
         clock_mhz: number(hsa, agent, HSA_AMD_AGENT_INFO_MAX_CLOCK_FREQUENCY)?,
-        memory: global.size as u64,
-        error_correction: false,
+        // An APU's buffers are pinned host memory, of which half is left to everything else.
+        memory: if is_apu { host.size / 2 } else { global.size as u64 },
+        error_correction: from_kernel.corrects_errors(),
         cache: caches.into_iter().rfind(|&size| size != 0).unwrap_or(0).into(),
         cache_line: number(hsa, agent, HSA_AMD_AGENT_INFO_CACHELINE_SIZE)?.max(64),
         local_memory: local.size as u32,
@@ -146,8 +166,25 @@ fn node(hsa: &Hsa, index: usize, agent: hsa_agent_t, hosts: &[HostNode]) -> Resu
         lanes: number(hsa, agent, HSA_AGENT_INFO_WAVEFRONT_SIZE)?,
         vector_bytes: 4,
     };
-    let profile = number(hsa, agent, HSA_AGENT_INFO_PROFILE)?;
-    Ok(Node { index, agent, profile, device_pool: global.handle, host: *host, properties })
+    Ok(Node {
+        index,
+        agent,
+        profile: number(hsa, agent, HSA_AGENT_INFO_PROFILE)?,
+        device_pool: global.handle,
+        host: *host,
+        is_apu,
+        has_host_atomics: links(hsa, agent, host.fine_pool)
+            .is_ok_and(|links| links.iter().all(|link| link.atomic_support_32bit)),
+        has_arguments_in_video_memory: is_mi300 && can_access(hsa, host.agent, global.handle),
+        hardware_queues: from_kernel.hardware_queues().unwrap_or(FEWEST_HARDWARE_QUEUES),
+        properties,
+    })
+}
+
+fn is_apu(hsa: &Hsa, agent: hsa_agent_t) -> Result<bool> {
+    // SAFETY: the attribute is a set of 64 bits.
+    let bits: u64 = unsafe { query!(hsa.hsa_agent_get_info(agent, HSA_AMD_AGENT_INFO_MEMORY_PROPERTIES)) }?;
+    Ok(bits & 1 << HSA_AMD_MEMORY_PROPERTY_AGENT_IS_APU != 0)
 }
 
 /// The 16 digits that follow `GPU-` in ROCr's name for it. A GPU without them is known by its PCI address.
@@ -180,8 +217,16 @@ fn pools(hsa: &Hsa, agent: hsa_agent_t) -> Result<Vec<PoolInfo>> {
     handles.into_iter().map(describe).collect()
 }
 
-/// The NUMA distance from `agent` to `pool`.
-fn distance(hsa: &Hsa, agent: hsa_agent_t, pool: hsa_amd_memory_pool_t) -> Result<u32> {
+fn distance(links: &[hsa_amd_memory_pool_link_info_t]) -> u32 {
+    links.iter().map(|link| link.numa_distance).sum()
+}
+
+/// The hops from `agent` to `pool`.
+fn links(
+    hsa: &Hsa,
+    agent: hsa_agent_t,
+    pool: hsa_amd_memory_pool_t,
+) -> Result<Vec<hsa_amd_memory_pool_link_info_t>> {
     // SAFETY: the first attribute is a `u32`, and the second fills one element for each hop.
     unsafe {
         let hops: u32 = query!(hsa.hsa_amd_agent_memory_pool_get_info(
@@ -197,7 +242,7 @@ fn distance(hsa: &Hsa, agent: hsa_agent_t, pool: hsa_amd_memory_pool_t) -> Resul
             HSA_AMD_AGENT_MEMORY_POOL_INFO_LINK_INFO,
             out
         ))?;
-        Ok(links.iter().map(|link| link.numa_distance).sum())
+        Ok(links)
     }
 }
 

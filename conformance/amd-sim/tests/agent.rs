@@ -8,8 +8,8 @@ use ochre_abi::Implicit;
 use ochre_agent::*;
 use ochre_os::{self as os, Block, PAGE};
 
-use crate::simulator::{self, simulated};
-use crate::support::{noise, same, skip};
+use crate::simulator::{self, simulated, simulated_with_locks};
+use crate::support::{noise, same};
 
 const DELIVER_FAULTS: &[(&str, &str)] = &[("AMD_SIM_FAULTS", "deliver")];
 const COUNT: &str = "kernel void k(global uint *p) { ++*p; }";
@@ -18,11 +18,17 @@ const COUNT: &str = "kernel void k(global uint *p) { ++*p; }";
 struct Gpu {
     agent: Arc<dyn Agent>,
     ring: Arc<dyn Ring>,
+    /// Those of every packet. They start as the strongest, since choosing them is the core's job.
+    fences: Fences,
 }
 
 impl Gpu {
     fn all() -> Vec<Self> {
-        ochre_rocr::discover().into_iter().map(|agent| Self { ring: agent.ring().unwrap(), agent }).collect()
+        let fences = Fences { acquire: Scope::System, release: Scope::System };
+        ochre_rocr::discover()
+            .into_iter()
+            .map(|agent| Self { ring: agent.ring().unwrap(), agent, fences })
+            .collect()
     }
 
     fn new() -> Self {
@@ -42,11 +48,10 @@ impl Gpu {
         self.agent.load(&self.compile(source)).unwrap().remove(0)
     }
 
-    /// The simulator has no caches, so these tests need no fences.
     fn submit(&self, packet: Packet<'_>) -> Arc<dyn Signal> {
         let done = self.signal();
         // SAFETY: each test keeps what a packet names until it has completed or the GPU has stopped.
-        unsafe { self.ring.submit(packet, Fences::NONE, Some(&done)) }.unwrap();
+        unsafe { self.ring.submit(packet, self.fences, Some(&done)) }.unwrap();
         done
     }
 
@@ -123,7 +128,7 @@ struct Word(Box<dyn Memory>);
 
 impl Word {
     fn new(gpu: &Gpu) -> Self {
-        let memory = gpu.agent.allocate(Pool::Host, 4).unwrap();
+        let memory = gpu.agent.allocate(Pool::FineGrained, 4).unwrap();
         // SAFETY: the allocation holds a word.
         unsafe { memory.host().cast::<u32>().write(0) };
         Self(memory)
@@ -160,7 +165,8 @@ fn a_barrier_holds_its_ring_until_the_host_lowers_every_signal() {
 #[test]
 fn every_dispatch_keeps_its_own_arguments_while_the_ring_wraps() {
     simulated(&[], || {
-        let gpu = Gpu::new();
+        // The agent alone must make sure that no stale arguments are read.
+        let gpu = Gpu { fences: Fences::NONE, ..Gpu::new() };
         let (state, mut expected) = (Word::new(&gpu), 0u32);
         let small = gpu.kernel("kernel void k(global uint *p, ulong n) { *p = *p * 3 + n; }");
         let large = gpu.kernel(
@@ -228,7 +234,7 @@ fn engines_wait_for_signals_and_all_work_is_timed_on_the_cores_clock() {
 
 #[test]
 fn two_gpus_pin_one_page_apart_and_copy_between_them() {
-    simulated(&[("AMD_SIM_GPUS", "gfx1030,gfx1030")], || {
+    simulated_with_locks(&[("AMD_SIM_GPUS", "gfx1030,gfx1030")], || {
         let ([first, second], source, target) = (&Gpu::all()[..], Host::new(1), Host::new(2)) else {
             panic!("two GPUs")
         };
@@ -251,7 +257,7 @@ fn two_gpus_pin_one_page_apart_and_copy_between_them() {
 
 #[test]
 fn refusals_leave_the_gpu_working() {
-    simulated(&[], || {
+    simulated_with_locks(&[], || {
         static READ_ONLY: [u8; 2 * PAGE] = [1; _];
         let gpu = Gpu::new();
         let page = READ_ONLY.as_ptr().addr().next_multiple_of(PAGE);
@@ -274,7 +280,7 @@ fn refusals_leave_the_gpu_working() {
 
 #[test]
 fn touching_memory_that_is_no_longer_pinned_stops_the_gpu_but_not_the_process() {
-    let printed = simulated(DELIVER_FAULTS, || {
+    let printed = simulated_with_locks(DELIVER_FAULTS, || {
         let (gpu, host) = (Gpu::new(), Host::new(1));
         let (kernel, stale) = (gpu.kernel(COUNT), host.pin(&gpu, PAGE).address().0);
         let _never = gpu.launch(&kernel, &[stale]);
@@ -314,7 +320,7 @@ fn an_unknown_instruction_is_named_and_stops_only_its_ring() {
 
 #[test]
 fn after_shutdown_nothing_reaches_the_driver_but_signals_still_read() {
-    simulated(&[], || {
+    simulated_with_locks(&[], || {
         let (gpu, host) = (Gpu::new(), Host::new(1));
         let (pin, gate) = (host.pin(&gpu, PAGE), [gpu.signal()]);
         let done = gpu.submit(Packet::Barrier(&gate));
@@ -335,25 +341,48 @@ fn the_test_kernels_load_on_other_generations() {
         include_str!("../../../blit/src/kernels.cl"),
     ];
     for processor in ["gfx906", "gfx90a", "gfx942", "gfx1010", "gfx1100", "gfx1201"] {
+        let is_new = ["gfx942", "gfx1100", "gfx1201"].contains(&processor);
+        if is_new && !simulator::has_recent_rocr(processor) {
+            continue;
+        }
         let printed = simulated(&[("AMD_SIM_GPUS", processor)], || {
-            let Some(gpu) = Gpu::all().pop() else { return };
+            let gpu = Gpu { fences: Fences::NONE, ..Gpu::new() };
             for code in KERNELS.map(|source| gpu.compile(source)) {
                 assert_eq!(gpu.agent.load(&code).unwrap().len(), code.kernels.len());
             }
-            // The dispatch is only read, since the simulator cannot run this processor's code.
+            // The dispatches are only read, since the simulator cannot run the code of all these processors.
             let kernel = gpu.kernel(COUNT);
             simulator::pause(true);
-            let _never = gpu.launch(&kernel, &[0]);
-            println!("{}: {:?}", gpu.agent.properties().name, simulator::rings()[0][0].fences.acquire);
+            let _never = [gpu.launch(&kernel, &[0]), gpu.launch(&kernel, &[0])];
+            println!("{}: {:?}", gpu.agent.properties().name, simulator::rings()[0][1].fences.acquire);
         });
         let Some(printed) = printed else { return };
-        // Releases after 5.2 have this call, and those since 6.3 know every one of the processors.
-        let old = simulator::rocr().unwrap().hsa_amd_memory_copy_engine_status.is_none();
-        if old && ["gfx942", "gfx1100", "gfx1201"].contains(&processor) {
-            skip(&format!("this ROCr is older than {processor}"));
-        } else {
-            let least_acquire = if processor == "gfx1201" { "System" } else { "Agent" };
-            assert_eq!(printed.out, format!("Simulated AMD GPU ({processor}): {least_acquire}\n"));
-        }
+        let least_acquire = if processor == "gfx1201" { "System" } else { "Agent" };
+        assert_eq!(printed.out, format!("Simulated AMD GPU ({processor}): {least_acquire}\n"));
     }
+}
+
+#[test]
+fn an_engine_that_was_busy_at_the_first_query_is_offered_once_it_is_idle() {
+    if !simulator::has_recent_rocr("choosing an engine") {
+        return;
+    }
+    simulated(&[], || {
+        let (gpu, source) = (Gpu::new(), Host::new(1));
+        let (from, video) =
+            (source.pin(&gpu, Host::LEN), gpu.agent.allocate(Pool::Device, Host::LEN).unwrap());
+        let gate = [gpu.signal()];
+        let done = gpu.copy(Direction::ToDevice, &*video, &*from, &gate);
+
+        let other = Gpu::new().agent;
+        let state = || [other.idle_engines(&Direction::ToDevice), other.engines(&Direction::ToDevice)];
+        assert_eq!(state(), [0b01, 0b01]);
+        gate[0].lower();
+        finish(&done);
+        // The engine lowers the signal a moment before it is idle.
+        while state()[0] != 0b11 {
+            thread::yield_now();
+        }
+        assert_eq!(state(), [0b11, 0b11]);
+    });
 }

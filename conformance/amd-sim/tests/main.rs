@@ -5,6 +5,9 @@ extern crate ochre_api_support as support;
 
 mod agent;
 mod arithmetic;
+mod fences;
+mod memory;
 mod platform;
 mod rings;
+mod rocr_copies;
 mod simulator;

@@ -162,3 +162,27 @@ fn no_dispatch_has_more_groups_in_y_or_z_than_16_bits_count() {
         same(&rig.read(&gaps), &Vec::from_iter((0..ROWS as u32).flat_map(|id| [id, 0])));
     });
 }
+
+#[test]
+fn many_queues_use_no_more_rings_than_the_hardware_has() {
+    for (processor, hardware_queues, corrects_errors) in [("gfx1030", 8, CL_FALSE), ("gfx90a", 24, CL_TRUE)] {
+        let printed = simulated(&[("AMD_SIM_GPUS", processor)], || {
+            let rig = Rig::new();
+            let (buffer, add) = (rig.buffer(&[0_u32]), rig.kernel(ADD));
+            add.set(0, *buffer).set(1, 1);
+            let queues = Vec::from_iter((0..30).map(|_| rig.queue_with(0)));
+            for queue in &queues {
+                launch_after(queue, &add, 1, &[]).wait();
+            }
+            assert_eq!(rig.read::<u32>(&buffer), [30]);
+            println!(
+                "{} {}",
+                simulator::ring_count(),
+                device_info(CL_DEVICE_ERROR_CORRECTION_SUPPORT).get::<cl_bool>()
+            );
+        });
+        let Some(printed) = printed else { return };
+        // One of them is ROCr's own, and Ochre has at most twelve.
+        assert_eq!(printed.out, format!("{} {corrects_errors}\n", hardware_queues.min(13)));
+    }
+}

@@ -4,7 +4,7 @@
 use ochre_agent::{Fences, Scope};
 use ochre_os::PAGE;
 
-use crate::simulator::{Packet, engines, locked_at, pause, rings, simulated};
+use crate::simulator::{Packet, engines, locked_at, pause, rings, simulated_with_locks as simulated};
 use crate::support::*;
 
 /// Words that a blit kernel moves, and that a copy engine moves.
@@ -231,5 +231,42 @@ fn fences_stand_between_engines_and_kernels_even_across_queues() {
         last.wait();
         assert_eq!((written.status(), wait.waits[0].value()), (CL_COMPLETE, 0));
         same(target, &vec![12; LARGE]);
+    });
+}
+
+#[test]
+fn the_caller_of_a_blocking_read_waits_in_place_of_the_engine() {
+    simulated(&[], || {
+        let fixture = Fixture::new(LARGE);
+        let _added = fixture.add(&fixture.rig.queue, &[]);
+        let observer = std::thread::spawn(|| {
+            while rings().concat().len() < 2 {
+                std::thread::yield_now();
+            }
+            std::thread::sleep(std::time::Duration::from_millis(50));
+            let seen = (ring::<2>(), engines().len());
+            pause(false);
+            seen
+        });
+        same(&fixture.rig.read::<u32>(&fixture.buffer), &vec![11; LARGE]);
+        let ([add, release], busy_engines) = observer.join().unwrap();
+        assert_eq!((add.fences, release.fences.release, busy_engines), (PLAIN, Scope::System, 0));
+    });
+}
+
+#[test]
+fn a_kernel_that_follows_another_gets_a_signal_only_for_its_event() {
+    simulated(&[], || {
+        let fixture = Fixture::new(SMALL);
+        for _ in 0..3 {
+            fixture.rig.launch(&fixture.add, &[SMALL], &[]);
+        }
+        let _observed = fixture.add(&fixture.rig.queue, &[]);
+        let dispatches = rings().concat().into_iter().filter(|packet| packet.dispatch);
+        assert_eq!(
+            Vec::from_iter(dispatches.map(|packet| packet.completion.is_some())),
+            [true, false, false, true]
+        );
+        pause(false);
     });
 }

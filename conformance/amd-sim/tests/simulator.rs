@@ -16,11 +16,21 @@ pub fn library() -> String {
 
 /// The installed ROCr. The calling test is skipped if there is none.
 pub fn rocr() -> Option<Hsa> {
-    let hsa = Hsa::open().ok();
+    let hsa = Hsa::open(Hsa::LIBRARY.as_ref()).ok();
     if hsa.is_none() {
         skip("ROCr is not installed");
     }
     hsa
+}
+
+/// Whether the installed ROCr is later than 5.2. Such a one can choose engines and uses the driver's SVM interface,
+/// and those since 6.3 know every processor. If not, the test's part that `needs` it is skipped.
+pub fn has_recent_rocr(needs: &str) -> bool {
+    let is_recent = rocr().is_some_and(|hsa| hsa.hsa_amd_memory_copy_engine_status.is_some());
+    if !is_recent {
+        skip(&format!("this ROCr is too old for {needs}"));
+    }
+    is_recent
 }
 
 /// Runs `body` in a new process over the simulator, and returns what it printed. A test calls this
@@ -32,6 +42,26 @@ pub fn simulated(variables: &[(&str, &str)], body: impl FnOnce()) -> Option<Prin
     }
     let _alive = watchdog();
     Some(in_new_process(&[&[("LD_PRELOAD", &*library())], variables].concat(), body))
+}
+
+/// Like [`simulated`], for a test that looks at locks. Only without the SVM interface does an unlock do anything.
+pub fn simulated_with_locks(variables: &[(&str, &str)], body: impl FnOnce()) -> Option<Printed> {
+    simulated(&[&[("HSA_USE_SVM", "0")], variables].concat(), body)
+}
+
+/// Like [`simulated`], with the simulator's log on.
+pub fn simulated_with_log(variables: &[(&str, &str)], body: impl FnOnce()) -> Option<Printed> {
+    let log = tempfile::NamedTempFile::new().unwrap();
+    simulated(&[&[("AMD_SIM_LOG", log.path().to_str().unwrap())], variables].concat(), body)
+}
+
+/// The lines of the log that `action` causes and that start with one of these words.
+pub fn logged(kinds: &[&str], action: impl FnOnce()) -> Vec<String> {
+    let read = || std::fs::read_to_string(env::var("AMD_SIM_LOG").unwrap()).unwrap();
+    let before = read().len();
+    action();
+    let is_wanted = |line: &&str| line.split(' ').next().is_some_and(|kind| kinds.contains(&kind));
+    read()[before..].lines().filter(is_wanted).map(String::from).collect()
 }
 
 /// # Safety
@@ -62,6 +92,12 @@ pub fn locked_at(byte: *const u8) -> Option<u64> {
     // SAFETY: the type is the function's.
     let address = unsafe { function::<extern "C" fn(usize) -> u64>(c"amd_sim_locked_at")(byte.addr()) };
     (address != 0).then_some(address)
+}
+
+/// How many of the process's pages are registered through the driver's SVM interface.
+pub fn registered_pages() -> usize {
+    // SAFETY: the type is the function's.
+    unsafe { function::<extern "C" fn() -> usize>(c"amd_sim_registered_pages")() }
 }
 
 /// The handle of an HSA signal.
@@ -135,14 +171,18 @@ pub struct EngineCopy {
     pub to: u64,
 }
 
-/// The words that have been published and not consumed, in each SDMA or each AQL ring that has any.
-fn pending(sdma: bool) -> Vec<Vec<u32>> {
+/// Each queue, as `amd_sim_queue` describes it.
+fn queues() -> impl Iterator<Item = [u64; 5]> {
     // SAFETY: the type is the function's.
     let describe = unsafe { function::<extern "C" fn(usize, &mut [u64; 5]) -> bool>(c"amd_sim_queue") };
-    let queues = (0..).map_while(|nth| {
+    (0..).map_while(move |nth| {
         let mut queue = [0; 5];
         describe(nth, &mut queue).then_some(queue)
-    });
+    })
+}
+
+/// The words that have been published and not consumed, in each SDMA or each AQL ring that has any.
+fn pending(sdma: bool) -> Vec<Vec<u32>> {
     let words = |[_, ring, size, read, published]: [u64; 5]| {
         // SAFETY: the ring is live, and the GPU is stopped or waiting.
         (read..published)
@@ -150,7 +190,12 @@ fn pending(sdma: bool) -> Vec<Vec<u32>> {
             .map(|at| unsafe { *((ring + at % size) as *const u32) })
             .collect::<Vec<_>>()
     };
-    queues.filter(|queue| queue[0] == sdma.into()).map(words).filter(|words| !words.is_empty()).collect()
+    queues().filter(|queue| queue[0] == sdma.into()).map(words).filter(|words| !words.is_empty()).collect()
+}
+
+/// How many AQL queues there are.
+pub fn ring_count() -> usize {
+    queues().filter(|queue| queue[0] == 0).count()
 }
 
 /// The packets waiting in each AQL ring that has any.

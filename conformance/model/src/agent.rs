@@ -57,6 +57,7 @@ impl GpuHandle {
         range: Range<usize>,
         owned: Option<(Pool, os::Block)>,
     ) -> Box<dyn Memory> {
+        state.gpus[self.gpu].map.joins_neighbours = self.machine.config.capabilities.integrated;
         if !state.gpus[self.gpu].map.insert(&range) {
             state.violate(format!("{range:x?} is mapped twice"));
         }

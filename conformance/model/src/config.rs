@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use fastrand::Rng;
-use ochre_agent::{Capabilities, Costs, Link};
+use ochre_agent::{Capabilities, Costs, Link, SignalCost};
 
 /// How both GPUs behave.
 #[derive(Clone, Copy, Debug)]
@@ -28,11 +28,13 @@ impl Config {
     pub const PARKING: Self = Self {
         capabilities: Capabilities {
             host_memory: false,
+            integrated: false,
             coherent: false,
             ring_waits: true,
             parks: true,
             ring_copies: false,
-            costly_signals: false,
+            slow_engine_waits: false,
+            signal_cost: SignalCost::Free,
             zero_copy: true,
             ring_packets: 64,
             segment_packets: 16,
@@ -50,7 +52,11 @@ impl Config {
 
     /// The same caches, but gated commands are held and transfers are staged, as on CUDA.
     pub const HOLDING: Self = Self {
-        capabilities: Capabilities { parks: false, costly_signals: true, ..Self::PARKING.capabilities },
+        capabilities: Capabilities {
+            parks: false,
+            signal_cost: SignalCost::Large,
+            ..Self::PARKING.capabilities
+        },
         costs: Costs { pin_early: false, pin_above: usize::MAX, ..Costs::HIP },
         interrupts: false,
         ..Self::PARKING
@@ -64,8 +70,10 @@ impl Config {
             ring_waits,
             parks: ring_waits && random.bool(),
             ring_copies: coherent && random.bool(),
-            costly_signals: random.bool(),
+            signal_cost: [SignalCost::Free, SignalCost::Small, SignalCost::Large][random.usize(..3)],
             zero_copy: random.bool(),
+            integrated: random.u8(..6) == 0,
+            slow_engine_waits: random.bool(),
             ring_packets: random.u32(16..40),
             segment_packets: random.u32(2..10),
             private_rings: random.u32(0..4),

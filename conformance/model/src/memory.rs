@@ -19,6 +19,8 @@ pub(crate) struct Map {
     ends: BTreeMap<usize, usize>,
     /// The starts of those that the GPU reaches at the host's own address.
     pub unshifted: BTreeSet<usize>,
+    /// One access may go on from a range into the next, as through an integrated GPU's page tables. CUDA refuses that.
+    pub joins_neighbours: bool,
 }
 
 impl Map {
@@ -34,13 +36,22 @@ impl Map {
         self.unshifted.remove(&range.start);
     }
 
+    /// How far an access can go that starts in the range with this end.
+    fn reach(&self, mut end: usize) -> usize {
+        while let Some(&next) = self.ends.get(&end).filter(|&&next| self.joins_neighbours && next > end) {
+            end = next;
+        }
+        end
+    }
+
     /// The bytes at a device address, if one mapping has them all.
     pub fn resolve(&self, address: u64, len: usize) -> Result<*mut u8, String> {
         let unshifted = address < DISTANCE;
         let start = if unshifted { address } else { address - DISTANCE } as usize;
         match self.ends.range(..=start).next_back() {
             Some((first, &end))
-                if start.saturating_add(len) <= end && unshifted == self.unshifted.contains(first) =>
+                if start.saturating_add(len) <= self.reach(end)
+                    && unshifted == self.unshifted.contains(first) =>
             {
                 Ok(start as *mut u8)
             }

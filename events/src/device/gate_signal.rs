@@ -47,7 +47,7 @@ pub(super) struct GuardWords {
     unused: Mutex<Vec<GuardWord>>,
 }
 
-/// A word in host memory that the device reads past its caches.
+/// A word in host memory.
 struct GuardWord {
     page: Arc<dyn Memory>,
     offset: usize,
@@ -62,7 +62,7 @@ impl GuardWords {
         if let Some(word) = self.unused.lock().pop() {
             return Ok(word);
         }
-        let page: Arc<dyn Memory> = self.agent.allocate(Pool::Host, os::PAGE)?.into();
+        let page: Arc<dyn Memory> = self.agent.allocate(Pool::FineGrained, os::PAGE)?.into();
         let offsets = (GUARD_STRIDE..os::PAGE).step_by(GUARD_STRIDE);
         self.unused.lock().extend(offsets.map(|offset| GuardWord { page: page.clone(), offset }));
         Ok(GuardWord { page, offset: 0 })

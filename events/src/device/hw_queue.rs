@@ -67,6 +67,7 @@ pub(super) struct Submission<T> {
 }
 
 /// Where a command was submitted. It stays valid after the submission has retired.
+#[derive(Clone)]
 pub(crate) struct Position<T> {
     pub(super) queue: Arc<HwQueue<T>>,
     pub(super) sequence: u64,

@@ -6,7 +6,7 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
-use ochre_agent::{DevicePtr, Error, MAX_WAITS, Result, Signal, SignalKind};
+use ochre_agent::{DevicePtr, Error, MAX_WAITS, Result, Signal, SignalCost, SignalKind};
 use ochre_os::contain;
 
 use super::caches::{Effect, Fencing, Inherited, NeededRelease};
@@ -31,6 +31,8 @@ pub(crate) struct Request<'queue, 'a, T> {
     pub gate: Option<&'a Arc<GateSignal<T>>>,
     /// The host is likely to wait for this very command.
     pub awaited: bool,
+    /// The thread that submits it has nothing to do until it ends.
+    pub may_wait: bool,
     pub timed: bool,
     /// [`Hardware::faults`], as it was before the caller last saw that no dependency had failed.
     pub faults_seen: u64,
@@ -42,6 +44,8 @@ pub(crate) enum Refusal<T> {
     Full(Arc<HwQueue<T>>),
     /// The ring is full or shared, so the command must wait for its gate on the host.
     CannotPark,
+    /// An engine would be slower to wait for these submissions than the caller, who should do so and ask again.
+    WaitFirst(Vec<Position<T>>),
     /// There has been a fault since the caller looked at the dependencies, so it must look again.
     Stale,
     Error(Error),
@@ -142,7 +146,7 @@ impl<T: Clone> Hardware<T> {
             batch.reads_outside |= batch.packets > 0;
         }
         self.require_room(ring, &mut state, request, batch.packets.max(1) + waits.barrier_packets())?;
-        let signal = self.ring_signal(&state, request);
+        let signal = self.ring_signal(&state, request, &waits);
         self.write(
             ring,
             state,
@@ -152,16 +156,23 @@ impl<T: Clone> Hardware<T> {
     }
 
     /// The completion signal that a command on a ring gets, if it gets one.
-    fn ring_signal(&self, state: &QueueState<T>, request: &Request<'_, '_, T>) -> Option<SignalKind> {
+    fn ring_signal(
+        &self,
+        state: &QueueState<T>,
+        request: &Request<'_, '_, T>,
+        waits: &Waits<T>,
+    ) -> Option<SignalKind> {
         let awaited = request.awaited || request.batch.finishes_on_host;
         let parked = request.gate.is_some();
-        let has_packets = request.batch.packets > 0;
-        let is_free = has_packets && !self.capabilities.costly_signals;
-        let wait_is_likely = has_packets && state.expects_wait && state.submissions().is_empty();
+        let is_alone = state.submissions().is_empty();
+        let is_worth_it = match self.capabilities.signal_cost {
+            SignalCost::Free => true,
+            SignalCost::Small => is_alone || !waits.signals.is_empty(),
+            SignalCost::Large => is_alone && state.expects_wait,
+        };
         let most_unsignalled = MAX_UNSIGNALLED.min(self.capabilities.ring_packets as usize / 4);
-        let wanted = is_free
+        let wanted = (is_worth_it && request.batch.packets > 0)
             || awaited
-            || wait_is_likely
             || parked
             || request.timed
             || state.unsignalled() >= most_unsignalled;
@@ -174,16 +185,28 @@ impl<T: Clone> Hardware<T> {
         encode: impl FnOnce(&mut PacketEncoder<'_>) -> Result<()>,
     ) -> Outcome<'queue, T> {
         let (engines, batch) = (&self.engines, request.batch);
-        let mut waits = self.gather_waits(request.after, None)?;
-        let release = self.needed_release(request.ring, waits.inherited);
-        if let (NeededRelease::InFlight(sequence), Some(ring)) = (&release, request.ring.get()) {
-            self.add_wait(&mut waits, ring, *sequence)?;
-        }
+        let inherited = self.effects_of(request.after);
+        let mut after = request.after.to_vec();
+        let release = self.needed_release(request.ring, inherited);
+        let earlier_release = match (&release, request.ring.get()) {
+            (&NeededRelease::InFlight(sequence), Some(ring)) => {
+                Some(Position { queue: ring.clone(), sequence, gate: None })
+            }
+            _ => None,
+        };
+        after.extend(&earlier_release);
         // An engine can neither fence nor wait for many signals (R14).
-        if matches!(release, NeededRelease::Missing) || waits.signals.len() > MAX_WAITS {
+        let barrier;
+        if matches!(release, NeededRelease::Missing) || after.len() > MAX_WAITS {
             // The barrier would be wasted if the copy had to be held afterwards.
             self.require_room(engines, &mut engines.lock(), request, batch.packets)?;
-            waits = Waits { inherited: waits.inherited, ..self.submit_release(request)? };
+            barrier = self.submit_release(request)?;
+            after = vec![&barrier];
+        }
+        let waits = Waits { inherited, ..self.gather_waits(&after, None)? };
+        let is_slow_to_wait = self.capabilities.slow_engine_waits && !waits.signals.is_empty();
+        if is_slow_to_wait && request.may_wait && batch.writes_outside {
+            return Err(Refusal::WaitFirst(after.into_iter().cloned().collect()));
         }
         let mut state = engines.lock();
         self.require_room(engines, &mut state, request, batch.packets)?;
@@ -191,6 +214,18 @@ impl<T: Clone> Hardware<T> {
         let plan =
             Plan { owner: Some(request.owner), engine: request.engine, batch, waits, signal, gate: None };
         self.write(engines, state, plan, encode)
+    }
+
+    /// The effects of those of these submissions that are still in flight.
+    fn effects_of(&self, positions: &[&Position<T>]) -> Inherited {
+        let mut inherited = Inherited::default();
+        for position in positions {
+            let state = position.queue.lock();
+            if let Some(index) = state.find(position.sequence) {
+                inherited.add(state.submissions()[index].effect);
+            }
+        }
+        inherited
     }
 
     fn needed_release(&self, assignment: &RingAssignment<T>, inherited: Inherited) -> NeededRelease {
@@ -204,20 +239,20 @@ impl<T: Clone> Hardware<T> {
     }
 
     /// Writes a barrier to the command queue's ring, which waits for all the command's dependencies
-    /// and then releases at system scope. Returns the wait for that barrier.
-    fn submit_release(&self, request: &Request<'_, '_, T>) -> std::result::Result<Waits<T>, Refusal<T>> {
+    /// and then releases at system scope. Returns where that barrier is.
+    fn submit_release(&self, request: &Request<'_, '_, T>) -> std::result::Result<Position<T>, Refusal<T>> {
         let ring = self.ring_for(request.ring)?;
         let waits = self.gather_waits(request.after, Some(ring))?;
         let mut state = ring.lock();
         self.require_room(ring, &mut state, request, waits.barrier_packets().max(1))?;
         let batch = Batch { writes_outside: true, ..Batch::default() };
-        let plan =
-            Plan { owner: None, engine: None, batch, waits, signal: Some(SignalKind::default()), gate: None };
+        let signal = Some(SignalKind { interrupts: request.may_wait, timed: false });
+        let plan = Plan { owner: None, engine: None, batch, waits, signal, gate: None };
         let Written { position, error, lock } = self.write(ring, state, plan, |_| Ok(()))?;
         drop(lock);
         match error {
             Some(error) => Err(error.into()),
-            None => Ok(self.gather_waits(&[&position], None)?),
+            None => Ok(position),
         }
     }
 
@@ -259,28 +294,22 @@ impl<T: Clone> Hardware<T> {
             if own_ring.is_some_and(|ring| Arc::ptr_eq(ring, &position.queue)) {
                 continue;
             }
-            if let Some(effect) = self.add_wait(&mut waits, &position.queue, position.sequence)? {
-                waits.inherited.add(effect);
-            }
+            self.add_wait(&mut waits, position)?;
         }
         Ok(waits)
     }
 
-    /// Adds a wait for a submission and returns its effect, unless it has retired.
-    fn add_wait(
-        &self,
-        waits: &mut Waits<T>,
-        queue: &Arc<HwQueue<T>>,
-        sequence: u64,
-    ) -> Result<Option<Effect>> {
+    /// Adds a wait for a submission, and its effect, unless it has retired.
+    fn add_wait(&self, waits: &mut Waits<T>, Position { queue, sequence, .. }: &Position<T>) -> Result<()> {
         let mut state = queue.lock();
-        let Some(index) = state.find(sequence) else { return Ok(None) };
+        let Some(index) = state.find(*sequence) else { return Ok(()) };
         let (signal, _) = state.ensure_signal(index, &*self.agent)?;
         if !waits.signals.iter().any(|known| Arc::ptr_eq(known, &signal)) {
             waits.signals.push(signal);
             waits.queues.push(queue.clone());
         }
-        Ok(Some(state.submissions()[index].effect))
+        waits.inherited.add(state.submissions()[index].effect);
+        Ok(())
     }
 
     /// Writes a submission's packets, and adds it to the hardware queue if any went out.

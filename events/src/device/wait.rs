@@ -60,13 +60,13 @@ impl<T> Hardware<T> {
 
     /// Spins, and then sleeps, until the signal is lowered or `is_abandoned` says that it never may be.
     fn wait_for_signal(&self, signal: &dyn Signal, is_abandoned: impl Fn() -> bool) {
-        let has_dropped = || signal.value() < 1;
-        if spin(self.capabilities.spin, has_dropped) {
+        let is_lowered = || signal.value() < 1;
+        if spin(self.capabilities.spin, is_lowered) {
             return;
         }
         let start = Instant::now();
         let mut last_check = start;
-        while !has_dropped() {
+        while !is_lowered() {
             if signal.interrupts() {
                 signal.sleep(FAULT_CHECK);
             } else {

@@ -21,7 +21,9 @@ pub(super) struct Command {
     pub role: Role,
     /// The host is likely to wait for this very command.
     pub awaited: bool,
-    /// Its work has been told that it is gated.
+    /// Its enqueue blocks, and the caller has not yet waited in place of an engine.
+    pub blocking: bool,
+    /// Its work has been told that it is blocked.
     pub prepared: bool,
     /// Why the device could not carry it out, until that has been reported.
     pub error: Option<Error>,
@@ -53,6 +55,7 @@ impl Command {
             dependencies: DependencyList::default(),
             role: Role::Ordinary,
             awaited: when.observed || when.blocking,
+            blocking: when.blocking,
             prepared: false,
             error: None,
             ran: None,

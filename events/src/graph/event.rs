@@ -83,6 +83,7 @@ impl Event {
         devices: impl IntoIterator<Item = &'a Arc<Device>>,
     ) -> ochre_agent::Result<Arc<Self>> {
         let origin = Origin::User(scheduler.clone(), user_event::gate_signal(devices)?);
+        scheduler.gates.fetch_add(1, Ordering::Relaxed);
         Ok(Self::new(origin, CommandState::NEW_USER_EVENT, Stage::Submitted as u8, None))
     }
 

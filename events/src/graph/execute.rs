@@ -235,7 +235,7 @@ impl<'a> Executor<'a> {
         if let Some(timestamps) = event.timestamps() {
             timestamps.record_submission();
         }
-        let Command { dependencies, work, awaited, .. } = &mut *command;
+        let Command { dependencies, work, awaited, blocking, .. } = &mut *command;
         let mut after = SmallVec::<[_; 4]>::new();
         for placement in dependencies.events().filter_map(|dependency| dependency.placement()) {
             after.push(&placement.position);
@@ -248,6 +248,7 @@ impl<'a> Executor<'a> {
             after: &after,
             gate: status.gate.as_ref(),
             awaited: *awaited,
+            may_wait: *blocking && self.effort == Effort::Full,
             timed: event.is_timed(),
             faults_seen,
         };
@@ -307,6 +308,14 @@ impl<'a> Executor<'a> {
         match refusal {
             Refusal::Full(queue) => self.set_aside(command, Obstacle::Room(queue)),
             Refusal::CannotPark => self.wait_for_dependency(command, status),
+            Refusal::WaitFirst(positions) => {
+                // This happens only once, since other queues could make a new release necessary each time.
+                command.blocking = false;
+                for position in &positions {
+                    command.queue.device().wait_for_submission(position);
+                }
+                Some(command)
+            }
             Refusal::Stale => Some(command),
             Refusal::Error(error) => {
                 self.fail_on_error::<()>(&mut command, Err(error));

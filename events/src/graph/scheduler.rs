@@ -2,6 +2,7 @@
 
 use std::io;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use super::failure::Failures;
 use crate::Hooks;
@@ -12,17 +13,24 @@ pub struct Scheduler {
     threads: Threads,
     hooks: &'static Hooks,
     failures: Failures,
+    /// How many user events are not yet set.
+    pub(super) gates: AtomicUsize,
 }
 
 impl Scheduler {
     /// A scheduler with no threads yet.
     pub fn new(hooks: &'static Hooks) -> Arc<Self> {
-        Arc::new(Self { threads: Threads::new(), hooks, failures: Failures::default() })
+        Arc::new(Self { threads: Threads::new(), hooks, failures: Failures::default(), gates: 0.into() })
     }
 
     /// The tools that watch its commands.
     pub fn hooks(&self) -> &'static Hooks {
         self.hooks
+    }
+
+    /// Whether any user event is not yet set. If none is, no command is gated.
+    pub fn has_gates(&self) -> bool {
+        self.gates.load(Ordering::Relaxed) > 0
     }
 
     /// Starts one thread of each kind. With those, every command and callback ends, whether or not

@@ -1,6 +1,7 @@
 //! User events, which the application sets (R2, R3). One that is not yet set is a *gate*.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 use ochre_agent::Result;
 
@@ -20,6 +21,7 @@ pub(super) fn gate_signal<'a>(
 /// thread submits the held ones.
 pub(super) fn set(event: &Arc<Event>, outcome: std::result::Result<(), i32>) {
     let mut next = Worklist::new();
+    event.scheduler().gates.fetch_sub(1, Ordering::Relaxed);
     if let Err(code) = outcome {
         event.scheduler().failures().mark_failed(event, Failure::User(code), &mut next);
     }

@@ -90,7 +90,7 @@ impl Schedule {
             }
             for &command in &chain.commands {
                 let operation = &commands[command].operation;
-                let work = queue.lower(chain.branch % BRANCHES, operation)?;
+                let work = queue.lower(chain.branch % BRANCHES, operation, false)?;
                 works.push((chain_index, migrating(queue.accesses(operation), work)));
             }
         }
@@ -119,7 +119,7 @@ impl Schedule {
 
 /// A command's work, if its packets are the same at each enqueue and fit in a segment.
 fn capturable_work(queue: &Queue, command: &RecordedCommand) -> Option<Repeatable> {
-    let mut work = queue.lower(0, &command.operation).ok()?;
+    let mut work = queue.lower(0, &command.operation, false).ok()?;
     // A launch can be captured only once it has the code for its size of work-group.
     work.fetch().ok()?;
     Repeatable::of(work).filter(|work| work.packets() <= max_packets(queue))

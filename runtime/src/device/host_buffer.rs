@@ -31,9 +31,9 @@ impl HostBuffer {
         let spare = device.spare_buffers.lock().pop();
         let memory = match spare {
             Some(memory) => memory,
-            None => device.agent().allocate(Pool::Host, Self::LEN)?,
+            None => device.agent().allocate(Pool::FineGrained, Self::LEN)?,
         };
-        // SAFETY: the host can write memory from `Pool::Host`, and no other launch uses it.
+        // SAFETY: the host can write memory from that pool, and no other launch uses it.
         unsafe {
             std::slice::from_raw_parts_mut(memory.host(), Self::LEN)[..bytes.len()].copy_from_slice(bytes)
         };

@@ -81,6 +81,12 @@ impl Device {
         matches!(&self.0, Lifetime::Permanent(open) if open.agent().capabilities().host_memory)
     }
 
+    /// Whether its memory is the host's, so that a map copies nothing.
+    pub fn has_unified_memory(&self) -> bool {
+        let is_integrated = |open: &OpenDevice| open.agent().capabilities().integrated;
+        self.shares_host_memory() || matches!(&self.0, Lifetime::Permanent(open) if is_integrated(open))
+    }
+
     /// The size of the largest buffer. The rest of the memory is left to the driver or, on the CPU, to
     /// everything else on the host.
     pub fn max_allocation(&self) -> u64 {

@@ -16,18 +16,30 @@ use crate::program::Argument;
 
 impl Queue {
     /// The work for an operation. Each branch has a copy engine of its own, while there are enough.
+    /// If it is `blocking`, the caller will wait for its end.
     #[inline]
-    pub(crate) fn lower(&self, branch: usize, operation: &Operation) -> Result<Box<dyn Work>> {
+    pub(crate) fn lower(
+        &self,
+        branch: usize,
+        operation: &Operation,
+        blocking: bool,
+    ) -> Result<Box<dyn Work>> {
         match &operation.0 {
             Kind::Nothing => Ok(NoOp::keeping(Vec::new())),
-            Kind::Copy { from, to } => self.lower_copy(branch, from, to),
+            Kind::Copy { from, to } => self.lower_copy(branch, from, to, blocking),
             Kind::Fill { to, pattern } => self.lower_fill(branch, to, pattern.bytes()),
             Kind::Launch { code, arguments, range } => Ok(Launch::new(self, code, arguments, range)?),
         }
     }
 
     #[inline]
-    fn lower_copy(&self, branch: usize, from: &Operand, to: &Operand) -> Result<Box<dyn Work>> {
+    fn lower_copy(
+        &self,
+        branch: usize,
+        from: &Operand,
+        to: &Operand,
+        blocking: bool,
+    ) -> Result<Box<dyn Work>> {
         let ((from, read), (to, written)) = (from.bytes(), to.bytes());
         let (transfers, rect) =
             (&self.transfers[branch], Rect { size: read.size, from: read.side, to: written.side });
@@ -39,8 +51,12 @@ impl Queue {
                 (Base::Buffer(from), Base::Buffer(to)) => {
                     transfers.copy(self.device_view(from)?, self.device_view(to)?, rect)
                 }
-                (Base::Buffer(from), Base::Host(to)) => transfers.read(self.device_view(from)?, rect, to),
-                (Base::Host(from), Base::Buffer(to)) => transfers.write(self.device_view(to)?, rect, from),
+                (Base::Buffer(from), Base::Host(to)) => {
+                    transfers.read(self.device_view(from)?, rect, to, blocking)
+                }
+                (Base::Host(from), Base::Buffer(to)) => {
+                    transfers.write(self.device_view(to)?, rect, from, blocking)
+                }
                 (Base::Host(from), Base::Host(to)) => {
                     let (from, to, len) =
                         (from + read.side.start.0, to + written.side.start.0, read.byte_range().len());

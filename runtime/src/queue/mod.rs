@@ -70,7 +70,7 @@ impl Queue {
     /// Enqueues a copy, a fill or a launch.
     #[inline]
     pub fn enqueue(&self, when: When<'_>, operation: &Operation) -> Result<Arc<Event>> {
-        let work = self.lower(0, operation)?;
+        let work = self.lower(0, operation, when.blocking)?;
         self.enqueue_work(when, work, self.accesses(operation))
     }
 
