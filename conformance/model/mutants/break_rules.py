@@ -19,9 +19,21 @@ from pathlib import Path
 HERE = Path(__file__).resolve().parent
 ROOT = HERE.parents[2]
 RULES = range(1, 27)
-# A broken rule often shows as a hang, which the tests report after this many seconds.
-TEST_TIMEOUT = "5"
-CARGO_TEST = ["cargo", "test", "--locked", "--package", "ochre-model", "--test", "core"]
+
+
+@dataclass(frozen=True)
+class Suite:
+    """Tests that are named for the rules."""
+
+    name: str
+    cargo_test: tuple[str, ...]
+    """The arguments that choose them."""
+    timeout: str
+    """A broken rule often shows as a hang, which the tests report after this many seconds."""
+
+
+MODEL = Suite("the model", ("--package", "ochre-model", "--test", "core"), "5")
+SIMULATOR = Suite("the simulated AMD GPU", ("--package", "ochre-amd-sim", "--test", "amd"), "60")
 
 
 @dataclass(frozen=True)
@@ -33,6 +45,11 @@ class Mutant:
     file: str
     old: str
     new: str
+    weakens_a_fence: bool = False
+
+    def suites(self) -> list[Suite]:
+        """Those that must notice it."""
+        return [MODEL, SIMULATOR] if self.weakens_a_fence else [MODEL]
 
     def __str__(self) -> str:
         return f"R{self.rule} ({self.fault})"
@@ -64,14 +81,13 @@ def copy_repository(copy: Path) -> None:
             shutil.copy(source, target)
 
 
-def failing_tests(copy: Path, pattern: str) -> list[str]:
-    """Builds the copy, and runs the tests whose names contain the pattern."""
-    environment = os.environ | {"CARGO_TARGET_DIR": str(copy / "target"), "OCHRE_TEST_TIMEOUT": TEST_TIMEOUT}
-    run = subprocess.run(
-        [*CARGO_TEST, "--", pattern], cwd=copy, env=environment, capture_output=True, text=True
-    )
+def failing_tests(copy: Path, suite: Suite, rule: int) -> list[str]:
+    """Builds the copy, and runs the suite's tests of one rule."""
+    command = ["cargo", "test", "--locked", *suite.cargo_test, "--", f"::r{rule}_"]
+    environment = os.environ | {"CARGO_TARGET_DIR": str(copy / "target"), "OCHRE_TEST_TIMEOUT": suite.timeout}
+    run = subprocess.run(command, cwd=copy, env=environment, capture_output=True, text=True)
     if not re.search(r"^running [1-9]", run.stdout, re.MULTILINE):
-        sys.exit(f"{run.stderr}no test ran for {pattern}")
+        sys.exit(f"{run.stderr}no test of R{rule} ran on {suite.name}")
     failed = re.findall(r"^test (\S+) \.\.\. FAILED$", run.stdout, re.MULTILINE)
     return failed or (["a crash of the tests"] if run.returncode else [])
 
@@ -81,11 +97,13 @@ def is_caught(copy: Path, mutant: Mutant) -> bool:
     original = path.read_text()
     path.write_text(original.replace(mutant.old, mutant.new))
     try:
-        catchers = failing_tests(copy, f"::r{mutant.rule}_")
+        failed = {suite: failing_tests(copy, suite, mutant.rule) for suite in mutant.suites()}
     finally:
         path.write_text(original)
-    print(f"{mutant}: {'caught by ' + ', '.join(catchers) if catchers else 'NOT CAUGHT'}", flush=True)
-    return bool(catchers)
+    for suite, tests in failed.items():
+        verdict = f"caught by {', '.join(tests)}" if tests else "NOT CAUGHT"
+        print(f"{mutant}, on {suite.name}: {verdict}", flush=True)
+    return all(failed.values())
 
 
 def main() -> int:
@@ -105,8 +123,8 @@ def main() -> int:
     copy = ROOT / os.environ.get("CARGO_TARGET_DIR", "target") / "mutants"
     copy_repository(copy)
     chosen = [mutant for mutant in mutants if mutant.rule in (arguments.rules or RULES)]
-    for rule in sorted({mutant.rule for mutant in chosen}):
-        if failed := failing_tests(copy, f"::r{rule}_"):
+    for suite, rule in dict.fromkeys((suite, mutant.rule) for mutant in chosen for suite in mutant.suites()):
+        if failed := failing_tests(copy, suite, rule):
             sys.exit(f"with nothing broken, these fail: {', '.join(failed)}")
     caught = sum(is_caught(copy, mutant) for mutant in chosen)
     print(f"{caught} of {len(chosen)} caught")
