@@ -208,6 +208,28 @@ fn a_name_in_angle_brackets_is_also_sought_in_the_working_directory() {
     });
 }
 
+/// On a GPU, the first `local` variable or argument has the address 0.
+#[test]
+fn no_local_variable_is_taken_for_null() {
+    let rig = Rig::new();
+    let chosen = rig.kernel(
+        "kernel void k(global int *p) {
+            local int first[4];
+            local int *mine = p[0] ? first : 0, *none = p[1] ? first : 0;
+            first[p[0]] = 7;
+            p[0] = mine ? mine[p[0]] : -1, p[1] = none == NULL;
+        }",
+    );
+    assert_eq!(rig.run(&chosen, &[1, 0], &[1], &[]), [7, 1]);
+    let zeroed = rig.kernel(
+        "kernel void k(global int *p) {
+            local int *many[32] = {0};
+            p[0] = many[p[0]] == NULL;
+        }",
+    );
+    assert_eq!(rig.run(&zeroed, &[5], &[1], &[]), [1]);
+}
+
 #[test]
 fn printf_takes_any_text_and_long_long() {
     let printed = in_new_process(&[], || {

@@ -6,9 +6,12 @@
 
 use ochre_abi::{AMD_PROCESSORS, Architecture, DeviceCode, MAX_AMD_GROUP_SIZE, Target};
 
-use super::{Convention, OPTIMIZE, build_entries, code_object, largest_group, prepare, stack_slots};
+use super::{
+    Convention, OPTIMIZE, build_entries, code_object, holds_local_pointer, largest_group, prepare,
+    stack_slots,
+};
 use crate::listing::Listing;
-use crate::llvm::{AttributeLoc, Builder, Module, Opcode, Processor, TargetMachine, Type, Value};
+use crate::llvm::{AttributeLoc, Builder, Module, Opcode, Processor, TargetMachine, Value};
 use crate::program::{address, calls, control_flow, space};
 
 /// AMD's address space for the stack. Space 0, which is private in portable IR, is AMD's flat space.
@@ -95,16 +98,6 @@ fn prepare_for_structurizer(machine: &TargetMachine, entry: Value) {
         // It would remove a block that is empty, and merge one whose address is not taken. Neither emits code.
         Builder::at_start(block).intrinsic("llvm.sideeffect", &[], &[]);
         entry.take_address_of(block);
-    }
-}
-
-fn holds_local_pointer(ty: Type) -> bool {
-    if ty.is_struct() {
-        (0..ty.field_count()).any(|index| holds_local_pointer(ty.field(index)))
-    } else if ty.is_array() {
-        holds_local_pointer(ty.element())
-    } else {
-        ty.points_into(space::LOCAL)
     }
 }
 

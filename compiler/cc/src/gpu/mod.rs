@@ -18,7 +18,7 @@ use ochre_abi::{
     Access, Architecture, ArgInfo, ArgKind, ImageArgument, Implicit, LOCAL_ALIGN, MAX_GROUP_SIZE,
 };
 
-use crate::llvm::{AttributeLoc, Builder, IntPredicate, Module, Opcode, TargetMachine, Value};
+use crate::llvm::{AttributeLoc, Builder, IntPredicate, Module, Opcode, TargetMachine, Type, Value};
 use crate::program::{BLOCK_ALIGN, IMPLICIT, Kernel, LocalLayout, PRIMITIVE, Program, calls, library, space};
 
 /// The primitives that every GPU defines alike.
@@ -199,6 +199,16 @@ fn return_if_cancelled(b: &Builder, implicit: Value) {
 /// The most work-items in a group of this kernel. The back end limits its registers so that they fit.
 fn largest_group(kernel: &Kernel, usual: u32) -> u32 {
     kernel.info.required_items().unwrap_or(usual).min(MAX_GROUP_SIZE)
+}
+
+fn holds_local_pointer(ty: Type) -> bool {
+    if ty.is_struct() {
+        (0..ty.field_count()).any(|index| holds_local_pointer(ty.field(index)))
+    } else if ty.is_array() {
+        holds_local_pointer(ty.element())
+    } else {
+        ty.points_into(space::LOCAL)
+    }
 }
 
 fn stack_slots(module: Module) -> impl Iterator<Item = Value> {

@@ -1,16 +1,35 @@
 //! Gives `local` pointers a null value that no variable has.
 //!
 //! The null pointer is 0 in portable IR, but on a GPU 0 is also the address of the first `local` variable. The
-//! difference matters when a `local` pointer is cast to or from a generic one, or comes from `to_local`. In a
-//! program that does either, -1 replaces the null `local` pointer, and each cast maps one null to the other. Other
-//! programs keep 0, which is also what zeroed memory holds.
+//! difference matters when a `local` pointer is cast to or from a generic one, comes from `to_local`, or is tested
+//! for null. In such a program -1 replaces the null `local` pointer, and each cast maps one null to the other.
+//! Other programs keep 0, which is also what zeroed memory holds.
 
+use super::{holds_local_pointer, stack_slots};
 use crate::llvm::{Builder, IntPredicate, Module, Opcode, Value};
 use crate::program::space;
 
-/// Whether a program, before the built-in library is linked, mixes `local` and generic pointers.
+/// Whether a program, before the built-in library is linked, could take its first `local` variable for null.
 pub fn is_ambiguous(module: Module) -> bool {
-    module.function("__to_local").is_some() || module.instructions().any(casts_local)
+    // An array or a structure is initialised with zero bytes, which such a test must still find to be null.
+    let has_zeroed_pointers = || {
+        stack_slots(module)
+            .map(|slot| slot.allocated_type())
+            .any(|ty| !ty.is_pointer() && holds_local_pointer(ty))
+    };
+    module.function("__to_local").is_some()
+        || module.instructions().any(casts_local)
+        || (module.instructions().any(tests_local_for_null) && !has_zeroed_pointers())
+}
+
+/// `printf` tests the strings that it is given.
+fn tests_local_for_null(instruction: Value) -> bool {
+    if instruction.is(Opcode::LLVMICmp) {
+        let null = instruction.context().pointer(space::LOCAL).zero();
+        return instruction.operand(0) == null || instruction.operand(1) == null;
+    }
+    instruction.calls("printf")
+        && instruction.arguments().iter().any(|text| text.ty().points_into(space::LOCAL))
 }
 
 fn casts_local(instruction: Value) -> bool {
