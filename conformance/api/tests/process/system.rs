@@ -1,6 +1,6 @@
 //! What the system knows about the test's process, and can do to it.
 
-use std::{fs, panic, thread};
+use std::{fs, panic};
 
 use crate::support::*;
 
@@ -30,10 +30,6 @@ impl Limit {
 
     /// Lets the process map only this many more bytes.
     pub fn room(bytes: usize) -> Self {
-        // The test harness's main thread allocates once more after it has started the test, and then sleeps.
-        while !fs::read_to_string("/proc/self/status").unwrap().contains("State:\tS") {
-            thread::yield_now();
-        }
         Self::new(libc::RLIMIT_AS, size_in_bytes(MAPPED) + bytes)
     }
 }
