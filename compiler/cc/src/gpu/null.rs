@@ -25,8 +25,11 @@ pub fn is_ambiguous(module: Module) -> bool {
 /// `printf` tests the strings that it is given.
 fn tests_local_for_null(instruction: Value) -> bool {
     if instruction.is(Opcode::LLVMICmp) {
-        let null = instruction.context().pointer(space::LOCAL).zero();
-        return instruction.operand(0) == null || instruction.operand(1) == null;
+        // Clang also writes it as a cast of the generic null pointer.
+        let [local, generic] =
+            [space::LOCAL, space::PRIVATE].map(|space| instruction.context().pointer(space));
+        let nulls = [local.zero(), generic.zero().constant_to_space(local)];
+        return nulls.contains(&instruction.operand(0)) || nulls.contains(&instruction.operand(1));
     }
     instruction.calls("printf")
         && instruction.arguments().iter().any(|text| text.ty().points_into(space::LOCAL))
