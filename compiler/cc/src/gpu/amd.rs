@@ -66,6 +66,7 @@ pub fn generate(module: Module, processor: &str, listing: &mut Listing) -> Resul
     machine.retarget(module);
     module.add_flag("amdhsa_code_object_version", 500);
     machine.run(module, &format!("{OPTIMIZE},amdgpu-attributor"));
+    check_stack_slots(module)?;
     for &entry in &entries {
         prepare_for_structurizer(&machine, entry);
     }
@@ -86,6 +87,16 @@ fn allow_native_atomics(module: Module) {
     for atomic in module.instructions().filter(|instruction| instruction.is(Opcode::LLVMAtomicRMW)) {
         atomic.add_metadata_flag("amdgpu.no.fine.grained.memory");
         atomic.add_metadata_flag("amdgpu.no.remote.memory");
+    }
+}
+
+/// The back end refuses a stack that is too large, but only after it has cut each variable's size to 32 bits.
+fn check_stack_slots(module: Module) -> Result<(), String> {
+    match stack_slots(module).map(|slot| module.layout().size(slot.allocated_type())).max() {
+        Some(size) if size > i32::MAX as u64 => Err(format!(
+            "error: a variable takes {size} bytes of private memory, which is more than the GPU has\n"
+        )),
+        _ => Ok(()),
     }
 }
 
