@@ -75,10 +75,6 @@ pub fn in_new_process(variables: &[(&str, &str)], body: impl FnOnce()) -> Printe
     const START: &str = "<the child starts>\n";
     if env::var_os(CHILD).is_some() {
         let _alive = watchdog();
-        // The harness's main thread allocates after it has started the test, and the body may use up all memory.
-        while !std::fs::read_to_string("/proc/self/status").unwrap().contains("State:\tS") {
-            thread::yield_now();
-        }
         print!("{START}");
         eprint!("{START}");
         body();

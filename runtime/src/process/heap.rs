@@ -47,7 +47,10 @@ pub fn require_memory() -> Result<()> {
 /// live on after the application has freed other memory.
 #[cold]
 fn has_recovered() -> bool {
-    os::Block::new(ALLOWANCE, 1).is_ok()
+    // The C library maps a large block by itself, and may still manage that when its heap cannot grow.
+    const BLOCKS: usize = 8;
+    let blocks = [(); BLOCKS].map(|()| os::Block::new(ALLOWANCE / BLOCKS, 1));
+    blocks.iter().all(|block| block.is_ok()) && HEAP.lock().used() < RESERVE / 2
 }
 
 /// The allocator, which the library declares as its `#[global_allocator]`.
