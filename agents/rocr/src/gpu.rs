@@ -9,6 +9,7 @@ use ochre_agent::{
     Link, Memory, MemoryCopy, Packet, Pool, Recording, Result, Ring, Signal, SignalCost, SignalKind,
 };
 
+use crate::budget::Budget;
 use crate::driver::Driver;
 use crate::engine::Engines;
 use crate::memory::{Allocation, Pin};
@@ -27,11 +28,14 @@ pub(crate) struct Gpu {
     pub node: Node,
     capabilities: Capabilities,
     engines: Engines,
+    /// The host memory that an APU's buffers may still take.
+    budget: Option<Arc<Budget>>,
 }
 
 impl Gpu {
     pub fn new(driver: &'static Driver, node: Node) -> Self {
-        Self { driver, capabilities: capabilities(&node), engines: Engines::new(driver, &node), node }
+        let budget = node.is_apu.then(|| Budget::new(node.properties.memory));
+        Self { driver, capabilities: capabilities(&node), engines: Engines::new(driver, &node), budget, node }
     }
 }
 
@@ -79,21 +83,22 @@ unsafe impl Agent for Gpu {
     }
 
     fn free_memory(&self) -> Option<u64> {
-        // ROCr counts only video memory, which an APU's buffers do not use.
-        if self.node.is_apu {
-            return None;
+        match &self.budget {
+            Some(budget) => Some(budget.left()),
+            None => topology::free_memory(&*self.driver.enter().ok()?, self.node.agent).ok(),
         }
-        topology::free_memory(&*self.driver.enter().ok()?, self.node.agent).ok()
     }
 
     fn allocate(&self, pool: Pool, len: usize) -> Result<Box<dyn Memory>> {
         let Node { agent, device_pool, host, has_host_atomics, .. } = self.node;
+        let on_host = |pool| Allocation::on_host(self.driver, agent, pool, len);
         Ok(Box::new(match pool {
             Pool::Device => Allocation::on_device(self.driver, agent, device_pool, len)?,
-            Pool::FineGrained if has_host_atomics => {
-                Allocation::on_host(self.driver, agent, host.fine_pool, len)?
+            Pool::Host => {
+                let reservation = self.budget.as_ref().map(|budget| budget.reserve(len)).transpose()?;
+                on_host(host.coarse_pool)?.keeping(reservation)
             }
-            Pool::Host | Pool::FineGrained => Allocation::on_host(self.driver, agent, host.coarse_pool, len)?,
+            Pool::FineGrained => on_host(if has_host_atomics { host.fine_pool } else { host.coarse_pool })?,
         }))
     }
 

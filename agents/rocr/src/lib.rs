@@ -5,6 +5,7 @@
 //! ROCr on a simulated device, in `conformance/amd-sim`, and has not run on AMD hardware.
 
 mod arguments;
+mod budget;
 mod clock;
 mod code;
 mod driver;

@@ -8,6 +8,7 @@ use ochre_agent::{Agent, DevicePtr, Error, ErrorKind, Memory, Result};
 use ochre_hsa_sys::*;
 use ochre_os::Mutex;
 
+use crate::budget::Reservation;
 use crate::downcast;
 use crate::driver::{Driver, call};
 use crate::gpu::Gpu;
@@ -20,6 +21,7 @@ pub(crate) struct Allocation {
     on_host: bool,
     /// The GPUs with access. ROCr replaces this list rather than adding to it.
     users: Mutex<Vec<hsa_agent_t>>,
+    reservation: Option<Reservation>,
 }
 
 impl Allocation {
@@ -30,7 +32,7 @@ impl Allocation {
         len: usize,
     ) -> Result<Self> {
         let address = allocate(driver, pool, len)?;
-        Ok(Self { driver, address, on_host: false, users: Mutex::new(vec![owner]) })
+        Ok(Self { driver, address, on_host: false, users: Mutex::new(vec![owner]), reservation: None })
     }
 
     pub fn on_host(
@@ -39,10 +41,21 @@ impl Allocation {
         pool: hsa_amd_memory_pool_t,
         len: usize,
     ) -> Result<Self> {
-        let memory =
-            Self { driver, address: allocate(driver, pool, len)?, on_host: true, users: Mutex::default() };
+        let memory = Self {
+            driver,
+            address: allocate(driver, pool, len)?,
+            on_host: true,
+            users: Mutex::default(),
+            reservation: None,
+        };
         memory.allow_access(user)?;
         Ok(memory)
+    }
+
+    /// Keeps the reservation until the memory is freed.
+    pub fn keeping(mut self, reservation: Option<Reservation>) -> Self {
+        self.reservation = reservation;
+        self
     }
 
     /// Lets the host write this video memory, which needs a large BAR.

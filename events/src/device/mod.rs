@@ -87,6 +87,12 @@ impl<T> Hardware<T> {
         &self.agent
     }
 
+    /// Fails once the whole device has stopped.
+    #[inline]
+    pub fn require_alive(&self) -> Result<(), Error> {
+        self.lost.get().map_or(Ok(()), |error| Err(error.clone()))
+    }
+
     pub fn capabilities(&self) -> &Capabilities {
         &self.capabilities
     }

@@ -98,9 +98,17 @@ struct Plan<'a, T> {
     engine: Option<u32>,
     batch: Batch,
     waits: Waits<T>,
-    signal: Option<SignalKind>,
+    signal: Completion,
     /// The gate to park it behind, and the device address of the gate's guard word.
     gate: Option<(&'a Arc<GateSignal<T>>, DevicePtr)>,
+}
+
+/// How a submission's end is seen.
+enum Completion {
+    /// Its last packet gets a signal of this kind, or none.
+    Own(Option<SignalKind>),
+    /// It has no packet, and this is the signal of the submission before it.
+    Shared(Arc<dyn Signal>),
 }
 
 type Outcome<'a, T> = std::result::Result<Written<'a, T>, Refusal<T>>;
@@ -146,7 +154,14 @@ impl<T: Clone> Hardware<T> {
             batch.reads_outside |= batch.packets > 0;
         }
         self.require_room(ring, &mut state, request, batch.packets.max(1) + waits.barrier_packets())?;
-        let signal = self.ring_signal(&state, request, &waits);
+        // A marker with nothing to wait for ends with the packet before it, and so can share that packet's signal.
+        let only_follows =
+            batch == Batch::default() && waits.signals.is_empty() && gate.is_none() && !request.timed;
+        let newest = state.submissions().back().filter(|_| only_follows);
+        let signal = match newest.and_then(|newest| newest.packets.signal.clone()) {
+            Some(signal) => Completion::Shared(signal),
+            None => Completion::Own(self.ring_signal(&state, request, &waits)),
+        };
         self.write(
             ring,
             state,
@@ -210,7 +225,7 @@ impl<T: Clone> Hardware<T> {
         }
         let mut state = engines.lock();
         self.require_room(engines, &mut state, request, batch.packets)?;
-        let signal = Some(SignalKind { interrupts: request.awaited, timed: request.timed });
+        let signal = Completion::Own(Some(SignalKind { interrupts: request.awaited, timed: request.timed }));
         let plan =
             Plan { owner: Some(request.owner), engine: request.engine, batch, waits, signal, gate: None };
         self.write(engines, state, plan, encode)
@@ -246,7 +261,7 @@ impl<T: Clone> Hardware<T> {
         let mut state = ring.lock();
         self.require_room(ring, &mut state, request, waits.barrier_packets().max(1))?;
         let batch = Batch { writes_outside: true, ..Batch::default() };
-        let signal = Some(SignalKind { interrupts: request.may_wait, timed: false });
+        let signal = Completion::Own(Some(SignalKind { interrupts: request.may_wait, timed: false }));
         let plan = Plan { owner: None, engine: None, batch, waits, signal, gate: None };
         let Written { position, error, lock } = self.write(ring, state, plan, |_| Ok(()))?;
         drop(lock);
@@ -257,11 +272,8 @@ impl<T: Clone> Hardware<T> {
     }
 
     fn check_usable(&self, request: &Request<'_, '_, T>) -> std::result::Result<(), Refusal<T>> {
-        match self.lost.get() {
-            Some(error) => Err(error.clone().into()),
-            None if self.faults() != request.faults_seen => Err(Refusal::Stale),
-            None => Ok(()),
-        }
+        self.require_alive()?;
+        if self.faults() != request.faults_seen { Err(Refusal::Stale) } else { Ok(()) }
     }
 
     /// Checks, under a hardware queue's lock, that this many packets may be written to it now.
@@ -327,6 +339,13 @@ impl<T: Clone> Hardware<T> {
             None => Fencing::of_engine(batch, waits.inherited),
         };
         let mut packets = Packets::waiting_for(waits.signals);
+        let signal = match signal {
+            Completion::Own(kind) => kind,
+            Completion::Shared(signal) => {
+                packets.signal = Some(signal);
+                None
+            }
+        };
         let sender = Sender {
             agent: &*self.agent,
             target: match &state.ring {

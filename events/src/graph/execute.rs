@@ -16,7 +16,7 @@ use super::state::{Obstacle, Phase};
 use super::{Event, Readiness, Stage, Worklist};
 use crate::device::{Refusal, Request, Written};
 use crate::threads::discard;
-use crate::{Batch, Failure, Interests, PacketEncoder, Unit};
+use crate::{Batch, Failure, Interests, PacketEncoder, Topic, Unit};
 
 /// Advances these commands, and all that they let go in turn.
 #[inline]
@@ -332,7 +332,12 @@ impl<'a> Executor<'a> {
             self.event.publish(Stage::Running);
         }
         let started = self.event.is_timed().then(os::now);
-        let outcome = command.call(|work| work.run());
+        // The host could still copy a lost device's buffer in host memory, but its bytes cannot be trusted.
+        let lost = command.queue.device().hardware().require_alive().err();
+        let outcome = command.call(|work| match lost {
+            Some(error) if work.subject().topic == Topic::Transfer => Err(error),
+            _ => work.run(),
+        });
         if self.fail_on_error(&mut command, outcome).is_none() {
             return Some(command);
         }

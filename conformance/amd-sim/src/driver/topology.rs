@@ -13,7 +13,7 @@ const SYSTEM_HEAP: u64 = 0;
 /// Video memory that the host can map, and that it cannot.
 const PUBLIC_VIDEO_HEAP: u64 = 1;
 const PRIVATE_VIDEO_HEAP: u64 = 2;
-const HOST_MEMORY: u64 = 4 << 30;
+const HOST_MEMORY: u64 = 8 << 30;
 const PCIE: u64 = 2;
 
 /// Flags of a link.
