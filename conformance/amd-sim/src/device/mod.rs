@@ -46,8 +46,12 @@ struct Ring {
     addresses: Range<u64>,
     /// The device address at which the processor reports how far it has read.
     read_pointer: u64,
+    /// The device address of the producers' write index.
+    write_pointer: u64,
     /// The highest value that has been written to the doorbell, or -1.
     doorbell_value: i64,
+    /// The value that it had at the last poll.
+    last_rung: i64,
 }
 
 impl Ring {
@@ -116,7 +120,7 @@ impl Machine {
         gpu: usize,
         kind: QueueKind,
         addresses: Range<u64>,
-        read_pointer: u64,
+        [read_pointer, write_pointer]: [u64; 2],
     ) -> Option<(u32, u64)> {
         static START: Once = Once::new();
         START.call_once(|| drop(thread::Builder::new().name("amd-sim".into()).spawn(run).expect("a thread")));
@@ -131,7 +135,14 @@ impl Machine {
         };
         self.queues_made += 1;
         log!("queue queue={} gpu={gpu} kind={}", self.queues_made, format!("{kind:?}").to_lowercase());
-        let ring = Ring { id: self.queues_made, addresses, read_pointer, doorbell_value: -1 };
+        let ring = Ring {
+            id: self.queues_made,
+            addresses,
+            read_pointer,
+            write_pointer,
+            doorbell_value: -1,
+            last_rung: -1,
+        };
         self.queues.insert(self.queues_made, Queue { gpu, kind, doorbell, ring, processor, stopped: false });
         Some((self.queues_made, self.doorbells[gpu].offset + doorbell))
     }
@@ -164,10 +175,18 @@ impl Machine {
     }
 
     fn poll_doorbells(&mut self) {
-        for Queue { gpu, doorbell, ring, .. } in self.queues.values_mut() {
-            ring.doorbell_value = ring
-                .doorbell_value
-                .max(doorbell_word(&self.doorbells[*gpu], *doorbell).load(Ordering::Acquire));
+        for Queue { gpu, kind, doorbell, ring, .. } in self.queues.values_mut() {
+            let rung = doorbell_word(&self.doorbells[*gpu], *doorbell).load(Ordering::Acquire);
+            if rung == mem::replace(&mut ring.last_rung, rung) {
+                continue;
+            }
+            ring.doorbell_value = ring.doorbell_value.max(rung);
+            // Two producers can ring out of order between two polls. Hardware goes by the write index too.
+            if *kind == QueueKind::Aql
+                && let Ok(write_index) = self.memory.bus(*gpu).atomic64(ring.write_pointer)
+            {
+                ring.doorbell_value = ring.doorbell_value.max(write_index.load(Ordering::Acquire) as i64 - 1);
+            }
         }
     }
 

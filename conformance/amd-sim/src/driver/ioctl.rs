@@ -274,7 +274,7 @@ fn create_queue(request: &mut NewQueue) -> Result {
     };
     let ring = request.ring..request.ring + u64::from(request.ring_size);
     (request.id, request.doorbell_offset) = Machine::lock()
-        .add_queue(gpu(request.gpu_id)?, kind, ring, request.read_pointer)
+        .add_queue(gpu(request.gpu_id)?, kind, ring, [request.read_pointer, request.write_pointer])
         .ok_or(libc::ENOMEM)?;
     Ok(())
 }
