@@ -71,7 +71,7 @@ impl<'a> ParallelCopy<'a> {
     pub unsafe fn start(&self, rect: Rect<HostPtr>, uncached: bool) -> JoinHandle {
         let job = Arc::new(CopyJob {
             rect,
-            uncached: uncached && rect.size[0] >= os::PAGE,
+            uncached: uncached && rect.size[0] >= os::page_size(),
             parts: rect.pieces(PART),
             next_part: AtomicUsize::new(0),
             copied_parts: AtomicUsize::new(0),

@@ -9,7 +9,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use ochre_agent::{Agent, Costs, DevicePtr, Error, ErrorKind, HostPtr, Memory, Result};
-use ochre_os::{Condvar, Mutex, MutexGuard, PAGE, contain};
+use ochre_os::{Condvar, Mutex, MutexGuard, contain, page_size};
 use smallvec::SmallVec;
 
 /// Each pin of a transfer costs a packet. With more than this, staging is the better way.
@@ -119,7 +119,7 @@ impl PinTable {
         let mut pinned = PinnedMemory { table: self.clone(), ranges: SmallVec::new(), uses: SmallVec::new() };
         // This is declared after `pinned`, so that it is unlocked before a partial result is dropped.
         let mut state = self.state.lock();
-        let mut left = host.start.align_down(PAGE)..host.end.align_up(PAGE);
+        let mut left = host.start.align_down(page_size())..host.end.align_up(page_size());
         // The first address of a pin that this call has just made, and that has no user yet.
         let mut new_pin = None;
         while !left.is_empty() {

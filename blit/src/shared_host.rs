@@ -21,7 +21,7 @@ impl SharedHostMemory {
     /// Some drivers reach host memory at its own address only if they allocated it. So each GPU in
     /// turn is tried as the one that allocates.
     pub fn new(managers: &Arc<[Arc<TransferManager>]>, len: usize) -> Result<Self> {
-        let len = len.next_multiple_of(os::PAGE);
+        let len = len.next_multiple_of(os::page_size());
         let mut last_error = None;
         for allocator in gpus(managers) {
             let memory = allocator.agent().allocate(Pool::Host, len);
@@ -32,7 +32,7 @@ impl SharedHostMemory {
         }
         match last_error {
             Some(error) => Err(error),
-            None => Self::share(managers, Box::new(os::Block::new(len, os::PAGE)?), len, None),
+            None => Self::share(managers, Box::new(os::Block::new(len, os::page_size())?), len, None),
         }
     }
 

@@ -40,7 +40,7 @@ pub struct Tuning {
 impl Tuning {
     /// An agent's costs with these settings, made consistent.
     pub(crate) fn apply(&self, costs: Costs) -> Costs {
-        let pages = |bytes: usize| bytes.clamp(1, 1 << 40).next_multiple_of(os::PAGE);
+        let pages = |bytes: usize| bytes.clamp(1, 1 << 40).next_multiple_of(os::page_size());
         Costs {
             inline_up_to: self.inline_up_to.unwrap_or(costs.inline_up_to),
             blit_up_to: self.blit_up_to.unwrap_or(costs.blit_up_to),
@@ -75,7 +75,7 @@ mod tests {
         };
         assert_eq!(
             tuning.apply(Costs::HIP),
-            Costs { blit_up_to: 2 << 20, chunk: os::PAGE, staging_threads: 1, ..Costs::HIP }
+            Costs { blit_up_to: 2 << 20, chunk: os::page_size(), staging_threads: 1, ..Costs::HIP }
         );
     }
 }

@@ -19,7 +19,7 @@ mod uncached_copy;
 
 pub use clock::now;
 pub use condvar::Condvar;
-pub use memory::{Block, OutOfMemory, PAGE, has_room, map};
+pub use memory::{Block, OutOfMemory, has_room, map, page_size};
 pub use mutex::{Mutex, MutexGuard};
 pub use once::Once;
 pub use shutdown::{ShutdownGuard, ShutdownLock};

@@ -4,8 +4,11 @@ use std::alloc::{GlobalAlloc, Layout, System};
 use std::ptr::{self, NonNull};
 use std::{error, fmt};
 
-/// The unit of pinning.
-pub const PAGE: usize = 4096;
+/// The bytes in a page of memory, which is the unit of mapping and pinning.
+pub fn page_size() -> usize {
+    // SAFETY: the call has no precondition.
+    unsafe { libc::sysconf(libc::_SC_PAGESIZE) as usize }
+}
 
 /// A new private mapping, or null.
 pub fn map(len: usize) -> *mut u8 {
@@ -17,7 +20,7 @@ pub fn map(len: usize) -> *mut u8 {
 
 /// Whether the process could map this many more bytes just now.
 pub fn has_room(len: usize) -> bool {
-    Block::new(len, PAGE).is_ok()
+    Block::new(len, page_size()).is_ok()
 }
 
 /// The process could not get a block of this many bytes.
@@ -46,11 +49,11 @@ unsafe impl Sync for Block {}
 impl Block {
     const HUGE_PAGE: usize = 2 << 20;
 
-    /// Allocates at least `len` bytes. With `align` equal to [`PAGE`] the block is a mapping of its
+    /// Allocates at least `len` bytes. With `align` equal to [`page_size`] the block is a mapping of its
     /// own, so what a driver does to its pages, such as hiding them from a fork, ends with it.
     pub fn new(len: usize, align: usize) -> Result<Self, OutOfMemory> {
         let layout = Layout::from_size_align(len.max(1), align).map_err(|_| OutOfMemory(len))?.pad_to_align();
-        let start = if align == PAGE {
+        let start = if align == page_size() {
             map(layout.size())
         } else {
             // The global allocator may have a reserve, which is for allocations that cannot fail.
@@ -59,9 +62,9 @@ impl Block {
         };
         let start = NonNull::new(start).ok_or(OutOfMemory(len))?;
         if len >= 2 * Self::HUGE_PAGE {
-            let skip = start.align_offset(PAGE);
+            let skip = start.align_offset(page_size());
             // SAFETY: the range is inside the block, and the advice does not change its contents.
-            unsafe { libc::madvise(start.as_ptr().add(skip).cast(), len - PAGE, libc::MADV_HUGEPAGE) };
+            unsafe { libc::madvise(start.as_ptr().add(skip).cast(), len - page_size(), libc::MADV_HUGEPAGE) };
         }
         Ok(Self { start, layout })
     }
@@ -81,7 +84,7 @@ impl Drop for Block {
     fn drop(&mut self) {
         // SAFETY: `new` mapped or allocated this pointer with this layout.
         unsafe {
-            if self.layout.align() == PAGE {
+            if self.layout.align() == page_size() {
                 libc::munmap(self.start.as_ptr().cast(), self.layout.size());
             } else {
                 System.dealloc(self.start.as_ptr(), self.layout);

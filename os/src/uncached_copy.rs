@@ -4,6 +4,9 @@ use std::ptr;
 
 const LINE: usize = 64;
 
+/// How many bytes ahead the source is prefetched.
+const PREFETCH_DISTANCE: usize = 4096;
+
 /// Copies as `memmove` does, but writes past the caches where the CPU can. The destination is then
 /// not read first, and no other reader has to fetch it from this core.
 ///
@@ -43,7 +46,7 @@ unsafe fn stream_lines(from: *const u8, to: *mut u8, len: usize) {
     use std::arch::x86_64::{_MM_HINT_T1, _mm_prefetch, _mm_sfence, _mm256_loadu_si256, _mm256_stream_si256};
     for line in (0..len).step_by(LINE) {
         // The CPU's own prefetching stops at the end of each page.
-        _mm_prefetch(from.wrapping_add(line + crate::PAGE).cast(), _MM_HINT_T1);
+        _mm_prefetch(from.wrapping_add(line + PREFETCH_DISTANCE).cast(), _MM_HINT_T1);
         for at in [line, line + LINE / 2] {
             // SAFETY: the 32 bytes are in both ranges, and aligned where they are written.
             unsafe { _mm256_stream_si256(to.add(at).cast(), _mm256_loadu_si256(from.add(at).cast())) };

@@ -44,6 +44,9 @@ const CAPABILITIES: Capabilities = Capabilities {
     spin: Duration::from_millis(10),
 };
 
+/// Without memory operations a stream cannot wait for another. So the host waits, and each queue's stream copies.
+const WITHOUT_MEMORY_OPERATIONS: Capabilities = Capabilities { ring_waits: false, ..CAPABILITIES };
+
 /// A pin costs half a millisecond or more, so staging on several threads wins at every size.
 const COSTS: Costs = Costs {
     blit_up_to: 128 << 10,
@@ -128,7 +131,7 @@ unsafe impl Agent for CudaAgent {
     }
 
     fn capabilities(&self) -> &Capabilities {
-        &CAPABILITIES
+        if self.context.device.has_memory_operations { &CAPABILITIES } else { &WITHOUT_MEMORY_OPERATIONS }
     }
 
     fn costs(&self) -> Costs {
@@ -168,7 +171,11 @@ unsafe impl Agent for CudaAgent {
     }
 
     fn engines(&self, direction: &Direction) -> u32 {
-        if matches!(direction, Direction::ToHost) { 0b10 } else { 0b01 }
+        match direction {
+            _ if !self.context.device.has_memory_operations => 0,
+            Direction::ToHost => 0b10,
+            _ => 0b01,
+        }
     }
 
     unsafe fn copy(

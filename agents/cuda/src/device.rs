@@ -25,6 +25,11 @@ pub(crate) struct Device {
     pub properties: DeviceProperties,
     pub release: Release,
     pub registers_per_block: u32,
+    /// Whether its streams can write a word of memory, and wait for one.
+    pub has_memory_operations: bool,
+    /// Whether Windows drives it, as under WSL2. That driver keeps work back until a stream is queried, and
+    /// has its own addresses for device memory.
+    pub is_under_windows: bool,
     /// The clock by which bursts of launches are detected.
     pub now: fn() -> u64,
     pub deferred: Arc<DeferredRelease>,
@@ -50,12 +55,16 @@ impl Device {
             unsafe { (call!(driver, cuDeviceGet(out, ordinal))?, call!(driver, cuDriverGetVersion(out))?) };
         let release = Release::with_cuda(cuda_version);
         let registers = attribute(driver, handle, CU_DEVICE_ATTRIBUTE_MAX_REGISTERS_PER_BLOCK)?;
+        let has = |name| attribute(driver, handle, name).is_ok_and(|value| value != 0);
         Ok(Arc::new(Self {
             driver,
             handle,
             properties: describe(driver, handle, release)?,
             release,
             registers_per_block: registers as u32,
+            has_memory_operations: has(CU_DEVICE_ATTRIBUTE_CAN_USE_64_BIT_STREAM_MEM_OPS),
+            // The driver has no query for this. Linux's own has that feature for every GPU that Ochre takes.
+            is_under_windows: !has(CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS),
             now,
             deferred: Arc::default(),
             shutdown: ShutdownLock::default(),
@@ -102,8 +111,8 @@ fn describe(driver: &Driver, device: CUdevice, release: Release) -> Result<Devic
     let get = |name| attribute(driver, device, name).map(|value| value as u32);
     let sm = 10 * get(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?
         + get(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?;
-    if sm < OLDEST_NVIDIA_SM || get(CU_DEVICE_ATTRIBUTE_CAN_USE_64_BIT_STREAM_MEM_OPS)? == 0 {
-        return Err(Error::new(ErrorKind::Refused, "it is too old, or its streams cannot write signals"));
+    if sm < OLDEST_NVIDIA_SM {
+        return Err(Error::new(ErrorKind::Refused, "it is too old"));
     }
     let mut name = [0u8; 256];
     // SAFETY: the device is the driver's, and the length is the buffer's.

@@ -44,7 +44,7 @@ impl HostMemory {
 
 /// Returns registered pages and their device address. The caller unregisters them.
 pub(crate) fn allocate_registered(context: &Context, len: usize) -> Result<(os::Block, CUdeviceptr)> {
-    let block = os::Block::new(len, os::PAGE)?;
+    let block = os::Block::new(len, os::page_size())?;
     // SAFETY: the block's pages are mapped.
     let address = unsafe { register(context, &pages_of(&block), ALLOCATED_TIMEOUT) }?;
     Ok((block, address))

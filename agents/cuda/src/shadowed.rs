@@ -17,6 +17,9 @@ pub(crate) struct Shadowed {
 
 impl Shadowed {
     pub fn new(context: &Arc<Context>, len: usize) -> Result<Self> {
+        if context.device.is_under_windows {
+            return Err(Error::new(ErrorKind::Refused, "device addresses may not be reserved on the host"));
+        }
         let cuda = context.enter()?;
         let mapping = Mapping::new(&cuda, len.next_multiple_of(Mapping::granularity(cuda.device())?))?;
         let memory = Self { context: context.clone(), mapping };

@@ -63,7 +63,21 @@ impl Stream {
             cuda.resources.stack_limit.watch(&cuda, || match completion {
                 Some(signal) => self.send_with_signal(&cuda, packet, signal),
                 None => self.send_work(&cuda, packet),
-            })
+            })?;
+        }
+        // Every wait is for a signal, so this starts all the work that anything may wait for.
+        if completion.is_some() {
+            self.flush_driver();
+        }
+        Ok(())
+    }
+
+    /// Starts the work that the driver itself has kept back.
+    #[inline]
+    fn flush_driver(&self) {
+        if self.context.device.is_under_windows {
+            // This queries the stream. The core learns of an error from `fault`.
+            self.context.sticky_error(Some(self.handle));
         }
     }
 
@@ -88,7 +102,12 @@ impl Stream {
                     call!(cuda, cuEventRecord(events.end, self.handle))?;
                 }
             }
-            call!(cuda, cuStreamWriteValue64_v2(self.handle, signal.address(), 0, 0))
+            if self.context.device.has_memory_operations {
+                call!(cuda, cuStreamWriteValue64_v2(self.handle, signal.address(), 0, 0))
+            } else {
+                // The word is 1, so only its low half has to change.
+                call!(cuda, cuMemsetD32Async(signal.address(), 0, 1, self.handle))
+            }
         }
     }
 
@@ -261,6 +280,7 @@ unsafe impl Ring for Stream {
     fn flush(&self) {
         // The core learns of an error from `fault`.
         _ = self.flush_backlog(&mut self.batching.lock());
+        self.flush_driver();
     }
 
     fn fault(&self) -> Option<Error> {

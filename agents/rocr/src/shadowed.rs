@@ -9,7 +9,7 @@ use std::mem::ManuallyDrop;
 use std::{io, ptr};
 
 use ochre_agent::{DevicePtr, Error, ErrorKind, Memory, Result};
-use ochre_os::PAGE;
+use ochre_os::page_size;
 
 use crate::gpu::Gpu;
 use crate::memory::Allocation;
@@ -28,7 +28,7 @@ impl Shadowed {
     /// If the mappings cannot be changed, the error is a refusal, and the core uses host memory.
     pub fn new(gpu: &Gpu, len: usize) -> Result<Self> {
         let refused = |error| Error::new(ErrorKind::Refused, format!("cannot put host pages there: {error}"));
-        let len = len.next_multiple_of(PAGE);
+        let len = len.next_multiple_of(page_size());
         let video = Allocation::on_device(gpu.driver, gpu.node.agent, gpu.node.device_pool, len)?;
         let start = video.address().0 as usize;
         let aside = map_anonymous(None, len, libc::PROT_NONE).map_err(refused)?;

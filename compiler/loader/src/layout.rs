@@ -5,10 +5,9 @@ use std::ops::Range;
 
 use object::read::elf::SectionHeader;
 use object::{LittleEndian, Object, ObjectSection, ObjectSymbol, SectionIndex, SymbolIndex, elf};
+use ochre_os::page_size;
 
 use crate::{Elf, Error, STUB_SIZE, malformed};
-
-const PAGE: usize = 4096;
 
 /// Any part must be able to reach any other with a 32-bit offset.
 const LARGEST: usize = i32::MAX as usize;
@@ -32,7 +31,7 @@ impl Layout {
             let stub = layout.reserve(STUB_SIZE, STUB_SIZE)?;
             layout.stubs.insert(symbol.index(), stub.start);
         }
-        layout.variables = layout.reserve(0, PAGE)?.start;
+        layout.variables = layout.reserve(0, page_size())?.start;
         layout.place_sections(file, elf::SHF_ALLOC | elf::SHF_WRITE)?;
         Ok(layout)
     }

@@ -6,9 +6,9 @@ use std::{slice, thread};
 
 use ochre_abi::Implicit;
 use ochre_agent::*;
-use ochre_os::{self as os, Block, PAGE};
+use ochre_os::{self as os, Block};
 
-use crate::simulator::{self, simulated, simulated_with_locks};
+use crate::simulator::{self, PAGE, simulated, simulated_with_locks};
 use crate::support::{noise, same};
 
 const DELIVER_FAULTS: &[(&str, &str)] = &[("AMD_SIM_FAULTS", "deliver")];

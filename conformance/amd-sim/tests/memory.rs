@@ -49,7 +49,7 @@ fn the_pages_of_a_large_transfer_stay_registered_until_they_are_unmapped() {
         let (_sets_up_staging, before) = (rig.buffer(&[0_u32]), simulator::registered_pages());
         let words = vec![7_u32; 10 * WORDS];
         let buffer = rig.buffer(&words);
-        assert!(simulator::registered_pages() >= before + size_of_val(&*words) / ochre_os::PAGE);
+        assert!(simulator::registered_pages() >= before + size_of_val(&*words) / simulator::PAGE);
         drop((buffer, words));
         assert_eq!(simulator::registered_pages(), before);
     });

@@ -2,9 +2,8 @@
 //! from which the GPU will take its packets. `Rn` is a transfer rule.
 
 use ochre_agent::{Fences, Scope};
-use ochre_os::PAGE;
 
-use crate::simulator::{Packet, engines, locked_at, pause, rings, simulated_with_locks as simulated};
+use crate::simulator::{PAGE, Packet, engines, locked_at, pause, rings, simulated_with_locks as simulated};
 use crate::support::*;
 
 /// Words that a blit kernel moves, and that a copy engine moves.

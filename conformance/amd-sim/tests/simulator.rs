@@ -9,6 +9,9 @@ use ochre_hsa_sys::*;
 
 use crate::support::{Printed, in_new_process, skip, watchdog};
 
+/// The kernel driver's page size.
+pub const PAGE: usize = 4096;
+
 /// The simulator, which Cargo has built beside this binary.
 pub fn library() -> String {
     env::current_exe().unwrap().with_file_name("libochre_amd_sim.so").to_str().unwrap().into()

@@ -3,7 +3,7 @@
 use std::mem;
 
 use crate::call::{GPUS, VISIBLE, change};
-use crate::state::{Call, ComputeMode, State};
+use crate::state::{Call, ComputeMode, State, Variant};
 use crate::stream::Launch;
 
 /// A simulated GPU, with 80 GiB of memory.
@@ -19,6 +19,11 @@ impl Gpu {
         VISIBLE.with_borrow_mut(|visible| visible.push(state.index));
         gpus.push(state);
         Self(gpus.len() - 1)
+    }
+
+    /// Makes it another kind of GPU. That must come before its first use.
+    pub fn set_variant(self, variant: Variant) {
+        change(self.0, |state| state.variant = variant);
     }
 
     /// Changes the compute mode, as an administrator or another process would.

@@ -21,5 +21,5 @@ mod stream;
 pub use api::find;
 pub use call::{code, thread_is_as_it_started};
 pub use control::Gpu;
-pub use state::{Call, ComputeMode};
+pub use state::{Call, ComputeMode, Variant};
 pub use stream::Launch;

@@ -32,7 +32,7 @@ struct PoolBlock {
 }
 
 pub(crate) fn new_block(len: usize) -> os::Block {
-    os::Block::new(len, os::PAGE).expect("address space for the simulated GPU")
+    os::Block::new(len, os::page_size()).expect("address space for the simulated GPU")
 }
 
 impl Pool {

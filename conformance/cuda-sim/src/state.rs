@@ -34,6 +34,18 @@ pub enum ComputeMode {
     Prohibited,
 }
 
+/// What sets a GPU apart from the usual one.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Variant {
+    /// Nothing.
+    #[default]
+    Usual,
+    /// Its streams can neither write a word nor wait for one.
+    WithoutMemoryOperations,
+    /// A stream's work starts only when the stream is queried, as under WSL2.
+    UnderWindows,
+}
+
 /// A call that was made.
 #[derive(Clone, Copy, Debug)]
 pub struct Call {
@@ -47,6 +59,9 @@ pub struct Call {
 pub(crate) struct State {
     pub index: usize,
     pub mode: ComputeMode,
+    pub variant: Variant,
+    /// For each stream, how many of its newest operations have yet to be given to the GPU.
+    pub kept_back: HashMap<Handle, usize>,
     pub capacity: usize,
     pub contexts: HashMap<Handle, Context>,
     /// The primary context and the number of its retainers.

@@ -9,7 +9,7 @@ use ochre_abi::Implicit;
 use ochre_os as os;
 
 use crate::call::{Code, Outcome, WOULD_BLOCK, current_context};
-use crate::state::{Handle, Object, State};
+use crate::state::{Handle, Object, State, Variant};
 
 #[derive(Clone)]
 pub(crate) enum Operation {
@@ -53,11 +53,31 @@ impl State {
             context.stack_size = context.stack_size.max(stack);
         }
         self.stream(stream)?.push_back(operation);
+        if self.variant == Variant::UnderWindows {
+            *self.kept_back.entry(stream).or_default() += 1;
+        }
         Ok(())
     }
 
+    /// Gives the GPU the operations of a stream that were kept back.
+    pub(crate) fn flush(&mut self, stream: Handle) {
+        self.kept_back.remove(&stream);
+        self.run();
+    }
+
+    pub(crate) fn require_memory_operations(&mut self) -> Outcome {
+        match self.variant {
+            Variant::WithoutMemoryOperations => {
+                Err(self.violate("the GPU has no stream memory operations".into()))
+            }
+            _ => Ok(()),
+        }
+    }
+
     /// Makes the calling function wait until the current context has no work left.
-    pub(crate) fn wait_for_context(&self) -> Outcome {
+    pub(crate) fn wait_for_context(&mut self) -> Outcome {
+        self.kept_back.clear();
+        self.run();
         let is_busy = |(context, object): &(Handle, Object)| {
             *context == current_context() && matches!(object, Object::Stream(left) if !left.is_empty())
         };
@@ -70,6 +90,7 @@ impl State {
         while progressed {
             progressed = false;
             let heads = self.objects.iter().filter_map(|(&stream, (_, object))| match object {
+                Object::Stream(operations) if self.kept_back.get(&stream) == Some(&operations.len()) => None,
                 Object::Stream(operations) => Some((stream, operations.front()?.clone())),
                 _ => None,
             });

@@ -12,3 +12,4 @@ mod memory;
 mod neighbours;
 mod rig;
 mod streams;
+mod variants;

@@ -32,9 +32,9 @@ fn releases_beside_a_running_kernel_return_at_once_and_take_effect_after_it() {
 #[test]
 fn pages_are_pinned_again_only_once_their_last_pin_has_been_undone() {
     let rig = Rig::default();
-    let (direct, block) = (rig.agent(), os::Block::new(4 * os::PAGE, os::PAGE).unwrap());
+    let (direct, block) = (rig.agent(), os::Block::new(4 * os::page_size(), os::page_size()).unwrap());
     let pin = |pages: std::ops::Range<usize>| {
-        let address = |page| HostPtr::new(block.host()) + page * os::PAGE;
+        let address = |page| HostPtr::new(block.host()) + page * os::page_size();
         // SAFETY: the block outlives the pins.
         unsafe { direct.agent.pin(address(pages.start)..address(pages.end)) }
     };

@@ -8,13 +8,13 @@ use std::time::Duration;
 
 use ochre_abi::{ArgInfo, ArgKind, DeviceCode, Implicit, KernelInfo};
 use ochre_agent::{
-    Agent, Dispatch, Fences, Kernel, Packet, PhysicalDevice, Result, Ring, Signal, SignalKind,
+    Agent, Dispatch, Fences, HostPtr, Kernel, Packet, PhysicalDevice, Result, Ring, Signal, SignalKind,
 };
-use ochre_cuda_sim::{ComputeMode, Gpu};
+use ochre_cuda_sim::{ComputeMode, Gpu, Variant};
 use ochre_events::{Hooks, Scheduler};
 use ochre_runtime::{
-    self as runtime, Backing, Buffer, Context, Device, Event, Module, Operation, Queue, QueueOptions,
-    RangeRequest, When,
+    self as runtime, Backing, Buffer, Context, Device, Event, HostArea, Module, Operation, Queue,
+    QueueOptions, RangeRequest, When,
 };
 
 use crate::support::watchdog;
@@ -89,7 +89,16 @@ pub struct Rig {
 
 impl Rig {
     pub fn new(mode: ComputeMode) -> Self {
-        let gpu = Gpu::new(mode);
+        Self::over(Gpu::new(mode))
+    }
+
+    pub fn of_variant(variant: Variant) -> Self {
+        let gpu = Gpu::new(ComputeMode::Default);
+        gpu.set_variant(variant);
+        Self::over(gpu)
+    }
+
+    fn over(gpu: Gpu) -> Self {
         let find = |name: &str| Ok(ochre_cuda_sim::find(name).expect(name));
         // SAFETY: the stand-in has the driver's functions, and is part of this program.
         let physical = unsafe { ochre_cuda::discover_with(find, || TIME.get()) }.unwrap().pop().unwrap();
@@ -235,6 +244,16 @@ impl Session {
 
     pub fn launch(&self, kernel: usize, value: u32) -> Arc<Event> {
         enqueue(&self.queue, &self.operation(kernel, value, 1))
+    }
+
+    pub fn read(&self, buffer: &Arc<Buffer>) -> Vec<u8> {
+        let mut bytes = vec![0; buffer.len()];
+        let whole = buffer.range(0, bytes.len()).unwrap();
+        // SAFETY: the vector has these bytes, and outlives the command.
+        let host = unsafe { HostArea::new(HostPtr::new(bytes.as_mut_ptr()), whole.area()) };
+        let read = Operation::copy(whole, host).unwrap();
+        enqueue(&self.queue, &read).wait().unwrap();
+        bytes
     }
 
     pub fn buffer(&self, len: usize, backing: Backing) -> Arc<Buffer> {

@@ -149,7 +149,7 @@ unsafe impl Agent for ModelAgent {
     fn allocate(&self, pool: Pool, len: usize) -> Result<Box<dyn Memory>> {
         let mut state = self.handle.enter()?;
         count_down(&mut state.faults.allocation, ErrorKind::OutOfMemory)?;
-        let block = os::Block::new(len, os::PAGE)?;
+        let block = os::Block::new(len, os::page_size())?;
         // SAFETY: the block has at least this many bytes.
         unsafe { block.host().write_bytes(0xdd, len) };
         state.tally.allocations += 1;
@@ -164,7 +164,7 @@ unsafe impl Agent for ModelAgent {
         if state.faults.pin_odds.is_some_and(|odds| state.random.u32(..odds) == 0) {
             return Err(Error::new(ErrorKind::Refused, "the pin was unlucky"));
         }
-        if !(pages.start | pages.end).is_multiple_of(os::PAGE) {
+        if !(pages.start | pages.end).is_multiple_of(os::page_size()) {
             state.violate(format!("{pages:x?} is not whole pages"));
         }
         state.tally.pins += 1;

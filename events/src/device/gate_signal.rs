@@ -62,8 +62,8 @@ impl GuardWords {
         if let Some(word) = self.unused.lock().pop() {
             return Ok(word);
         }
-        let page: Arc<dyn Memory> = self.agent.allocate(Pool::FineGrained, os::PAGE)?.into();
-        let offsets = (GUARD_STRIDE..os::PAGE).step_by(GUARD_STRIDE);
+        let page: Arc<dyn Memory> = self.agent.allocate(Pool::FineGrained, os::page_size())?.into();
+        let offsets = (GUARD_STRIDE..os::page_size()).step_by(GUARD_STRIDE);
         self.unused.lock().extend(offsets.map(|offset| GuardWord { page: page.clone(), offset }));
         Ok(GuardWord { page, offset: 0 })
     }

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use ochre_agent::HostPtr;
 use ochre_blit::Backing;
 use ochre_events::{Event, Scheduler};
-use ochre_os::{Mutex, PAGE, rank};
+use ochre_os::{Mutex, page_size, rank};
 
 pub use self::error_callback::ErrorCallback;
 use self::error_callback::Notifications;
@@ -78,8 +78,8 @@ impl Context {
     pub fn allocate_svm(&self, size: usize, align: usize) -> Result<HostPtr> {
         let max = self.devices.iter().map(|device| device.max_allocation()).min().unwrap_or(0);
         require!((1..=max).contains(&(size as u64)), InvalidValue, "size {size} is not from 1 to {max}");
-        let is_valid = align == 0 || (align.is_power_of_two() && align <= PAGE);
-        require!(is_valid, InvalidValue, "alignment {align} is not a power of two up to {PAGE}");
+        let is_valid = align == 0 || (align.is_power_of_two() && align <= page_size());
+        require!(is_valid, InvalidValue, "alignment {align} is not a power of two up to {}", page_size());
         self.notify_on_error(self.address_space.allocate(size, align.max(BASE_ALIGN)))
     }
 

@@ -82,7 +82,7 @@ impl Spool {
         let entry = if record.ends == 0 {
             if THREAD.get() == 0 {
                 // SAFETY: the call has no precondition.
-                THREAD.set(unsafe { libc::gettid() } as u32);
+                THREAD.set(unsafe { libc::syscall(libc::SYS_gettid) } as u32);
             }
             let (name, device) = (self.text(record.name)?, self.text(record.device)?);
             Entry::Begin(Begin { id, cause, topic, thread: THREAD.get(), time: started, queue, name, device })

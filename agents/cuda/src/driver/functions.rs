@@ -1,4 +1,4 @@
-//! The driver's entry points. Every driver from CUDA 11.7 on exports all of these.
+//! The driver's entry points. Every driver from 515 on, which has CUDA 11.7, exports all of these.
 
 use std::ffi::{c_char, c_int, c_uint, c_void};
 use std::mem;
@@ -95,6 +95,7 @@ functions! {
     cuMemHostRegister_v2(usize, usize, c_uint);
     cuMemHostUnregister(usize);
     cuMemHostGetDevicePointer_v2(*mut CUdeviceptr, usize, c_uint);
+    cuMemsetD32Async(CUdeviceptr, c_uint, usize, Handle);
     cuMemcpyAsync(CUdeviceptr, CUdeviceptr, usize, Handle);
 
     cuLinkCreate_v2(c_uint, *const c_int, *mut usize, *mut Handle);

@@ -5,7 +5,7 @@ use std::ffi::{c_char, c_int, c_uint};
 
 use crate::Gpu;
 use crate::call::{CAPTURE_MODE, CONTEXT_STACK, Scope, VISIBLE, code, current_context};
-use crate::state::{ComputeMode, Handle};
+use crate::state::{ComputeMode, Handle, Variant};
 
 const LIMIT_STACK_SIZE: c_int = 0;
 
@@ -22,7 +22,7 @@ fn add_gpus_from_environment() {
 }
 
 /// The `CUdevice_attribute`s of an H100.
-fn attribute(name: c_int, mode: ComputeMode) -> Option<c_int> {
+fn attribute(name: c_int, mode: ComputeMode, variant: Variant) -> Option<c_int> {
     Some(match name {
         1..=3 => 1024,   // threads in a block, and in its x and y
         4 => 64,         // in its z
@@ -39,10 +39,13 @@ fn attribute(name: c_int, mode: ComputeMode) -> Option<c_int> {
         50 => 1,         // PCI domain
         40 => 3,         // copy engines
         97 => 227 << 10, // shared memory, for a kernel that asks for it
-        32 | 122 => 1,   // ECC, and 64-bit stream memory operations
+        32 => 1,         // ECC
         38 => 50 << 20,  // L2 cache
         75 => 9,         // major compute capability
         76 => 0,         // minor
+        // Concurrent access to managed memory, and 64-bit stream memory operations.
+        89 => (variant != Variant::UnderWindows).into(),
+        122 => (variant != Variant::WithoutMemoryOperations).into(),
         20 => match mode {
             ComputeMode::Default => 0,
             ComputeMode::Prohibited => 2,
@@ -100,7 +103,7 @@ functions! {
     fn cuDeviceGetAttribute(value: &mut c_int, name: c_int, device: c_int)
         in Scope::Query(device), with gpu =>
     {
-        *value = attribute(name, gpu.mode).ok_or(code::INVALID_VALUE)?;
+        *value = attribute(name, gpu.mode, gpu.variant).ok_or(code::INVALID_VALUE)?;
     }
 
     fn cuDeviceCanAccessPeer(can: &mut c_int, device: c_int, _peer: c_int)

@@ -34,12 +34,14 @@ functions! {
     }
 
     fn cuStreamQuery(stream: Handle) in Scope::Current, with gpu => {
+        gpu.flush(stream);
         if !gpu.stream(stream)?.is_empty() {
             return Err(code::NOT_READY);
         }
     }
 
     fn cuStreamSynchronize(stream: Handle) in Scope::Current, with gpu => {
+        gpu.flush(stream);
         if !gpu.stream(stream)?.is_empty() {
             return Err(WOULD_BLOCK);
         }
@@ -53,6 +55,7 @@ functions! {
     fn cuStreamWriteValue64_v2(stream: Handle, address: u64, value: u64, _flags: c_uint)
         in Scope::Current, with gpu =>
     {
+        gpu.require_memory_operations()?;
         gpu.enqueue(stream, Operation::Write { address, value })?;
     }
 
@@ -60,7 +63,13 @@ functions! {
         in Scope::Current, with gpu =>
     {
         assert_eq!(flags, WAIT_VALUE_EQUAL);
+        gpu.require_memory_operations()?;
         gpu.enqueue(stream, Operation::WaitForEqual { address, value })?;
+    }
+
+    fn cuMemsetD32Async(address: u64, value: c_uint, words: usize, stream: Handle) in Scope::Current, with gpu => {
+        assert_eq!((value, words), (0, 1), "the agent only lowers signals");
+        gpu.enqueue(stream, Operation::Write { address, value: 0 })?;
     }
 
     fn cuMemcpyAsync(to: u64, from: u64, len: usize, stream: Handle) in Scope::Current, with gpu => {
@@ -81,6 +90,8 @@ functions! {
     }
 
     fn cuEventSynchronize(event: Handle) in Scope::Current, with gpu => {
+        gpu.kept_back.clear();
+        gpu.run();
         event_time(gpu, event, WOULD_BLOCK)?;
     }
 

@@ -2,7 +2,6 @@
 
 use ochre_agent::Scope;
 use ochre_model::{Config, Sent};
-use ochre_os::PAGE;
 use ochre_runtime::{MapFlags, QueueOptions, Status, When};
 
 use crate::rig::*;

@@ -6,7 +6,6 @@ use std::sync::{Arc, RwLock};
 use ochre_agent::Costs;
 use ochre_blit::{ForcedPaths, Tuning};
 use ochre_model::{Config, Sent};
-use ochre_os::PAGE;
 use ochre_runtime::{Backing, HostPtr, MapFlags, Offset, QueueOptions, Rect, Stage};
 
 use crate::rig::*;

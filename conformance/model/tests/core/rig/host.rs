@@ -15,7 +15,7 @@ pub struct Host {
 
 impl Host {
     pub fn of(bytes: &[u8]) -> Self {
-        let block = os::Block::new(bytes.len(), os::PAGE).unwrap();
+        let block = os::Block::new(bytes.len(), os::page_size()).unwrap();
         let mut host = Self { start: HostPtr::new(block.host()), block: Some(block), len: bytes.len() };
         host.copy_from_slice(bytes);
         host

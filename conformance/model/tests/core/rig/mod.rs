@@ -24,6 +24,8 @@ pub use self::host::Host;
 pub use self::operations::{Base, Parts, copying, filling};
 
 pub const KIB: usize = 1 << 10;
+/// The size of a page on x86-64.
+pub const PAGE: usize = 4 * KIB;
 pub const NOW: When = When { after: &[], observed: true, blocking: false };
 
 pub fn after(event: &Arc<Event>) -> When<'_> {
