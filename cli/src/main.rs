@@ -4,8 +4,10 @@ mod build;
 mod cache;
 mod doctor;
 mod installation;
+mod loaders;
 mod manual;
 mod output;
+mod register;
 mod run;
 mod trace;
 
@@ -21,6 +23,10 @@ enum Action {
     Run(run::Arguments),
     Trace(trace::Arguments),
     Doctor(doctor::Arguments),
+    /// List this copy of Ochre for every OpenCL program, by adding ochre.icd to the loader's folder
+    Register(register::Place),
+    /// Remove that file again
+    Unregister(register::Place),
     Build(build::Arguments),
     Cache(cache::Arguments),
     /// Print the manual page, in roff
@@ -35,6 +41,8 @@ fn main() -> ExitCode {
         Action::Run(arguments) => Ok(run::main(&arguments)),
         Action::Trace(arguments) => Ok(trace::main(&arguments)),
         Action::Doctor(arguments) => doctor::main(&arguments),
+        Action::Register(place) => register::register(&place),
+        Action::Unregister(place) => register::unregister(&place),
         Action::Build(arguments) => build::main(&arguments),
         Action::Cache(arguments) => cache::main(&arguments),
         Action::Manual => manual::main(),

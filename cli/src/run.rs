@@ -8,6 +8,7 @@ use std::process::{Command, ExitCode};
 use anyhow::{Error, Result};
 
 use crate::installation::Installation;
+use crate::loaders;
 
 const FORWARDER: &str = "libochre_forwarder.so";
 
@@ -54,6 +55,9 @@ impl Arguments {
         let ochre = Installation::find()?;
         let library = ochre.library()?;
         ochre.compiler_path()?;
+        if !loaders::any_exists(&ochre) {
+            eprintln!("ochre: there is no {}. {}", loaders::SYSTEM_LOADER, loaders::HOW_TO_GET_ONE);
+        }
         let mut command = Command::new(&self.command[0]);
         // Every ocl-icd takes a library in OCL_ICD_VENDORS, and the Khronos loader takes one only in
         // OCL_ICD_FILENAMES. ocl-icd 2.3.5 reads both variables, and would list the library twice, so the

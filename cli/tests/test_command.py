@@ -21,7 +21,35 @@ class CommandTest(InstallTest):
         self.make("install")
 
 
+class RegisterTest(CommandTest):
+    def test_a_conda_environment_gets_the_file_and_loses_it_again(self) -> None:
+        conda = self.folder / "conda"
+        vendors = conda / "etc/OpenCL/vendors"
+        self.assertIn("no conda environment", self.call(self.ochre, "register", "--conda", status=1))
+        self.call("sh", "-c", 'umask 077 && exec "$0" register --conda', self.ochre, CONDA_PREFIX=conda)
+        self.assertIn("Ochre", self.call("clinfo", "--list", OCL_ICD_VENDORS=vendors))
+        self.assertEqual((vendors / "ochre.icd").stat().st_mode & 0o777, 0o644)
+        self.assertIn("is removed", self.call(self.ochre, "unregister", "--conda", CONDA_PREFIX=conda))
+        self.assertIn("does not exist", self.call(self.ochre, "unregister", "--conda", CONDA_PREFIX=conda))
+
+    def test_another_copy_is_replaced_but_is_unregistered_only_once_it_has_gone(self) -> None:
+        other, place = self.folder / "other", ("--vendors", self.vendors)
+        self.make("install", PREFIX=other)
+        self.assertIn("names another copy", self.call(self.ochre, "unregister", *place))
+        self.assertIn(f"in place of {other}", self.call(self.ochre, "register", *place))
+        self.call(other / "bin/ochre", "register", *place)
+        (other / "lib/ochre/libochre.so").unlink()
+        self.call(self.ochre, "unregister", *place)
+        self.assertEqual(files(self.vendors), set())
+
+
 class DoctorTest(CommandTest):
+    def test_without_a_loader_both_commands_say_how_to_get_one(self) -> None:
+        (self.folder / "libOpenCL.so.1").write_text("")
+        self.assert_finds(self.doctor(LD_LIBRARY_PATH=self.folder), "loader", "warning", "dnf install")
+        self.assertIn("dnf install", self.call(self.ochre, "run", "true", LD_LIBRARY_PATH=self.folder))
+        self.assertEqual(self.call(self.ochre, "run", "true"), "")
+
     def test_a_sound_copy_passes_every_check(self) -> None:
         findings = self.doctor()
         passed = {finding["check"] for finding in findings if finding["status"] == "ok"}

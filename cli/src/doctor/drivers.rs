@@ -29,7 +29,7 @@ const AMD: Vendor = Vendor {
     remedies: &[
         ("Permission denied", "Run `sudo usermod -aG render,video $USER`, and log in again."),
         ("cannot load ROCr", "Run `sudo apt-get install libhsa-runtime64-1`, or set ROCM_PATH to your ROCm."),
-        ("ROCr lists none", "Unset ROCR_VISIBLE_DEVICES, or install a ROCm that knows this GPU."),
+        ("ROCr lists none", "Unset ROCR_VISIBLE_DEVICES, or set ROCM_PATH to a ROCm that knows this GPU."),
         ("no target for", "Ochre needs a GPU from gfx900 to gfx1201."),
         ("", "See whether `rocminfo` lists the GPU. If it does not, mend the ROCm installation."),
     ],
@@ -43,10 +43,10 @@ const NVIDIA: Vendor = Vendor {
         "Install NVIDIA's driver: on Debian, nvidia-driver and libcuda1. Give a container --gpus=all.",
     ),
     remedies: &[
-        ("undefined symbol", "The driver is too old. Install a newer one."),
+        ("undefined symbol", "The driver is too old. Ochre needs version 515 or later."),
         ("DRIVER_MISMATCH", "The driver's kernel module and library are of different versions. Reboot."),
         ("NO_DEVICE", "Unset CUDA_VISIBLE_DEVICES, and see whether `nvidia-smi` lists the GPU."),
-        ("too old", "Ochre needs compute capability 6.0 or later, and a recent driver."),
+        ("too old", "Ochre needs compute capability 6.0 or later."),
         ("", "See whether `nvidia-smi` lists the GPU. If it does not, install the driver again."),
     ],
 };
@@ -135,6 +135,12 @@ mod tests {
         let [without, with] = [false, true].map(|has_gpu| NVIDIA.explain(reason, has_gpu));
         assert_eq!((without.status, with.status), (Status::Note, Status::Warning));
         assert!(with.remedy.unwrap().contains("libcuda1"));
+    }
+
+    #[test]
+    fn the_oldest_nvidia_driver_is_named() {
+        let reason = "no NVIDIA GPU: cannot load the driver: undefined symbol: cuStreamWriteValue64_v2";
+        assert!(NVIDIA.explain(reason, true).remedy.unwrap().contains("version 515"));
     }
 
     #[test]

@@ -1,7 +1,7 @@
 //! The ICD loaders that programs here would use, and the platforms that they list.
 
 use std::ffi::{CStr, c_char, c_void};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::ptr::null_mut;
 use std::{env, fs, mem};
 
@@ -13,8 +13,7 @@ use serde::{Deserialize, Serialize};
 use super::probe::{Outcome, Probe, answer, text};
 use super::report::{Finding, Status};
 use crate::installation::Installation;
-
-const SYSTEM_LOADER: &str = "libOpenCL.so.1";
+use crate::loaders::{self, SYSTEM_LOADER};
 
 /// The queries of `cl_loader_info`.
 const LOADER_VERSION: cl_uint = 2;
@@ -30,7 +29,7 @@ struct Component {
 pub fn check(ochre: &Installation) -> Vec<Finding> {
     let system = Probe::Loader { library: SYSTEM_LOADER.into() }.run(&[]);
     let Some(pyopencl) = ochre.pyopencl() else { return to_findings(ochre, system, Status::Warning) };
-    let mut findings = match pyopencl_loader(&pyopencl) {
+    let mut findings = match loaders::of_pyopencl(&pyopencl) {
         Some(library) => {
             // Importing PyOpenCL sets this, and its loader then reads the `.icd` files beside itself.
             let outcome = Probe::Loader { library }.run(&[("PYOPENCL_HOME", pyopencl.as_os_str())]);
@@ -45,19 +44,12 @@ pub fn check(ochre: &Installation) -> Vec<Finding> {
     findings
 }
 
-fn pyopencl_loader(pyopencl: &Path) -> Option<PathBuf> {
-    let mut files = fs::read_dir(pyopencl.join(".libs")).ok()?.flatten();
-    files.find(|file| file.file_name().as_encoded_bytes().starts_with(b"libOpenCL")).map(|file| file.path())
-}
-
 /// Turns a probe's outcome into findings. `unlisted` is the status to give if the loader does not list this copy
 /// of Ochre.
 fn to_findings(ochre: &Installation, outcome: Outcome<Component>, unlisted: Status) -> Vec<Finding> {
     let Some((loader, platforms)) = outcome.answers.split_first() else {
         let finding = Finding::new(unlisted, outcome.failure.unwrap_or_default());
-        return vec![
-            finding.remedy("OpenCL programs need a loader: `sudo apt-get install ocl-icd-libopencl1`."),
-        ];
+        return vec![finding.remedy(loaders::HOW_TO_GET_ONE)];
     };
     let mut findings = vec![Finding::ok(format!("{} is {}", loader.file, loader.name))];
     findings.extend(platforms.iter().enumerate().map(|(index, Component { name, file })| {

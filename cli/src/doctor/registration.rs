@@ -6,8 +6,7 @@ use std::{env, fs};
 use super::report::Finding;
 use crate::installation::{Installation, LIBRARY};
 use crate::output::shell_word;
-
-const SYSTEM_VENDORS: &str = "/etc/OpenCL/vendors";
+use crate::register::SYSTEM_VENDORS;
 
 pub fn check(ochre: &Installation) -> Vec<Finding> {
     let chosen =
@@ -29,12 +28,14 @@ pub fn check(ochre: &Installation) -> Vec<Finding> {
             .remedy(format!("Correct it, or run `sudo rm {}`.", shell_word(file))),
     };
     let mut findings: Vec<_> = entries.iter().map(to_finding).collect();
-    if let Ok(library) = ochre.library()
+    if ochre.library().is_ok()
+        && let Ok(command) = env::current_exe()
         && !entries.iter().any(|(_, library)| ochre.owns(library))
     {
-        let [library, folder, file] =
-            [&library, &vendors, &vendors.join("ochre.icd")].map(|path| shell_word(path));
-        let remedy = format!("To register it: sudo mkdir -p {folder} && echo {library} | sudo tee {file}");
+        let (command, folder) = (shell_word(&command), shell_word(&vendors));
+        let flag =
+            if vendors == Path::new(SYSTEM_VENDORS) { String::new() } else { format!(" --vendors {folder}") };
+        let remedy = format!("To register it: sudo {command} register{flag}");
         findings.push(Finding::warning(format!("no file in {folder} names this copy")).remedy(remedy));
     }
     findings
