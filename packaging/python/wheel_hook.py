@@ -1,4 +1,7 @@
-"""Has cargo build Ochre for a wheel. With OCHRE_BUILT set, it packs the build in that folder instead."""
+"""Has cargo build Ochre for a wheel. With OCHRE_BUILT set, it packs the build in that folder instead.
+
+OCHRE_WHEEL_PLATFORM is then the wheel's platform tag, if that build is a portable one.
+"""
 
 import os
 import platform
@@ -24,8 +27,10 @@ class WheelHook(BuildHookInterface[BuilderConfig]):
         for name, crate in crate_of.items():
             path = (root if crate == "-" else built) / name
             build_data["force_include"][str(path)] = f"ochre_opencl/{path.name}"
-        # It fits any Python, but uses the system's LLVM and so cannot be a manylinux wheel.
-        build_data |= {"pure_python": False, "tag": "py3-none-linux_x86_64"}
+        if (licences := built / "THIRD-PARTY-LICENSES").is_file():
+            build_data["extra_metadata"][str(licences)] = licences.name
+        tag = os.environ.get("OCHRE_WHEEL_PLATFORM") or "linux_x86_64"
+        build_data |= {"pure_python": False, "tag": f"py3-none-{tag}"}
 
 
 def build(root: Path, crates: set[str]) -> Path:
@@ -39,6 +44,6 @@ def build(root: Path, crates: set[str]) -> Path:
         packages = (root / "packaging/build-packages").read_text().strip()
         raise SystemExit(
             "Ochre did not build. It needs a current stable Rust, and LLVM 22 with clang and libclc.\n"
-            f"On Debian 12: sudo apt-get install {packages}"
+            f"On Debian 12 or 13: sudo apt-get install {packages}"
         )
     return target / "release"

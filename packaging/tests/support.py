@@ -1,4 +1,4 @@
-"""What the tests of installed copies share, here and in cli/tests. `make test-packages` runs them."""
+"""What the tests of installed copies share, here and in cli/tests."""
 
 import json
 import os
@@ -10,6 +10,10 @@ from typing import Any
 
 SOURCE = Path(__file__).resolve().parents[2]
 BUILT = SOURCE / os.environ.get("OCHRE_BUILT", "target/release")
+
+PROGRAMS = {"bin/ochre", "lib/ochre/libochre.so", "lib/ochre/ochre-cc"}
+ROWS = [line.split() for line in (SOURCE / "packaging/files").read_text().splitlines() if line[:1].isalpha()]
+SHIPPED = PROGRAMS | {f"{folder}/{Path(file).name}" for file, _, _, folder in ROWS}
 
 Findings = list[dict[str, Any]]
 

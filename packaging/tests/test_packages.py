@@ -1,24 +1,34 @@
-"""`make install`, the Debian package and the wheel: what they hold, and that it works where it lands."""
+"""The tarball, the Debian package and the wheel: what they hold, and that it works where it lands."""
 
+import os
 import re
 import subprocess
 import sys
 import tempfile
 import tomllib
+import unittest
 import zipfile
 from pathlib import Path
 
-from support import BUILT, SOURCE, InstallTest, files
+from support import BUILT, SHIPPED, SOURCE, InstallTest, files
 
 VERSION = tomllib.loads((SOURCE / "Cargo.toml").read_text())["workspace"]["package"]["version"]
-PACKAGES = BUILT.parent / "packages"
+PACKAGES = SOURCE / os.environ.get("OCHRE_PACKAGES", "target/packages")
+IS_PORTABLE = (BUILT.parent / "toolchain").is_dir()
+PLATFORM = "manylinux_2_28_x86_64" if IS_PORTABLE else "linux_x86_64"
+TARBALL = PACKAGES / f"ochre-{VERSION}-x86_64-linux.tar.xz"
 DEB = PACKAGES / f"ochre_{VERSION}_amd64.deb"
-WHEEL = PACKAGES / f"ochre_opencl-{VERSION}-py3-none-linux_x86_64.whl"
+WHEEL = PACKAGES / f"ochre_opencl-{VERSION}-py3-none-{PLATFORM}.whl"
 PYOPENCL = "pyopencl==2026.1.5"
-
-PROGRAMS = {"bin/ochre", "lib/ochre/libochre.so", "lib/ochre/ochre-cc"}
-ROWS = [line.split() for line in (SOURCE / "packaging/files").read_text().splitlines() if line[:1].isalpha()]
-SHIPPED = PROGRAMS | {f"{folder}/{Path(file).name}" for file, _, _, folder in ROWS}
+GLIBC = {
+    "libc.so.6",
+    "libm.so.6",
+    "libdl.so.2",
+    "libpthread.so.0",
+    "librt.so.1",
+    "libutil.so.1",
+    "ld-linux-x86-64.so.2",
+}
 
 SQUARES = """
 import numpy, pyopencl, pyopencl.array
@@ -30,66 +40,46 @@ print((numbers * numbers).get().sum())
 """
 
 
-class MakeInstallTest(InstallTest):
-    def test_destdir_gets_everything_and_uninstall_takes_it_back(self) -> None:
-        stage = self.folder / "stage"
-        self.make("install", DESTDIR=stage, PREFIX="/opt/x", VENDORS="/v")
-        expected = {f"opt/x/{name}" for name in (*SHIPPED, "share/man/man1/ochre.1")} | {"v/ochre.icd"}
-        self.assertEqual({name for name in files(stage) if "/doc/ochre/" not in name}, expected)
-        self.assertEqual((stage / "v/ochre.icd").read_text(), "/opt/x/lib/ochre/libochre.so\n")
-        self.make("uninstall", DESTDIR=stage, PREFIX="/opt/x", VENDORS="/v")
-        self.assertEqual((files(stage), list(stage.rglob("ochre"))), (set(), []))
+@unittest.skipUnless(IS_PORTABLE, "there is no micromamba, mamba or conda to make a portable build")
+class PortableTest(InstallTest):
+    def unpack(self) -> None:
+        self.call("tar", "--extract", "--file", TARBALL)
+        self.prefix = self.folder / TARBALL.name.removesuffix(".tar.xz")
+        self.ochre = self.prefix / "bin/ochre"
 
-    def test_uninstall_leaves_another_copys_registration(self) -> None:
-        self.make("install")
-        self.assertIn("named another copy", self.make("install", PREFIX=self.folder / "other"))
-        self.make("uninstall")
-        self.assertEqual(
-            (self.vendors / "ochre.icd").read_text(), f"{self.folder}/other/lib/ochre/libochre.so\n"
-        )
-
-    def test_a_moved_copy_works_and_says_how_to_register_it(self) -> None:
-        self.make("install")
-        self.ochre = self.prefix.rename(self.folder / "moved") / "bin/ochre"
+    def test_the_tarball_runs_where_it_is_unpacked(self) -> None:
+        self.unpack()
         self.assertIn("Ochre", self.call(self.ochre, "run", "clinfo", "--list"))
-        findings = self.doctor()
-        self.assert_finds(findings, "compiler", "ok", f"{self.folder}/moved/lib/ochre/ochre-cc")
-        self.assert_finds(findings, "cpu", "ok")
-        self.assert_finds(findings, "registration", "warning", "which is missing")
-        (remedy,) = [f["remedy"] for f in findings if (f["remedy"] or "").startswith("To register it: ")]
-        self.call("sh", "-c", remedy.removeprefix("To register it: ").replace("sudo ", ""))
-        self.assertEqual([f for f in self.doctor() if f["status"] == "warning"], [])
+        self.assert_finds(self.doctor(), "cpu", "ok")
+        for target, store in ("sm_90", "st.global"), ("gfx1100", "global_store"):
+            (self.folder / "k.cl").write_text("kernel void k(global float *p) { *p = sin(*p); }")
+            self.assertIn(store, self.call(self.ochre, "build", "k.cl", "--target", target, "--emit", "asm"))
 
-    def test_it_is_listed_beside_another_platform(self) -> None:
-        self.make("install", PREFIX=self.folder / "other")
-        (self.vendors / "ochre.icd").rename(self.vendors / "other.icd")
-        self.make("install")
-        findings = self.doctor()
-        for prefix in "prefix", "other":
-            self.assert_finds(findings, "loader", "ok", f"Ochre, from {self.folder}/{prefix}/lib/ochre")
+    def test_its_programs_need_only_glibc_2_28(self) -> None:
+        self.unpack()
+        for name in SHIPPED - {"include/ochre_tool.h"}:
+            text = self.call("readelf", "--dynamic", "--version-info", self.prefix / name)
+            self.assertLessEqual(set(re.findall(r"Shared library: \[(.*)\]", text)), GLIBC, name)
+            self.assertLessEqual(max(map(int, re.findall(r"GLIBC_2\.(\d+)", text))), 28, name)
+            self.assertNotRegex(text, "RPATH|RUNPATH")
 
-    def test_a_copy_that_is_registered_twice_is_reported(self) -> None:
-        self.make("install")
-        (self.vendors / "again.icd").write_text((self.vendors / "ochre.icd").read_text())
-        self.assert_finds(self.doctor(), "loader", "warning", "lists this copy of Ochre 2 times")
+    def test_it_has_the_licences_of_what_is_linked_in(self) -> None:
+        self.unpack()
+        text = (self.prefix / "share/doc/ochre/THIRD-PARTY-LICENSES").read_text()
+        for words in "LLVM Exceptions", "GCC RUNTIME LIBRARY EXCEPTION", "For zlib", "For zstd", "- clap ":
+            self.assertIn(words, text)
 
-    def test_no_program_looks_for_libraries_in_the_source(self) -> None:
-        self.make("install")
-        for name in PROGRAMS:
-            self.assertNotRegex(self.call("readelf", "--dynamic", self.prefix / name), "RPATH|RUNPATH")
-
-    def test_the_manual_page_has_each_command_and_no_warning(self) -> None:
-        self.make("install")
-        page = self.call("man", "--warnings", "--local-file", self.prefix / "share/man/man1/ochre.1")
-        for words in "ochre run", "ochre doctor", "ochre build", "ochre cache", "--emit", "OCHRE_CACHE_DIR":
-            self.assertIn(words, page)
-        self.assertNotRegex(page, r"troff:|ochre probe")
+    def test_no_package_is_over_50_mb(self) -> None:
+        for package in TARBALL, DEB, WHEEL:
+            self.assertLessEqual(package.stat().st_size, 50_000_000, package.name)
 
 
 class DebTest(InstallTest):
     def test_it_depends_on_run_time_libraries_alone(self) -> None:
         depends = self.call("dpkg-deb", "--field", DEB, "Depends").split(",")
-        expected = {"libc6", "libgcc-s1", "libstdc++6", "libllvm22", "libclang-cpp22", "ocl-icd-libopencl1"}
+        expected = {"libc6", "ocl-icd-libopencl1"}
+        if not IS_PORTABLE:
+            expected |= {"libgcc-s1", "libstdc++6", "libllvm22", "libclang-cpp22"}
         self.assertEqual({entry.split()[0] for entry in depends}, expected)
 
     def test_its_files_are_roots_and_none_outlives_it(self) -> None:
@@ -100,7 +90,10 @@ class DebTest(InstallTest):
 
     def test_it_registers_a_copy_that_works(self) -> None:
         self.call("dpkg-deb", "--extract", DEB, self.prefix)
-        others = {"share/man/man1/ochre.1.gz", "share/doc/ochre/copyright", "share/doc/ochre/docs/install.md"}
+        others = {
+            f"share/doc/ochre/{name}" for name in ("copyright", "THIRD-PARTY-LICENSES", "docs/install.md")
+        }
+        others.add("share/man/man1/ochre.1.gz")
         self.assertLessEqual(SHIPPED | others, files(self.prefix / "usr"))
         icd = self.prefix / "etc/OpenCL/vendors/ochre.icd"
         self.assertEqual(icd.read_text(), "/usr/lib/ochre/libochre.so\n")
@@ -115,6 +108,10 @@ class WheelTest(InstallTest):
         }
         own = {"__init__.py", "__main__.py"} | {Path(name).name for name in SHIPPED}
         self.assertEqual(names, {f"ochre_opencl/{name}" for name in own} | {"pyopencl/.libs/ochre.icd"})
+
+    def test_it_has_the_licences(self) -> None:
+        names = {Path(name).name for name in zipfile.ZipFile(WHEEL).namelist()}
+        self.assertLessEqual({"LICENSE-MIT", "LICENSE-APACHE", "NOTICE", "THIRD-PARTY-LICENSES"}, names)
 
     def test_pyopencl_finds_it_with_no_variable_set(self) -> None:
         # pip's launchers cannot start from a path with a quote in it.

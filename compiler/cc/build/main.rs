@@ -1,8 +1,12 @@
 //! Builds the C++ shim and the built-in library, and finds the files that `ochre-cc` embeds.
 
+mod llvm;
+
 use std::env;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+
+use crate::llvm::Llvm;
 
 /// The parts of the built-in library that are written in OpenCL C.
 const LIBRARIES: &[&str] = &[
@@ -28,38 +32,39 @@ const FEATURES: &str = "-cl-ext=-all,+cl_khr_fp16,+cl_khr_fp64,+__opencl_c_fp64,
     +__opencl_c_work_group_collective_functions,+__opencl_c_images,+__opencl_c_read_write_images,\
     +__opencl_c_3d_image_writes,+cl_khr_3d_image_writes,+cl_khr_depth_images,+__opencl_c_subgroups";
 
-/// Where Debian's libclc keeps the one file that has no code for any particular target.
-const LIBCLC: &str = "/usr/lib/clc/nvptx64--.bc";
-
 fn main() {
     println!("cargo::rerun-if-changed=shim");
     println!("cargo::rerun-if-changed=builtins");
-    println!("cargo::rerun-if-env-changed=OCHRE_LIBCLC");
-    let llvm_config = env::var("DEP_LLVM_22_CONFIG_PATH").expect("llvm-sys names its llvm-config");
-    let llvm = |query: &str| PathBuf::from(output(Command::new(&llvm_config).arg(query)));
-    let clang = llvm("--bindir").join("clang");
+    let llvm = match Llvm::find() {
+        Ok(llvm) => llvm,
+        Err(missing) => {
+            for part in missing {
+                println!("cargo::error={part}");
+            }
+            return;
+        }
+    };
 
     cc::Build::new()
         .cpp(true)
+        .cpp_link_stdlib(None)
         .std("c++17")
         .opt_level(0)
         .debug(false)
         .warnings_into_errors(true)
         .flag("-isystem")
-        .flag(llvm("--includedir"))
+        .flag(&llvm.headers)
         .files(["shim/shim.cpp", "shim/compile_time.cpp", "shim/overloads.cpp", "shim/target.cpp"])
         .compile("ochre-shim");
-    println!("cargo::rustc-link-lib=dylib=clang-cpp");
+    llvm.link();
 
     let out = PathBuf::from(env::var_os("OUT_DIR").expect("cargo sets OUT_DIR"));
     for name in LIBRARIES {
-        compile_library(&clang, name, &out);
+        compile_library(&llvm.clang, name, &out);
     }
 
-    let libclc = env::var("OCHRE_LIBCLC").unwrap_or_else(|_| LIBCLC.to_owned());
-    assert!(Path::new(&libclc).is_file(), "{libclc} is missing: install libclc-22, or set OCHRE_LIBCLC");
-    println!("cargo::rustc-env=OCHRE_LIBCLC={libclc}");
-    let resources = output(Command::new(&clang).arg("-print-resource-dir"));
+    println!("cargo::rustc-env=OCHRE_LIBCLC={}", llvm.libclc.display());
+    let resources = output(Command::new(&llvm.clang).arg("-print-resource-dir"));
     println!("cargo::rustc-env=OCHRE_CLANG_HEADER={resources}/include/opencl-c-base.h");
 }
 
