@@ -1,8 +1,9 @@
 """The scenarios' operations in HIP."""
 
 import ctypes
+import os
 from collections.abc import Callable
-from ctypes import byref, c_size_t, c_uint, c_void_p
+from ctypes import byref, c_char_p, c_size_t, c_uint, c_void_p
 from functools import cache
 
 from runtime import ITEMS, KERNEL_BODY, Address, Buffer, Library, Queue, Rectangle, Runtime
@@ -37,7 +38,9 @@ class Hip(Runtime):
     def load_kernel(self, gpu: int) -> int:
         self.hip.call("hipSetDevice", gpu)
         program, size = self.make("hiprtcCreateProgram", SOURCE.encode(), b"add.hip", 0, 0, 0), c_size_t()
-        self.hip.call("hiprtcCompileProgram", program, 0, 0)
+        # HIP 5 does not take the processor from the current device.
+        option = f"--gpu-architecture={os.environ['AMD_SIM_GPUS'].split(',')[gpu]}"
+        self.hip.call("hiprtcCompileProgram", program, 1, byref(c_char_p(option.encode())))
         self.hip.call("hiprtcGetCodeSize", program, byref(size))
         code = ctypes.create_string_buffer(size.value)
         self.hip.call("hiprtcGetCode", program, code)
