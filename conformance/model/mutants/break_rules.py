@@ -30,10 +30,13 @@ class Suite:
     """The arguments that choose them."""
     timeout: str
     """A broken rule often shows as a hang, which the tests report after this many seconds."""
+    loads_the_library: bool = False
 
 
 MODEL = Suite("the model", ("--package", "ochre-model", "--test", "core"), "5")
-SIMULATOR = Suite("the simulated AMD GPU", ("--package", "ochre-amd-sim", "--test", "amd"), "60")
+SIMULATOR = Suite(
+    "the simulated AMD GPU", ("--package", "ochre-amd-sim", "--test", "amd"), "60", loads_the_library=True
+)
 
 
 @dataclass(frozen=True)
@@ -85,10 +88,13 @@ def failing_tests(copy: Path, suite: Suite, rule: int) -> list[str]:
     """Builds the copy, and runs the suite's tests of one rule."""
     command = ["cargo", "test", "--locked", *suite.cargo_test, "--", f"::r{rule}_"]
     environment = os.environ | {"CARGO_TARGET_DIR": str(copy / "target"), "OCHRE_TEST_TIMEOUT": suite.timeout}
+    if suite.loads_the_library:
+        # Otherwise a test would build it, and the time taken could pass for a hang.
+        subprocess.run(["cargo", "build", "--workspace"], cwd=copy, env=environment, capture_output=True)
     run = subprocess.run(command, cwd=copy, env=environment, capture_output=True, text=True)
     if not re.search(r"^running [1-9]", run.stdout, re.MULTILINE):
         sys.exit(f"{run.stderr}no test of R{rule} ran on {suite.name}")
-    failed = re.findall(r"^test (\S+) \.\.\. FAILED$", run.stdout, re.MULTILINE)
+    failed = sorted(set(re.findall(r"^test (\S+) \.\.\. FAILED$", run.stdout, re.MULTILINE)))
     return failed or (["a crash of the tests"] if run.returncode else [])
 
 

@@ -2,7 +2,7 @@
 
 use ochre_agent::Scope;
 use ochre_model::{Config, Sent};
-use ochre_runtime::{Backing, HostPtr, MapFlags, Offset, Rect, Status, When};
+use ochre_runtime::{Backing, HostPtr, MapFlags, Offset, QueueOptions, Rect, Status, When};
 
 use crate::rig::*;
 
@@ -150,6 +150,28 @@ fn r13_engines_share_one_release_and_need_none_when_the_caches_are_clean() {
         for host in &hosts {
             assert_same(host, &[7; LARGE]);
         }
+    });
+}
+
+#[test]
+fn r13_a_release_that_came_before_a_kernel_does_not_stand_for_one_after_it() {
+    on_both(|rig| {
+        let (sum, input) = (rig.buffer(&[0; LARGE]), rig.buffer(&noise(LARGE, 1)));
+        let (elsewhere, ones) = (rig.buffer(&[0; 64]), rig.buffer(&[1; 64]));
+        let (producer, mut host) = (rig.queue(), Host::zeros(LARGE));
+        let consumer = rig.queue_on(0, QueueOptions { in_order: false, profiling: false });
+        // The consumer's ring makes a release for this read, and only then does the producer write.
+        consumer.mix(NOW, &elsewhere, &ones, 0).wait().unwrap();
+        consumer.contents(&sum);
+        rig.machine.pause();
+        let produced = producer.mix(NOW, &sum, &input, 0);
+        rig.machine.run();
+        produced.wait().unwrap();
+        let _keeps_the_ring_busy = consumer.mix(NOW, &elsewhere, &ones, 0);
+        let read = consumer.get(NOW, &sum, &mut host);
+        rig.machine.resume();
+        read.wait().unwrap();
+        assert_same(&host, &noise(LARGE, 1));
     });
 }
 
