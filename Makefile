@@ -21,7 +21,7 @@ COMPARED := 'write 4 B' 'read 64 KiB' 'write 2 MiB behind a kernel' 'blocking re
 	'read 2 MiB behind another queue' 'copy 4 KiB'
 NEED := packaging/need-packages $(BUILD_PACKAGES)
 
-# With one of these programs, the packages hold a portable build. Without, they hold the usual one.
+# With one of these programs, the packages hold a portable build. Without, or with `CONDA=`, they hold the usual one.
 CONDA ?= $(firstword $(foreach name,micromamba mamba conda,$(shell command -v $(name))))
 PORTABLE := $(TARGET)/portable
 SHIPPED := $(if $(CONDA),$(PORTABLE)/release,$(BUILT))
@@ -59,7 +59,7 @@ portable:
 	packaging/portable/build "$(CONDA)" "$(PORTABLE)"
 
 shipped: $(if $(CONDA),portable,build)
-	@test -n "$(CONDA)" || echo "There is no micromamba, mamba or conda, so the package will need this system's LLVM."
+	@test -n "$(CONDA)" || echo "Without micromamba, mamba or conda, the package will need this system's LLVM."
 	@packaging/need-packages python3-venv xz-utils
 	python3 packaging/licences.py $(if $(CONDA),"$(PORTABLE)/toolchain") >"$(SHIPPED)/THIRD-PARTY-LICENSES"
 

@@ -40,7 +40,7 @@ print((numbers * numbers).get().sum())
 """
 
 
-@unittest.skipUnless(IS_PORTABLE, "there is no micromamba, mamba or conda to make a portable build")
+@unittest.skipUnless(IS_PORTABLE, "this is not a portable build, which needs micromamba, mamba or conda")
 class PortableTest(InstallTest):
     def unpack(self) -> None:
         self.call("tar", "--extract", "--file", TARBALL)
