@@ -69,10 +69,21 @@ impl EnqueueArgs<'_> {
         Ok(())
     }
 
-    /// Enqueues a copy, a fill or a launch.
+    /// Enqueues a copy, a fill or a launch, if it passed its checks. An operation is large, so it is
+    /// used where it lies, and not moved out of the result.
     #[inline]
-    pub fn enqueue(self, queue: &Ref<Queue>, command: cl_command_type, operation: &Operation) -> Result<()> {
-        self.enqueue_with(queue, command, |when| queue.runtime.enqueue(when, operation))
+    pub fn enqueue(
+        self,
+        queue: &Ref<Queue>,
+        command: cl_command_type,
+        checked: Result<Operation>,
+    ) -> Result<()> {
+        match checked {
+            Ok(ref operation) => {
+                self.enqueue_with(queue, command, |when| queue.runtime.enqueue(when, operation))
+            }
+            Err(error) => Err(error),
+        }
     }
 
     /// The whole of an entry point that enqueues the operation which `check` makes from its arguments.
@@ -86,7 +97,7 @@ impl EnqueueArgs<'_> {
     ) -> cl_int {
         entry(name, || {
             let queue = queue.get()?;
-            self.enqueue(&queue, command, &check(&queue)?)
+            self.enqueue(&queue, command, check(&queue))
         })
     }
 

@@ -67,7 +67,7 @@ pub unsafe extern "C" fn range(
         let (queue, kernel, mut operation) = (queue.get()?, kernel.get()?, Operation::NOTHING);
         // SAFETY: the application answers for what its kernel does, and for the memory behind SVM pointers.
         unsafe { check(&mut operation, &queue, &kernel, &kernel.runtime, &request) }?;
-        args.enqueue(&queue, CL_COMMAND_NDRANGE_KERNEL, &operation)
+        args.enqueue_with(&queue, CL_COMMAND_NDRANGE_KERNEL, |when| queue.runtime.enqueue(when, &operation))
     })
 }
 

@@ -19,7 +19,7 @@ use crate::queue::Queue;
 ///
 /// # Safety
 /// Unless `host` is null, the area at `host` meets the contract of [`HostArea::new`].
-#[inline]
+#[inline(always)]
 pub unsafe fn check_read(
     memory: &Memory,
     from: impl Into<Operand>,
@@ -36,7 +36,7 @@ pub unsafe fn check_read(
 ///
 /// # Safety
 /// As for [`check_read`].
-#[inline]
+#[inline(always)]
 pub unsafe fn check_write(
     memory: &Memory,
     to: impl Into<Operand>,
@@ -149,8 +149,8 @@ pub unsafe extern "C" fn read(
         let memory = memory.buffer_for(queue)?;
         let bytes = memory.buffer.range(offset, size)?;
         // SAFETY: the application lends `size` bytes at `host` until the command is done.
-        let operation = unsafe { check_read(&memory, bytes, host, (0..size).into()) }?;
-        args.enqueue(queue, CL_COMMAND_READ_BUFFER, &operation)
+        let operation = unsafe { check_read(&memory, bytes, host, (0..size).into()) };
+        args.enqueue(queue, CL_COMMAND_READ_BUFFER, operation)
     })
 }
 
@@ -172,8 +172,8 @@ pub unsafe extern "C" fn write(
         let memory = memory.buffer_for(queue)?;
         let bytes = memory.buffer.range(offset, size)?;
         // SAFETY: the application lends `size` bytes at `host` until the command is done.
-        let operation = unsafe { check_write(&memory, bytes, host, (0..size).into()) }?;
-        args.enqueue(queue, CL_COMMAND_WRITE_BUFFER, &operation)
+        let operation = unsafe { check_write(&memory, bytes, host, (0..size).into()) };
+        args.enqueue(queue, CL_COMMAND_WRITE_BUFFER, operation)
     })
 }
 
@@ -220,8 +220,8 @@ pub unsafe extern "C" fn read_rect(
         let bytes = memory.buffer.rectangle(size, placement(origin, row_pitch, slice_pitch)?)?;
         let on_host = placement(host_origin, host_row_pitch, host_slice_pitch)?.on_host(size)?;
         // SAFETY: the application lends this area at `host` until the command is done.
-        let operation = unsafe { check_read(&memory, bytes, host, on_host) }?;
-        args.enqueue(queue, CL_COMMAND_READ_BUFFER_RECT, &operation)
+        let operation = unsafe { check_read(&memory, bytes, host, on_host) };
+        args.enqueue(queue, CL_COMMAND_READ_BUFFER_RECT, operation)
     })
 }
 
@@ -250,8 +250,8 @@ pub unsafe extern "C" fn write_rect(
         let on_host = placement(host_origin, host_row_pitch, host_slice_pitch)?.on_host(size)?;
         let bytes = memory.buffer.rectangle(size, placement(origin, row_pitch, slice_pitch)?)?;
         // SAFETY: the application lends this area at `host` until the command is done.
-        let operation = unsafe { check_write(&memory, bytes, host, on_host) }?;
-        args.enqueue(queue, CL_COMMAND_WRITE_BUFFER_RECT, &operation)
+        let operation = unsafe { check_write(&memory, bytes, host, on_host) };
+        args.enqueue(queue, CL_COMMAND_WRITE_BUFFER_RECT, operation)
     })
 }
 

@@ -123,8 +123,8 @@ pub unsafe extern "C" fn read(
         let pixels = check_region(&image, origin, region)?;
         let on_host = pixels.area_on_host(Pitches { row: row_pitch, slice: slice_pitch })?;
         // SAFETY: the application lends this area at `host` until the command is done.
-        let operation = unsafe { check_read(&image, pixels, host, on_host) }?;
-        args.enqueue(queue, CL_COMMAND_READ_IMAGE, &operation)
+        let operation = unsafe { check_read(&image, pixels, host, on_host) };
+        args.enqueue(queue, CL_COMMAND_READ_IMAGE, operation)
     })
 }
 
@@ -149,8 +149,8 @@ pub unsafe extern "C" fn write(
         let pixels = check_region(&image, origin, region)?;
         let on_host = pixels.area_on_host(Pitches { row: row_pitch, slice: slice_pitch })?;
         // SAFETY: the application lends this area at `host` until the command is done.
-        let operation = unsafe { check_write(&image, pixels, host, on_host) }?;
-        args.enqueue(queue, CL_COMMAND_WRITE_IMAGE, &operation)
+        let operation = unsafe { check_write(&image, pixels, host, on_host) };
+        args.enqueue(queue, CL_COMMAND_WRITE_IMAGE, operation)
     })
 }
 

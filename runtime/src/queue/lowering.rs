@@ -17,7 +17,7 @@ use crate::program::Argument;
 impl Queue {
     /// The work for an operation. Each branch has a copy engine of its own, while there are enough.
     /// If it is `blocking`, the caller will wait for its end.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn lower(
         &self,
         branch: usize,
@@ -32,7 +32,7 @@ impl Queue {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn lower_copy(
         &self,
         branch: usize,
@@ -84,14 +84,14 @@ impl Queue {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn device_view(&self, buffer: &Arc<Buffer>) -> Result<DeviceView> {
         self.require_own(buffer)?;
         buffer.device_view(self.device_index)
     }
 
     /// The bytes that an operation uses on this queue's device, in those buffers whose bytes migrate.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn accesses(&self, operation: &Operation) -> Vec<Access> {
         let mut accesses = Vec::new();
         match &operation.0 {
@@ -108,13 +108,13 @@ impl Queue {
         accesses
     }
 
-    #[inline]
+    #[inline(always)]
     fn transfer_access(&self, operand: &Operand, intent: impl FnOnce(Area) -> Intent) -> Option<Access> {
         let (Base::Buffer(buffer), area) = operand.bytes() else { return None };
         buffer.access(area.byte_range(), Some(self.device_index), intent(area))
     }
 
-    #[inline]
+    #[inline(always)]
     fn argument_access(&self, argument: &Argument) -> Option<Access> {
         let (buffer, writable) = match argument {
             Argument::Buffer { buffer, writable } => (buffer, *writable),

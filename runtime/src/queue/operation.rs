@@ -1,4 +1,7 @@
 //! The commands that can be enqueued or recorded, and the checks that make one.
+//!
+//! An operation is large. The functions that make and lower one are always inlined, because moving its
+//! parts from call to call would add a tenth to the cost of a small transfer on the CPU.
 
 use std::sync::Arc;
 
@@ -94,7 +97,7 @@ pub(super) enum Base<'a> {
 
 impl Operand {
     /// The operand as a rectangle of bytes. This is where an image's pixels become bytes of its buffer.
-    #[inline]
+    #[inline(always)]
     pub(super) fn bytes(&self) -> (Base<'_>, Area) {
         match self {
             Self::Buffer(bytes) => (Base::Buffer(bytes.buffer()), bytes.area()),
@@ -109,7 +112,7 @@ impl Operation {
     pub const NOTHING: Self = Self(Kind::Nothing);
 
     /// A copy between two operands with the same number of bytes in a row, rows and slices.
-    #[inline]
+    #[inline(always)]
     pub fn copy(from: impl Into<Operand>, to: impl Into<Operand>) -> Result<Self> {
         let (from, to) = (from.into(), to.into());
         let ((from_base, read), (to_base, written)) = (from.bytes(), to.bytes());
@@ -163,7 +166,7 @@ impl Operation {
     /// The runtime cannot see what a kernel does, and on the CPU it runs in this process. Over this range,
     /// the kernel must stay within its buffers and its local memory. Any SVM or host memory that it reaches
     /// through a pointer must be valid whenever a command made from the operation is enqueued and not done.
-    #[inline]
+    #[inline(always)]
     pub unsafe fn set_launch(
         &mut self,
         kernel: &Kernel,
@@ -177,7 +180,7 @@ impl Operation {
         outcome
     }
 
-    #[inline]
+    #[inline(always)]
     fn check_launch(&mut self, kernel: &Kernel, device_index: usize, range: &RangeRequest<'_>) -> Result<()> {
         let Some(code) = kernel.code(device_index) else {
             reject!(NoExecutable, "the program is not built for the queue's device")
