@@ -6,6 +6,7 @@ extern crate ochre_api_support as support;
 mod agent;
 mod arithmetic;
 mod fences;
+mod fixture;
 mod memory;
 mod platform;
 mod rings;

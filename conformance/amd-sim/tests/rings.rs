@@ -3,6 +3,7 @@
 
 use ochre_agent::{Fences, Scope};
 
+use crate::fixture::Fixture;
 use crate::simulator::{PAGE, Packet, engines, locked_at, pause, rings, simulated_with_locks as simulated};
 use crate::support::*;
 
@@ -14,42 +15,6 @@ const PLAIN: Fences = Fences { acquire: Scope::Agent, release: Scope::Agent };
 const ACQUIRES: Fences = Fences { acquire: Scope::System, release: Scope::Agent };
 const RELEASES: Fences = Fences { acquire: Scope::Agent, release: Scope::System };
 const BOTH: Fences = Fences { acquire: Scope::System, release: Scope::System };
-
-/// A buffer of ones in video memory, and a kernel that adds 10 to it.
-struct Fixture {
-    buffer: Owned,
-    add: Owned,
-    words: usize,
-    rig: Rig,
-}
-
-impl Fixture {
-    /// The GPU has loaded all code, needs no fence for earlier work, and is paused.
-    fn new(words: usize) -> Self {
-        let rig = Rig::new();
-        let (buffer, add) = (rig.buffer(&vec![1u32; words]), rig.kernel(ADD));
-        rig.launch(add.set(0, *buffer).set(1, 0), &[words], &[]);
-        assert_eq!(rig.run(&add, &[1u32], &[1], &[]), [1]);
-        add.set(0, *buffer).set(1, 10);
-        pause(true);
-        Self { buffer, add, words, rig }
-    }
-
-    fn write(&self, queue: &Owned, from: &[u32], after: &[cl_event]) -> Owned {
-        enqueue!(
-            clEnqueueWriteBuffer(**queue, *self.buffer, CL_FALSE, 0, size_of_val(from), input(from)),
-            *after
-        )
-    }
-
-    fn read(&self, queue: &Owned, to: &mut [u32], after: &[cl_event]) -> Owned {
-        enqueue!(clEnqueueReadBuffer(**queue, *self.buffer, CL_FALSE, 0, size_of_val(to), output(to)), *after)
-    }
-
-    fn add(&self, queue: &Owned, after: &[cl_event]) -> Owned {
-        launch_after(queue, &self.add, self.words, after)
-    }
-}
 
 /// Words of ordinary memory that share no page with any others.
 fn host(value: u32, words: usize) -> &'static mut [u32] {
@@ -79,7 +44,7 @@ fn locked(words: &[u32]) -> Option<u64> {
 #[test]
 fn gated_commands_wait_in_the_ring_behind_the_user_events_own_signal() {
     simulated(&[], || {
-        let fixture = Fixture::new(SMALL);
+        let fixture = Fixture::paused(SMALL);
         let (queue, gate, unrelated) = (&fixture.rig.queue, fixture.rig.gate(), fixture.rig.gate());
         let (source, target) = (host(2, SMALL), host(0, SMALL));
         assert_eq!((locked(source), locked(target)), (None, None));
@@ -128,7 +93,7 @@ fn gated_commands_wait_in_the_ring_behind_the_user_events_own_signal() {
 #[test]
 fn a_failed_gate_drains_the_ring_and_leaves_memory_untouched() {
     simulated(&[], || {
-        let fixture = Fixture::new(SMALL);
+        let fixture = Fixture::paused(SMALL);
         let (queue, gate) = (&fixture.rig.queue, fixture.rig.gate());
         let (source, target) = (host(2, SMALL), host(7, SMALL));
         let events = [
@@ -154,7 +119,7 @@ fn a_failed_gate_drains_the_ring_and_leaves_memory_untouched() {
 #[test]
 fn a_gated_engine_copy_is_pinned_at_once_but_kept_off_the_shared_engine() {
     simulated(&[], || {
-        let fixture = Fixture::new(LARGE);
+        let fixture = Fixture::paused(LARGE);
         let (gate, source) = (fixture.rig.gate(), host(2, LARGE));
         let written = fixture.write(&fixture.rig.queue, source, &[*gate]);
         let address = locked(source).expect("R5");
@@ -174,7 +139,7 @@ fn a_gated_engine_copy_is_pinned_at_once_but_kept_off_the_shared_engine() {
 #[test]
 fn staged_blits_acquire_and_release_at_system_scope_and_kernels_do_not() {
     simulated(&[], || {
-        let fixture = Fixture::new(SMALL);
+        let fixture = Fixture::paused(SMALL);
         let (queue, source, target) = (&fixture.rig.queue, host(2, SMALL), host(0, SMALL));
         let _earlier = [fixture.write(queue, source, &[]), fixture.add(queue, &[])];
         let last = fixture.read(queue, target, &[]);
@@ -191,7 +156,7 @@ fn staged_blits_acquire_and_release_at_system_scope_and_kernels_do_not() {
 #[test]
 fn whatever_reads_a_buffer_in_host_memory_acquires_at_system_scope() {
     simulated(&[], || {
-        let fixture = Fixture::new(SMALL);
+        let fixture = Fixture::paused(SMALL);
         let (queue, size) = (&fixture.rig.queue, 4 * SMALL);
         let on_host = fixture.rig.buffer_with(CL_MEM_ALLOC_HOST_PTR, &[4u32; SMALL]);
         fixture.add.set(0, *on_host);
@@ -208,7 +173,7 @@ fn whatever_reads_a_buffer_in_host_memory_acquires_at_system_scope() {
 #[test]
 fn fences_stand_between_engines_and_kernels_even_across_queues() {
     simulated(&[], || {
-        let fixture = Fixture::new(LARGE);
+        let fixture = Fixture::paused(LARGE);
         let (first, second) = (&fixture.rig.queue, &fixture.rig.queue_with(0));
         let (source, target) = (host(2, LARGE), host(0, LARGE));
         let written = fixture.write(first, source, &[]);
@@ -236,7 +201,7 @@ fn fences_stand_between_engines_and_kernels_even_across_queues() {
 #[test]
 fn the_caller_of_a_blocking_read_waits_in_place_of_the_engine() {
     simulated(&[], || {
-        let fixture = Fixture::new(LARGE);
+        let fixture = Fixture::paused(LARGE);
         let _added = fixture.add(&fixture.rig.queue, &[]);
         let observer = std::thread::spawn(|| {
             while rings().concat().len() < 2 {
@@ -256,7 +221,7 @@ fn the_caller_of_a_blocking_read_waits_in_place_of_the_engine() {
 #[test]
 fn a_kernel_that_follows_another_gets_a_signal_only_for_its_event() {
     simulated(&[], || {
-        let fixture = Fixture::new(SMALL);
+        let fixture = Fixture::paused(SMALL);
         for _ in 0..3 {
             fixture.rig.launch(&fixture.add, &[SMALL], &[]);
         }
