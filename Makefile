@@ -32,10 +32,10 @@ sources = $(shell git ls-files --cached --others --exclude-standard $(1))
 .PHONY: test test-install test-packages test-amd test-rules api-tests lint
 .NOTPARALLEL:
 
-# Leaves libochre.so, ochre-cc and ochre in target/release.
+# Leaves libochre.so, ochre-cc and ochre in target/release. The API tests need more packages, and are left out.
 build:
 	@$(NEED)
-	cargo build --release --locked
+	cargo build --release --locked --workspace --exclude ochre-api-tests
 
 # Lists the devices, and runs a computation on each.
 run: build
