@@ -201,10 +201,21 @@ impl Device {
         Ok(buffer)
     }
 
-    /// A square image of four bytes a pixel.
-    pub fn image_of(&self, side: usize, pixels: &[u8]) -> Result<Memory> {
-        assert_eq!(pixels.len(), 4 * side * side);
-        let format = cl_image_format { image_channel_order: CL_RGBA, image_channel_data_type: CL_UNORM_INT8 };
+    /// A square image with this channel order and type. `pixels` must have all its bytes.
+    pub fn image_of(
+        &self,
+        (order, data_type): (cl_uint, cl_uint),
+        side: usize,
+        pixels: &[u8],
+    ) -> Result<Memory> {
+        let channels = if order == CL_R { 1 } else { 4 };
+        let channel_size = match data_type {
+            CL_UNORM_INT8 => 1,
+            CL_HALF_FLOAT => 2,
+            _ => 4,
+        };
+        assert_eq!(pixels.len(), channels * channel_size * side * side);
+        let format = cl_image_format { image_channel_order: order, image_channel_data_type: data_type };
         let (format, pixels) = ((&raw const format).cast_mut(), pixels.as_ptr().cast_mut().cast());
         create!(clCreateImage2D(self.context, CL_MEM_COPY_HOST_PTR, format, side, side, 0, pixels))
             .map(Memory)

@@ -1,5 +1,6 @@
 //! Benchmarks through the system's ICD loader. `docs/performance.md` describes them.
 
+mod builtins;
 mod cl;
 mod comparison;
 mod counter;
@@ -37,22 +38,24 @@ once, on the loader's first device. Times are in microseconds, so lower is bette
   builds     building the kernel suite
   kernels    the kernel suite
   speed      latency and transfers
+  builtins   each built-in function, and image reads and writes
   reduce     a reduction through local memory, and the same through sub-groups
   replay     a chain of small kernels, enqueued and as a command buffer
   scale      deep queues: memory with no clFinish, and time behind a gate
 
   --rounds N         run each library N times (default 3)
-  --only TEXT[,...]  leave out the kernels, builds and transfers whose names hold none of these
+  --only TEXT[,...]  leave out the kernels, builds, functions and transfers whose names hold none of these
   --save NAME        also write the table to NAME.md, and a plot of the ratios to NAME.svg";
 
 /// A suite's name, and the function that measures and prints its figures.
 type Suite = (&'static str, fn(&Device) -> Result<()>);
 
-const SUITES: [Suite; 7] = [
+const SUITES: [Suite; 8] = [
     ("latency", latency::run),
     ("transfers", transfers::run),
     ("builds", kernels::build),
     ("kernels", kernels::run),
+    ("builtins", builtins::run),
     ("reduce", kernels::reduce),
     ("replay", replay::run),
     ("scale", scale::run),

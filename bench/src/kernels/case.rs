@@ -1,5 +1,7 @@
 //! One kernel with its input, and what it must give.
 
+use cl_sys::{CL_RGBA, CL_UNORM_INT8};
+
 use crate::Result;
 use crate::cl::{Device, Kernel, Memory};
 
@@ -81,7 +83,9 @@ impl Case {
                 Argument::Word(word) => kernel.set(index, &word).map(|()| None),
                 Argument::Local(len) => kernel.set_local(index, len).map(|()| None),
                 Argument::Buffer(ref bytes) => device.buffer_of(bytes).map(Some),
-                Argument::Image(side, ref bytes) => device.image_of(side, bytes).map(Some),
+                Argument::Image(side, ref bytes) => {
+                    device.image_of((CL_RGBA, CL_UNORM_INT8), side, bytes).map(Some)
+                }
             };
             if let Some(made) = made? {
                 kernel.set(index, &made)?;
