@@ -45,7 +45,7 @@ ranks! {
     // Transfers.
     /// Held while one buffer's bytes are fetched for a command.
     Migration,
-    /// Held while one copy of one buffer is allocated.
+    /// Held while one copy of one buffer is allocated, or a texture is made over it.
     BufferCopy,
     /// Held while a device's blit kernels are loaded.
     BlitKernels,

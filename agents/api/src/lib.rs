@@ -15,6 +15,7 @@ mod physical;
 mod properties;
 mod ring;
 mod signal;
+mod texture;
 
 use std::any::Any;
 use std::io;
@@ -33,6 +34,7 @@ pub use properties::{
 };
 pub use ring::{Dispatch, Fences, Kernel, MAX_WAITS, Packet, Recording, Ring, Scope};
 pub use signal::{Signal, SignalKind, Waker};
+pub use texture::{Encoding, Texture, TextureShape, TextureView};
 
 /// One device. Creating an agent is cheap and starts no thread; the rest happens on first use.
 ///
@@ -69,6 +71,12 @@ pub unsafe trait Agent: Any + Send + Sync {
     /// # Safety
     /// The pages are mapped, and stay mapped while the device touches them.
     unsafe fn pin(&self, pages: Range<HostPtr>) -> Result<Box<dyn Memory>>;
+
+    /// Makes a texture over memory that the device can reach. It gives none if the device has no texture units, or if they
+    /// cannot take the view. Kernels then read the pixels themselves.
+    fn texture(&self, _view: &TextureView) -> Option<Box<dyn Texture>> {
+        None
+    }
 
     /// Starts the threads of its own without which its rings could not run.
     fn start(&self) -> io::Result<()> {

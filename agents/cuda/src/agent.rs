@@ -9,7 +9,7 @@ use std::time::Duration;
 use ochre_agent::{
     Agent, Capabilities, Costs, DeviceCode, DeviceProperties, Direction, Error, ErrorKind, HostPtr, Kernel,
     Link, Memory, MemoryCopy, Packet, PhysicalDevice, Pool, Recording, Result, Ring, Signal, SignalCost,
-    SignalKind,
+    SignalKind, Texture, TextureView,
 };
 use ochre_os::{Mutex, Once, rank};
 
@@ -23,6 +23,7 @@ use crate::module;
 use crate::shadowed::Shadowed;
 use crate::signal::CudaSignal;
 use crate::stream::Stream;
+use crate::texture::TextureObject;
 
 const CAPABILITIES: Capabilities = Capabilities {
     host_memory: false,
@@ -152,6 +153,16 @@ unsafe impl Agent for CudaAgent {
     unsafe fn pin(&self, pages: Range<HostPtr>) -> Result<Box<dyn Memory>> {
         // SAFETY: the caller's promise.
         Ok(Box::new(unsafe { HostMemory::borrow(&self.context, pages.start.addr()..pages.end.addr()) }?))
+    }
+
+    fn texture(&self, view: &TextureView) -> Option<Box<dyn Texture>> {
+        match TextureObject::new(&self.context, view) {
+            Ok(texture) => Some(Box::new(texture)),
+            Err(error) => {
+                tracing::debug!("there is no texture for {view:?}: {error}");
+                None
+            }
+        }
     }
 
     fn signal(&self, kind: SignalKind) -> Result<Arc<dyn Signal>> {

@@ -27,6 +27,7 @@ mod shadowed;
 mod signal;
 mod stack_limit;
 mod stream;
+mod texture;
 
 use std::error::Error as _;
 use std::ffi::c_void;

@@ -20,7 +20,7 @@ pub enum ImageType {
     ThreeD,
 }
 
-/// An image in the argument block. It is small, so that 128 of them fit in it.
+/// An image in the argument block.
 ///
 /// Pixel `(x, y, z)` is `(z * slice_rows + y) * row_pixels + x` pixels from the address. The layer
 /// of a 1D array is `y`, and that of a 2D array `z`. Unused extents are 1.
@@ -43,4 +43,8 @@ pub struct ImageArgument {
     pub order: u8,
     /// The `cl_channel_type`, less `CL_SNORM_INT8`.
     pub data_type: u8,
+    /// The handle of a texture that fetches a pixel by its distance from the address, or 0.
+    pub texture: u32,
+    /// The handle of a texture that filters the image in two dimensions and clamps to its edges, or 0.
+    pub filtering_texture: u32,
 }

@@ -54,6 +54,8 @@ pub struct KernelInfo {
     /// On NVIDIA GPUs, whether a dispatch of one group can store its own completion signal. If it is
     /// [given an address](crate::Implicit::SIGNAL_OFFSET), it stores 0 in the `u64` there, after all its other writes.
     pub signals: bool,
+    /// Whether it may filter an image, and its build options let the texture units do that.
+    pub hardware_filtering: bool,
     /// Whether the kernel needs a printf buffer.
     pub prints: bool,
     /// The text of `CL_KERNEL_ATTRIBUTES`.

@@ -12,13 +12,11 @@ use crate::{Error, Result};
 
 /// Options that clang takes under the same name.
 const CLANG_FLAGS: &[&str] = &[
-    "-cl-fast-relaxed-math",
     "-cl-finite-math-only",
     "-cl-mad-enable",
     "-cl-no-signed-zeros",
     "-cl-single-precision-constant",
     "-cl-uniform-work-group-size",
-    "-cl-unsafe-math-optimizations",
     "-w",
 ];
 
@@ -74,6 +72,8 @@ pub struct CompileOptions {
     pub unoptimized: bool,
     /// Whether `-cl-ochre-explain` was given.
     pub explained: bool,
+    /// Whether `-cl-ochre-hardware-filtering` was given, or an option for relaxed maths, which implies it.
+    pub hardware_filtering: bool,
     /// Whether `-cl-nv-verbose` was given.
     pub verbose: bool,
     /// The number that `-cl-nv-maxrregcount` gives.
@@ -103,6 +103,11 @@ impl CompileOptions {
                 options.unoptimized = true;
             } else if word == "-cl-ochre-explain" {
                 options.explained = true;
+            } else if word == "-cl-ochre-hardware-filtering" {
+                options.hardware_filtering = true;
+            } else if word == "-cl-fast-relaxed-math" || word == "-cl-unsafe-math-optimizations" {
+                options.hardware_filtering = true;
+                options.arguments.push(word);
             } else if let Some(option) = word.strip_prefix("-cl-nv-") {
                 options.add_nvidia_option(option, &mut words)?;
             } else if word == "-cl-no-signed-zeroes" {

@@ -101,7 +101,7 @@ impl Gpu {
         change(self.0, |state| state.used())
     }
 
-    /// How many streams, events, pools, modules, graphs, allocations, reservations and registrations exist.
+    /// How many streams, events, pools, textures, modules, graphs, allocations, reservations and registrations exist.
     pub fn objects(self) -> usize {
         change(self.0, |state| state.objects.len() + state.ranges.len() + state.reservations.len())
     }

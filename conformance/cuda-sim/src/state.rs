@@ -96,6 +96,7 @@ pub(crate) enum Object {
     /// When it completed, if it has.
     Event(Option<u64>),
     Pool(Pool),
+    Texture,
     /// Memory from `cuMemCreate`, until it is mapped.
     Pages(Option<os::Block>),
     /// Its limit on registers, and its output.

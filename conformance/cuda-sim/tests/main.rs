@@ -12,4 +12,5 @@ mod memory;
 mod neighbours;
 mod rig;
 mod streams;
+mod textures;
 mod variants;

@@ -118,6 +118,11 @@ impl Buffer {
         self.destructors.add(callback);
     }
 
+    /// The devices of the buffer's context.
+    pub(super) fn devices(&self) -> &DeviceSet {
+        &self.devices
+    }
+
     /// Whether the buffer belongs to the context that has these devices.
     #[inline]
     pub(crate) fn is_on(&self, devices: &Arc<DeviceSet>) -> bool {

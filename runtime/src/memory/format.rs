@@ -2,6 +2,7 @@
 
 use half::f16;
 use ochre_abi::ImageType;
+use ochre_agent::Encoding;
 
 /// Which channels a pixel has, in their order in memory. Each value is the number that kernels get in
 /// [`ImageArgument::order`](ochre_abi::ImageArgument::order).
@@ -58,11 +59,21 @@ impl ChannelType {
         Float,
     ];
 
-    fn size(self) -> usize {
+    pub(super) fn size(self) -> usize {
         match self {
             UnormInt8 | SnormInt8 | SignedInt8 | UnsignedInt8 => 1,
             UnormInt16 | SnormInt16 | SignedInt16 | UnsignedInt16 | HalfFloat => 2,
             SignedInt32 | UnsignedInt32 | Float => 4,
+        }
+    }
+
+    pub(super) fn encoding(self) -> Encoding {
+        match self {
+            UnormInt8 | UnormInt16 => Encoding::Normalized { is_signed: false },
+            SnormInt8 | SnormInt16 => Encoding::Normalized { is_signed: true },
+            UnsignedInt8 | UnsignedInt16 | UnsignedInt32 => Encoding::Integer { is_signed: false },
+            SignedInt8 | SignedInt16 | SignedInt32 => Encoding::Integer { is_signed: true },
+            HalfFloat | Float => Encoding::Float,
         }
     }
 

@@ -2,13 +2,17 @@
 
 use std::sync::Arc;
 
+use ochre_abi::ImageArgument;
 use ochre_blit::{Area, Side};
 
+use super::textures::Textures;
 use super::{Buffer, BufferArea, ImageLayout, Pitches};
 use crate::error::{Result, require};
 
 /// An image, all of whose pixels lie within its buffer.
 pub struct Image {
+    /// By device index. They are dropped before the memory that they read.
+    textures: Vec<Textures>,
     buffer: Arc<Buffer>,
     layout: ImageLayout,
 }
@@ -26,7 +30,14 @@ impl Image {
     pub fn new(buffer: Arc<Buffer>, layout: ImageLayout) -> Result<Arc<Self>> {
         let (size, len) = (layout.used_size(), buffer.len());
         require!(size <= len, InvalidImageSize, "the image has {size} bytes, and the buffer only {len}");
-        Ok(Arc::new(Self { buffer, layout }))
+        let textures = buffer.devices().open.iter().map(|_| Textures::default()).collect();
+        Ok(Arc::new(Self { textures, buffer, layout }))
+    }
+
+    /// Lets a kernel that only reads the image do so through a device's texture units, if those can take it.
+    pub(crate) fn add_textures(&self, argument: &mut ImageArgument, device_index: usize, may_filter: bool) {
+        let agent = self.buffer.devices().open[device_index].agent();
+        self.textures[device_index].add_to(argument, &**agent, &self.layout, may_filter);
     }
 
     /// The buffer that holds the pixels.

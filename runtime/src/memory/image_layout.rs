@@ -139,6 +139,7 @@ impl ImageLayout {
             slice_rows,
             order: self.format.order() as u8,
             data_type: self.format.data_type() as u8,
+            ..ImageArgument::default()
         }
     }
 

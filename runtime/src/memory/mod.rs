@@ -12,6 +12,7 @@ mod image_layout;
 mod mapping;
 mod open_maps;
 mod sampler;
+mod textures;
 
 pub use self::address_space::AddressSpace;
 pub use self::area::{BufferArea, HostArea, Placement};

@@ -96,7 +96,12 @@ impl Launch {
             }
             Argument::Image { image, writable } => {
                 let address = self.locate(queue, image.buffer(), *writable)?;
-                self.write(offset, bytemuck::bytes_of(&image.layout().argument(address)));
+                let mut argument = image.layout().argument(address);
+                if !writable {
+                    let may_filter = self.module.kernels()[self.index].hardware_filtering;
+                    image.add_textures(&mut argument, queue.device_index, may_filter);
+                }
+                self.write(offset, bytemuck::bytes_of(&argument));
                 self.keep_alive.push(image.clone());
             }
             Argument::Svm { address, allocation } => {

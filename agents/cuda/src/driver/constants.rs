@@ -85,6 +85,21 @@ constants! {
     CU_MEM_HANDLE_TYPE_NONE: c_int = 0;
     CU_MEM_LOCATION_TYPE_DEVICE: c_int = 1;
 
+    CU_AD_FORMAT_UNSIGNED_INT8: c_int = 0x01;
+    CU_AD_FORMAT_UNSIGNED_INT16: c_int = 0x02;
+    CU_AD_FORMAT_UNSIGNED_INT32: c_int = 0x03;
+    CU_AD_FORMAT_SIGNED_INT8: c_int = 0x08;
+    CU_AD_FORMAT_SIGNED_INT16: c_int = 0x09;
+    CU_AD_FORMAT_SIGNED_INT32: c_int = 0x0a;
+    CU_AD_FORMAT_HALF: c_int = 0x10;
+    CU_AD_FORMAT_FLOAT: c_int = 0x20;
+    CU_RESOURCE_TYPE_LINEAR: c_int = 2;
+    CU_RESOURCE_TYPE_PITCH2D: c_int = 3;
+    CU_TR_ADDRESS_MODE_CLAMP: c_int = 1;
+    CU_TR_ADDRESS_MODE_BORDER: c_int = 3;
+    CU_TR_FILTER_MODE_LINEAR: c_int = 1;
+    CU_TRSF_READ_AS_INTEGER: c_uint = 1;
+
     CU_CTX_MAP_HOST: c_uint = 8;
     CU_STREAM_NON_BLOCKING: c_uint = 1;
     CU_STREAM_WAIT_VALUE_EQ: c_uint = 1;

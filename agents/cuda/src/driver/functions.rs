@@ -98,6 +98,9 @@ functions! {
     cuMemsetD32Async(CUdeviceptr, c_uint, usize, Handle);
     cuMemcpyAsync(CUdeviceptr, CUdeviceptr, usize, Handle);
 
+    cuTexObjectCreate(*mut u64, *const ResourceDesc, *const TextureDesc, *const c_void);
+    cuTexObjectDestroy(u64);
+
     cuLinkCreate_v2(c_uint, *const c_int, *mut usize, *mut Handle);
     cuLinkAddData_v2(Handle, c_int, *const c_void, usize, *const c_char, c_uint, *const c_int, *mut usize);
     cuLinkComplete(Handle, *mut *const c_void, *mut usize);

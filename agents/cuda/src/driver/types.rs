@@ -15,7 +15,7 @@ pub struct Handle(usize);
 
 /// Each structure and field is followed by its name in the header. Runs of fields that stay 0 have none.
 macro_rules! structures {
-    ($($name:ident = $c_name:ident { $($field:ident: $type:ty $(= $c_field:ident)?,)* })*) => {
+    ($($name:ident = $c_name:ident { $($field:ident: $type:ty $(= $($c_field:ident).+)?,)* })*) => {
         $(
             #[repr(C)]
             #[derive(Clone, Copy, Default)]
@@ -32,7 +32,7 @@ macro_rules! structures {
                 let owner = stringify!($c_name);
                 claims.push(format!("sizeof({owner}) == {}", size_of::<$name>()));
                 $(
-                    let names: &[&str] = &[$(stringify!($c_field))?];
+                    let names: &[&str] = &[$(stringify!($($c_field).+))?];
                     let (offset, size) = (std::mem::offset_of!($name, $field), size_of::<$type>());
                     for name in names {
                         claims.push(format!("offsetof({owner}, {name}) == {offset}"));
@@ -77,6 +77,22 @@ structures! {
         shared_bytes: c_uint = sharedMemBytes,
         parameters: *const usize = kernelParams,
         extra: *const usize = extra,
+    }
+    ResourceDesc = CUDA_RESOURCE_DESC {
+        kind: c_int = resType,
+        address: CUdeviceptr = res.pitch2D.devPtr,
+        format: c_int = res.pitch2D.format,
+        channels: c_uint = res.pitch2D.numChannels,
+        size_or_width: usize = res.linear.sizeInBytes,
+        height: usize = res.pitch2D.height,
+        row_pitch: usize = res.pitch2D.pitchInBytes,
+        reserved: [u64; 12],
+    }
+    TextureDesc = CUDA_TEXTURE_DESC {
+        address_modes: [c_int; 3] = addressMode,
+        filter_mode: c_int = filterMode,
+        flags: c_uint = flags,
+        reserved: [c_int; 21],
     }
     Memcpy3d = CUDA_MEMCPY3D {
         source_origin: [usize; 4],

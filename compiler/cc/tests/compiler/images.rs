@@ -26,6 +26,7 @@ fn image(bytes: &mut [u8]) -> ImageArgument {
         slice_rows: 2,
         order: 5,
         data_type: 12,
+        ..ImageArgument::default()
     }
 }
 

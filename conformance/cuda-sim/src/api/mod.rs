@@ -38,8 +38,11 @@ mod device;
 mod kernel;
 mod memory;
 mod stream;
+mod texture;
 
 /// The address of the function with this name.
 pub fn find(name: &str) -> Option<*const c_void> {
-    [device::find, kernel::find, memory::find, stream::find].into_iter().find_map(|find| find(name))
+    [device::find, kernel::find, memory::find, stream::find, texture::find]
+        .into_iter()
+        .find_map(|find| find(name))
 }
