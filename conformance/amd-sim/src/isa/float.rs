@@ -103,12 +103,21 @@ fn median(a: f64, b: f64, c: f64) -> f64 {
     }
 }
 
+/// The bits of the half that is next to `a`, towards zero.
+fn truncated_half(a: f32) -> u32 {
+    let nearest = f16::rounded(a.into());
+    u32::from(nearest.to_bits()) - u32::from(nearest.wide().abs() > f64::from(a).abs())
+}
+
 /// Conversions to integers saturate and turn a NaN into 0, as Rust's do.
 fn conversion(types: &str, t: &mut Text<'_>) -> Option<Action> {
     match types {
         "f16_f32" => unary(t, |a: f32| f16::rounded(a.into())),
         "f16_i16" => unary(t, |a: i16| f16::rounded(a.into())),
         "f16_u16" => unary(t, |a: u16| f16::rounded(a.into())),
+        "pkrtz_f16_f32" | "pk_rtz_f16_f32" => {
+            binary(t, |low: f32, high: f32| truncated_half(low) | truncated_half(high) << 16)
+        }
         "f32_f16" => unary(t, f16::to_f32_const),
         "f32_f64" => unary(t, |a: f64| a as f32),
         "f32_i32" => unary(t, |a: i32| a as f32),
