@@ -7,7 +7,7 @@ PYOPENCL := python3-pyopencl python3-mako
 API_TEST_PACKAGES := spirv-tools
 TEST_PACKAGES := $(API_TEST_PACKAGES) clinfo clpeak hashcat $(PYOPENCL) libhsa-runtime-dev \
 	piglit clblast-tests libclfft-dev libboost-dev python3-opencv libamdhip64-5 mpich libmpich-dev qemu-user
-LINT_PACKAGES := clang-format-22 shellcheck python3-venv
+LINT_PACKAGES := clang-format-22 shellcheck python3-venv python3-mpmath
 PYTHON_LINTERS := ruff==0.14.10 mypy==1.19.1 hatchling==1.28.0
 
 TARGET := $(or $(CARGO_TARGET_DIR),target)
@@ -19,6 +19,7 @@ UNITTEST := /usr/bin/python3 -B -m unittest --verbose
 LOOM_CRATES := --package ochre-os --package ochre-events --package ochre-host
 COMPARED := 'write 4 B' 'read 64 KiB' 'write 2 MiB behind a kernel' 'blocking read 2 MiB behind a kernel' \
 	'read 2 MiB behind another queue' 'copy 4 KiB'
+COEFFICIENTS := compiler/cc/builtins/maths/coefficients
 NEED := packaging/need-packages $(BUILD_PACKAGES)
 
 # With one of these programs, the packages hold a portable build. Without, or with `CONDA=`, they hold the usual one.
@@ -133,6 +134,7 @@ lint:
 	cargo clippy --all-targets --locked -- -D warnings
 	cargo clippy --all-targets --locked $(LOOM_CRATES) --features loom -- -D warnings
 	clang-format-22 --dry-run -Werror $(call sources,'*.c' '*.cpp' '*.h' 'compiler/cc/builtins/*.cl')
+	/usr/bin/python3 -B $(COEFFICIENTS).py | cmp - $(COEFFICIENTS).h
 	shellcheck $(shell git grep --untracked -lE '^.!.*[/ ](ba)?sh$$')
 	$(LINTERS)/bin/ruff format --check --no-cache $(call sources,'*.py')
 	$(LINTERS)/bin/ruff check --no-cache $(call sources,'*.py')

@@ -25,6 +25,9 @@ const LIBRARIES: &[&str] = &[
     "workitem",
 ];
 
+/// Those that are simplified now. The others have so many forms of each function that inlining would swell them.
+const SIMPLIFIED: &[&str] = &["maths", "pixels"];
+
 /// The parts of the language that the library is written in, or defines.
 const FEATURES: &str = "-cl-ext=-all,+cl_khr_fp16,+cl_khr_fp64,+__opencl_c_fp64,+cl_khr_int64_base_atomics,\
     +cl_khr_int64_extended_atomics,+__opencl_c_atomic_order_acq_rel,+__opencl_c_atomic_order_seq_cst,\
@@ -73,7 +76,13 @@ fn compile_library(clang: &Path, name: &str, out: &Path) {
         Command::new(clang)
             .args(["--target=nvptx64--", "-nogpulib", "-cl-std=CL3.0", "-O2", "-Wall", "-Werror"])
             .args(["-cl-fp32-correctly-rounded-divide-sqrt", "-fno-strict-aliasing", "-emit-llvm", "-c"])
-            .args(["-Xclang", FEATURES, "-Xclang", "-disable-llvm-passes"])
+            .args(["-Xclang", FEATURES])
+            // The first half of LLVM's pipeline leaves less for each program's build to do.
+            .args(if SIMPLIFIED.contains(&name) {
+                &["-flto=thin"][..]
+            } else {
+                &["-Xclang", "-disable-llvm-passes"]
+            })
             .arg("-D__opencl_c_named_address_space_builtins")
             // Without the whole header, a definition would hide the other overloads of its name.
             .args(["-cl-no-stdinc", "-include", "opencl-c.h"])

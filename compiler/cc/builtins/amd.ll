@@ -90,6 +90,28 @@ define float @__ochre_exp2(float %x) {
   ret float %r
 }
 
+define float @__ochre_normal_exp2(float %x) {
+  %r = call float @llvm.amdgcn.exp2.f32(float %x)
+  ret float %r
+}
+
+define float @__ochre_sqrt(float %x) {
+  %r = call float @llvm.sqrt.f32(float %x), !fpmath !{float 2.0}
+  ret float %r
+}
+
+define double @__ochre_double_reciprocal(double %x) {
+  %r = call double @llvm.amdgcn.rcp.f64(double %x)
+  ret double %r
+}
+
+define double @__ochre_double_rsqrt(double %x) {
+  %r = call double @llvm.amdgcn.rsq.f64(double %x)
+  ret double %r
+}
+
+define zeroext i1 @__ochre_has_ldexp() { ret i1 true }
+
 define float @__ochre_log2(float %x) {
   %r = call afn float @llvm.log2.f32(float %x)
   ret float %r

@@ -7,3 +7,15 @@ define i32 @__ochre_dot_us(i32 %a, i32 %b) { unreachable }
 
 define zeroext i1 @__ochre_atomic_add_flushes() { ret i1 false }
 define zeroext i1 @__ochre_has_own_nans() { ret i1 false }
+define zeroext i1 @__ochre_has_ldexp() { ret i1 false }
+
+define zeroext i1 @__ochre_has_double_rsqrt() { ret i1 false }
+define double @__ochre_double_rsqrt(double %x) { unreachable }
+
+define zeroext i1 @__ochre_has_textures() { ret i1 false }
+define <4 x float> @__ochre_fetch_floats(i32 %texture, i32 %index) { unreachable }
+define <4 x i32> @__ochre_fetch_integers(i32 %texture, i32 %index) { unreachable }
+define <4 x float> @__ochre_filter(i32 %texture, float %x, float %y) { unreachable }
+
+define zeroext i1 @__ochre_has_distance() { ret i1 false }
+define i32 @__ochre_distance(i32 %a, i32 %b) { unreachable }

@@ -4,15 +4,7 @@
 
 #pragma OPENCL EXTENSION cl_khr_fp16 : enable
 
-#define INLINE static inline __attribute__((always_inline))
 #define CONVERT(x, T) __builtin_convertvector(x, T)
-
-// Each property is a set of orders or of data types, with a bit for each.
-#define O(name) (1u << (CLK_##name - CLK_R))
-#define T(name) (1u << (CLK_##name - CLK_SNORM_INT8))
-
-INLINE bool order_in(uint format, uint orders) { return orders >> (format & 0xff) & 1; }
-INLINE bool type_in(uint format, uint types) { return types >> (format >> 8) & 1; }
 
 INLINE bool is_signed(uint format) {
     return type_in(format, T(SNORM_INT8) | T(SNORM_INT16) | T(SIGNED_INT8) | T(SIGNED_INT16));

@@ -28,4 +28,5 @@ define float @__ochre_cos(float %x) {
   ret float %r
 }
 
+define zeroext i1 @__ochre_has_double_rsqrt() { ret i1 true }
 define zeroext i1 @__ochre_has_own_nans() { ret i1 true }

@@ -1,4 +1,5 @@
-// The functions of cl_khr_fp16. Most are computed in single precision, and rounded once.
+// The functions of cl_khr_fp16. Those that a GPU has for pairs of halves use its instructions. The others are
+// computed in single precision, and rounded once.
 
 #include "target.h"
 
@@ -18,44 +19,15 @@
 #define VECTOR_CAST(T, x) __builtin_convertvector(x, T)
 #define CASTS(n, cast) \
     BUILTIN static float##n wide(half##n x) { return cast(float##n, x); } \
-    BUILTIN static half##n narrow(float##n x) { return cast(half##n, x); } \
-    BUILTIN static half##n narrow(double##n x) { return cast(half##n, x); }
+    BUILTIN static half##n narrow(float##n x) { return cast(half##n, x); }
 
 CASTS(, CAST)
 VECTORS(CASTS, VECTOR_CAST)
-
-#define MODES(define, ...) \
-    WIDTHS(define, , __VA_ARGS__) WIDTHS(define, _rte, __VA_ARGS__) WIDTHS(define, _rtz, __VA_ARGS__) \
-    WIDTHS(define, _rtp, __VA_ARGS__) WIDTHS(define, _rtn, __VA_ARGS__)
-
-#define FROM_HALF(n, mode, T, sat) \
-    BUILTIN T##n convert_##T##n##sat##mode(half##n x) { return convert_##T##n##sat##mode(wide(x)); }
-#define SAME(n, mode, _) BUILTIN half##n convert_half##n##mode(half##n x) { return x; }
-#define NEAREST(n, mode, T) BUILTIN half##n convert_half##n##mode(T##n x) { return narrow(x); }
-#define DIRECTED(n, mode, T) \
-    BUILTIN half##n convert_half##n##mode(T##n x) { \
-        half##n rounded; \
-        vstore_half##n##mode(x, 0, (private half *)&rounded); \
-        return rounded; \
-    }
-
-// An integer that a float cannot hold is far beyond any half, so it is not rounded twice.
-#define FROM_INTEGER(n, mode, T) \
-    BUILTIN half##n convert_half##n##mode(T##n x) { return convert_half##n##mode(convert_float##n(x)); }
-
-#define INTEGER(T) MODES(FROM_HALF, T, ) MODES(FROM_HALF, T, _sat) MODES(FROM_INTEGER, T)
-#define REAL(T) \
-    MODES(FROM_HALF, T, ) WIDTHS(NEAREST, , T) WIDTHS(NEAREST, _rte, T) \
-    WIDTHS(DIRECTED, _rtz, T) WIDTHS(DIRECTED, _rtp, T) WIDTHS(DIRECTED, _rtn, T)
 
 // Expands a macro for each name.
 #define EACH_2(define, a, b) define(a) define(b)
 #define EACH_4(define, a, b, ...) EACH_2(define, a, b) EACH_2(define, __VA_ARGS__)
 #define EACH_8(define, a, b, c, d, ...) EACH_4(define, a, b, c, d) EACH_4(define, __VA_ARGS__)
-
-EACH_8(INTEGER, char, uchar, short, ushort, int, uint, long, ulong)
-EACH_2(REAL, float, double)
-MODES(SAME, )
 
 // Maths, common and geometric functions.
 
@@ -72,13 +44,11 @@ EACH_8(UNARY, sin, cos, tan, asin, acos, atan, sinh, cosh)
 EACH_8(UNARY, sinpi, cospi, tanpi, asinpi, acospi, atanpi, tanh, asinh)
 EACH_8(UNARY, acosh, atanh, exp, exp2, exp10, expm1, log, log2)
 EACH_8(UNARY, log10, log1p, logb, sqrt, rsqrt, cbrt, erf, erfc)
-EACH_8(UNARY, lgamma, tgamma, ceil, floor, rint, round, trunc, sign)
+EACH_4(UNARY, lgamma, tgamma, round, sign)
 EACH_2(UNARY, degrees, radians)
 EACH_8(BINARY, atan2, atan2pi, fdim, fmod, remainder, hypot, pow, powr)
-EACH_4(BINARY, fmin, fmax, min, max)
 EACH_2(BINARY, minmag, maxmag)
 BINARY(step)
-WIDTHS(OF_THREE, clamp)
 WIDTHS(OF_THREE, mix)
 WIDTHS(OF_THREE, smoothstep)
 WIDTHS(OF_INTEGER, ldexp)
@@ -87,6 +57,15 @@ WIDTHS(OF_INTEGER, rootn)
 
 #define OWN(n, _) \
     BUILTIN half##n fabs(half##n x) { return __builtin_elementwise_abs(x); } \
+    BUILTIN half##n ceil(half##n x) { return __builtin_elementwise_ceil(x); } \
+    BUILTIN half##n floor(half##n x) { return __builtin_elementwise_floor(x); } \
+    BUILTIN half##n rint(half##n x) { return __builtin_elementwise_roundeven(x); } \
+    BUILTIN half##n trunc(half##n x) { return __builtin_elementwise_trunc(x); } \
+    BUILTIN half##n fmin(half##n x, half##n y) { return __builtin_elementwise_minimumnum(x, y); } \
+    BUILTIN half##n fmax(half##n x, half##n y) { return __builtin_elementwise_maximumnum(x, y); } \
+    BUILTIN half##n min(half##n x, half##n y) { return fmin(x, y); } \
+    BUILTIN half##n max(half##n x, half##n y) { return fmax(x, y); } \
+    BUILTIN half##n clamp(half##n x, half##n low, half##n high) { return fmin(fmax(x, low), high); } \
     BUILTIN half##n copysign(half##n x, half##n y) { return __builtin_elementwise_copysign(x, y); } \
     BUILTIN half##n fma(half##n x, half##n y, half##n z) { return __builtin_elementwise_fma(x, y, z); } \
     BUILTIN half##n mad(half##n x, half##n y, half##n z) { return x * y + z; } \

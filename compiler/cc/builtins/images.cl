@@ -5,7 +5,6 @@
 
 #pragma OPENCL EXTENSION cl_khr_fp16 : enable
 
-#define INLINE static inline __attribute__((always_inline))
 #define HELPER static inline BUILTIN
 
 // `ochre_abi::ImageArgument`. An image is the address of one.
@@ -13,6 +12,7 @@ typedef struct {
     global uchar *pixels;
     uint width, row_pixels;
     ushort height, depth, slice_rows, format;
+    uint texture, filtering_texture;
 } Image;
 
 #define IMAGE(image) ((const Image *)__builtin_astype(image, global Image *))
@@ -23,74 +23,59 @@ constant void *__translate_sampler_initializer(uint flags) { return (constant vo
 #define FLAGS(sampler) ((uint)(ulong)__builtin_astype(sampler, constant void *))
 #define ADDRESSING(flags) ((flags) & (CLK_ADDRESS_REPEAT | CLK_ADDRESS_MIRRORED_REPEAT))
 
-// A pixel's index, which is valid only if the pixel is inside the image.
-typedef struct {
-    long index;
-    bool inside;
-} Location;
-
-// Every access goes through this bounds check. `limited` says that the coordinates are already clamped.
-INLINE Location locate(const Image *image, uint x, uint y, uint z, uint axes, bool limited) {
+// A pixel's index, or `OUTSIDE`. Every access goes through this bounds check. `limited` says that the
+// coordinates are already clamped.
+INLINE long locate(const Image *image, uint x, uint y, uint z, uint axes, bool limited) {
     bool inside = (x < image->width) & (axes < 2 | y < image->height) & (axes < 3 | z < image->depth);
-    return (Location){(ulong)(z * image->slice_rows + y) * image->row_pixels + x, limited | inside};
+    long index = (ulong)(z * image->slice_rows + y) * image->row_pixels + x;
+    return (limited | inside) ? index : OUTSIDE;
 }
 
-// Access to one pixel. The two commonest formats are converted inline, and the rest through a call.
+// Reads of one pixel. The code for all formats is long, so it is never inline unless it must be.
 
-#define FORMAT(order, type) (CLK_##order - CLK_R | (CLK_##type - CLK_SNORM_INT8) << 8)
-#define BYTES FORMAT(RGBA, UNORM_INT8)
-#define FLOATS FORMAT(RGBA, FLOAT)
-#define ANY_FORMAT (-1)
-#define BY_FORMAT(function, image, ...) \
-    (image->format == BYTES    ? function(image, BYTES, __VA_ARGS__) \
-     : image->format == FLOATS ? function(image, FLOATS, __VA_ARGS__) \
-                               : function(image, ANY_FORMAT, __VA_ARGS__))
+INLINE bool has_texture(const Image *image) { return __ochre_has_textures() && image->texture != 0; }
 
-#define PIXEL(T) ((global T *)image->pixels)[at.index]
-#define ELSEWHERE image->pixels, image->format, at.inside ? at.index : OUTSIDE
-
-// In binary, `byte / 255` is the byte's bits repeated for ever after the point. This gives three repetitions,
-// which a float holds exactly, and `finish_scaling` adds three more.
-INLINE float4 repeat_bytes(uchar4 bytes) {
-    if (!__ochre_has_approximations())
-        return __builtin_convertvector(bytes, float4) * 0x1.0101p-8f;
-    // A GPU converts slowly, but it can put a byte into the low bits of 2^23.
-#define LOW_BITS(at) as_float(__builtin_shufflevector(bytes, as_uchar4(0x1p23f), at, 5, 6, 7))
-    float4 raised = {LOW_BITS(0), LOW_BITS(1), LOW_BITS(2), LOW_BITS(3)};
-    return __builtin_elementwise_fma(raised, (float4)0x1.0101p-8f, (float4)-0x1.0101p15f);
+// Makes a colour of a texture's channels. An image that is `CL_A`, `CL_ARGB` or `CL_sRGBA` has no texture.
+INLINE uint4 arrange(uint4 channels, uint format, uint one) {
+    uint first = order_in(format, O(BGRA) | O(INTENSITY) | O(LUMINANCE)) ? channels.x : 0;
+    return (uint4)(ORDER(format) == CLK_BGRA ? channels.z : channels.x,
+                   order_in(format, O(RG) | O(RGBA) | O(BGRA)) ? channels.y : first,
+                   ORDER(format) == CLK_RGBA ? channels.z : first,
+                   order_in(format, O(RGBA) | O(BGRA)) ? channels.w
+                   : ORDER(format) == CLK_INTENSITY    ? first
+                                                       : one);
 }
 
-// Loads a pixel that may still be interpolated with others. `finish_scaling` must be applied afterwards.
-INLINE float4 load_unscaled(const Image *image, int format, Location at) {
-    if (format == BYTES)
-        return repeat_bytes(as_uchar4(at.inside ? PIXEL(uint) : 0));
-    return format == ANY_FORMAT ? __ochre_read_floats(ELSEWHERE) : at.inside ? PIXEL(float4) : 0;
+INLINE float4 arrange_floats(const Image *image, float4 channels) {
+    return as_float4(arrange(as_uint4(channels), image->format, as_uint(1.0f)));
 }
 
-INLINE float4 finish_scaling(float4 unscaled, int format) {
-    return format == BYTES ? unscaled * 0x1p-24f + unscaled : unscaled;
-}
-
-INLINE float4 load_floats(const Image *image, int format, Location at) {
-    return finish_scaling(load_unscaled(image, format, at), format);
-}
-
-INLINE void store_floats(const Image *image, int format, Location at, float4 colour) {
-    if (format == ANY_FORMAT) {
-        __ochre_write_floats(ELSEWHERE, colour);
-    } else if (format == FLOATS && at.inside) {
-        PIXEL(float4) = colour;
-    } else if (at.inside) {
-        float4 positive = colour > 0 ? colour : 0, scaled = (positive < 1 ? positive : 1) * 255;
-        // Adding 2^23 rounds to the nearest integer, and leaves that in the low bits.
-        PIXEL(uint) = as_uint(__builtin_convertvector(as_uint4(scaled + 0x1p23f), uchar4));
+// Where there are textures, few read-only images lack one, so those can afford a call.
+#define READS(kind, Colour) \
+    static __attribute__((noinline)) PURE Colour call_for_##kind(global uchar *pixels, uint format, long index) { \
+        return __ochre_read_##kind(pixels, format, index); \
+    } \
+    INLINE Colour load_##kind(const Image *image, long index) { \
+        return __ochre_read_##kind(image->pixels, image->format, index); \
+    } \
+    INLINE Colour load_read_only_##kind(const Image *image, long index) { \
+        return __ochre_has_textures() ? call_for_##kind(image->pixels, image->format, index) : load_##kind(image, index); \
     }
+
+READS(floats, float4)
+READS(integers, uint4)
+
+INLINE float4 fetch_floats(const Image *image, long index) {
+    if (has_texture(image))
+        return arrange_floats(image, __ochre_fetch_floats(image->texture, index));
+    return load_read_only_floats(image, index);
 }
 
-#define READ_floats(image, at) BY_FORMAT(load_floats, image, at)
-#define WRITE_floats(image, at, colour) BY_FORMAT(store_floats, image, at, colour)
-#define READ_integers(image, at) __ochre_read_integers(ELSEWHERE)
-#define WRITE_integers(image, at, colour) __ochre_write_integers(ELSEWHERE, colour)
+INLINE uint4 fetch_integers(const Image *image, long index) {
+    if (has_texture(image))
+        return arrange(__ochre_fetch_integers(image->texture, index), image->format, 1);
+    return load_read_only_integers(image, index);
+}
 
 // Addressing along one axis.
 
@@ -105,12 +90,16 @@ INLINE float clamp_position(float u) {
 }
 
 // A coordinate in pixels.
-INLINE float position(float s, int size, uint flags) {
+INLINE float unclamped_position(float s, int size, uint flags) {
     if (ADDRESSING(flags) == CLK_ADDRESS_REPEAT && flags & CLK_NORMALIZED_COORDS_TRUE)
         s -= __builtin_floorf(s);
     if (ADDRESSING(flags) == CLK_ADDRESS_MIRRORED_REPEAT && flags & CLK_NORMALIZED_COORDS_TRUE)
         s = __builtin_fabsf(s - 2 * __builtin_roundevenf(0.5f * s));
-    return clamp_position(flags & CLK_NORMALIZED_COORDS_TRUE ? s * size : s);
+    return flags & CLK_NORMALIZED_COORDS_TRUE ? s * size : s;
+}
+
+INLINE float position(float s, int size, uint flags) {
+    return clamp_position(unclamped_position(s, size, flags));
 }
 
 // Applies the addressing mode to `i`. The result is outside the image where the border colour is wanted.
@@ -127,6 +116,11 @@ INLINE bool limits(uint flags) {
 HELPER int nearest(int i, int size, uint flags) { return address(i, size, flags); }
 
 HELPER int nearest(float s, int size, uint flags) {
+    if (limits(flags)) {
+        // Limiting the coordinate itself saves limiting its integer again.
+        float u = unclamped_position(s, size, flags), positive = u > 0 ? u : 0;
+        return positive < size - 1 ? positive : size - 1;
+    }
     return address(__builtin_floorf(position(s, size, flags)), size, flags);
 }
 
@@ -148,7 +142,7 @@ INLINE Span span(float s, int size, uint flags) {
 
 #define ALONG(axis, s, size, sampled) (axis < filtered ? (sampled) : axis < axes ? layer(s, size) : 0)
 #define NEAREST(T) \
-    HELPER Location locate_nearest(const Image *image, uint flags, T x, T y, T z, uint filtered, uint axes) { \
+    HELPER long locate_nearest(const Image *image, uint flags, T x, T y, T z, uint filtered, uint axes) { \
         return locate(image, nearest(x, image->width, flags), \
                       ALONG(1, y, image->height, nearest(y, image->height, flags)), \
                       ALONG(2, z, image->depth, nearest(z, image->depth, flags)), axes, limits(flags)); \
@@ -157,34 +151,45 @@ INLINE Span span(float s, int size, uint flags) {
 NEAREST(int)
 NEAREST(float)
 
-INLINE float4 mix_corners(const Image *image, int format, uint flags, float x, float y, float z,
+// The weighted sum of the pixels around a point. That of a texture's channels has yet to be arranged.
+INLINE float4 mix_corners(const Image *image, bool is_textured, uint flags, float x, float y, float z,
                           uint filtered, uint axes) {
     Span i = span(x, image->width, flags), j = span(y, image->height, flags);
     Span k = span(z, image->depth, flags);
-    float4 sum = 0;
+    float4 sum = -0.0f;
 #pragma unroll
     for (uint corner = 0; corner < 1 << filtered; corner++) {
         float weight = corner & 1 ? i.share : 1 - i.share;
         weight *= filtered < 2 ? 1 : corner & 2 ? j.share : 1 - j.share;
         weight *= filtered < 3 ? 1 : corner & 4 ? k.share : 1 - k.share;
-        Location at = locate(image, corner & 1 ? i.second : i.first,
-                             ALONG(1, y, image->height, corner & 2 ? j.second : j.first),
-                             ALONG(2, z, image->depth, corner & 4 ? k.second : k.first), axes, limits(flags));
-        sum += weight * load_unscaled(image, format, at);
+        long index = locate(image, corner & 1 ? i.second : i.first,
+                            ALONG(1, y, image->height, corner & 2 ? j.second : j.first),
+                            ALONG(2, z, image->depth, corner & 4 ? k.second : k.first), axes, limits(flags));
+        sum += weight * (is_textured ? __ochre_fetch_floats(image->texture, index)
+                                     : load_read_only_floats(image, index));
     }
-    return finish_scaling(sum, format);
+    return sum;
+}
+
+INLINE float4 filter(const Image *image, uint flags, float x, float y, float z, uint filtered, uint axes) {
+    if (!has_texture(image))
+        return mix_corners(image, false, flags, x, y, z, filtered, axes);
+    // A mirror image at an edge gives the same pixels as clamping there does.
+    if (filtered == 2 && axes == 2 && limits(flags) && image->filtering_texture != 0) {
+        float u = unclamped_position(x, image->width, flags), v = unclamped_position(y, image->height, flags);
+        return arrange_floats(image, __ochre_filter(image->filtering_texture, u, v));
+    }
+    return arrange_floats(image, mix_corners(image, true, flags, x, y, z, filtered, axes));
 }
 
 HELPER float4 sample(const Image *image, uint flags, int x, int y, int z, uint filtered, uint axes) {
-    Location at = locate_nearest(image, flags, x, y, z, filtered, axes);
-    return READ_floats(image, at);
+    return fetch_floats(image, locate_nearest(image, flags, x, y, z, filtered, axes));
 }
 
 HELPER float4 sample(const Image *image, uint flags, float x, float y, float z, uint filtered, uint axes) {
     if (flags & CLK_FILTER_LINEAR)
-        return BY_FORMAT(mix_corners, image, flags, x, y, z, filtered, axes);
-    Location at = locate_nearest(image, flags, x, y, z, filtered, axes);
-    return READ_floats(image, at);
+        return filter(image, flags, x, y, z, filtered, axes);
+    return fetch_floats(image, locate_nearest(image, flags, x, y, z, filtered, axes));
 }
 
 // The functions. `n` is the length of a coordinate, which is left out if it is a scalar.
@@ -202,24 +207,22 @@ HELPER float4 sample(const Image *image, uint flags, float x, float y, float z, 
     define(i, int4, integers, as_int4, as_uint4, __VA_ARGS__) define(ui, uint4, integers, , , __VA_ARGS__)
 #define DEPTHS(define, ...) define(f, float, floats, RED, (float4), __VA_ARGS__)
 
-#define READ(suffix, Colour, kind, from, to, Type, n, axes) \
+#define READ(suffix, Colour, kind, from, to, read, Type, n, axes) \
     BUILTIN Colour read_image##suffix(Type handle, int##n where) { \
         const Image *image = IMAGE(handle); \
-        Location at = locate(image, XYZ##axes(int, where), axes, false); \
-        return from(READ_##kind(image, at)); \
+        return from(read##_##kind(image, locate(image, XYZ##axes(int, where), axes, false))); \
     }
 
 #define WRITE(suffix, Colour, kind, from, to, Type, n, axes) \
     BUILTIN void write_image##suffix(Type handle, int##n where, Colour colour) { \
         const Image *image = IMAGE(handle); \
-        Location at = locate(image, XYZ##axes(int, where), axes, false); \
-        WRITE_##kind(image, at, to(colour)); \
+        long index = locate(image, XYZ##axes(int, where), axes, false); \
+        __ochre_write_##kind(image->pixels, image->format, index, to(colour)); \
     }
 
 // Integers are never filtered.
 #define SAMPLE_floats(image, ...) sample(image, __VA_ARGS__)
-#define SAMPLE_integers(handle, ...) \
-    ({ const Image *image = handle; Location at = locate_nearest(image, __VA_ARGS__); READ_integers(image, at); })
+#define SAMPLE_integers(image, ...) fetch_integers(image, locate_nearest(image, __VA_ARGS__))
 #define SAMPLE(suffix, Colour, kind, from, to, Type, T, n, axes, filtered) \
     BUILTIN Colour read_image##suffix(Type handle, sampler_t sampler, T##n where) { \
         return from(SAMPLE_##kind(IMAGE(handle), FLAGS(sampler), XYZ##axes(T, where), filtered, axes)); \
@@ -232,7 +235,7 @@ HELPER float4 sample(const Image *image, uint flags, float x, float y, float z, 
 #define ANSWER(...) ({ const Image *image = IMAGE(handle); __VA_ARGS__; })
 
 #define UNSAMPLED(type, PIXELS, n, axes) \
-    PIXELS(READ, read_only type, n, axes) PIXELS(READ, read_write type, n, axes) \
+    PIXELS(READ, fetch, read_only type, n, axes) PIXELS(READ, load, read_write type, n, axes) \
     PIXELS(WRITE, write_only type, n, axes) PIXELS(WRITE, read_write type, n, axes) \
     QUERY(int, width, type, image->width) \
     QUERY(int, channel_order, type, ORDER(image->format)) \

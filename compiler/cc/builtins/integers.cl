@@ -1,4 +1,5 @@
-// The integer functions that OpenCL C 3.1 adds: dot products of bytes, and bit fields.
+// The integer functions that OpenCL C 3.1 adds, which are dot products of bytes and bit fields, and some
+// others that are faster here than in libclc.
 
 #include "target.h"
 
@@ -51,3 +52,45 @@ WIDTHS(char)
 WIDTHS(short)
 WIDTHS(int)
 WIDTHS(long)
+
+// 24-bit multiplication. The result for larger factors is undefined, so they are truncated only if that is
+// faster.
+#define MUL24(T, n) \
+    HELPER uint##n factor(T##n x) { \
+        return as_uint##n(__ochre_has_mul24() ? as_##T##n(as_uint##n(x) << 8) >> 8 : x); \
+    } \
+    BUILTIN T##n mul24(T##n x, T##n y) { return as_##T##n(factor(x) * factor(y)); } \
+    BUILTIN T##n mad24(T##n x, T##n y, T##n z) { return as_##T##n(factor(x) * factor(y) + as_uint##n(z)); }
+
+#define MAD_SAT(T, Wide, n) \
+    BUILTIN T##n mad_sat(T##n x, T##n y, T##n z) { \
+        return convert_##T##n##_sat(convert_##Wide##n(x) * convert_##Wide##n(y) + convert_##Wide##n(z)); \
+    }
+
+#define PRODUCTS(n) MUL24(int, n) MUL24(uint, n) MAD_SAT(int, long, n) MAD_SAT(uint, ulong, n)
+
+PRODUCTS()
+PRODUCTS(2)
+PRODUCTS(3)
+PRODUCTS(4)
+PRODUCTS(8)
+PRODUCTS(16)
+
+#define DISTANCE(x, y) (__builtin_elementwise_max(x, y) - __builtin_elementwise_min(x, y))
+
+#define ABS_DIFF_OF_VECTORS(T, n) \
+    BUILTIN T##n abs_diff(T##n x, T##n y) { \
+        T##n distances = DISTANCE(x, y); \
+        _Pragma("unroll") for (int k = 0; k < n; k++) \
+            distances[k] = __ochre_has_distance() ? __ochre_distance(x[k], y[k]) : distances[k]; \
+        return distances; \
+    }
+
+#define ABS_DIFF(T) \
+    BUILTIN T abs_diff(T x, T y) { return __ochre_has_distance() ? __ochre_distance(x, y) : DISTANCE(x, y); } \
+    ABS_DIFF_OF_VECTORS(T, 2) ABS_DIFF_OF_VECTORS(T, 3) ABS_DIFF_OF_VECTORS(T, 4) ABS_DIFF_OF_VECTORS(T, 8) \
+    ABS_DIFF_OF_VECTORS(T, 16)
+
+ABS_DIFF(uchar)
+ABS_DIFF(ushort)
+ABS_DIFF(uint)

@@ -65,6 +65,26 @@ define float @__ochre_exp2(float %x) {
   ret float %r
 }
 
+define float @__ochre_normal_exp2(float %x) {
+  %r = call float @llvm.nvvm.ex2.approx.ftz.f32(float %x)
+  ret float %r
+}
+
+define float @__ochre_sqrt(float %x) {
+  %r = call float @llvm.nvvm.sqrt.approx.f(float %x)
+  ret float %r
+}
+
+define double @__ochre_double_reciprocal(double %x) {
+  %r = call double @llvm.nvvm.rcp.approx.ftz.d(double %x)
+  ret double %r
+}
+
+define double @__ochre_double_rsqrt(double %x) {
+  %r = call double @llvm.nvvm.rsqrt.approx.ftz.d(double %x)
+  ret double %r
+}
+
 define float @__ochre_log2(float %x) {
   %r = call afn float @llvm.nvvm.lg2.approx.f(float %x)
   ret float %r
@@ -83,6 +103,13 @@ define float @__ochre_rsqrt(float %x) {
 define float @__ochre_full_rsqrt(float %x) {
   %r = call float @llvm.nvvm.rsqrt.approx.f(float %x)
   ret float %r
+}
+
+define zeroext i1 @__ochre_has_distance() { ret i1 true }
+
+define i32 @__ochre_distance(i32 %a, i32 %b) {
+  %r = call i32 @llvm.nvvm.sad.ui(i32 %a, i32 %b, i32 0)
+  ret i32 %r
 }
 
 define zeroext i1 @__ochre_has_mul24() { ret i1 false }

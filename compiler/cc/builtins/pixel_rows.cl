@@ -2,7 +2,7 @@
 //
 // Formats are converted only on pixels that are contiguous: in the image if they happen to be, and
 // otherwise in a copy. `src/host/vectorize/pixels.rs` calls the `_row` functions, and turns each
-// `each_` function into a vectorised one.
+// `each_` function into a vectorised one. The commonest format has shorter code of its own.
 
 #include "formats.h"
 
@@ -41,6 +41,59 @@ INLINE global uchar *place(global uchar *pixels, uint format, const long *indice
     return direct ? pixels + (indices[0] << pixel_log(format)) : (global uchar *)row;
 }
 
+// Pixels of four bytes that are `CL_RGBA` or `CL_BGRA`, and `CL_UNORM_INT8`.
+
+typedef uchar Bytes __attribute__((ext_vector_type(4 * LANES)));
+typedef int Integers __attribute__((ext_vector_type(4 * LANES)));
+typedef float Floats __attribute__((ext_vector_type(4 * LANES)));
+
+INLINE bool has_plain_bytes(uint format) {
+    return DATA_TYPE(format) == CLK_UNORM_INT8 && order_in(format, O(RGBA) | O(BGRA));
+}
+
+// Swaps red and blue if the format has them swapped.
+INLINE uint16 reorder(uint16 words, uint format) {
+    if (ORDER(format) == CLK_BGRA)
+        words = (words & 0xff00ff00) | (words >> 16 & 0xff) | (words & 0xff) << 16;
+    return words;
+}
+
+INLINE uint16 load_words(global uint *pixels, const long *indices) {
+    if (in_a_row(indices))
+        return *(global uint16 *)(pixels + indices[0]);
+    // Loading each index again is faster than taking it out of a vector, and `volatile` keeps it so.
+    uint16 words;
+#pragma unroll
+    for (int lane = 0; lane < LANES; lane++)
+        words[lane] = pixels[((volatile const long *)indices)[lane]];
+    return words;
+}
+
+// In binary, `byte / 255` is the byte's bits repeated for ever after the point. The first product has three
+// repetitions, which a float holds exactly, and the sum adds three more.
+INLINE bool read_plain_floats(global uchar *pixels, uint format, const long *indices, float4 *colours) {
+    if (!has_plain_bytes(format) || __builtin_reduce_or(*(long16 *)indices) == OUTSIDE)
+        return false;
+    Bytes bytes = __builtin_astype(reorder(load_words((global uint *)pixels, indices), format), Bytes);
+    Floats rough = CONVERT(bytes, Floats) * 0x1.0101p-8f;
+    *(Floats *)colours = rough * 0x1p-24f + rough;
+    return true;
+}
+
+INLINE bool write_plain_floats(global uchar *pixels, uint format, const long *indices, float4 *colours) {
+    if (!has_plain_bytes(format) || !in_a_row(indices))
+        return false;
+    Floats all = *(Floats *)colours, positive = all > 0 ? all : 0,
+           scaled = (positive < 1 ? positive : 1) * 255;
+    // Adding 2^23 rounds to the nearest integer, and leaves that in the low bits.
+    Bytes bytes = CONVERT(__builtin_astype(scaled + 0x1p23f, Integers), Bytes);
+    *(global uint16 *)((global uint *)pixels + indices[0]) = reorder(__builtin_astype(bytes, uint16), format);
+    return true;
+}
+
+#define read_plain_integers(...) false
+#define write_plain_integers(...) false
+
 // The vectoriser takes the third and the fourth parameter for IDs, as in a work-item function. So an `each_`
 // function has its lane as the third, and an unused fourth.
 #define ACCESS(kind, Colour) \
@@ -51,6 +104,8 @@ INLINE global uchar *place(global uchar *pixels, uint format, const long *indice
         store_channels(row, format, lane, encode_##kind(colours[lane], format)); \
     } \
     void __ochre_read_##kind##_row(global uchar *pixels, uint format, const long *indices, Colour *colours) { \
+        if (read_plain_##kind(pixels, format, indices, colours)) \
+            return; \
         uint4 row[LANES]; \
         bool direct = in_a_row(indices); \
         if (!direct) \
@@ -58,6 +113,8 @@ INLINE global uchar *place(global uchar *pixels, uint format, const long *indice
         each_read_##kind(place(pixels, format, indices, direct, row), colours, 0, 0, format); \
     } \
     void __ochre_write_##kind##_row(global uchar *pixels, uint format, const long *indices, Colour *colours) { \
+        if (write_plain_##kind(pixels, format, indices, colours)) \
+            return; \
         uint4 row[LANES]; \
         bool direct = in_a_row(indices); \
         each_write_##kind(place(pixels, format, indices, direct, row), colours, 0, 0, format); \

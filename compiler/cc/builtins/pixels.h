@@ -9,6 +9,15 @@
 #define ORDER(format) (CLK_R + ((format) & 0xff))
 #define DATA_TYPE(format) (CLK_SNORM_INT8 + ((format) >> 8))
 
+#define INLINE static inline __attribute__((always_inline))
+
+// Each property is a set of orders or of data types, with a bit for each.
+#define O(name) (1u << (CLK_##name - CLK_R))
+#define T(name) (1u << (CLK_##name - CLK_SNORM_INT8))
+
+INLINE bool order_in(uint format, uint orders) { return orders >> (format & 0xff) & 1; }
+INLINE bool type_in(uint format, uint types) { return types >> (format >> 8) & 1; }
+
 PURE float4 __ochre_read_floats(global uchar *pixels, uint format, long index);
 PURE uint4 __ochre_read_integers(global uchar *pixels, uint format, long index);
 void __ochre_write_floats(global uchar *pixels, uint format, long index, float4 colour);

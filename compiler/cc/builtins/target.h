@@ -51,12 +51,29 @@ static inline void fence_for(memory_scope scope) {
 // Whether multiplying 24 bits is faster than multiplying 32.
 CONST bool __ochre_has_mul24(void);
 
-// Whether the approximations below are instructions.
-CONST bool __ochre_has_approximations(void);
-CONST float __ochre_sin(float), __ochre_cos(float), __ochre_exp2(float), __ochre_log2(float);
+// Whether `__ochre_distance` is an instruction. It gives the absolute difference.
+CONST bool __ochre_has_distance(void);
+CONST uint __ochre_distance(uint, uint);
 
-// These are within 2 ulp. All but the last may flush denormals.
-CONST float __ochre_reciprocal(float), __ochre_rsqrt(float), __ochre_full_rsqrt(float);
+// Whether the approximations below are instructions, as they are on a GPU.
+CONST bool __ochre_has_approximations(void);
+CONST float __ochre_sin(float), __ochre_cos(float), __ochre_log2(float);
+
+// These are within 2 ulp. Only the last flushes denormals.
+CONST float __ochre_exp2(float), __ochre_sqrt(float), __ochre_full_rsqrt(float), __ochre_normal_exp2(float);
+
+// These have 20 right bits, and may flush denormals.
+CONST double __ochre_double_reciprocal(double), __ochre_double_rsqrt(double);
+
+// Whether the last is quick, as it also is on some CPUs.
+CONST bool __ochre_has_double_rsqrt(void);
+
+// Every target has these, which may flush denormals. They are within 2 ulp on a GPU, and have 11 right bits
+// on the CPU.
+CONST float __ochre_reciprocal(float), __ochre_rsqrt(float);
+
+// Whether one instruction multiplies by any power of 2.
+CONST bool __ochre_has_ldexp(void);
 
 // Whether an atomic addition of floats flushes denormals.
 CONST bool __ochre_atomic_add_flushes(void);
@@ -68,6 +85,12 @@ CONST bool __ochre_has_own_nans(void);
 // unsigned ones, or unsigned by signed.
 CONST bool __ochre_has_dot_products(void);
 CONST uint __ochre_dot_ss(uint, uint), __ochre_dot_uu(uint, uint), __ochre_dot_us(uint, uint);
+
+// Whether images can have textures. `ochre_abi::ImageArgument` describes the two kinds. Both give the
+// channels in the order that they have in memory. An index outside the image gives zeros.
+CONST bool __ochre_has_textures(void);
+CONST float4 __ochre_fetch_floats(uint texture, int index), __ochre_filter(uint texture, float x, float y);
+CONST uint4 __ochre_fetch_integers(uint texture, int index);
 
 // Sub-groups. A group's work-items fill lanes in the order of their linear IDs.
 

@@ -227,6 +227,45 @@ fn samplers_address_and_filter_every_type_of_image() {
     }
 }
 
+/// A texture unit keeps only 8 bits of each weight. Other devices, and pitches that it cannot take, are exact.
+#[test]
+fn filtering_is_exact_unless_an_option_allows_the_hardwares() {
+    let rig = Rig::new();
+    let source = "kernel void k(global float4 *p, image2d_t from, sampler_t sampler) {
+        p[get_global_id(0)] = read_imagef(from, sampler, p[get_global_id(0)].xy);
+    }";
+    let points: Vec<_> =
+        (0..50_u8).map(|n| [f32::from(n) * 0.031 - 0.3, f32::from(n % 7) * 0.21, 0.0, 0.0]).collect();
+    for (options, tolerance) in
+        [("", 1e-5), ("-cl-ochre-hardware-filtering", 0.01), ("-cl-fast-relaxed-math", 0.01)]
+    {
+        let kernel = kernel_of(&rig.build(rig.source(source), options));
+        for (width, addressing) in [
+            (8, CL_ADDRESS_CLAMP_TO_EDGE),
+            (8, CL_ADDRESS_MIRRORED_REPEAT),
+            (8, CL_ADDRESS_REPEAT),
+            (5, CL_ADDRESS_CLAMP_TO_EDGE),
+        ] {
+            let blue = |x: usize, y: usize| (x * 97 + y * 61) as u8;
+            let bytes: Vec<_> = (0..4 * width).map(|at| [blue(at % width, at / width), 0, 255, 51]).collect();
+            let from = image(&rig, CL_MEM_OBJECT_IMAGE2D, [width, 4, 1], (CL_BGRA, CL_UNORM_INT8), &bytes);
+            let sampler =
+                new!(clCreateSampler(*rig.context, CL_TRUE, addressing, CL_FILTER_LINEAR), clReleaseSampler);
+            let found = rig.run(kernel.set(1, *from).set(2, *sampler), &points, &[points.len()], &[]);
+            for (at, found) in points.iter().zip(found) {
+                let [xs, ys] = [(at[0], width), (at[1], 4)]
+                    .map(|(at, size)| taps(at * size as f32, size, addressing, true));
+                let in_row =
+                    |y| xs.iter().map(|&(x, weight)| f32::from(blue(x, y)) / 255.0 * weight).sum::<f32>();
+                let expected = [1.0, 0.0, ys.iter().map(|&(y, weight)| in_row(y) * weight).sum(), 0.2];
+                let is_near =
+                    found.iter().zip(expected).all(|(found, expected)| (found - expected).abs() < tolerance);
+                assert!(is_near, "{options}, {width}, {addressing:x}: {found:?} is not {expected:?}");
+            }
+        }
+    }
+}
+
 #[test]
 fn no_coordinate_leaves_the_image() {
     let rig = Rig::new();

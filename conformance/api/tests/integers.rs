@@ -114,3 +114,33 @@ fn a_chain_of_multiply_adds_is_right() {
     let step = |[a, b]: [u32; 2], _| [b, a.wrapping_mul(b).wrapping_add(b)];
     assert_eq!(rig.run(&kernel, &[6_u32, 10], &[1], &[]), (0..8).fold([6, 10], step));
 }
+
+#[test]
+fn longs_divide_and_saturate_at_every_size() {
+    let rig = Rig::new();
+    let kernel = rig.kernel(
+        "kernel void k(global ulong *p) {
+             p += 6 * get_global_id(0);
+             ulong a = p[0], b = p[1];
+             p[0] = a / b, p[1] = a % b, p[2] = (long)a / (long)b, p[3] = (long)a % (long)b;
+             p[4] = upsample(mad_sat((uint)a, (uint)b, 9u), mad_sat((int)a, (int)b, -9));
+             p[5] = mul_hi((uint)a, (uint)b) != 0;
+         }",
+    );
+    let mut random = fastrand::Rng::with_seed(1);
+    let mut word = || (random.u64(..) >> random.u32(..64) << random.u32(..8)).wrapping_sub(random.u64(..2));
+    // Many dividends are a multiple of the divisor, or one less.
+    let row = |n: u64| {
+        let (a, b) = (word(), word().clamp(1, u64::MAX - 1));
+        [if n.is_multiple_of(2) { a } else { (a - a % b).wrapping_sub(n / 2 % 2) }, b, 0, 0, 0, 0]
+    };
+    let rows: Vec<_> = (0..4000).map(row).collect();
+    let expected = rows.iter().map(|&[a, b, ..]| {
+        let product = u64::from(a as u32) * u64::from(b as u32);
+        let signed = (i64::from(a as i32) * i64::from(b as i32) - 9).clamp(i32::MIN.into(), i32::MAX.into());
+        let saturated = (product + 9).min(u32::MAX.into()) << 32 | u64::from(signed as u32);
+        let [p, q] = [a, b].map(|word| word as i64);
+        [a / b, a % b, (p / q) as u64, (p % q) as u64, saturated, (product >> 32 != 0).into()]
+    });
+    same(&rig.run(&kernel, &rows, &[rows.len()], &[]), &expected.collect::<Vec<_>>());
+}

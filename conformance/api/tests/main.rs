@@ -4,6 +4,7 @@
 //! |---|---|
 //! | `OCHRE_TEST_LIBRARY` | The `libochre.so` to test. Otherwise it is found beside this binary or above it. |
 //! | `OCHRE_TEST_DEVICE` | The index of the device to test; 0 if unset, which is a GPU if there is one. |
+//! | `OCHRE_TEST_ALL` | If it is 1, the built-in functions get far more inputs, and those of one float get them all. |
 //! | `OCHRE_TEST_TIMEOUT` | Seconds after which a test counts as hung; 300 if unset. |
 
 #[macro_use]
@@ -11,6 +12,7 @@ extern crate ochre_api_support as support;
 
 mod absent;
 mod buffers;
+mod builtins;
 mod command_buffers;
 mod contexts;
 mod devices;

@@ -1,5 +1,6 @@
 //! What the tests of several crates share. The helpers for calling OpenCL are in `conformance/api`.
 
+pub mod builtins;
 pub mod interleavings;
 mod seeds;
 pub mod spirv_modules;

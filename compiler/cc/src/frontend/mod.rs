@@ -24,6 +24,9 @@ pub const UNOPTIMIZED: &str = "ochre.unoptimized";
 /// The metadata on functions that were compiled with `-cl-ochre-explain`.
 pub const EXPLAINED: &str = "ochre.explained";
 
+/// The metadata on functions whose options let the texture units filter.
+pub const HARDWARE_FILTERING: &str = "ochre.hardware_filtering";
+
 /// The metadata on functions that were compiled with `-cl-nv-verbose`.
 pub const VERBOSE: &str = "ochre.verbose";
 
@@ -32,8 +35,12 @@ pub const MAX_REGISTERS: &str = "nvvm.maxnreg";
 
 /// Marks each function with the options that matter after the front end.
 pub fn record_options(module: Module, options: &CompileOptions) {
-    let flags =
-        [(options.unoptimized, UNOPTIMIZED), (options.explained, EXPLAINED), (options.verbose, VERBOSE)];
+    let flags = [
+        (options.unoptimized, UNOPTIMIZED),
+        (options.explained, EXPLAINED),
+        (options.hardware_filtering, HARDWARE_FILTERING),
+        (options.verbose, VERBOSE),
+    ];
     for function in module.definitions() {
         for (_, flag) in flags.into_iter().filter(|&(is_given, _)| is_given) {
             function.add_metadata_flag(flag);

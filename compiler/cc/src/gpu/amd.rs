@@ -4,14 +4,16 @@
 //! pointers have 4 bytes. So everything is inlined, offsets that depend on the pointer size are fixed in bytes,
 //! and the stack slots are moved. LLVM then makes a relocatable object, which `code_object` links.
 
-use ochre_abi::{AMD_PROCESSORS, Architecture, DeviceCode, MAX_AMD_GROUP_SIZE, Target};
+use std::mem::offset_of;
+
+use ochre_abi::{AMD_PROCESSORS, Architecture, DeviceCode, ImageArgument, MAX_AMD_GROUP_SIZE, Target};
 
 use super::{
-    Convention, OPTIMIZE, build_entries, code_object, holds_local_pointer, largest_group, prepare,
-    stack_slots,
+    Convention, OPTIMIZE, build_entries, code_object, conversions, holds_local_pointer, largest_group,
+    prepare, stack_slots,
 };
 use crate::listing::Listing;
-use crate::llvm::{AttributeLoc, Builder, Module, Opcode, Processor, TargetMachine, Value};
+use crate::llvm::{AttributeLoc, Builder, IntPredicate, Module, Opcode, Processor, TargetMachine, Value};
 use crate::program::{address, calls, control_flow, space};
 
 /// AMD's address space for the stack. Space 0, which is private in portable IR, is AMD's flat space.
@@ -25,7 +27,16 @@ const CONVENTION: Convention = Convention {
     most_static_local: u32::MAX,
     guarded: true,
     device_scope: "agent",
+    image_tests: |_| &[is_rgba8],
+    convert: conversions::on_amd,
 };
+
+fn is_rgba8(b: &Builder, image: Value) -> Value {
+    /// The order and the type of an image that is `CL_RGBA` and `CL_UNORM_INT8`.
+    const RGBA8: u64 = 0x0205;
+    let format = b.load(b.cx.int(16), b.offset(image, offset_of!(ImageArgument, order) as u64), 2);
+    b.compare(IntPredicate::LLVMIntEQ, format, format.ty().constant(RGBA8))
+}
 
 pub fn processor(name: &str) -> Result<Processor, String> {
     if !AMD_PROCESSORS.contains(&name) {

@@ -6,6 +6,8 @@
 
 pub mod amd;
 mod code_object;
+mod conversions;
+mod indexing;
 mod inlining;
 mod null;
 pub mod nvidia;
@@ -14,18 +16,22 @@ mod signal;
 
 use std::mem::offset_of;
 
-use ochre_abi::{
-    Access, Architecture, ArgInfo, ArgKind, ImageArgument, Implicit, LOCAL_ALIGN, MAX_GROUP_SIZE,
-};
+use ochre_abi::{Access, Architecture, ArgInfo, ArgKind, Implicit, KernelInfo, LOCAL_ALIGN, MAX_GROUP_SIZE};
 
-use crate::llvm::{AttributeLoc, Builder, IntPredicate, Module, Opcode, TargetMachine, Type, Value};
-use crate::program::{BLOCK_ALIGN, IMPLICIT, Kernel, LocalLayout, PRIMITIVE, Program, calls, library, space};
+use crate::llvm::{AttributeLoc, Builder, Module, Opcode, TargetMachine, Type, Value};
+use crate::program::library::conversions::Step;
+use crate::program::{
+    BLOCK_ALIGN, IMPLICIT, Kernel, LocalLayout, PRIMITIVE, Primitives, Program, calls, library, space,
+};
 
 /// The primitives that every GPU defines alike.
 const PRIMITIVES: &str = include_str!("../../builtins/gpu.ll");
 
 /// LLVM's whole pipeline but for its relative lookup tables, which lose their address space.
 const OPTIMIZE: &str = "lto-pre-link<O3>";
+
+/// Emits a test of the image argument at an address.
+type ImageTest = fn(&Builder, Value) -> Value;
 
 /// How a family of GPUs calls a kernel.
 struct Convention {
@@ -42,6 +48,10 @@ struct Convention {
     guarded: bool,
     /// The synchronisation scope of one device.
     device_scope: &'static str,
+    /// Gives the tests for the kinds of image that a kernel is specialised for, the best first.
+    image_tests: fn(&KernelInfo) -> &'static [ImageTest],
+    /// Emits a step of a conversion, if the family has an instruction for it.
+    convert: fn(&Builder, Step) -> Option<Value>,
 }
 
 /// Makes the whole program, with a family's own `primitives` and sub-groups of `lanes`.
@@ -54,11 +64,12 @@ fn prepare(
     let ambiguous = null::is_ambiguous(module);
     let counts = ["lanes", "enqueued_lanes"]
         .map(|name| format!("define i32 @{PRIMITIVE}{name}() {{ ret i32 {lanes} }}\n"));
-    let mut program = Program::new(
-        module,
-        convention.architecture,
-        &[&[PRIMITIVES], primitives, &[&counts.concat()]].concat(),
-    )?;
+    let counts = counts.concat();
+    let primitives = Primitives {
+        texts: &[&[PRIMITIVES], primitives, &[&counts]].concat(),
+        conversions: &convention.convert,
+    };
+    let mut program = Program::new(module, convention.architecture, primitives)?;
     for kernel in &mut program.kernels {
         kernel.info.sub_group_size = lanes;
     }
@@ -156,31 +167,28 @@ fn build_entry(kernel: &Kernel, convention: &Convention, dynamic_local: Value) -
             (ArgKind::Local, offset) => b.offset_by(dynamic_local, offset),
         })
     };
-    let call = || {
-        b.call(kernel.function, &arguments);
+    let is_read = |(_, info): &(u32, &ArgInfo)| {
+        matches!(info.kind, ArgKind::Image(_)) && info.access == Access::ReadOnly
     };
-    match all_images_are_rgba8(&b, args, entry) {
-        // The kernel is inlined on both sides, and LLVM specialises the first copy for that format.
-        Some(condition) => b.if_else(condition, call, call),
-        None => call(),
-    }
+    let images: Vec<_> = (0..).zip(args).filter(is_read).map(|(index, _)| entry.parameter(index)).collect();
+    call_for_images(&b, &images, (convention.image_tests)(&kernel.info), &|| {
+        _ = b.call(kernel.function, &arguments)
+    });
     b.ret_void();
     entry
 }
 
-/// Emits the test that all images that a kernel reads have the commonest format. Gives none if it reads no
-/// image. Where LLVM knows the format, no branch is left between the reads, so their latencies overlap.
-fn all_images_are_rgba8(b: &Builder, args: &[ArgInfo], entry: Value) -> Option<Value> {
-    /// The last two bytes of an image that is `CL_RGBA` and `CL_UNORM_INT8`.
-    const RGBA8: u64 = 0x0205;
-    let is_read = |(_, info): &(u32, &ArgInfo)| {
-        matches!(info.kind, ArgKind::Image(_)) && info.access == Access::ReadOnly
-    };
-    let is_rgba8 = |(index, _)| {
-        let format = b.offset(entry.parameter(index), offset_of!(ImageArgument, order) as u64);
-        b.compare(IntPredicate::LLVMIntEQ, b.load(b.cx.int(16), format, 2), b.cx.int(16).constant(RGBA8))
-    };
-    (0..).zip(args).filter(is_read).map(is_rgba8).reduce(|all, one| b.and(all, one))
+/// Emits a call of the kernel for each test, which runs if all `images` pass that test, and one for the rest.
+///
+/// The kernel is inlined at each call, and LLVM specialises that copy for what it then knows. No branch is left
+/// between its reads, so their latencies overlap.
+fn call_for_images(b: &Builder, images: &[Value], tests: &[ImageTest], call: &dyn Fn()) {
+    let all_pass =
+        |test: &ImageTest| images.iter().map(|&image| test(b, image)).reduce(|all, one| b.and(all, one));
+    match tests.first().and_then(all_pass) {
+        Some(condition) => b.if_else(condition, call, || call_for_images(b, images, &tests[1..], call)),
+        None => call(),
+    }
 }
 
 /// Emits a return that is taken if the word at [`Implicit::guard`] is not 0.

@@ -3,9 +3,16 @@
 //! Portable IR is NVPTX's own, so little has to change. After LLVM's optimisation, more calls are inlined
 //! (`inlining`), short loops are unrolled, short kernels get a completion store (`signal`), and `constant` pointers become global ones.
 
-use ochre_abi::{Architecture, DeviceCode, KernelInfo, MAX_GROUP_SIZE, OLDEST_NVIDIA_SM, Target};
+use std::mem::offset_of;
 
-use super::{Convention, OPTIMIZE, build_entries, inlining, largest_group, prepare, products, signal};
+use ochre_abi::{
+    Architecture, DeviceCode, ImageArgument, KernelInfo, MAX_GROUP_SIZE, OLDEST_NVIDIA_SM, Target,
+};
+
+use super::{
+    Convention, OPTIMIZE, build_entries, conversions, indexing, inlining, largest_group, prepare, products,
+    signal,
+};
 use crate::frontend::{MAX_REGISTERS, VERBOSE};
 use crate::listing::Listing;
 use crate::llvm::{Block, Builder, Linkage, Module, Opcode, Processor, TargetMachine, Value};
@@ -30,7 +37,21 @@ const CONVENTION: Convention = Convention {
     most_static_local: 48 << 10,
     guarded: false,
     device_scope: "device",
+    image_tests: |info| {
+        if info.hardware_filtering { &[has_both_textures, has_texture] } else { &[has_texture] }
+    },
+    convert: conversions::on_nvidia,
 };
+
+fn has_texture(b: &Builder, image: Value) -> Value {
+    b.is_nonzero(b.load(b.cx.int(32), b.offset(image, offset_of!(ImageArgument, texture) as u64), 4))
+}
+
+fn has_both_textures(b: &Builder, image: Value) -> Value {
+    let handle =
+        b.load(b.cx.int(32), b.offset(image, offset_of!(ImageArgument, filtering_texture) as u64), 4);
+    b.and(has_texture(b, image), b.is_nonzero(handle))
+}
 
 pub fn processor(sm: u32) -> Result<Processor, String> {
     let Some((generation, version)) = GENERATIONS.into_iter().rfind(|&(generation, _)| generation <= sm)
@@ -46,8 +67,11 @@ pub fn processor(sm: u32) -> Result<Processor, String> {
 
 pub fn generate(module: Module, sm: u32, listing: &mut Listing) -> Result<DeviceCode, String> {
     let machine = TargetMachine::new(&processor(sm)?);
-    let mut primitives =
-        vec![include_str!("../../builtins/nvidia.ll"), include_str!("../../builtins/nvidia_lanes.ll")];
+    let mut primitives = vec![
+        include_str!("../../builtins/nvidia.ll"),
+        include_str!("../../builtins/nvidia_lanes.ll"),
+        include_str!("../../builtins/nvidia_textures.ll"),
+    ];
     if (Target::Nvidia { sm }).has_dot_products() {
         primitives.push(include_str!("../../builtins/nvidia_dot.ll"));
     }
@@ -104,6 +128,7 @@ pub fn generate(module: Module, sm: u32, listing: &mut Listing) -> Result<Device
     move_constants_to_global(module);
     machine.run(module, "function(instcombine<no-verify-fixpoint>)");
     products::restore_multiply_adds(module);
+    indexing::keep_vectors_in_registers(module);
     listing.capture(&machine, module)?;
     program.finish(machine.assembly(module)?)
 }

@@ -19,7 +19,7 @@ const SHORT: usize = 100;
 pub fn add_completion_store(entry: Value) -> Result<bool, String> {
     let code = entry.instructions();
     let may_synchronise = |f: &Value| {
-        let has_assembly = f.instructions().iter().any(|call| call.assembly().is_some());
+        let has_assembly = f.instructions().into_iter().any(Value::is_opaque_assembly);
         has_assembly || f.is_declaration() && f.has_attribute(AttributeLoc::Function, "convergent")
     };
     if code.len() > SHORT

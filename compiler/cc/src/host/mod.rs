@@ -8,10 +8,11 @@
 //!    scalar original, they are the kernel's variants (`variant`).
 //! 3. `barriers` turns each variant that has barriers into a coroutine.
 //! 4. `entry` builds the entry point, which loops over the variants.
-//! 5. LLVM inlines and optimises all that, and makes an ELF object. `safety`, `polling`, `aliases`, `spaces` and
-//!    `stack` each add one small step on the way.
+//! 5. LLVM inlines and optimises all that, and makes an ELF object. `safety`, `polling`, `atomics`, `aliases`,
+//!    `spaces` and `stack` each add one small step on the way.
 
 mod aliases;
+mod atomics;
 mod barriers;
 mod entry;
 mod item;
@@ -25,14 +26,16 @@ mod vectorize;
 use ochre_abi::{Architecture, DeviceCode, KernelInfo};
 
 use self::variant::Variant;
-use self::vectorize::{Refusal, VectorIsa, Vectorized, sub_groups};
+use self::vectorize::{Refusal, VectorIsa, Vectorized, instructions, rare, sub_groups};
 use crate::frontend::{EXPLAINED, UNOPTIMIZED};
 use crate::listing::Listing;
 use crate::llvm::{AttributeLoc, Module, Processor, TargetMachine, Value};
-use crate::program::{Kernel, Program, library, space};
+use crate::program::{Kernel, Primitives, Program, library};
 
 const PRIMITIVES: [&str; 2] =
     [include_str!("../../builtins/host.ll"), include_str!("../../builtins/host_dot.ll")];
+
+const AVX512_PRIMITIVES: &str = include_str!("../../builtins/host_avx512.ll");
 
 /// Simplifies the work-item functions without unrolling or vectorising their loops. It also drops unused
 /// arguments, so that an ID parameter has uses only if the kernel depends on it.
@@ -58,13 +61,18 @@ pub fn generate(module: Module, features: &str, listing: &mut Listing) -> Result
     let machine = TargetMachine::new(&processor(&format!("{features},+fast-gather")));
     machine.record_stack_sizes();
     safety::guard_divisions(module);
-    let mut program = Program::new(module, Architecture::X86, &PRIMITIVES)?;
+    let mut texts = PRIMITIVES.to_vec();
+    texts.extend(isa.has_mask_registers().then_some(AVX512_PRIMITIVES));
+    let conversions = &|b: &_, step| instructions::convert(b, isa, step);
+    let mut program = Program::new(module, Architecture::X86, Primitives { texts: &texts, conversions })?;
     build_entry_points(&machine, isa, &mut program, listing);
 
+    rare::define_vector_forms(&machine, module, isa)?;
+    instructions::lower(module, isa);
     vectorize::lower_scalar_dot_products(module);
     vectorize::link_row_functions(&machine, module, isa)?;
     library::link_pixel_functions(module, library::PIXELS)?;
-    lower_local_atomics(module);
+    atomics::avoid_locks(module);
     for function in module.definitions() {
         let cpu = if features.is_empty() { "generic" } else { TargetMachine::host_name() };
         function.set_string_attribute("tune-cpu", cpu);
@@ -125,16 +133,6 @@ fn build_entry_point(info: &mut KernelInfo, item: Value, vectorized: Option<Vect
     variants.push(Variant::new(item, 1, false));
     info.barrier_state = variants.iter().map(Variant::state_per_item).max().unwrap_or(0);
     entry::build(info, &variants, has_sub_groups);
-}
-
-/// Replaces atomic updates of local memory with plain ones. One thread runs a whole group, so no other sees it.
-fn lower_local_atomics(module: Module) {
-    for atomic in module.instructions().filter(|instruction| instruction.is_atomic()) {
-        // A fence has no operands.
-        if atomic.operand_count() > 0 && atomic.operand(0).ty().points_into(space::LOCAL) {
-            atomic.lower_atomic();
-        }
-    }
 }
 
 fn run_late_passes(machine: &TargetMachine, program: &Program) {

@@ -3,7 +3,10 @@
 use llvm_sys::core::*;
 use llvm_sys::prelude::*;
 
-use super::{Block, Context, IntPredicate, Module, Opcode, Raw, Type, UNNAMED, Value, Wrap, array};
+use super::{
+    AttributeLoc, Block, Context, FloatPredicate, IntPredicate, Module, Opcode, Raw, Type, UNNAMED, Value,
+    Wrap, array,
+};
 
 /// An insertion point in a function, where new instructions go.
 pub struct Builder {
@@ -44,6 +47,7 @@ impl Builder {
         fn not(value: Value) -> Value = LLVMBuildNot + UNNAMED;
         fn freeze(value: Value) -> Value = LLVMBuildFreeze + UNNAMED;
         fn compare(how: IntPredicate, a: Value, b: Value) -> Value = LLVMBuildICmp + UNNAMED;
+        fn compare_floats(how: FloatPredicate, a: Value, b: Value) -> Value = LLVMBuildFCmp + UNNAMED;
         fn is_zero(value: Value) -> Value = LLVMBuildIsNull + UNNAMED;
         fn is_nonzero(value: Value) -> Value = LLVMBuildIsNotNull + UNNAMED;
         fn select(condition: Value, then: Value, otherwise: Value) -> Value = LLVMBuildSelect + UNNAMED;
@@ -162,6 +166,50 @@ impl Builder {
 
     pub fn intrinsic(&self, name: &str, overloads: &[Type], arguments: &[Value]) -> Value {
         self.call(self.module().intrinsic(name, overloads), arguments)
+    }
+
+    /// Calls an intrinsic whose result and arguments all have one type.
+    pub fn simple_intrinsic(&self, name: &str, arguments: &[Value]) -> Value {
+        self.intrinsic(name, &[arguments[0].ty()], arguments)
+    }
+
+    /// Emits inline assembly whose result depends only on its arguments, and that has no other effect.
+    pub fn pure_assembly(&self, text: &str, constraints: &str, result: Type, arguments: &[Value]) -> Value {
+        let ty = result.function(&arguments.iter().map(|argument| argument.ty()).collect::<Vec<_>>());
+        let dialect = llvm_sys::LLVMInlineAsmDialect::LLVMInlineAsmDialectATT;
+        // SAFETY: each pointer and length are those of one string, or of one slice of live values.
+        let call = Value(unsafe {
+            let (text, text_len) = (text.as_ptr().cast(), text.len());
+            let callee = LLVMGetInlineAsm(
+                ty.0,
+                text,
+                text_len,
+                constraints.as_ptr().cast(),
+                constraints.len(),
+                0,
+                0,
+                dialect,
+                0,
+            );
+            LLVMBuildCall2(self.raw, ty.0, callee, array(arguments), arguments.len() as u32, UNNAMED)
+        });
+        call.mark_pure();
+        call.add_attribute(AttributeLoc::Function, "nosync");
+        call
+    }
+
+    /// One component of a vector. A scalar stands for all components.
+    pub fn component(&self, value: Value, index: u32) -> Value {
+        if value.ty().is_vector() { self.extract_element(value, self.cx.i32(index)) } else { value }
+    }
+
+    /// Makes a scalar or a vector from its components.
+    pub fn compose(&self, ty: Type, mut component: impl FnMut(u32) -> Value) -> Value {
+        if !ty.is_vector() {
+            return component(0);
+        }
+        let insert = |vector, index| self.insert_element(vector, component(index), self.cx.i32(index));
+        (0..ty.components()).fold(ty.poison(), insert)
     }
 
     /// Picks components from `a` followed by `b`.

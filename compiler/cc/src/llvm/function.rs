@@ -156,6 +156,13 @@ impl Value {
         self.add_number_attribute(location, name, 0);
     }
 
+    /// Says of a function or a call that it touches no memory, and always returns.
+    pub fn mark_pure(self) {
+        self.add_number_attribute(AttributeLoc::Function, "memory", 0);
+        self.add_attribute(AttributeLoc::Function, "nounwind");
+        self.add_attribute(AttributeLoc::Function, "willreturn");
+    }
+
     pub fn add_number_attribute(self, location: AttributeLoc, name: &str, number: u64) {
         // SAFETY: the kind exists.
         self.attach(location, unsafe {

@@ -60,7 +60,10 @@ use std::ffi::{CStr, CString, c_char};
 
 pub use builder::Builder;
 pub use function::{AttributeLoc, Block};
-pub use llvm_sys::{LLVMIntPredicate as IntPredicate, LLVMLinkage as Linkage, LLVMOpcode as Opcode};
+pub use llvm_sys::{
+    LLVMIntPredicate as IntPredicate, LLVMLinkage as Linkage, LLVMOpcode as Opcode,
+    LLVMRealPredicate as FloatPredicate,
+};
 pub use machine::{Processor, TargetMachine};
 pub use module::Module;
 pub use session::{Context, Session};
@@ -94,7 +97,7 @@ macro_rules! same_in_both {
     )*};
 }
 
-same_in_both!((), bool, i32, u32, i64, u64, IntPredicate, Linkage, Opcode);
+same_in_both!((), bool, i32, u32, i64, u64, IntPredicate, FloatPredicate, Linkage, Opcode);
 same_in_both!(llvm_sys::LLVMTypeKind, llvm_sys::LLVMAtomicRMWBinOp);
 
 impl Raw<i32> for bool {

@@ -15,6 +15,8 @@ impl Context {
     bind! {
         fn void() -> Type = LLVMVoidTypeInContext;
         fn int(bits: u32) -> Type = LLVMIntTypeInContext;
+        fn half() -> Type = LLVMHalfTypeInContext;
+        fn float() -> Type = LLVMFloatTypeInContext;
         fn double() -> Type = LLVMDoubleTypeInContext;
         fn pointer(space: u32) -> Type = LLVMPointerTypeInContext;
     }
@@ -46,6 +48,8 @@ impl Type {
         fn element() -> Type = LLVMGetElementType;
         fn vector_length() -> u32 = LLVMGetVectorSize;
         fn pointer_space() -> u32 = LLVMGetPointerAddressSpace;
+        /// The result of a function type.
+        fn result() -> Type = LLVMGetReturnType;
         fn field_count() -> u32 = LLVMCountStructElementTypes;
         fn field(index: u32) -> Type = LLVMStructGetTypeAtIndex;
         fn array(length: u64) -> Type = LLVMArrayType2;
@@ -104,6 +108,28 @@ impl Type {
     /// A vector's length, or 1.
     pub fn components(self) -> u32 {
         if self.is_vector() { self.vector_length() } else { 1 }
+    }
+
+    /// The type with as many components as this one, and another scalar.
+    pub fn with_scalar(self, scalar: Type) -> Type {
+        if self.is_vector() { scalar.vector(self.vector_length()) } else { scalar }
+    }
+
+    /// The width of each component, if that is an integer, a half, a float or a double.
+    pub fn number_bits(self) -> Option<u32> {
+        match self.scalar().kind() {
+            LLVMIntegerTypeKind => Some(self.scalar().bits()),
+            LLVMHalfTypeKind => Some(16),
+            LLVMFloatTypeKind => Some(32),
+            LLVMDoubleTypeKind => Some(64),
+            _ => None,
+        }
+    }
+
+    /// A floating-point constant, in every component if this is a vector.
+    pub fn float_constant(self, value: f64) -> Value {
+        // SAFETY: the type is live.
+        Value(unsafe { LLVMConstReal(self.0, value) })
     }
 
     /// The type of a function with this result.

@@ -5,7 +5,10 @@ use llvm_sys::core::*;
 use llvm_sys::prelude::*;
 
 use super::shim::*;
-use super::{Block, Context, IntPredicate, Opcode, Raw, Type, Wrap, array, copy_bytes, list, take_message};
+use super::{
+    AttributeLoc, Block, Context, IntPredicate, Opcode, Raw, Type, Wrap, array, copy_bytes, list,
+    take_message,
+};
 
 handle! {
     /// A constant, a global, a parameter or an instruction.
@@ -194,6 +197,11 @@ impl Value {
         let mut length = 0;
         // SAFETY: the value is inline assembly, and LLVM gives its bytes with their count.
         Some(unsafe { copy_bytes(LLVMGetInlineAsmAsmString(called.0, &mut length), length) })
+    }
+
+    /// Whether this calls inline assembly that may do anything. The compiler's own is marked `nosync`.
+    pub fn is_opaque_assembly(self) -> bool {
+        self.assembly().is_some() && !self.has_attribute(AttributeLoc::Function, "nosync")
     }
 
     /// Whether this calls a function whose name begins with `prefix`.

@@ -3,9 +3,7 @@
 //! Clang emits each as an intrinsic, an instruction, or a call of the C library. A device has no C library, and
 //! LLVM would make calls of it from the other two, or code that is less exact.
 
-use llvm_sys::LLVMTypeKind::{LLVMDoubleTypeKind, LLVMFloatTypeKind, LLVMHalfTypeKind};
-
-use super::space;
+use super::symbols;
 use crate::llvm::{Builder, Module, Opcode, Type, Value};
 
 /// The functions that have one name in C, in OpenCL C and, if it has them, in LLVM.
@@ -89,8 +87,7 @@ fn replacement(b: &Builder, callee: Value, old: Value) -> Option<Value> {
     }
     let second = b.alloca(ty.field(1), b.module().layout().align(ty.field(1)));
     arguments.push(second);
-    let symbol = format!("{}P{}", mangle(name, &[first]), code(ty.field(1)));
-    let pair = b.insert_field(ty.poison(), b.call_named(&symbol, ty.field(0), &arguments), 0);
+    let pair = b.insert_field(ty.poison(), call(b, name, ty.field(0), &arguments), 0);
     Some(b.insert_field(pair, b.load(ty.field(1), second, 1), 1))
 }
 
@@ -100,27 +97,6 @@ fn opencl_name(name: &str) -> Option<&'static str> {
 }
 
 fn call(b: &Builder, name: &str, result: Type, arguments: &[Value]) -> Value {
-    b.call_named(&mangle(name, arguments), result, arguments)
-}
-
-/// The symbol of a built-in function. A vector type that comes again is spelt as a reference to the first.
-fn mangle(name: &str, arguments: &[Value]) -> String {
-    let mut symbol = format!("_Z{}{name}", name.len());
-    for (index, ty) in arguments.iter().map(|argument| argument.ty()).enumerate() {
-        let is_repeated = index > 0 && ty.is_vector() && ty == arguments[0].ty();
-        symbol += &if is_repeated { "S_".to_owned() } else { code(ty) };
-    }
-    symbol
-}
-
-fn code(ty: Type) -> String {
-    match ty.kind() {
-        LLVMHalfTypeKind => "Dh".to_owned(),
-        LLVMFloatTypeKind => "f".to_owned(),
-        LLVMDoubleTypeKind => "d".to_owned(),
-        _ if ty.is_vector() => format!("Dv{}_{}", ty.components(), code(ty.scalar())),
-        // Only `remquo` has a pointer, which is to an `int`.
-        _ if ty.points_into(space::PRIVATE) => "Pi".to_owned(),
-        _ => "i".to_owned(),
-    }
+    let types: Vec<_> = arguments.iter().map(|argument| argument.ty()).collect();
+    b.call_named(&symbols::mangle(name, &types, symbols::second_result(name, result)), result, arguments)
 }

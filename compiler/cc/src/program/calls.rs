@@ -49,6 +49,11 @@ impl Walk {
     }
 }
 
+/// The instructions that call `function`.
+pub fn callers(function: Value) -> Vec<Value> {
+    function.users().into_iter().filter(|user| user.callee() == Some(function)).collect()
+}
+
 /// A function's name without the mangling of an overload.
 pub fn source_name(symbol: &str) -> &str {
     let demangled = symbol.strip_prefix("_Z").and_then(|rest| {

@@ -7,6 +7,7 @@ use ochre_abi::{
 };
 
 use super::{Kernel, calls, features, space};
+use crate::frontend::HARDWARE_FILTERING;
 use crate::llvm::{AttributeLoc, Type, Value};
 
 /// The largest alignment of an argument in the argument block. No GPU aligns the block itself further.
@@ -41,6 +42,7 @@ pub fn describe(function: Value) -> Result<Kernel, String> {
         uniform_groups: function
             .string_attribute("uniform-work-group-size")
             .is_some_and(|value| value == "true"),
+        hardware_filtering: may_use_hardware_filtering(function)?,
         attributes: attributes(function),
         sub_group_size: 1,
         required_sub_group_size: number(function, "intel_reqd_sub_group_size"),
@@ -149,6 +151,12 @@ fn required_lanes(function: Value) -> Result<Option<u32>, String> {
     let is_sub_group_function =
         |global: &Value| global.is_declaration() && global.name().contains("sub_group");
     Ok(calls::reachable(function)?.iter().any(is_sub_group_function).then_some(lanes))
+}
+
+/// Whether the options allow it, and the kernel samples a 2D image at coordinates that are floats.
+fn may_use_hardware_filtering(function: Value) -> Result<bool, String> {
+    let may_filter = |global: &Value| global.name().ends_with("_ro11ocl_samplerDv2_f");
+    Ok(function.metadata(HARDWARE_FILTERING).is_some() && calls::reachable(function)?.iter().any(may_filter))
 }
 
 fn group_size(function: Value, key: &str) -> Option<[u32; 3]> {

@@ -90,9 +90,7 @@ pub fn simplify(module: Module) {
         function.drop_comdat();
         function.set_linkage(Linkage::LLVMInternalLinkage);
         // Inlining would turn `noalias` into scopes, which `restrict` cannot take back.
-        for site in
-            function.users().into_iter().filter(|user| user.callee() == Some(function)).chain([function])
-        {
+        for site in calls::callers(function).into_iter().chain([function]) {
             for index in 0..function.parameter_count() {
                 site.remove_attribute(AttributeLoc::Parameter(index), "noalias");
             }

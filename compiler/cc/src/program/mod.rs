@@ -18,6 +18,7 @@ pub mod library;
 mod locals;
 mod printf;
 mod restrict;
+mod symbols;
 pub mod vendor_code;
 
 use std::collections::HashSet;
@@ -25,6 +26,7 @@ use std::collections::HashSet;
 use ochre_abi::{Architecture, ArgInfo, ArgKind, DeviceCode, KernelInfo};
 
 pub use self::interface::BLOCK_ALIGN;
+pub use self::library::Primitives;
 pub use self::locals::LocalLayout;
 use crate::llvm::{AttributeLoc, Builder, Linkage, Module, Opcode, Value};
 
@@ -72,8 +74,7 @@ pub struct Kernel {
 }
 
 impl Program {
-    /// `primitives` are modules of textual IR that define parts of `builtins/target.h`.
-    pub fn new(module: Module, architecture: Architecture, primitives: &[&str]) -> Result<Self, String> {
+    pub fn new(module: Module, architecture: Architecture, primitives: Primitives) -> Result<Self, String> {
         legality::check_constructors(module)?;
         let functions = module.functions().into_iter();
         let kernels = functions.filter(|f| f.calling_convention() == PTX_KERNEL && !f.is_declaration());
@@ -210,8 +211,7 @@ fn is_global_variable(global: &Value) -> bool {
 /// to a broadcast, and LLVM would conclude that every work-item takes the branch that sets it.
 fn allow_undefined_arguments(module: Module) {
     for function in module.functions().into_iter().filter(|function| function.intrinsic_id() == 0) {
-        let calls = function.users().into_iter().filter(|user| user.callee() == Some(function));
-        for site in calls.chain([function]) {
+        for site in calls::callers(function).into_iter().chain([function]) {
             for index in 0..function.parameter_count() {
                 site.remove_attribute(AttributeLoc::Parameter(index), "noundef");
             }

@@ -12,6 +12,7 @@
 
 use std::collections::HashSet;
 
+use super::calls::callers;
 use super::{PRIMITIVE, PTX_KERNEL, printf, vendor_code};
 use crate::llvm::{AttributeLoc, Module, Opcode, Value};
 
@@ -46,11 +47,6 @@ fn restrict_parameters(function: Value) -> Vec<u32> {
     (0..function.parameter_count()).filter(|&index| has(index, "noalias") && !has(index, "sret")).collect()
 }
 
-/// The instructions that call `function`.
-fn callers(function: Value) -> Vec<Value> {
-    function.users().into_iter().filter(|user| user.callee() == Some(function)).collect()
-}
-
 /// The functions that synchronise with other work-items, themselves or in a function that they call.
 fn synchronising_functions(module: Module) -> HashSet<Value> {
     // The atomics of `printf` only share out its buffer, which the program cannot read.
@@ -78,8 +74,8 @@ fn synchronises(instruction: Value) -> bool {
     if !instruction.is(Opcode::LLVMCall) {
         return false;
     }
-    // A call with no callee is inline assembly, which may be a barrier or a fence.
-    let Some(callee) = instruction.callee() else { return true };
+    // Inline assembly may be a barrier or a fence.
+    let Some(callee) = instruction.callee() else { return instruction.is_opaque_assembly() };
     let name = callee.name();
     match name.strip_prefix(PRIMITIVE) {
         Some(primitive) => SYNCHRONISING_PRIMITIVES.contains(&primitive),

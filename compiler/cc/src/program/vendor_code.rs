@@ -37,4 +37,5 @@ fn flag(architecture: Architecture) -> String {
 /// An empty statement with no operands only keeps the compiler from moving accesses, and suits any target.
 fn is_assembly(call: Value) -> bool {
     call.assembly().is_some_and(|text| !text.is_empty() || call.argument_count() > 0 || !call.ty().is_void())
+        && call.is_opaque_assembly()
 }

@@ -8,7 +8,7 @@ use super::emitter::{Emitter, WideValue};
 use super::linear::LinearForm;
 use super::shapes::Shape;
 use super::sub_groups::Primitive;
-use super::{arrays, dot_products, pixels, volatile};
+use super::{arrays, dot_products, instructions, pixels, rare, volatile};
 use crate::host::barriers::TEMPORARY;
 use crate::host::safety::division_is_signed;
 use crate::llvm::{IntPredicate, Opcode, Type, Value};
@@ -123,6 +123,10 @@ impl Emitter<'_> {
             LLVMCall if dot_products::is_product(old) => {
                 return Some(dot_products::emit(&self.b, self.isa, old, [0, 1].map(vector)));
             }
+            LLVMCall if instructions::is_placeholder(old) => {
+                return instructions::widen(&self.b, old, self.wide_type(old.ty()), vector(0));
+            }
+            LLVMCall if rare::is_call(old) => return Some(self.call_rare(old)),
             LLVMCall => return self.widen_intrinsic(old).or_else(|| self.scalarize(old)),
             LLVMExtractElement | LLVMInsertElement | LLVMShuffleVector => {
                 return Some(self.widen_swizzle(old));
@@ -166,6 +170,8 @@ impl Emitter<'_> {
             self.b.intrinsic(&full_name, &[wide(arguments[0])], &[self.vector(arguments[0]), arguments[1]])
         } else if CONVERTING.contains(&name) {
             self.b.intrinsic(&full_name, &[wide(call), wide(arguments[0])], &vectors())
+        } else if name == "ldexp" {
+            self.b.intrinsic(&full_name, &[wide(call), wide(arguments[1])], &vectors())
         } else {
             let &(_, opcode) = REDUCTIONS.iter().find(|(reduction, _)| *reduction == name)?;
             let components =
@@ -239,8 +245,7 @@ impl Emitter<'_> {
             });
         }
         let result_slot = (!old.ty().is_void()).then(|| self.spill_slot(old.ty()));
-        b.do_while(b.resize(self.mask_bits(self.active_mask()), 32), |lanes_left| {
-            let lane = b.intrinsic("llvm.cttz", &[lanes_left.ty()], &[lanes_left, b.cx.bool(true)]);
+        self.for_each_lane(old, |lane| {
             let lane_address = |ty: Type, slot| {
                 b.element(memory_type(ty).scalar().array(ty.components().into()), slot, lane)
             };
@@ -254,12 +259,25 @@ impl Emitter<'_> {
             if let Some(slot) = result_slot {
                 b.store(self.to_memory_type(copy), lane_address(old.ty(), slot), 1);
             }
+        });
+        let (slot, ty) = (result_slot?, self.wide_type(old.ty()));
+        Some(self.resized(b.load(memory_type(ty), slot, 1), ty))
+    }
+
+    /// Emits a loop over the numbers of the active lanes. Its `body` executes `old`.
+    fn for_each_lane(&self, old: Value, body: impl FnOnce(Value)) {
+        let b = &self.b;
+        if self.mask.is_none() && old.is_atomic() {
+            // On local memory the body is one instruction, so a rolled loop would take longer than its work.
+            b.for_loop(b.cx.i32(0), b.cx.i32(self.lanes), 1, body);
+            return b.block().predecessors()[0].terminator().unroll_by(4);
+        }
+        b.do_while(b.resize(self.mask_bits(self.active_mask()), 32), |lanes_left| {
+            body(b.intrinsic("llvm.cttz", &[lanes_left.ty()], &[lanes_left, b.cx.bool(true)]));
             // `x & (x - 1)` clears the lowest bit that is set.
             let rest = b.and(lanes_left, b.add(lanes_left, lanes_left.ty().all_ones()));
             (rest, b.is_nonzero(rest))
         });
-        let (slot, ty) = (result_slot?, self.wide_type(old.ty()));
-        Some(self.resized(b.load(memory_type(ty), slot, 1), ty))
     }
 
     /// A stack slot for a value of `ty` in each lane.
@@ -289,7 +307,9 @@ pub fn has_vector_form(call: Value) -> bool {
     let name = full_name.strip_prefix("llvm.").unwrap_or_default();
     [COMPONENTWISE, WITH_IMMEDIATE, CONVERTING].iter().any(|names| names.contains(&name))
         || REDUCTIONS.iter().any(|&(reduction, _)| reduction == name)
+        || name == "ldexp"
         || dot_products::is_product(call)
+        || instructions::is_placeholder(call)
 }
 
 /// Whether this is an integer division by a variable. LLVM turns division by a constant into multiplication.

@@ -17,7 +17,7 @@ use super::shapes::{Shape, Shapes};
 use super::structure::{self, Loop, Node};
 use crate::host::item::parameter;
 use crate::host::safety::division_is_signed;
-use crate::llvm::{AttributeLoc, Block, Builder, IntPredicate, Opcode, Value};
+use crate::llvm::{AttributeLoc, Block, IntPredicate, Opcode, Value};
 use crate::program::BARRIER;
 
 /// The most instructions of a function that are emitted twice.
@@ -31,16 +31,9 @@ const UNGUARDED_LIMIT: usize = 64;
 pub fn emit(function: Value, tree: &[Node], shapes: &Shapes, isa: VectorIsa, is_masked: bool) {
     let entry = function.append_block();
     entry.move_before(function.entry_block());
-    let mut emitter = Emitter {
-        b: Builder::at_end(entry),
-        lanes: shapes.lanes,
-        shapes,
-        isa,
-        mask: None,
-        versioning_budget: VERSIONING_BUDGET,
-        has_barriers: function.instructions().iter().any(|instruction| instruction.calls(BARRIER)),
-        values: Default::default(),
-    };
+    let mut emitter = Emitter::new(entry, shapes, isa);
+    emitter.versioning_budget = VERSIONING_BUDGET;
+    emitter.has_barriers = function.instructions().iter().any(|instruction| instruction.calls(BARRIER));
     for id in [parameter::ITEM_X, parameter::LOCAL_ID].map(|index| function.parameter(index)) {
         let form = LinearForm { first: id, is_exact: id.context().bool(true) };
         emitter.values.insert(id, WideValue::Linear(emitter.linear_vector(id, 1), form));
@@ -52,6 +45,16 @@ pub fn emit(function: Value, tree: &[Node], shapes: &Shapes, isa: VectorIsa, is_
     }
     emitter.emit_sequence(tree);
     emitter.b.ret_void();
+}
+
+/// Defines `vector_form`, whose parameters and result are those of `scalar`, widened.
+pub fn emit_vector_form(vector_form: Value, scalar: Value, tree: &[Node], shapes: &Shapes, isa: VectorIsa) {
+    let mut emitter = Emitter::new(vector_form.append_block(), shapes, isa);
+    let vectors = vector_form.parameters().into_iter().map(WideValue::Varying);
+    emitter.values.extend(scalar.parameters().into_iter().zip(vectors));
+    emitter.emit_sequence(tree);
+    let old_return = structure::instructions(tree).pop().expect("a function ends with a return");
+    emitter.b.ret(emitter.vector(old_return.operand(0)));
 }
 
 /// Whether the source has said, with `__builtin_expect`, that one successor of `head` is rare.

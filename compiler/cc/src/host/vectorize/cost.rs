@@ -116,9 +116,11 @@ impl CostModel {
 
     /// Whether a short loop would wait for its own results with these lanes, and has registers for twice as many.
     pub fn is_latency_bound(&self, lanes: u32) -> bool {
+        // Chains of floating-point operations are so long that they gain even if some values are spilled.
+        let tolerated = self.isa.register_file_size() * if self.is_float_heavy { 2 } else { 1 };
         self.has_only_uniform_loops
             && self.code_size(lanes) <= SMALL_CODE_SIZE
-            && 2 * self.register_pressure * u64::from(lanes) <= self.isa.register_file_size()
+            && 2 * self.register_pressure * u64::from(lanes) <= tolerated
     }
 
     /// An estimate in machine instructions: one for each register of each value.

@@ -8,7 +8,7 @@ use std::collections::HashMap;
 use super::isa::VectorIsa;
 use super::linear::LinearForm;
 use super::shapes::Shapes;
-use crate::llvm::{Builder, IntPredicate, Type, Value};
+use crate::llvm::{Block, Builder, IntPredicate, Type, Value};
 
 /// What stands for one old value in the new code.
 #[derive(Clone, Copy)]
@@ -34,7 +34,13 @@ pub struct Emitter<'a> {
     pub values: HashMap<Value, WideValue>,
 }
 
-impl Emitter<'_> {
+impl<'a> Emitter<'a> {
+    /// An emitter at the end of `entry`, with all lanes active.
+    pub fn new(entry: Block, shapes: &'a Shapes, isa: VectorIsa) -> Self {
+        let (b, lanes, values) = (Builder::at_end(entry), shapes.lanes, HashMap::new());
+        Self { b, lanes, shapes, isa, mask: None, versioning_budget: 0, has_barriers: false, values }
+    }
+
     /// Constants and uniform parameters stand for themselves.
     fn get(&self, old: Value) -> WideValue {
         self.values.get(&old).copied().unwrap_or(WideValue::Uniform(old))

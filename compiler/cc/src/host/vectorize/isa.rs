@@ -4,6 +4,8 @@
 pub struct VectorIsa {
     /// The bytes in a vector register: 16 for SSE, 32 for AVX2 and 64 for AVX-512.
     pub register_size: u64,
+    /// Whether it converts a register of floats to halves.
+    pub converts_halves: bool,
 }
 
 impl VectorIsa {
@@ -16,7 +18,7 @@ impl VectorIsa {
         } else {
             16
         };
-        Self { register_size }
+        Self { register_size, converts_halves: register_size >= 32 && features.contains("+f16c") }
     }
 
     /// The bytes in all vector registers together.

@@ -11,7 +11,7 @@
 //! 3. `cost` chooses the number of lanes.
 //! 4. `control` walks the tree and emits new code beside the old. A uniform branch stays a branch, and a
 //!    divergent one becomes a mask. `compute` widens each instruction, and leaves the special ones to `memory`,
-//!    `gathers`, `volatile`, `division`, `dot_products`, `pixels` and `sub_groups`.
+//!    `gathers`, `volatile`, `division`, `dot_products`, `instructions`, `pixels`, `rare` and `sub_groups`.
 //!
 //! A widened value holds its lanes one after another, so a `float4` in 16 lanes is 64 floats in the order
 //! that they have in memory. A kernel that cannot be widened runs one work-item at a time.
@@ -25,12 +25,15 @@ mod division;
 mod dot_products;
 mod emitter;
 mod gathers;
+pub mod instructions;
 mod isa;
 mod linear;
 pub mod masks;
 mod memory;
+mod overflows;
 mod pixels;
 mod prepare;
+pub mod rare;
 mod shapes;
 mod speculation;
 mod structure;

@@ -9,7 +9,7 @@ use llvm_sys::LLVMAtomicRMWBinOp::LLVMAtomicRMWBinOpXchg;
 use super::compute::is_swizzle;
 use super::shapes::{Shape, Shapes};
 use super::structure::{self, Node};
-use super::{Refusal, arrays, volatile};
+use super::{Refusal, arrays, overflows, volatile};
 use crate::llvm::{AttributeLoc, Block, Builder, Opcode, TargetMachine, Value};
 use crate::program::control_flow;
 
@@ -38,6 +38,7 @@ pub fn flatten(machine: &TargetMachine, function: Value) -> Result<(), Refusal> 
     if mostly_swizzles(function) {
         machine.run_on(function, "scalarizer,early-cse,dce");
     }
+    overflows::expand(function);
     Ok(())
 }
 
@@ -86,7 +87,7 @@ fn is_atomic_exchange(instruction: Value) -> bool {
     }
 }
 
-/// Inlines all calls but those of cold functions, which are later made for one lane at a time.
+/// Inlines all calls but those of cold functions. Those are left to `rare`, or made for one lane at a time.
 fn inline_calls(function: Value) -> Result<(), Refusal> {
     const TOO_LONG: Refusal = "it is too long once its calls are inlined";
     let is_inlined =

@@ -9,7 +9,7 @@
 use std::collections::{HashMap, HashSet};
 
 use super::structure::{Loop, Node};
-use super::{arrays, dot_products, linear, pixels, speculation, sub_groups, volatile};
+use super::{arrays, dot_products, instructions, linear, pixels, rare, speculation, sub_groups, volatile};
 use crate::host::item::parameter;
 use crate::llvm::{Block, Opcode, Value};
 use crate::program::BARRIER;
@@ -38,7 +38,17 @@ impl Shapes {
     pub fn of(function: Value, tree: &[Node], lanes: u32) -> Self {
         let ids = [parameter::ITEM_X, parameter::LOCAL_ID]
             .map(|index| (function.parameter(index), Shape::Linear(1)));
-        let mut shapes = Self { lanes, known: ids.into(), speculative: HashSet::new(), changed: true };
+        Self::starting_from(ids.into(), tree, lanes)
+    }
+
+    /// The shapes in a function that is not a work-item function, and that each lane calls with its own arguments.
+    pub fn with_varying_parameters(function: Value, tree: &[Node], lanes: u32) -> Self {
+        let parameters = function.parameters().into_iter().map(|parameter| (parameter, Shape::Varying));
+        Self::starting_from(parameters.collect(), tree, lanes)
+    }
+
+    fn starting_from(known: HashMap<Value, Shape>, tree: &[Node], lanes: u32) -> Self {
+        let mut shapes = Self { lanes, known, speculative: HashSet::new(), changed: true };
         while shapes.changed {
             shapes.changed = false;
             shapes.visit(tree);
@@ -161,7 +171,9 @@ fn must_run_in_each_lane(instruction: Value) -> bool {
                 || instruction.calls(BARRIER)
                 || pixels::is_access(instruction)
                 || volatile::is_opaque_copy(instruction)
-                || dot_products::is_product(instruction))
+                || dot_products::is_product(instruction)
+                || instructions::is_placeholder(instruction)
+                || rare::is_call(instruction))
         }
         _ => false,
     }

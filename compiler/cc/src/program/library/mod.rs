@@ -1,12 +1,23 @@
-//! Links the built-in functions that a program calls: Ochre's own, and libclc's for the rest.
+//! Supplies the built-in functions that a program calls. They come from three places, in this order:
+//!
+//! 1. The compiler emits the conversions itself (`conversions`, `half_accesses`). There are thousands of them.
+//! 2. Ochre's own libraries are written in OpenCL C, in `builtins`. `components` makes the vector forms of their
+//!    maths functions, and `relaxed` chooses approximations where the build options allow them.
+//! 3. libclc has the rest.
 //!
 //! The libraries are bitcode that is embedded in `ochre-cc`. Opening one takes time in proportion to its size, so
 //! each comes with a test of whether it may define a symbol, and is opened only if a missing symbol passes it.
 
+mod components;
+pub mod conversions;
+mod half_accesses;
+mod relaxed;
+
 use std::collections::HashSet;
 
+use self::conversions::{Converter, Instructions};
 use super::{PRIMITIVE, calls};
-use crate::llvm::{Builder, Linkage, Module, Opcode, Value};
+use crate::llvm::{AttributeLoc, Builder, Linkage, Module, Value};
 
 macro_rules! built {
     ($name:literal) => {
@@ -17,6 +28,8 @@ macro_rules! built {
 /// Whether a library may define a symbol.
 type MayDefine = fn(&str) -> bool;
 
+static MATHS: &[u8] = built!("maths");
+
 /// An earlier library's definition wins, so libclc comes last. The small and common libraries come first.
 static LIBRARIES: &[(MayDefine, &[u8])] = &[
     (|_| true, built!("workitem")),
@@ -26,21 +39,32 @@ static LIBRARIES: &[(MayDefine, &[u8])] = &[
     (|symbol| calls::source_name(symbol).starts_with("work_group_"), built!("collectives")),
     (is_sub_group_arithmetic, built!("sub_group_arithmetic")),
     (|symbol| symbol.contains("sub_group"), built!("sub_groups")),
-    (is_dot_or_bit_field, built!("integers")),
+    (is_integer_function, built!("integers")),
     (|symbol| calls::source_name(symbol).starts_with("amd_"), built!("media")),
     (computes_with_halves, built!("halves")),
-    (|_| true, built!("maths")),
+    (|_| true, MATHS),
     (|_| true, include_bytes!(env!("OCHRE_LIBCLC"))),
 ];
 
 /// Defines the optional primitives that a target's own files leave out.
-static FALLBACKS: &str = include_str!("../../builtins/fallbacks.ll");
+static FALLBACKS: &str = include_str!("../../../builtins/fallbacks.ll");
 
 /// The functions of `builtins/pixels.h`.
 pub static PIXELS: &[u8] = built!("pixels");
 
 /// The same for the CPU's vector lanes.
 pub static PIXEL_ROWS: &[u8] = built!("pixel_rows");
+
+/// The attribute of the functions that `builtins/maths.cl` calls `RARE`.
+pub const RARE: &str = "ochre.rare";
+
+/// What a target provides to the library.
+#[derive(Clone, Copy)]
+pub struct Primitives<'a> {
+    /// Modules of textual IR that define parts of `builtins/target.h`. An earlier definition wins.
+    pub texts: &'a [&'a str],
+    pub conversions: Instructions<'a>,
+}
 
 /// Whether an overloaded function has an image among its parameters.
 pub fn takes_image(symbol: &str) -> bool {
@@ -56,58 +80,86 @@ fn is_sub_group_arithmetic(symbol: &str) -> bool {
     symbol.contains("sub_group") && (symbol.contains("_reduce_") || symbol.contains("_scan_"))
 }
 
-fn is_dot_or_bit_field(symbol: &str) -> bool {
+fn is_integer_function(symbol: &str) -> bool {
     let name = calls::source_name(symbol);
     // These two are `dot` of a `char4` and of a `uchar4`.
     ["_Z3dotDv4_c", "_Z3dotDv4_h"].iter().any(|start| symbol.starts_with(start))
-        || ["dot_", "bitfield_", "bit_reverse"].iter().any(|start| name.starts_with(start))
+        || ["dot_", "bitfield_", "bit_reverse", "mul24", "mad24", "mad_sat", "abs_diff"]
+            .iter()
+            .any(|start| name.starts_with(start))
 }
 
 fn computes_with_halves(symbol: &str) -> bool {
-    let name = calls::source_name(symbol);
-    // `Dh` is how a symbol spells `half`. `vload_half` and the like only convert halves, and are libclc's.
-    name == "nan" || name.starts_with("convert_half") || symbol.contains("Dh") && !name.contains("_half")
+    // `Dh` is how a symbol spells `half`.
+    calls::source_name(symbol) == "nan" || symbol.contains("Dh")
 }
 
-/// Links the built-in functions that `module` calls, and then the target's `primitives`, which are textual IR.
-/// Among those too an earlier definition wins, and a text that the program has no use for is not parsed.
-pub fn link(module: Module, primitives: &[&str]) -> Result<(), String> {
+/// Links the built-in functions that `module` calls, and then the target's primitives.
+pub fn link(module: Module, primitives: Primitives) -> Result<(), String> {
     let cx = module.context();
     let own: HashSet<_> = module.definitions().into_iter().collect();
     // The built-in functions call each other, and must not get the program's own overloads instead.
     for overload in own.iter().filter(|function| function.name().starts_with("_Z")) {
         overload.set_linkage(Linkage::LLVMInternalLinkage);
     }
+    relaxed::choose_approximations(module);
+    emit_conversions(module, primitives.conversions);
     // A library may call into an earlier one, so the list is searched twice.
     let mut already_sought = HashSet::new();
     for _ in 0..2 {
-        for (index, (may_define, bitcode)) in LIBRARIES.iter().enumerate() {
-            let mut wanted = Vec::new();
-            for name in missing(module) {
-                if may_define(&name) && already_sought.insert((index, name.clone())) {
-                    wanted.push(name);
-                }
-            }
+        for (index, &(may_define, bitcode)) in LIBRARIES.iter().enumerate() {
+            let mut wanted = missing(module);
+            wanted.retain(|function| {
+                may_define(&function.name()) && already_sought.insert((index, function.name()))
+            });
             if wanted.is_empty() {
                 continue;
             }
             let library = cx.open_bitcode(bitcode);
-            let is_libclc = index == LIBRARIES.len() - 1;
-            if is_libclc {
-                rename_originals(library, &wanted);
+            if std::ptr::eq(bitcode, MATHS) {
+                components::define_from_scalars(&wanted, library);
             }
             link_one(module, library)?;
+            emit_conversions(module, primitives.conversions);
         }
     }
-    for text in primitives.iter().chain([&FALLBACKS]) {
-        if undefined(module).any(|name| name.starts_with(PRIMITIVE) && text.contains(&format!("@{name}("))) {
+    // A text that the program has no use for is not parsed.
+    for text in primitives.texts.iter().chain([&FALLBACKS]) {
+        let mut names = undefined(module).map(Value::name);
+        if names.any(|name| name.starts_with(PRIMITIVE) && text.contains(&format!("@{name}("))) {
             link_one(module, cx.parse(text))?;
         }
     }
-    for function in module.functions().into_iter().filter(|function| !own.contains(function)) {
-        saturate_conversions(function);
+    for function in module.definitions() {
+        if own.contains(&function) {
+            conversions::replace_slow_casts(function, primitives.conversions);
+        } else if function.has_attribute(AttributeLoc::Function, "cold") {
+            function.set_string_attribute(RARE, "");
+        }
     }
     Ok(())
+}
+
+/// Replaces the calls of the functions that convert numbers, also on their way to or from memory.
+fn emit_conversions(module: Module, instructions: Instructions) {
+    for function in undefined(module) {
+        let symbol = function.name();
+        let name = calls::source_name(&symbol);
+        if !name.starts_with("convert_") && !name.contains("_half") {
+            continue;
+        }
+        for call in calls::callers(function) {
+            let converter = Converter { b: &Builder::before(call), instructions };
+            if let Some(result) =
+                converter.convert(&symbol, call).or_else(|| converter.access_halves(name, call))
+            {
+                if call.is_used() {
+                    call.replace_uses(result);
+                }
+                call.erase();
+            }
+        }
+    }
 }
 
 /// Links [`PIXELS`] or [`PIXEL_ROWS`] into a program that uses images. Gives the functions that were added.
@@ -131,25 +183,17 @@ fn declares(module: Module, start: &str) -> bool {
     module.functions().into_iter().any(|f| f.is_declaration() && f.name().starts_with(start))
 }
 
-fn undefined(module: Module) -> impl Iterator<Item = String> {
-    module.functions().into_iter().filter(|f| f.is_declaration() && f.is_used()).map(Value::name)
+fn undefined(module: Module) -> impl Iterator<Item = Value> {
+    module.functions().into_iter().filter(|f| f.is_declaration() && f.is_used())
 }
 
 /// The functions that only a library can define.
-fn missing(module: Module) -> impl Iterator<Item = String> {
-    undefined(module).filter(|name| {
+fn missing(module: Module) -> Vec<Value> {
+    let is_missing = |function: &Value| {
+        let name = function.name();
         !name.starts_with("llvm.") && (!name.starts_with(PRIMITIVE) || name.starts_with(super::printf::PRINT))
-    })
-}
-
-/// A function that replaces one of libclc's can still call the original, as `libclc.SYMBOL`. This gives the
-/// originals those names.
-fn rename_originals(libclc: Module, wanted: &[String]) {
-    for name in wanted {
-        if let Some(original) = name.strip_prefix("libclc.").and_then(|symbol| libclc.function(symbol)) {
-            original.set_name(name);
-        }
-    }
+    };
+    undefined(module).filter(is_missing).collect()
 }
 
 fn link_one(module: Module, library: Module) -> Result<(), String> {
@@ -158,24 +202,4 @@ fn link_one(module: Module, library: Module) -> Result<(), String> {
         .link_needed(library)
         .then_some(())
         .ok_or_else(|| "error: cannot link the built-in library\n".to_owned())
-}
-
-/// Makes the conversions saturate in those functions of libclc that let them overflow.
-fn saturate_conversions(function: Value) {
-    let symbol = function.name();
-    let name = calls::source_name(&symbol);
-    if !(matches!(name, "sinh" | "cosh") || name.starts_with("convert_") && name.contains("_sat")) {
-        return;
-    }
-    for instruction in function.instructions() {
-        let intrinsic = match instruction.opcode() {
-            Opcode::LLVMFPToSI => "llvm.fptosi.sat",
-            Opcode::LLVMFPToUI => "llvm.fptoui.sat",
-            _ => continue,
-        };
-        let from = instruction.operand(0);
-        let saturated =
-            Builder::before(instruction).intrinsic(intrinsic, &[instruction.ty(), from.ty()], &[from]);
-        instruction.replace_with(saturated);
-    }
 }
