@@ -31,7 +31,7 @@ INLINE long locate(const Image *image, uint x, uint y, uint z, uint axes, bool l
     return (limited | inside) ? index : OUTSIDE;
 }
 
-// Reads of one pixel. The code for all formats is long, so it is never inline unless it must be.
+// Reads of one pixel. The code for all formats is long, so it is in functions of its own.
 
 INLINE bool has_texture(const Image *image) { return __ochre_has_textures() && image->texture != 0; }
 
@@ -151,8 +151,19 @@ INLINE Span span(float s, int size, uint flags) {
 NEAREST(int)
 NEAREST(float)
 
-// The weighted sum of the pixels around a point. That of a texture's channels has yet to be arranged.
-INLINE float4 mix_corners(const Image *image, bool is_textured, uint flags, float x, float y, float z,
+// Where a filter gets its pixels.
+typedef enum { FROM_TEXTURE, FROM_BYTES, FROM_ANY_FORMAT } Source;
+
+INLINE float4 corner_pixel(const Image *image, Source source, long index, bool limited) {
+    if (source != FROM_BYTES)
+        return source == FROM_TEXTURE ? __ochre_fetch_floats(image->texture, index)
+                                      : load_read_only_floats(image, index);
+    uint word = (limited || index != OUTSIDE) ? ((global uint *)image->pixels)[index] : 0;
+    return __builtin_convertvector(as_uchar4(word), float4) * BYTE_UNIT;
+}
+
+// The weighted sum of the pixels around a point. Only that of any format is a finished colour.
+INLINE float4 mix_corners(const Image *image, Source source, uint flags, float x, float y, float z,
                           uint filtered, uint axes) {
     Span i = span(x, image->width, flags), j = span(y, image->height, flags);
     Span k = span(z, image->depth, flags);
@@ -165,21 +176,24 @@ INLINE float4 mix_corners(const Image *image, bool is_textured, uint flags, floa
         long index = locate(image, corner & 1 ? i.second : i.first,
                             ALONG(1, y, image->height, corner & 2 ? j.second : j.first),
                             ALONG(2, z, image->depth, corner & 4 ? k.second : k.first), axes, limits(flags));
-        sum += weight * (is_textured ? __ochre_fetch_floats(image->texture, index)
-                                     : load_read_only_floats(image, index));
+        sum += weight * corner_pixel(image, source, index, limits(flags));
     }
     return sum;
 }
 
 INLINE float4 filter(const Image *image, uint flags, float x, float y, float z, uint filtered, uint axes) {
+    // On the CPU, four calls would double the time of the commonest format.
+    if (!__ochre_has_approximations() && ORDER(image->format) == CLK_RGBA &&
+        DATA_TYPE(image->format) == CLK_UNORM_INT8)
+        return FINISH_BYTES(mix_corners(image, FROM_BYTES, flags, x, y, z, filtered, axes));
     if (!has_texture(image))
-        return mix_corners(image, false, flags, x, y, z, filtered, axes);
+        return mix_corners(image, FROM_ANY_FORMAT, flags, x, y, z, filtered, axes);
     // A mirror image at an edge gives the same pixels as clamping there does.
     if (filtered == 2 && axes == 2 && limits(flags) && image->filtering_texture != 0) {
         float u = unclamped_position(x, image->width, flags), v = unclamped_position(y, image->height, flags);
         return arrange_floats(image, __ochre_filter(image->filtering_texture, u, v));
     }
-    return arrange_floats(image, mix_corners(image, true, flags, x, y, z, filtered, axes));
+    return arrange_floats(image, mix_corners(image, FROM_TEXTURE, flags, x, y, z, filtered, axes));
 }
 
 HELPER float4 sample(const Image *image, uint flags, int x, int y, int z, uint filtered, uint axes) {

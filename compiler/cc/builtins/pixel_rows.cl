@@ -69,14 +69,11 @@ INLINE uint16 load_words(global uint *pixels, const long *indices) {
     return words;
 }
 
-// In binary, `byte / 255` is the byte's bits repeated for ever after the point. The first product has three
-// repetitions, which a float holds exactly, and the sum adds three more.
 INLINE bool read_plain_floats(global uchar *pixels, uint format, const long *indices, float4 *colours) {
     if (!has_plain_bytes(format) || __builtin_reduce_or(*(long16 *)indices) == OUTSIDE)
         return false;
     Bytes bytes = __builtin_astype(reorder(load_words((global uint *)pixels, indices), format), Bytes);
-    Floats rough = CONVERT(bytes, Floats) * 0x1.0101p-8f;
-    *(Floats *)colours = rough * 0x1p-24f + rough;
+    *(Floats *)colours = FINISH_BYTES(CONVERT(bytes, Floats) * BYTE_UNIT);
     return true;
 }
 

@@ -18,6 +18,11 @@
 INLINE bool order_in(uint format, uint orders) { return orders >> (format & 0xff) & 1; }
 INLINE bool type_in(uint format, uint types) { return types >> (format >> 8) & 1; }
 
+// In binary, `byte / 255` is the byte's bits repeated for ever after the point. The product with this unit
+// has three repetitions, which a float holds exactly, and finishing adds three more.
+#define BYTE_UNIT 0x1.0101p-8f
+#define FINISH_BYTES(product) ({ __auto_type rough = product; rough * 0x1p-24f + rough; })
+
 PURE float4 __ochre_read_floats(global uchar *pixels, uint format, long index);
 PURE uint4 __ochre_read_integers(global uchar *pixels, uint format, long index);
 void __ochre_write_floats(global uchar *pixels, uint format, long index, float4 colour);
