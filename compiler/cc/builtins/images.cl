@@ -77,6 +77,50 @@ INLINE uint4 fetch_integers(const Image *image, long index) {
     return load_read_only_integers(image, index);
 }
 
+// Writes of one pixel. A GPU converts the common formats inline.
+
+static __attribute__((noinline)) void call_to_write(global uchar *pixels, uint format, long index,
+                                                    float4 colour) {
+    __ochre_write_floats(pixels, format, index, colour);
+}
+
+INLINE uchar4 to_bytes(float4 colour) {
+    // Adding 2^23 rounds to the nearest integer, and leaves that in the low bits. A NaN becomes 0.
+    float4 scaled =
+        __builtin_elementwise_minimumnum(__builtin_elementwise_maximumnum(colour, (float4)0), (float4)1) *
+        255;
+    return __builtin_convertvector(as_uint4(scaled + 0x1p23f), uchar4);
+}
+
+#define FORMAT(order, type) (CLK_##order - CLK_R | (CLK_##type - CLK_SNORM_INT8) << 8)
+#define PIXEL(T) ((global T *)image->pixels)[index]
+
+INLINE void store_floats(const Image *image, long index, float4 colour) {
+    uint format = image->format;
+    if (!__ochre_has_approximations())
+        __ochre_write_floats(image->pixels, format, index, colour);
+    else if (index == OUTSIDE)
+        return;
+    else if (format == FORMAT(RGBA, UNORM_INT8) || format == FORMAT(BGRA, UNORM_INT8))
+        PIXEL(uchar4) = to_bytes(format == FORMAT(RGBA, UNORM_INT8) ? colour : colour.zyxw);
+    else if (format == FORMAT(R, UNORM_INT8))
+        PIXEL(uchar) = to_bytes(colour).x;
+    else if (format == FORMAT(R, HALF_FLOAT))
+        PIXEL(half) = colour.x;
+    else if (format == FORMAT(R, FLOAT))
+        PIXEL(float) = colour.x;
+    else if (format == FORMAT(RGBA, HALF_FLOAT))
+        PIXEL(half4) = __builtin_convertvector(colour, half4);
+    else if (format == FORMAT(RGBA, FLOAT))
+        PIXEL(float4) = colour;
+    else
+        call_to_write(image->pixels, format, index, colour);
+}
+
+INLINE void store_integers(const Image *image, long index, uint4 colour) {
+    __ochre_write_integers(image->pixels, image->format, index, colour);
+}
+
 // Addressing along one axis.
 
 INLINE int limit(int i, int size) {
@@ -158,7 +202,7 @@ INLINE float4 corner_pixel(const Image *image, Source source, long index, bool l
     if (source != FROM_BYTES)
         return source == FROM_TEXTURE ? __ochre_fetch_floats(image->texture, index)
                                       : load_read_only_floats(image, index);
-    uint word = (limited || index != OUTSIDE) ? ((global uint *)image->pixels)[index] : 0;
+    uint word = (limited || index != OUTSIDE) ? PIXEL(uint) : 0;
     return __builtin_convertvector(as_uchar4(word), float4) * BYTE_UNIT;
 }
 
@@ -183,8 +227,7 @@ INLINE float4 mix_corners(const Image *image, Source source, uint flags, float x
 
 INLINE float4 filter(const Image *image, uint flags, float x, float y, float z, uint filtered, uint axes) {
     // On the CPU, four calls would double the time of the commonest format.
-    if (!__ochre_has_approximations() && ORDER(image->format) == CLK_RGBA &&
-        DATA_TYPE(image->format) == CLK_UNORM_INT8)
+    if (!__ochre_has_approximations() && image->format == FORMAT(RGBA, UNORM_INT8))
         return FINISH_BYTES(mix_corners(image, FROM_BYTES, flags, x, y, z, filtered, axes));
     if (!has_texture(image))
         return mix_corners(image, FROM_ANY_FORMAT, flags, x, y, z, filtered, axes);
@@ -230,8 +273,7 @@ HELPER float4 sample(const Image *image, uint flags, float x, float y, float z, 
 #define WRITE(suffix, Colour, kind, from, to, Type, n, axes) \
     BUILTIN void write_image##suffix(Type handle, int##n where, Colour colour) { \
         const Image *image = IMAGE(handle); \
-        long index = locate(image, XYZ##axes(int, where), axes, false); \
-        __ochre_write_##kind(image->pixels, image->format, index, to(colour)); \
+        store_##kind(image, locate(image, XYZ##axes(int, where), axes, false), to(colour)); \
     }
 
 // Integers are never filtered.

@@ -30,11 +30,10 @@ fn it_needs_only_the_c_library() {
         needed.map(|entry| String::from_utf8_lossy(entry.string(endian, strings).unwrap()).into()).collect()
     });
     assert!(needed.contains(&"libc.so.6".into()));
+    // Before version 2.34, which a portable build is for, glibc has the last two as libraries of their own.
+    let parts = ["libc.", "libm.", "libgcc_s.", "ld-linux", "libdl.", "libpthread."];
     for name in needed {
-        assert!(
-            ["libc.", "libm.", "libgcc_s.", "ld-linux"].iter().any(|known| name.starts_with(known)),
-            "{name}"
-        );
+        assert!(parts.iter().any(|known| name.starts_with(known)), "{name}");
     }
 }
 

@@ -14,19 +14,16 @@ HELPER REAL near_atan(REAL x) { return FMA(atan_tail(x * x) * (x * x), x, x); }
 
 HELPER REAL arc_tangent(REAL x, bool in_half_turns) {
     REAL a = ABS(x);
-    if (IS_FLOAT) {
-        REAL inverse = reciprocal(a), angle = near_atan(a > 1 ? inverse : a);
+    if (IS_FLOAT || __ochre_has_approximations()) {
+        REAL inverse = reciprocal(IS_FLOAT ? a : at_most(a, (REAL)0x1p60)),
+             angle = near_atan(a > 1 ? inverse : a);
         return COPYSIGN(a > 1 ? turned(-angle, (REAL)1, in_half_turns) : unturned(angle, in_half_turns), x);
     }
-    // Turning by an eighth too, with the same one division, halves a double's polynomial.
+    // Turning by an eighth too, with the same one division, halves a double's polynomial. A GPU would lose
+    // more to the selects than it gained.
     bool is_flat = a<(REAL)(M_SQRT2 - 1), is_steep = a>(REAL)(M_SQRT2 + 1);
-    REAL above = is_flat    ? a
-                 : is_steep ? -1
-                            : a - 1,
-         below = is_flat    ? 1
-                 : is_steep ? at_most(a, (REAL)0x1p60)
-                            : a + 1;
-    REAL t = quotient(above, below), angle = FMA(short_atan_tail(t * t) * (t * t), t, t);
+    REAL above = is_flat ? a : is_steep ? -1 : a - 1, below = is_flat ? 1 : is_steep ? a : a + 1;
+    REAL t = above / below, angle = FMA(short_atan_tail(t * t) * (t * t), t, t);
     return COPYSIGN(turned(angle, (REAL)(is_flat ? 0 : is_steep ? 1 : 0.5), in_half_turns), x);
 }
 

@@ -40,15 +40,8 @@ BUILTIN REAL pown(REAL x, int n) {
     return n & 1 ? COPYSIGN(size, x) : size;
 }
 
-BUILTIN REAL cbrt(REAL x) {
-    // Small numbers are scaled by a cube, so that the last step's residual is not denormal.
-    REAL a = ABS(x), scale = COPYSIGN((REAL)1, x);
-    if (RARELY(!is_between(a, (REAL)0x1p-60, (REAL)INFINITY))) {
-        bool is_small = (a > 0) & (a < 1);
-        // A zero, an infinity or a NaN is its own cube root, so it becomes the factor of that of 1.
-        scale = is_small ? scale * (REAL)0x1p-36 : x;
-        a = is_small ? a * (REAL)0x1p108 : 1;
-    }
+// The cube root of a finite number from 2^-60 on. Below that, the last step's residual would be denormal.
+HELPER REAL plain_cbrt(REAL a) {
     // A number's bits are nearly its logarithm, so a third of them gives 1 / cbrt(a) within 4%.
     uint top = TO_BITS(a) >> (WIDTH - 32), base = BY_PRECISION(0x54a21d2a, 0x553ee962);
     REAL inverse = FROM_BITS((BITS)(base - top / 3) << (WIDTH - 32));
@@ -60,7 +53,17 @@ BUILTIN REAL cbrt(REAL x) {
         inverse = FMA(FMA(tail, error, (REAL)(1.0 / 3)), error * inverse, inverse);
     }
     REAL slope = inverse * inverse, y = a * slope;
-    return FMA(FMA(-y * y, y, a), slope * (REAL)(1.0 / 3), y) * scale;
+    return FMA(FMA(-y * y, y, a), slope * (REAL)(1.0 / 3), y);
+}
+
+BUILTIN REAL cbrt(REAL x) {
+    // The selects below cost the CPU more than a branch, and a GPU less.
+    if (!__ochre_has_approximations() && !RARELY(!is_between(ABS(x), (REAL)0x1p-60, (REAL)INFINITY)))
+        return COPYSIGN(plain_cbrt(ABS(x)), x);
+    bool is_small = ABS(x) < (REAL)0x1p-60;
+    REAL y = plain_cbrt(is_small ? ABS(x) * (REAL)0x1p108 : ABS(x));
+    y = COPYSIGN(is_small ? y * (REAL)0x1p-36 : y, x);
+    return is_between(ABS(x), FROM_BITS(1), (REAL)INFINITY) ? y : x;
 }
 
 BUILTIN REAL rootn(REAL x, int n) {
