@@ -1,9 +1,10 @@
-//! Building, compiling and linking programs. Each runs on the calling thread, and then calls back.
+//! Building, compiling and linking programs. A build with a callback runs in the background. Anything else runs
+//! on the calling thread, and then calls back.
 
 use std::ptr;
 
 use ochre_compiler::{Binary, Header};
-use ochre_runtime::process::compiler;
+use ochre_runtime::process::toolchain;
 use ochre_runtime::{self as runtime, ErrorKind};
 use opencl_sys::*;
 
@@ -90,10 +91,26 @@ pub unsafe extern "C" fn build(
         let program = program.get()?;
         data.require_callback(&callback)?;
         let devices = device_indices(&devices, &program.devices)?;
-        let outcome = program.runtime.build(compiler(), &devices, &copy_options(&options)?);
+        let options = copy_options(&options)?;
+        if let Some(callback) = callback
+            && program.runtime.can_build_in_background(toolchain(), &options)
+        {
+            let on_end = notification(program.clone(), callback, data);
+            return Ok(program.runtime.build_in_background(toolchain(), devices, options, on_end)?);
+        }
+        let outcome = program.runtime.build(toolchain(), &devices, &options);
         crate::tool::set_call_detail(|| program.runtime.kernel_names().unwrap_or_default().join(", "));
         BUILD.finish(outcome, program.handle(), callback, data)
     })
+}
+
+/// What ends a build in the background. The callback may wait for other builds, so it does not run on their threads.
+fn notification(program: Ref<Program>, callback: Callback, data: UserData) -> impl FnOnce() + Send {
+    move || {
+        let context = program.context.clone();
+        // SAFETY: the application asked for this call, and the closure keeps the program alive.
+        context.runtime.spawn(move || unsafe { callback(program.handle(), data.get()) });
+    }
 }
 
 /// Copies the options, once it has checked that the process has the memory for that.
@@ -143,7 +160,7 @@ pub unsafe extern "C" fn compile(
             let headers = headers.optional(CL_INVALID_VALUE)?.iter().zip(names.optional(CL_INVALID_VALUE)?);
             headers.map(|(text, name)| header(&program.context, text, name)).collect::<Result<_>>()?
         };
-        let outcome = program.runtime.compile(compiler(), &devices, &headers, &copy_options(&options)?);
+        let outcome = program.runtime.compile(toolchain(), &devices, &headers, &copy_options(&options)?);
         COMPILE.finish(outcome, program.handle(), callback, data)
     })
 }
@@ -201,7 +218,7 @@ pub unsafe extern "C" fn link(
         require!(has_inputs, CL_INVALID_OPERATION, "the inputs are not compiled objects or libraries");
         let empty = |devices| runtime::Program::from_binaries(devices, vec![None; inputs.len()]);
         let program = Program::new(&context, devices, empty)?;
-        let outcome = program.runtime.link(compiler(), &inputs, &copy_options(&options)?);
+        let outcome = program.runtime.link(toolchain(), &inputs, &copy_options(&options)?);
         if has_begun(&outcome) {
             linked = program.retain();
         }

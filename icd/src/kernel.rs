@@ -99,15 +99,15 @@ pub unsafe extern "C" fn get_group_info(
         let kernel = kernel.get()?;
         let (code, properties) = kernel.code_for_query(&device)?;
         match name {
-            CL_KERNEL_WORK_GROUP_SIZE => out.put::<usize>(code.group_size() as usize),
+            CL_KERNEL_WORK_GROUP_SIZE => out.put::<usize>(code.group_size()? as usize),
             CL_KERNEL_PREFERRED_WORK_GROUP_SIZE_MULTIPLE => out.put::<usize>(properties.lanes as usize),
             CL_KERNEL_COMPILE_WORK_GROUP_SIZE => {
                 out.put::<[usize; 3]>(code.info().required_group_size.unwrap_or_default().map(|n| n as usize))
             }
-            CL_KERNEL_LOCAL_MEM_SIZE => out.put::<cl_ulong>(kernel.runtime.local_memory(code)),
+            CL_KERNEL_LOCAL_MEM_SIZE => out.put::<cl_ulong>(kernel.runtime.local_memory(code)?),
             // Spills are part of the private memory, and no target tells them apart.
             CL_KERNEL_PRIVATE_MEM_SIZE | CL_KERNEL_SPILL_MEM_SIZE_INTEL => {
-                out.put::<cl_ulong>(code.info().private_size)
+                out.put::<cl_ulong>(code.compiled_info()?.private_size)
             }
             _ => info::unknown(name),
         }

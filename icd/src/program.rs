@@ -183,20 +183,23 @@ pub unsafe extern "C" fn get_build_info(
     let out = unsafe { InfoOut::new(capacity, value, size) };
     entry("clGetProgramBuildInfo", || {
         let program = program.get()?;
-        let build = program.runtime.build_for(program.index_of(&device)?);
+        let device_index = program.index_of(&device)?;
+        let build = || program.runtime.build_for(device_index);
         match name {
-            CL_PROGRAM_BUILD_STATUS => out.put::<cl_build_status>(match build.status {
-                BuildStatus::None => CL_BUILD_NONE,
-                BuildStatus::InProgress => CL_BUILD_IN_PROGRESS,
-                BuildStatus::Failed => CL_BUILD_ERROR,
-                BuildStatus::Succeeded => CL_BUILD_SUCCESS,
-            }),
-            CL_PROGRAM_BUILD_OPTIONS => out.text(build.options),
-            CL_PROGRAM_BUILD_LOG => out.text(build.log),
+            CL_PROGRAM_BUILD_STATUS => {
+                out.put::<cl_build_status>(match program.runtime.status_for(device_index) {
+                    BuildStatus::None => CL_BUILD_NONE,
+                    BuildStatus::InProgress => CL_BUILD_IN_PROGRESS,
+                    BuildStatus::Failed => CL_BUILD_ERROR,
+                    BuildStatus::Succeeded => CL_BUILD_SUCCESS,
+                })
+            }
+            CL_PROGRAM_BUILD_OPTIONS => out.text(build().options),
+            CL_PROGRAM_BUILD_LOG => out.text(build().log),
             CL_PROGRAM_BINARY_TYPE => out.put::<cl_program_binary_type>(
-                build.binary.map_or(CL_PROGRAM_BINARY_TYPE_NONE, |binary| binary.kind() as _),
+                build().binary.map_or(CL_PROGRAM_BINARY_TYPE_NONE, |binary| binary.kind() as _),
             ),
-            CL_PROGRAM_BUILD_GLOBAL_VARIABLE_TOTAL_SIZE => out.put::<usize>(build.variable_size() as usize),
+            CL_PROGRAM_BUILD_GLOBAL_VARIABLE_TOTAL_SIZE => out.put::<usize>(build().variable_size as usize),
             _ => info::unknown(name),
         }
     })

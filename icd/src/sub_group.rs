@@ -31,7 +31,7 @@ pub unsafe extern "C" fn get_info(
     entry("clGetKernelSubGroupInfo", || {
         let kernel = kernel.get()?;
         let (code, properties) = kernel.code_for_query(&device)?;
-        let info = code.info();
+        let info = code.compiled_info()?;
         // SAFETY: for the queries that have an input, the application gives `input_size` bytes.
         let numbers = |max| unsafe { numbers(input_size, input, max) };
         match name {
@@ -49,7 +49,7 @@ pub unsafe extern "C" fn get_info(
                 out.list::<usize>(&group[..dimensions])
             }
             CL_KERNEL_MAX_NUM_SUB_GROUPS => out.put::<usize>(
-                (properties.max_group_size.max(code.group_size()) / info.sub_group_size) as usize,
+                (properties.max_group_size.max(code.group_size()?) / info.sub_group_size) as usize,
             ),
             CL_KERNEL_COMPILE_SUB_GROUP_SIZE_INTEL => {
                 out.put::<usize>(info.required_sub_group_size.unwrap_or(0) as usize)

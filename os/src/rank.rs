@@ -41,6 +41,8 @@ ranks! {
     CommandBufferLaunch,
     /// Held while a device is opened for its first context.
     OpenDevice,
+    /// Held while one kernel's general variant, or one that is forced, is compiled and loaded.
+    Compilation,
 
     // Transfers.
     /// Held while one buffer's bytes are fetched for a command.

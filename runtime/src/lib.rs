@@ -13,11 +13,13 @@
 //! | `device` | Devices, the code that is loaded on them, and their printf buffers |
 //! | `memory` | Buffers, images, samplers, mappings and the address space |
 //! | `context` | Contexts and their error callbacks |
+//! | `code` | Each kernel's variants on a device, and the threads that compile them |
 //! | `program` | Programs, kernels, their arguments, and the limits of a launch |
 //! | `queue` | Command queues, and the work that each command becomes |
 //! | `command_buffer` | Recording commands, and replaying them |
 //! | `process` | The platform, the compiler, the log, the heap, fork and exit |
 
+mod code;
 mod command_buffer;
 mod context;
 mod device;
@@ -28,6 +30,7 @@ mod program;
 mod queue;
 mod settings;
 
+pub use code::{KernelCode, Toolchain};
 pub use command_buffer::{CommandBuffer, CommandBufferState, MutableLaunch};
 pub use context::{Context, ErrorCallback};
 pub use device::{Device, Module, PRINTF_BUFFER};
@@ -46,8 +49,7 @@ pub use ochre_events::{
     Call, Event, Failure, Hooks, Interests, QueueOptions, Record, Stage, Status, StopError, Times, Unit, When,
 };
 pub use program::{
-    Build, BuildStatus, Kernel, KernelAccess, KernelCode, Parameter, Program, RangeRequest,
-    require_memory_for_build,
+    Build, BuildStatus, Kernel, KernelAccess, Parameter, Program, RangeRequest, require_memory_for_build,
 };
 pub use queue::{HostFunction, Operand, Operation, Pattern, Queue};
-pub use settings::{Family, Replay, Settings, VendorNames};
+pub use settings::{Family, Replay, Settings, Specialisation, VendorNames};

@@ -48,6 +48,18 @@ pub enum Replay {
     Plain,
 }
 
+/// When a kernel gets a variant that is specialised to its launches.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Specialisation {
+    /// Never.
+    Off,
+    /// In the background, once it has run for longer than the variant takes to compile.
+    #[default]
+    Auto,
+    /// At its first launch, which waits for the variant.
+    Forced,
+}
+
 /// Which vendor strings name a GPU's maker, and not Ochre.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum VendorNames {
@@ -75,6 +87,8 @@ pub struct Settings {
     pub limits: Limits,
     /// What is added to each build.
     pub overrides: Overrides,
+    /// When kernels are specialised.
+    pub specialisation: Specialisation,
     /// Which vendor strings name a GPU's maker.
     pub vendor_names: VendorNames,
     /// Whether the CPU is listed as a GPU.
@@ -122,6 +136,11 @@ const VARIABLES: &[Variable] = &[
         s.limits.build_memory = positive_size(value)?;
         Ok(())
     }),
+    (
+        "OCHRE_SPECIALISE",
+        "When kernels are specialised to their launches: off, auto or forced.",
+        specialisation,
+    ),
     ("OCHRE_REPLAY", "How command buffers are replayed: auto, captured or plain.", replay),
     ("OCHRE_TOOLS", "Tool libraries to load, separated by colons.", |s, value| {
         s.tools = env::split_paths(value).filter(|path| !path.as_os_str().is_empty()).collect();
@@ -209,6 +228,7 @@ impl Settings {
             cache_folder: user_cache.map(|folder| folder.join("ochre")),
             limits: Limits::default(),
             overrides: Overrides::default(),
+            specialisation: Specialisation::default(),
             vendor_names: VendorNames::default(),
             cpu_as_gpu: false,
             replay: Replay::default(),
@@ -257,6 +277,16 @@ fn paths(settings: &mut Settings, value: &OsStr) -> Parsed {
     settings.transfers.forced =
         words.iter().filter_map(|word| ForcedPaths::from_name(&word.to_uppercase())).collect();
     parsed
+}
+
+fn specialisation(settings: &mut Settings, value: &OsStr) -> Parsed {
+    settings.specialisation = match &*word(value) {
+        "off" => Specialisation::Off,
+        "auto" => Specialisation::Auto,
+        "forced" => Specialisation::Forced,
+        _ => return Err(refuse("off, auto or forced")),
+    };
+    Ok(())
 }
 
 fn replay(settings: &mut Settings, value: &OsStr) -> Parsed {

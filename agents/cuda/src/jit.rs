@@ -50,14 +50,16 @@ pub(crate) fn load(cuda: &Current<'_>, ptx: &CStr) -> Result<Handle> {
     module.map_err(|error| options.add_log(error))
 }
 
-/// Compiles with at most this many registers for each thread, and returns the module.
+/// Compiles with at most this many `registers` for each thread, if a number is given, and returns the module.
 ///
-/// This happens while the application is launching kernels, and the driver blocks every launch in the
+/// This is for a time when the application is launching kernels. The driver blocks every launch in the
 /// context for as long as a load takes. So its linker compiles the PTX, and only the cubin is loaded.
-pub(crate) fn load_register_limited(cuda: &Current<'_>, ptx: &CStr, registers: u32) -> Result<Handle> {
+pub(crate) fn load_beside_launches(cuda: &Current<'_>, ptx: &CStr, registers: Option<u32>) -> Result<Handle> {
     let mut options = Options::new();
-    options.names.push(CU_JIT_MAX_REGISTERS);
-    options.values.push(registers as usize);
+    if let Some(registers) = registers {
+        options.names.push(CU_JIT_MAX_REGISTERS);
+        options.values.push(registers as usize);
+    }
     let (count, names, values) = options.parts();
     let mut linker = Handle::default();
     // SAFETY: each option has a value of its type, and the options outlive the linker.

@@ -8,11 +8,11 @@ use std::any::Any;
 use std::ffi::{CStr, CString, c_int};
 use std::sync::Arc;
 
-use ochre_abi::ArgKind;
+use ochre_abi::{ArgKind, Contents};
 use ochre_agent::{DeviceCode, Error, ErrorKind, Kernel, Result, Target};
 use ochre_os::{Once, rank};
 
-use crate::context::Context;
+use crate::context::{Context, Current};
 use crate::driver::{
     CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK,
     CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES, Handle, call,
@@ -61,8 +61,13 @@ pub(crate) fn load(context: &Arc<Context>, code: &DeviceCode) -> Result<Vec<Arc<
         let error = Error::new(ErrorKind::Refused, "the driver cannot address it");
         return Err(mention_private_memory(error, most_private));
     }
+    let compile = |cuda: &Current<'_>| match code.contents {
+        // A single kernel is loaded while the application is launching others.
+        Contents::Kernel => jit::load_beside_launches(cuda, &ptx, None),
+        _ => jit::load(cuda, &ptx),
+    };
     let unlimited =
-        Module::new(context, &ptx, None).map_err(|error| mention_private_memory(error, most_private))?;
+        Module::new(context, compile).map_err(|error| mention_private_memory(error, most_private))?;
     let program = Arc::new(Program { ptx, unlimited, register_limited: Once::default() });
     let cuda = context.enter()?;
     let mut kernels: Vec<Arc<dyn Kernel>> = Vec::new();
@@ -147,18 +152,14 @@ impl Program {
     fn limit_registers(&self) -> Result<&Module> {
         let context = &self.unlimited.context;
         let registers = context.device.registers_per_block / context.device.properties.max_group_size;
-        self.register_limited.get_or_try(|| Module::new(context, &self.ptx, Some(registers)))
+        let compile = |cuda: &Current<'_>| jit::load_beside_launches(cuda, &self.ptx, Some(registers));
+        self.register_limited.get_or_try(|| Module::new(context, compile))
     }
 }
 
 impl Module {
-    fn new(context: &Arc<Context>, ptx: &CStr, max_registers: Option<u32>) -> Result<Self> {
-        let cuda = context.enter()?;
-        let handle = match max_registers {
-            None => jit::load(&cuda, ptx)?,
-            Some(registers) => jit::load_register_limited(&cuda, ptx, registers)?,
-        };
-        Ok(Self { context: context.clone(), handle })
+    fn new(context: &Arc<Context>, compile: impl FnOnce(&Current<'_>) -> Result<Handle>) -> Result<Self> {
+        Ok(Self { handle: compile(&context.enter()?)?, context: context.clone() })
     }
 
     /// Finds a kernel. One that `has_dynamic_local` memory is allowed all that the device has, and not only 48 KiB.

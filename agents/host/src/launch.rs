@@ -20,6 +20,7 @@ pub(crate) struct HostKernel {
     barrier_state: u64,
     stack: u64,
     may_wait: bool,
+    lane_axis: usize,
     /// How long one work-item took in the last launch.
     picos_per_item: AtomicU64,
     autotuner: Option<Autotuner>,
@@ -37,6 +38,7 @@ impl HostKernel {
             barrier_state: info.barrier_state,
             stack: info.private_size,
             may_wait: info.may_wait,
+            lane_axis: info.lane_axis.min(2),
             // Nothing is known yet, so the guess is high: a first launch of over 25 work-items goes to all cores.
             picos_per_item: AtomicU64::new(1_000_000),
             autotuner: info.autotunes.then(Autotuner::default),
@@ -46,6 +48,7 @@ impl HostKernel {
 
 pub(crate) struct Launch {
     kernel: Arc<HostKernel>,
+    /// In this and the next, the kernel's lane axis has changed places with dimension 0.
     groups: [u32; 3],
     group_size: [u32; 3],
     /// A group's memory holds its local memory, and from this offset the values that live across barriers.
@@ -57,10 +60,12 @@ pub(crate) struct Launch {
 impl Launch {
     #[inline]
     pub fn new(dispatch: Dispatch<'_>, budget: usize) -> Result<Self> {
-        let Dispatch { kernel, groups, group_size, dynamic_local, arguments } = dispatch;
+        let Dispatch { kernel, mut groups, mut group_size, dynamic_local, arguments } = dispatch;
         let foreign = |_| Error::new(ErrorKind::Refused, "the kernel is another agent's");
         let kernel: Arc<HostKernel> =
             (kernel.clone() as Arc<dyn Any + Send + Sync>).downcast().map_err(foreign)?;
+        groups.swap(0, kernel.lane_axis);
+        group_size.swap(0, kernel.lane_axis);
         let local =
             kernel.static_local + (dynamic_local as usize).next_multiple_of(LOCAL_ALIGN) + 2 * LOCAL_MARGIN;
         let barrier_state = kernel.barrier_state.saturating_mul(product(group_size).next_multiple_of(64));

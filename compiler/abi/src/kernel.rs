@@ -4,9 +4,11 @@ use serde::{Deserialize, Serialize};
 
 use crate::Target;
 
-/// A program compiled for one target.
+/// A program, or one kernel of it, compiled for one target.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct DeviceCode {
+    /// What the image has code for.
+    pub contents: Contents,
     /// What the agent loads; [`Target`](crate::Target) gives the format.
     pub image: Vec<u8>,
     /// The kernels, in source order.
@@ -17,6 +19,18 @@ pub struct DeviceCode {
     pub variable_size: u64,
     /// Whether it has inline assembly or a vendor's built-in functions.
     pub has_vendor_code: bool,
+}
+
+/// What a [`DeviceCode`] has code for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Contents {
+    /// Every kernel of a program.
+    Program,
+    /// Nothing yet: the program has been checked, and each kernel is compiled when it is needed. A [`KernelInfo`]
+    /// then has an estimate of `static_local`, and nothing else that depends on the code.
+    Deferred,
+    /// One variant of one kernel.
+    Kernel,
 }
 
 /// One kernel's interface and needs.
@@ -47,7 +61,12 @@ pub struct KernelInfo {
     pub autotunes: bool,
     /// On the CPU, whether a group may wait for another, because a loop reads memory that others can change.
     pub may_wait: bool,
-    /// The `reqd_work_group_size` attribute.
+    /// On the CPU, the dimension that the SIMD lanes lie along. In [`HostGroups`](crate::HostGroups), it has
+    /// changed places with dimension 0.
+    pub lane_axis: usize,
+    /// Whether a variant that assumes [`Facts`](crate::Facts) is sure to give the same results.
+    pub specialises: bool,
+    /// The `reqd_work_group_size` attribute, or the size that a specialised variant assumes.
     pub required_group_size: Option<[u32; 3]>,
     /// Whether the group size must divide the global size.
     pub uniform_groups: bool,
@@ -104,6 +123,8 @@ pub struct ArgInfo {
     pub type_name: String,
     /// Its access qualifier.
     pub access: Access,
+    /// Whether it is an integer or a vector of them.
+    pub is_integer: bool,
     /// Whether it points to `const`.
     pub is_const: bool,
     /// Whether it is a `restrict` pointer.

@@ -4,12 +4,14 @@
 //! [`ArgInfo`], then an [`Implicit`] block. The core fills that block without knowing the device.
 //! Arguments that are too large for it go [through memory](KernelInfo::indirect_size).
 
+mod facts;
 mod image;
 mod kernel;
 mod launch;
 
+pub use facts::{ArgumentFact, Facts, MAX_KNOWN_SIZE, POINTER_ALIGN, RangeFacts};
 pub use image::{ImageArgument, ImageType};
-pub use kernel::{Access, ArgInfo, ArgKind, DeviceCode, KernelInfo};
+pub use kernel::{Access, ArgInfo, ArgKind, Contents, DeviceCode, KernelInfo};
 pub use launch::{
     HostEntry, HostGroups, Implicit, LOCAL_ALIGN, LOCAL_MARGIN, MAX_ARGUMENT_BLOCK, MAX_ARGUMENT_BYTES,
     PrintfHeader,

@@ -26,8 +26,8 @@ CONST uint __ochre_local_size_x(void), __ochre_local_size_y(void), __ochre_local
 // The group's ID within this dispatch, which may be one part of the range.
 CONST uint __ochre_group_x(void), __ochre_group_y(void), __ochre_group_z(void);
 
-// A work-item's index within this dispatch: `group_x * local_size_x + local_id_x`.
-CONST ulong __ochre_item_x(void);
+// A work-item's index within this dispatch: `group * local_size + local_id`.
+CONST ulong __ochre_item_x(void), __ochre_item_y(void), __ochre_item_z(void);
 
 void __ochre_barrier(void);
 

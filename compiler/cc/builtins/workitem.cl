@@ -19,12 +19,7 @@ BUILTIN size_t get_global_offset(uint d) {
     return FIELD(first_item, d, 0) - FIELD(first_group, d, 0) * get_enqueued_local_size(d);
 }
 
-BUILTIN size_t get_global_id(uint d) {
-    size_t first = FIELD(first_item, d, 0);
-    if (d == 0)
-        return first + __ochre_item_x();
-    return first + BY_DIMENSION(__ochre_group, d, 0) * get_local_size(d) + get_local_id(d);
-}
+BUILTIN size_t get_global_id(uint d) { return FIELD(first_item, d, 0) + BY_DIMENSION(__ochre_item, d, 0); }
 
 BUILTIN size_t get_local_linear_id(void) {
     return (get_local_id(2) * get_local_size(1) + get_local_id(1)) * get_local_size(0) + get_local_id(0);

@@ -8,6 +8,9 @@
 //! 2. `program` describes the kernels, lowers `printf` and links the built-in library.
 //! 3. `host` or `gpu` gives each kernel its entry point and makes the code.
 //!
+//! An application's build usually ends after stage 2. Each kernel that it uses is then a job of its own, which takes
+//! that kernel from the portable IR through stages 2 and 3.
+//!
 //! `docs/compiler.md` follows a kernel through all of them, file by file.
 
 mod frontend;
@@ -24,11 +27,11 @@ use std::path::Path;
 
 use ochre_abi::{DeviceCode, Target};
 use ochre_compiler::options::CompileOptions;
-use ochre_compiler::protocol::{Failure, Input, Job, Machine, Product, Response};
+use ochre_compiler::protocol::{Failure, Goal, Input, Job, Machine, Product, Response};
 
 use crate::listing::Listing;
 use crate::llvm::{Module, Processor, Session};
-use crate::program::{legality, vendor_code};
+use crate::program::{Purpose, extraction, legality, vendor_code};
 
 /// Builds a program in this process. The error is the build log.
 ///
@@ -71,24 +74,55 @@ fn run(
             (module.ok_or(Failure::Program)?, Some(Vec::new()))
         }
         Input::Modules(modules) => (link(session, modules, log)?, Some(Vec::new())),
+        Input::Kernel { ir, name, facts } => {
+            let extract = || extraction::kernel(cx, ir, name);
+            let (module, purpose) = (extract().ok_or(Failure::Module)?, Purpose::Kernel(facts.as_deref()));
+            let code = generate_or_simplify(session, module, extract, &job.machine, purpose, listing);
+            return Ok(Product {
+                code: Some(logged(code, log)?),
+                ir: Vec::new(),
+                tied_to: None,
+                dependencies: None,
+            });
+        }
     };
     if let Input::Source { options, .. } | Input::Il { options, .. } = &job.input {
         frontend::record_options(module, options);
     }
-    let (ir, tied_to) = (module.bitcode(), vendor_code::tied_to(module));
+    // The cache finds a kernel's code by these bytes, so those of a single module are kept as they are.
+    let ir = match &job.input {
+        Input::Modules(modules) if modules.len() == 1 => modules[0].clone(),
+        _ => module.bitcode(),
+    };
+    let tied_to = vendor_code::tied_to(module);
     listing.capture_portable(module);
-    if !job.makes_code {
-        return Ok(Product { ir, tied_to, code: None, dependencies });
-    }
-    let code = generate(module, &job.machine, listing).or_else(|errors| {
-        // Optimisation may remove the code that was refused, so simplify and try again.
-        let module = cx.read_bitcode(&ir).ok_or(errors)?;
+    let purpose = match job.goal {
+        Goal::PortableIr => return Ok(Product { ir, tied_to, code: None, dependencies }),
+        Goal::Executable => Purpose::Check,
+        Goal::Code => Purpose::Program,
+    };
+    let code = generate_or_simplify(session, module, || cx.read_bitcode(&ir), &job.machine, purpose, listing);
+    Ok(Product { code: Some(logged(code, log)?), ir, tied_to, dependencies })
+}
+
+/// Optimisation may remove code that was refused, so after a failure this simplifies a new copy and tries again.
+fn generate_or_simplify(
+    session: &Session,
+    module: Module,
+    read_again: impl FnOnce() -> Option<Module>,
+    machine: &Machine,
+    purpose: Purpose,
+    listing: &mut Listing,
+) -> Result<DeviceCode, String> {
+    generate(module, machine, purpose, listing).or_else(|errors| {
+        let module = read_again().ok_or(errors)?;
         listing.remarks.clear();
         session.take_errors();
         legality::simplify(module);
-        generate(module, &job.machine, listing)
-    });
-    Ok(Product { code: Some(logged(code, log)?), ir, tied_to, dependencies })
+        // A kernel by itself might not simplify as far as it does in the whole program.
+        let purpose = if let Purpose::Check = purpose { Purpose::Program } else { purpose };
+        generate(module, machine, purpose, listing)
+    })
 }
 
 fn logged<T>(outcome: Result<T, String>, log: &mut String) -> Result<T, Failure> {
@@ -123,10 +157,17 @@ fn link(session: &Session, modules: &[Vec<u8>], log: &mut String) -> Result<Modu
     whole.ok_or(Failure::Module)
 }
 
-fn generate(module: Module, machine: &Machine, listing: &mut Listing) -> Result<DeviceCode, String> {
+fn generate(
+    module: Module,
+    machine: &Machine,
+    purpose: Purpose,
+    listing: &mut Listing,
+) -> Result<DeviceCode, String> {
     match &machine.target {
-        Target::Host | Target::HostBaseline => host::generate(module, &machine.cpu_features, listing),
-        Target::Nvidia { sm } => gpu::nvidia::generate(module, *sm, listing),
-        Target::Amd { processor } => gpu::amd::generate(module, processor, listing),
+        Target::Host | Target::HostBaseline => {
+            host::generate(module, &machine.cpu_features, purpose, listing)
+        }
+        Target::Nvidia { sm } => gpu::nvidia::generate(module, *sm, purpose, listing),
+        Target::Amd { processor } => gpu::amd::generate(module, processor, purpose, listing),
     }
 }

@@ -10,7 +10,7 @@
 //! | any | sections, each a 4-byte tag, an 8-byte length and its bytes |
 //! | 8 | XXH3-64 of all the bytes before |
 //!
-//! `PTIR` is the portable IR and is always there. `CODE` is a disposable copy of the device code:
+//! `PTIR` is the portable IR and is always there. `CODE` is a disposable copy of what the build made of it:
 //! a 16-byte stamp of the compiler and machine that it fits, then bytes that only that compiler's
 //! release understands. `ARCH` is there only if the IR has a vendor's code, and names the one
 //! architecture that can run it: `x86`, `nvptx` or `amdgcn`. Unknown sections are skipped.
@@ -169,6 +169,7 @@ mod tests {
 
     fn sample() -> (Binary, DeviceCode) {
         let code = DeviceCode {
+            contents: ochre_abi::Contents::Program,
             image: vec![1, 2, 3],
             kernels: Vec::new(),
             strings: Vec::new(),

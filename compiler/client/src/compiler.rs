@@ -12,7 +12,7 @@ use xxhash_rust::xxh3::xxh3_128;
 use crate::limits::{BINARY_SIZE, check_size};
 use crate::options::{CompileOptions, LinkOptions};
 use crate::process::Pool;
-use crate::protocol::{Failure, GREETING, Input, Job, Machine, Request, Response, encode};
+use crate::protocol::{Failure, GREETING, Goal, Input, Job, Machine, Request, Response, encode};
 use crate::{Binary, BinaryKind, Cache, Error, Form, Header, Limits, Overrides, Result};
 
 /// Where the compiler and its cache are.
@@ -29,7 +29,7 @@ pub struct Config {
 pub struct Output {
     /// The program binary.
     pub binary: Binary,
-    /// The code for the target. It is there exactly when `binary` is an executable.
+    /// The kernels, and their code unless that is deferred. It is there exactly when `binary` is an executable.
     pub code: Option<Arc<DeviceCode>>,
     /// The build log.
     pub log: String,
@@ -50,6 +50,8 @@ pub struct Compiler {
     cache_dir: Option<PathBuf>,
     limits: Limits,
     overrides: Overrides,
+    /// How far a build or a link goes.
+    goal: Goal,
 }
 
 impl Compiler {
@@ -60,6 +62,7 @@ impl Compiler {
             cache_dir: config.cache_dir.map(absolute),
             limits: Limits::default(),
             overrides: Overrides::default(),
+            goal: Goal::Code,
         }
     }
 
@@ -73,6 +76,11 @@ impl Compiler {
         // The application may change its working directory later.
         overrides.source_folder = overrides.source_folder.map(absolute);
         Self { overrides, ..self }
+    }
+
+    /// Lets builds and links leave each kernel's code to a [`KernelCompiler`](crate::KernelCompiler).
+    pub fn with_deferred_code(self) -> Self {
+        Self { goal: Goal::Executable, ..self }
     }
 
     /// The application's options, followed by the user's.
@@ -101,13 +109,13 @@ impl Compiler {
 
     /// Builds an executable from either language.
     pub fn build_input(&self, input: Input, target: &Target) -> Result<Output> {
-        self.run(BinaryKind::Executable, Job::build(input, target))
+        self.run(BinaryKind::Executable, Job { goal: self.goal, ..Job::build(input, target) })
     }
 
     /// Builds as [`Self::build_input`] does, and shows one stage of the work.
     pub fn list(&self, input: Input, target: &Target, form: Form) -> Result<Listing> {
-        let job =
-            Job { makes_code: form != Form::PortableIr, listing: Some(form), ..Job::build(input, target) };
+        let goal = if form == Form::PortableIr { Goal::PortableIr } else { Goal::Code };
+        let job = Job { goal, listing: Some(form), ..Job::build(input, target) };
         let Response { log, listing, product } = self.ask(self.identity()?, job)?;
         match product {
             Ok(_) => Ok(Listing { text: listing, log }),
@@ -143,14 +151,14 @@ impl Compiler {
         if LinkOptions::parse(options)?.create_library {
             self.run(BinaryKind::Library, Job::compile(input, target))
         } else {
-            self.run(BinaryKind::Executable, Job::build(input, target))
+            self.build_input(input, target)
         }
     }
 
     /// Builds an executable from a binary of any kind, as `clBuildProgram` does.
     ///
-    /// The stored code is used if this compiler made it for this target and CPU. Otherwise new
-    /// code is made from the portable IR. The options are checked, but have no effect.
+    /// The stored kernels and code are used if this compiler made them for this target and CPU. Otherwise
+    /// the portable IR is built again. The options are checked, but have no effect.
     pub fn build_binary(&self, binary: &Binary, options: &str, target: &Target) -> Result<Output> {
         CompileOptions::parse(options)?;
         match binary.code(stamp(self.identity()?, &Machine::new(target))) {
@@ -182,7 +190,7 @@ impl Compiler {
     }
 
     fn respond(&self, identity: u128, job: Job) -> Result<Response> {
-        let cache = self.cache_dir.clone().map(|root| Cache::new(root, self.limits.cache_size));
+        let cache = self.cache();
         let entry = cache.as_ref().map(|cache| (cache, stamp(identity, &job)));
         if let Some(response) = entry.and_then(|(cache, key)| cache.get(key)) {
             tracing::debug!("the build was found in the cache");
@@ -195,7 +203,11 @@ impl Compiler {
         Ok(response)
     }
 
-    fn ask(&self, identity: u128, job: Job) -> Result<Response> {
+    pub(crate) fn cache(&self) -> Option<Cache> {
+        self.cache_dir.clone().map(|root| Cache::new(root, self.limits.cache_size))
+    }
+
+    pub(crate) fn ask(&self, identity: u128, job: Job) -> Result<Response> {
         let directory = std::env::current_dir().ok().map(|path| path.into_os_string().into_vec());
         let request = Request { directory, memory_limit: self.limits.build_memory, job };
         self.processes.run(identity, &request, self.limits.build_time)
@@ -203,7 +215,7 @@ impl Compiler {
 
     /// A hash that tells one build of `ochre-cc` from another. The file's first page holds the linker's build
     /// ID.
-    fn identity(&self) -> Result<u128> {
+    pub(crate) fn identity(&self) -> Result<u128> {
         let program = self.processes.program();
         let read = || -> io::Result<u128> {
             let file = File::open(program)?;
@@ -223,6 +235,6 @@ fn absolute(path: PathBuf) -> PathBuf {
 }
 
 /// A hash of `subject` together with the compiler's identity, so that another compiler gives another hash.
-fn stamp(identity: u128, subject: &impl serde::Serialize) -> u128 {
+pub(crate) fn stamp(identity: u128, subject: &impl serde::Serialize) -> u128 {
     xxh3_128(&encode(&(identity, subject)))
 }

@@ -10,7 +10,7 @@ use std::io::{self, ErrorKind, Read, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
-use ochre_abi::{Architecture, DeviceCode, Target};
+use ochre_abi::{Architecture, DeviceCode, Facts, Target};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_128;
@@ -54,22 +54,33 @@ pub struct Job {
     pub input: Input,
     /// The machine whose dialect a source is written in, and that any code is made for.
     pub machine: Machine,
-    /// Whether to make code, and not only an object or a library.
-    pub makes_code: bool,
+    /// How far to go.
+    pub goal: Goal,
     /// The listing to make, if any.
     pub listing: Option<Form>,
 }
 
 impl Job {
-    /// The job that makes an executable.
+    /// The job that makes all of an executable's code.
     pub fn build(input: Input, target: &Target) -> Self {
-        Self { input, machine: Machine::new(target), makes_code: true, listing: None }
+        Self { input, machine: Machine::new(target), goal: Goal::Code, listing: None }
     }
 
     /// The job that stops at portable IR.
     pub fn compile(input: Input, target: &Target) -> Self {
-        Self { makes_code: false, ..Self::build(input, target) }
+        Self { goal: Goal::PortableIr, ..Self::build(input, target) }
     }
+}
+
+/// What a job makes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Goal {
+    /// An object or a library.
+    PortableIr,
+    /// An executable, whose code is [deferred](ochre_abi::Contents::Deferred) if the program allows that.
+    Executable,
+    /// An executable with all its code, or the code of [one kernel](Input::Kernel).
+    Code,
 }
 
 /// A stage of a build that can be shown as text.
@@ -104,6 +115,15 @@ pub enum Input {
     },
     /// Modules of portable IR, to be linked.
     Modules(Vec<Vec<u8>>),
+    /// One kernel of an executable.
+    Kernel {
+        /// The executable's portable IR.
+        ir: Vec<u8>,
+        /// The kernel's name.
+        name: String,
+        /// What the code may assume; none for the general variant.
+        facts: Option<Box<Facts>>,
+    },
 }
 
 impl Input {
@@ -169,7 +189,7 @@ pub enum Failure {
 /// What a successful job made.
 #[derive(Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Product {
-    /// The portable IR.
+    /// The portable IR; empty for one kernel.
     pub ir: Vec<u8>,
     /// The only architecture that can run it, if it has a vendor's code.
     pub tied_to: Option<Architecture>,

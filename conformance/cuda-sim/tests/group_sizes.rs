@@ -20,7 +20,7 @@ fn the_reported_size_and_any_chosen_one_run_with_all_the_registers() {
     let rig = Rig::default();
     let session = rig.session();
     let (reported, compilations) =
-        (|kernel| session.kernel(kernel).code(0).unwrap().group_size(), rig.gpu.count(COMPILE));
+        (|kernel| session.kernel(kernel).code(0).unwrap().group_size().unwrap(), rig.gpu.count(COMPILE));
     assert_eq!((reported(MANY_REGISTERS), reported(PLAIN)), (256, 1024));
     assert_eq!(session.operation_over(MANY_REGISTERS, 0, 1 << 24, &[]).group_size(), Some([256, 1, 1]));
     enqueue(&session.queue, &session.operation(MANY_REGISTERS, 0, 384)).wait().unwrap();

@@ -47,6 +47,7 @@ pub fn code() -> DeviceCode {
         name: "value".into(),
         type_name: "uint".into(),
         access: ochre_abi::Access::None,
+        is_integer: true,
         is_const: false,
         is_restrict: false,
         is_volatile: false,
@@ -64,7 +65,8 @@ pub fn code() -> DeviceCode {
     let text: String =
         KERNELS.iter().map(|(name, traits)| format!(".entry {name}() // {traits}\n")).collect();
     let kernels = KERNELS.iter().enumerate().map(info).collect();
-    DeviceCode { image: text.into(), kernels, strings: Vec::new(), variable_size: 0, has_vendor_code: false }
+    let (contents, image) = (ochre_abi::Contents::Program, text.into());
+    DeviceCode { contents, image, kernels, strings: Vec::new(), variable_size: 0, has_vendor_code: false }
 }
 
 thread_local! {

@@ -6,14 +6,18 @@ mod options;
 mod printf;
 
 use std::collections::BTreeMap;
+use std::fmt::Debug;
 use std::io::{self, ErrorKind};
 
+use ochre_abi::{DeviceCode, Facts};
 use ochre_compiler::cache::entry;
 use ochre_compiler::checksum::seal;
 use ochre_compiler::il::{Il, instructions};
 use ochre_compiler::protocol::{Request, Response, receive, send};
 use ochre_compiler::{Binary, Error};
 use ochre_loader::Image;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 
 /// Panics at a fault, and otherwise says whether the parser accepted the bytes.
 pub type Check = fn(&[u8]) -> bool;
@@ -64,11 +68,16 @@ fn binary(body: &[u8]) -> bool {
 }
 
 fn cache(body: &[u8]) -> bool {
-    entry::decode(KEY, body);
+    let kinds = [cache_entry::<Response>, cache_entry::<DeviceCode>, cache_entry::<Vec<Facts>>];
+    kinds.map(|is_read| is_read(body)).contains(&true)
+}
+
+fn cache_entry<T: Serialize + DeserializeOwned + PartialEq + Debug>(body: &[u8]) -> bool {
+    entry::decode::<T>(KEY, body);
     let bytes = seal(KEY as u64, body.to_vec());
-    assert_eq!([entry::decode(KEY, &damaged(&bytes)), entry::decode(KEY + 1, &bytes)], [None, None]);
-    let Some(response) = entry::decode(KEY, &bytes) else { return false };
-    assert_eq!(entry::decode(KEY, &entry::encode(KEY, &response)), Some(response));
+    assert_eq!([entry::decode::<T>(KEY, &damaged(&bytes)), entry::decode(KEY + 1, &bytes)], [None, None]);
+    let Some(value) = entry::decode::<T>(KEY, &bytes) else { return false };
+    assert_eq!(entry::decode(KEY, &entry::encode(KEY, &value)), Some(value));
     true
 }
 

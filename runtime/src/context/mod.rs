@@ -99,6 +99,11 @@ impl Context {
         self.device_set.destructors.add(callback);
     }
 
+    /// Runs application code that may block on one of the runtime's threads.
+    pub fn spawn(&self, job: impl FnOnce() + Send + 'static) {
+        self.scheduler().spawn(job);
+    }
+
     pub(crate) fn scheduler(&self) -> &Arc<Scheduler> {
         self.device_set.scheduler()
     }

@@ -40,15 +40,14 @@ pub(crate) struct OpenDevice {
     spare_buffers: SpareBuffers,
 }
 
-/// A program that is loaded on one device.
+/// A program, or one variant of a kernel, that is loaded on one device.
 pub struct Module {
     /// The agent's kernels, in the order of `kernels`.
     pub(crate) loaded: Vec<Arc<dyn Kernel>>,
     kernels: Vec<KernelInfo>,
     /// The format strings that printf records refer to.
     pub(crate) strings: Vec<Vec<u8>>,
-    /// The bytes of the program-scope variables.
-    pub(crate) variable_size: u64,
+    image_size: usize,
     pub(crate) device: Arc<OpenDevice>,
 }
 
@@ -110,14 +109,7 @@ impl Device {
 
     /// Loads code that was compiled for [`DeviceProperties::target`].
     pub fn load(&self, code: DeviceCode) -> Result<Arc<Module>> {
-        let device = self.open()?;
-        Ok(Arc::new(Module {
-            loaded: device.agent().load(&code)?,
-            kernels: code.kernels,
-            strings: code.strings,
-            variable_size: code.variable_size,
-            device,
-        }))
+        self.open()?.load(code)
     }
 
     /// Prepares for the process's exit. It waits briefly for submitted commands, and after that makes no
@@ -163,6 +155,16 @@ impl OpenDevice {
         Arc::new(Self { transfers, spare_buffers: SpareBuffers::default() })
     }
 
+    pub fn load(self: &Arc<Self>, code: DeviceCode) -> Result<Arc<Module>> {
+        Ok(Arc::new(Module {
+            loaded: self.agent().load(&code)?,
+            kernels: code.kernels,
+            strings: code.strings,
+            image_size: code.image.len(),
+            device: self.clone(),
+        }))
+    }
+
     pub fn agent(&self) -> &Arc<dyn Agent> {
         self.transfers.device().agent()
     }
@@ -176,5 +178,10 @@ impl Module {
     /// The kernels, in source order.
     pub fn kernels(&self) -> &[KernelInfo] {
         &self.kernels
+    }
+
+    /// The mean size of a kernel's code.
+    pub(crate) fn bytes_per_kernel(&self) -> u64 {
+        (self.image_size / self.kernels.len().max(1)) as u64
     }
 }

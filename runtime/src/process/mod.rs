@@ -16,6 +16,7 @@ use ochre_compiler::{Compiler, Config};
 use ochre_events::Hooks;
 
 use self::platform::Platform;
+use crate::code::Toolchain;
 use crate::device::Device;
 use crate::error::{Result, reject};
 use crate::settings::{Family, Settings};
@@ -39,6 +40,7 @@ static GLOBALS: LazyLock<Globals> = LazyLock::new(|| {
     let config = Config { cache_dir: settings.cache_dir(), search_dir: library_folder().unwrap_or_default() };
     Globals {
         compiler: Compiler::new(config)
+            .with_deferred_code()
             .with_limits(settings.limits)
             .with_overrides(settings.overrides.clone()),
         settings,
@@ -71,11 +73,8 @@ impl ListedDevice {
         if self.generation == generation() {
             return Ok(&self.device);
         }
-        let platform = current_platform().unwrap_or_else(|| {
-            create_platform(&Settings { devices: vec![Family::Cpu], ..settings().clone() })
-        });
         let properties = self.device.properties();
-        match platform.devices().iter().find(|device| device.properties().kind == properties.kind) {
+        match platform().devices().iter().find(|device| device.properties().kind == properties.kind) {
             Some(device) => Ok(device),
             None => reject!(Unavailable, "{} was opened before a fork", properties.name),
         }
@@ -95,6 +94,11 @@ pub fn settings() -> &'static Settings {
 /// The client of `ochre-cc` that all builds share.
 pub fn compiler() -> &'static Compiler {
     &GLOBALS.compiler
+}
+
+/// That client, with this process's threads for it. The devices must have been discovered.
+pub fn toolchain() -> &'static Toolchain {
+    &platform().toolchain
 }
 
 /// The number of forks since the library was loaded. An object that was made in an earlier generation
@@ -118,6 +122,12 @@ pub fn devices() -> &'static [ListedDevice] {
     })
 }
 
+/// This process's platform, once the devices have been discovered here or in an ancestor.
+fn platform() -> &'static Platform {
+    current_platform()
+        .unwrap_or_else(|| create_platform(&Settings { devices: vec![Family::Cpu], ..settings().clone() }))
+}
+
 fn current_platform() -> Option<&'static Platform> {
     // SAFETY: the pointer is null, or `create_platform` has leaked it.
     unsafe { PLATFORM.load(Ordering::Acquire).as_ref() }
@@ -126,7 +136,8 @@ fn current_platform() -> Option<&'static Platform> {
 /// Makes this process's platform. It takes no lock, because a fork may have copied one that was held. If
 /// two threads race, both return the platform of the one that stored its pointer first.
 fn create_platform(settings: &Settings) -> &'static Platform {
-    let ours = Box::leak(Box::new(Platform::new(discovery::discover(settings), settings, &HOOKS)));
+    let ours =
+        Box::leak(Box::new(Platform::new(discovery::discover(settings), settings, compiler(), &HOOKS)));
     let _ = PLATFORM.compare_exchange(ptr::null_mut(), ours, Ordering::AcqRel, Ordering::Acquire);
     current_platform().unwrap_or(ours)
 }

@@ -7,7 +7,8 @@ use ochre_abi::{Access, ArgInfo, ArgKind, KernelInfo, LOCAL_ALIGN};
 use ochre_agent::HostPtr;
 use smallvec::{SmallVec, smallvec};
 
-use super::{Kernel, KernelCode};
+use super::Kernel;
+use crate::code::KernelCode;
 use crate::error::{Error, ErrorKind, Result, reject, require};
 use crate::memory::{AddressSpace, Buffer, ChannelOrder, Image, Sampler};
 
@@ -104,14 +105,16 @@ impl Kernel {
         )
     }
 
-    /// The local memory that a work-group would use with the arguments that have been set so far.
-    pub fn local_memory(&self, code: &KernelCode) -> u64 {
+    /// The local memory that a work-group would use with the arguments that have been set so far. This may wait for
+    /// the compiler.
+    pub fn local_memory(&self, code: &KernelCode) -> Result<u64> {
+        let info = code.compiled_info()?;
         let stored = self.arguments.lock();
         let arguments = stored.iter().filter_map(|stored| match stored {
             StoredArgument::Other(argument) => Some(argument),
             _ => None,
         });
-        local_memory(code.info(), arguments)
+        Ok(local_memory(info, arguments))
     }
 }
 

@@ -6,7 +6,8 @@ use ochre_abi::{Access, ArgInfo, ArgKind, KernelInfo};
 use ochre_os::Mutex;
 
 use super::arguments::StoredArgument;
-use super::{Attachment, Program};
+use super::{Attachment, Executable, Program};
+use crate::code::{KernelCode, Priority};
 use crate::device::Module;
 use crate::error::{Result, reject, require};
 
@@ -20,70 +21,39 @@ pub struct Kernel {
 /// What the clones of a kernel share.
 struct SharedCode {
     /// By the device's index in the program.
-    by_device: Vec<Option<KernelCode>>,
+    by_device: Vec<Option<Arc<KernelCode>>>,
     /// One of those. They all have the same parameters.
-    any: KernelCode,
+    any: Arc<KernelCode>,
     _attachment: Option<Attachment>,
 }
 
-/// A kernel's code on one device.
-#[derive(Clone)]
-pub struct KernelCode {
-    pub(crate) module: Arc<Module>,
-    /// The kernel's index in the module.
-    pub(crate) index: usize,
-}
-
-impl KernelCode {
-    /// The kernel's interface and needs.
-    pub fn info(&self) -> &KernelInfo {
-        &self.module.kernels()[self.index]
-    }
-
-    /// The work-items in the group that the kernel requires, or else in the largest that it runs well.
-    /// The latter is a power of two, because programs divide ranges by it and halve it in reductions.
-    pub fn group_size(&self) -> u32 {
-        let (info, device) = (self.info(), self.module.device.properties());
-        if let Some(required) = info.required_items() {
-            return required.min(device.max_required_group_size);
-        }
-        let device_limit = device.max_group_size;
-        let size = if let Some(count) = info.required_sub_groups {
-            count.saturating_mul(info.sub_group_size)
-        } else {
-            let kernel_limit = self.module.loaded[self.index].max_group_size().unwrap_or(device_limit);
-            1 << kernel_limit.max(1).ilog2()
-        };
-        size.min(device_limit)
-    }
-}
-
 impl Kernel {
-    /// Finds the kernel with this name in a program.
+    /// Finds the kernel with this name in a program, and has its code begun in the background.
     pub fn new(program: &Arc<Program>, name: &str) -> Result<Self> {
         let attachment = program.attach()?;
-        let modules = attachment.modules.clone();
-        Self::find(&modules, name, Some(attachment))
+        let executables = attachment.executables.clone();
+        Self::find(&executables, name, Some(attachment))
     }
 
     /// Finds the kernel with this name in code that was loaded without a program. Its device index is 0.
     pub fn in_module(module: &Arc<Module>, name: &str) -> Result<Self> {
-        Self::find(&[Some(module.clone())], name, None)
+        Self::find(&[Some(KernelCode::of_module(module).into())], name, None)
     }
 
-    fn find(modules: &[Option<Arc<Module>>], name: &str, attachment: Option<Attachment>) -> Result<Self> {
-        let find = |module: &Option<Arc<Module>>| {
-            let module = module.clone()?;
-            let index = module.kernels().iter().position(|kernel| kernel.name == name)?;
-            Some(KernelCode { module, index })
+    fn find(executables: &[Option<Executable>], name: &str, attachment: Option<Attachment>) -> Result<Self> {
+        let find = |kernels: &Option<Executable>| {
+            kernels.as_ref()?.iter().find(|code| code.info().name == name).cloned()
         };
-        let by_device: Vec<_> = modules.iter().map(find).collect();
+        let by_device: Vec<_> = executables.iter().map(find).collect();
         let Some(any) = by_device.iter().flatten().next().cloned() else {
             reject!(NoSuchKernel, "the program has no kernel \"{name}\"")
         };
         let alike = by_device.iter().flatten().filter(|code| same_parameters(code.info(), any.info()));
-        let is_alike_everywhere = alike.count() == modules.iter().flatten().count();
+        let is_alike_everywhere = alike.count() == executables.iter().flatten().count();
         require!(is_alike_everywhere, KernelMismatch, "\"{name}\" differs between devices");
+        for code in by_device.iter().flatten() {
+            code.prepare(Priority::Background);
+        }
         let arguments = Mutex::new(vec![StoredArgument::Unset; any.info().args.len()]);
         Ok(Self { code: Arc::new(SharedCode { by_device, any, _attachment: attachment }), arguments })
     }
@@ -95,7 +65,7 @@ impl Kernel {
 
     /// The code for the program's device with this index, if the program was built for it.
     #[inline]
-    pub fn code(&self, device_index: usize) -> Option<&KernelCode> {
+    pub fn code(&self, device_index: usize) -> Option<&Arc<KernelCode>> {
         self.code.by_device.get(device_index)?.as_ref()
     }
 }

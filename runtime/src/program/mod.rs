@@ -4,23 +4,25 @@ mod arguments;
 mod kernel;
 mod range;
 
+use std::collections::HashMap;
 use std::mem;
 use std::sync::Arc;
 
 use ochre_abi::Target;
 use ochre_compiler::il::Il;
-use ochre_compiler::options::LinkOptions;
+use ochre_compiler::options::{CompileOptions, LinkOptions};
 use ochre_compiler::protocol::Input;
 use ochre_compiler::{Binary, BinaryKind, Compiler, Header, Output};
-use ochre_os::{self as os, Mutex};
+use ochre_os::{self as os, Condvar, Mutex, MutexGuard};
 
 pub(crate) use self::arguments::{Argument, Arguments, local_memory};
 pub use self::arguments::{KernelAccess, Parameter};
-pub use self::kernel::{Kernel, KernelCode};
+pub use self::kernel::Kernel;
 pub(crate) use self::range::NdRange;
 pub use self::range::RangeRequest;
-use crate::device::{Device, Module};
-use crate::error::{Error, ErrorKind, Result, require};
+use crate::code::{KernelCode, Priority, Source, Toolchain};
+use crate::device::Device;
+use crate::error::{Error, ErrorKind, Result, reject, require};
 
 /// Roughly the number of copies of its inputs that a build makes in this process.
 const COPIES: usize = 4;
@@ -50,21 +52,20 @@ pub struct Build {
     pub log: String,
     /// The binary that it made, or that the program was made from.
     pub binary: Option<Binary>,
-    module: Option<Arc<Module>>,
+    /// The bytes of the executable's variables in global memory.
+    pub variable_size: u64,
+    executable: Option<Executable>,
 }
 
-impl Build {
-    /// The bytes of the executable's variables in global memory.
-    pub fn variable_size(&self) -> u64 {
-        self.module.as_ref().map_or(0, |module| module.variable_size)
-    }
-}
+/// The kernels of a program on one device, in source order.
+type Executable = Arc<[Arc<KernelCode>]>;
 
 /// Source, SPIR-V or binaries for a list of devices. Methods name a device by its index in that list.
 pub struct Program {
     devices: Vec<Arc<Device>>,
     origin: Origin,
     state: Mutex<State>,
+    background_build_ended: Condvar,
 }
 
 enum Origin {
@@ -77,6 +78,8 @@ struct State {
     builds: Vec<Build>,
     /// Live [`Attachment`]s, which forbid another build.
     attachments: usize,
+    /// The builds that run on one of the runtime's threads.
+    background_builds: usize,
 }
 
 impl Program {
@@ -99,7 +102,8 @@ impl Program {
     }
 
     fn new(devices: Vec<Arc<Device>>, origin: Origin, builds: Vec<Build>) -> Arc<Self> {
-        Arc::new(Self { devices, origin, state: Mutex::new(State { builds, attachments: 0 }) })
+        let state = Mutex::new(State { builds, attachments: 0, background_builds: 0 });
+        Arc::new(Self { devices, origin, state, background_build_ended: Condvar::new() })
     }
 
     /// The source, if the program was made from some.
@@ -116,62 +120,114 @@ impl Program {
         &self.devices[device_index].properties().target
     }
 
-    /// The present state of the program on one device.
+    /// The state, once no build is running in the background. An application may use a program without waiting for
+    /// its callback, as it can where builds never run in the background.
+    fn settled_state(&self) -> MutexGuard<'_, State> {
+        let mut state = self.state.lock();
+        while state.background_builds > 0 {
+            self.background_build_ended.wait(&mut state);
+        }
+        state
+    }
+
+    /// How the last build for a device went, or that it is still in progress. This never waits.
+    pub fn status_for(&self, device_index: usize) -> BuildStatus {
+        self.state.lock().builds[device_index].status
+    }
+
+    /// The state of the program on one device.
     pub fn build_for(&self, device_index: usize) -> Build {
-        self.state.lock().builds[device_index].clone()
+        self.settled_state().builds[device_index].clone()
     }
 
     /// Makes executables of the source, the SPIR-V or the binaries.
-    pub fn build(&self, compiler: &Compiler, devices: &[usize], options: &str) -> Result<()> {
+    pub fn build(&self, toolchain: &'static Toolchain, devices: &[usize], options: &str) -> Result<()> {
+        let make = self.builder(toolchain.compiler, devices, options)?;
+        self.run_for_each_device(toolchain, devices, options, |device_index| make(self, device_index))
+    }
+
+    /// Whether a build with these options can fail only in ways that its log and status tell.
+    pub fn can_build_in_background(&self, toolchain: &Toolchain, options: &str) -> bool {
+        let compiler = toolchain.compiler;
+        !matches!(self.origin, Origin::Binaries)
+            && CompileOptions::parse(&compiler.complete_options(options)).is_ok()
+            && compiler.is_available()
+            && toolchain.has_thread()
+    }
+
+    /// As [`Self::build`], but on another thread, which calls `on_end` afterwards.
+    pub fn build_in_background(
+        self: &Arc<Self>,
+        toolchain: &'static Toolchain,
+        devices: Vec<usize>,
+        options: String,
+        on_end: impl FnOnce() + Send + 'static,
+    ) -> Result<()> {
+        let (program, make) = (self.clone(), self.builder(toolchain.compiler, &devices, &options)?);
+        self.mark_in_progress(&devices, &options)?;
+        self.state.lock().background_builds += 1;
+        toolchain.run(Priority::Urgent, move || {
+            let run = || program.run_marked(toolchain, &devices, &options, |index| make(&program, index));
+            if let Some(Err(error)) = os::contain(run) {
+                tracing::error!("a build in the background has failed: {error}");
+            }
+            program.state.lock().background_builds -= 1;
+            program.background_build_ended.notify_all();
+            on_end();
+        });
+        Ok(())
+    }
+
+    /// The function that builds the program for the device with an index.
+    fn builder(
+        &self,
+        compiler: &'static Compiler,
+        devices: &[usize],
+        options: &str,
+    ) -> Result<impl Fn(&Self, usize) -> Result<Output> + Send + use<>> {
+        let mut il = None;
         match &self.origin {
-            Origin::Source(source) => {
-                require_memory_for_build(source.len() + options.len())?;
-                self.run_for_each_device(devices, options, |device_index| {
-                    Ok(compiler.build(source, options, self.target(device_index))?)
-                })
-            }
-            Origin::Il(il) => {
-                let input = il_input(compiler, il, options)?;
-                self.run_for_each_device(devices, options, |device_index| {
-                    Ok(compiler.build_input(input()?, self.target(device_index))?)
-                })
-            }
+            Origin::Source(source) => require_memory_for_build(source.len() + options.len())?,
+            Origin::Il(module) => il = Some(il_input(compiler, module, options)?),
             Origin::Binaries => {
                 let binaries = devices.iter().filter_map(|&device_index| self.build_for(device_index).binary);
                 require_memory_for_build(size_of_binaries(binaries) + options.len())?;
-                self.run_for_each_device(devices, options, |device_index| {
-                    match self.build_for(device_index).binary {
-                        Some(binary) => {
-                            Ok(compiler.build_binary(&binary, options, self.target(device_index))?)
-                        }
-                        None => {
-                            Err(Error::new(ErrorKind::InvalidBinary, "error: the device has no binary\n"))
-                        }
-                    }
-                })
             }
         }
+        let options = options.to_owned();
+        Ok(move |program: &Self, device_index| {
+            let target = program.target(device_index);
+            Ok(match (&il, program.source()) {
+                (Some(input), _) => compiler.build_input(input()?, target)?,
+                (None, Some(source)) => compiler.build(source, &options, target)?,
+                (None, None) => match program.build_for(device_index).binary {
+                    Some(binary) => compiler.build_binary(&binary, &options, target)?,
+                    None => reject!(InvalidBinary, "error: the device has no binary\n"),
+                },
+            })
+        })
     }
 
     /// Makes objects of the source or the SPIR-V.
     pub fn compile(
         &self,
-        compiler: &Compiler,
+        toolchain: &'static Toolchain,
         devices: &[usize],
         headers: &[Header],
         options: &str,
     ) -> Result<()> {
+        let compiler = toolchain.compiler;
         match &self.origin {
             Origin::Source(source) => {
                 let size_of_headers: usize = headers.iter().map(|header| header.source.len()).sum();
                 require_memory_for_build(source.len() + size_of_headers + options.len())?;
-                self.run_for_each_device(devices, options, |device_index| {
+                self.run_for_each_device(toolchain, devices, options, |device_index| {
                     Ok(compiler.compile(source, headers, options, self.target(device_index))?)
                 })
             }
             Origin::Il(il) => {
                 let input = il_input(compiler, il, options)?;
-                self.run_for_each_device(devices, options, |device_index| {
+                self.run_for_each_device(toolchain, devices, options, |device_index| {
                     Ok(compiler.compile_input(input()?, self.target(device_index))?)
                 })
             }
@@ -180,14 +236,14 @@ impl Program {
     }
 
     /// Links `inputs[device_index]` for each device that has any.
-    pub fn link(&self, compiler: &Compiler, inputs: &[Vec<Binary>], options: &str) -> Result<()> {
+    pub fn link(&self, toolchain: &'static Toolchain, inputs: &[Vec<Binary>], options: &str) -> Result<()> {
         require_memory_for_build(size_of_binaries(inputs.iter().flatten().cloned()) + options.len())?;
         LinkOptions::parse(options)?;
         let devices: Vec<_> =
             (0..inputs.len()).filter(|&device_index| !inputs[device_index].is_empty()).collect();
-        self.run_for_each_device(&devices, options, |device_index| {
+        self.run_for_each_device(toolchain, &devices, options, |device_index| {
             let inputs: Vec<_> = inputs[device_index].iter().collect();
-            Ok(compiler.link(&inputs, options, self.target(device_index))?)
+            Ok(toolchain.compiler.link(&inputs, options, self.target(device_index))?)
         })
     }
 
@@ -200,17 +256,33 @@ impl Program {
         Ok(build.binary.filter(|binary| binary.kind() != BinaryKind::Executable))
     }
 
-    /// Runs `make` for each device with no lock held, records each result, and returns the first error.
     fn run_for_each_device(
         &self,
+        toolchain: &'static Toolchain,
         devices: &[usize],
         options: &str,
         make: impl Fn(usize) -> Result<Output>,
     ) -> Result<()> {
         self.mark_in_progress(devices, options)?;
-        let mut outcome = Ok(());
+        self.run_marked(toolchain, devices, options, make)
+    }
+
+    /// Runs `make` for each device with no lock held, records each result, and returns the first error. Devices with
+    /// one target share the result of a source or of SPIR-V.
+    fn run_marked(
+        &self,
+        toolchain: &'static Toolchain,
+        devices: &[usize],
+        options: &str,
+        make: impl Fn(usize) -> Result<Output>,
+    ) -> Result<()> {
+        let (mut outcome, mut by_target) = (Ok(()), HashMap::new());
         for &device_index in devices {
-            let made = make(device_index).and_then(|output| self.load(device_index, output));
+            let output = match self.origin {
+                Origin::Binaries => make(device_index),
+                _ => by_target.entry(self.target(device_index)).or_insert_with(|| make(device_index)).clone(),
+            };
+            let made = output.and_then(|output| self.load(toolchain, device_index, output));
             let build = &mut self.state.lock().builds[device_index];
             match made {
                 Ok(made) => *build = Build { options: options.into(), ..made },
@@ -227,7 +299,7 @@ impl Program {
     fn mark_in_progress(&self, devices: &[usize], options: &str) -> Result<()> {
         // Dropping an old build unloads its code. This is declared first, so that happens after the unlock.
         let mut old_builds = Vec::new();
-        let mut state = self.state.lock();
+        let mut state = self.settled_state();
         if state.attachments > 0 {
             return Err(Error::new(ErrorKind::NotAllowed, "the program still has kernels"));
         }
@@ -249,39 +321,40 @@ impl Program {
         Ok(())
     }
 
-    fn load(&self, device_index: usize, Output { binary, code, log }: Output) -> Result<Build> {
-        let module = code.map(|code| self.devices[device_index].load(Arc::unwrap_or_clone(code))).transpose();
-        let module = module.map_err(|error| {
+    fn load(&self, toolchain: &'static Toolchain, device_index: usize, output: Output) -> Result<Build> {
+        let Output { binary, code, log } = output;
+        let variable_size = code.as_ref().map_or(0, |code| code.variable_size);
+        let load = |code| -> Result<Executable> {
+            let (device, source) =
+                (self.devices[device_index].open()?, Source { toolchain, executable: binary.clone() });
+            Ok(KernelCode::of_executable(Arc::unwrap_or_clone(code), &device, &source)?.into())
+        };
+        let executable = code.map(load).transpose().map_err(|error| {
             Error::new(
                 ErrorKind::BuildFailed,
                 format!("{log}error: the device cannot load the code: {error}\n"),
             )
         })?;
-        Ok(Build {
-            status: BuildStatus::Succeeded,
-            options: String::new(),
-            log,
-            binary: Some(binary),
-            module,
-        })
+        let (status, options) = (BuildStatus::Succeeded, String::new());
+        Ok(Build { status, options, log, binary: Some(binary), variable_size, executable })
     }
 
     /// The names of the kernels, in source order.
     pub fn kernel_names(self: &Arc<Self>) -> Result<Vec<String>> {
         let attachment = self.attach()?;
-        let kernels = attachment.modules.iter().flatten().next().map_or(&[][..], |module| module.kernels());
-        Ok(kernels.iter().map(|kernel| kernel.name.clone()).collect())
+        let kernels = attachment.executables.iter().flatten().next().map_or(&[][..], |kernels| kernels);
+        Ok(kernels.iter().map(|code| code.info().name.clone()).collect())
     }
 
     /// Returns the executables, of which there is at least one, and forbids builds while the result lives.
     fn attach(self: &Arc<Self>) -> Result<Attachment> {
-        let mut state = self.state.lock();
-        let modules: Vec<_> = state.builds.iter().map(|build| build.module.clone()).collect();
-        if modules.iter().all(Option::is_none) {
+        let mut state = self.settled_state();
+        let executables: Vec<_> = state.builds.iter().map(|build| build.executable.clone()).collect();
+        if executables.iter().all(Option::is_none) {
             return Err(Error::new(ErrorKind::NoExecutable, "the program has not been built"));
         }
         state.attachments += 1;
-        Ok(Attachment { program: self.clone(), modules })
+        Ok(Attachment { program: self.clone(), executables })
     }
 }
 
@@ -297,7 +370,7 @@ fn il_input(
     compiler: &Compiler,
     il: &Mutex<Il>,
     options: &str,
-) -> Result<impl Fn() -> ochre_compiler::Result<Input>> {
+) -> Result<impl Fn() -> ochre_compiler::Result<Input> + use<>> {
     let il = il.lock().clone();
     require_memory_for_build(size_of_val(il.words()) + options.len())?;
     let options = compiler.complete_options(options);
@@ -312,7 +385,7 @@ fn size_of_binaries(binaries: impl Iterator<Item = Binary>) -> usize {
 struct Attachment {
     program: Arc<Program>,
     /// The executable of each of the program's devices.
-    modules: Vec<Option<Arc<Module>>>,
+    executables: Vec<Option<Executable>>,
 }
 
 impl Drop for Attachment {

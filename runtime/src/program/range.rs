@@ -5,10 +5,9 @@ use std::array;
 use ochre_abi::KernelInfo;
 use ochre_agent::{DeviceKind, DeviceProperties, Grid};
 
-use super::KernelCode;
 use crate::error::{Result, require};
 
-/// The most work-items in a group that the runtime chooses.
+/// The most work-items in a group that the runtime chooses. No kernel has too many registers for that.
 const MAX_CHOSEN_GROUP: u64 = 256;
 /// The most work-items in a row of a chosen group that is a tile of several rows.
 const MAX_TILE_WIDTH: u64 = 64;
@@ -105,30 +104,30 @@ fn check_group(
 
 impl NdRange {
     /// The size of the work-groups that a launch uses.
-    pub fn group_for(&self, code: &KernelCode) -> [u32; 3] {
-        self.group.unwrap_or_else(|| self.choose_group(code))
+    pub fn group_for(&self, device: &DeviceProperties) -> [u32; 3] {
+        self.group.unwrap_or_else(|| self.choose_group(device))
     }
 
-    pub fn grid(&self, code: &KernelCode) -> Grid {
+    pub fn grid(&self, device: &DeviceProperties) -> Grid {
         Grid {
             dimensions: self.dimensions,
             offset: self.offset,
             size: self.size,
-            group: self.group_for(code),
-            max_groups: code.module.device.properties().max_groups,
+            group: self.group_for(device),
+            max_groups: device.max_groups,
         }
     }
 
-    /// A group that divides the range, and that the kernel runs well. It is small enough to give every
+    /// A group that divides the range. It is small enough to give every
     /// compute unit some work, but fills the SIMD lanes if it can.
-    fn choose_group(&self, code: &KernelCode) -> [u32; 3] {
-        let properties = code.module.device.properties();
+    fn choose_group(&self, properties: &DeviceProperties) -> [u32; 3] {
         let lanes = u64::from(properties.lanes);
         let items = self.size.iter().fold(1u64, |items, &size| items.saturating_mul(size));
         let items_per_unit = items / u64::from(properties.compute_units);
         let min_items = if properties.kind == DeviceKind::Cpu { lanes } else { 2 * lanes };
         // The most work-items that the dimensions which are still to be chosen may have together.
-        let mut budget = items_per_unit.clamp(min_items, MAX_CHOSEN_GROUP).min(code.group_size().into());
+        let mut budget =
+            items_per_unit.clamp(min_items, MAX_CHOSEN_GROUP).min(properties.max_group_size.into());
         // On a GPU, a tile of several rows shares more of what it reads than one long row does.
         let is_tiled = properties.kind == DeviceKind::Gpu
             && self.size[0].is_multiple_of(lanes)

@@ -1,25 +1,30 @@
-//! The work of a kernel launch: its argument block and its dispatches.
+//! The work of a kernel launch: its argument block, its variant and its dispatches.
 
 use std::sync::Arc;
 
-use ochre_abi::{Implicit, LOCAL_ALIGN, MAX_ARGUMENT_BLOCK};
-use ochre_agent::{DevicePtr, Dispatch, Grid, GridPart};
-use ochre_events::{Batch, PacketEncoder, Readiness, Route, Subject, Topic, Work};
+use ochre_abi::{Facts, Implicit, LOCAL_ALIGN, MAX_ARGUMENT_BLOCK};
+use ochre_agent::{DevicePtr, Dispatch, Error, ErrorKind, Grid, GridPart};
+use ochre_events::{Batch, Interests, PacketEncoder, Readiness, Route, Subject, Topic, Work};
+use ochre_os as os;
 use smallvec::SmallVec;
 
-use super::Queue;
-use crate::device::{HostBuffer, Module, PrintBuffer};
+use super::{Queue, facts};
+use crate::code::{Choice, KernelCode, Priority, Variant};
+use crate::device::{HostBuffer, PrintBuffer};
 use crate::error::{Result, require};
 use crate::memory::{Buffer, HostExposure};
-use crate::program::{Argument, KernelCode, NdRange};
+use crate::program::{Argument, NdRange};
 
 /// The most dispatches that one launch is cut into. A larger range would not end in anyone's lifetime.
 const MAX_DISPATCHES: usize = 1 << 12;
 
 pub(super) struct Launch {
-    module: Arc<Module>,
-    /// The kernel's index in the module.
-    index: usize,
+    code: Arc<KernelCode>,
+    selection: Selection,
+    /// If the kernel's profile wants the launch's time, when it was sent to the device, or 0 before that.
+    sent: Option<u64>,
+    /// The sizes as text, if a tool is watching.
+    sizes: Option<Box<str>>,
     grid: Grid,
     /// The kernel's arguments, followed by the [`Implicit`] ones. Indirect arguments have their address between.
     block: SmallVec<[u8; 256]>,
@@ -37,23 +42,32 @@ pub(super) struct Launch {
     indirect_size: u32,
 }
 
+/// Which variant a launch runs.
+enum Selection {
+    /// That depends on code which is still to be made. These are the launch's facts.
+    Pending(Box<Facts>),
+    Made(Choice),
+}
+
 impl Launch {
     pub fn new(
         queue: &Queue,
-        code: &KernelCode,
+        code: &Arc<KernelCode>,
         arguments: &[Argument],
         range: &NdRange,
     ) -> Result<Box<Self>> {
-        let is_loaded_here = Arc::ptr_eq(&code.module.device, queue.device());
+        let is_loaded_here = Arc::ptr_eq(&code.device, queue.device());
         require!(is_loaded_here, WrongDevice, "the kernel's code is for another device than the queue's");
-        let (kernel, grid) = (code.info(), range.grid(code));
+        let (kernel, grid) = (code.info(), range.grid(code.device.properties()));
         let packets = if grid.whole().is_some() { 1 } else { grid.parts().len() };
         require!(packets <= MAX_DISPATCHES, Device, "the range has too many groups");
         let indirect_size = kernel.indirect_size.unwrap_or(0);
         let needs_buffers = kernel.prints || indirect_size > 0;
         let mut launch = Box::new(Self {
-            module: code.module.clone(),
-            index: code.index,
+            code: code.clone(),
+            selection: Selection::Made(Choice::General),
+            sent: code.watches_next_launch().then_some(0),
+            sizes: queue.context.scheduler().hooks().wanted(Interests::KERNEL).then(|| describe(&grid)),
             grid,
             block: SmallVec::new(),
             dynamic_local: 0,
@@ -65,7 +79,7 @@ impl Launch {
                 ..Batch::default()
             },
             keep_alive: SmallVec::new(),
-            exposure: queue.context.device_set.exposure.for_device(&code.module.device),
+            exposure: queue.context.device_set.exposure.for_device(&code.device),
             needs_buffers,
             print_buffer: None,
             argument_buffer: None,
@@ -79,7 +93,30 @@ impl Launch {
         for (argument, parameter) in arguments.iter().zip(&kernel.args) {
             launch.add_argument(queue, parameter.offset as usize, argument)?;
         }
+        if launch.sent.is_some() || !code.has_only_general() {
+            launch.select(arguments);
+        }
         Ok(launch)
+    }
+
+    fn select(&mut self, arguments: &[Argument]) {
+        let facts = facts::of_launch(self.code.info(), arguments, &self.block, &self.grid);
+        if self.sent.is_some() {
+            self.code.observe(&facts);
+        }
+        self.selection = match self.code.choose(&facts) {
+            Some(choice) => Selection::Made(choice),
+            None => {
+                self.code.prepare(Priority::Urgent);
+                Selection::Pending(Box::new(facts))
+            }
+        };
+    }
+
+    /// The variant, once it has been chosen.
+    #[inline]
+    fn variant(&self) -> Option<&Variant> {
+        if let Selection::Made(choice) = self.selection { self.code.variant(choice) } else { None }
     }
 
     /// Writes an argument to the block at this offset.
@@ -98,7 +135,7 @@ impl Launch {
                 let address = self.locate(queue, image.buffer(), *writable)?;
                 let mut argument = image.layout().argument(address);
                 if !writable {
-                    let may_filter = self.module.kernels()[self.index].hardware_filtering;
+                    let may_filter = self.code.info().hardware_filtering;
                     image.add_textures(&mut argument, queue.device_index, may_filter);
                 }
                 self.write(offset, bytemuck::bytes_of(&argument));
@@ -138,8 +175,8 @@ impl Launch {
 
     #[cold]
     fn take_buffers(&mut self) -> ochre_agent::Result<()> {
-        let (device, indirect_size) = (&self.module.device, self.indirect_size as usize);
-        if self.module.kernels()[self.index].prints && self.print_buffer.is_none() {
+        let (device, indirect_size) = (&self.code.device, self.indirect_size as usize);
+        if self.code.info().prints && self.print_buffer.is_none() {
             self.print_buffer = Some(PrintBuffer::new(device)?);
         }
         if indirect_size > 0 && self.argument_buffer.is_none() {
@@ -156,14 +193,16 @@ impl Launch {
         let printf_buffer = self.print_buffer.as_ref().map_or(0, |buffer| buffer.address().0);
         let implicit = Implicit { printf_buffer, guard: encoder.guard(), ..part.implicit };
         self.write(self.block.len() - size_of::<Implicit>(), bytemuck::bytes_of(&implicit));
+        let variant =
+            self.variant().ok_or_else(|| Error::new(ErrorKind::Refused, "the kernel has no code"))?;
         let dispatch = Dispatch {
-            kernel: &self.module.loaded[self.index],
+            kernel: variant.loaded(),
             groups: part.groups,
             group_size: part.group_size,
             dynamic_local: self.dynamic_local,
             arguments: &self.block[self.indirect_size as usize..],
         };
-        // SAFETY: this work keeps the module, the memory objects and the buffers alive until it
+        // SAFETY: this work keeps the code, the memory objects and the buffers alive until it
         // is retired. The caller of `Operation::set_launch` guarantees what the kernel does with them.
         unsafe { encoder.dispatch(dispatch) }
     }
@@ -176,12 +215,23 @@ impl Launch {
 
 impl Work for Launch {
     fn subject(&self) -> Subject<'_> {
-        Subject::new(Topic::Kernel, &self.module.kernels()[self.index].name)
+        let path = match self.selection {
+            Selection::Pending(_) => "",
+            Selection::Made(Choice::General) => "general",
+            Selection::Made(Choice::Specialised(_)) => "specialised",
+        };
+        let reason = self.sizes.as_deref().unwrap_or_default();
+        Subject { path, reason, ..Subject::new(Topic::Kernel, &self.code.info().name) }
     }
 
     fn route(&mut self, readiness: Readiness) -> ochre_agent::Result<Route> {
-        if !self.module.loaded[self.index].is_prepared(self.group_size()) {
-            // The agent must first compile the kernel for this size of work-group, which `fetch` does.
+        if let Selection::Pending(facts) = &self.selection
+            && let Some(choice) = self.code.choose(facts)
+        {
+            self.selection = Selection::Made(choice);
+        }
+        if !self.variant().is_some_and(|variant| variant.loaded().is_prepared(self.group_size())) {
+            // The code is still to be made, or the agent must compile it again for this size of work-group.
             return Ok(Route::Fetch);
         }
         if self.needs_buffers {
@@ -199,7 +249,12 @@ impl Work for Launch {
     }
 
     fn fetch(&mut self) -> ochre_agent::Result<()> {
-        self.module.loaded[self.index].prepare(self.group_size())
+        if let Selection::Pending(facts) = &self.selection {
+            let choice = self.code.choose_after_compiling(facts);
+            self.selection =
+                Selection::Made(choice.map_err(|error| Error::new(ErrorKind::Refused, error.reason))?);
+        }
+        self.variant().map_or(Ok(()), |variant| variant.loaded().prepare(self.group_size()))
     }
 
     fn repeats(&self) -> bool {
@@ -207,9 +262,18 @@ impl Work for Launch {
     }
 
     fn encode(&mut self, encoder: &mut PacketEncoder<'_>) -> ochre_agent::Result<()> {
+        if let Some(sent) = &mut self.sent {
+            *sent = os::now();
+        }
         match self.grid.whole() {
             Some(part) => self.dispatch(part, encoder),
             None => self.grid.parts().try_for_each(|part| self.dispatch(part, encoder)),
+        }
+    }
+
+    fn finish(&mut self) {
+        if let Some(sent) = self.sent {
+            self.code.record_time(sent);
         }
     }
 
@@ -218,8 +282,16 @@ impl Work for Launch {
     }
 
     fn write_output(&mut self) {
-        if let Some(buffer) = &self.print_buffer {
-            buffer.print(&self.module.strings);
+        if let (Some(buffer), Some(variant)) = (&self.print_buffer, self.variant()) {
+            buffer.print(&variant.module().strings);
         }
     }
+}
+
+/// The sizes of a range, such as `1024 x 768 in groups of 16 x 16`.
+#[cold]
+fn describe(grid: &Grid) -> Box<str> {
+    let [size, group] = [grid.size, grid.group.map(u64::from)]
+        .map(|extents| extents.map(|extent| extent.to_string())[..grid.dimensions as usize].join(" x "));
+    format!("{size} in groups of {group}").into()
 }

@@ -1,5 +1,6 @@
 //! A command queue. It turns each command into [`Work`] for the event core.
 
+mod facts;
 mod host_call;
 mod launch;
 mod lowering;

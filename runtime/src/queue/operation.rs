@@ -9,9 +9,10 @@ use ochre_agent::HostPtr;
 use ochre_blit::Area;
 use smallvec::{SmallVec, smallvec};
 
+use crate::code::KernelCode;
 use crate::error::{Result, reject, require};
 use crate::memory::{Buffer, BufferArea, HostArea, ImageRegion};
-use crate::program::{Arguments, Kernel, KernelCode, NdRange, RangeRequest, local_memory};
+use crate::program::{Arguments, Kernel, NdRange, RangeRequest, local_memory};
 
 /// What a command does. It has been checked, and keeps its memory objects alive.
 #[derive(Clone)]
@@ -32,7 +33,7 @@ pub(super) enum Kind {
         pattern: Pattern,
     },
     Launch {
-        code: KernelCode,
+        code: Arc<KernelCode>,
         arguments: Arguments,
         range: NdRange,
     },
@@ -187,7 +188,7 @@ impl Operation {
         };
         let dimensions = range.dimensions;
         require!((1..=3).contains(&dimensions), InvalidDimensions, "work_dim {dimensions} is not 1, 2 or 3");
-        let (info, device) = (code.info(), code.module.device.properties());
+        let (info, device) = (code.info(), code.device.properties());
         match range.check(info, device) {
             Ok(Some(range)) => {
                 self.0 = Kind::Launch { code: code.clone(), arguments: Arguments::new(), range }
@@ -201,7 +202,11 @@ impl Operation {
         }
         if let Kind::Launch { arguments, .. } = &mut self.0 {
             kernel.collect_arguments(arguments)?;
-            let (local, max) = (local_memory(info, arguments.iter()), device.local_memory);
+            let (mut local, max) = (local_memory(info, arguments.iter()), device.local_memory);
+            if info.static_local > 0 && local > max.into() {
+                // The build's estimate counts variables that the code may turn out not to need.
+                local = local_memory(code.compiled_info()?, arguments.iter());
+            }
             let name = &info.name;
             require!(
                 local <= max.into(),
@@ -215,7 +220,7 @@ impl Operation {
     /// The size of the work-groups, if this is a launch.
     pub fn group_size(&self) -> Option<[u32; 3]> {
         match &self.0 {
-            Kind::Launch { code, range, .. } => Some(range.group_for(code)),
+            Kind::Launch { code, range, .. } => Some(range.group_for(code.device.properties())),
             _ => None,
         }
     }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::io::{self, Write};
 use std::time::Duration;
 
-use ochre_tool::{CALL, KERNEL, TRANSFER};
+use ochre_tool::{CALL, KERNEL, OTHER, TRANSFER};
 
 use crate::timeline::{Process, Span};
 
@@ -34,7 +34,8 @@ pub fn write_summary(processes: &[Process], mut out: impl Write) -> io::Result<(
         let [name, path, reason] =
             [span.begin.name, span.end.path, span.end.reason].map(|id| process.text(id));
         let (table, label) = match span.begin.topic {
-            KERNEL => (&mut kernels, [name, "", ""]),
+            KERNEL => (&mut kernels, [name, path, reason]),
+            OTHER if name == "compile" => (&mut builds, [name, "", reason]),
             CALL if BUILDS.contains(&name) => (&mut builds, [name, "", reason]),
             TRANSFER => (&mut transfers, [name, path, reason]),
             CALL => (&mut calls, [name, "", ""]),

@@ -9,12 +9,12 @@ use std::mem::offset_of;
 use ochre_abi::{AMD_PROCESSORS, Architecture, DeviceCode, ImageArgument, MAX_AMD_GROUP_SIZE, Target};
 
 use super::{
-    Convention, OPTIMIZE, build_entries, code_object, conversions, holds_local_pointer, largest_group,
-    prepare, stack_slots,
+    Convention, Generation, OPTIMIZE, build_entries, code_object, conversions, holds_local_pointer,
+    largest_group, prepare, stack_slots,
 };
 use crate::listing::Listing;
 use crate::llvm::{AttributeLoc, Builder, IntPredicate, Module, Opcode, Processor, TargetMachine, Value};
-use crate::program::{address, calls, control_flow, space};
+use crate::program::{Purpose, address, calls, control_flow, space};
 
 /// AMD's address space for the stack. Space 0, which is private in portable IR, is AMD's flat space.
 const STACK: u32 = 5;
@@ -45,7 +45,12 @@ pub fn processor(name: &str) -> Result<Processor, String> {
     Ok(Processor { triple: "amdgcn-amd-amdhsa", name: name.to_owned(), features: String::new() })
 }
 
-pub fn generate(module: Module, processor: &str, listing: &mut Listing) -> Result<DeviceCode, String> {
+pub fn generate(
+    module: Module,
+    processor: &str,
+    purpose: Purpose,
+    listing: &mut Listing,
+) -> Result<DeviceCode, String> {
     let machine = TargetMachine::new(&self::processor(processor)?);
     let mut primitives =
         vec![include_str!("../../builtins/amd.ll"), include_str!("../../builtins/amd_lanes.ll")];
@@ -54,7 +59,12 @@ pub fn generate(module: Module, processor: &str, listing: &mut Listing) -> Resul
     }
     // Later processors can also run wavefronts of 64, but LLVM makes those of 32.
     let lanes = if processor.starts_with("gfx9") { 64 } else { 32 };
-    let mut program = prepare(module, &CONVENTION, &primitives, lanes)?;
+    let fuses_floats = !["gfx900", "gfx902", "gfx904", "gfx909", "gfx90c"].contains(&processor);
+    let generation = Generation { primitives: &primitives, lanes, fuses_floats };
+    let mut program = prepare(module, &CONVENTION, generation, purpose)?;
+    if program.is_deferred() {
+        return program.finish(Vec::new());
+    }
     // With no calls left, only stack slots need a new address space, and the stack has a fixed size.
     for function in module.definitions() {
         calls::force_inline(function);

@@ -16,12 +16,16 @@ mod signal;
 
 use std::mem::offset_of;
 
-use ochre_abi::{Access, Architecture, ArgInfo, ArgKind, Implicit, KernelInfo, LOCAL_ALIGN, MAX_GROUP_SIZE};
+use ochre_abi::{
+    Access, Architecture, ArgInfo, ArgKind, Implicit, KernelInfo, LOCAL_ALIGN, MAX_GROUP_SIZE, POINTER_ALIGN,
+    RangeFacts,
+};
 
 use crate::llvm::{AttributeLoc, Builder, Module, Opcode, TargetMachine, Type, Value};
 use crate::program::library::conversions::Step;
 use crate::program::{
-    BLOCK_ALIGN, IMPLICIT, Kernel, LocalLayout, PRIMITIVE, Primitives, Program, calls, library, space,
+    BLOCK_ALIGN, IMPLICIT, Kernel, LocalLayout, PRIMITIVE, Primitives, Program, Purpose, calls, library,
+    space,
 };
 
 /// The primitives that every GPU defines alike.
@@ -54,12 +58,22 @@ struct Convention {
     convert: fn(&Builder, Step) -> Option<Value>,
 }
 
-/// Makes the whole program, with a family's own `primitives` and sub-groups of `lanes`.
+/// What differs between the processors of one family.
+struct Generation<'a> {
+    /// The family's own primitives.
+    primitives: &'a [&'a str],
+    /// The work-items in a sub-group.
+    lanes: u32,
+    /// Whether a fused multiply-add of floats runs at the full rate. That of halves and of doubles always does.
+    fuses_floats: bool,
+}
+
+/// Makes the whole program.
 fn prepare(
     module: Module,
     convention: &Convention,
-    primitives: &[&str],
-    lanes: u32,
+    Generation { primitives, lanes, fuses_floats }: Generation,
+    purpose: Purpose,
 ) -> Result<Program, String> {
     let ambiguous = null::is_ambiguous(module);
     let counts = ["lanes", "enqueued_lanes"]
@@ -68,16 +82,38 @@ fn prepare(
     let primitives = Primitives {
         texts: &[&[PRIMITIVES], primitives, &[&counts]].concat(),
         conversions: &convention.convert,
+        fuses: &|ty| fuses_floats || ty != module.context().float(),
     };
-    let mut program = Program::new(module, convention.architecture, primitives)?;
+    let mut program = Program::new(module, convention.architecture, primitives, purpose)?;
     for kernel in &mut program.kernels {
         kernel.info.sub_group_size = lanes;
+        if let Some(range) = &kernel.range {
+            bound_ids(module, range);
+        }
+    }
+    if program.is_deferred() {
+        return Ok(program);
     }
     library::link_pixel_functions(module, library::PIXELS)?;
     if ambiguous {
         null::use_minus_one(module);
     }
     Ok(program)
+}
+
+/// Tells LLVM how large the hardware's IDs can be. Each of their primitives returns the result of one intrinsic.
+fn bound_ids(module: Module, range: &RangeFacts) {
+    for (axis, letter) in "xyz".chars().enumerate() {
+        for (query, end) in [("local_id", range.group[axis]), ("group", range.max_groups(axis))] {
+            let Some(primitive) = module.function(&format!("{PRIMITIVE}{query}_{letter}")) else { continue };
+            let id = primitive.entry_block().terminator().operand(0);
+            if end == 1 {
+                id.replace_with(id.ty().zero());
+            } else {
+                id.set_result_range(0..end.into());
+            }
+        }
+    }
 }
 
 /// Gives each kernel an entry point, and inlines the kernel into it.
@@ -150,6 +186,9 @@ fn build_entry(kernel: &Kernel, convention: &Convention, dynamic_local: Value) -
             pass_by_value(index, argument.size.max(1).into(), kernel.argument_alignment(index));
         } else if argument.kind != ArgKind::Local && kernel.function.has_attribute(location, "noalias") {
             entry.add_attribute(location, "noalias");
+        }
+        if kernel.aligned.contains(&index) {
+            entry.add_number_attribute(location, "align", POINTER_ALIGN);
         }
     }
 

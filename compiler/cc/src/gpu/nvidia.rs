@@ -10,13 +10,13 @@ use ochre_abi::{
 };
 
 use super::{
-    Convention, OPTIMIZE, build_entries, conversions, indexing, inlining, largest_group, prepare, products,
-    signal,
+    Convention, Generation, OPTIMIZE, build_entries, conversions, indexing, inlining, largest_group, prepare,
+    products, signal,
 };
 use crate::frontend::{MAX_REGISTERS, VERBOSE};
 use crate::listing::Listing;
 use crate::llvm::{Block, Builder, Linkage, Module, Opcode, Processor, TargetMachine, Value};
-use crate::program::{PTX_KERNEL, calls, space};
+use crate::program::{PTX_KERNEL, Purpose, calls, space};
 
 /// Compute capabilities, each with the oldest version of PTX that has it and `activemask`. The driver compiles
 /// PTX for any later GPU, and OpenCL C needs nothing that came after these. Inline assembly may, so for a program
@@ -65,7 +65,12 @@ pub fn processor(sm: u32) -> Result<Processor, String> {
     })
 }
 
-pub fn generate(module: Module, sm: u32, listing: &mut Listing) -> Result<DeviceCode, String> {
+pub fn generate(
+    module: Module,
+    sm: u32,
+    purpose: Purpose,
+    listing: &mut Listing,
+) -> Result<DeviceCode, String> {
     let machine = TargetMachine::new(&processor(sm)?);
     let mut primitives = vec![
         include_str!("../../builtins/nvidia.ll"),
@@ -78,7 +83,11 @@ pub fn generate(module: Module, sm: u32, listing: &mut Listing) -> Result<Device
     if sm >= 80 {
         primitives.insert(0, include_str!("../../builtins/nvidia_reduce.ll"));
     }
-    let mut program = prepare(module, &CONVENTION, &primitives, WARP)?;
+    let generation = Generation { primitives: &primitives, lanes: WARP, fuses_floats: true };
+    let mut program = prepare(module, &CONVENTION, generation, purpose)?;
+    if program.is_deferred() {
+        return program.finish(Vec::new());
+    }
     machine.retarget(module);
     // The options are on the kernels' functions, which are about to be inlined and deleted.
     let is_verbose = program.kernels.iter().any(|kernel| kernel.function.metadata(VERBOSE).is_some());
@@ -89,7 +98,8 @@ pub fn generate(module: Module, sm: u32, listing: &mut Listing) -> Result<Device
         // Without `maxntid`, the driver may use so many registers that a large group cannot run. The agent then
         // loads a second, register-limited copy of the program. That copy would have its own program-scope
         // variables, so a kernel that uses any is limited from the start.
-        if kernel.info.required_group_size.is_some() || kernel.has_variables {
+        let keeps_option = kernel.range.is_some() && max_registers.is_some();
+        if kernel.info.required_group_size.is_some() && !keeps_option || kernel.has_variables {
             entry.set_string_attribute("nvvm.maxntid", &largest_group(kernel, MAX_GROUP_SIZE).to_string());
         } else if let Some(count) = max_registers {
             // PTX does not allow both limits on one kernel.

@@ -4,40 +4,36 @@
 //! as parameters. Every function that uses an ID, a barrier or a `local` variable is inlined into it. The calls of
 //! the ID primitives are then replaced with the parameters, and each `local` variable with an offset from one.
 
+use std::ops::Range;
+
 use ochre_abi::{KernelInfo, LOCAL_ALIGN, MAX_GROUP_SIZE};
 
 use super::safety;
 use crate::llvm::{AttributeLoc, Builder, TargetMachine, Value};
 use crate::program::{BARRIER, IMPLICIT, Kernel, LocalLayout, PRIMITIVE, Program, calls, space};
 
-/// The index of each parameter. `LOCAL_ID`, `LOCAL_SIZE` and `GROUP` are each the first of an x, a y and a z.
+/// The index of each parameter. `ITEM`, `LOCAL_ID`, `LOCAL_SIZE` and `GROUP` are each the first of an x, a y and a z.
 pub mod parameter {
     /// The address of the argument block.
     pub const ARGUMENTS: u32 = 0;
     pub const LOCAL_MEMORY: u32 = 1;
-    /// The work-item's index along dimension 0 within the dispatch.
-    pub const ITEM_X: u32 = 2;
-    pub const LOCAL_ID: u32 = 3;
-    pub const LOCAL_SIZE: u32 = 6;
-    pub const GROUP: u32 = 9;
-    pub const COUNT: u32 = 12;
+    /// The work-item's index within the dispatch.
+    pub const ITEM: u32 = 2;
+    pub const LOCAL_ID: u32 = 5;
+    pub const LOCAL_SIZE: u32 = 8;
+    pub const GROUP: u32 = 11;
+    pub const COUNT: u32 = 14;
 }
 
-/// Makes the work-item function of each kernel, and sets the kernel's `static_local`.
-pub fn build(machine: &TargetMachine, program: &mut Program) -> Vec<Value> {
+/// Makes the work-item function of each kernel.
+pub fn build(machine: &TargetMachine, program: &Program) -> Vec<Value> {
     let module = program.module;
     let primitives =
         module.functions().into_iter().filter(|f| f.is_declaration() && f.name().starts_with(PRIMITIVE));
     calls::inline_users(primitives.chain(program.kernels.iter().flat_map(|kernel| kernel.locals.clone())));
     calls::inline_users(safety::TRAPS.iter().filter_map(|name| module.function(name)));
-    let mut layouts = Vec::new();
-    let mut items = Vec::new();
-    for kernel in &mut program.kernels {
-        let layout = LocalLayout::of(kernel);
-        kernel.info.static_local = layout.size;
-        layouts.push(layout);
-        items.push(wrap(kernel));
-    }
+    let layouts: Vec<_> = program.kernels.iter().map(LocalLayout::of).collect();
+    let items: Vec<_> = program.kernels.iter().map(wrap).collect();
     machine.run(module, "always-inline,globaldce");
 
     for ((kernel, &item), layout) in program.kernels.iter().zip(&items).zip(layouts) {
@@ -52,16 +48,13 @@ pub fn build(machine: &TargetMachine, program: &mut Program) -> Vec<Value> {
 /// Makes a function that loads the kernel's arguments from the argument block, and calls it.
 fn wrap(kernel: &Kernel) -> Value {
     let (module, cx) = (kernel.function.module(), kernel.function.context());
-    let mut types = vec![cx.pointer(space::PRIVATE), cx.pointer(space::LOCAL), cx.int(64)];
+    let mut types = vec![cx.pointer(space::PRIVATE), cx.pointer(space::LOCAL)];
+    types.resize(parameter::LOCAL_ID as usize, cx.int(64));
     types.resize(parameter::COUNT as usize, cx.int(32));
     let item = module.add_function(&format!("item.{}", kernel.info.symbol), cx.void().function(&types));
     item.add_attribute(AttributeLoc::Function, "nounwind");
     item.add_attribute(AttributeLoc::Function, "convergent");
     describe_arguments(item, kernel.info.implicit_offset);
-    for dimension in 0..3 {
-        item.set_range(parameter::LOCAL_ID + dimension, 0..MAX_GROUP_SIZE.into());
-        item.set_range(parameter::LOCAL_SIZE + dimension, 1..u64::from(MAX_GROUP_SIZE) + 1);
-    }
 
     let b = Builder::at_end(item.append_block());
     let dynamic_local = u64::from(kernel.info.static_local).next_multiple_of(LOCAL_ALIGN as u64);
@@ -85,9 +78,16 @@ pub fn describe_arguments(function: Value, implicit_offset: u32) {
     function.add_attribute(location, "readonly");
 }
 
-/// The size of every group, if that is known. In a non-uniform range, the last group may be smaller.
+/// The size of a full group, if that is known. The lanes' axis comes first.
+pub fn required_size(info: &KernelInfo) -> Option<[u32; 3]> {
+    let mut size = info.required_group_size?;
+    size.swap(0, info.lane_axis);
+    Some(size)
+}
+
+/// The same, if no group is smaller. In a non-uniform range, the last one may be.
 pub fn fixed_size(info: &KernelInfo) -> Option<[u32; 3]> {
-    info.required_group_size
+    required_size(info)
         .filter(|size| info.uniform_groups && size.iter().all(|n| (1..=MAX_GROUP_SIZE).contains(n)))
 }
 
@@ -103,17 +103,53 @@ fn bind(item: Value, kernel: &Kernel) {
             instruction.replace_with(item.parameter(query));
         }
     }
-    for (dimension, extent) in (0..).zip(fixed_size(&kernel.info).into_iter().flatten()) {
-        item.parameter(parameter::LOCAL_SIZE + dimension).replace_uses(b.cx.i32(extent));
-        item.set_range(parameter::LOCAL_ID + dimension, 0..extent.into());
+    bound_parameters(item, kernel);
+}
+
+/// Gives each ID and size its range, and replaces those that can have only one value.
+fn bound_parameters(item: Value, kernel: &Kernel) {
+    let bound = |index, range: Range<u64>| {
+        let parameter = item.parameter(index);
+        if range.end - range.start == 1 {
+            parameter.replace_uses(parameter.ty().constant(range.start));
+        }
+        item.set_range(index, range);
+    };
+    let mut axes = [0, 1, 2];
+    axes.swap(0, kernel.info.lane_axis);
+    for (place, axis) in (0..).zip(axes) {
+        let fixed = fixed_size(&kernel.info).map(|size| u64::from(size[place as usize]));
+        let extent = fixed.unwrap_or(MAX_GROUP_SIZE.into());
+        bound(parameter::LOCAL_ID + place, 0..extent);
+        bound(parameter::LOCAL_SIZE + place, fixed.unwrap_or(1)..extent + 1);
+        if let Some(range) = &kernel.range {
+            let groups = u64::from(range.max_groups(axis));
+            bound(parameter::GROUP + place, 0..groups);
+            bound(parameter::ITEM + place, 0..groups * extent);
+        }
     }
+}
+
+/// Makes the parameters of dimension 0 stand for the kernel's [lane axis](KernelInfo::lane_axis), and the other way.
+pub fn exchange_axes(item: Value, kernel: &Kernel) {
+    if kernel.info.lane_axis == 0 {
+        return;
+    }
+    for first in [parameter::ITEM, parameter::LOCAL_ID, parameter::LOCAL_SIZE, parameter::GROUP] {
+        let (one, other) = (item.parameter(first), item.parameter(first + kernel.info.lane_axis as u32));
+        let placeholder = Builder::at_start(item.entry_block()).freeze(one.ty().poison());
+        one.replace_uses(placeholder);
+        other.replace_uses(one);
+        placeholder.replace_with(other);
+    }
+    bound_parameters(item, kernel);
 }
 
 /// The parameter that answers a primitive, given its name without the prefix, such as `local_id_y`.
 fn query_parameter(name: &str) -> Option<u32> {
     let (query, dimension) = name.rsplit_once('_')?;
     let first = match query {
-        "item" => parameter::ITEM_X,
+        "item" => parameter::ITEM,
         "local_id" => parameter::LOCAL_ID,
         "local_size" => parameter::LOCAL_SIZE,
         "group" => parameter::GROUP,

@@ -30,7 +30,7 @@ use self::vectorize::{Refusal, VectorIsa, Vectorized, instructions, rare, sub_gr
 use crate::frontend::{EXPLAINED, UNOPTIMIZED};
 use crate::listing::Listing;
 use crate::llvm::{AttributeLoc, Module, Processor, TargetMachine, Value};
-use crate::program::{Kernel, Primitives, Program, library};
+use crate::program::{Kernel, Primitives, Program, Purpose, library};
 
 const PRIMITIVES: [&str; 2] =
     [include_str!("../../builtins/host.ll"), include_str!("../../builtins/host_dot.ll")];
@@ -52,7 +52,12 @@ pub fn processor(features: &str) -> Processor {
 }
 
 /// `features` are the instruction set extensions that the code may use.
-pub fn generate(module: Module, features: &str, listing: &mut Listing) -> Result<DeviceCode, String> {
+pub fn generate(
+    module: Module,
+    features: &str,
+    purpose: Purpose,
+    listing: &mut Listing,
+) -> Result<DeviceCode, String> {
     if !cfg!(target_arch = "x86_64") {
         return Err("error: Ochre makes CPU code only for x86-64\n".to_owned());
     }
@@ -64,7 +69,12 @@ pub fn generate(module: Module, features: &str, listing: &mut Listing) -> Result
     let mut texts = PRIMITIVES.to_vec();
     texts.extend(isa.has_mask_registers().then_some(AVX512_PRIMITIVES));
     let conversions = &|b: &_, step| instructions::convert(b, isa, step);
-    let mut program = Program::new(module, Architecture::X86, Primitives { texts: &texts, conversions })?;
+    let fuses = &|ty| features.contains("+fma") && ty != module.context().half();
+    let primitives = Primitives { texts: &texts, conversions, fuses };
+    let mut program = Program::new(module, Architecture::X86, primitives, purpose)?;
+    if program.is_deferred() {
+        return program.finish(Vec::new());
+    }
     build_entry_points(&machine, isa, &mut program, listing);
 
     rare::define_vector_forms(&machine, module, isa)?;
@@ -110,6 +120,10 @@ fn build_entry_points(machine: &TargetMachine, isa: VectorIsa, program: &mut Pro
     for ((kernel, item), [is_unoptimized, is_explained]) in program.kernels.iter_mut().zip(items).zip(options)
     {
         kernel.info.may_wait = polling::may_wait(item);
+        if let Some(range) = kernel.range {
+            kernel.info.lane_axis = vectorize::axes::choose(machine, item, &range);
+            item::exchange_axes(item, kernel);
+        }
         let vectorized = if is_unoptimized && kernel.required_lanes.is_none() {
             Err("it is built with -cl-opt-disable")
         } else {

@@ -25,9 +25,7 @@ impl Variant {
     pub fn new(mut function: Value, lanes: u32, is_masked: bool) -> Self {
         let mut barriers = function.instructions();
         barriers.retain(|instruction| instruction.calls(BARRIER));
-        let group_parameters = [parameter::LOCAL_ID, parameter::GROUP, parameter::LOCAL_MEMORY];
-        let ignores_groups =
-            barriers.is_empty() && group_parameters.iter().all(|&index| !function.parameter(index).is_used());
+        let ignores_groups = ignores_groups(function);
         let mut state_size = None;
         if !barriers.is_empty() {
             let (resumable, size) = barriers::split(function, &barriers);
@@ -43,4 +41,11 @@ impl Variant {
         let per_lane = self.state_size.unwrap_or(0).div_ceil(self.lanes.into());
         if self.is_masked { 2 * per_lane } else { per_lane }
     }
+}
+
+/// Whether a work-item function cannot tell one group from the next along dimension 0.
+pub fn ignores_groups(item: Value) -> bool {
+    let group_parameters = [parameter::LOCAL_ID, parameter::GROUP, parameter::LOCAL_MEMORY];
+    group_parameters.iter().all(|&index| !item.parameter(index).is_used())
+        && !item.instructions().iter().any(|instruction| instruction.calls(BARRIER))
 }

@@ -1,8 +1,10 @@
 //! Globals, functions, their blocks and their attributes.
 
-use llvm_sys::LLVMAttributeFunctionIndex;
+use std::ops::Range;
+
 use llvm_sys::core::*;
 use llvm_sys::prelude::*;
+use llvm_sys::{LLVMAttributeFunctionIndex, LLVMAttributeReturnIndex};
 
 use super::shim::{ochre_clone_function, ochre_drop_comdat, ochre_intrinsic_name, ochre_is_irreducible};
 use super::{Linkage, Module, Opcode, Raw, Type, UNNAMED, Value, Wrap, copy_bytes, list};
@@ -61,6 +63,8 @@ impl Value {
         fn initializer() -> Option<Value> = LLVMGetInitializer;
         fn set_initializer(value: Value) = LLVMSetInitializer;
         fn set_constant(constant: bool) = LLVMSetGlobalConstant;
+        /// Forbids LLVM to assume that a variable still has its initial value.
+        fn set_externally_initialized(is_external: bool) = LLVMSetExternallyInitialized;
         fn is_constant_variable() -> bool = LLVMIsGlobalConstant;
         fn drop_comdat() = ochre_drop_comdat;
         fn next_variable() -> Option<Value> = LLVMGetNextGlobal;
@@ -119,6 +123,7 @@ impl Value {
 #[derive(Clone, Copy)]
 pub enum AttributeLoc {
     Function,
+    Result,
     Parameter(u32),
 }
 
@@ -126,6 +131,7 @@ impl AttributeLoc {
     fn index(self) -> u32 {
         match self {
             Self::Function => LLVMAttributeFunctionIndex,
+            Self::Result => LLVMAttributeReturnIndex,
             Self::Parameter(index) => index + 1,
         }
     }
@@ -178,13 +184,22 @@ impl Value {
     }
 
     /// Promises that a function's integer parameter is in `range`.
-    pub fn set_range(self, index: u32, range: std::ops::Range<u64>) {
-        let (context, bits) = (self.context().0, self.parameter(index).ty().bits());
+    pub fn set_range(self, index: u32, range: Range<u64>) {
+        self.attach_range(AttributeLoc::Parameter(index), self.parameter(index).ty(), range);
+    }
+
+    /// Promises that a call's integer result is in `range`.
+    pub fn set_result_range(self, range: Range<u64>) {
+        self.attach_range(AttributeLoc::Result, self.ty(), range);
+    }
+
+    fn attach_range(self, location: AttributeLoc, ty: Type, range: Range<u64>) {
+        let (context, bits) = (self.context().0, ty.bits());
         let kind = attribute_kind("range");
         // SAFETY: each bound is one word, which holds any integer of a kernel.
         let attribute =
             unsafe { LLVMCreateConstantRangeAttribute(context, kind, bits, &range.start, &range.end) };
-        self.attach(AttributeLoc::Parameter(index), attribute);
+        self.attach(location, attribute);
     }
 
     pub fn remove_attribute(self, location: AttributeLoc, name: &str) {

@@ -79,6 +79,14 @@ impl Context {
         Wrap::wrap(module)
     }
 
+    /// Opens other bitcode in the same way. On failure the session has the reason.
+    pub fn open_copy_of_bitcode(self, bytes: &[u8]) -> Option<Module> {
+        let mut module = ptr::null_mut();
+        // SAFETY: the buffer is new, and the module takes it over.
+        unsafe { LLVMGetBitcodeModuleInContext2(self.0, copy_to_buffer(bytes), &mut module) };
+        Wrap::wrap(module)
+    }
+
     /// Reads textual IR that is known to be good.
     pub fn parse(self, text: &str) -> Module {
         self.try_parse(text).unwrap_or_else(|error| panic!("{error}"))

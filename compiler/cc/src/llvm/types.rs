@@ -75,6 +75,19 @@ impl Type {
         self.kind() == LLVMIntegerTypeKind
     }
 
+    /// Whether it is one of OpenCL C's integers.
+    pub fn is_plain_int(self) -> bool {
+        self.is_int() && matches!(self.bits(), 8 | 16 | 32 | 64)
+    }
+
+    /// Whether it is a floating-point type that OpenCL C lacks.
+    pub fn is_unusual_float(self) -> bool {
+        matches!(
+            self.kind(),
+            LLVMBFloatTypeKind | LLVMFP128TypeKind | LLVMX86_FP80TypeKind | LLVMPPC_FP128TypeKind
+        )
+    }
+
     pub fn is_pointer(self) -> bool {
         self.kind() == LLVMPointerTypeKind
     }
@@ -143,6 +156,13 @@ impl Type {
         let values: Vec<_> = values.into_iter().map(|value| self.constant(value)).collect();
         // SAFETY: the pointer and length are those of one slice of constants.
         Value(unsafe { LLVMConstVector(array(&values), values.len() as u32) })
+    }
+
+    /// A constant array of integers of this type.
+    pub fn array_of(self, values: impl IntoIterator<Item = u64>) -> Value {
+        let values: Vec<_> = values.into_iter().map(|value| self.constant(value)).collect();
+        // SAFETY: the pointer and length are those of one slice of constants of this type.
+        Value(unsafe { LLVMConstArray2(self.0, array(&values), values.len() as u64) })
     }
 
     /// An integer constant, in every component if this is a vector.

@@ -55,6 +55,8 @@ pub fn describe(function: Value) -> Result<Kernel, String> {
         required_lanes: required_lanes(function)?,
         locals: Vec::new(),
         has_variables: false,
+        range: None,
+        aligned: Vec::new(),
     })
 }
 
@@ -135,6 +137,7 @@ fn argument(function: Value, index: u32) -> ArgInfo {
             "read_write" => Access::ReadWrite,
             _ => Access::None,
         },
+        is_integer: kind == ArgKind::Value && function.parameter(index).ty().scalar().is_plain_int(),
         is_const: qualifiers.contains("const"),
         is_restrict: qualifiers.contains("restrict"),
         is_volatile: qualifiers.contains("volatile"),

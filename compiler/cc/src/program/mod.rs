@@ -4,6 +4,9 @@
 //! built-in library (`library`). It then refuses what the target cannot run (`legality`), weakens the attributes that
 //! promise more than OpenCL C does (`restrict`), and makes every definition internal.
 //!
+//! A build may end there (`deferral`). Each kernel is then taken out of the portable IR by itself (`extraction`), and
+//! goes through the same steps. For a specialised variant, they include `specialisation` and `exactness`.
+//!
 //! The library is written over a few *primitives*, such as the local ID and the barrier. `builtins/target.h`
 //! declares them, and each target defines them or replaces their calls.
 
@@ -11,6 +14,9 @@ pub mod address;
 mod c_maths;
 pub mod calls;
 pub mod control_flow;
+mod deferral;
+mod exactness;
+pub mod extraction;
 pub mod features;
 mod interface;
 pub mod legality;
@@ -18,12 +24,13 @@ pub mod library;
 mod locals;
 mod printf;
 mod restrict;
+mod specialisation;
 mod symbols;
 pub mod vendor_code;
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
-use ochre_abi::{Architecture, ArgInfo, ArgKind, DeviceCode, KernelInfo};
+use ochre_abi::{Architecture, ArgInfo, ArgKind, Contents, DeviceCode, Facts, KernelInfo, RangeFacts};
 
 pub use self::interface::BLOCK_ALIGN;
 pub use self::library::Primitives;
@@ -51,11 +58,23 @@ pub const BARRIER: &str = "__ochre_barrier";
 /// The calling convention of a kernel in portable IR, and in PTX.
 pub const PTX_KERNEL: u32 = 71;
 
+/// What a program is prepared for.
+#[derive(Clone, Copy)]
+pub enum Purpose<'a> {
+    /// Finding its errors and describing its kernels. Their code is made only if it cannot be deferred.
+    Check,
+    /// Making all its code.
+    Program,
+    /// Making one variant of its only kernel: the general one, or one that assumes these facts.
+    Kernel(Option<&'a Facts>),
+}
+
 /// A whole program. Every function in it is internal, so the next pass drops a kernel that has
 /// not been given an entry point.
 pub struct Program {
     pub module: Module,
     pub kernels: Vec<Kernel>,
+    contents: Contents,
     strings: Vec<Vec<u8>>,
     variable_size: u64,
     has_vendor_code: bool,
@@ -71,41 +90,97 @@ pub struct Kernel {
     pub locals: Vec<Value>,
     /// Whether it can reach a variable in global memory that may change.
     pub has_variables: bool,
+    /// What this variant assumes of the range.
+    pub range: Option<RangeFacts>,
+    /// The indices of the pointers that this variant assumes to be aligned.
+    pub aligned: Vec<u32>,
 }
 
 impl Program {
-    pub fn new(module: Module, architecture: Architecture, primitives: Primitives) -> Result<Self, String> {
+    pub fn new(
+        module: Module,
+        architecture: Architecture,
+        primitives: Primitives,
+        purpose: Purpose,
+    ) -> Result<Self, String> {
         legality::check_constructors(module)?;
         let functions = module.functions().into_iter();
         let kernels = functions.filter(|f| f.calling_convention() == PTX_KERNEL && !f.is_declaration());
-        let mut kernels: Vec<_> = kernels.map(interface::describe).collect::<Result<_, _>>()?;
+        let kernels: Vec<_> = kernels.map(interface::describe).collect::<Result<_, _>>()?;
+        let contents = match purpose {
+            Purpose::Check if deferral::is_allowed(module, &kernels) => Contents::Deferred,
+            Purpose::Check | Purpose::Program => Contents::Program,
+            Purpose::Kernel(_) => Contents::Kernel,
+        };
         let variables = module.variables().into_iter().filter(is_global_variable);
         let variable_size = variables.map(|variable| module.layout().size(variable.value_type())).sum();
         let has_vendor_code = vendor_code::tied_to(module).is_some();
-        let mut unchecked: HashSet<_> = module.functions().into_iter().chain(module.variables()).collect();
+        let own_functions = module.definitions();
+        let own = module.functions().into_iter().chain(module.variables()).collect();
         let strings = printf::lower(module);
         c_maths::lower(module);
         library::link(module, primitives)?;
         fold_null_casts(module);
-        for kernel in &mut kernels {
-            let reached = calls::reachable(kernel.function)?;
-            // What the library defines is legal, so each of the program's own globals is checked once.
-            for &global in reached.iter().filter(|global| global.is_declaration() || unchecked.remove(global))
-            {
-                legality::check(global, architecture)?;
-            }
-            kernel.info.prints = module.function(printf::PRINT).is_some_and(|print| reached.contains(&print));
-            kernel.has_variables =
-                reached.iter().any(|global| is_global_variable(global) && !global.is_constant_variable());
-            kernel.locals =
-                reached.into_iter().filter(|global| global.ty().points_into(space::LOCAL)).collect();
+        let mut program = Self { module, kernels, contents, strings, variable_size, has_vendor_code };
+        program.check_kernels(own, architecture)?;
+        if program.is_deferred() {
+            return Ok(program);
+        }
+
+        exactness::settle_multiply_adds(module, primitives.fuses);
+        if let (Purpose::Kernel(Some(facts)), [kernel]) = (purpose, &mut program.kernels[..]) {
+            specialisation::apply(kernel, facts)?;
+            exactness::hide_constants(module, &own_functions, architecture);
         }
         // An image points into the argument block, which only an entry point can reach on a GPU.
         calls::inline_users(module.functions().into_iter().filter(|f| library::takes_image(&f.name())));
         restrict::remove_unsafe_noalias(module);
         allow_undefined_arguments(module);
         internalize(module);
-        Ok(Self { module, kernels, strings, variable_size, has_vendor_code })
+        Ok(program)
+    }
+
+    /// Refuses a kernel that can reach something illegal, and records what else it can reach. `unchecked` has the
+    /// program's own functions and variables. What the library defines is legal.
+    fn check_kernels(
+        &mut self,
+        mut unchecked: HashSet<Value>,
+        architecture: Architecture,
+    ) -> Result<(), String> {
+        let print = self.module.function(printf::PRINT);
+        let mut allows_variants = HashMap::new();
+        for kernel in &mut self.kernels {
+            let reached = calls::reachable(kernel.function)?;
+            for &global in reached.iter().filter(|global| global.is_declaration() || unchecked.remove(global))
+            {
+                legality::check(global, architecture)?;
+            }
+            kernel.info.prints = print.is_some_and(|print| reached.contains(&print));
+            // A vendor's code may approximate, and a kernel that prints spends its time on that.
+            kernel.info.specialises = !self.has_vendor_code
+                && !kernel.info.prints
+                && reached.iter().all(|&global| {
+                    *allows_variants
+                        .entry(global)
+                        .or_insert_with(|| exactness::allows_variants(global, architecture))
+                });
+            kernel.has_variables =
+                reached.iter().any(|global| is_global_variable(global) && !global.is_constant_variable());
+            kernel.locals =
+                reached.iter().copied().filter(|global| global.ty().points_into(space::LOCAL)).collect();
+            kernel.info.static_local = LocalLayout::of(kernel).size;
+            if self.contents == Contents::Deferred
+                && !deferral::has_plain_memory(&reached, kernel.info.static_local)
+            {
+                self.contents = Contents::Program;
+            }
+        }
+        Ok(())
+    }
+
+    /// Whether no code is to be made now. The program is then only fit to be [finished](Self::finish).
+    pub fn is_deferred(&self) -> bool {
+        self.contents == Contents::Deferred
     }
 
     /// Puts the target's `image` together with the kernels' descriptions.
@@ -118,9 +193,9 @@ impl Program {
                 ));
             }
         }
-        let Self { kernels, strings, variable_size, has_vendor_code, .. } = self;
+        let Self { kernels, contents, strings, variable_size, has_vendor_code, .. } = self;
         let kernels = kernels.into_iter().map(|kernel| kernel.info).collect();
-        Ok(DeviceCode { image, kernels, strings, variable_size, has_vendor_code })
+        Ok(DeviceCode { contents, image, kernels, strings, variable_size, has_vendor_code })
     }
 }
 

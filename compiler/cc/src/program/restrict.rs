@@ -9,12 +9,16 @@
 //! | Never synchronises, even in what it calls | Keep `noalias`: a work-item that interfered would be a data race |
 //! | Is a kernel that synchronises | Keep it if the kernel never writes through them. All work-items run the same kernel, so none does |
 //! | Is any other function that synchronises | Lose it: other work-items may write from outside the function |
+//!
+//! A specialised variant may know that a buffer is no other argument's. That is less than `restrict` says, so such a
+//! parameter is treated as `restrict` only if the kernel has no other source of pointers, and no way of synchronising
+//! with the host or with another kernel.
 
 use std::collections::HashSet;
 
-use super::calls::callers;
-use super::{PRIMITIVE, PTX_KERNEL, printf, vendor_code};
-use crate::llvm::{AttributeLoc, Module, Opcode, Value};
+use super::calls::{self, callers};
+use super::{PRIMITIVE, PTX_KERNEL, printf, space, vendor_code};
+use crate::llvm::{AttributeLoc, Module, Opcode, TargetMachine, Value};
 
 /// The primitives of `builtins/target.h` through which work-items can order their memory accesses.
 const SYNCHRONISING_PRIMITIVES: [&str; 8] =
@@ -39,6 +43,48 @@ pub fn remove_unsafe_noalias(module: Module) {
             }
         }
     }
+}
+
+/// Gives `noalias` to the parameters of a kernel with these `indices`, whose buffers no other argument overlaps.
+/// [`remove_unsafe_noalias`] must follow.
+pub fn mark_distinct(kernel: Value, indices: &[u32]) -> Result<(), String> {
+    if indices.is_empty() {
+        return Ok(());
+    }
+    let machine = TargetMachine::portable();
+    for function in calls::reachable(kernel)?.into_iter().filter(|global| global.is_function()) {
+        match function.name().strip_prefix(PRIMITIVE) {
+            Some("device_fence") => return Ok(()),
+            // The other primitives reach no buffer.
+            Some(_) => {}
+            None if function.is_declaration() => {}
+            None => {
+                // Only after this does a load of a pointer mean more than the use of a variable.
+                machine.run_on(function, "sroa");
+                if function.instructions().into_iter().any(reaches_past_arguments) {
+                    return Ok(());
+                }
+            }
+        }
+    }
+    for &index in indices {
+        kernel.add_attribute(AttributeLoc::Parameter(index), "noalias");
+    }
+    Ok(())
+}
+
+/// Whether an instruction may give a pointer that comes from no argument, or may learn of writes from outside the
+/// launch.
+fn reaches_past_arguments(instruction: Value) -> bool {
+    let ty = instruction.ty();
+    let may_hold_pointer = ty.is_aggregate() || ty.scalar().is_pointer() && !ty.points_into(space::LOCAL);
+    let makes_pointer =
+        may_hold_pointer && matches!(instruction.opcode(), Opcode::LLVMIntToPtr | Opcode::LLVMLoad);
+    let address = instruction.address().or_else(|| instruction.operands().first().copied());
+    let is_shared =
+        |address: Value| !address.ty().points_into(space::LOCAL) && !address.base().is(Opcode::LLVMAlloca);
+    makes_pointer
+        || (instruction.is_atomic() || instruction.is_volatile_access()) && address.is_none_or(is_shared)
 }
 
 /// The indices of the `restrict` parameters. A returned structure is `noalias` too, but it is private.

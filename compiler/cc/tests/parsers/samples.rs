@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use ochre_abi::{DeviceCode, HostGroups, Implicit, Target};
 use ochre_compiler::cache::entry;
 use ochre_compiler::options::CompileOptions;
-use ochre_compiler::protocol::{GREETING, Input, Job, Product, Request, Response, send};
+use ochre_compiler::protocol::{GREETING, Goal, Input, Job, Product, Request, Response, send};
 use ochre_compiler::{Binary, BinaryKind, Form, Header};
 use ochre_fuzz::KEY;
 use ochre_loader::Image;
@@ -45,8 +45,8 @@ fn build(source: &str, target: Option<Target>, listing: Option<Form>) -> (Reques
         headers: vec![Header { name: "sample.h".into(), source: "// nothing".into() }],
         options: CompileOptions::parse("-cl-std=CL3.0 -DN=1 -I src -I missing").unwrap(),
     };
-    let job =
-        Job { makes_code: target.is_some(), listing, ..Job::build(input, &target.unwrap_or(Target::Host)) };
+    let goal = if target.is_some() { Goal::Code } else { Goal::PortableIr };
+    let job = Job { goal, listing, ..Job::build(input, &target.unwrap_or(Target::Host)) };
     let response = ochre_cc::respond(&job, Some(b"."));
     (Request { directory: Some(b".".to_vec()), memory_limit: 1 << 33, job }, response)
 }

@@ -1,14 +1,17 @@
-//! One file of the cache: a [`Response`] in postcard, then a checksum that is seeded with its key.
+//! One file of the cache: a value in postcard, then a checksum that is seeded with its key.
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 
 use crate::checksum::{seal, unseal};
-use crate::protocol::{self, Response};
+use crate::protocol;
 
-/// The bytes that store `response` under `key`.
-pub fn encode(key: u128, response: &Response) -> Vec<u8> {
-    seal(key as u64, protocol::encode(response))
+/// The bytes that store `value` under `key`.
+pub fn encode(key: u128, value: &impl Serialize) -> Vec<u8> {
+    seal(key as u64, protocol::encode(value))
 }
 
-/// The response in `bytes`, if they are whole and were stored under `key`.
-pub fn decode(key: u128, bytes: &[u8]) -> Option<Response> {
+/// The value in `bytes`, if they are whole and were stored under `key`.
+pub fn decode<T: DeserializeOwned>(key: u128, bytes: &[u8]) -> Option<T> {
     protocol::decode(unseal(key as u64, bytes)?).ok()
 }

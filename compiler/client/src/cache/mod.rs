@@ -1,7 +1,7 @@
-//! Finished builds on disk, shared by all processes of one user.
+//! Finished builds and kernels' code on disk, shared by all processes of one user.
 //!
-//! An entry is named by the hash of its job and compiler, and lists what the build found at each
-//! path that it tried. It is written under another name and then renamed, so a reader sees all of
+//! An entry is named by the hash of its job and compiler. That of a build lists what the build found at each
+//! path that it tried. An entry is written under another name and then renamed, so a reader sees all of
 //! it or none, and it ends with a checksum. No fault here fails a build.
 
 pub mod entry;
@@ -13,6 +13,8 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use rustix::process::{Resource, geteuid, getrlimit};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 
 use crate::limits::MESSAGE_SIZE;
 use crate::protocol::{Dependency, Response};
@@ -21,7 +23,7 @@ use crate::protocol::{Dependency, Response};
 const SHARDS: u64 = 16;
 
 /// The most entries that one folder keeps.
-const SHARD_ENTRIES: usize = 256;
+const SHARD_ENTRIES: usize = 1024;
 
 /// The disk cache in one folder.
 #[derive(Clone, Debug)]
@@ -33,7 +35,7 @@ pub struct Cache {
 /// A number of entries and their size.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct CacheUsage {
-    /// The number of stored builds.
+    /// The number of stored builds, kernels and lists of variants.
     pub entries: u64,
     /// Their bytes.
     pub bytes: u64,
@@ -75,22 +77,33 @@ impl Cache {
 
     /// The stored response for `key`, if the files that it was made from are unchanged.
     pub(crate) fn get(&self, key: u128) -> Option<Response> {
-        let bytes = unless_missing(self.read(key).map(Some)).unwrap_or_else(|error| {
-            tracing::warn!("cannot read the cache in {}: {error}", self.root.display());
-            None
-        })?;
-        let Some(response) = entry::decode(key, &bytes) else {
-            tracing::warn!("ignoring the damaged cache entry {}", self.path(key).display());
-            return None;
-        };
+        let response = self.load(key)?;
         dependencies(&response)?.iter().all(Dependency::holds).then_some(response)
     }
 
     /// Stores `response` if it succeeded and can be repeated.
     pub(crate) fn put(&self, key: u128, response: &Response) {
-        if dependencies(response).is_some()
-            && let Err(error) = self.write(key, &entry::encode(key, response))
-        {
+        if dependencies(response).is_some() {
+            self.store(key, response);
+        }
+    }
+
+    /// The value that is stored under `key`.
+    pub(crate) fn load<T: DeserializeOwned>(&self, key: u128) -> Option<T> {
+        let bytes = unless_missing(self.read(key).map(Some)).unwrap_or_else(|error| {
+            tracing::warn!("cannot read the cache in {}: {error}", self.root.display());
+            None
+        })?;
+        let value = entry::decode(key, &bytes);
+        if value.is_none() {
+            tracing::warn!("ignoring the damaged cache entry {}", self.path(key).display());
+        }
+        value
+    }
+
+    /// Stores a value that depends on no file.
+    pub(crate) fn store(&self, key: u128, value: &impl Serialize) {
+        if let Err(error) = self.write(key, &entry::encode(key, value)) {
             tracing::warn!("cannot write to the cache in {}: {error}", self.root.display());
         }
     }

@@ -34,7 +34,7 @@ pub fn emit(function: Value, tree: &[Node], shapes: &Shapes, isa: VectorIsa, is_
     let mut emitter = Emitter::new(entry, shapes, isa);
     emitter.versioning_budget = VERSIONING_BUDGET;
     emitter.has_barriers = function.instructions().iter().any(|instruction| instruction.calls(BARRIER));
-    for id in [parameter::ITEM_X, parameter::LOCAL_ID].map(|index| function.parameter(index)) {
+    for id in [parameter::ITEM, parameter::LOCAL_ID].map(|index| function.parameter(index)) {
         let form = LinearForm { first: id, is_exact: id.context().bool(true) };
         emitter.values.insert(id, WideValue::Linear(emitter.linear_vector(id, 1), form));
     }

@@ -154,7 +154,7 @@ fn may_be_scattered(access: Value, shapes: &Shapes) -> bool {
 
 /// Whether the lanes of a load or a store may well be a whole row of a matrix apart. That is so if the stride
 /// is a multiple of 512 bytes, or if the address multiplies an ID by a factor that is not known.
-fn spans_matrix_rows(access: Value, shapes: &Shapes) -> bool {
+pub fn spans_matrix_rows(access: Value, shapes: &Shapes) -> bool {
     let Some(address) = access.address() else { return false };
     let (mut pending, mut seen) = (vec![address], HashSet::new());
     while let Some(value) = pending.pop() {

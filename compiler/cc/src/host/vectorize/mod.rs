@@ -17,6 +17,7 @@
 //! that they have in memory. A kernel that cannot be widened runs one work-item at a time.
 
 mod arrays;
+pub mod axes;
 mod bounds;
 mod compute;
 mod control;
@@ -47,8 +48,8 @@ pub use self::dot_products::lower_scalar_dot_products;
 pub use self::isa::VectorIsa;
 pub use self::pixels::link_row_functions;
 use self::shapes::Shapes;
-use super::item::parameter;
-use super::variant::Variant;
+use super::item::{self, parameter};
+use super::variant::{self, Variant};
 use crate::llvm::{TargetMachine, Value};
 use crate::program::Kernel;
 
@@ -110,11 +111,11 @@ impl Vectorizer<'_> {
 
     /// The cost model chooses the main variant. A wider and a narrower one are added if they help and fit.
     fn without_sub_groups(self) -> Result<Vectorized, Refusal> {
-        let required_size = self.kernel.info.required_group_size;
+        let required_size = self.row_bound();
         let uses = |index| self.item.parameter(index).is_used();
         let (row_divisor, has_short_rows) =
             (self.row_divisor(), required_size.is_some_and(|size| size[0] < 4));
-        let uses_x = uses(parameter::ITEM_X) || uses(parameter::LOCAL_ID);
+        let uses_x = uses(parameter::ITEM) || uses(parameter::LOCAL_ID);
         if !uses_x || (has_short_rows && row_divisor < 2) {
             return Err("its work-items do not differ along dimension 0");
         }
@@ -135,7 +136,8 @@ impl Vectorizer<'_> {
         let wants_narrower = if has_barriers {
             !self.always_fills(lanes)
         } else {
-            let may_use_tiles = required_size.is_none() && uses(parameter::LOCAL_ID + 1);
+            let may_use_tiles =
+                required_size.is_none() && (uses(parameter::LOCAL_ID + 1) || uses(parameter::ITEM + 1));
             may_use_tiles && !main.ignores_groups && lanes == DEFAULT_LANES
         };
         let mut variants = Vec::new();
@@ -149,16 +151,21 @@ impl Vectorizer<'_> {
         Ok(Vectorized { variants, lanes, autotunes: cost.scalar_may_be_faster })
     }
 
+    /// The required size of a group, if that bounds the lanes. It does not if neighbouring groups run as one.
+    fn row_bound(self) -> Option<[u32; 3]> {
+        let joins_groups = variant::ignores_groups(self.item) && !sub_groups::are_used(self.item);
+        item::required_size(&self.kernel.info).filter(|_| !joins_groups || self.kernel.info.may_wait)
+    }
+
     /// The largest power of two that divides the required size along dimension 0, if there is such a size.
     fn row_divisor(self) -> u32 {
-        self.kernel.info.required_group_size.map_or(MAX_LANES, |size| 1 << size[0].trailing_zeros())
+        self.row_bound().map_or(MAX_LANES, |size| 1 << size[0].trailing_zeros())
     }
 
     /// Whether every row of every group is a multiple of `lanes`. The last group of a non-uniform range can
     /// be smaller than the required size.
     fn always_fills(self, lanes: u32) -> bool {
-        let info = &self.kernel.info;
-        info.uniform_groups && info.required_group_size.is_some_and(|size| size[0].is_multiple_of(lanes))
+        item::fixed_size(&self.kernel.info).is_some_and(|size| size[0].is_multiple_of(lanes))
     }
 
     /// Tries `limit` lanes, then half as many, and so on. Code with sub-groups depends on their size from the

@@ -36,8 +36,13 @@ pub struct Shapes {
 
 impl Shapes {
     pub fn of(function: Value, tree: &[Node], lanes: u32) -> Self {
-        let ids = [parameter::ITEM_X, parameter::LOCAL_ID]
-            .map(|index| (function.parameter(index), Shape::Linear(1)));
+        Self::along(0, function, tree, lanes)
+    }
+
+    /// The shapes that there would be if the lanes lay along this `axis`.
+    pub fn along(axis: u32, function: Value, tree: &[Node], lanes: u32) -> Self {
+        let ids =
+            [parameter::ITEM, parameter::LOCAL_ID].map(|x| (function.parameter(x + axis), Shape::Linear(1)));
         Self::starting_from(ids.into(), tree, lanes)
     }
 

@@ -17,7 +17,7 @@ use std::collections::HashSet;
 
 use self::conversions::{Converter, Instructions};
 use super::{PRIMITIVE, calls};
-use crate::llvm::{AttributeLoc, Builder, Linkage, Module, Value};
+use crate::llvm::{AttributeLoc, Builder, Linkage, Module, Type, Value};
 
 macro_rules! built {
     ($name:literal) => {
@@ -64,6 +64,8 @@ pub struct Primitives<'a> {
     /// Modules of textual IR that define parts of `builtins/target.h`. An earlier definition wins.
     pub texts: &'a [&'a str],
     pub conversions: Instructions<'a>,
+    /// Whether a fused multiply-add of this scalar type is as fast as a product and a sum.
+    pub fuses: &'a dyn Fn(Type) -> bool,
 }
 
 /// Whether an overloaded function has an image among its parameters.

@@ -1,0 +1,148 @@
+//! Decides when a kernel is hot, and what its next specialised variant should assume.
+//!
+//! The kernel's launches are watched in *windows*. A window collects the facts that its launches have in common,
+//! and the time for which at least one of them was on the device. It ends in one of two ways:
+//!
+//! - Its time exceeds the cost of a compilation. The common facts are then worth a variant. The next window must be
+//!   twice as long, so compiling never takes as long as the kernel has run.
+//! - Its launches turn out to be so brief that no code could speed them up. Many launches then pass unwatched.
+
+use ochre_abi::Facts;
+
+/// The most specialised variants that one process compiles for a kernel on one device.
+pub const MAX_NEW_VARIANTS: usize = 4;
+
+/// So many variants may assume all that their own window had in common. A later one assumes only what also holds for
+/// every earlier one, which leaves an argument general if it keeps changing.
+const INDEPENDENT_VARIANTS: usize = 2;
+
+/// Launches that take less than this many nanoseconds on average are dominated by the cost of launching.
+const BRIEF_NANOS: u64 = 10_000;
+
+/// The launches that show a kernel to be brief.
+const BRIEF_LAUNCHES: u64 = 32;
+
+/// What is known of one kernel's launches on one device.
+#[derive(Default)]
+pub struct Profile {
+    window: Window,
+    /// When the latest watched launch ended.
+    last_end: u64,
+    /// The facts of the variants that have been asked for.
+    requested: Vec<Facts>,
+}
+
+#[derive(Default)]
+struct Window {
+    common: Option<Facts>,
+    launches: u64,
+    busy_nanos: u64,
+}
+
+/// What follows from the end of a launch.
+#[derive(Debug, PartialEq, Eq)]
+pub enum Verdict {
+    /// Go on watching.
+    Undecided,
+    /// Stop watching for a while.
+    Brief,
+    /// The launches of a long window had these facts in common.
+    Hot(Box<Facts>),
+}
+
+impl Profile {
+    /// Adds the facts of a launch that is being enqueued.
+    pub fn observe(&mut self, launch: &Facts) {
+        match &mut self.window.common {
+            Some(common) => common.intersect(launch),
+            None => self.window.common = Some(launch.clone()),
+        }
+    }
+
+    /// Adds a launch that was sent to the device at `start`, and was seen to have ended at `end`. A compilation takes
+    /// about `cost` nanoseconds.
+    pub fn record_time(&mut self, start: u64, end: u64, cost: u64) -> Verdict {
+        self.window.launches += 1;
+        self.window.busy_nanos += end.saturating_sub(start.max(self.last_end));
+        self.last_end = end;
+        let Window { launches, busy_nanos, .. } = self.window;
+        if launches >= BRIEF_LAUNCHES && busy_nanos < launches * BRIEF_NANOS {
+            self.window = Window::default();
+            Verdict::Brief
+        } else if busy_nanos >= cost << self.requested.len() {
+            std::mem::take(&mut self.window)
+                .common
+                .map_or(Verdict::Undecided, |common| Verdict::Hot(common.into()))
+        } else {
+            Verdict::Undecided
+        }
+    }
+
+    /// Whether another variant may be asked for.
+    pub fn has_room(&self) -> bool {
+        self.requested.len() < MAX_NEW_VARIANTS
+    }
+
+    /// The facts of the variant to compile for launches that have `facts`, if it would be a new one.
+    pub fn request(&mut self, mut facts: Facts) -> Option<Facts> {
+        if !self.has_room() || self.requested.contains(&facts) {
+            return None;
+        }
+        if self.requested.len() >= INDEPENDENT_VARIANTS {
+            for earlier in &self.requested {
+                facts.intersect(earlier);
+            }
+        }
+        let is_new = facts.count() > 0 && !self.requested.contains(&facts);
+        self.requested.extend(is_new.then(|| facts.clone()));
+        is_new.then_some(facts)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use ochre_abi::ArgumentFact;
+
+    use super::*;
+
+    const COST: u64 = 1_000_000;
+
+    fn facts(values: [Option<u8>; 2]) -> Facts {
+        let fact =
+            |value: Option<u8>| value.map_or(ArgumentFact::Unknown, |value| ArgumentFact::value(&[value]));
+        Facts { arguments: values.into_iter().map(fact).collect(), range: None }
+    }
+
+    /// The variants that are asked for by back-to-back launches of this length, each with its launch's number.
+    fn variants(nanos: u64, launches: impl Iterator<Item = [u8; 2]>) -> Vec<(u64, Facts)> {
+        let (mut profile, mut made) = (Profile::default(), Vec::new());
+        for (number, values) in (1..).zip(launches) {
+            profile.observe(&facts(values.map(Some)));
+            // All were sent at once, so each has waited for those before it.
+            if let Verdict::Hot(common) = profile.record_time(0, number * nanos, COST) {
+                made.extend(profile.request(*common).map(|facts| (number, facts)));
+            }
+        }
+        made
+    }
+
+    #[test]
+    fn a_kernel_is_hot_once_it_has_run_for_as_long_as_a_compilation_takes() {
+        assert_eq!(variants(COST / 10, [[1, 2]; 1000].into_iter()), [(10, facts([Some(1), Some(2)]))]);
+        assert_eq!(variants(BRIEF_NANOS - 1, [[1, 2]; 1000].into_iter()), []);
+    }
+
+    #[test]
+    fn an_argument_that_keeps_changing_is_left_general() {
+        let steps = || (0..=255).map(|step| [step, 7]);
+        assert_eq!(variants(COST / 10, steps()), [(10, facts([None, Some(7)]))]);
+        let slow =
+            [(1, facts([Some(0), Some(7)])), (2, facts([Some(1), Some(7)])), (3, facts([None, Some(7)]))];
+        assert_eq!(variants(100 * COST, steps()), slow);
+    }
+
+    #[test]
+    fn launches_with_nothing_in_common_get_no_variant() {
+        assert_eq!(variants(COST / 10, (0..=255).map(|step| [step, step])), []);
+    }
+}

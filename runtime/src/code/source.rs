@@ -1,0 +1,91 @@
+//! Compiling and loading a variant of one kernel, and telling the tools how long that took.
+
+use std::sync::Arc;
+
+use ochre_abi::{ArgKind, ArgumentFact, DeviceCode, Facts, KernelInfo};
+use ochre_compiler::{Binary, KernelCompiler};
+use ochre_events::{Failure, Record, Subject, Topic};
+use ochre_os as os;
+
+use super::{Toolchain, Variant};
+use crate::device::OpenDevice;
+use crate::error::{Error, ErrorKind, Result, require};
+
+/// What a kernel's variants are made from.
+#[derive(Clone)]
+pub(crate) struct Source {
+    pub toolchain: &'static Toolchain,
+    pub executable: Binary,
+}
+
+impl Source {
+    /// The variant that assumes `facts`, or with none, the general one.
+    pub(super) fn make(
+        &self,
+        kernel: &KernelInfo,
+        facts: Option<&Facts>,
+        device: &Arc<OpenDevice>,
+    ) -> Result<Variant> {
+        let description = describe(kernel, facts);
+        let subject = Subject { reason: &description, ..Subject::new(Topic::Other, "compile") };
+        let (span, started) = (self.toolchain.hooks.span(Topic::Other), os::now());
+        let first = span.as_ref().map(|span| {
+            let record = Record { device: &device.properties().name, started, ..span.record(subject) };
+            span.publish(&record);
+            (span, record)
+        });
+        let made = self.compiler(kernel, device).and_then(|compiler| load(compiler.compile(facts)?, device));
+        let ended = os::now();
+        if let Some((span, first)) = first {
+            span.publish(&Record {
+                ends: true,
+                ended,
+                failure: made.is_err().then_some(Failure::Device),
+                ..first
+            });
+        }
+        if made.is_ok() {
+            tracing::debug!("made in {} µs: {description}", (ended - started) / 1000);
+        }
+        made.map_err(|error| {
+            Error::new(ErrorKind::Device, format!("cannot make the code of {description}: {error}"))
+        })
+    }
+
+    /// The specialised variants that earlier processes have left in the disk cache.
+    pub(super) fn remembered(&self, kernel: &KernelInfo, device: &Arc<OpenDevice>) -> Vec<(Facts, Variant)> {
+        let stored = self.compiler(kernel, device).map(|compiler| compiler.remembered()).unwrap_or_default();
+        stored.into_iter().filter_map(|(facts, code)| Some((facts, load(code, device).ok()?))).collect()
+    }
+
+    fn compiler<'a>(&'a self, kernel: &'a KernelInfo, device: &'a OpenDevice) -> Result<KernelCompiler<'a>> {
+        Ok(self.toolchain.compiler.for_kernel(&self.executable, &kernel.name, &device.properties().target)?)
+    }
+}
+
+fn load(code: DeviceCode, device: &Arc<OpenDevice>) -> Result<Variant> {
+    require!(code.kernels.len() == 1, Device, "the code has {} kernels", code.kernels.len());
+    Ok(Variant::new(device.load(code)?, 0))
+}
+
+/// The kernel's name, and what a variant assumes.
+fn describe(kernel: &KernelInfo, facts: Option<&Facts>) -> String {
+    let Some(facts) = facts else { return format!("{}, general", kernel.name) };
+    let mut parts = vec![kernel.name.clone()];
+    let mut distinct = 0;
+    for (argument, fact) in kernel.args.iter().zip(&facts.arguments) {
+        match *fact {
+            ArgumentFact::Value(bytes) if argument.kind == ArgKind::Value && argument.size <= 8 => {
+                parts.push(format!("{} = {}", argument.name, u128::from_le_bytes(bytes)));
+            }
+            ArgumentFact::Value(_) => parts.push(argument.name.clone()),
+            ArgumentFact::Pointer { is_distinct, .. } => distinct += usize::from(is_distinct),
+            ArgumentFact::Unknown => {}
+        }
+    }
+    parts.extend(
+        facts.range.map(|range| format!("groups of {:?}", &range.group[..range.dimensions as usize])),
+    );
+    parts.extend((distinct > 0).then(|| format!("distinct buffers: {distinct}")));
+    parts.join(", ")
+}
