@@ -203,9 +203,6 @@ impl Group<'_> {
 
     fn call(self, variant: &Variant, [x, y, z]: [Value; 3], barrier_arguments: &[Value]) -> Value {
         let b = self.b;
-        let index = |axis: usize, local_id| {
-            b.add(b.mul(b.resize(self.id[axis], 64), b.resize(self.size[axis], 64)), b.resize(local_id, 64))
-        };
         // Where groups run as one, `x` is no local ID, but then the variant does not read it.
         let local_x = if variant.function.parameter(item::parameter::LOCAL_ID).is_used() {
             // The mask changes nothing, but it lets LLVM see that the lanes do not wrap.
@@ -213,8 +210,12 @@ impl Group<'_> {
         } else {
             b.cx.i32(0)
         };
-        let first_arguments =
-            [self.arguments, self.local_memory, index(0, x), index(1, y), index(2, z), local_x, y, z];
-        b.call(variant.function, &[&first_arguments[..], &self.size, &self.id, barrier_arguments].concat())
+        let mut arguments = vec![self.arguments, self.local_memory];
+        for (axis, (offset, local_id)) in [(x, local_x), (y, y), (z, z)].into_iter().enumerate() {
+            let (size, group) = (self.size[axis], self.id[axis]);
+            let item = b.add(b.mul(b.resize(group, 64), b.resize(size, 64)), b.resize(offset, 64));
+            arguments.extend([item, local_id, size, group]);
+        }
+        b.call(variant.function, &[&arguments, barrier_arguments].concat())
     }
 }

@@ -12,17 +12,23 @@ use super::safety;
 use crate::llvm::{AttributeLoc, Builder, TargetMachine, Value};
 use crate::program::{BARRIER, IMPLICIT, Kernel, LocalLayout, PRIMITIVE, Program, calls, space};
 
-/// The index of each parameter. `ITEM`, `LOCAL_ID`, `LOCAL_SIZE` and `GROUP` are each the first of an x, a y and a z.
+/// The index of each parameter. The last four are those of dimension 0, and the other dimensions' follow them.
 pub mod parameter {
     /// The address of the argument block.
     pub const ARGUMENTS: u32 = 0;
     pub const LOCAL_MEMORY: u32 = 1;
     /// The work-item's index within the dispatch.
     pub const ITEM: u32 = 2;
-    pub const LOCAL_ID: u32 = 5;
-    pub const LOCAL_SIZE: u32 = 8;
-    pub const GROUP: u32 = 11;
-    pub const COUNT: u32 = 14;
+    pub const LOCAL_ID: u32 = 3;
+    pub const LOCAL_SIZE: u32 = 4;
+    pub const GROUP: u32 = 5;
+
+    pub const COUNT: u32 = along(3, ITEM);
+
+    /// The parameter that is to dimension `axis` what `index` is to dimension 0.
+    pub const fn along(axis: usize, index: u32) -> u32 {
+        index + 4 * axis as u32
+    }
 }
 
 /// Makes the work-item function of each kernel.
@@ -49,8 +55,7 @@ pub fn build(machine: &TargetMachine, program: &Program) -> Vec<Value> {
 fn wrap(kernel: &Kernel) -> Value {
     let (module, cx) = (kernel.function.module(), kernel.function.context());
     let mut types = vec![cx.pointer(space::PRIVATE), cx.pointer(space::LOCAL)];
-    types.resize(parameter::LOCAL_ID as usize, cx.int(64));
-    types.resize(parameter::COUNT as usize, cx.int(32));
+    types.extend([[64, 32, 32, 32].map(|bits| cx.int(bits)); 3].concat());
     let item = module.add_function(&format!("item.{}", kernel.info.symbol), cx.void().function(&types));
     item.add_attribute(AttributeLoc::Function, "nounwind");
     item.add_attribute(AttributeLoc::Function, "convergent");
@@ -117,15 +122,15 @@ fn bound_parameters(item: Value, kernel: &Kernel) {
     };
     let mut axes = [0, 1, 2];
     axes.swap(0, kernel.info.lane_axis);
-    for (place, axis) in (0..).zip(axes) {
-        let fixed = fixed_size(&kernel.info).map(|size| u64::from(size[place as usize]));
+    for (place, axis) in axes.into_iter().enumerate() {
+        let fixed = fixed_size(&kernel.info).map(|size| u64::from(size[place]));
         let extent = fixed.unwrap_or(MAX_GROUP_SIZE.into());
-        bound(parameter::LOCAL_ID + place, 0..extent);
-        bound(parameter::LOCAL_SIZE + place, fixed.unwrap_or(1)..extent + 1);
+        bound(parameter::along(place, parameter::LOCAL_ID), 0..extent);
+        bound(parameter::along(place, parameter::LOCAL_SIZE), fixed.unwrap_or(1)..extent + 1);
         if let Some(range) = &kernel.range {
             let groups = u64::from(range.max_groups(axis));
-            bound(parameter::GROUP + place, 0..groups);
-            bound(parameter::ITEM + place, 0..groups * extent);
+            bound(parameter::along(place, parameter::GROUP), 0..groups);
+            bound(parameter::along(place, parameter::ITEM), 0..groups * extent);
         }
     }
 }
@@ -136,7 +141,7 @@ pub fn exchange_axes(item: Value, kernel: &Kernel) {
         return;
     }
     for first in [parameter::ITEM, parameter::LOCAL_ID, parameter::LOCAL_SIZE, parameter::GROUP] {
-        let (one, other) = (item.parameter(first), item.parameter(first + kernel.info.lane_axis as u32));
+        let (one, other) = (item.parameter(first), item.parameter(parameter::along(kernel.info.lane_axis, first)));
         let placeholder = Builder::at_start(item.entry_block()).freeze(one.ty().poison());
         one.replace_uses(placeholder);
         other.replace_uses(one);
@@ -155,5 +160,5 @@ fn query_parameter(name: &str) -> Option<u32> {
         "group" => parameter::GROUP,
         _ => return None,
     };
-    Some(first + "xyz".find(dimension)? as u32)
+    Some(parameter::along("xyz".find(dimension)?, first))
 }

@@ -33,7 +33,7 @@ pub fn choose(machine: &TargetMachine, item: Value, range: &RangeFacts) -> usize
         copy.instructions().into_iter().any(|access| access.is_atomic() || access.is_volatile_access());
     let best = tree.ok().filter(|_| !shows_order).and_then(|tree| {
         let cost = |axis: usize| {
-            let shapes = Shapes::along(axis as u32, copy, &tree, DEFAULT_LANES);
+            let shapes = Shapes::along(axis, copy, &tree, DEFAULT_LANES);
             cost_per_item(&tree, &shapes, lanes[axis].into()) * if axis == 0 { 1.0 } else { ADVANTAGE }
         };
         let costs = (0..3).map(|axis| (axis, cost(axis)));
@@ -47,7 +47,7 @@ pub fn choose(machine: &TargetMachine, item: Value, range: &RangeFacts) -> usize
 fn usable_lanes(item: Value, range: &RangeFacts, axis: usize) -> u32 {
     let uses = |index| item.parameter(index).is_used();
     let [index, local_id, group] =
-        [parameter::ITEM, parameter::LOCAL_ID, parameter::GROUP].map(|x| uses(x + axis as u32));
+        [parameter::ITEM, parameter::LOCAL_ID, parameter::GROUP].map(|x| uses(parameter::along(axis, x)));
     let has_barriers = item.instructions().iter().any(|instruction| instruction.calls(BARRIER));
     let row = if !index && !local_id {
         1

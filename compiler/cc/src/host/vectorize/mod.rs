@@ -137,7 +137,7 @@ impl Vectorizer<'_> {
             !self.always_fills(lanes)
         } else {
             let may_use_tiles =
-                required_size.is_none() && (uses(parameter::LOCAL_ID + 1) || uses(parameter::ITEM + 1));
+                required_size.is_none() && [parameter::ITEM, parameter::LOCAL_ID].iter().any(|&x| uses(parameter::along(1, x)));
             may_use_tiles && !main.ignores_groups && lanes == DEFAULT_LANES
         };
         let mut variants = Vec::new();

@@ -14,7 +14,7 @@ use crate::host::processor;
 use crate::llvm::{Session, TargetMachine, Value};
 
 /// What `ITEM` stands for in a function's text: a work-item's parameters, with some that tests may use freely.
-const ITEM: &str = "ptr %arguments, ptr addrspace(3) %local, i64 %item, i64 %item.y, i64 %item.z, i32 %id, i32 %y, i32 %z, i32 %row, \
+const ITEM: &str = "ptr %arguments, ptr addrspace(3) %local, i64 %item, i32 %id, i32 %y, i32 %z, i32 %row, \
     ptr addrspace(1) %p, i32 %n";
 
 /// Runs `pass` on each function of a file, and checks what the comments say about the text that it gives.
