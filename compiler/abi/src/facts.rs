@@ -11,6 +11,17 @@ pub const POINTER_ALIGN: u64 = 16;
 /// In a range that has [facts](RangeFacts), every global size is at most this, so each ID fits an `int`.
 pub const MAX_KNOWN_SIZE: u32 = i32::MAX as u32;
 
+/// One of the forms that a kernel's code can have. All give the same results.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum VariantKind {
+    /// It runs any launch.
+    General,
+    /// It does so too, but without the CPU's SIMD lanes. It serves small launches until the general one is made.
+    Provisional,
+    /// It runs the launches for which these facts hold.
+    Specialised(Box<Facts>),
+}
+
 /// What is known of a launch.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Facts {

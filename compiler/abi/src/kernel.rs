@@ -66,6 +66,8 @@ pub struct KernelInfo {
     pub lane_axis: usize,
     /// Whether a variant that assumes [`Facts`](crate::Facts) is sure to give the same results.
     pub specialises: bool,
+    /// Whether a [provisional](crate::VariantKind::Provisional) variant would be ready much sooner than the general one.
+    pub is_slow_to_compile: bool,
     /// The `reqd_work_group_size` attribute, or the size that a specialised variant assumes.
     pub required_group_size: Option<[u32; 3]>,
     /// Whether the group size must divide the global size.

@@ -9,7 +9,7 @@ mod image;
 mod kernel;
 mod launch;
 
-pub use facts::{ArgumentFact, Facts, MAX_KNOWN_SIZE, POINTER_ALIGN, RangeFacts};
+pub use facts::{ArgumentFact, Facts, MAX_KNOWN_SIZE, POINTER_ALIGN, RangeFacts, VariantKind};
 pub use image::{ImageArgument, ImageType};
 pub use kernel::{Access, ArgInfo, ArgKind, Contents, DeviceCode, KernelInfo};
 pub use launch::{

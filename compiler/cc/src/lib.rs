@@ -74,9 +74,9 @@ fn run(
             (module.ok_or(Failure::Program)?, Some(Vec::new()))
         }
         Input::Modules(modules) => (link(session, modules, log)?, Some(Vec::new())),
-        Input::Kernel { ir, name, facts } => {
+        Input::Kernel { ir, name, variant } => {
             let extract = || extraction::kernel(cx, ir, name);
-            let (module, purpose) = (extract().ok_or(Failure::Module)?, Purpose::Kernel(facts.as_deref()));
+            let (module, purpose) = (extract().ok_or(Failure::Module)?, Purpose::Kernel(variant));
             let code = generate_or_simplify(session, module, extract, &job.machine, purpose, listing);
             return Ok(Product {
                 code: Some(logged(code, log)?),

@@ -3,7 +3,7 @@
 //! The disk cache has an entry for each variant's code. Another entry lists the facts of the kernel's newest
 //! specialised variants, so that a process can load those before it has seen a launch.
 
-use ochre_abi::{DeviceCode, Facts, Target};
+use ochre_abi::{DeviceCode, Facts, Target, VariantKind};
 use xxhash_rust::xxh3::xxh3_128;
 
 use crate::compiler::stamp;
@@ -39,40 +39,50 @@ impl Compiler {
 }
 
 impl KernelCompiler<'_> {
-    /// The code of the variant that assumes `facts`, or with none, of the general variant.
-    pub fn compile(&self, facts: Option<&Facts>) -> Result<DeviceCode> {
-        let (cache, key) = (self.compiler.cache(), stamp(self.key, &facts));
-        let code = match cache.as_ref().and_then(|cache| cache.load(key)) {
+    /// The code of a variant, from the disk cache if that has it.
+    pub fn compile(&self, variant: &VariantKind) -> Result<DeviceCode> {
+        let code = match self.cached(variant) {
             Some(code) => code,
             None => {
-                let code = self.ask(facts)?;
-                if let Some(cache) = &cache {
-                    cache.store(key, &code);
+                let code = self.ask(variant)?;
+                if let Some(cache) = self.compiler.cache() {
+                    cache.store(stamp(self.key, variant), &code);
                 }
                 code
             }
         };
-        if let (Some(cache), Some(facts)) = (cache, facts) {
-            let mut list: Vec<Facts> = cache.load(self.key).unwrap_or_default();
-            list.retain(|other| other != facts);
-            list.insert(0, facts.clone());
-            list.truncate(REMEMBERED_VARIANTS);
-            cache.store(self.key, &list);
+        if let VariantKind::Specialised(facts) = variant {
+            self.set_remembered(facts, true);
         }
         Ok(code)
+    }
+
+    /// Puts a specialised variant at the front of the list that later processes start with, or takes it off.
+    pub fn set_remembered(&self, facts: &Facts, is_remembered: bool) {
+        let Some(cache) = self.compiler.cache() else { return };
+        let others = cache.load::<Vec<Facts>>(self.key).into_iter().flatten().filter(|other| other != facts);
+        let list = is_remembered.then(|| facts.clone()).into_iter().chain(others);
+        cache.store(self.key, &Vec::from_iter(list.take(REMEMBERED_VARIANTS)));
+    }
+
+    /// The code of a variant, if the disk cache has it.
+    pub fn cached(&self, variant: &VariantKind) -> Option<DeviceCode> {
+        self.compiler.cache()?.load(stamp(self.key, variant))
     }
 
     /// The newest specialised variants that the disk cache has.
     pub fn remembered(&self) -> Vec<(Facts, DeviceCode)> {
         let Some(cache) = self.compiler.cache() else { return Vec::new() };
-        let with_code = |facts: Facts| cache.load(stamp(self.key, &Some(&facts))).map(|code| (facts, code));
+        let with_code = |facts: Facts| {
+            self.cached(&VariantKind::Specialised(facts.clone().into())).map(|code| (facts, code))
+        };
         let list: Vec<Facts> = cache.load(self.key).unwrap_or_default();
         list.into_iter().take(REMEMBERED_VARIANTS).filter_map(with_code).collect()
     }
 
-    fn ask(&self, facts: Option<&Facts>) -> Result<DeviceCode> {
+    fn ask(&self, variant: &VariantKind) -> Result<DeviceCode> {
         let (ir, name) = (self.executable.ir().to_vec(), self.name.to_owned());
-        let job = Job::build(Input::Kernel { ir, name, facts: facts.cloned().map(Box::new) }, self.target);
+        let job = Job::build(Input::Kernel { ir, name, variant: variant.clone() }, self.target);
         let Response { log, product, .. } = self.compiler.ask(self.identity, job)?;
         product.ok().and_then(|product| product.code).ok_or(Error::Failed(log))
     }

@@ -10,7 +10,7 @@ use std::io::{self, ErrorKind, Read, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
-use ochre_abi::{Architecture, DeviceCode, Facts, Target};
+use ochre_abi::{Architecture, DeviceCode, Target, VariantKind};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_128;
@@ -121,8 +121,8 @@ pub enum Input {
         ir: Vec<u8>,
         /// The kernel's name.
         name: String,
-        /// What the code may assume; none for the general variant.
-        facts: Option<Box<Facts>>,
+        /// The variant to make.
+        variant: VariantKind,
     },
 }
 

@@ -40,4 +40,5 @@ mod sub_groups;
 mod svm;
 mod tools;
 mod transfers;
+mod variants;
 mod vendors;

@@ -16,26 +16,28 @@ extension_functions! {
 }
 
 #[derive(Clone, Debug)]
-struct Heard {
+pub struct Heard {
     ends: bool,
     id: u64,
     cause: u64,
     span: [u64; 2],
     status: i32,
     bytes: u64,
-    name: String,
-    reason: String,
+    pub name: String,
+    pub path: String,
+    pub reason: String,
 }
 
-struct Listener(u64, Box<Mutex<Vec<Heard>>>);
+pub struct Listener(u64, Box<Mutex<Vec<Heard>>>);
 
 impl Listener {
-    fn start(wishes: u32) -> Self {
+    pub fn start(wishes: u32) -> Self {
         extern "C" fn hear(record: &Record<'_>, heard: *mut c_void) {
             let &Record { ends, id, cause, started, ended, status, bytes, .. } = record;
-            let [name, reason] = [record.name, record.reason].map(|text| text.as_str().into());
-            let record =
-                Heard { ends: ends == 1, id, cause, span: [started, ended], status, bytes, name, reason };
+            let [name, path, reason] =
+                [record.name, record.path, record.reason].map(|text| text.as_str().into());
+            let span = [started, ended];
+            let record = Heard { ends: ends == 1, id, cause, span, status, bytes, name, path, reason };
             call!(&*heard.cast::<Mutex<Vec<Heard>>>()).lock().unwrap().push(record);
         }
         let mut listener = Self(0, Box::default());
@@ -43,8 +45,18 @@ impl Listener {
         listener
     }
 
+    /// Keeps each thread that has something to tell the tool waiting, until the result is dropped.
+    pub fn stall(&self) -> impl Sized {
+        self.1.lock().unwrap()
+    }
+
+    /// The ends that it has heard so far.
+    pub fn ends(&self) -> Vec<Heard> {
+        self.1.lock().unwrap().iter().filter(|record| record.ends).cloned().collect()
+    }
+
     /// Stops the tool, and returns the ends that it heard. Each must have had one beginning.
-    fn stop(self) -> Vec<Heard> {
+    pub fn stop(self) -> Vec<Heard> {
         ok!((clGetToolsOCHRE().stop)(self.0));
         let (heard, mut phases) = (self.1.into_inner().unwrap(), HashMap::<_, Vec<_>>::new());
         for record in &heard {

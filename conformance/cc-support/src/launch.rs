@@ -1,7 +1,7 @@
 //! Runs CPU code as the host agent does, on one thread.
 
 use bytemuck::Pod;
-use ochre_abi::{DeviceCode, HostGroups, Implicit, LOCAL_ALIGN, LOCAL_MARGIN, Target};
+use ochre_abi::{DeviceCode, HostGroups, Implicit, LOCAL_ALIGN, LOCAL_MARGIN, RangeFacts, Target};
 use ochre_loader::Image;
 
 /// The bytes after the scratch area that a kernel must leave alone.
@@ -34,6 +34,15 @@ pub struct Range {
 impl Range {
     pub fn line(groups: u32, local: u32) -> Self {
         Self { groups: [groups, 1, 1], local: [local, 1, 1], offset: [0; 3] }
+    }
+
+    /// What a variant can know of it, if it has no offset.
+    pub fn facts(&self) -> RangeFacts {
+        RangeFacts {
+            dimensions: 3,
+            group: self.local,
+            size: [0, 1, 2].map(|d| Some(self.groups[d] * self.local[d])),
+        }
     }
 
     pub fn items(&self) -> usize {
@@ -92,6 +101,9 @@ impl Program {
             ..Implicit::default()
         }));
 
+        let mut range = range;
+        range.groups.swap(0, kernel.lane_axis);
+        range.local.swap(0, kernel.lane_axis);
         let items = range.local.iter().product::<u32>().next_multiple_of(64) as usize;
         let local = LOCAL_MARGIN + static_local + dynamic_local + LOCAL_MARGIN;
         let mut scratch = Scratch::new(local + kernel.barrier_state as usize * items);

@@ -2,6 +2,7 @@
 
 use std::thread;
 
+use ochre_abi::{Contents, DeviceCode};
 use ochre_cuda_sim::code;
 use ochre_runtime::{CommandBuffer, Replay, Status};
 
@@ -25,6 +26,17 @@ fn the_reported_size_and_any_chosen_one_run_with_all_the_registers() {
     assert_eq!(session.operation_over(MANY_REGISTERS, 0, 1 << 24, &[]).group_size(), Some([256, 1, 1]));
     enqueue(&session.queue, &session.operation(MANY_REGISTERS, 0, 384)).wait().unwrap();
     assert_eq!((shapes(&rig), rig.gpu.count(COMPILE)), (vec![(384, 168)], compilations));
+}
+
+#[test]
+fn only_a_single_kernel_is_compiled_apart_from_its_load() {
+    let rig = Rig::default();
+    let _session = rig.session();
+    for (contents, expected) in [(Contents::Program, 0), (Contents::Kernel, 1)] {
+        let compilations = rig.gpu.count(COMPILE);
+        rig.device.load(DeviceCode { contents, ..crate::rig::code() }).unwrap();
+        assert_eq!(rig.gpu.count(COMPILE) - compilations, expected);
+    }
 }
 
 #[test]

@@ -1,7 +1,8 @@
 //! A kernel's code on one device. It has one general variant, and may gain specialised ones.
 //!
 //! A build usually makes no code. The general variant is begun in the background when the kernel is created, and
-//! urgently when it is first enqueued. A launch that finds no code is held until there is some. `profile` decides
+//! urgently when it is first enqueued. A launch that finds no code is held until there is some. On the CPU, a
+//! small launch of a large kernel waits only for a provisional variant, which has no SIMD lanes. `profile` decides
 //! which specialised variants are worth making, and each launch runs the one that knows the most about it.
 
 mod profile;
@@ -10,17 +11,17 @@ mod toolchain;
 mod variant;
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU8, AtomicU32, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
-use ochre_abi::{Contents, DeviceCode, Facts, KernelInfo, Target};
-use ochre_os::{self as os, Mutex, Once, rank};
+use ochre_abi::{Contents, DeviceCode, Facts, KernelInfo, RangeFacts, Target, VariantKind};
+use ochre_os::{self as os, Mutex, rank};
 
 use self::profile::{Profile, Verdict};
 pub(crate) use self::source::Source;
 pub(crate) use self::toolchain::Priority;
 pub use self::toolchain::Toolchain;
-use self::variant::SpecialisedVariants;
 pub(crate) use self::variant::{Choice, Variant};
+use self::variant::{LazyVariant, SpecialisedVariants};
 use crate::device::{Module, OpenDevice};
 use crate::error::{Result, reject};
 use crate::settings::Specialisation;
@@ -29,10 +30,10 @@ use crate::settings::Specialisation;
 const UNWATCHED_LAUNCHES: u32 = 8192;
 
 /// A compilation takes about this many nanoseconds, and this many more for each byte of the general code.
-const COMPILE_NANOS: (u64, u64) = (20_000_000, 2_000);
+const COMPILE_NANOS: (u64, u64) = (20_000_000, 8_000);
 
-/// The value of [`KernelCode::progress`] once a thread has begun to make the general variant.
-const BEGUN: u8 = u8::MAX;
+/// The most work-items in a launch that may run the provisional variant.
+const SMALL_LAUNCH: u64 = 256;
 
 /// One kernel of an executable, on one device.
 pub struct KernelCode {
@@ -42,11 +43,10 @@ pub struct KernelCode {
     /// `None` for code that was loaded without a program.
     source: Option<Source>,
     /// The general variant. The specialised ones that the disk cache has are loaded before this is set.
-    general: Once<Variant, rank::Compilation>,
+    general: LazyVariant,
+    provisional: LazyVariant,
     /// The general variant, if the build has made it.
     built: Option<(Arc<Module>, usize)>,
-    /// 0, then the highest [`Priority`] at which the general variant has been asked for, then [`BEGUN`].
-    progress: AtomicU8,
     specialisation: Specialisation,
     specialised: SpecialisedVariants,
     /// Held while a launch waits for a forced variant.
@@ -91,9 +91,9 @@ impl KernelCode {
             info,
             device: device.clone(),
             source,
-            general: Once::default(),
+            general: LazyVariant::default(),
+            provisional: LazyVariant::default(),
             built,
-            progress: AtomicU8::new(0),
             specialisation,
             specialised: SpecialisedVariants::default(),
             forcing: Mutex::new(()),
@@ -131,31 +131,45 @@ impl KernelCode {
         Ok(size.min(device.max_group_size))
     }
 
-    /// Has another thread begin the general variant, unless one has. Code that is built already needs no thread.
-    pub(crate) fn prepare(self: &Arc<Self>, priority: Priority) {
-        let Some(source) = self.source.as_ref().filter(|_| self.built.is_none()) else {
+    /// Has the general variant begun in the background, and with it the loading of those that the disk cache has.
+    pub(crate) fn prepare(self: &Arc<Self>) {
+        self.begin(Priority::Background, false);
+    }
+
+    /// Has another thread begin the provisional or the general variant, unless one has.
+    fn begin(self: &Arc<Self>, priority: Priority, is_provisional: bool) {
+        if self.built.is_some() {
+            // Code that is built already needs no thread.
             _ = self.general();
-            return;
-        };
-        if self.progress.fetch_max(priority as u8, Relaxed) < priority as u8 {
-            let code = Arc::downgrade(self);
-            source.toolchain.run(priority, move || {
-                if let Some(code) = code.upgrade().filter(|code| code.progress.swap(BEGUN, Relaxed) != BEGUN)
-                {
+        } else if self.lazy(is_provisional).raise(priority) {
+            self.in_background(priority, move |code, _| {
+                if code.lazy(is_provisional).claim() {
                     // A launch tries again, and reports the error.
-                    _ = code.general();
+                    _ = code.make(is_provisional);
                 }
             });
         }
     }
 
-    /// The general variant. This thread makes it, or waits for the one that is doing so.
+    fn lazy(&self, is_provisional: bool) -> &LazyVariant {
+        if is_provisional { &self.provisional } else { &self.general }
+    }
+
+    /// Makes sure that there is a general variant or, if that is enough, a provisional one.
+    fn make(&self, may_be_provisional: bool) -> Result<&Variant> {
+        match self.source.as_ref().filter(|_| may_be_provisional && self.general.get().is_none()) {
+            Some(source) if !source.has_general(&self.info, &self.device) => self
+                .provisional
+                .get_or_make(|| source.make(&self.info, &VariantKind::Provisional, &self.device)),
+            _ => self.general(),
+        }
+    }
+
     fn general(&self) -> Result<&Variant> {
-        self.general.get_or_try(|| {
-            self.progress.store(BEGUN, Relaxed);
+        self.general.get_or_make(|| {
             let general = match (&self.built, &self.source) {
                 (Some((module, index)), _) => Variant::new(module.clone(), *index),
-                (None, Some(source)) => source.make(&self.info, None, &self.device)?,
+                (None, Some(source)) => source.make(&self.info, &VariantKind::General, &self.device)?,
                 (None, None) => reject!(NoExecutable, "{} has neither code nor a program", self.info.name),
             };
             if let Some(source) = self.source.as_ref().filter(|_| self.specialises()) {
@@ -191,9 +205,26 @@ impl KernelCode {
             && self.specialisation != Specialisation::Forced
     }
 
-    /// The variant for a `launch`, or none if it must wait for [`Self::choose_after_compiling`].
-    pub(crate) fn choose(&self, launch: &Facts) -> Option<Choice> {
-        self.general.get()?;
+    fn may_be_provisional(&self, launch: &Facts) -> bool {
+        let items = |range: RangeFacts| {
+            range.size.into_iter().try_fold(1, |items: u64, size| items.checked_mul(size?.into()))
+        };
+        self.info.is_slow_to_compile
+            && self.specialisation == Specialisation::Auto
+            && launch.range.and_then(items).is_some_and(|items| items <= SMALL_LAUNCH)
+    }
+
+    /// The variant for a `launch`. If it must wait for [`Self::choose_after_compiling`], this gives none, and hurries
+    /// the compilation.
+    pub(crate) fn choose(self: &Arc<Self>, launch: &Facts) -> Option<Choice> {
+        if self.general.get().is_none() {
+            let may_be_provisional = self.may_be_provisional(launch);
+            if may_be_provisional && self.provisional.get().is_some() {
+                return Some(Choice::Provisional);
+            }
+            self.begin(Priority::Urgent, may_be_provisional);
+            return None;
+        }
         let choice = self.specialised.choose(launch);
         let must_force = self.specialisation == Specialisation::Forced && choice == Choice::General;
         (!must_force || !self.profile.lock().has_room()).then_some(choice)
@@ -201,12 +232,17 @@ impl KernelCode {
 
     /// The variant for a `launch`, once all that it has to wait for is made.
     pub(crate) fn choose_after_compiling(&self, launch: &Facts) -> Result<Choice> {
-        self.general()?;
+        self.make(self.may_be_provisional(launch))?;
+        if self.general.get().is_none() {
+            return Ok(Choice::Provisional);
+        }
         if self.specialisation == Specialisation::Forced {
             let _forcing = self.forcing.lock();
             if self.specialised.choose(launch) == Choice::General {
                 let facts = self.profile.lock().request(launch.clone());
-                self.specialise(facts);
+                if let Some((source, facts)) = self.source.as_ref().zip(facts) {
+                    self.specialise(source, facts);
+                }
             }
         }
         Ok(self.specialised.choose(launch))
@@ -217,6 +253,7 @@ impl KernelCode {
     pub(crate) fn variant(&self, choice: Choice) -> Option<&Variant> {
         match choice {
             Choice::General => self.general.get(),
+            Choice::Provisional => self.provisional.get(),
             Choice::Specialised(index) => self.specialised.get(index),
         }
     }
@@ -227,36 +264,50 @@ impl KernelCode {
     }
 
     /// Takes note of the end of a watched launch, which was sent to the device at the time `sent`.
-    pub(crate) fn record_time(self: &Arc<Self>, sent: u64) {
-        let (Some(general), Some(source)) = (self.general.get(), &self.source) else { return };
+    pub(crate) fn record_time(self: &Arc<Self>, choice: Choice, sent: u64) {
+        let Some(general) = self.general.get() else { return };
         let cost = COMPILE_NANOS.0 + COMPILE_NANOS.1 * general.module().bytes_per_kernel();
         let mut profile = self.profile.lock();
-        let facts = match profile.record_time(sent, os::now(), cost) {
-            Verdict::Hot(common) if profile.has_room() => {
-                if self.specialised.contains(&common) {
-                    None
-                } else {
-                    profile.request(*common)
+        match profile.record_time(choice, sent..os::now(), cost) {
+            Verdict::Undecided => {}
+            Verdict::Brief => self.unwatched.store(UNWATCHED_LAUNCHES, Relaxed),
+            Verdict::Hot(common) => {
+                let facts = if self.specialised.contains(&common) { None } else { profile.request(*common) };
+                drop(profile);
+                if let Some(facts) = facts {
+                    self.in_background(Priority::Background, |code, source| code.specialise(source, facts));
                 }
             }
-            Verdict::Hot(_) | Verdict::Brief => return self.unwatched.store(UNWATCHED_LAUNCHES, Relaxed),
-            Verdict::Undecided => None,
-        };
-        drop(profile);
-        if facts.is_some() {
-            let code = Arc::downgrade(self);
-            source.toolchain.run(Priority::Background, move || {
-                if let Some(code) = code.upgrade() {
-                    code.specialise(facts);
+            Verdict::Slower(index) => {
+                drop(profile);
+                if let Some(facts) = self.specialised.give_up(index).cloned() {
+                    self.in_background(Priority::Background, move |code, source| {
+                        source.forget(&code.info, &facts, &code.device);
+                    });
                 }
-            });
+            }
         }
     }
 
+    /// Runs `job` on another thread, unless the kernel has been released by then.
+    fn in_background(
+        self: &Arc<Self>,
+        priority: Priority,
+        job: impl FnOnce(&Self, &Source) + Send + 'static,
+    ) {
+        let (Some(source), code) = (&self.source, Arc::downgrade(self)) else { return };
+        source.toolchain.run(priority, move || {
+            if let Some(code) = code.upgrade()
+                && let Some(source) = &code.source
+            {
+                job(&code, source);
+            }
+        });
+    }
+
     /// Adds the variant that assumes `facts`. If it cannot be made, the launches go on without it.
-    fn specialise(&self, facts: Option<Facts>) {
-        let (Some(source), Some(facts)) = (&self.source, facts) else { return };
-        match source.make(&self.info, Some(&facts), &self.device) {
+    fn specialise(&self, source: &Source, facts: Facts) {
+        match source.make(&self.info, &VariantKind::Specialised(facts.clone().into()), &self.device) {
             Ok(variant) => self.specialised.push(facts, variant),
             Err(error) => tracing::warn!("{error}"),
         }

@@ -6,8 +6,16 @@
 //! - Its time exceeds the cost of a compilation. The common facts are then worth a variant. The next window must be
 //!   twice as long, so compiling never takes as long as the kernel has run.
 //! - Its launches turn out to be so brief that no code could speed them up. Many launches then pass unwatched.
+//!
+//! More knowledge can mislead an optimiser. So the first window that has run only a new variant is compared with one
+//! before it, and a variant that is much slower is given up.
+
+use std::mem;
+use std::ops::Range;
 
 use ochre_abi::Facts;
+
+use super::Choice;
 
 /// The most specialised variants that one process compiles for a kernel on one device.
 pub const MAX_NEW_VARIANTS: usize = 4;
@@ -22,6 +30,9 @@ const BRIEF_NANOS: u64 = 10_000;
 /// The launches that show a kernel to be brief.
 const BRIEF_LAUNCHES: u64 = 32;
 
+/// A variant is given up if its launches take this many times as long. Less could be noise, or a change in the data.
+const SLOWER: f64 = 1.5;
+
 /// What is known of one kernel's launches on one device.
 #[derive(Default)]
 pub struct Profile {
@@ -30,6 +41,8 @@ pub struct Profile {
     last_end: u64,
     /// The facts of the variants that have been asked for.
     requested: Vec<Facts>,
+    /// The latest window before the newest of them took over, until a later one has been compared with it.
+    baseline: Option<Window>,
 }
 
 #[derive(Default)]
@@ -37,6 +50,14 @@ struct Window {
     common: Option<Facts>,
     launches: u64,
     busy_nanos: u64,
+    /// The variant that all its launches have run, if they have run the same one.
+    choice: Option<Choice>,
+}
+
+impl Window {
+    fn mean_nanos(&self) -> f64 {
+        self.busy_nanos as f64 / self.launches as f64
+    }
 }
 
 /// What follows from the end of a launch.
@@ -48,6 +69,8 @@ pub enum Verdict {
     Brief,
     /// The launches of a long window had these facts in common.
     Hot(Box<Facts>),
+    /// The specialised variant with this index is slower than the code that it has replaced.
+    Slower(u8),
 }
 
 impl Profile {
@@ -59,23 +82,37 @@ impl Profile {
         }
     }
 
-    /// Adds a launch that was sent to the device at `start`, and was seen to have ended at `end`. A compilation takes
-    /// about `cost` nanoseconds.
-    pub fn record_time(&mut self, start: u64, end: u64, cost: u64) -> Verdict {
-        self.window.launches += 1;
-        self.window.busy_nanos += end.saturating_sub(start.max(self.last_end));
-        self.last_end = end;
-        let Window { launches, busy_nanos, .. } = self.window;
-        if launches >= BRIEF_LAUNCHES && busy_nanos < launches * BRIEF_NANOS {
+    /// Adds a launch that ran `choice`, from when it was sent to the device until it was seen to have ended. A
+    /// compilation takes about `cost` nanoseconds.
+    pub fn record_time(&mut self, choice: Choice, time: Range<u64>, cost: u64) -> Verdict {
+        let window = &mut self.window;
+        window.choice = Some(choice).filter(|_| window.launches == 0 || window.choice == Some(choice));
+        window.launches += 1;
+        window.busy_nanos += time.end.saturating_sub(time.start.max(self.last_end));
+        self.last_end = time.end;
+        if window.launches >= BRIEF_LAUNCHES && window.busy_nanos < window.launches * BRIEF_NANOS {
             self.window = Window::default();
-            Verdict::Brief
-        } else if busy_nanos >= cost << self.requested.len() {
-            std::mem::take(&mut self.window)
-                .common
-                .map_or(Verdict::Undecided, |common| Verdict::Hot(common.into()))
-        } else {
-            Verdict::Undecided
+            return Verdict::Brief;
         }
+        if window.busy_nanos < cost << self.requested.len() {
+            return Verdict::Undecided;
+        }
+        let window = mem::take(window);
+        let Some(common) = window.common.clone() else { return Verdict::Undecided };
+        match (self.baseline.take(), window.choice) {
+            // Times can be compared only for the same work.
+            (Some(baseline), Some(Choice::Specialised(index)))
+                if baseline.common == window.common && baseline.choice != window.choice =>
+            {
+                let has_one_size = common.range.is_some_and(|range| range.size.iter().all(Option::is_some));
+                if has_one_size && window.mean_nanos() > SLOWER * baseline.mean_nanos() {
+                    return Verdict::Slower(index);
+                }
+            }
+            (baseline, None) => self.baseline = baseline.or(Some(window)),
+            _ => self.baseline = Some(window),
+        }
+        Verdict::Hot(common.into())
     }
 
     /// Whether another variant may be asked for.
@@ -101,7 +138,7 @@ impl Profile {
 
 #[cfg(test)]
 mod tests {
-    use ochre_abi::ArgumentFact;
+    use ochre_abi::{ArgumentFact, RangeFacts};
 
     use super::*;
 
@@ -119,7 +156,7 @@ mod tests {
         for (number, values) in (1..).zip(launches) {
             profile.observe(&facts(values.map(Some)));
             // All were sent at once, so each has waited for those before it.
-            if let Verdict::Hot(common) = profile.record_time(0, number * nanos, COST) {
+            if let Verdict::Hot(common) = profile.record_time(Choice::General, 0..number * nanos, COST) {
                 made.extend(profile.request(*common).map(|facts| (number, facts)));
             }
         }
@@ -139,6 +176,23 @@ mod tests {
         let slow =
             [(1, facts([Some(0), Some(7)])), (2, facts([Some(1), Some(7)])), (3, facts([None, Some(7)]))];
         assert_eq!(variants(100 * COST, steps()), slow);
+    }
+
+    #[test]
+    fn only_a_much_slower_variant_is_given_up() {
+        let range = RangeFacts { dimensions: 1, group: [1; 3], size: [Some(1); 3] };
+        let launch = Facts { range: Some(range), ..facts([Some(1); 2]) };
+        for (nanos, is_given_up) in [(COST, false), (5 * COST, false), (7 * COST, true)] {
+            let mut profile = Profile::default();
+            let [_, second] =
+                [(Choice::General, 0..4 * COST), (Choice::Specialised(3), 4 * COST..4 * COST + nanos)].map(
+                    |(choice, time)| {
+                        profile.observe(&launch);
+                        profile.record_time(choice, time, COST)
+                    },
+                );
+            assert_eq!(second == Verdict::Slower(3), is_given_up, "{nanos}");
+        }
     }
 
     #[test]

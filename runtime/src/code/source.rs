@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use ochre_abi::{ArgKind, ArgumentFact, DeviceCode, Facts, KernelInfo};
+use ochre_abi::{ArgKind, ArgumentFact, DeviceCode, Facts, KernelInfo, VariantKind};
 use ochre_compiler::{Binary, KernelCompiler};
 use ochre_events::{Failure, Record, Subject, Topic};
 use ochre_os as os;
@@ -19,14 +19,14 @@ pub(crate) struct Source {
 }
 
 impl Source {
-    /// The variant that assumes `facts`, or with none, the general one.
+    /// Compiles a variant, unless the disk cache has it, and loads it.
     pub(super) fn make(
         &self,
         kernel: &KernelInfo,
-        facts: Option<&Facts>,
+        kind: &VariantKind,
         device: &Arc<OpenDevice>,
     ) -> Result<Variant> {
-        let description = describe(kernel, facts);
+        let description = describe(kernel, kind);
         let subject = Subject { reason: &description, ..Subject::new(Topic::Other, "compile") };
         let (span, started) = (self.toolchain.hooks.span(Topic::Other), os::now());
         let first = span.as_ref().map(|span| {
@@ -34,7 +34,7 @@ impl Source {
             span.publish(&record);
             (span, record)
         });
-        let made = self.compiler(kernel, device).and_then(|compiler| load(compiler.compile(facts)?, device));
+        let made = self.compiler(kernel, device).and_then(|compiler| load(compiler.compile(kind)?, device));
         let ended = os::now();
         if let Some((span, first)) = first {
             span.publish(&Record {
@@ -52,10 +52,26 @@ impl Source {
         })
     }
 
+    /// Whether the disk cache has the general variant.
+    pub(super) fn has_general(&self, kernel: &KernelInfo, device: &OpenDevice) -> bool {
+        self.compiler(kernel, device).is_ok_and(|compiler| compiler.cached(&VariantKind::General).is_some())
+    }
+
     /// The specialised variants that earlier processes have left in the disk cache.
     pub(super) fn remembered(&self, kernel: &KernelInfo, device: &Arc<OpenDevice>) -> Vec<(Facts, Variant)> {
         let stored = self.compiler(kernel, device).map(|compiler| compiler.remembered()).unwrap_or_default();
         stored.into_iter().filter_map(|(facts, code)| Some((facts, load(code, device).ok()?))).collect()
+    }
+
+    /// Keeps later processes from starting with the variant that assumes `facts`.
+    pub(super) fn forget(&self, kernel: &KernelInfo, facts: &Facts, device: &OpenDevice) {
+        tracing::debug!(
+            "given up for being slower: {}",
+            describe(kernel, &VariantKind::Specialised(facts.clone().into()))
+        );
+        if let Ok(compiler) = self.compiler(kernel, device) {
+            compiler.set_remembered(facts, false);
+        }
     }
 
     fn compiler<'a>(&'a self, kernel: &'a KernelInfo, device: &'a OpenDevice) -> Result<KernelCompiler<'a>> {
@@ -69,8 +85,12 @@ fn load(code: DeviceCode, device: &Arc<OpenDevice>) -> Result<Variant> {
 }
 
 /// The kernel's name, and what a variant assumes.
-fn describe(kernel: &KernelInfo, facts: Option<&Facts>) -> String {
-    let Some(facts) = facts else { return format!("{}, general", kernel.name) };
+fn describe(kernel: &KernelInfo, kind: &VariantKind) -> String {
+    let facts = match kind {
+        VariantKind::General => return format!("{}, general", kernel.name),
+        VariantKind::Provisional => return format!("{}, provisional", kernel.name),
+        VariantKind::Specialised(facts) => facts,
+    };
     let mut parts = vec![kernel.name.clone()];
     let mut distinct = 0;
     for (argument, fact) in kernel.args.iter().zip(&facts.arguments) {

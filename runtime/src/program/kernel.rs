@@ -7,7 +7,7 @@ use ochre_os::Mutex;
 
 use super::arguments::StoredArgument;
 use super::{Attachment, Executable, Program};
-use crate::code::{KernelCode, Priority};
+use crate::code::KernelCode;
 use crate::device::Module;
 use crate::error::{Result, reject, require};
 
@@ -52,7 +52,7 @@ impl Kernel {
         let is_alike_everywhere = alike.count() == executables.iter().flatten().count();
         require!(is_alike_everywhere, KernelMismatch, "\"{name}\" differs between devices");
         for code in by_device.iter().flatten() {
-            code.prepare(Priority::Background);
+            code.prepare();
         }
         let arguments = Mutex::new(vec![StoredArgument::Unset; any.info().args.len()]);
         Ok(Self { code: Arc::new(SharedCode { by_device, any, _attachment: attachment }), arguments })

@@ -9,7 +9,7 @@ use ochre_os as os;
 use smallvec::SmallVec;
 
 use super::{Queue, facts};
-use crate::code::{Choice, KernelCode, Priority, Variant};
+use crate::code::{Choice, KernelCode, Variant};
 use crate::device::{HostBuffer, PrintBuffer};
 use crate::error::{Result, require};
 use crate::memory::{Buffer, HostExposure};
@@ -106,10 +106,7 @@ impl Launch {
         }
         self.selection = match self.code.choose(&facts) {
             Some(choice) => Selection::Made(choice),
-            None => {
-                self.code.prepare(Priority::Urgent);
-                Selection::Pending(Box::new(facts))
-            }
+            None => Selection::Pending(Box::new(facts)),
         };
     }
 
@@ -218,6 +215,7 @@ impl Work for Launch {
         let path = match self.selection {
             Selection::Pending(_) => "",
             Selection::Made(Choice::General) => "general",
+            Selection::Made(Choice::Provisional) => "provisional",
             Selection::Made(Choice::Specialised(_)) => "specialised",
         };
         let reason = self.sizes.as_deref().unwrap_or_default();
@@ -272,8 +270,8 @@ impl Work for Launch {
     }
 
     fn finish(&mut self) {
-        if let Some(sent) = self.sent {
-            self.code.record_time(sent);
+        if let (Some(sent), &Selection::Made(choice)) = (self.sent, &self.selection) {
+            self.code.record_time(choice, sent);
         }
     }
 

@@ -227,7 +227,9 @@ fn can_rematerialize(value: Value, budget: &mut u32) -> bool {
     }
     let is_cheap = match value.opcode() {
         LLVMAdd | LLVMSub | LLVMMul | LLVMShl | LLVMLShr | LLVMAShr | LLVMAnd | LLVMOr | LLVMXor => true,
-        LLVMICmp | LLVMSelect | LLVMGetElementPtr | LLVMInsertElement | LLVMShuffleVector => true,
+        LLVMICmp | LLVMSelect | LLVMFreeze | LLVMGetElementPtr | LLVMInsertElement | LLVMShuffleVector => {
+            true
+        }
         LLVMLoad => is_in_argument_block(value.operand(0)) && !value.is_volatile_access(),
         _ => value.is_cast(),
     };

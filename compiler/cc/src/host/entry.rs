@@ -6,7 +6,8 @@
 //! - Without barriers or sub-groups, each row goes to the widest variant for as long as it fills the lanes, and
 //!   what is left goes to the narrower ones. If the kernel cannot tell groups apart, their rows are joined.
 //! - With sub-groups or barriers, one variant runs the whole group: the widest that fits its rows.
-//! - With barriers, the loops over the group are repeated until every work-item has returned.
+//! - With barriers, the loops over the group are repeated until every work-item has returned. Specialised code
+//!   has loops of their own for each barrier, which run if all work-items have reached that one.
 //!
 //! The variants are inlined afterwards, so LLVM optimises the loops together with the kernel.
 
@@ -20,9 +21,13 @@ use super::variant::Variant;
 use crate::llvm::{AttributeLoc, Builder, IntPredicate, Value};
 use crate::program::space;
 
+/// The most instructions, times the barriers, of a variant that gets loops for each barrier. In the worst case, each of
+/// those holds the whole variant.
+const BARRIER_LOOPS_LIMIT: usize = 40_000;
+
 /// Makes the [`HostEntry`](ochre_abi::HostEntry) of a kernel. Its `variants` come widest first, and the last
 /// is the scalar one.
-pub fn build(info: &KernelInfo, variants: &[Variant], has_sub_groups: bool) {
+pub fn build(info: &KernelInfo, variants: &[Variant], has_sub_groups: bool, is_specialised: bool) {
     let (widest, scalar) = (&variants[0], &variants[variants.len() - 1]);
     let (module, cx) = (scalar.function.module(), scalar.function.context());
     let entry = module.add_function(&info.symbol, cx.void().function(&[cx.pointer(space::PRIVATE); 2]));
@@ -52,6 +57,7 @@ pub fn build(info: &KernelInfo, variants: &[Variant], has_sub_groups: bool) {
         id: load_xyz(b, groups, offset_of!(HostGroups, first)),
         may_use_lanes,
         has_sub_groups,
+        is_specialised,
     };
     let mut row_length = b.resize(size[0], 64);
     if scalar.ignores_groups && !has_sub_groups {
@@ -109,6 +115,7 @@ struct Group<'a> {
     /// An `i1` that says whether vector variants may run it.
     may_use_lanes: Value,
     has_sub_groups: bool,
+    is_specialised: bool,
 }
 
 impl Group<'_> {
@@ -167,25 +174,57 @@ impl Group<'_> {
     /// Runs every work-item to its next barrier, again and again until all have returned. The first word of
     /// each call's state holds the number of the barrier that it has reached.
     fn run_with_barriers(self, variant: &Variant, state_size: u64) {
-        let (b, word, pointer) = (self.b, self.b.cx.int(32), self.barrier_state.ty());
-        let done = b.cx.i32(DONE);
-        // `DONE` has all bits set, so the bitwise AND of all numbers is `DONE` only if each of them is.
-        let (next_state, and_of_numbers) = (b.alloca(pointer, 8), b.alloca(word, 4));
-        b.do_while(b.cx.bool(true), |is_first_pass| {
-            b.aligned_store(self.barrier_state, next_state);
-            b.aligned_store(done, and_of_numbers);
-            self.for_each_call(variant, |local_id| {
-                let state = b.aligned_load(pointer, next_state);
-                b.aligned_store(b.offset(state, state_size), next_state);
-                let resume_from = b.select(is_first_pass, b.cx.i32(START), b.aligned_load(word, state));
-                let reached = self.call(variant, local_id, &[state, state, resume_from]);
-                b.aligned_store(reached, state);
-                b.aligned_store(b.and(b.aligned_load(word, and_of_numbers), reached), and_of_numbers);
-            });
-            let any_is_waiting =
-                b.compare(IntPredicate::LLVMIntNE, b.aligned_load(word, and_of_numbers), done);
-            (b.cx.bool(false), any_is_waiting)
+        let (b, word) = (self.b, self.b.cx.int(32));
+        let size = variant.function.instructions().len() * variant.barriers as usize;
+        let own_loops =
+            if self.is_specialised && size <= BARRIER_LOOPS_LIMIT { variant.barriers + 1 } else { 0 };
+        // The loop carries the number of the barrier that all calls have reached, or `DONE` if they differ.
+        b.do_while(b.cx.i32(START), |common| {
+            let [any_barrier, after] = [b.new_block(), b.new_block()];
+            let choice = b.switch(common, any_barrier);
+            let mut passes = Vec::new();
+            for number in (START..START + own_loops).map(|number| b.cx.i32(number)) {
+                b.move_to_end(b.new_block());
+                choice.add_case(number, b.block());
+                passes.push((self.run_to_barriers(variant, state_size, |_| number), b.jump(after).block()));
+            }
+            b.move_to_end(any_barrier);
+            let is_first_pass = if own_loops == 0 { b.is_zero(common) } else { b.cx.bool(false) };
+            let own_barrier = |state| b.select(is_first_pass, b.cx.i32(START), b.aligned_load(word, state));
+            passes.push((self.run_to_barriers(variant, state_size, own_barrier), b.jump(after).block()));
+
+            b.move_to_end(after);
+            let merge = |index: usize| Vec::from_iter(passes.iter().map(|(bits, from)| (bits[index], *from)));
+            let [in_all, in_any] = [0, 1].map(|index| b.phi_of(&merge(index)));
+            let done = b.cx.i32(DONE);
+            let agree = b.and(b.cx.bool(own_loops > 0), b.compare(IntPredicate::LLVMIntEQ, in_all, in_any));
+            // `DONE` has all bits set, so they are in all numbers only if every call has returned.
+            (b.select(agree, in_all, done), b.compare(IntPredicate::LLVMIntNE, in_all, done))
         });
+    }
+
+    /// Resumes each call from the barrier that `resume_from` gives for its state. The results are the bitwise AND and
+    /// the bitwise OR of the numbers of the barriers that the calls reach.
+    fn run_to_barriers(
+        self,
+        variant: &Variant,
+        state_size: u64,
+        resume_from: impl Fn(Value) -> Value,
+    ) -> [Value; 2] {
+        let (b, word, pointer) = (self.b, self.b.cx.int(32), self.barrier_state.ty());
+        let (next_state, in_all, in_any) = (b.alloca(pointer, 8), b.alloca(word, 4), b.alloca(word, 4));
+        b.aligned_store(self.barrier_state, next_state);
+        b.aligned_store(word.all_ones(), in_all);
+        b.aligned_store(word.zero(), in_any);
+        self.for_each_call(variant, |local_id| {
+            let state = b.aligned_load(pointer, next_state);
+            b.aligned_store(b.offset(state, state_size), next_state);
+            let reached = self.call(variant, local_id, &[state, state, resume_from(state)]);
+            b.aligned_store(reached, state);
+            b.aligned_store(b.and(b.aligned_load(word, in_all), reached), in_all);
+            b.aligned_store(b.or(b.aligned_load(word, in_any), reached), in_any);
+        });
+        [in_all, in_any].map(|slot| b.aligned_load(word, slot))
     }
 
     /// Loops over the whole group, by the lanes of `variant`. `body` gets the local ID of the first lane.

@@ -40,6 +40,13 @@ pub fn build(machine: &TargetMachine, program: &Program) -> Vec<Value> {
     calls::inline_users(safety::TRAPS.iter().filter_map(|name| module.function(name)));
     let layouts: Vec<_> = program.kernels.iter().map(LocalLayout::of).collect();
     let items: Vec<_> = program.kernels.iter().map(wrap).collect();
+    if let [kernel @ Kernel { has_distinct_buffers: true, .. }] = &program.kernels[..] {
+        // Inlining turns `noalias` into marks on the accesses that it can see, so they must be in the kernel by then.
+        kernel.function.remove_attribute(AttributeLoc::Function, "alwaysinline");
+        kernel.function.add_attribute(AttributeLoc::Function, "noinline");
+        machine.run(module, "always-inline,cgscc(inline,function(sroa))");
+        calls::force_inline(kernel.function);
+    }
     machine.run(module, "always-inline,globaldce");
 
     for ((kernel, &item), layout) in program.kernels.iter().zip(&items).zip(layouts) {
@@ -141,7 +148,8 @@ pub fn exchange_axes(item: Value, kernel: &Kernel) {
         return;
     }
     for first in [parameter::ITEM, parameter::LOCAL_ID, parameter::LOCAL_SIZE, parameter::GROUP] {
-        let (one, other) = (item.parameter(first), item.parameter(parameter::along(kernel.info.lane_axis, first)));
+        let (one, other) =
+            (item.parameter(first), item.parameter(parameter::along(kernel.info.lane_axis, first)));
         let placeholder = Builder::at_start(item.entry_block()).freeze(one.ty().poison());
         one.replace_uses(placeholder);
         other.replace_uses(one);

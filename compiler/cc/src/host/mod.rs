@@ -9,7 +9,7 @@
 //! 3. `barriers` turns each variant that has barriers into a coroutine.
 //! 4. `entry` builds the entry point, which loops over the variants.
 //! 5. LLVM inlines and optimises all that, and makes an ELF object. `safety`, `polling`, `atomics`, `aliases`,
-//!    `spaces` and `stack` each add one small step on the way.
+//!    `sinking`, `spaces` and `stack` each add one small step on the way.
 
 mod aliases;
 mod atomics;
@@ -18,12 +18,15 @@ mod entry;
 mod item;
 mod polling;
 mod safety;
+mod sinking;
 mod spaces;
 mod stack;
 mod variant;
 mod vectorize;
 
-use ochre_abi::{Architecture, DeviceCode, KernelInfo};
+use std::collections::HashMap;
+
+use ochre_abi::{Architecture, DeviceCode, KernelInfo, VariantKind};
 
 use self::variant::Variant;
 use self::vectorize::{Refusal, VectorIsa, Vectorized, instructions, rare, sub_groups};
@@ -45,7 +48,7 @@ const EARLY_PASSES: &str = "thinlto-pre-link<O2>,deadargelim,function(adce)";
 const LATE_PASSES: &str = "always-inline,globaldce,function(lower-constant-intrinsics,sroa,early-cse<memssa>,\
     instcombine<no-verify-fixpoint>,simplifycfg,jump-threading,correlated-propagation,\
     loop-mssa(licm,loop-rotate,simple-loop-unswitch),gvn,dse,adce,loop-vectorize,slp-vectorizer,vector-combine,\
-    loop-unroll<O2>,sroa,instcombine<no-verify-fixpoint>,loop-mssa(licm),sink,simplifycfg)";
+    loop-unroll<O2>,sroa,instcombine<no-verify-fixpoint>,loop-mssa(licm))";
 
 pub fn processor(features: &str) -> Processor {
     Processor { triple: "x86_64-unknown-linux-gnu", name: "x86-64".to_owned(), features: features.to_owned() }
@@ -73,7 +76,15 @@ pub fn generate(
     let primitives = Primitives { texts: &texts, conversions, fuses };
     let mut program = Program::new(module, Architecture::X86, primitives, purpose)?;
     if program.is_deferred() {
+        let mut sizes = HashMap::new();
+        for kernel in &mut program.kernels {
+            kernel.info.is_slow_to_compile =
+                kernel.info.specialises && vectorize::is_slow(kernel.function, &mut sizes);
+        }
         return program.finish(Vec::new());
+    }
+    if let Purpose::Kernel(VariantKind::Provisional) = purpose {
+        program.kernels[0].function.add_metadata_flag(UNOPTIMIZED);
     }
     build_entry_points(&machine, isa, &mut program, listing);
 
@@ -121,8 +132,9 @@ fn build_entry_points(machine: &TargetMachine, isa: VectorIsa, program: &mut Pro
     {
         kernel.info.may_wait = polling::may_wait(item);
         if let Some(range) = kernel.range {
-            kernel.info.lane_axis = vectorize::axes::choose(machine, item, &range);
+            kernel.info.lane_axis = vectorize::layout::choose_axis(machine, item, &range);
             item::exchange_axes(item, kernel);
+            vectorize::layout::merge_accesses(machine, item);
         }
         let vectorized = if is_unoptimized && kernel.required_lanes.is_none() {
             Err("it is built with -cl-opt-disable")
@@ -132,12 +144,13 @@ fn build_entry_points(machine: &TargetMachine, isa: VectorIsa, program: &mut Pro
         if is_explained {
             listing.remarks += &remark(&kernel.info.name, &vectorized);
         }
-        build_entry_point(&mut kernel.info, item, vectorized.ok());
+        build_entry_point(kernel, item, vectorized.ok());
     }
 }
 
 /// Makes `item` itself the scalar variant, and builds the entry point over all variants.
-fn build_entry_point(info: &mut KernelInfo, item: Value, vectorized: Option<Vectorized>) {
+fn build_entry_point(kernel: &mut Kernel, item: Value, vectorized: Option<Vectorized>) {
+    let (is_specialised, info) = (kernel.range.is_some(), &mut kernel.info);
     let Vectorized { mut variants, lanes, autotunes } =
         vectorized.unwrap_or(Vectorized { variants: Vec::new(), lanes: 1, autotunes: false });
     info.sub_group_size = lanes;
@@ -146,19 +159,24 @@ fn build_entry_point(info: &mut KernelInfo, item: Value, vectorized: Option<Vect
     sub_groups::lower_to_size_one(item, |b| entry::enqueued_lanes(b, info));
     variants.push(Variant::new(item, 1, false));
     info.barrier_state = variants.iter().map(Variant::state_per_item).max().unwrap_or(0);
-    entry::build(info, &variants, has_sub_groups);
+    entry::build(info, &variants, has_sub_groups, is_specialised);
 }
 
 fn run_late_passes(machine: &TargetMachine, program: &Program) {
     // LLVM's own vectorisers take long over code that has been widened already, and find nothing in it.
-    // `noimplicitfloat` keeps them out.
-    let vectorized = program.kernels.iter().filter(|kernel| kernel.info.sub_group_size > 1);
+    // `noimplicitfloat` keeps them out. But a group of one usually has a loop over its share of the data, so its
+    // scalar variant needs them. Autotuning then chooses between lanes along the loop and lanes along the range.
+    let is_kept_out = |info: &KernelInfo| info.sub_group_size > 1 && info.required_items() != Some(1);
+    let vectorized = program.kernels.iter().filter(|kernel| is_kept_out(&kernel.info));
     let entries: Vec<_> =
         vectorized.filter_map(|kernel| program.module.function(&kernel.info.symbol)).collect();
     for entry in &entries {
         entry.add_attribute(AttributeLoc::Function, "noimplicitfloat");
     }
     machine.run(program.module, LATE_PASSES);
+    for function in program.module.definitions() {
+        sinking::run_on(machine, function, "sink,simplifycfg");
+    }
     for entry in &entries {
         entry.remove_attribute(AttributeLoc::Function, "noimplicitfloat");
     }

@@ -41,20 +41,21 @@ fn summarize(function: Value, known: &mut HashMap<Value, Reads>) -> Reads {
 }
 
 fn reads_shared_memory(instruction: Value) -> bool {
+    reads_other_work_items(instruction) && !instruction.operand(0).ty().points_into(space::LOCAL)
+}
+
+/// Whether an instruction's result may show what another work-item has written just now.
+pub fn reads_other_work_items(instruction: Value) -> bool {
     let sees_other_threads = match instruction.opcode() {
         Opcode::LLVMAtomicRMW | Opcode::LLVMAtomicCmpXchg => true,
         Opcode::LLVMLoad => instruction.is_atomic() || instruction.is_volatile(),
         _ => false,
     };
-    if !sees_other_threads || !instruction.is_used() {
-        return false;
-    }
-    let pointer = instruction.operand(0);
-    !pointer.ty().points_into(space::LOCAL) && !pointer.base().is(Opcode::LLVMAlloca)
+    sees_other_threads && instruction.is_used() && !instruction.operand(0).base().is(Opcode::LLVMAlloca)
 }
 
 /// The blocks that are in a loop or on a path from one loop to another.
-fn blocks_in_loops(function: Value) -> HashSet<Block> {
+pub fn blocks_in_loops(function: Value) -> HashSet<Block> {
     let edges: Vec<_> = function
         .blocks()
         .into_iter()

@@ -14,6 +14,8 @@ pub struct Variant {
     pub is_masked: bool,
     /// If it has barriers, the bytes of barrier state for each call.
     pub state_size: Option<u64>,
+    /// The number of its barriers.
+    pub barriers: u32,
     /// Whether it cannot tell one group from the next along dimension 0, so that they can run as one.
     pub ignores_groups: bool,
     /// Whether it only streams through memory, so that long rows suit it better than tiles.
@@ -33,7 +35,8 @@ impl Variant {
         }
         function.set_linkage(Linkage::LLVMInternalLinkage);
         calls::force_inline(function);
-        Self { function, lanes, is_masked, state_size, ignores_groups, is_streaming: false }
+        let barriers = barriers.len() as u32;
+        Self { function, lanes, is_masked, state_size, barriers, ignores_groups, is_streaming: false }
     }
 
     /// The bytes of barrier state for each work-item. A masked variant may run with half its lanes empty.

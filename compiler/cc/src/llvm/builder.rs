@@ -58,6 +58,7 @@ impl Builder {
         fn resize_int(value: Value, to: Type, signed: bool) -> Value = LLVMBuildIntCast2 + UNNAMED;
         fn extract_element(vector: Value, index: Value) -> Value = LLVMBuildExtractElement + UNNAMED;
         fn insert_element(vector: Value, value: Value, index: Value) -> Value = LLVMBuildInsertElement + UNNAMED;
+        fn extract_field(structure: Value, index: u32) -> Value = LLVMBuildExtractValue + UNNAMED;
         fn insert_field(structure: Value, value: Value, index: u32) -> Value = LLVMBuildInsertValue + UNNAMED;
         fn shuffle_by(a: Value, b: Value, indices: Value) -> Value = LLVMBuildShuffleVector + UNNAMED;
         fn plain_alloca(ty: Type) -> Value = LLVMBuildAlloca + UNNAMED;
@@ -306,6 +307,9 @@ impl Builder {
 
     /// Emits a counted loop. `end - start` must be a positive multiple of `step`.
     pub fn for_loop(&self, start: Value, end: Value, step: u32, body: impl FnOnce(Value)) {
+        if start.as_int().zip(end.as_int()).is_some_and(|(start, end)| end - start == step.into()) {
+            return body(start);
+        }
         self.do_while(start, |index| {
             body(index);
             let next = self.add(index, index.ty().constant(step.into()));

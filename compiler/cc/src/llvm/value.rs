@@ -153,6 +153,8 @@ impl Value {
         fn is_volatile() -> bool = LLVMGetVolatile;
         fn set_volatile(volatile: bool) = LLVMSetVolatile;
         fn is_atomic() -> bool = LLVMIsAtomic;
+        /// Says whether a compare-exchange may fail for no reason.
+        fn set_weak(is_weak: bool) = LLVMSetWeak;
         fn atomic_operation() -> LLVMAtomicRMWBinOp = LLVMGetAtomicRMWBinOp;
         /// Replaces an atomic update with a load, the operation and a store.
         fn lower_atomic() = ochre_lower_atomic;

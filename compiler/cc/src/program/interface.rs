@@ -56,6 +56,7 @@ pub fn describe(function: Value) -> Result<Kernel, String> {
         locals: Vec::new(),
         has_variables: false,
         range: None,
+        has_distinct_buffers: false,
         aligned: Vec::new(),
     })
 }

@@ -30,7 +30,7 @@ pub mod vendor_code;
 
 use std::collections::{HashMap, HashSet};
 
-use ochre_abi::{Architecture, ArgInfo, ArgKind, Contents, DeviceCode, Facts, KernelInfo, RangeFacts};
+use ochre_abi::{Architecture, ArgInfo, ArgKind, Contents, DeviceCode, KernelInfo, RangeFacts, VariantKind};
 
 pub use self::interface::BLOCK_ALIGN;
 pub use self::library::Primitives;
@@ -65,8 +65,8 @@ pub enum Purpose<'a> {
     Check,
     /// Making all its code.
     Program,
-    /// Making one variant of its only kernel: the general one, or one that assumes these facts.
-    Kernel(Option<&'a Facts>),
+    /// Making one variant of its only kernel.
+    Kernel(&'a VariantKind),
 }
 
 /// A whole program. Every function in it is internal, so the next pass drops a kernel that has
@@ -92,6 +92,8 @@ pub struct Kernel {
     pub has_variables: bool,
     /// What this variant assumes of the range.
     pub range: Option<RangeFacts>,
+    /// Whether this variant has made some pointers `noalias`.
+    pub has_distinct_buffers: bool,
     /// The indices of the pointers that this variant assumes to be aligned.
     pub aligned: Vec<u32>,
 }
@@ -128,7 +130,9 @@ impl Program {
         }
 
         exactness::settle_multiply_adds(module, primitives.fuses);
-        if let (Purpose::Kernel(Some(facts)), [kernel]) = (purpose, &mut program.kernels[..]) {
+        if let (Purpose::Kernel(VariantKind::Specialised(facts)), [kernel]) =
+            (purpose, &mut program.kernels[..])
+        {
             specialisation::apply(kernel, facts)?;
             exactness::hide_constants(module, &own_functions, architecture);
         }

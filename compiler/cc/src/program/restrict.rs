@@ -45,16 +45,27 @@ pub fn remove_unsafe_noalias(module: Module) {
     }
 }
 
+/// Takes back what `restrict` has promised.
+pub fn remove_all_noalias(module: Module) {
+    for function in module.definitions() {
+        for index in restrict_parameters(function) {
+            for site in callers(function).into_iter().chain([function]) {
+                site.remove_attribute(AttributeLoc::Parameter(index), "noalias");
+            }
+        }
+    }
+}
+
 /// Gives `noalias` to the parameters of a kernel with these `indices`, whose buffers no other argument overlaps.
-/// [`remove_unsafe_noalias`] must follow.
-pub fn mark_distinct(kernel: Value, indices: &[u32]) -> Result<(), String> {
+/// It says whether it could. [`remove_unsafe_noalias`] must follow.
+pub fn mark_distinct(kernel: Value, indices: &[u32]) -> Result<bool, String> {
     if indices.is_empty() {
-        return Ok(());
+        return Ok(false);
     }
     let machine = TargetMachine::portable();
     for function in calls::reachable(kernel)?.into_iter().filter(|global| global.is_function()) {
         match function.name().strip_prefix(PRIMITIVE) {
-            Some("device_fence") => return Ok(()),
+            Some("device_fence") => return Ok(false),
             // The other primitives reach no buffer.
             Some(_) => {}
             None if function.is_declaration() => {}
@@ -62,7 +73,7 @@ pub fn mark_distinct(kernel: Value, indices: &[u32]) -> Result<(), String> {
                 // Only after this does a load of a pointer mean more than the use of a variable.
                 machine.run_on(function, "sroa");
                 if function.instructions().into_iter().any(reaches_past_arguments) {
-                    return Ok(());
+                    return Ok(false);
                 }
             }
         }
@@ -70,7 +81,7 @@ pub fn mark_distinct(kernel: Value, indices: &[u32]) -> Result<(), String> {
     for &index in indices {
         kernel.add_attribute(AttributeLoc::Parameter(index), "noalias");
     }
-    Ok(())
+    Ok(true)
 }
 
 /// Whether an instruction may give a pointer that comes from no argument, or may learn of writes from outside the

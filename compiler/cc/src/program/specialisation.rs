@@ -38,7 +38,11 @@ pub fn apply(kernel: &mut Kernel, facts: &Facts) -> Result<(), String> {
             _ => {}
         }
     }
-    restrict::mark_distinct(function, &distinct)?;
+    if facts.arguments.iter().any(|fact| matches!(fact, ArgumentFact::Pointer { is_distinct: false, .. })) {
+        // Programs do pass one buffer for two `restrict` parameters, and knowing more must not break them.
+        restrict::remove_all_noalias(function.module());
+    }
+    kernel.has_distinct_buffers = restrict::mark_distinct(function, &distinct)?;
     if let Some(range) = facts.range {
         fix_range(function.module(), &range);
         kernel.range = Some(range);

@@ -56,7 +56,7 @@ fn each_kind_of_kernel_is_widened() {
 #[test]
 fn the_log_says_why_a_kernel_has_no_lanes_but_only_if_asked() {
     let source = "kernel void sums(global int *p) { p[get_global_id(0)] += 1; }
-        kernel void locks(global int *p) { atomic_xchg(p, get_global_id(0)); }";
+        kernel void locks(global int *p) { while (atomic_xchg(p, get_global_id(0) + 1)); p[1]++; atomic_xchg(p, 0); }";
     let log = |options| {
         let options = CompileOptions::parse(options).unwrap();
         let input = Input::Source { text: source.into(), headers: Vec::new(), options };
@@ -68,10 +68,42 @@ fn the_log_says_why_a_kernel_has_no_lanes_but_only_if_asked() {
 }
 
 #[test]
+fn a_retry_loop_keeps_its_lanes_but_nothing_that_may_be_a_lock() {
+    let release = "p[1] += 1; atomic_xchg(p, 0);";
+    for (body, has_lanes) in [
+        ("do old = *p; while (atomic_cmpxchg(p, old, old + one) != old); p[1] = 64;", true),
+        (
+            "uint seen = *p; do old = seen; while ((seen = atomic_cmpxchg(p, old, old + one)) != old); p[1] = 64;",
+            true,
+        ),
+        ("atomic_cmpxchg(p + 2 + get_global_id(0), 0, one); atomic_xchg(p + 1, 64);", true),
+        (&format!("while (atomic_cmpxchg(p, 0, one)); {release}"), false),
+        (&format!("do old = *p; while (old || atomic_cmpxchg(p, old, one) != old); {release}"), false),
+        (&format!("do old = *p & 2; while (atomic_cmpxchg(p, old, one) != old); {release}"), false),
+        (
+            &format!(
+                "do {{ do old = *p; while (atomic_cmpxchg(p, old, one) != old); }} while (old); {release}"
+            ),
+            false,
+        ),
+        (&format!("while (atomic_or(p, one)); {release}"), false),
+    ] {
+        let source = format!(
+            "kernel void k(volatile global uint *p) {{ uint old, one = 1 + (get_global_id(0) >> 20); {body} }}"
+        );
+        let (program, mut words) = (Program::build(&source, ""), [0_u32; 66]);
+        assert_eq!(program.code.kernels[0].sub_group_size > 1, has_lanes, "{body}");
+        program.run("k", Range::line(1, 64), &mut [buffer(&mut words)]);
+        let counted = words[0] + words[2..].iter().sum::<u32>();
+        assert_eq!((counted, words[1]), (if has_lanes { 64 } else { 0 }, 64), "{body}");
+    }
+}
+
+#[test]
 fn dot_products_are_right_in_any_number_of_lanes() {
     let source =
         "kernel __attribute__((reqd_work_group_size(SIZE, 1, 1))) void k(global uint *in, global int *out) {
-        size_t i = get_global_id(0);
+        size_t i = get_group_id(0) * SIZE + get_local_id(0);
         out[i] = dot_4x8packed_uu_uint(in[0], in[1]);
         for (int j = 0; j < in[2] % 2 + 1; j++) out[i] += dot_4x8packed_ss_int(in[i], in[i + 1]);
         if (i % 3) out[i] += dot_4x8packed_us_int(in[i], in[1]);

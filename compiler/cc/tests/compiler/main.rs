@@ -13,6 +13,7 @@ mod overloads;
 mod random;
 mod restrict;
 mod spirv;
+mod variants;
 mod vendors;
 
 use ochre_cc_support::{client, launch};

@@ -1,12 +1,13 @@
-//! Seeded random kernels must give the same in lanes as one work-item at a time.
+//! Seeded random kernels must give the same in lanes as one work-item at a time, and when they are specialised.
 //!
 //! `OCHRE_TEST_SEEDS=n` tries more of them. A kernel that touches a guard page ends the process, and
 //! `--nocapture` then shows its seed.
 
 use fastrand::Rng;
-use ochre_abi::Target;
+use ochre_abi::{ArgumentFact, Target};
 use ochre_test_support::seeds;
 
+use crate::client::specialised;
 use crate::generator::{END_SIZE, Generator, INPUT_WORDS, OUTPUT_WORDS};
 use crate::launch::{Program, Range, buffer, value};
 use crate::mappings::{Mapping, PAGE};
@@ -61,13 +62,23 @@ fn random_kernels_agree_with_single_work_items() {
             ["-w", "-w -cl-opt-disable"].map(|options| Program::build_for(&target, &source, options));
         let lanes = [&wide, &single].map(|program| program.code.kernels[0].sub_group_size);
         assert!(lanes[0] > 1 && lanes[1] == 1, "seed {seed} has {lanes:?} lanes:\n{source}");
-        for (range, one) in [
+        let launches = [
             (Range::line(4, 64), 1),
             (Range::line(2, 128), 2),
             (Range::line(5, 51), 1),
             (tile(8, 8), 1),
             (tile(5, 3), 2),
-        ] {
+        ];
+        let (range, one) = launches[seed as usize % launches.len()];
+        let buffers = [ArgumentFact::Pointer { is_distinct: true, is_aligned: false }; 5];
+        let facts = [&buffers[..], &[13, one].map(|n: i32| ArgumentFact::value(&n.to_le_bytes()))].concat();
+        let variant = Program::new(specialised(&source, &target, &facts, range.facts()));
+        let [found, expected] = [&variant, &single].map(|program| inputs.run(program, range, one));
+        assert!(
+            found == expected,
+            "seed {seed} differs when specialised on {target:?} in {range:?}:\n{source}"
+        );
+        for (range, one) in launches {
             let [found, expected] = [&wide, &single].map(|program| inputs.run(program, range, one));
             assert!(found == expected, "seed {seed} differs on {target:?} in {range:?}:\n{source}");
         }

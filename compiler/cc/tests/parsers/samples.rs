@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use ochre_abi::{DeviceCode, HostGroups, Implicit, Target};
+use ochre_abi::{ArgumentFact, DeviceCode, Facts, HostGroups, Implicit, RangeFacts, Target, VariantKind};
 use ochre_compiler::cache::entry;
 use ochre_compiler::options::CompileOptions;
 use ochre_compiler::protocol::{GREETING, Goal, Input, Job, Product, Request, Response, send};
@@ -60,6 +60,13 @@ fn code(build: usize) -> &'static DeviceCode {
     product(build).code.as_ref().unwrap()
 }
 
+fn facts() -> Facts {
+    let arguments =
+        [ArgumentFact::value(&[7]), ArgumentFact::Pointer { is_distinct: true, is_aligned: false }];
+    let range = RangeFacts { dimensions: 2, group: [8, 4, 1], size: [Some(64), None, Some(1)] };
+    Facts { arguments: arguments.into_iter().collect(), range: Some(range) }
+}
+
 fn without_checksum(bytes: &[u8]) -> Vec<u8> {
     bytes[..bytes.len() - size_of::<u64>()].to_vec()
 }
@@ -75,7 +82,9 @@ pub fn binary() -> Vec<Vec<u8>> {
 }
 
 pub fn cache() -> Vec<Vec<u8>> {
-    BUILDS.iter().map(|(_, response)| without_checksum(&entry::encode(KEY, response))).collect()
+    let builds = BUILDS.iter().map(|(_, response)| entry::encode(KEY, response));
+    let variants = [entry::encode(KEY, code(2)), entry::encode(KEY, &vec![facts()])];
+    builds.chain(variants).map(|bytes| without_checksum(&bytes)).collect()
 }
 
 pub fn il() -> Vec<Vec<u8>> {
@@ -130,7 +139,9 @@ pub fn protocol() -> Vec<Vec<u8>> {
             frame.split_off(size_of::<u32>())
         }};
     }
-    let job = Job::compile(Input::Modules(vec![product(3).ir.clone()]), &Target::Host);
-    let others = [body!(&GREETING), body!(&Request { directory: None, memory_limit: 0, job })];
+    let (ir, variant) = (product(3).ir.clone(), VariantKind::Specialised(facts().into()));
+    let [link, kernel] = [Input::Modules(vec![ir.clone()]), Input::Kernel { ir, name: "k".into(), variant }]
+        .map(|input| Request { directory: None, memory_limit: 0, job: Job::compile(input, &Target::Host) });
+    let others = [body!(&GREETING), body!(&link), body!(&kernel)];
     BUILDS.iter().flat_map(|(request, response)| [body!(request), body!(response)]).chain(others).collect()
 }

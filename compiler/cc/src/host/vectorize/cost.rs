@@ -12,7 +12,7 @@ use super::shapes::{Shape, Shapes};
 use super::speculation::{self, Assumption};
 use super::structure::{self, Node};
 use super::{Refusal, arrays, pixels};
-use crate::llvm::{Opcode, Value};
+use crate::llvm::{AttributeLoc, Opcode, Value};
 
 /// The most registers that one widened value may take.
 const REGISTERS_PER_VALUE: u64 = 8;
@@ -22,6 +22,9 @@ const CODE_SIZE_LIMIT: u64 = 24_000;
 
 /// The most machine instructions in a kernel that also gets a variant with twice the lanes.
 const SMALL_CODE_SIZE: u64 = 400;
+
+/// From this many words of arithmetic in one lane on, widened code takes about a tenth of a second to compile.
+const SLOW_WORDS: u64 = 200;
 
 /// The most bytes of private arrays in all lanes together.
 const PRIVATE_LIMIT: u64 = 128 << 10;
@@ -42,6 +45,8 @@ pub struct CostModel {
     is_float_heavy: bool,
     /// A loop has each lane walk along its own row of a matrix.
     walks_matrix_rows: bool,
+    /// It reads or writes images, whose functions are slow for a row that the lanes do not fill.
+    uses_pixels: bool,
     /// It has loops, none of which is divergent, and it uses no images.
     has_only_uniform_loops: bool,
     /// Scalar code may be faster, depending on the data, and is sure to give the same bits.
@@ -64,6 +69,7 @@ impl CostModel {
         let has_divergent_loop = loops.iter().any(|outer| shapes.diverges(outer.latch));
         let has_scattered_access = widened().any(|instruction| may_be_scattered(instruction, shapes));
         let has_slow_parts = has_divergent_loop || has_scattered_access || widened().any(Value::is_atomic);
+        let uses_pixels = all.iter().copied().any(pixels::is_access);
         let float_operations = widened().filter(|instruction| instruction.has_fast_math()).count();
         Self {
             isa,
@@ -75,9 +81,8 @@ impl CostModel {
             private_size: private_arrays.map(|array| arrays::layout(array, shapes.lanes).total_size).sum(),
             is_float_heavy: 4 * float_operations > widened().count(),
             walks_matrix_rows: in_loops.any(|instruction| spans_matrix_rows(instruction, shapes)),
-            has_only_uniform_loops: !loops.is_empty()
-                && !has_divergent_loop
-                && !all.iter().copied().any(pixels::is_access),
+            uses_pixels,
+            has_only_uniform_loops: !loops.is_empty() && !has_divergent_loop && !uses_pixels,
             // Autotuning must not change results, as it could if LLVM reassociated each variant differently.
             scalar_may_be_faster: has_slow_parts && !all.iter().copied().any(allows_reassociation),
             is_streaming: loops.is_empty() && !has_scattered_access && !widened().any(pixels::is_access),
@@ -102,6 +107,9 @@ impl CostModel {
 
     /// The lanes up to `max` with which it should run fastest.
     pub fn best_lanes(&self, max: u32) -> u32 {
+        if self.uses_pixels {
+            return max;
+        }
         let count = self.value_sizes.len().max(1) as u64;
         let typical_size = self.value_sizes.iter().sum::<u64>().div_ceil(count).min(4);
         // Some spilling is worth the latency that more lanes hide.
@@ -131,6 +139,28 @@ impl CostModel {
     fn registers_per_value(&self, lanes: u32) -> impl Iterator<Item = u64> {
         self.value_sizes.iter().map(move |size| (size * u64::from(lanes)).div_ceil(self.isa.register_size))
     }
+}
+
+/// Whether the widened code of a kernel that has not been optimised yet will be slow to compile. `known` keeps the
+/// words of the functions that have been counted.
+pub fn is_slow(kernel: Value, known: &mut HashMap<Value, u64>) -> bool {
+    computed_words(kernel, known) >= SLOW_WORDS
+}
+
+/// The 32-bit words that a function computes, once its calls are inlined.
+fn computed_words(function: Value, known: &mut HashMap<Value, u64>) -> u64 {
+    if let Some(&words) = known.get(&function) {
+        return words;
+    }
+    let of_instruction = |instruction: Value| match instruction.callee() {
+        Some(callee) if callee.has_attribute(AttributeLoc::Function, "cold") => 1,
+        Some(callee) if !callee.is_declaration() => computed_words(callee, known),
+        _ if only_moves_data(instruction) || instruction.ty().is_pointer() => 0,
+        _ => function.module().layout().size(instruction.ty()).div_ceil(4),
+    };
+    let words = function.instructions().into_iter().map(of_instruction).fold(0, u64::saturating_add);
+    known.insert(function, words);
+    words
 }
 
 fn only_moves_data(instruction: Value) -> bool {

@@ -11,7 +11,15 @@ use crate::llvm::{Opcode, Value};
 impl Emitter<'_> {
     /// Emits the fastest code for any addresses.
     pub fn fastest_gather(&self, access: Access) -> Option<Value> {
-        let b = &self.b;
+        let (b, size) = (&self.b, self.size_of(access.ty));
+        if access.ty.is_vector() && access.ty.components().is_power_of_two() && matches!(size, 4 | 8) {
+            // A short vector is moved as one integer.
+            let ty = b.cx.int(8 * size as u32);
+            let value = access.value.map(|value| b.bitcast(value, self.wide_type(ty)));
+            return Some(
+                b.bitcast(self.fastest_gather(Access { ty, value, ..access })?, self.wide_type(access.ty)),
+            );
+        }
         // When a speculation fails, the lanes are mostly still a fixed distance apart. Scalar code then needs
         // no vector of indices, and beats AVX2's gather.
         let prefers_scalar = self.mask.is_none()

@@ -10,6 +10,7 @@
 use ochre_abi::LOCAL_MARGIN;
 
 use super::compute::memory_type;
+use super::cost;
 use super::emitter::Emitter;
 use super::shapes::Shape;
 use crate::llvm::{Opcode, Type, Value};
@@ -57,10 +58,10 @@ impl Emitter<'_> {
         let strided = || self.strided_access(access, form.first, stride);
         if form.is_exact == b.cx.bool(true) {
             strided()
-        } else if self.shapes.is_speculative(address) {
+        } else if cost::spans_matrix_rows(old, self.shapes) && self.shapes.is_speculative(address) {
             b.if_else_value(form.is_exact, strided, || self.fastest_gather(access))
         } else {
-            // Lanes seldom straddle a wrap, so the code for those that do should be small rather than fast.
+            // Lanes seldom straddle a wrap or an edge, so the code for those that do should be small rather than fast.
             let is_exact =
                 b.intrinsic("llvm.expect", &[form.is_exact.ty()], &[form.is_exact, b.cx.bool(true)]);
             b.if_else_value(is_exact, strided, || self.smallest_gather(access))

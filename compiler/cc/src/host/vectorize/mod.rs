@@ -5,7 +5,7 @@
 //! along dimension 0, as a GPU runs a warp. To *widen* a value or an instruction is to give it all those lanes.
 //!
 //! 1. `prepare` inlines the calls in a copy of the function, interleaves its private arrays (`arrays`), and
-//!    reduces its control flow to a tree of nested `if`s and loops (`structure`).
+//!    reduces its control flow to a tree of nested `if`s and loops (`structure`). `exchanges` refuses locks.
 //! 2. `shapes` is the divergence analysis. It finds each value to be uniform, linear or varying, with the help
 //!    of `linear` and `speculation`.
 //! 3. `cost` chooses the number of lanes.
@@ -17,7 +17,6 @@
 //! that they have in memory. A kernel that cannot be widened runs one work-item at a time.
 
 mod arrays;
-pub mod axes;
 mod bounds;
 mod compute;
 mod control;
@@ -25,13 +24,15 @@ mod cost;
 mod division;
 mod dot_products;
 mod emitter;
+mod exchanges;
 mod gathers;
+mod idioms;
 pub mod instructions;
 mod isa;
+pub mod layout;
 mod linear;
 pub mod masks;
 mod memory;
-mod overflows;
 mod pixels;
 mod prepare;
 pub mod rare;
@@ -44,11 +45,13 @@ mod tests;
 mod volatile;
 
 use self::cost::CostModel;
+pub use self::cost::is_slow;
 pub use self::dot_products::lower_scalar_dot_products;
 pub use self::isa::VectorIsa;
 pub use self::pixels::link_row_functions;
 use self::shapes::Shapes;
 use super::item::{self, parameter};
+use super::sinking;
 use super::variant::{self, Variant};
 use crate::llvm::{TargetMachine, Value};
 use crate::program::Kernel;
@@ -136,8 +139,8 @@ impl Vectorizer<'_> {
         let wants_narrower = if has_barriers {
             !self.always_fills(lanes)
         } else {
-            let may_use_tiles =
-                required_size.is_none() && [parameter::ITEM, parameter::LOCAL_ID].iter().any(|&x| uses(parameter::along(1, x)));
+            let may_use_tiles = required_size.is_none()
+                && [parameter::ITEM, parameter::LOCAL_ID].iter().any(|&x| uses(parameter::along(1, x)));
             may_use_tiles && !main.ignores_groups && lanes == DEFAULT_LANES
         };
         let mut variants = Vec::new();
@@ -198,6 +201,7 @@ impl Vectorizer<'_> {
         let widen = || {
             sub_groups::set_size(function, limit);
             prepare::flatten(machine, function)?;
+            exchanges::prepare(function)?;
             let tree = prepare::structurize(machine, function, limit)?;
             let mut shapes = Shapes::of(function, &tree, limit);
             prepare::check_legality(function, &shapes)?;
@@ -207,7 +211,7 @@ impl Vectorizer<'_> {
                 shapes = Shapes::of(function, &tree, lanes);
             }
             control::emit(function, &tree, &shapes, isa, is_masked);
-            machine.run_on(function, CLEANUP_PASSES);
+            sinking::run_on(machine, function, CLEANUP_PASSES);
             let variant =
                 Variant { is_streaming: cost.is_streaming, ..Variant::new(function, lanes, is_masked) };
             Ok((variant, cost))

@@ -4,12 +4,10 @@
 //! and simplifies the result. [`structurize`] has LLVM restructure the control flow, as it does for AMD GPUs.
 //! [`check_legality`] then looks for instructions that have no widened form.
 
-use llvm_sys::LLVMAtomicRMWBinOp::LLVMAtomicRMWBinOpXchg;
-
 use super::compute::is_swizzle;
 use super::shapes::{Shape, Shapes};
 use super::structure::{self, Node};
-use super::{Refusal, arrays, overflows, volatile};
+use super::{Refusal, arrays, idioms, volatile};
 use crate::llvm::{AttributeLoc, Block, Builder, Opcode, TargetMachine, Value};
 use crate::program::control_flow;
 
@@ -38,7 +36,7 @@ pub fn flatten(machine: &TargetMachine, function: Value) -> Result<(), Refusal> 
     if mostly_swizzles(function) {
         machine.run_on(function, "scalarizer,early-cse,dce");
     }
-    overflows::expand(function);
+    idioms::expand(function);
     Ok(())
 }
 
@@ -66,10 +64,6 @@ pub fn check_legality(function: Value, shapes: &Shapes) -> Result<(), Refusal> {
         if shapes.get(instruction) == Shape::Uniform {
             continue;
         }
-        // Lanes run in lockstep, so one that spins on a lock would never let the lane that holds it go on.
-        if is_atomic_exchange(instruction) {
-            return Err("it has an atomic exchange or compare-exchange, which may be a lock");
-        }
         if instruction.operands().into_iter().chain([instruction]).any(|value| value.ty().is_aggregate()) {
             return Err("it passes a whole structure as a value");
         }
@@ -78,13 +72,6 @@ pub fn check_legality(function: Value, shapes: &Shapes) -> Result<(), Refusal> {
         }
     }
     Ok(())
-}
-
-fn is_atomic_exchange(instruction: Value) -> bool {
-    match instruction.opcode() {
-        Opcode::LLVMAtomicRMW => instruction.atomic_operation() == LLVMAtomicRMWBinOpXchg,
-        opcode => opcode == Opcode::LLVMAtomicCmpXchg,
-    }
 }
 
 /// Inlines all calls but those of cold functions. Those are left to `rare`, or made for one lane at a time.

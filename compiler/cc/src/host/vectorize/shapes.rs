@@ -41,8 +41,8 @@ impl Shapes {
 
     /// The shapes that there would be if the lanes lay along this `axis`.
     pub fn along(axis: usize, function: Value, tree: &[Node], lanes: u32) -> Self {
-        let ids =
-            [parameter::ITEM, parameter::LOCAL_ID].map(|x| (function.parameter(parameter::along(axis, x)), Shape::Linear(1)));
+        let ids = [parameter::ITEM, parameter::LOCAL_ID]
+            .map(|x| (function.parameter(parameter::along(axis, x)), Shape::Linear(1)));
         Self::starting_from(ids.into(), tree, lanes)
     }
 

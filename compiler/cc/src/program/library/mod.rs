@@ -3,7 +3,7 @@
 //! 1. The compiler emits the conversions itself (`conversions`, `half_accesses`). There are thousands of them.
 //! 2. Ochre's own libraries are written in OpenCL C, in `builtins`. `components` makes the vector forms of their
 //!    maths functions, and `relaxed` chooses approximations where the build options allow them.
-//! 3. libclc has the rest.
+//! 3. libclc has the rest (`libclc`).
 //!
 //! The libraries are bitcode that is embedded in `ochre-cc`. Opening one takes time in proportion to its size, so
 //! each comes with a test of whether it may define a symbol, and is opened only if a missing symbol passes it.
@@ -11,6 +11,7 @@
 mod components;
 pub mod conversions;
 mod half_accesses;
+mod libclc;
 mod relaxed;
 
 use std::collections::HashSet;
@@ -30,7 +31,7 @@ type MayDefine = fn(&str) -> bool;
 
 static MATHS: &[u8] = built!("maths");
 
-/// An earlier library's definition wins, so libclc comes last. The small and common libraries come first.
+/// An earlier library's definition wins, and libclc comes after them all. The small and common libraries come first.
 static LIBRARIES: &[(MayDefine, &[u8])] = &[
     (|_| true, built!("workitem")),
     (|symbol| takes_image(symbol) || symbol == "__translate_sampler_initializer", built!("images")),
@@ -43,7 +44,6 @@ static LIBRARIES: &[(MayDefine, &[u8])] = &[
     (|symbol| calls::source_name(symbol).starts_with("amd_"), built!("media")),
     (computes_with_halves, built!("halves")),
     (|_| true, MATHS),
-    (|_| true, include_bytes!(env!("OCHRE_LIBCLC"))),
 ];
 
 /// Defines the optional primitives that a target's own files leave out.
@@ -109,11 +109,15 @@ pub fn link(module: Module, primitives: Primitives) -> Result<(), String> {
     // A library may call into an earlier one, so the list is searched twice.
     let mut already_sought = HashSet::new();
     for _ in 0..2 {
-        for (index, &(may_define, bitcode)) in LIBRARIES.iter().enumerate() {
+        let mut wanted_from = |index: usize, may_define: MayDefine| {
             let mut wanted = missing(module);
             wanted.retain(|function| {
                 may_define(&function.name()) && already_sought.insert((index, function.name()))
             });
+            wanted
+        };
+        for (index, &(may_define, bitcode)) in LIBRARIES.iter().enumerate() {
+            let wanted = wanted_from(index, may_define);
             if wanted.is_empty() {
                 continue;
             }
@@ -124,6 +128,10 @@ pub fn link(module: Module, primitives: Primitives) -> Result<(), String> {
             link_one(module, library)?;
             emit_conversions(module, primitives.conversions);
         }
+        for library in libclc::open(cx, &wanted_from(LIBRARIES.len(), |_| true)) {
+            link_one(module, library)?;
+        }
+        emit_conversions(module, primitives.conversions);
     }
     // A text that the program has no use for is not parsed.
     for text in primitives.texts.iter().chain([&FALLBACKS]) {
