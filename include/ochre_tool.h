@@ -14,7 +14,7 @@ extern "C" {
 #define OCHRE_CALL 0x1u     /* An OpenCL call. */
 #define OCHRE_KERNEL 0x2u   /* A kernel's launch. */
 #define OCHRE_TRANSFER 0x4u /* A read, write, copy or fill. */
-#define OCHRE_OTHER 0x8u    /* Any other command, and the pieces that a transfer is cut into. */
+#define OCHRE_OTHER 0x8u    /* Any other command, a piece of a transfer, or the making of a kernel's code. */
 #define OCHRE_SERIAL 0x100u /* A wish that no two kernels of a device run at once. */
 
 /* The parts of the machine that carry out commands. */
@@ -44,8 +44,8 @@ typedef struct ochre_record {
     uint16_t number;   /* and on which ring or engine. */
     ochre_text name;   /* Of the call or the kernel, or a word such as "read". */
     ochre_text device; /* A command's device. */
-    ochre_text path;   /* At a transfer's end: "plain", "direct", "pinned" or "staged". */
-    ochre_text reason; /* Why that path was chosen or a call was refused; for a build, its kernels. */
+    ochre_text path;   /* At a transfer's end: "plain", "direct", "pinned" or "staged". At a launch's: its variant. */
+    ochre_text reason; /* Why that path was chosen or a call was refused; a build's kernels; a launch's sizes. */
 } ochre_record;
 
 /* Runs on any thread, on several at once. It must be brief, and must not call OpenCL. */

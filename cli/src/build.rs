@@ -128,7 +128,7 @@ impl Arguments {
             Some(Emit::Ir) => list(Form::Ir),
             Some(Emit::Asm) => list(Form::Assembly),
             Some(Emit::Binary) | None => {
-                let Output { binary, code, log } = compiler.build_input(input()?, &self.target)?;
+                let Output { binary, code, log, .. } = compiler.build_input(input()?, &self.target)?;
                 let kernels = code.map(|code| code.kernels.clone());
                 Ok(Built { log, kernels, emitted: self.emit.map(|_| binary.to_bytes().to_vec()) })
             }

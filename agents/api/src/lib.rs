@@ -93,6 +93,11 @@ pub unsafe trait Agent: Any + Send + Sync {
     /// and keep the code loaded.
     fn load(&self, code: &DeviceCode) -> Result<Vec<Arc<dyn Kernel>>>;
 
+    /// Fails if no code at all could be loaded, so that a build can say so although it loads none.
+    fn check_loading(&self) -> Result<()> {
+        Ok(())
+    }
+
     /// Prepares dispatches and ring copies to be replayed, if the device has a quicker form for that.
     /// The core keeps what they name for as long as the result.
     fn record(&self, _packets: &[Packet<'_>]) -> Result<Option<Arc<dyn Recording>>> {

@@ -102,6 +102,10 @@ unsafe impl Agent for Host {
         Ok(HostRing::new(&self.workers))
     }
 
+    fn check_loading(&self) -> Result<()> {
+        ochre_loader::check_permission().map_err(|error| Error::new(ErrorKind::Refused, error.to_string()))
+    }
+
     fn load(&self, code: &DeviceCode) -> Result<Vec<Arc<dyn Kernel>>> {
         let image =
             Image::load(&code.image).map_err(|error| Error::new(ErrorKind::Refused, error.to_string()))?;

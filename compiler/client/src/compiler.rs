@@ -33,7 +33,12 @@ pub struct Output {
     pub code: Option<Arc<DeviceCode>>,
     /// The build log.
     pub log: String,
+    /// The compiler that has made it.
+    pub identity: Identity,
 }
+
+/// A hash that tells one build of `ochre-cc` from another.
+pub type Identity = u128;
 
 /// A stage of a build, as text.
 #[derive(Clone, Debug)]
@@ -161,8 +166,11 @@ impl Compiler {
     /// the portable IR is built again. The options are checked, but have no effect.
     pub fn build_binary(&self, binary: &Binary, options: &str, target: &Target) -> Result<Output> {
         CompileOptions::parse(options)?;
-        match binary.code(stamp(self.identity()?, &Machine::new(target))) {
-            Some(code) => Ok(Output { binary: binary.clone(), code: Some(code.into()), log: String::new() }),
+        let identity = self.identity()?;
+        match binary.code(stamp(identity, &Machine::new(target))) {
+            Some(code) => {
+                Ok(Output { binary: binary.clone(), code: Some(code.into()), log: String::new(), identity })
+            }
             None => self.link(&[binary], "", target),
         }
     }
@@ -182,14 +190,14 @@ impl Compiler {
                 let code = product.code.as_ref().map(|code| (code_stamp, code));
                 let binary = Binary::new(kind, &product.ir, product.tied_to, code);
                 check_size("the binary", binary.to_bytes().len(), BINARY_SIZE).map_err(Error::Failed)?;
-                Ok(Output { binary, code: product.code.map(Arc::new), log })
+                Ok(Output { binary, code: product.code.map(Arc::new), log, identity })
             }
             Err(Failure::Program) => Err(Error::Failed(log)),
             Err(Failure::Module) => Err(Error::InvalidBinary(log)),
         }
     }
 
-    fn respond(&self, identity: u128, job: Job) -> Result<Response> {
+    fn respond(&self, identity: Identity, job: Job) -> Result<Response> {
         let cache = self.cache();
         let entry = cache.as_ref().map(|cache| (cache, stamp(identity, &job)));
         if let Some(response) = entry.and_then(|(cache, key)| cache.get(key)) {
@@ -207,17 +215,16 @@ impl Compiler {
         self.cache_dir.clone().map(|root| Cache::new(root, self.limits.cache_size))
     }
 
-    pub(crate) fn ask(&self, identity: u128, job: Job) -> Result<Response> {
+    pub(crate) fn ask(&self, identity: Identity, job: Job) -> Result<Response> {
         let directory = std::env::current_dir().ok().map(|path| path.into_os_string().into_vec());
         let request = Request { directory, memory_limit: self.limits.build_memory, job };
         self.processes.run(identity, &request, self.limits.build_time)
     }
 
-    /// A hash that tells one build of `ochre-cc` from another. The file's first page holds the linker's build
-    /// ID.
-    pub(crate) fn identity(&self) -> Result<u128> {
+    /// That of the file as it is now. Its first page holds the linker's build ID.
+    pub(crate) fn identity(&self) -> Result<Identity> {
         let program = self.processes.program();
-        let read = || -> io::Result<u128> {
+        let read = || -> io::Result<Identity> {
             let file = File::open(program)?;
             let mut bytes = encode(&(GREETING, file.metadata()?.len()));
             file.take(4096).read_to_end(&mut bytes)?;
@@ -235,6 +242,6 @@ fn absolute(path: PathBuf) -> PathBuf {
 }
 
 /// A hash of `subject` together with the compiler's identity, so that another compiler gives another hash.
-pub(crate) fn stamp(identity: u128, subject: &impl serde::Serialize) -> u128 {
+pub(crate) fn stamp(identity: Identity, subject: &impl serde::Serialize) -> u128 {
     xxh3_128(&encode(&(identity, subject)))
 }

@@ -8,7 +8,7 @@ use xxhash_rust::xxh3::xxh3_128;
 
 use crate::compiler::stamp;
 use crate::protocol::{Input, Job, Machine, Response};
-use crate::{Binary, Compiler, Error, Result};
+use crate::{Binary, Compiler, Error, Identity, Result};
 
 /// The most specialised variants of one kernel that a later process starts with.
 pub const REMEMBERED_VARIANTS: usize = 4;
@@ -19,22 +19,24 @@ pub struct KernelCompiler<'a> {
     executable: &'a Binary,
     name: &'a str,
     target: &'a Target,
-    identity: u128,
+    identity: Identity,
     /// The key of the list of facts. Each variant's key is derived from it.
     key: u128,
 }
 
 impl Compiler {
-    /// The compiler for the kernel with this `name`.
+    /// The compiler for the kernel with this `name`. If the file of `ochre-cc` cannot be read any more, a process of the
+    /// one that `built` the executable may still be running, and serves instead.
     pub fn for_kernel<'a>(
         &'a self,
         executable: &'a Binary,
+        built: Identity,
         name: &'a str,
         target: &'a Target,
-    ) -> Result<KernelCompiler<'a>> {
-        let identity = self.identity()?;
+    ) -> KernelCompiler<'a> {
+        let identity = self.identity().unwrap_or(built);
         let key = stamp(identity, &(xxh3_128(executable.ir()), name, Machine::new(target)));
-        Ok(KernelCompiler { compiler: self, executable, name, target, identity, key })
+        KernelCompiler { compiler: self, executable, name, target, identity, key }
     }
 }
 

@@ -20,7 +20,7 @@ pub mod support;
 
 pub use binary::{Binary, BinaryKind};
 pub use cache::{Cache, CacheUsage};
-pub use compiler::{Compiler, Config, Listing, Output};
+pub use compiler::{Compiler, Config, Identity, Listing, Output};
 pub use error::{Error, Result};
 pub use kernel::{KernelCompiler, REMEMBERED_VARIANTS};
 pub use limits::Limits;

@@ -67,6 +67,11 @@ fn malformed(why: &str) -> Error {
     Error::Malformed(why.to_owned())
 }
 
+/// Fails if this process may not make memory executable.
+pub fn check_permission() -> Result<(), Error> {
+    MmapMut::map_anon(1).and_then(MmapMut::make_exec).map(drop).map_err(Error::Memory)
+}
+
 /// A program that is ready to run. Its entry points are valid until it is dropped.
 #[derive(Debug)]
 pub struct Image {

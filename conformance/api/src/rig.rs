@@ -146,10 +146,12 @@ impl Rig {
         self.result(&self.build(self.source(text), options))
     }
 
-    /// The kernel `k` of this source.
+    /// The kernel `k` of this source. Its code is loaded, so its launches need not wait for that.
     #[track_caller]
     pub fn kernel(&self, text: &str) -> Owned {
-        kernel_of(&self.build(self.source(text), ""))
+        let kernel = kernel_of(&self.build(self.source(text), ""));
+        ask!(clGetKernelWorkGroupInfo(*kernel, self.device, CL_KERNEL_PRIVATE_MEM_SIZE));
+        kernel
     }
 
     /// Launches a range of any dimension. An empty `group` leaves the choice open.

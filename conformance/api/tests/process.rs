@@ -54,13 +54,13 @@ fn ochre_devices_chooses_the_devices() {
 
 #[test]
 fn builds_are_cached_where_the_settings_say() {
-    let entries = |switch| {
+    let has_entries = |switch| {
         let folder = tempfile::tempdir().unwrap();
         let variables = [("OCHRE_CACHE_DIR", folder.path().to_str().unwrap()), ("OCHRE_CACHE", switch)];
         in_new_process(&variables, || compute(&Rig::new()));
-        fs::read_dir(folder.path()).unwrap().count()
+        fs::read_dir(folder.path()).unwrap().next().is_some()
     };
-    assert_eq!([entries("0"), entries("1")], [0, 1]);
+    assert_eq!([has_entries("0"), has_entries("1")], [false, true]);
 }
 
 #[test]

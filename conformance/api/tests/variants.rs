@@ -118,9 +118,10 @@ fn a_small_launch_of_a_large_kernel_on_the_cpu_need_not_wait_for_its_lanes() {
     in_new_process(&[ON_THE_CPU, &[NO_CACHE, ("OCHRE_SPECIALISE", "auto")]].concat(), || {
         let (rig, tool) = (Rig::new(), Listener::start(OTHER));
         let steps = "x = x * x + x.yzwx;".repeat(300);
-        let kernel = rig.kernel(&format!(
+        let source = format!(
             "kernel void k(global uint4 *p) {{ uint4 x = p[get_global_id(0)]; {steps} p[get_global_id(0)] = x; }}"
-        ));
+        );
+        let kernel = kernel_of(&rig.build(rig.source(&source), ""));
         let expected = (0..300).fold(3_u32, |x, _| x.wrapping_mul(x).wrapping_add(x));
         for items in [64, 4096] {
             assert_eq!(rig.run(&kernel, &[3_u32; 4 * 4096], &[items], &[])[4 * items - 1], expected);

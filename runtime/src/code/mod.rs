@@ -64,7 +64,12 @@ impl KernelCode {
         source: &Source,
     ) -> Result<Vec<Arc<Self>>> {
         let kernels = code.kernels.clone();
-        let module = if code.contents == Contents::Deferred { None } else { Some(device.load(code)?) };
+        let module = if code.contents == Contents::Deferred {
+            device.agent().check_loading()?;
+            None
+        } else {
+            Some(device.load(code)?)
+        };
         let kernel = |(index, info)| {
             Self::new(info, device, Some(source.clone()), module.clone().map(|module| (module, index)))
         };
@@ -282,7 +287,7 @@ impl KernelCode {
                 drop(profile);
                 if let Some(facts) = self.specialised.give_up(index).cloned() {
                     self.in_background(Priority::Background, move |code, source| {
-                        source.forget(&code.info, &facts, &code.device);
+                        source.forget(&code.info, facts, &code.device);
                     });
                 }
             }

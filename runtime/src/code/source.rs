@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use ochre_abi::{ArgKind, ArgumentFact, DeviceCode, Facts, KernelInfo, VariantKind};
-use ochre_compiler::{Binary, KernelCompiler};
+use ochre_compiler::{Binary, Identity, KernelCompiler};
 use ochre_events::{Failure, Record, Subject, Topic};
 use ochre_os as os;
 
@@ -16,6 +16,7 @@ use crate::error::{Error, ErrorKind, Result, require};
 pub(crate) struct Source {
     pub toolchain: &'static Toolchain,
     pub executable: Binary,
+    pub built_by: Identity,
 }
 
 impl Source {
@@ -34,7 +35,11 @@ impl Source {
             span.publish(&record);
             (span, record)
         });
-        let made = self.compiler(kernel, device).and_then(|compiler| load(compiler.compile(kind)?, device));
+        let made = self
+            .compiler(kernel, device)
+            .compile(kind)
+            .map_err(Error::from)
+            .and_then(|code| load(code, device));
         let ended = os::now();
         if let Some((span, first)) = first {
             span.publish(&Record {
@@ -54,28 +59,31 @@ impl Source {
 
     /// Whether the disk cache has the general variant.
     pub(super) fn has_general(&self, kernel: &KernelInfo, device: &OpenDevice) -> bool {
-        self.compiler(kernel, device).is_ok_and(|compiler| compiler.cached(&VariantKind::General).is_some())
+        self.compiler(kernel, device).cached(&VariantKind::General).is_some()
     }
 
     /// The specialised variants that earlier processes have left in the disk cache.
     pub(super) fn remembered(&self, kernel: &KernelInfo, device: &Arc<OpenDevice>) -> Vec<(Facts, Variant)> {
-        let stored = self.compiler(kernel, device).map(|compiler| compiler.remembered()).unwrap_or_default();
+        let stored = self.compiler(kernel, device).remembered();
         stored.into_iter().filter_map(|(facts, code)| Some((facts, load(code, device).ok()?))).collect()
     }
 
     /// Keeps later processes from starting with the variant that assumes `facts`.
-    pub(super) fn forget(&self, kernel: &KernelInfo, facts: &Facts, device: &OpenDevice) {
+    pub(super) fn forget(&self, kernel: &KernelInfo, facts: Facts, device: &OpenDevice) {
+        self.compiler(kernel, device).set_remembered(&facts, false);
         tracing::debug!(
             "given up for being slower: {}",
-            describe(kernel, &VariantKind::Specialised(facts.clone().into()))
+            describe(kernel, &VariantKind::Specialised(facts.into()))
         );
-        if let Ok(compiler) = self.compiler(kernel, device) {
-            compiler.set_remembered(facts, false);
-        }
     }
 
-    fn compiler<'a>(&'a self, kernel: &'a KernelInfo, device: &'a OpenDevice) -> Result<KernelCompiler<'a>> {
-        Ok(self.toolchain.compiler.for_kernel(&self.executable, &kernel.name, &device.properties().target)?)
+    fn compiler<'a>(&'a self, kernel: &'a KernelInfo, device: &'a OpenDevice) -> KernelCompiler<'a> {
+        self.toolchain.compiler.for_kernel(
+            &self.executable,
+            self.built_by,
+            &kernel.name,
+            &device.properties().target,
+        )
     }
 }
 

@@ -322,11 +322,13 @@ impl Program {
     }
 
     fn load(&self, toolchain: &'static Toolchain, device_index: usize, output: Output) -> Result<Build> {
-        let Output { binary, code, log } = output;
+        let Output { binary, code, log, identity } = output;
         let variable_size = code.as_ref().map_or(0, |code| code.variable_size);
         let load = |code| -> Result<Executable> {
-            let (device, source) =
-                (self.devices[device_index].open()?, Source { toolchain, executable: binary.clone() });
+            let (device, source) = (
+                self.devices[device_index].open()?,
+                Source { toolchain, executable: binary.clone(), built_by: identity },
+            );
             Ok(KernelCode::of_executable(Arc::unwrap_or_clone(code), &device, &source)?.into())
         };
         let executable = code.map(load).transpose().map_err(|error| {

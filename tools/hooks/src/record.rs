@@ -31,7 +31,7 @@ pub enum Topic {
     Kernel,
     /// A read, write, copy or fill.
     Transfer,
-    /// Any other command, and the pieces that a transfer is cut into.
+    /// Any other command, a piece of a transfer, or the making of a kernel's code.
     Other,
 }
 
@@ -70,9 +70,9 @@ pub struct Subject<'a> {
     pub name: &'a str,
     /// The bytes that a transfer moves.
     pub bytes: usize,
-    /// The path that the planner chose for it, or nothing.
+    /// A transfer's path or a launch's variant, or nothing.
     pub path: &'a str,
-    /// Why, or nothing.
+    /// Why that path was chosen, or a launch's sizes, or nothing.
     pub reason: &'a str,
 }
 

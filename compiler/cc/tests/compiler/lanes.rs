@@ -56,7 +56,7 @@ fn each_kind_of_kernel_is_widened() {
 #[test]
 fn the_log_says_why_a_kernel_has_no_lanes_but_only_if_asked() {
     let source = "kernel void sums(global int *p) { p[get_global_id(0)] += 1; }
-        kernel void locks(global int *p) { while (atomic_xchg(p, get_global_id(0) + 1)); p[1]++; atomic_xchg(p, 0); }";
+        kernel void locks(global int *p) { while (atomic_xchg(p, get_global_id(0) + 1)) {} p[1]++; atomic_xchg(p, 0); }";
     let log = |options| {
         let options = CompileOptions::parse(options).unwrap();
         let input = Input::Source { text: source.into(), headers: Vec::new(), options };

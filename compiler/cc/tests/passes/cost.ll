@@ -41,12 +41,6 @@ define void @wide_vectors_get_fewer(ITEM) {
   ret void
 }
 
-define void @a_lock_gets_none(ITEM) {
-  ; has 1 may be a lock
-  %old = atomicrmw xchg ptr addrspace(1) %p, i32 1 acquire
-  ret void
-}
-
 define void @large_arrays_get_none(ITEM) {
   ; has 1 private arrays are too large
   %array = alloca [9000 x i8]

@@ -13,15 +13,20 @@ use std::os::unix::fs::MetadataExt;
 use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
-use std::time::Duration;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::thread;
+use std::time::{Duration, Instant};
 
 use self::channel::Channel;
 use self::spawn::AdoptedChild;
 use crate::protocol::{self, GREETING, Request, Response, SERVE};
 use crate::{Error, Result};
 
-/// How many processes stay warm after concurrent builds.
-const KEPT: usize = 4;
+/// How many processes stay warm after concurrent jobs.
+const KEPT: usize = 8;
+
+/// How often a job that has no process tries again.
+const RETRY_INTERVAL: Duration = Duration::from_millis(20);
 
 /// The most of a process's standard error that goes into a build log.
 const OUTPUT_SIZE: u64 = 64 << 10;
@@ -35,11 +40,13 @@ pub(crate) struct Pool {
     program: PathBuf,
     /// These are only locked with `try_lock`, since a fork may have copied a slot while it was locked.
     idle: [Mutex<Option<Process>>; KEPT],
+    /// The jobs that processes are doing. A forked child may count some of its parent's.
+    busy: AtomicUsize,
 }
 
 impl Pool {
     pub fn new(program: PathBuf) -> Self {
-        Self { program, idle: Default::default() }
+        Self { program, idle: Default::default(), busy: AtomicUsize::new(0) }
     }
 
     pub fn program(&self) -> &Path {
@@ -53,12 +60,26 @@ impl Pool {
         Ok(())
     }
 
-    /// Gives `request` to a process that was started from the file with this `identity`.
+    /// Gives `request` to a process that was started from the file with this `identity`. If the system lets no
+    /// further one start, the job waits for one that is busy.
     pub fn run(&self, identity: u128, request: &Request, timeout: Duration) -> Result<Response> {
+        let began = Instant::now();
         loop {
+            let others_were_busy = self.busy.load(Ordering::Acquire) > 0;
             let warm = std::iter::from_fn(|| self.take_idle()).find(|process| process.identity == identity);
             let was_idle = warm.is_some();
-            let mut process = warm.map_or_else(|| self.start(identity, timeout), Ok)?;
+            let mut process = match warm.map_or_else(|| self.start(identity, timeout), Ok) {
+                Ok(process) => process,
+                Err(_)
+                    if (others_were_busy || self.busy.load(Ordering::Acquire) > 0)
+                        && began.elapsed() < timeout =>
+                {
+                    thread::sleep(RETRY_INTERVAL);
+                    continue;
+                }
+                Err(error) => return Err(error),
+            };
+            let _busy = Busy::count(&self.busy);
             let sent = protocol::send(&mut process.channel, request);
             match sent.and_then(|()| protocol::receive(&mut process.channel)) {
                 Ok(response) => {
@@ -95,6 +116,22 @@ impl Pool {
         {
             *slot = Some(process);
         }
+    }
+}
+
+/// One job's part of a count, for as long as it lives.
+struct Busy<'a>(&'a AtomicUsize);
+
+impl<'a> Busy<'a> {
+    fn count(jobs: &'a AtomicUsize) -> Self {
+        jobs.fetch_add(1, Ordering::Relaxed);
+        Self(jobs)
+    }
+}
+
+impl Drop for Busy<'_> {
+    fn drop(&mut self) {
+        self.0.fetch_sub(1, Ordering::Release);
     }
 }
 

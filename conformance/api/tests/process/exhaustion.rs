@@ -223,7 +223,8 @@ fn only_builds_need_descriptors_and_they_say_so() {
         let take_all = || Vec::from_iter(iter::from_fn(|| File::open("/dev/null").ok()));
         let mut taken = take_all();
         let (rig, all) = (Rig::new(), taken.len());
-        let (buffer, program) = (rig.buffer(&[1_u32; 64]), rig.source(ADD));
+        let source = format!("{ADD}{}", ADD.replace("void k", "void other"));
+        let (buffer, program) = (rig.buffer(&[1_u32; 64]), rig.source(&source));
         enqueue!(clEnqueueFillBuffer(*rig.queue, *buffer, input(&7), 4, 0, 256));
         assert_eq!(rig.read::<u32>(&buffer), [7; 64]);
         while call!(clBuildProgram(*program, 0, null(), null(), None, null_mut())) != CL_SUCCESS {
@@ -234,6 +235,10 @@ fn only_builds_need_descriptors_and_they_say_so() {
         }
         assert!(taken.len() < all, "the build took no descriptor");
         taken.extend(take_all());
-        assert_eq!(rig.run(kernel_of(&program).set(1, 2), &[1], &[1], &[]), [3]);
+        // The one process that has made the build goes on to make both kernels.
+        let kernels = ["other", "k"].map(|name| kernel_named(&program, name));
+        for kernel in kernels.iter().rev() {
+            assert_eq!(rig.run(kernel.set(1, 2), &[1], &[1], &[]), [3]);
+        }
     });
 }
