@@ -44,8 +44,8 @@ typedef struct ochre_record {
     uint16_t number;   /* and on which ring or engine. */
     ochre_text name;   /* Of the call or the kernel, or a word such as "read". */
     ochre_text device; /* A command's device. */
-    ochre_text path;   /* At a transfer's end: "plain", "direct", "pinned" or "staged". At a launch's: its variant. */
-    ochre_text reason; /* Why that path was chosen or a call was refused; a build's kernels; a launch's sizes. */
+    ochre_text path;   /* A transfer's "plain", "direct", "pinned" or "staged", or a launch's variant. */
+    ochre_text reason; /* Why that path or a refusal; a build's kernels; a launch's sizes. */
 } ochre_record;
 
 /* Runs on any thread, on several at once. It must be brief, and must not call OpenCL. */

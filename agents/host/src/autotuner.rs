@@ -1,8 +1,8 @@
-//! Chooses by timing between a kernel's vectorised variant and its scalar one.
+//! Chooses by timing between a kernel's SIMD clone and its scalar one.
 //!
-//! If the SIMD lanes gather or diverge, the faster variant depends on the data. Both give the same results. So
-//! from time to time the autotuner holds a comparison: it runs a few groups of a launch in each variant by turns,
-//! and times them. All other groups run in the variant that won the last comparison.
+//! If the SIMD lanes gather or diverge, the faster clone depends on the data. Both give the same results. So
+//! from time to time the autotuner holds a comparison: it runs a few groups of a launch in each clone by turns,
+//! and times them. All other groups run in the clone that won the last comparison.
 
 use std::ops::Range;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
@@ -22,7 +22,7 @@ const RUN_TIME_FACTOR: u64 = 40;
 
 #[derive(Default)]
 pub(crate) struct Autotuner {
-    /// Whether the scalar variant is the current one.
+    /// Whether the scalar clone is the current one.
     use_scalar: AtomicBool,
     /// How long the kernel has run since the last comparison.
     nanos_since_comparison: AtomicU64,
@@ -35,7 +35,7 @@ pub(crate) struct Autotuner {
 /// A comparison in progress, which may span several launches.
 #[derive(Default)]
 struct Comparison {
-    /// The picoseconds for each work-item, in the current variant and in the other by turns.
+    /// The picoseconds for each work-item, in the current clone and in the other by turns.
     samples: Vec<u64>,
     /// How long those samples took in all.
     nanos: u64,
@@ -56,7 +56,7 @@ struct Timing {
 }
 
 impl Autotuner {
-    /// Runs each of `groups` once, through calls of `run` with a range and whether to use the scalar variant.
+    /// Runs each of `groups` once, through calls of `run` with a range and whether to use the scalar clone.
     pub fn run(&self, mut groups: Range<u64>, group_size: u64, mut run: impl FnMut(Range<u64>, bool)) {
         let mut run_timed = |groups: Range<u64>, scalar| {
             let items = (groups.end - groups.start).saturating_mul(group_size);
@@ -107,7 +107,7 @@ impl Autotuner {
 impl Comparison {
     /// Adds a sample, and returns the verdict if that ends the comparison.
     ///
-    /// To win, the other variant must be 10% faster in total and faster in most pairs. So one sample in which the
+    /// To win, the other clone must be 10% faster in total and faster in most pairs. So one sample in which the
     /// thread was preempted decides nothing.
     fn add(&mut self, sample: Timing) -> Option<Verdict> {
         self.samples.push(sample.picos_per_item);
@@ -115,7 +115,7 @@ impl Comparison {
         let (pairs, []) = self.samples.as_chunks::<2>() else { return None };
         let [current, other] = [0, 1].map(|side| pairs.iter().map(|pair| pair[side] as f64).sum::<f64>());
         let wins = pairs.iter().filter(|[current, other]| other < current).count();
-        // A variant that has won no pair is given up early: at once if it is 5 times slower, after two pairs if
+        // A clone that has won no pair is given up early: at once if it is 5 times slower, after two pairs if
         // it is 2.5 times slower, and so on.
         let is_hopeless = wins == 0 && other * pairs.len() as f64 >= 5.0 * current;
         if pairs.len() < PAIRS && !is_hopeless {
@@ -143,7 +143,7 @@ mod tests {
     }
 
     #[test]
-    fn the_other_variant_wins_only_if_it_is_steadily_faster() {
+    fn the_other_clone_wins_only_if_it_is_steadily_faster() {
         assert_eq!(verdict([[100, 60]; PAIRS]), (Verdict::Switch, PAIRS));
         assert_eq!(verdict([[100, 95]; PAIRS]), (Verdict::Keep, PAIRS));
         let one_outlier = [[9000, 110], [100, 110], [100, 110], [100, 110], [100, 110], [100, 110]];
@@ -151,7 +151,7 @@ mod tests {
     }
 
     #[test]
-    fn a_much_slower_variant_is_soon_given_up() {
+    fn a_much_slower_clone_is_soon_given_up() {
         assert_eq!(verdict([[100, 800]; PAIRS]), (Verdict::Keep, 1));
         assert_eq!(verdict([[100, 200]; PAIRS]), (Verdict::Keep, 3));
     }
@@ -163,12 +163,12 @@ mod tests {
             picos_per_item: 1_000_000.into(),
             ..Autotuner::default()
         };
-        let (mut groups, mut variants) = (Vec::new(), Vec::new());
+        let (mut groups, mut clones) = (Vec::new(), Vec::new());
         autotuner.run(5..1000, 1, |range, scalar| {
             groups.extend(range);
-            variants.push(scalar);
+            clones.push(scalar);
         });
         assert_eq!(groups, Vec::from_iter(5..1000));
-        assert_eq!(variants[..2], [false, true]);
+        assert_eq!(clones[..2], [false, true]);
     }
 }

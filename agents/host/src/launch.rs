@@ -112,11 +112,9 @@ impl Launch {
     /// Runs some groups. The scratch has been reserved for this launch.
     pub fn run(&self, groups: Range<u64>, scratch: &mut Scratch) {
         scratch.enter(|memory| match &self.kernel.autotuner {
-            Some(autotuner) => {
-                autotuner.run(groups, product(self.group_size), |groups, use_scalar_variant| {
-                    self.run_groups(groups, memory, use_scalar_variant)
-                })
-            }
+            Some(autotuner) => autotuner.run(groups, product(self.group_size), |groups, use_scalar_clone| {
+                self.run_groups(groups, memory, use_scalar_clone)
+            }),
             None => self.run_groups(groups, memory, false),
         })
     }
@@ -126,7 +124,7 @@ impl Launch {
     }
 
     /// Calls the entry point. Groups are numbered with x fastest, and those of one call differ only in x.
-    fn run_groups(&self, mut groups: Range<u64>, memory: *mut u8, use_scalar_variant: bool) {
+    fn run_groups(&self, mut groups: Range<u64>, memory: *mut u8, use_scalar_clone: bool) {
         let [width, height, _] = self.groups.map(u64::from);
         while !groups.is_empty() {
             let (x, yz) = (groups.start % width, groups.start / width);
@@ -138,7 +136,7 @@ impl Launch {
                 local_size: self.group_size,
                 local_memory: memory.wrapping_add(LOCAL_MARGIN),
                 barrier_state: memory.wrapping_add(self.barrier_state_offset),
-                use_scalar_variant,
+                use_scalar_clone,
             };
             // SAFETY: the scratch is large enough for the kernel, the image is loaded, and whoever
             // submitted the packet keeps the memory that the arguments name.

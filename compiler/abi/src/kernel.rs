@@ -57,7 +57,7 @@ pub struct KernelInfo {
     /// On the CPU, bytes that each work-item keeps across barriers.
     pub barrier_state: u64,
     /// On the CPU, whether scalar code may beat the vectorised code, so that the agent should choose by
-    /// autotuning. [`HostGroups::use_scalar_variant`](crate::HostGroups::use_scalar_variant) selects it.
+    /// autotuning. [`HostGroups::use_scalar_clone`](crate::HostGroups::use_scalar_clone) selects it.
     pub autotunes: bool,
     /// On the CPU, whether a group may wait for another, because a loop reads memory that others can change.
     pub may_wait: bool,
@@ -66,7 +66,8 @@ pub struct KernelInfo {
     pub lane_axis: usize,
     /// Whether a variant that assumes [`Facts`](crate::Facts) is sure to give the same results.
     pub specialises: bool,
-    /// Whether a [provisional](crate::VariantKind::Provisional) variant would be ready much sooner than the general one.
+    /// Whether a [provisional](crate::VariantKind::Provisional) variant would be ready much sooner than the
+    /// general one.
     pub is_slow_to_compile: bool,
     /// The `reqd_work_group_size` attribute, or the size that a specialised variant assumes.
     pub required_group_size: Option<[u32; 3]>,

@@ -76,7 +76,7 @@ pub struct HostGroups {
     pub barrier_state: *mut u8,
     /// Asks for one work-item at a time. It is ignored unless the kernel
     /// [`autotunes`](crate::KernelInfo::autotunes).
-    pub use_scalar_variant: bool,
+    pub use_scalar_clone: bool,
 }
 
 /// A kernel compiled for the CPU. The argument block may have any alignment.

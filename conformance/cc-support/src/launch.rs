@@ -119,7 +119,7 @@ impl Program {
                     local_size: range.local,
                     local_memory,
                     barrier_state,
-                    use_scalar_variant: false,
+                    use_scalar_clone: false,
                 };
                 // SAFETY: the block and the scratch area are as the ABI says, and each test sizes its buffers.
                 unsafe { entry(padded[1..].as_ptr(), &groups) };

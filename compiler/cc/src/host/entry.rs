@@ -1,34 +1,34 @@
 //! Builds the entry point of a kernel: the loops over work-groups and their work-items.
 //!
 //! The agent calls the entry point for a run of groups along dimension 0. A *row* is the work-items of a group
-//! that differ only in that dimension, and the lanes of one call of a [`Variant`] never span two rows.
+//! that differ only in that dimension, and the lanes of one call of a [`SimdClone`] never span two rows.
 //!
-//! - Without barriers or sub-groups, each row goes to the widest variant for as long as it fills the lanes, and
+//! - Without barriers or sub-groups, each row goes to the widest clone for as long as it fills the lanes, and
 //!   what is left goes to the narrower ones. If the kernel cannot tell groups apart, their rows are joined.
-//! - With sub-groups or barriers, one variant runs the whole group: the widest that fits its rows.
+//! - With sub-groups or barriers, one clone runs the whole group: the widest that fits its rows.
 //! - With barriers, the loops over the group are repeated until every work-item has returned. Specialised code
 //!   has loops of their own for each barrier, which run if all work-items have reached that one.
 //!
-//! The variants are inlined afterwards, so LLVM optimises the loops together with the kernel.
+//! The clones are inlined afterwards, so LLVM optimises the loops together with the kernel.
 
 use std::mem::offset_of;
 
 use ochre_abi::{HostGroups, Implicit, KernelInfo, MAX_GROUP_SIZE};
 
 use super::barriers::{DONE, START};
+use super::clone::SimdClone;
 use super::item;
-use super::variant::Variant;
 use crate::llvm::{AttributeLoc, Builder, IntPredicate, Value};
 use crate::program::space;
 
-/// The most instructions, times the barriers, of a variant that gets loops for each barrier. In the worst case, each of
-/// those holds the whole variant.
+/// The most instructions, times the barriers, of a clone that gets loops for each barrier. In the worst case, each of
+/// those holds the whole clone.
 const BARRIER_LOOPS_LIMIT: usize = 40_000;
 
-/// Makes the [`HostEntry`](ochre_abi::HostEntry) of a kernel. Its `variants` come widest first, and the last
+/// Makes the [`HostEntry`](ochre_abi::HostEntry) of a kernel. Its `clones` come widest first, and the last
 /// is the scalar one.
-pub fn build(info: &KernelInfo, variants: &[Variant], has_sub_groups: bool, is_specialised: bool) {
-    let (widest, scalar) = (&variants[0], &variants[variants.len() - 1]);
+pub fn build(info: &KernelInfo, clones: &[SimdClone], has_sub_groups: bool, is_specialised: bool) {
+    let (widest, scalar) = (&clones[0], &clones[clones.len() - 1]);
     let (module, cx) = (scalar.function.module(), scalar.function.context());
     let entry = module.add_function(&info.symbol, cx.void().function(&[cx.pointer(space::PRIVATE); 2]));
     entry.add_attribute(AttributeLoc::Function, "nounwind");
@@ -44,7 +44,7 @@ pub fn build(info: &KernelInfo, variants: &[Variant], has_sub_groups: bool, is_s
     let may_use_lanes = if has_sub_groups {
         b.and(fits_sub_groups(b, info, size), fits_sub_groups(b, info, enqueued_size(b, info, entry)))
     } else if info.autotunes {
-        b.is_zero(field(cx.int(8), offset_of!(HostGroups, use_scalar_variant)))
+        b.is_zero(field(cx.int(8), offset_of!(HostGroups, use_scalar_clone)))
     } else {
         cx.bool(true)
     };
@@ -69,13 +69,13 @@ pub fn build(info: &KernelInfo, variants: &[Variant], has_sub_groups: bool, is_s
         row_length = b.select(keeps_tiles, row_length, b.mul(row_length, b.resize(count, 64)));
         count = b.select(keeps_tiles, count, cx.i32(1));
     }
-    let has_barriers = variants.iter().any(|variant| variant.state_size.is_some());
+    let has_barriers = clones.iter().any(|clone| clone.state_size.is_some());
     b.for_loop(first.id[0], b.add(first.id[0], count), 1, |x| {
         let group = Group { id: [x, first.id[1], first.id[2]], ..first };
         if has_sub_groups || has_barriers {
-            group.run_with_one_variant(variants)
+            group.run_with_one_clone(clones)
         } else {
-            group.run_with_all_variants(row_length, variants)
+            group.run_with_all_clones(row_length, clones)
         }
     });
     b.ret_void();
@@ -112,58 +112,58 @@ struct Group<'a> {
     barrier_state: Value,
     size: [Value; 3],
     id: [Value; 3],
-    /// An `i1` that says whether vector variants may run it.
+    /// An `i1` that says whether vector clones may run it.
     may_use_lanes: Value,
     has_sub_groups: bool,
     is_specialised: bool,
 }
 
 impl Group<'_> {
-    /// Whether `variant` can run the group's rows by itself. A masked variant is used if a row fills at least
+    /// Whether `clone` can run the group's rows by itself. A masked clone is used if a row fills at least
     /// half its lanes, or if the lanes are a sub-group, whose size must not change.
-    fn fits(self, variant: &Variant) -> Value {
+    fn fits(self, clone: &SimdClone) -> Value {
         let (b, row_length) = (self.b, self.size[0]);
-        if !variant.is_masked {
-            b.is_zero(b.and(row_length, b.cx.i32(variant.lanes - 1)))
+        if !clone.is_masked {
+            b.is_zero(b.and(row_length, b.cx.i32(clone.lanes - 1)))
         } else if self.has_sub_groups {
             b.cx.bool(true)
         } else {
-            b.compare(IntPredicate::LLVMIntUGE, row_length, b.cx.i32(variant.lanes / 2))
+            b.compare(IntPredicate::LLVMIntUGE, row_length, b.cx.i32(clone.lanes / 2))
         }
     }
 
-    /// Runs the whole group with the first of `variants` that fits it.
-    fn run_with_one_variant(self, variants: &[Variant]) {
-        let (variant, narrower) = (&variants[0], &variants[1..]);
-        let run = || match variant.state_size {
-            Some(state_size) => self.run_with_barriers(variant, state_size),
-            None => self.for_each_call(variant, |local_id| {
-                self.call(variant, local_id, &[]);
+    /// Runs the whole group with the first of `clones` that fits it.
+    fn run_with_one_clone(self, clones: &[SimdClone]) {
+        let (clone, narrower) = (&clones[0], &clones[1..]);
+        let run = || match clone.state_size {
+            Some(state_size) => self.run_with_barriers(clone, state_size),
+            None => self.for_each_call(clone, |local_id| {
+                self.call(clone, local_id, &[]);
             }),
         };
         if narrower.is_empty() {
             run()
         } else {
-            let is_usable = self.b.and(self.may_use_lanes, self.fits(variant));
-            self.b.if_else(is_usable, run, || self.run_with_one_variant(narrower))
+            let is_usable = self.b.and(self.may_use_lanes, self.fits(clone));
+            self.b.if_else(is_usable, run, || self.run_with_one_clone(narrower))
         }
     }
 
-    /// Runs each row with the widest variant while it fills the lanes, and the remainder with the next ones.
-    fn run_with_all_variants(self, row_length: Value, variants: &[Variant]) {
+    /// Runs each row with the widest clone while it fills the lanes, and the remainder with the next ones.
+    fn run_with_all_clones(self, row_length: Value, clones: &[SimdClone]) {
         let b = self.b;
         self.for_each_row(|y, z| {
             let mut start = b.cx.i64(0);
-            for variant in variants {
-                let rounded_down = b.and(row_length, b.cx.i64(!u64::from(variant.lanes - 1)));
-                let end = if variant.lanes == 1 {
+            for clone in clones {
+                let rounded_down = b.and(row_length, b.cx.i64(!u64::from(clone.lanes - 1)));
+                let end = if clone.lanes == 1 {
                     rounded_down
                 } else {
                     b.select(self.may_use_lanes, rounded_down, start)
                 };
                 b.if_then(b.compare(IntPredicate::LLVMIntNE, start, end), || {
-                    b.for_loop(start, end, variant.lanes, |x| {
-                        self.call(variant, [x, y, z], &[]);
+                    b.for_loop(start, end, clone.lanes, |x| {
+                        self.call(clone, [x, y, z], &[]);
                     });
                 });
                 start = end;
@@ -173,11 +173,11 @@ impl Group<'_> {
 
     /// Runs every work-item to its next barrier, again and again until all have returned. The first word of
     /// each call's state holds the number of the barrier that it has reached.
-    fn run_with_barriers(self, variant: &Variant, state_size: u64) {
+    fn run_with_barriers(self, clone: &SimdClone, state_size: u64) {
         let (b, word) = (self.b, self.b.cx.int(32));
-        let size = variant.function.instructions().len() * variant.barriers as usize;
+        let size = clone.function.instructions().len() * clone.barriers as usize;
         let own_loops =
-            if self.is_specialised && size <= BARRIER_LOOPS_LIMIT { variant.barriers + 1 } else { 0 };
+            if self.is_specialised && size <= BARRIER_LOOPS_LIMIT { clone.barriers + 1 } else { 0 };
         // The loop carries the number of the barrier that all calls have reached, or `DONE` if they differ.
         b.do_while(b.cx.i32(START), |common| {
             let [any_barrier, after] = [b.new_block(), b.new_block()];
@@ -186,12 +186,12 @@ impl Group<'_> {
             for number in (START..START + own_loops).map(|number| b.cx.i32(number)) {
                 b.move_to_end(b.new_block());
                 choice.add_case(number, b.block());
-                passes.push((self.run_to_barriers(variant, state_size, |_| number), b.jump(after).block()));
+                passes.push((self.run_to_barriers(clone, state_size, |_| number), b.jump(after).block()));
             }
             b.move_to_end(any_barrier);
             let is_first_pass = if own_loops == 0 { b.is_zero(common) } else { b.cx.bool(false) };
             let own_barrier = |state| b.select(is_first_pass, b.cx.i32(START), b.aligned_load(word, state));
-            passes.push((self.run_to_barriers(variant, state_size, own_barrier), b.jump(after).block()));
+            passes.push((self.run_to_barriers(clone, state_size, own_barrier), b.jump(after).block()));
 
             b.move_to_end(after);
             let merge = |index: usize| Vec::from_iter(passes.iter().map(|(bits, from)| (bits[index], *from)));
@@ -207,7 +207,7 @@ impl Group<'_> {
     /// the bitwise OR of the numbers of the barriers that the calls reach.
     fn run_to_barriers(
         self,
-        variant: &Variant,
+        clone: &SimdClone,
         state_size: u64,
         resume_from: impl Fn(Value) -> Value,
     ) -> [Value; 2] {
@@ -216,10 +216,10 @@ impl Group<'_> {
         b.aligned_store(self.barrier_state, next_state);
         b.aligned_store(word.all_ones(), in_all);
         b.aligned_store(word.zero(), in_any);
-        self.for_each_call(variant, |local_id| {
+        self.for_each_call(clone, |local_id| {
             let state = b.aligned_load(pointer, next_state);
             b.aligned_store(b.offset(state, state_size), next_state);
-            let reached = self.call(variant, local_id, &[state, state, resume_from(state)]);
+            let reached = self.call(clone, local_id, &[state, state, resume_from(state)]);
             b.aligned_store(reached, state);
             b.aligned_store(b.and(b.aligned_load(word, in_all), reached), in_all);
             b.aligned_store(b.or(b.aligned_load(word, in_any), reached), in_any);
@@ -227,11 +227,11 @@ impl Group<'_> {
         [in_all, in_any].map(|slot| b.aligned_load(word, slot))
     }
 
-    /// Loops over the whole group, by the lanes of `variant`. `body` gets the local ID of the first lane.
-    fn for_each_call(self, variant: &Variant, body: impl FnOnce([Value; 3])) {
-        let (b, last_lane) = (self.b, u64::from(variant.lanes - 1));
+    /// Loops over the whole group, by the lanes of `clone`. `body` gets the local ID of the first lane.
+    fn for_each_call(self, clone: &SimdClone, body: impl FnOnce([Value; 3])) {
+        let (b, last_lane) = (self.b, u64::from(clone.lanes - 1));
         let rounded_up = b.and(b.add(b.resize(self.size[0], 64), b.cx.i64(last_lane)), b.cx.i64(!last_lane));
-        self.for_each_row(|y, z| b.for_loop(b.cx.i64(0), rounded_up, variant.lanes, |x| body([x, y, z])));
+        self.for_each_row(|y, z| b.for_loop(b.cx.i64(0), rounded_up, clone.lanes, |x| body([x, y, z])));
     }
 
     /// Loops over the group's rows. `body` gets the local IDs in dimensions 1 and 2.
@@ -240,12 +240,12 @@ impl Group<'_> {
         b.for_loop(zero, self.size[2], 1, |z| b.for_loop(zero, self.size[1], 1, |y| body(y, z)));
     }
 
-    fn call(self, variant: &Variant, [x, y, z]: [Value; 3], barrier_arguments: &[Value]) -> Value {
+    fn call(self, clone: &SimdClone, [x, y, z]: [Value; 3], barrier_arguments: &[Value]) -> Value {
         let b = self.b;
-        // Where groups run as one, `x` is no local ID, but then the variant does not read it.
-        let local_x = if variant.function.parameter(item::parameter::LOCAL_ID).is_used() {
+        // Where groups run as one, `x` is no local ID, but then the clone does not read it.
+        let local_x = if clone.function.parameter(item::parameter::LOCAL_ID).is_used() {
             // The mask changes nothing, but it lets LLVM see that the lanes do not wrap.
-            b.and(b.resize(x, 32), b.cx.i32(MAX_GROUP_SIZE - variant.lanes))
+            b.and(b.resize(x, 32), b.cx.i32(MAX_GROUP_SIZE - clone.lanes))
         } else {
             b.cx.i32(0)
         };
@@ -255,6 +255,6 @@ impl Group<'_> {
             let item = b.add(b.mul(b.resize(group, 64), b.resize(size, 64)), b.resize(offset, 64));
             arguments.extend([item, local_id, size, group]);
         }
-        b.call(variant.function, &[&arguments, barrier_arguments].concat())
+        b.call(clone.function, &[&arguments, barrier_arguments].concat())
     }
 }

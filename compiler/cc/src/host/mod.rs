@@ -5,15 +5,16 @@
 //!
 //! 1. `item` wraps each kernel in a *work-item function*, whose parameters say which work-item it runs.
 //! 2. `vectorize` makes copies of that function that run several work-items in the lanes of vectors. With the
-//!    scalar original, they are the kernel's variants (`variant`).
-//! 3. `barriers` turns each variant that has barriers into a coroutine.
-//! 4. `entry` builds the entry point, which loops over the variants.
+//!    scalar original, they are the kernel's clones (`clone`).
+//! 3. `barriers` turns each clone that has barriers into a coroutine.
+//! 4. `entry` builds the entry point, which loops over the clones.
 //! 5. LLVM inlines and optimises all that, and makes an ELF object. `safety`, `polling`, `atomics`, `aliases`,
 //!    `sinking`, `spaces` and `stack` each add one small step on the way.
 
 mod aliases;
 mod atomics;
 mod barriers;
+mod clone;
 mod entry;
 mod item;
 mod polling;
@@ -21,14 +22,13 @@ mod safety;
 mod sinking;
 mod spaces;
 mod stack;
-mod variant;
 mod vectorize;
 
 use std::collections::HashMap;
 
 use ochre_abi::{Architecture, DeviceCode, KernelInfo, VariantKind};
 
-use self::variant::Variant;
+use self::clone::SimdClone;
 use self::vectorize::{Refusal, VectorIsa, Vectorized, instructions, rare, sub_groups};
 use crate::frontend::{EXPLAINED, UNOPTIMIZED};
 use crate::listing::Listing;
@@ -44,7 +44,7 @@ const AVX512_PRIMITIVES: &str = include_str!("../../builtins/host_avx512.ll");
 /// arguments, so that an ID parameter has uses only if the kernel depends on it.
 const EARLY_PASSES: &str = "thinlto-pre-link<O2>,deadargelim,function(adce)";
 
-/// Inlines the variants into the entry points, and optimises the loops.
+/// Inlines the clones into the entry points, and optimises the loops.
 const LATE_PASSES: &str = "always-inline,globaldce,function(lower-constant-intrinsics,sroa,early-cse<memssa>,\
     instcombine<no-verify-fixpoint>,simplifycfg,jump-threading,correlated-propagation,\
     loop-mssa(licm,loop-rotate,simple-loop-unswitch),gvn,dse,adce,loop-vectorize,slp-vectorizer,vector-combine,\
@@ -118,7 +118,7 @@ pub fn generate(
     program.finish(image)
 }
 
-/// Gives each kernel its work-item function, its variants and its entry point.
+/// Gives each kernel its work-item function, its clones and its entry point.
 fn build_entry_points(machine: &TargetMachine, isa: VectorIsa, program: &mut Program, listing: &mut Listing) {
     // The options are metadata on the kernels' functions, which are about to be inlined and deleted.
     let options_of =
@@ -148,24 +148,24 @@ fn build_entry_points(machine: &TargetMachine, isa: VectorIsa, program: &mut Pro
     }
 }
 
-/// Makes `item` itself the scalar variant, and builds the entry point over all variants.
+/// Makes `item` itself the scalar clone, and builds the entry point over all clones.
 fn build_entry_point(kernel: &mut Kernel, item: Value, vectorized: Option<Vectorized>) {
     let (is_specialised, info) = (kernel.range.is_some(), &mut kernel.info);
-    let Vectorized { mut variants, lanes, autotunes } =
-        vectorized.unwrap_or(Vectorized { variants: Vec::new(), lanes: 1, autotunes: false });
+    let Vectorized { mut clones, lanes, autotunes } =
+        vectorized.unwrap_or(Vectorized { clones: Vec::new(), lanes: 1, autotunes: false });
     info.sub_group_size = lanes;
     info.autotunes = autotunes;
     let has_sub_groups = sub_groups::are_used(item);
     sub_groups::lower_to_size_one(item, |b| entry::enqueued_lanes(b, info));
-    variants.push(Variant::new(item, 1, false));
-    info.barrier_state = variants.iter().map(Variant::state_per_item).max().unwrap_or(0);
-    entry::build(info, &variants, has_sub_groups, is_specialised);
+    clones.push(SimdClone::new(item, 1, false));
+    info.barrier_state = clones.iter().map(SimdClone::state_per_item).max().unwrap_or(0);
+    entry::build(info, &clones, has_sub_groups, is_specialised);
 }
 
 fn run_late_passes(machine: &TargetMachine, program: &Program) {
     // LLVM's own vectorisers take long over code that has been widened already, and find nothing in it.
     // `noimplicitfloat` keeps them out. But a group of one usually has a loop over its share of the data, so its
-    // scalar variant needs them. Autotuning then chooses between lanes along the loop and lanes along the range.
+    // scalar clone needs them. Autotuning then chooses between lanes along the loop and lanes along the range.
     let is_kept_out = |info: &KernelInfo| info.sub_group_size > 1 && info.required_items() != Some(1);
     let vectorized = program.kernels.iter().filter(|kernel| is_kept_out(&kernel.info));
     let entries: Vec<_> =

@@ -117,7 +117,7 @@ pub fn printf() -> Vec<Vec<u8>> {
     let implicit = Implicit { printf_buffer: buffer.as_mut_ptr() as u64, ..Implicit::default() };
     let (image, none) = (Image::load(&code.image).unwrap(), std::ptr::null_mut());
     let groups = HostGroups {
-        use_scalar_variant: false,
+        use_scalar_clone: false,
         first: [0; 3],
         count: 1,
         local_size: [1; 3],

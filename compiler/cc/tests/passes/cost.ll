@@ -1,7 +1,7 @@
 ; The choice of how many lanes. `src/host/vectorize/tests.rs` explains the comments.
 
 define void @a_short_steady_loop_wants_more(ITEM) {
-  ; has 1 16 lanes, more: true, scalar variant: false, streams: false
+  ; has 1 16 lanes, more: true, scalar clone: false, streams: false
   %x = uitofp i32 %id to float
   br label %loop
 loop:
@@ -16,7 +16,7 @@ end:
 }
 
 define void @a_gather_is_in_doubt(ITEM) {
-  ; has 1 16 lanes, more: false, scalar variant: true, streams: false
+  ; has 1 16 lanes, more: false, scalar clone: true, streams: false
   %index = mul i64 %item, %item
   %at = getelementptr i32, ptr addrspace(1) %p, i64 %index
   %word = load i32, ptr addrspace(1) %at
@@ -24,7 +24,7 @@ define void @a_gather_is_in_doubt(ITEM) {
 }
 
 define void @loose_arithmetic_is_never_in_doubt(ITEM) {
-  ; has 1 scalar variant: false
+  ; has 1 scalar clone: false
   %index = mul i64 %item, %item
   %at = getelementptr float, ptr addrspace(1) %p, i64 %index
   %number = load float, ptr addrspace(1) %at

@@ -20,7 +20,7 @@ const REGISTERS_PER_VALUE: u64 = 8;
 /// The most machine instructions that widening may be expected to make.
 const CODE_SIZE_LIMIT: u64 = 24_000;
 
-/// The most machine instructions in a kernel that also gets a variant with twice the lanes.
+/// The most machine instructions in a kernel that also gets a clone with twice the lanes.
 const SMALL_CODE_SIZE: u64 = 400;
 
 /// From this many words of arithmetic in one lane on, widened code takes about a tenth of a second to compile.
@@ -83,7 +83,7 @@ impl CostModel {
             walks_matrix_rows: in_loops.any(|instruction| spans_matrix_rows(instruction, shapes)),
             uses_pixels,
             has_only_uniform_loops: !loops.is_empty() && !has_divergent_loop && !uses_pixels,
-            // Autotuning must not change results, as it could if LLVM reassociated each variant differently.
+            // Autotuning must not change results, as it could if LLVM reassociated each clone differently.
             scalar_may_be_faster: has_slow_parts && !all.iter().copied().any(allows_reassociation),
             is_streaming: loops.is_empty() && !has_scattered_access && !widened().any(pixels::is_access),
         }

@@ -1,7 +1,7 @@
 //! Whole-function vectorisation: runs neighbouring work-items in the lanes of SIMD instructions.
 //!
 //! A kernel is written for one work-item, so scalar code would leave most of a CPU's vector unit idle. This
-//! pass makes *vector variants* of the work-item function, each of which runs several consecutive work-items
+//! pass makes *vector clones* of the work-item function, each of which runs several consecutive work-items
 //! along dimension 0, as a GPU runs a warp. To *widen* a value or an instruction is to give it all those lanes.
 //!
 //! 1. `prepare` inlines the calls in a copy of the function, interleaves its private arrays (`arrays`), and
@@ -50,9 +50,9 @@ pub use self::dot_products::lower_scalar_dot_products;
 pub use self::isa::VectorIsa;
 pub use self::pixels::link_row_functions;
 use self::shapes::Shapes;
+use super::clone::{self, SimdClone};
 use super::item::{self, parameter};
 use super::sinking;
-use super::variant::{self, Variant};
 use crate::llvm::{TargetMachine, Value};
 use crate::program::Kernel;
 
@@ -69,17 +69,17 @@ const CLEANUP_PASSES: &str =
 /// Why a kernel cannot be widened, in words that complete a remark in the build log.
 pub type Refusal = &'static str;
 
-/// The vector variants of one kernel.
+/// The vector clones of one kernel.
 pub struct Vectorized {
     /// The widest comes first.
-    pub variants: Vec<Variant>,
-    /// The lanes of the main variant. The others serve group sizes that suit it less.
+    pub clones: Vec<SimdClone>,
+    /// The lanes of the main clone. The others serve group sizes that suit it less.
     pub lanes: u32,
     /// Whether scalar code may be faster, so that the agent should choose by autotuning.
     pub autotunes: bool,
 }
 
-/// Makes the vector variants of `item`, which is the work-item function of `kernel`.
+/// Makes the vector clones of `item`, which is the work-item function of `kernel`.
 pub fn vectorize(
     machine: &TargetMachine,
     isa: VectorIsa,
@@ -99,20 +99,20 @@ struct Vectorizer<'a> {
 }
 
 impl Vectorizer<'_> {
-    /// The lanes are the sub-group, so every variant must have the same number of them.
+    /// The lanes are the sub-group, so every clone must have the same number of them.
     fn with_sub_groups(self) -> Result<Vectorized, Refusal> {
         let has_several_rows = self.kernel.info.required_group_size.is_some_and(|size| size[1..] != [1, 1]);
         let default = if has_several_rows { self.row_divisor().min(DEFAULT_LANES) } else { DEFAULT_LANES };
         let main = self.widest_sub_group(self.kernel.required_lanes.unwrap_or(default).min(MAX_LANES))?;
         let lanes = main.lanes;
-        let mut variants = vec![main];
+        let mut clones = vec![main];
         if !self.always_fills(lanes) {
-            variants.push(self.with_lanes(lanes, true)?);
+            clones.push(self.with_lanes(lanes, true)?);
         }
-        Ok(Vectorized { variants, lanes, autotunes: false })
+        Ok(Vectorized { clones, lanes, autotunes: false })
     }
 
-    /// The cost model chooses the main variant. A wider and a narrower one are added if they help and fit.
+    /// The cost model chooses the main clone. A wider and a narrower one are added if they help and fit.
     fn without_sub_groups(self) -> Result<Vectorized, Refusal> {
         let required_size = self.row_bound();
         let uses = |index| self.item.parameter(index).is_used();
@@ -133,9 +133,9 @@ impl Vectorizer<'_> {
             && row_divisor > DEFAULT_LANES
             && !has_barriers
             && cost.is_latency_bound(lanes);
-        // With barriers, one variant runs the whole group, so other sizes need a masked variant. Without them,
+        // With barriers, one clone runs the whole group, so other sizes need a masked clone. Without them,
         // scalar code can run the end of a row, but groups of 8 by 8 are common, and their rows would never
-        // fill 16 lanes. So a kernel whose groups may be tiles, with several rows, gets a variant of 8 lanes.
+        // fill 16 lanes. So a kernel whose groups may be tiles, with several rows, gets a clone of 8 lanes.
         let wants_narrower = if has_barriers {
             !self.always_fills(lanes)
         } else {
@@ -143,20 +143,20 @@ impl Vectorizer<'_> {
                 && [parameter::ITEM, parameter::LOCAL_ID].iter().any(|&x| uses(parameter::along(1, x)));
             may_use_tiles && !main.ignores_groups && lanes == DEFAULT_LANES
         };
-        let mut variants = Vec::new();
+        let mut clones = Vec::new();
         if wants_wider && let Ok(wider) = self.with_lanes(2 * lanes, false) {
-            variants.push(wider);
+            clones.push(wider);
         }
-        variants.push(main);
+        clones.push(main);
         if wants_narrower && let Ok(narrower) = self.with_lanes(lanes.min(DEFAULT_LANES / 2), has_barriers) {
-            variants.push(narrower);
+            clones.push(narrower);
         }
-        Ok(Vectorized { variants, lanes, autotunes: cost.scalar_may_be_faster })
+        Ok(Vectorized { clones, lanes, autotunes: cost.scalar_may_be_faster })
     }
 
     /// The required size of a group, if that bounds the lanes. It does not if neighbouring groups run as one.
     fn row_bound(self) -> Option<[u32; 3]> {
-        let joins_groups = variant::ignores_groups(self.item) && !sub_groups::are_used(self.item);
+        let joins_groups = clone::ignores_groups(self.item) && !sub_groups::are_used(self.item);
         item::required_size(&self.kernel.info).filter(|_| !joins_groups || self.kernel.info.may_wait)
     }
 
@@ -173,7 +173,7 @@ impl Vectorizer<'_> {
 
     /// Tries `limit` lanes, then half as many, and so on. Code with sub-groups depends on their size from the
     /// start, so each try begins again.
-    fn widest_sub_group(self, limit: u32) -> Result<Variant, Refusal> {
+    fn widest_sub_group(self, limit: u32) -> Result<SimdClone, Refusal> {
         match limit {
             ..2 => Err("its sub-groups have one work-item"),
             2 => self.with_lanes(limit, false),
@@ -181,13 +181,13 @@ impl Vectorizer<'_> {
         }
     }
 
-    /// A variant with exactly this many lanes.
-    fn with_lanes(self, lanes: u32, is_masked: bool) -> Result<Variant, Refusal> {
+    /// A clone with exactly this many lanes.
+    fn with_lanes(self, lanes: u32, is_masked: bool) -> Result<SimdClone, Refusal> {
         let all_or_none = |cost: &CostModel| {
             if cost.max_lanes(lanes)? == lanes { Ok(lanes) } else { Err("it needs fewer lanes") }
         };
-        let (variant, _) = self.widen_copy(lanes, is_masked, all_or_none)?;
-        Ok(variant)
+        let (clone, _) = self.widen_copy(lanes, is_masked, all_or_none)?;
+        Ok(clone)
     }
 
     /// Widens a copy of the work-item function to the lanes that `choose_lanes` gives, up to `limit`.
@@ -196,7 +196,7 @@ impl Vectorizer<'_> {
         limit: u32,
         is_masked: bool,
         choose_lanes: impl FnOnce(&CostModel) -> Result<u32, Refusal>,
-    ) -> Result<(Variant, CostModel), Refusal> {
+    ) -> Result<(SimdClone, CostModel), Refusal> {
         let (Self { machine, isa, .. }, function) = (self, self.item.clone_function());
         let widen = || {
             sub_groups::set_size(function, limit);
@@ -212,9 +212,9 @@ impl Vectorizer<'_> {
             }
             control::emit(function, &tree, &shapes, isa, is_masked);
             sinking::run_on(machine, function, CLEANUP_PASSES);
-            let variant =
-                Variant { is_streaming: cost.is_streaming, ..Variant::new(function, lanes, is_masked) };
-            Ok((variant, cost))
+            let clone =
+                SimdClone { is_streaming: cost.is_streaming, ..SimdClone::new(function, lanes, is_masked) };
+            Ok((clone, cost))
         };
         let outcome = widen();
         if outcome.is_err() {

@@ -1,7 +1,7 @@
 //! Lowers the sub-group primitives of `builtins/target.h` for the CPU.
 //!
-//! A sub-group is the lanes of one call of a variant. They run in lockstep, so a sub-group barrier needs no code,
-//! a ballot is a mask, and shuffles and reductions are vector instructions. In the scalar variant, each
+//! A sub-group is the lanes of one call of a clone. They run in lockstep, so a sub-group barrier needs no code,
+//! a ballot is a mask, and shuffles and reductions are vector instructions. In the scalar clone, each
 //! work-item is a sub-group of one.
 
 use super::emitter::{Emitter, WideValue};
@@ -81,7 +81,7 @@ pub fn set_size(function: Value, lanes: u32) {
     }
 }
 
-/// Lowers the primitives for the scalar variant. `enqueued` emits the sub-group size in a group of the
+/// Lowers the primitives for the scalar clone. `enqueued` emits the sub-group size in a group of the
 /// enqueued size.
 pub fn lower_to_size_one(function: Value, enqueued: impl Fn(&Builder) -> Value) {
     for (call, primitive) in calls(function) {

@@ -111,7 +111,7 @@ fn cost() {
         let lanes = prepare::check_legality(function, &shapes).and_then(|()| cost.max_lanes(DEFAULT_LANES));
         lanes.map(|most| cost.best_lanes(most)).map_or_else(String::from, |lanes| {
             format!(
-                "{lanes} lanes, more: {}, scalar variant: {}, streams: {}",
+                "{lanes} lanes, more: {}, scalar clone: {}, streams: {}",
                 cost.is_latency_bound(lanes),
                 cost.scalar_may_be_faster,
                 cost.is_streaming

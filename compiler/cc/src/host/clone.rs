@@ -1,4 +1,4 @@
-//! The variants of a kernel's work-item function: one for each number of lanes, down to the scalar one.
+//! The SIMD clones of a kernel's work-item function: one for each number of lanes, down to the scalar one.
 
 use super::barriers;
 use super::item::parameter;
@@ -6,7 +6,7 @@ use crate::llvm::{Linkage, Value};
 use crate::program::{BARRIER, calls};
 
 /// A function that the entry point calls once for each `lanes` work-items.
-pub struct Variant {
+pub struct SimdClone {
     /// It has the parameters of the work-item function. If it has barriers, it has those of [`barriers::split`].
     pub function: Value,
     pub lanes: u32,
@@ -22,7 +22,7 @@ pub struct Variant {
     pub is_streaming: bool,
 }
 
-impl Variant {
+impl SimdClone {
     /// Takes over `function`, and splits it at its barriers if it has any.
     pub fn new(mut function: Value, lanes: u32, is_masked: bool) -> Self {
         let mut barriers = function.instructions();
@@ -39,7 +39,7 @@ impl Variant {
         Self { function, lanes, is_masked, state_size, barriers, ignores_groups, is_streaming: false }
     }
 
-    /// The bytes of barrier state for each work-item. A masked variant may run with half its lanes empty.
+    /// The bytes of barrier state for each work-item. A masked clone may run with half its lanes empty.
     pub fn state_per_item(&self) -> u64 {
         let per_lane = self.state_size.unwrap_or(0).div_ceil(self.lanes.into());
         if self.is_masked { 2 * per_lane } else { per_lane }
