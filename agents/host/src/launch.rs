@@ -21,6 +21,7 @@ pub(crate) struct HostKernel {
     stack: u64,
     may_wait: bool,
     lane_axis: usize,
+    lanes: u32,
     /// How long one work-item took in the last launch.
     picos_per_item: AtomicU64,
     autotuner: Option<Autotuner>,
@@ -39,6 +40,7 @@ impl HostKernel {
             stack: info.private_size,
             may_wait: info.may_wait,
             lane_axis: info.lane_axis.min(2),
+            lanes: info.sub_group_size.max(1),
             // Nothing is known yet, so the guess is high: a first launch of over 25 work-items goes to all cores.
             picos_per_item: AtomicU64::new(1_000_000),
             autotuner: info.autotunes.then(Autotuner::default),
@@ -51,6 +53,8 @@ pub(crate) struct Launch {
     /// In this and the next, the kernel's lane axis has changed places with dimension 0.
     groups: [u32; 3],
     group_size: [u32; 3],
+    /// The neighbouring groups that one thread runs together, because it takes so many to fill the lanes.
+    groups_per_unit: u32,
     /// A group's memory holds its local memory, and from this offset the values that live across barriers.
     barrier_state_offset: usize,
     pub scratch_size: ScratchSize,
@@ -64,8 +68,12 @@ impl Launch {
         let foreign = |_| Error::new(ErrorKind::Refused, "the kernel is another agent's");
         let kernel: Arc<HostKernel> =
             (kernel.clone() as Arc<dyn Any + Send + Sync>).downcast().map_err(foreign)?;
-        groups.swap(0, kernel.lane_axis);
-        group_size.swap(0, kernel.lane_axis);
+        let mut groups_per_unit = 1;
+        if kernel.lane_axis != 0 {
+            groups.swap(0, kernel.lane_axis);
+            group_size.swap(0, kernel.lane_axis);
+            groups_per_unit = kernel.lanes.div_ceil(group_size[0].max(1));
+        }
         let local =
             kernel.static_local + (dynamic_local as usize).next_multiple_of(LOCAL_ALIGN) + 2 * LOCAL_MARGIN;
         let barrier_state = kernel.barrier_state.saturating_mul(product(group_size).next_multiple_of(64));
@@ -84,14 +92,15 @@ impl Launch {
             kernel,
             groups,
             group_size,
+            groups_per_unit,
             barrier_state_offset: local,
             scratch_size,
             arguments: SmallVec::from_slice(arguments),
         })
     }
 
-    pub fn groups(&self) -> u64 {
-        product(self.groups)
+    pub fn units(&self) -> u64 {
+        product(self.groups).div_ceil(self.groups_per_unit.into())
     }
 
     /// Whether one of its groups may wait for another.
@@ -109,8 +118,11 @@ impl Launch {
         self.kernel.picos_per_item.store(nanos.saturating_mul(1000) / self.items(), Ordering::Relaxed);
     }
 
-    /// Runs some groups. The scratch has been reserved for this launch.
-    pub fn run(&self, groups: Range<u64>, scratch: &mut Scratch) {
+    /// Runs some units. The scratch has been reserved for this launch.
+    pub fn run(&self, units: Range<u64>, scratch: &mut Scratch) {
+        let first_group =
+            |unit: u64| unit.saturating_mul(self.groups_per_unit.into()).min(product(self.groups));
+        let groups = first_group(units.start)..first_group(units.end);
         scratch.enter(|memory| match &self.kernel.autotuner {
             Some(autotuner) => autotuner.run(groups, product(self.group_size), |groups, use_scalar_clone| {
                 self.run_groups(groups, memory, use_scalar_clone)

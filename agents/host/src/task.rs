@@ -44,7 +44,7 @@ impl Task {
         match self {
             Self::Nothing => 0,
             Self::Copy { len, .. } => len.div_ceil(BLOCK) as u64,
-            Self::Launch(launch) => launch.groups(),
+            Self::Launch(launch) => launch.units(),
         }
     }
 

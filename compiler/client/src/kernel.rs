@@ -25,8 +25,8 @@ pub struct KernelCompiler<'a> {
 }
 
 impl Compiler {
-    /// The compiler for the kernel with this `name`. If the file of `ochre-cc` cannot be read any more, a process of the
-    /// one that `built` the executable may still be running, and serves instead.
+    /// The compiler for the kernel with this `name`. If the file of `ochre-cc` cannot be read any more, a process of
+    /// the one that `built` the executable may still be running, and serves instead.
     pub fn for_kernel<'a>(
         &'a self,
         executable: &'a Binary,
@@ -43,18 +43,12 @@ impl Compiler {
 impl KernelCompiler<'_> {
     /// The code of a variant, from the disk cache if that has it.
     pub fn compile(&self, variant: &VariantKind) -> Result<DeviceCode> {
-        let code = match self.cached(variant) {
-            Some(code) => code,
-            None => {
-                let code = self.ask(variant)?;
-                if let Some(cache) = self.compiler.cache() {
-                    cache.store(stamp(self.key, variant), &code);
-                }
-                code
-            }
-        };
-        if let VariantKind::Specialised(facts) = variant {
-            self.set_remembered(facts, true);
+        if let Some(code) = self.cached(variant) {
+            return Ok(code);
+        }
+        let code = self.ask(variant)?;
+        if let Some(cache) = self.compiler.cache() {
+            cache.store(stamp(self.key, variant), &code);
         }
         Ok(code)
     }
@@ -72,14 +66,15 @@ impl KernelCompiler<'_> {
         self.compiler.cache()?.load(stamp(self.key, variant))
     }
 
-    /// The newest specialised variants that the disk cache has.
-    pub fn remembered(&self) -> Vec<(Facts, DeviceCode)> {
+    /// The newest specialised variants that the disk cache lists, with their code if it has that too.
+    pub fn remembered(&self) -> Vec<(Facts, Option<DeviceCode>)> {
         let Some(cache) = self.compiler.cache() else { return Vec::new() };
         let with_code = |facts: Facts| {
-            self.cached(&VariantKind::Specialised(facts.clone().into())).map(|code| (facts, code))
+            let code = self.cached(&VariantKind::Specialised(facts.clone().into()));
+            (facts, code)
         };
         let list: Vec<Facts> = cache.load(self.key).unwrap_or_default();
-        list.into_iter().take(REMEMBERED_VARIANTS).filter_map(with_code).collect()
+        list.into_iter().take(REMEMBERED_VARIANTS).map(with_code).collect()
     }
 
     fn ask(&self, variant: &VariantKind) -> Result<DeviceCode> {

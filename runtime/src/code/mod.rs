@@ -10,8 +10,8 @@ mod source;
 mod toolchain;
 mod variant;
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::sync::{Arc, Weak};
 
 use ochre_abi::{Contents, DeviceCode, Facts, KernelInfo, RangeFacts, Target, VariantKind};
 use ochre_os::{self as os, Mutex, rank};
@@ -37,6 +37,8 @@ const SMALL_LAUNCH: u64 = 256;
 
 /// One kernel of an executable, on one device.
 pub struct KernelCode {
+    /// For jobs on other threads, which must not keep the code alive.
+    this: Weak<Self>,
     /// What the build has reported.
     info: KernelInfo,
     pub(crate) device: Arc<OpenDevice>,
@@ -92,7 +94,8 @@ impl KernelCode {
             Some(source) if info.specialises => source.toolchain.specialisation,
             _ => Specialisation::Off,
         };
-        Arc::new(Self {
+        Arc::new_cyclic(|this| Self {
+            this: this.clone(),
             info,
             device: device.clone(),
             source,
@@ -137,12 +140,12 @@ impl KernelCode {
     }
 
     /// Has the general variant begun in the background, and with it the loading of those that the disk cache has.
-    pub(crate) fn prepare(self: &Arc<Self>) {
+    pub(crate) fn prepare(&self) {
         self.begin(Priority::Background, false);
     }
 
     /// Has another thread begin the provisional or the general variant, unless one has.
-    fn begin(self: &Arc<Self>, priority: Priority, is_provisional: bool) {
+    fn begin(&self, priority: Priority, is_provisional: bool) {
         if self.built.is_some() {
             // Code that is built already needs no thread.
             _ = self.general();
@@ -179,7 +182,10 @@ impl KernelCode {
             };
             if let Some(source) = self.source.as_ref().filter(|_| self.specialises()) {
                 for (facts, variant) in source.remembered(&self.info, &self.device) {
-                    self.specialised.push(facts, variant);
+                    match variant {
+                        Some(variant) => self.specialised.push(facts, variant),
+                        None => self.specialise_in_background(facts),
+                    }
                 }
             }
             Ok(general)
@@ -221,7 +227,7 @@ impl KernelCode {
 
     /// The variant for a `launch`. If it must wait for [`Self::choose_after_compiling`], this gives none, and hurries
     /// the compilation.
-    pub(crate) fn choose(self: &Arc<Self>, launch: &Facts) -> Option<Choice> {
+    pub(crate) fn choose(&self, launch: &Facts) -> Option<Choice> {
         if self.general.get().is_none() {
             let may_be_provisional = self.may_be_provisional(launch);
             if may_be_provisional && self.provisional.get().is_some() {
@@ -269,38 +275,53 @@ impl KernelCode {
     }
 
     /// Takes note of the end of a watched launch, which was sent to the device at the time `sent`.
-    pub(crate) fn record_time(self: &Arc<Self>, choice: Choice, sent: u64) {
+    pub(crate) fn record_time(&self, choice: Choice, sent: u64) {
         let Some(general) = self.general.get() else { return };
         let cost = COMPILE_NANOS.0 + COMPILE_NANOS.1 * general.module().bytes_per_kernel();
         let mut profile = self.profile.lock();
         match profile.record_time(choice, sent..os::now(), cost) {
             Verdict::Undecided => {}
             Verdict::Brief => self.unwatched.store(UNWATCHED_LAUNCHES, Relaxed),
+            Verdict::Warm(common) => {
+                drop(profile);
+                if self.specialised.is_empty() && common.count() > 0 {
+                    self.remember(*common, None);
+                }
+            }
             Verdict::Hot(common) => {
                 let facts = if self.specialised.contains(&common) { None } else { profile.request(*common) };
+                let outdated = profile.outdated();
                 drop(profile);
                 if let Some(facts) = facts {
-                    self.in_background(Priority::Background, |code, source| code.specialise(source, facts));
+                    self.remember(facts.clone(), outdated);
+                    self.specialise_in_background(facts);
                 }
             }
             Verdict::Slower(index) => {
                 drop(profile);
                 if let Some(facts) = self.specialised.give_up(index).cloned() {
                     self.in_background(Priority::Background, move |code, source| {
-                        source.forget(&code.info, facts, &code.device);
+                        source.forget(&code.info, &facts, &code.device);
                     });
                 }
             }
         }
     }
 
+    /// Has later processes start with the variant that assumes `facts`, in place of an `outdated` one. If this process
+    /// ends without having made it, the next one makes it.
+    fn remember(&self, facts: Facts, outdated: Option<Facts>) {
+        self.in_background(Priority::Urgent, move |code, source| {
+            if let Some(outdated) = outdated {
+                source.forget(&code.info, &outdated, &code.device);
+            }
+            source.remember(&code.info, &facts, &code.device);
+        });
+    }
+
     /// Runs `job` on another thread, unless the kernel has been released by then.
-    fn in_background(
-        self: &Arc<Self>,
-        priority: Priority,
-        job: impl FnOnce(&Self, &Source) + Send + 'static,
-    ) {
-        let (Some(source), code) = (&self.source, Arc::downgrade(self)) else { return };
+    fn in_background(&self, priority: Priority, job: impl FnOnce(&Self, &Source) + Send + 'static) {
+        let (Some(source), code) = (&self.source, self.this.clone()) else { return };
         source.toolchain.run(priority, move || {
             if let Some(code) = code.upgrade()
                 && let Some(source) = &code.source
@@ -310,11 +331,21 @@ impl KernelCode {
         });
     }
 
+    fn specialise_in_background(&self, facts: Facts) {
+        self.in_background(Priority::Background, |code, source| code.specialise(source, facts));
+    }
+
     /// Adds the variant that assumes `facts`. If it cannot be made, the launches go on without it.
     fn specialise(&self, source: &Source, facts: Facts) {
+        if self.specialised.contains(&facts) {
+            return;
+        }
         match source.make(&self.info, &VariantKind::Specialised(facts.clone().into()), &self.device) {
             Ok(variant) => self.specialised.push(facts, variant),
-            Err(error) => tracing::warn!("{error}"),
+            Err(error) => {
+                tracing::warn!("{error}");
+                source.forget(&self.info, &facts, &self.device);
+            }
         }
     }
 }

@@ -7,6 +7,9 @@
 //!   twice as long, so compiling never takes as long as the kernel has run.
 //! - Its launches turn out to be so brief that no code could speed them up. Many launches then pass unwatched.
 //!
+//! A kernel is *warm* when its first window has reached a part of that cost. That is not worth a compilation for this
+//! process's sake, but a program that is run again will gain by it.
+//!
 //! More knowledge can mislead an optimiser. So the first window that has run only a new variant is compared with one
 //! before it, and a variant that is much slower is given up.
 
@@ -30,6 +33,9 @@ const BRIEF_NANOS: u64 = 10_000;
 /// The launches that show a kernel to be brief.
 const BRIEF_LAUNCHES: u64 = 32;
 
+/// A kernel is warm once it has run for the time of a compilation, divided by this.
+const WARM_DIVISOR: u64 = 4;
+
 /// A variant is given up if its launches take this many times as long. Less could be noise, or a change in the data.
 const SLOWER: f64 = 1.5;
 
@@ -43,6 +49,8 @@ pub struct Profile {
     requested: Vec<Facts>,
     /// The latest window before the newest of them took over, until a later one has been compared with it.
     baseline: Option<Window>,
+    /// What the launches had in common when the kernel became warm.
+    warm: Option<Facts>,
 }
 
 #[derive(Default)]
@@ -67,6 +75,8 @@ pub enum Verdict {
     Undecided,
     /// Stop watching for a while.
     Brief,
+    /// The kernel has become warm, and its launches have these facts in common.
+    Warm(Box<Facts>),
     /// The launches of a long window had these facts in common.
     Hot(Box<Facts>),
     /// The specialised variant with this index is slower than the code that it has replaced.
@@ -95,6 +105,11 @@ impl Profile {
             return Verdict::Brief;
         }
         if window.busy_nanos < cost << self.requested.len() {
+            let is_first = self.warm.is_none() && self.requested.is_empty() && choice == Choice::General;
+            if is_first && window.busy_nanos >= cost / WARM_DIVISOR {
+                self.warm.clone_from(&window.common);
+                return self.warm.clone().map_or(Verdict::Undecided, |common| Verdict::Warm(common.into()));
+            }
             return Verdict::Undecided;
         }
         let window = mem::take(window);
@@ -113,6 +128,11 @@ impl Profile {
             _ => self.baseline = Some(window),
         }
         Verdict::Hot(common.into())
+    }
+
+    /// The facts of [`Verdict::Warm`], unless a variant with just those has been asked for.
+    pub fn outdated(&self) -> Option<Facts> {
+        self.warm.clone().filter(|warm| !self.requested.contains(warm))
     }
 
     /// Whether another variant may be asked for.
@@ -167,6 +187,22 @@ mod tests {
     fn a_kernel_is_hot_once_it_has_run_for_as_long_as_a_compilation_takes() {
         assert_eq!(variants(COST / 10, [[1, 2]; 1000].into_iter()), [(10, facts([Some(1), Some(2)]))]);
         assert_eq!(variants(BRIEF_NANOS - 1, [[1, 2]; 1000].into_iter()), []);
+    }
+
+    #[test]
+    fn a_kernel_becomes_warm_once_and_a_variant_with_other_facts_outdates_that() {
+        let mut profile = Profile::default();
+        let verdicts = [0, 1, 2].map(|step| {
+            profile.observe(&facts([Some(step), Some(7)]));
+            profile.record_time(Choice::General, 0..u64::from(step + 1) * COST * 2 / 5, COST)
+        });
+        let (first, common) = (facts([Some(0), Some(7)]), facts([None, Some(7)]));
+        assert_eq!(
+            verdicts,
+            [Verdict::Warm(first.clone().into()), Verdict::Undecided, Verdict::Hot(common.clone().into())]
+        );
+        profile.request(common);
+        assert_eq!(profile.outdated(), Some(first));
     }
 
     #[test]

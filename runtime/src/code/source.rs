@@ -62,19 +62,28 @@ impl Source {
         self.compiler(kernel, device).cached(&VariantKind::General).is_some()
     }
 
-    /// The specialised variants that earlier processes have left in the disk cache.
-    pub(super) fn remembered(&self, kernel: &KernelInfo, device: &Arc<OpenDevice>) -> Vec<(Facts, Variant)> {
+    /// The specialised variants that earlier processes have asked for, loaded if the disk cache has their code.
+    pub(super) fn remembered(
+        &self,
+        kernel: &KernelInfo,
+        device: &Arc<OpenDevice>,
+    ) -> Vec<(Facts, Option<Variant>)> {
         let stored = self.compiler(kernel, device).remembered();
-        stored.into_iter().filter_map(|(facts, code)| Some((facts, load(code, device).ok()?))).collect()
+        stored
+            .into_iter()
+            .map(|(facts, code)| (facts, code.and_then(|code| load(code, device).ok())))
+            .collect()
     }
 
-    /// Keeps later processes from starting with the variant that assumes `facts`.
-    pub(super) fn forget(&self, kernel: &KernelInfo, facts: Facts, device: &OpenDevice) {
-        self.compiler(kernel, device).set_remembered(&facts, false);
-        tracing::debug!(
-            "given up for being slower: {}",
-            describe(kernel, &VariantKind::Specialised(facts.into()))
-        );
+    /// Has later processes start with the variant that assumes `facts`.
+    pub(super) fn remember(&self, kernel: &KernelInfo, facts: &Facts, device: &OpenDevice) {
+        self.compiler(kernel, device).set_remembered(facts, true);
+    }
+
+    /// Undoes [`Self::remember`].
+    pub(super) fn forget(&self, kernel: &KernelInfo, facts: &Facts, device: &OpenDevice) {
+        self.compiler(kernel, device).set_remembered(facts, false);
+        tracing::debug!("given up: {}", describe(kernel, &VariantKind::Specialised(facts.clone().into())));
     }
 
     fn compiler<'a>(&'a self, kernel: &'a KernelInfo, device: &'a OpenDevice) -> KernelCompiler<'a> {

@@ -99,6 +99,7 @@ impl Launch {
         Ok(launch)
     }
 
+    #[inline(never)]
     fn select(&mut self, arguments: &[Argument]) {
         let facts = facts::of_launch(self.code.info(), arguments, &self.block, &self.grid);
         if self.sent.is_some() {

@@ -30,11 +30,18 @@ pub fn write_summary(processes: &[Process], mut out: impl Write) -> io::Result<(
         return writeln!(out, "The program made no OpenCL call that reached Ochre.");
     }
     let [mut kernels, mut builds, mut transfers, mut calls] = [(); 4].map(|()| BTreeMap::<_, Total>::new());
+    let mut sizes = BTreeMap::new();
     for (process, span) in spans().filter(|(_, span)| span.succeeded()) {
         let [name, path, reason] =
             [span.begin.name, span.end.path, span.end.reason].map(|id| process.text(id));
         let (table, label) = match span.begin.topic {
-            KERNEL => (&mut kernels, [name, path, reason]),
+            KERNEL => {
+                let common = sizes.entry([name, path]).or_insert(reason);
+                if *common != reason {
+                    *common = "various sizes";
+                }
+                (&mut kernels, [name, path, ""])
+            }
             OTHER if name == "compile" => (&mut builds, [name, "", reason]),
             CALL if BUILDS.contains(&name) => (&mut builds, [name, "", reason]),
             TRANSFER => (&mut transfers, [name, path, reason]),
@@ -46,6 +53,11 @@ pub fn write_summary(processes: &[Process], mut out: impl Write) -> io::Result<(
         total.nanoseconds += span.end.duration;
         total.bytes += span.end.bytes;
     }
+
+    let kernels = kernels
+        .into_iter()
+        .map(|([name, path, _], total)| ([name, path, sizes[&[name, path]]], total))
+        .collect();
     let tables = [("Kernels", kernels), ("Builds", builds), ("Transfers", transfers), ("Other calls", calls)];
     for (title, totals) in tables.into_iter().filter(|(_, totals)| !totals.is_empty()) {
         write_table(&mut out, title, totals.into_iter().collect())?;

@@ -25,6 +25,9 @@ const SHARDS: u64 = 16;
 /// The most entries that one folder keeps.
 const SHARD_ENTRIES: usize = 1024;
 
+/// How often a folder is trimmed, on average, while as much is stored in it as it keeps.
+const TRIMS_PER_FILL: u64 = 64;
+
 /// The disk cache in one folder.
 #[derive(Clone, Debug)]
 pub struct Cache {
@@ -136,7 +139,14 @@ impl Cache {
             let _ = fs::remove_file(&temporary);
             return Err(error);
         }
-        self.trim(&self.shard(key))
+        if self.is_due_for_trim(key, bytes.len() as u64) { self.trim(&self.shard(key)) } else { Ok(()) }
+    }
+
+    /// Reading a full folder takes as long as a small build, so not every store does it. The chance that one does is in
+    /// proportion to its share of the folder's limits. The key is a hash, and serves as the random number.
+    fn is_due_for_trim(&self, key: u128, size: u64) -> bool {
+        let share = size.max(self.shard_limit / SHARD_ENTRIES as u64);
+        (key >> 64) as u64 % self.shard_limit.max(1) < share.saturating_mul(TRIMS_PER_FILL)
     }
 
     fn write_temporary(&self, key: u128, bytes: &[u8]) -> io::Result<PathBuf> {

@@ -33,6 +33,17 @@ fn an_entry_lapses_when_a_missing_file_appears() {
 }
 
 #[test]
+fn a_folder_of_small_entries_stays_near_its_limit() {
+    let (_folder, cache) = cache(1 << 30);
+    for number in 0..2 * SHARD_ENTRIES as u64 {
+        let key_in_first_folder = xxhash_rust::xxh3::xxh3_128(&number.to_le_bytes()) << 4;
+        cache.store(key_in_first_folder, &number);
+    }
+    let entries = cache.usage().unwrap().entries as usize;
+    assert!((SHARD_ENTRIES..SHARD_ENTRIES * 11 / 10).contains(&entries), "{entries}");
+}
+
+#[test]
 fn a_damaged_entry_is_ignored_and_replaced() {
     let (_folder, cache) = cache(1 << 20);
     let (path, response) = (cache.path(1), response(100, Vec::new()));

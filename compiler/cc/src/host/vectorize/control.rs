@@ -103,7 +103,8 @@ impl Emitter<'_> {
         let (outer_mask, first_block) = (self.mask, head.successors()[0]);
         let skipped = self.incoming_values(join, |from| from == head);
         let Edge { mask: taken, mut is_taken } = self.edge(head, first_block);
-        if taken.is_some() && !has_branch_weights(head) && self.is_safe_without_lanes(body) {
+        let is_unguarded = taken.is_some() && !has_branch_weights(head) && self.is_safe_without_lanes(body);
+        if is_unguarded {
             is_taken = self.b.cx.bool(true);
         }
         let after = self.b.new_block();
@@ -119,6 +120,16 @@ impl Emitter<'_> {
             paths.push((self.incoming_values(join, |from| from != head), self.b.block()));
             self.b.jump(after);
             self.b.move_to_end(masked);
+        }
+        // Where scalars show that no lane takes the branch, as they mostly do for `id == 0`, no mask is made.
+        if taken.is_some()
+            && !is_unguarded
+            && let Some(is_skipped) = self.holds_in_all_lanes(head.terminator().condition(), false)
+        {
+            let undecided = self.b.new_block();
+            paths.push((skipped.clone(), self.b.block()));
+            self.b.branch(is_skipped, after, undecided);
+            self.b.move_to_end(undecided);
         }
         let then = self.b.new_block();
         paths.push((skipped.clone(), self.b.block()));
