@@ -76,6 +76,8 @@ def run(side: Side, names: list[str], arguments: argparse.Namespace) -> Results:
             "OCL_ICD_VENDORS": folder,
             "OCL_ICD_FILENAMES": "",
             "OCHRE_DEVICES": "amd",
+            # Loading a variant would add a packet of ROCr's own.
+            "OCHRE_SPECIALISE": "off",
         }
         command = [*side.python, "-B", str(HERE / "trial.py"), side.interface, side.library, *names]
         done = subprocess.run(command, env=os.environ | variables | side.variables, stdout=subprocess.PIPE)

@@ -44,7 +44,10 @@ pub fn simulated(variables: &[(&str, &str)], body: impl FnOnce()) -> Option<Prin
         rocr()?;
     }
     let _alive = watchdog();
-    Some(in_new_process(&[&[("LD_PRELOAD", &*library())], variables].concat(), body))
+    // ROCr sends a packet of its own when it loads code, which a variant would have it do at any time.
+    let library = library();
+    let common = [("LD_PRELOAD", &*library), ("OCHRE_SPECIALISE", "off")];
+    Some(in_new_process(&[&common, variables].concat(), body))
 }
 
 /// Like [`simulated`], for a test that looks at locks. Only without the SVM interface does an unlock do anything.

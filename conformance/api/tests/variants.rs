@@ -54,6 +54,22 @@ fn only_a_kernel_that_is_created_is_compiled() {
 }
 
 #[test]
+fn creating_kernels_in_order_has_the_next_one_compiled() {
+    in_new_process(&[NO_CACHE], || {
+        let (rig, tool) = (Rig::new(), Listener::start(OTHER));
+        let source: String = ["a", "b", "c", "d"].map(|name| format!("kernel void {name}() {{}}")).concat();
+        let program = rig.build(rig.source(&source), "");
+        let _kernels = ["a", "b"].map(|name| kernel_named(&program, name));
+        while compilations(&tool).len() < 3 {
+            std::thread::yield_now();
+        }
+        let mut made = compilations(&tool);
+        made.sort();
+        assert_eq!(made, ["a, general", "b, general", "c, general"]);
+    });
+}
+
+#[test]
 fn an_enqueue_does_not_wait_for_the_compiler() {
     in_new_process(&[NO_CACHE], || {
         let rig = Rig::new();

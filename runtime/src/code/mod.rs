@@ -10,7 +10,7 @@ mod source;
 mod toolchain;
 mod variant;
 
-use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 use std::sync::{Arc, Weak};
 
 use ochre_abi::{Contents, DeviceCode, Facts, KernelInfo, RangeFacts, Target, VariantKind};
@@ -32,6 +32,9 @@ const UNWATCHED_LAUNCHES: u32 = 8192;
 /// A compilation takes about this many nanoseconds, and this many more for each byte of the general code.
 const COMPILE_NANOS: (u64, u64) = (20_000_000, 8_000);
 
+/// The most kernels of a program that are begun before they are created.
+const MAX_COMPILED_AHEAD: usize = 8;
+
 /// The most work-items in a launch that may run the provisional variant.
 const SMALL_LAUNCH: u64 = 256;
 
@@ -49,6 +52,8 @@ pub struct KernelCode {
     provisional: LazyVariant,
     /// The general variant, if the build has made it.
     built: Option<(Arc<Module>, usize)>,
+    /// Whether the application has ever created the kernel.
+    is_created: AtomicBool,
     specialisation: Specialisation,
     specialised: SpecialisedVariants,
     /// Held while a launch waits for a forced variant.
@@ -102,6 +107,7 @@ impl KernelCode {
             general: LazyVariant::default(),
             provisional: LazyVariant::default(),
             built,
+            is_created: AtomicBool::new(false),
             specialisation,
             specialised: SpecialisedVariants::default(),
             forcing: Mutex::new(()),
@@ -139,9 +145,20 @@ impl KernelCode {
         Ok(size.min(device.max_group_size))
     }
 
-    /// Has the general variant begun in the background, and with it the loading of those that the disk cache has.
-    pub(crate) fn prepare(&self) {
-        self.begin(Priority::Background, false);
+    /// Has the general variant of the kernel with this `index` begun in the background, since it is being created.
+    ///
+    /// A program that creates its kernels one by one, in the order of the source, will probably go on. So as many of
+    /// the next kernels are begun as there have been before this one in a row. They come first, because a launch of this
+    /// one gets another thread.
+    pub(crate) fn prepare(kernels: &[Arc<Self>], index: usize) {
+        let (before, [kernel, after @ ..]) = kernels.split_at(index) else { return };
+        if !kernel.is_created.swap(true, Relaxed) {
+            let in_a_row = before.iter().rev().take_while(|earlier| earlier.is_created.load(Relaxed));
+            for (next, _) in after.iter().zip(in_a_row.take(MAX_COMPILED_AHEAD)) {
+                next.begin(Priority::Background, false);
+            }
+        }
+        kernel.begin(Priority::Background, false);
     }
 
     /// Has another thread begin the provisional or the general variant, unless one has.

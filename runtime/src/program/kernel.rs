@@ -41,18 +41,19 @@ impl Kernel {
     }
 
     fn find(executables: &[Option<Executable>], name: &str, attachment: Option<Attachment>) -> Result<Self> {
-        let find = |kernels: &Option<Executable>| {
-            kernels.as_ref()?.iter().find(|code| code.info().name == name).cloned()
-        };
-        let by_device: Vec<_> = executables.iter().map(find).collect();
+        let position = |kernels: &Executable| kernels.iter().position(|code| code.info().name == name);
+        let find = |kernels: &Executable| Some(kernels[position(kernels)?].clone());
+        let by_device: Vec<_> = executables.iter().map(|kernels| find(kernels.as_ref()?)).collect();
         let Some(any) = by_device.iter().flatten().next().cloned() else {
             reject!(NoSuchKernel, "the program has no kernel \"{name}\"")
         };
         let alike = by_device.iter().flatten().filter(|code| same_parameters(code.info(), any.info()));
         let is_alike_everywhere = alike.count() == executables.iter().flatten().count();
         require!(is_alike_everywhere, KernelMismatch, "\"{name}\" differs between devices");
-        for code in by_device.iter().flatten() {
-            code.prepare();
+        for kernels in executables.iter().flatten() {
+            if let Some(index) = position(kernels) {
+                KernelCode::prepare(kernels, index);
+            }
         }
         let arguments = Mutex::new(vec![StoredArgument::Unset; any.info().args.len()]);
         Ok(Self { code: Arc::new(SharedCode { by_device, any, _attachment: attachment }), arguments })

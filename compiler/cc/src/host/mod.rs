@@ -126,6 +126,9 @@ fn build_entry_points(machine: &TargetMachine, isa: VectorIsa, program: &mut Pro
     let options: Vec<_> = program.kernels.iter().map(options_of).collect();
     machine.retarget(program.module);
     let items = item::build(machine, program);
+    for function in program.module.definitions() {
+        spaces::separate_accesses(function);
+    }
     machine.run(program.module, EARLY_PASSES);
 
     for ((kernel, item), [is_unoptimized, is_explained]) in program.kernels.iter_mut().zip(items).zip(options)

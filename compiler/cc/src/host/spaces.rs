@@ -1,8 +1,8 @@
-//! Lowers the primitives behind `to_local`, `to_private` and `to_global`.
+//! Keeps the address spaces apart on the CPU, where all of them are ordinary memory.
 //!
-//! On the CPU all address spaces are ordinary memory, so a generic pointer does not say which one it points into.
-//! Its address is compared instead with the group's local memory, the entry point's stack frame, and the barrier
-//! state. Any other address is global.
+//! LLVM must be told that local memory is not global memory. And a generic pointer does not say which space it points
+//! into. So for `to_local`, `to_private` and `to_global`, its address is compared with the group's local memory, the
+//! entry point's stack frame, and the barrier state. Any other address is global.
 
 use std::mem::offset_of;
 
@@ -13,6 +13,18 @@ use crate::program::{Kernel, space};
 
 /// The bytes below the stack pointer that a function may use.
 const RED_ZONE: u64 = 128;
+
+/// Says that accesses to local memory and to global memory never overlap, so that either can leave a loop that has both.
+pub fn separate_accesses(function: Value) {
+    for access in function.instructions() {
+        let Some(pointer) = access.address().map(Value::ty) else { continue };
+        if pointer.points_into(space::LOCAL) {
+            access.set_alias_class("local");
+        } else if pointer.points_into(space::GLOBAL) || pointer.points_into(space::CONSTANT) {
+            access.set_alias_class("global");
+        }
+    }
+}
 
 /// Replaces the calls of the two primitives. Their callers have all been inlined into entry points.
 pub fn lower_queries(module: Module, kernels: &[Kernel]) {

@@ -274,6 +274,19 @@ impl Value {
         }
     }
 
+    /// Tells LLVM that a load or a store touches no memory that an access of another `class` does.
+    pub fn set_alias_class(self, class: &str) {
+        let (context, kind, offset) = (self.context().0, self.metadata_kind("tbaa"), self.context().i64(0));
+        // SAFETY: all nodes are in the value's own context, and each pointer and length are those of one slice.
+        unsafe {
+            let text = |text: &str| LLVMMDStringInContext2(context, text.as_ptr().cast(), text.len());
+            let node = |parts: &mut [_]| LLVMMDNodeInContext2(context, parts.as_mut_ptr(), parts.len());
+            let (root, offset) = (node(&mut [text("ochre")]), LLVMValueAsMetadata(offset.0));
+            let class = node(&mut [text(class), root, offset]);
+            LLVMSetMetadata(self.0, kind, LLVMMetadataAsValue(context, node(&mut [class, class, offset])));
+        }
+    }
+
     /// Whether an instruction has a metadata node of this kind.
     pub fn has_metadata(self, name: &str) -> bool {
         // SAFETY: the instruction is live.

@@ -30,6 +30,17 @@ end:
   ret void
 }
 
+define void @scalars_show_that_no_lane_has_a_given_id(ITEM) {
+  ; has 1 = sub i32 %n, %id
+  %is_chosen = icmp eq i32 %id, %n
+  br i1 %is_chosen, label %then, label %end
+then:
+  store i32 %n, ptr addrspace(1) %p
+  br label %end
+end:
+  ret void
+}
+
 define void @a_short_id_is_never_a_long_vector(ITEM) {
   ; has 0 x i64>
   %short = trunc i64 %item to i32

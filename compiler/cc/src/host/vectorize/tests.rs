@@ -76,6 +76,15 @@ fn hoisting() {
 }
 
 #[test]
+fn spaces() {
+    check(include_str!("../../../tests/passes/spaces.ll"), |machine, _, function, _| {
+        crate::host::spaces::separate_accesses(function);
+        machine.run_on(function, "gvn");
+        print(function)
+    });
+}
+
+#[test]
 fn arrays() {
     check(include_str!("../../../tests/passes/arrays.ll"), |_, _, function, _| {
         arrays::interleave(function, DEFAULT_LANES);
