@@ -1,4 +1,4 @@
-//! The library's allocator: the C library's, with a reserve for when that fails.
+//! The library's allocator: the C library's, behind `free_lists`, and with a reserve for when it fails.
 //!
 //! Rust aborts the process when an allocation fails. So the runtime's own bookkeeping goes on in the
 //! reserve, and the calls that would add to it are refused long before it is spent. Waits, queries
@@ -11,6 +11,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use linked_list_allocator::Heap;
 use ochre_os::{self as os, Mutex, rank};
 
+use super::free_lists::{self, rounded};
 use crate::error::{Result, require};
 
 /// The size of the reserve, which is enough for the bookkeeping of retiring a million commands. Its pages
@@ -76,8 +77,9 @@ impl Allocator {
 unsafe impl GlobalAlloc for Allocator {
     #[inline]
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        let whole = rounded(layout);
         // SAFETY: `System::alloc` has the same contract as this function.
-        let block = unsafe { System.alloc(layout) };
+        let block = free_lists::take(whole).unwrap_or_else(|| unsafe { System.alloc(whole) });
         if !block.is_null() {
             return block;
         }
@@ -90,8 +92,8 @@ unsafe impl GlobalAlloc for Allocator {
         unsafe {
             if Self::in_reserve(block) {
                 Self::with_reserve(|heap| heap.deallocate(NonNull::new_unchecked(block), layout));
-            } else {
-                System.dealloc(block, layout);
+            } else if !free_lists::keep(block, rounded(layout)) {
+                System.dealloc(block, rounded(layout));
             }
         }
     }
@@ -101,13 +103,15 @@ unsafe impl GlobalAlloc for Allocator {
         // SAFETY: the caller guarantees that the block is live and the new size is valid.
         // A failure leaves the block as it was.
         unsafe {
-            if !Self::in_reserve(block) {
-                let resized = System.realloc(block, layout, size);
+            let wanted = Layout::from_size_align_unchecked(size, layout.align());
+            let (old, new) = (rounded(layout), rounded(wanted));
+            if !Self::in_reserve(block) && old.align() == new.align() {
+                let resized = System.realloc(block, old, new.size());
                 if !resized.is_null() {
                     return resized;
                 }
             }
-            let moved = self.alloc(Layout::from_size_align_unchecked(size, layout.align()));
+            let moved = self.alloc(wanted);
             if !moved.is_null() {
                 ptr::copy_nonoverlapping(block, moved, layout.size().min(size));
                 self.dealloc(block, layout);

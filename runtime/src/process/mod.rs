@@ -1,6 +1,7 @@
 //! The state of the process that Ochre lives in, from the first call through forks to its exit.
 
 mod discovery;
+mod free_lists;
 pub mod heap;
 mod log;
 mod platform;
