@@ -63,17 +63,27 @@ impl FreeLists {
         }
         has_room
     }
-}
 
-impl Drop for FreeLists {
-    fn drop(&mut self) {
+    fn clear(&self) {
         for size in (STEP..=MAX_BLOCK).step_by(STEP) {
             while let Some(block) = self.take(size) {
                 // SAFETY: the block came from `System` with this layout.
                 unsafe { System.dealloc(block, Layout::from_size_align_unchecked(size, STEP)) };
             }
         }
+        self.limit.set(0);
     }
+}
+
+impl Drop for FreeLists {
+    fn drop(&mut self) {
+        self.clear();
+    }
+}
+
+/// Gives all of this thread's blocks back to `System`.
+pub(super) fn clear() {
+    _ = LISTS.try_with(FreeLists::clear);
 }
 
 #[inline]

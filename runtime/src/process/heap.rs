@@ -50,6 +50,7 @@ pub fn require_memory() -> Result<()> {
 fn has_recovered() -> bool {
     // The C library maps a large block by itself, and may still manage that when its heap cannot grow.
     const BLOCKS: usize = 8;
+    free_lists::clear();
     let blocks = [(); BLOCKS].map(|()| os::Block::new(ALLOWANCE / BLOCKS, 1));
     blocks.iter().all(|block| block.is_ok()) && HEAP.lock().used() < RESERVE / 2
 }
@@ -92,7 +93,8 @@ unsafe impl GlobalAlloc for Allocator {
         unsafe {
             if Self::in_reserve(block) {
                 Self::with_reserve(|heap| heap.deallocate(NonNull::new_unchecked(block), layout));
-            } else if !free_lists::keep(block, rounded(layout)) {
+            } else if OVER_ALLOWANCE.load(Ordering::Relaxed) || !free_lists::keep(block, rounded(layout)) {
+                // When memory is short, a kept block could split the free space around it.
                 System.dealloc(block, rounded(layout));
             }
         }
