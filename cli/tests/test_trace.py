@@ -28,7 +28,7 @@ class TraceTest(InstallTest):
         ]
 
     def launches(self, slices: list[dict[str, Any]]) -> list[dict[str, Any]]:
-        ended = (e for e in slices if e["args"].keys() == {"id"})
+        ended = (e for e in slices if e["args"].keys() == {"id", "path", "reason"})
         return [e for e in ended if (e["name"], e["group"]) == (KERNEL, "Queues")]
 
     def test_each_launch_is_on_its_queue_and_its_ring_with_an_arrow_from_its_call(self) -> None:
@@ -41,7 +41,8 @@ class TraceTest(InstallTest):
             self.assertEqual((call["name"], launch["flow_in"]), ("clEnqueueNDRangeKernel", True))
             self.assertLessEqual(call["ts"], launch["ts"])
         self.assertEqual(len(calls), 2)
-        self.assertRegex(summary, rf"\d.s +50 +\S+ +{KERNEL}\n")
+        self.assertRegex(summary, rf"\d.s +50 +\S+ +{KERNEL}, general: \d+ in groups of \d+\n")
+        self.assertIn(f"compile: {KERNEL}, general\n", summary)
         self.assertIn(f"clBuildProgram: {KERNEL}\n", summary)
         self.assertRegex(summary, r"1\.05 +\d+\.\d\d  write, direct: device reaches both sides\n")
 
