@@ -144,3 +144,20 @@ fn longs_divide_and_saturate_at_every_size() {
     });
     same(&rig.run(&kernel, &rows, &[rows.len()], &[]), &expected.collect::<Vec<_>>());
 }
+
+#[test]
+fn the_low_bits_of_a_float_result_are_stored_as_bits() {
+    let rig = Rig::new();
+    let kernel = rig.kernel(
+        "#pragma OPENCL EXTENSION cl_khr_fp16 : enable
+         kernel void k(global uint *p) {
+             uint n = p[0];
+             p[0] = as_ulong(n / 3.0);
+             *(global ushort *)(p + 1) = as_uint(n * 0.1f);
+             *(global uchar *)(p + 2) = as_uint(n + 0x1p23f);
+             *(global uchar *)(p + 3) = as_ushort((half)n + (half)1024);
+         }",
+    );
+    let expected = [(7.0_f64 / 3.0).to_bits() as u32, (7.0_f32 * 0.1).to_bits() & 0xffff, 7, 7];
+    assert_eq!(rig.run(&kernel, &[7_u32, 0, 0, 0], &[1], &[]), expected);
+}

@@ -10,8 +10,8 @@ use ochre_abi::{
 };
 
 use super::{
-    Convention, Generation, OPTIMIZE, build_entries, conversions, indexing, inlining, largest_group, prepare,
-    products, signal,
+    Convention, Generation, OPTIMIZE, build_entries, conversions, indexing, inlining, largest_group,
+    narrow_stores, prepare, products, signal,
 };
 use crate::frontend::{MAX_REGISTERS, VERBOSE};
 use crate::listing::Listing;
@@ -140,7 +140,7 @@ pub fn generate(
     products::restore_multiply_adds(module);
     indexing::keep_vectors_in_registers(module);
     listing.capture(&machine, module)?;
-    program.finish(machine.assembly(module)?)
+    program.finish(narrow_stores::truncate_explicitly(&machine.assembly(module)?))
 }
 
 /// Unrolls the single-block loops that have a load and that LLVM left rolled because of their length. The
