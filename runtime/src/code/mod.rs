@@ -5,6 +5,7 @@
 //! small launch of a large kernel waits only for a provisional variant, which has no SIMD lanes. `profile` decides
 //! which specialised variants are worth making, and each launch runs the one that knows the most about it.
 
+pub(crate) mod exit;
 mod profile;
 mod source;
 mod toolchain;
@@ -16,6 +17,7 @@ use std::sync::{Arc, Weak};
 use ochre_abi::{Contents, DeviceCode, Facts, KernelInfo, RangeFacts, Target, VariantKind};
 use ochre_os::{self as os, Mutex, rank};
 
+use self::exit::ExitDelay;
 use self::profile::{Profile, Verdict};
 pub(crate) use self::source::Source;
 pub(crate) use self::toolchain::Priority;
@@ -37,6 +39,13 @@ const MAX_COMPILED_AHEAD: usize = 8;
 
 /// The most work-items in a launch that may run the provisional variant.
 const SMALL_LAUNCH: u64 = 256;
+
+/// The least code with which a launch can run.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Need {
+    General,
+    Provisional,
+}
 
 /// One kernel of an executable, on one device.
 pub struct KernelCode {
@@ -75,6 +84,7 @@ impl KernelCode {
             device.agent().check_loading()?;
             None
         } else {
+            let _delay = exit::delay(&device.properties().target);
             Some(device.load(code)?)
         };
         let kernel = |(index, info)| {
@@ -155,34 +165,37 @@ impl KernelCode {
         if !kernel.is_created.swap(true, Relaxed) {
             let in_a_row = before.iter().rev().take_while(|earlier| earlier.is_created.load(Relaxed));
             for (next, _) in after.iter().zip(in_a_row.take(MAX_COMPILED_AHEAD)) {
-                next.begin(Priority::Background, false);
+                next.begin(Priority::Background, Need::General);
             }
         }
-        kernel.begin(Priority::Background, false);
+        kernel.begin(Priority::Background, Need::General);
     }
 
     /// Has another thread begin the provisional or the general variant, unless one has.
-    fn begin(&self, priority: Priority, is_provisional: bool) {
+    fn begin(&self, priority: Priority, need: Need) {
         if self.built.is_some() {
             // Code that is built already needs no thread.
             _ = self.general();
-        } else if self.lazy(is_provisional).raise(priority) {
+        } else if self.lazy(need).raise(priority) {
             self.in_background(priority, move |code, _| {
-                if code.lazy(is_provisional).claim() {
+                if code.lazy(need).claim() {
                     // A launch tries again, and reports the error.
-                    _ = code.make(is_provisional);
+                    _ = code.make(need);
                 }
             });
         }
     }
 
-    fn lazy(&self, is_provisional: bool) -> &LazyVariant {
-        if is_provisional { &self.provisional } else { &self.general }
+    fn lazy(&self, need: Need) -> &LazyVariant {
+        match need {
+            Need::General => &self.general,
+            Need::Provisional => &self.provisional,
+        }
     }
 
     /// Makes sure that there is a general variant or, if that is enough, a provisional one.
-    fn make(&self, may_be_provisional: bool) -> Result<&Variant> {
-        match self.source.as_ref().filter(|_| may_be_provisional && self.general.get().is_none()) {
+    fn make(&self, need: Need) -> Result<&Variant> {
+        match self.source.as_ref().filter(|_| need == Need::Provisional && self.general.get().is_none()) {
             Some(source) if !source.has_general(&self.info, &self.device) => self
                 .provisional
                 .get_or_make(|| source.make(&self.info, &VariantKind::Provisional, &self.device)),
@@ -233,24 +246,25 @@ impl KernelCode {
             && self.specialisation != Specialisation::Forced
     }
 
-    fn may_be_provisional(&self, launch: &Facts) -> bool {
+    fn need_of(&self, launch: &Facts) -> Need {
         let items = |range: RangeFacts| {
             range.size.into_iter().try_fold(1, |items: u64, size| items.checked_mul(size?.into()))
         };
-        self.info.is_slow_to_compile
+        let may_be_provisional = self.info.is_slow_to_compile
             && self.specialisation == Specialisation::Auto
-            && launch.range.and_then(items).is_some_and(|items| items <= SMALL_LAUNCH)
+            && launch.range.and_then(items).is_some_and(|items| items <= SMALL_LAUNCH);
+        if may_be_provisional { Need::Provisional } else { Need::General }
     }
 
     /// The variant for a `launch`. If it must wait for [`Self::choose_after_compiling`], this gives none, and hurries
     /// the compilation.
     pub(crate) fn choose(&self, launch: &Facts) -> Option<Choice> {
         if self.general.get().is_none() {
-            let may_be_provisional = self.may_be_provisional(launch);
-            if may_be_provisional && self.provisional.get().is_some() {
+            let need = self.need_of(launch);
+            if need == Need::Provisional && self.provisional.get().is_some() {
                 return Some(Choice::Provisional);
             }
-            self.begin(Priority::Urgent, may_be_provisional);
+            self.begin(Priority::Urgent, need);
             return None;
         }
         let choice = self.specialised.choose(launch);
@@ -260,7 +274,7 @@ impl KernelCode {
 
     /// The variant for a `launch`, once all that it has to wait for is made.
     pub(crate) fn choose_after_compiling(&self, launch: &Facts) -> Result<Choice> {
-        self.make(self.may_be_provisional(launch))?;
+        self.make(self.need_of(launch))?;
         if self.general.get().is_none() {
             return Ok(Choice::Provisional);
         }
@@ -336,6 +350,11 @@ impl KernelCode {
         });
     }
 
+    /// One of Ochre's threads holds the result while it makes code.
+    pub(crate) fn delay_exit(&self) -> Option<ExitDelay> {
+        exit::delay(&self.device.properties().target)
+    }
+
     /// Runs `job` on another thread, unless the kernel has been released by then.
     fn in_background(&self, priority: Priority, job: impl FnOnce(&Self, &Source) + Send + 'static) {
         let (Some(source), code) = (&self.source, self.this.clone()) else { return };
@@ -343,7 +362,10 @@ impl KernelCode {
             if let Some(code) = code.upgrade()
                 && let Some(source) = &code.source
             {
-                job(&code, source);
+                let _delay = code.delay_exit();
+                if priority == Priority::Urgent || !exit::has_begun() {
+                    job(&code, source);
+                }
             }
         });
     }

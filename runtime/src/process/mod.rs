@@ -17,7 +17,7 @@ use ochre_compiler::{Compiler, Config};
 use ochre_events::Hooks;
 
 use self::platform::Platform;
-use crate::code::Toolchain;
+use crate::code::{Toolchain, exit};
 use crate::device::Device;
 use crate::error::{Result, reject};
 use crate::settings::{Family, Settings};
@@ -99,6 +99,7 @@ pub fn compiler() -> &'static Compiler {
 
 /// That client, with this process's threads for it. The devices must have been discovered.
 pub fn toolchain() -> &'static Toolchain {
+    exit::watch_this_thread();
     &platform().toolchain
 }
 
@@ -113,6 +114,7 @@ pub fn generation() -> u32 {
 pub fn devices() -> &'static [ListedDevice] {
     static DEVICES: OnceLock<Vec<ListedDevice>> = OnceLock::new();
     DEVICES.get_or_init(|| {
+        exit::watch_this_thread();
         let platform = create_platform(settings());
         // Exit handlers run in reverse order. The GPU drivers have registered theirs by now, so this one
         // runs while the drivers still work.

@@ -248,6 +248,7 @@ impl Work for Launch {
     }
 
     fn fetch(&mut self) -> ochre_agent::Result<()> {
+        let _delay = self.code.delay_exit();
         if let Selection::Pending(facts) = &self.selection {
             let choice = self.code.choose_after_compiling(facts);
             self.selection =

@@ -60,6 +60,22 @@ fn a_process_can_exit_with_a_gate_closed() {
 }
 
 #[test]
+fn a_process_can_exit_while_kernels_are_compiled_in_the_background() {
+    for milliseconds in ["0", "60", "150", "300"] {
+        in_new_process(&[("OCHRE_CACHE", "0"), ("CUDA_CACHE_DISABLE", "1"), ("DELAY", milliseconds)], || {
+            let rig = Rig::new();
+            compute(&rig);
+            let body = "(global double *p) { for (int i = 0; i < 9; i++) p[i] = tgamma(pow(p[i], p[9])); }";
+            let source: String = (0..16).map(|index| format!("kernel void k{index}{body}")).collect();
+            let (program, mut kernels) = (rig.build(rig.source(&source), ""), [null_mut(); 16]);
+            ok!(clCreateKernelsInProgram(*program, 16, kernels.as_mut_ptr(), null_mut()));
+            thread::sleep(std::time::Duration::from_millis(number("DELAY").unwrap()));
+            process::exit(0);
+        });
+    }
+}
+
+#[test]
 fn a_fork_amid_builds_and_commands_harms_neither_process() {
     in_new_process(&[("OCHRE_DEVICES", ""), ("OCHRE_CACHE", "0")], || {
         let (cpu, rig) = (*devices().last().unwrap(), Rig::new());
