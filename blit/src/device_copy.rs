@@ -7,7 +7,7 @@ use ochre_events::{Batch, PacketEncoder, Readiness, Route, Subject, Topic, Work}
 use smallvec::SmallVec;
 
 use crate::planner::{CopyKind, CopyMethod, CopyRequest, Path};
-use crate::{QueueTransfers, Rect};
+use crate::{QueueTransfers, Rect, Sharing};
 
 /// The device's part of a transfer.
 pub(crate) struct DeviceCopy {
@@ -30,14 +30,19 @@ enum Engines {
 }
 
 impl DeviceCopy {
+    /// `from` and `to` say who else uses each side. Host memory is [`Sharing::Exposed`].
     pub fn new(
         queue: &QueueTransfers,
         direction: Direction,
+        [from, to]: [Sharing; 2],
         rects: impl IntoIterator<Item = Rect<DevicePtr>>,
     ) -> Self {
         let rects: SmallVec<[Rect<DevicePtr>; 1]> = rects.into_iter().map(Rect::coalesced).collect();
         let agent = queue.manager.agent();
-        let allowed = agent.engines(&direction);
+        // An engine is told whose memory each side is, and only one direction names a peer (R8).
+        let is_named =
+            to != Sharing::Peer && (from != Sharing::Peer || matches!(direction, Direction::FromPeer(_)));
+        let allowed = if is_named { agent.engines(&direction) } else { 0 };
         let (kind, preferred) = match &direction {
             Direction::ToDevice | Direction::ToHost => (CopyKind::Host, 0),
             Direction::Local => (CopyKind::Local, 0),
@@ -55,8 +60,8 @@ impl DeviceCopy {
         });
         // R9 to R11: the caches know nothing of what the host or a peer writes, and the reverse.
         let batch = Batch {
-            reads_outside: matches!(direction, Direction::ToDevice | Direction::FromPeer(_)),
-            writes_outside: matches!(direction, Direction::ToHost),
+            reads_outside: from.needs_system_fences(),
+            writes_outside: to.needs_system_fences(),
             ..Batch::default()
         };
         let engines = if preferred != 0 { Engines::Preferred(preferred) } else { Engines::Any(allowed) };

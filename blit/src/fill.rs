@@ -45,7 +45,8 @@ impl Work for Fill {
             }
         }
         let packets = self.manager.kernels()?.packets(self.area.size);
-        Ok(Route::Ring(Batch { packets, writes_outside: is_on_host, ..Batch::default() }))
+        let writes_outside = self.buffer.start.sharing.needs_system_fences();
+        Ok(Route::Ring(Batch { packets, writes_outside, ..Batch::default() }))
     }
 
     fn repeats(&self) -> bool {

@@ -14,7 +14,7 @@ use crate::device_copy::DeviceCopy;
 use crate::pins::{MappedRange, PinnedMemory};
 use crate::planner::{Path, PathChoice, PathRequest, Reach};
 use crate::staging::StagingSlot;
-use crate::{DeviceView, QueueTransfers, Rect, Side, pipeline};
+use crate::{Addresses, DeviceView, QueueTransfers, Rect, Sharing, Side, pipeline};
 
 /// A rectangle is staged, and not pinned, if its span is more than this many times its bytes.
 const SPARSEST_PIN: usize = 4;
@@ -29,10 +29,16 @@ pub(crate) enum HostDirection {
 }
 
 impl HostDirection {
-    fn of_copy(self) -> Direction {
+    /// The device's copy between host memory and a buffer that is shared in this way.
+    fn device_copy(
+        self,
+        queue: &QueueTransfers,
+        buffer: Sharing,
+        rects: impl IntoIterator<Item = Rect<DevicePtr>>,
+    ) -> DeviceCopy {
         match self {
-            Self::ToDevice => Direction::ToDevice,
-            Self::ToHost => Direction::ToHost,
+            Self::ToDevice => DeviceCopy::new(queue, Direction::ToDevice, [Sharing::Exposed, buffer], rects),
+            Self::ToHost => DeviceCopy::new(queue, Direction::ToHost, [buffer, Sharing::Exposed], rects),
         }
     }
 
@@ -48,12 +54,13 @@ impl HostDirection {
     pub fn through_slot(
         self,
         queue: &QueueTransfers,
+        sharing: Sharing,
         Rect { size, from: host, to: buffer }: Rect<HostPtr, DevicePtr>,
         slot: &StagingSlot,
     ) -> (DeviceCopy, Rect<HostPtr>) {
         let on_device = self.orient(Rect { size, from: Side::packed(slot.device, size), to: buffer });
         let on_host = self.orient(Rect { size, from: host, to: Side::packed(slot.host, size) });
-        (DeviceCopy::new(queue, self.of_copy(), [on_device]), on_host)
+        (self.device_copy(queue, sharing, [on_device]), on_host)
     }
 }
 
@@ -177,7 +184,7 @@ impl HostTransfer {
             let to = buffer.at([range.host.start - host.start, 0, 0]);
             self.direction.orient(Rect { size, from: host.starting_at(range.device), to })
         });
-        DeviceCopy::new(&self.queue, self.direction.of_copy(), rects)
+        self.direction.device_copy(&self.queue, self.buffer.start.sharing, rects)
     }
 
     /// A small transfer takes one slot, if there is one free and the transfer can be submitted now.
@@ -190,8 +197,9 @@ impl HostTransfer {
         let is_small = len <= manager.planner.costs.inline_up_to.min(manager.planner.costs.chunk);
         let slot = if can_go && is_small { manager.staging.try_slot(len)? } else { None };
         let Some(slot) = slot else { return Ok(Method::Pipeline) };
+        let Addresses { device, sharing, .. } = self.buffer.start;
         let (mut on_device, on_host) =
-            self.direction.through_slot(&self.queue, self.with_buffer_at(self.buffer.start.device), &slot);
+            self.direction.through_slot(&self.queue, sharing, self.with_buffer_at(device), &slot);
         on_device.batch.stages = !is_read;
         on_device.batch.finishes_on_host = is_read;
         Ok(Method::OneSlot { on_device, on_host, _slot: slot })

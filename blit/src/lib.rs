@@ -8,9 +8,11 @@
 //! To follow a read or a write, start at `host_transfer.rs`. The rule numbers (R1 to R26) are those
 //! of `docs/transfers.md`.
 
+mod delegated;
 mod device_copy;
 mod engines;
 mod fill;
+mod fixed;
 mod host_copy;
 mod host_transfer;
 mod kernels;
@@ -29,11 +31,13 @@ mod storage;
 mod tuning;
 mod view;
 
+pub use delegated::{Delegated, Endpoint};
 pub use fill::filler;
+pub use fixed::FixedMemory;
 pub use manager::TransferManager;
 pub use queue_transfers::QueueTransfers;
 pub use rect::{Area, Rect, Side};
 pub use residency::{Access, Intent, migrating};
 pub use storage::{Backing, Location, Storage};
 pub use tuning::{ForcedPaths, Tuning};
-pub use view::{Addresses, DeviceView};
+pub use view::{Addresses, DeviceView, Sharing};

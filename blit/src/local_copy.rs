@@ -1,4 +1,4 @@
-//! Copies between two buffers on one device.
+//! Copies between two buffers that one device reaches.
 
 use std::sync::Arc;
 
@@ -7,7 +7,7 @@ use ochre_events::{PacketEncoder, Readiness, Route, Subject, Work};
 
 use crate::device_copy::DeviceCopy;
 use crate::planner::{Path, PathChoice};
-use crate::{DeviceView, QueueTransfers, Rect};
+use crate::{DeviceView, QueueTransfers, Rect, Sharing};
 
 pub(crate) struct LocalCopy {
     queue: Arc<QueueTransfers>,
@@ -20,16 +20,18 @@ pub(crate) struct LocalCopy {
 
 impl LocalCopy {
     pub fn new(queue: &Arc<QueueTransfers>, from: DeviceView, to: DeviceView, rect: Rect) -> Self {
-        let direction = match (from.start.host, to.start.host) {
-            (Some(_), None) => Direction::ToDevice,
-            (None, Some(_)) => Direction::ToHost,
+        let direction = match (from.start.host, to.start.host, &from.peer) {
+            (Some(_), None, _) => Direction::ToDevice,
+            (None, Some(_), _) => Direction::ToHost,
+            // Some links serve only engines, which copy one run of bytes.
+            (None, None, Some(peer)) if to.start.sharing != Sharing::Peer && rect.coalesced().is_linear() => {
+                Direction::FromPeer(peer.clone())
+            }
             _ => Direction::Local,
         };
-        let mut on_device =
-            DeviceCopy::new(queue, direction, [rect.rebase(from.start.device, to.start.device)]);
-        // R10 and R11 hold for a buffer in host memory even if the other buffer lies there too.
-        on_device.batch.reads_outside = from.start.host.is_some();
-        on_device.batch.writes_outside = to.start.host.is_some();
+        let sharing = [from.start.sharing, to.start.sharing];
+        let on_device =
+            DeviceCopy::new(queue, direction, sharing, [rect.rebase(from.start.device, to.start.device)]);
         let on_host = from.start.host.zip(to.start.host).map(|(from, to)| rect.rebase(from, to));
         Self {
             queue: queue.clone(),

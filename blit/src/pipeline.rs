@@ -94,7 +94,8 @@ impl Pipeline<'_> {
     /// Starts the first copy of a piece.
     fn add(&mut self, piece: Rect<HostPtr, DevicePtr>) -> Result<()> {
         let slot = Arc::new(self.take_slot(piece.len())?);
-        let (on_device, on_host) = self.direction.through_slot(self.queue, piece, &slot);
+        let (on_device, on_host) =
+            self.direction.through_slot(self.queue, self.buffer.start.sharing, piece, &slot);
         match self.direction {
             HostDirection::ToDevice => self.start_on_host(on_host, Some(on_device), slot),
             HostDirection::ToHost => self.start_on_device(on_device, Some(on_host), slot)?,

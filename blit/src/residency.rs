@@ -99,7 +99,7 @@ impl Access {
     }
 
     fn overwrites_the_buffer(&self) -> bool {
-        self.intent == Intent::Overwrite && self.range.len() == self.storage.len()
+        self.intent == Intent::Overwrite && self.range.len() == self.storage.size()
     }
 
     /// The buffer's residency, unless the command needs none of the old bytes.
@@ -110,7 +110,7 @@ impl Access {
     fn fetch(&self) -> Result<()> {
         let storage = &self.storage;
         if let Some(upload) = storage.pending_upload().filter(|_| !self.overwrites_the_buffer()) {
-            upload.get_or_try(|| storage.transfer(0..storage.len(), Location::Host, Location::Device(0)))?;
+            upload.get_or_try(|| storage.transfer(0..storage.size(), Location::Host, Location::Device(0)))?;
         }
         let Some(residency) = self.residency_to_check() else { return Ok(()) };
         let _migrating = residency.migrating.lock();

@@ -1,6 +1,7 @@
 //! One buffer's memory, on the host and on each device of its context.
 
 use std::ops::Range;
+use std::os::fd::OwnedFd;
 use std::sync::Arc;
 
 use ochre_agent::{DevicePtr, Direction, Error, ErrorKind, HostPtr, Memory, Offset, Pool, Result};
@@ -10,7 +11,7 @@ use crate::device_copy::{DeviceCopy, InternalCopy};
 use crate::host_copy::HostCopy;
 use crate::residency::Residency;
 use crate::shared_host::SharedHostMemory;
-use crate::{Addresses, DeviceView, QueueTransfers, Rect, TransferManager};
+use crate::{Addresses, DeviceView, FixedMemory, QueueTransfers, Rect, Sharing, TransferManager};
 
 /// Where a buffer asks to live.
 #[derive(Clone, Copy, Debug)]
@@ -34,7 +35,7 @@ pub enum Location {
 }
 
 /// A buffer's copies. With one device, that device's copy is the current one. With several, each range
-/// is current where it was last written, and wherever it has migrated since.
+/// is current where it was last written, and wherever it has migrated since. [Fixed](FixedMemory) memory has just one copy.
 pub struct Storage {
     len: usize,
     /// One for each device of the context.
@@ -46,6 +47,8 @@ pub struct Storage {
     integrated: Option<usize>,
     /// Every device works in the host's copy.
     is_shared_on_host: bool,
+    /// If it is there, every device works in this memory.
+    fixed: Option<Box<FixedMemory>>,
     /// It is there if the context has several devices that need copies of their own.
     pub(crate) residency: Option<Residency>,
     /// With borrowed memory and a sole GPU, this is set once the GPU's copy is the current one.
@@ -85,23 +88,53 @@ impl Storage {
             storage.first_upload = (is_borrowed && storage.is_mirrored()).then(Once::default);
         }
         let storage = Arc::new(storage);
-        match initial.filter(|_| !is_borrowed) {
+        if let Some(initial) = initial.filter(|_| !is_borrowed) {
             // SAFETY: the caller's promise.
-            Some(initial) if storage.is_mirrored() => unsafe { storage.upload(0, 0..len, initial) }?,
-            // SAFETY: the caller's promise, and the host's copy has `len` bytes.
-            Some(initial) => unsafe { Rect::linear(initial, storage.host_address()?, len).copy_on_host() },
-            None => {}
+            unsafe { storage.initialise(initial) }?;
         }
         Ok(storage)
+    }
+
+    /// The first `len` bytes of memory that never moves.
+    ///
+    /// # Safety
+    /// The memory has `len` bytes, and is for the same devices.
+    pub unsafe fn fixed(
+        managers: &Arc<[Arc<TransferManager>]>,
+        len: usize,
+        memory: FixedMemory,
+    ) -> Arc<Self> {
+        let mut storage = Self::unallocated(managers, len);
+        if let Some(start) = memory.host() {
+            storage.host.set(HostCopy::at(start));
+        }
+        storage.fixed = Some(Box::new(memory));
+        Arc::new(storage)
+    }
+
+    /// Gives a storage that no command has used its first contents.
+    ///
+    /// # Safety
+    /// `initial` has the storage's length.
+    pub unsafe fn initialise(self: &Arc<Self>, initial: HostPtr) -> Result<()> {
+        let (true, Location::Device(device)) = (self.is_mirrored(), self.location(0)) else {
+            // SAFETY: the caller's promise, and the host's copy has the same length.
+            unsafe { Rect::linear(initial, self.host_address()?, self.len).copy_on_host() };
+            return Ok(());
+        };
+        // SAFETY: the caller's promise.
+        unsafe { self.upload(device, 0..self.len, initial) }?;
+        // An importer may read them without any command of this process.
+        self.descriptor().map_or(Ok(()), |_| self.managers[device].internal_queue.release_writes())
     }
 
     /// Allocates whole pages that have one address on the host and on every device. They are in a
     /// sole GPU's own memory if it can do that, and otherwise in the host's.
     pub fn at_one_address(managers: &Arc<[Arc<TransferManager>]>, len: usize) -> Result<Arc<Self>> {
-        let mut storage = Self::unallocated(managers, len);
         if let [only] = &managers[..] {
             match only.agent().allocate_shadowed(len) {
                 Ok(memory) => {
+                    let storage = Self::unallocated(managers, len);
                     storage.host.set(HostCopy::at(HostPtr::new(memory.host())));
                     storage.devices[0].set(memory);
                     return Ok(Arc::new(storage));
@@ -110,6 +143,12 @@ impl Storage {
                 Err(error) => return Err(error),
             }
         }
+        Self::on_host(managers, len)
+    }
+
+    /// Allocates whole pages of host memory, which every device reaches at the host's own address.
+    pub fn on_host(managers: &Arc<[Arc<TransferManager>]>, len: usize) -> Result<Arc<Self>> {
+        let mut storage = Self::unallocated(managers, len);
         storage.host.set(HostCopy::owning(Box::new(SharedHostMemory::new(managers, len)?)));
         storage.is_shared_on_host = true;
         Ok(Arc::new(storage))
@@ -123,6 +162,7 @@ impl Storage {
             devices: managers.iter().map(|_| Once::default()).collect(),
             integrated: managers.iter().position(|manager| manager.agent().capabilities().integrated),
             is_shared_on_host: false,
+            fixed: None,
             residency: None,
             first_upload: None,
         }
@@ -140,6 +180,9 @@ impl Storage {
 
     /// Where the device with this index uses the buffer.
     pub fn location(&self, device: usize) -> Location {
+        if let Some(fixed) = &self.fixed {
+            return if fixed.host().is_some() { Location::Host } else { Location::Device(fixed.nearest()) };
+        }
         let capabilities = self.managers[device].agent().capabilities();
         let reaches_host_copy = match self.host.get() {
             Some(host) => host.address_on(device).is_some(),
@@ -155,26 +198,53 @@ impl Storage {
 
     /// Where the first byte is for the device with this index. It allocates that copy if need be.
     pub fn addresses(&self, device: usize) -> Result<Addresses> {
+        if let Some(fixed) = &self.fixed {
+            let unreached =
+                || Error::new(ErrorKind::Refused, "the memory is a device's that this one has no link to");
+            return fixed.addresses(device).ok_or_else(unreached);
+        }
         if self.location(device) != Location::Host {
-            return Ok(Addresses { device: self.device_copy(device)?.address(), host: None });
+            let device = self.device_copy(device)?.address();
+            return Ok(Addresses { device, host: None, sharing: Sharing::Private });
         }
         let host = self.host_copy()?;
         let device = host.address_on(device).unwrap_or(DevicePtr::same_as_host(host.start));
-        Ok(Addresses { device, host: Some(host.start) })
+        Ok(Addresses { device, host: Some(host.start), sharing: Sharing::Exposed })
     }
 
-    /// The bytes from `offset` on, as a device reaches them. The `owner` must keep the storage alive.
+    /// The device that makes a queue's transfers of this storage: the queue's own, unless that does not reach it.
+    #[inline]
+    pub fn transferring_device(&self, own: usize) -> usize {
+        match &self.fixed {
+            Some(fixed) if fixed.addresses(own).is_none() => fixed.nearest(),
+            _ => own,
+        }
+    }
+
+    /// The pointer by which an application names the first byte, if the storage is an allocation's.
+    pub fn pointer(&self) -> Result<HostPtr> {
+        match &self.fixed {
+            Some(fixed) => Ok(self.addresses(fixed.nearest())?.device.as_pointer()),
+            None => self.host_address(),
+        }
+    }
+
+    /// The descriptor by which others can import the memory, if it has one.
+    pub fn descriptor(&self) -> Option<&OwnedFd> {
+        self.fixed.as_ref()?.descriptor()
+    }
+
+    /// The bytes from `offset` on, as a device reaches them. The `keeper` must keep the storage alive.
     pub fn view(
         &self,
         device: usize,
         Offset(offset): Offset,
-        owner: Arc<dyn Send + Sync>,
+        keeper: Arc<dyn Send + Sync>,
     ) -> Result<DeviceView> {
-        let Addresses { device, host } = self.addresses(device)?;
-        Ok(DeviceView {
-            start: Addresses { device: device + offset, host: host.map(|host| host + offset) },
-            owner,
-        })
+        let start = self.addresses(device)?.offset_by(offset);
+        let of_peer = self.fixed.as_ref().filter(|_| start.sharing == Sharing::Peer);
+        let peer = of_peer.and_then(|fixed| fixed.owner().cloned());
+        Ok(DeviceView { start, peer, keeper })
     }
 
     /// The first byte of the host's copy. It allocates that copy if need be.
@@ -183,7 +253,7 @@ impl Storage {
     }
 
     /// Whether the host's copy is current only while it is mapped. A map must then fill it from the
-    /// sole device's copy, and an unmap write it back.
+    /// one copy in device memory, and an unmap write it back.
     pub fn is_mirrored(&self) -> bool {
         self.residency.is_none() && self.location(0) != Location::Host
     }
@@ -224,7 +294,8 @@ impl Storage {
         self.first_upload.as_ref().filter(|upload| upload.get().is_none())
     }
 
-    pub(crate) fn len(&self) -> usize {
+    /// The number of bytes.
+    pub fn size(&self) -> usize {
         self.len
     }
 
@@ -246,7 +317,8 @@ impl Storage {
         source.internal_queue.release_writes()?;
         let queue = QueueTransfers::new(destination);
         let rect = in_place(bytes).rebase(self.addresses(from)?.device, self.addresses(to)?.device);
-        let copy = DeviceCopy::new(&queue, Direction::FromPeer(source.agent().clone()), [rect]);
+        let direction = Direction::FromPeer(source.agent().clone());
+        let copy = DeviceCopy::new(&queue, direction, [Sharing::Peer, Sharing::Private], [rect]);
         // SAFETY: both sides are inside copies of this storage.
         destination.run(unsafe { InternalCopy::new(&queue, copy, self.clone()) })
     }

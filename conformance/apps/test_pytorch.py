@@ -1,10 +1,12 @@
 """PyTorch and PyOpenCL on one NVIDIA GPU, in one process. Run this through `ochre run`."""
 
+import ctypes
 import importlib
 import importlib.util
 import threading
 import unittest
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import numpy as np
 import pyopencl as cl
@@ -54,6 +56,32 @@ class PyTorchTest(unittest.TestCase):
             self.skipTest("Ochre lists no NVIDIA GPU")
         # Both take their order of GPUs from the driver.
         self.device = gpus[0]
+
+    def test_a_tensor_is_changed_in_place_and_copied(self) -> None:
+        context = cl.Context([self.device])
+        queue, kernel = cl.CommandQueue(context), cl.Program(context, SOURCE).build(["-DINCREMENT=7"]).advance
+        tensor = self.torch.arange(LENGTH + 1, dtype=self.torch.int32, device="cuda")[1:]
+        self.torch.cuda.synchronize()
+        # PyOpenCL takes a pointer as an array, whose bytes the host never touches.
+        pointer = np.ctypeslib.as_array((ctypes.c_uint32 * LENGTH).from_address(tensor.data_ptr()))
+        expected, copied = np.arange(1, LENGTH + 1, dtype=np.uint32), np.empty(LENGTH, np.uint32)
+        for argument in cl.SVM(pointer), cl.Buffer(context, cl.mem_flags.USE_HOST_PTR, hostbuf=pointer):
+            kernel(queue, (LENGTH,), None, argument, np.uint32(1)).wait()
+            expected = expected * np.uint32(1664525) + np.uint32(7)
+            assert_array_equal(tensor.cpu().numpy().view(np.uint32), expected)
+        cl.enqueue_copy(queue, copied, cl.SVM(pointer))
+        assert_array_equal(copied, expected)
+
+    def test_an_allocation_becomes_a_tensor(self) -> None:
+        context = cl.Context([self.device])
+        queue, values = cl.CommandQueue(context), np.arange(LENGTH, dtype=np.int32)
+        allocation = cl.SVMAllocation(context, values.nbytes, 0, cl.svm_mem_flags.READ_WRITE)
+        cl.enqueue_copy(queue, allocation, values)
+        interface = {"shape": (LENGTH,), "typestr": "<i4", "data": (allocation.svm_ptr, False), "version": 3}
+        self.torch.as_tensor(SimpleNamespace(__cuda_array_interface__=interface), device="cuda").mul_(3)
+        self.torch.cuda.synchronize()
+        cl.enqueue_copy(queue, values, allocation)
+        assert_array_equal(values, 3 * np.arange(LENGTH))
 
     def test_a_graph_is_captured_and_replayed_while_opencl_works(self) -> None:
         torch = self.torch

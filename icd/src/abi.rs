@@ -3,7 +3,9 @@
 use std::ffi::{CStr, c_char, c_void};
 use std::{ptr, slice};
 
-use opencl_sys::{CL_INVALID_VALUE, cl_image_desc, cl_image_format, cl_int, cl_uint};
+use opencl_sys::{
+    CL_INVALID_PROPERTY, CL_INVALID_VALUE, cl_image_desc, cl_image_format, cl_int, cl_properties, cl_uint,
+};
 
 use crate::error::{Result, reject, require};
 use crate::object::Handle;
@@ -104,6 +106,40 @@ impl<T: Copy + Default + PartialEq> Properties<T> {
             );
         }
         Ok(pairs)
+    }
+}
+
+/// Properties of which some have a list for their value.
+pub struct ListedProperties<'a> {
+    /// Each name, with its one value or its list.
+    pub items: Vec<(cl_properties, &'a [cl_properties])>,
+    /// As in [`Properties::as_slice`].
+    pub whole: &'a [cl_properties],
+}
+
+impl Properties<cl_properties> {
+    /// Reads properties in which each of `list_names` is followed by values up to a 0. No name may come twice.
+    pub fn with_lists(&self, list_names: &[cl_properties]) -> Result<ListedProperties<'_>> {
+        let (mut items, mut end) = (Vec::new(), 0);
+        if self.0.is_null() {
+            return Ok(ListedProperties { items, whole: &[] });
+        }
+        // SAFETY: the application ends each list, and the whole, with 0. Any other name has one value.
+        unsafe {
+            while let name @ 1.. = *self.0.add(end) {
+                require!(
+                    items.iter().all(|&(other, _)| other != name),
+                    CL_INVALID_PROPERTY,
+                    "{name:#x} comes twice"
+                );
+                let (values, is_list) = (self.0.add(end + 1), list_names.contains(&name));
+                let len =
+                    if is_list { (0..).take_while(|&index| *values.add(index) != 0).count() } else { 1 };
+                items.push((name, slice::from_raw_parts(values, len)));
+                end += 1 + len + usize::from(is_list);
+            }
+            Ok(ListedProperties { items, whole: slice::from_raw_parts(self.0, end + 1) })
+        }
     }
 }
 

@@ -9,14 +9,15 @@ use crate::abi::{Out, Properties};
 use crate::context::Context;
 use crate::error::{Result, creating, require};
 use crate::flags::MemFlags;
-use crate::memory::{Memory, check_host, check_properties};
+use crate::memory::{Memory, check_host};
+use crate::memory_properties::MemoryProperties;
 use crate::object::{Handle, Object, Ref};
 
 /// # Safety
 /// If `flags` name it, `host` points to `size` bytes, which last as long as the specification asks.
 unsafe fn publish(
     context: &Ref<Context>,
-    properties: &[cl_mem_properties],
+    properties: MemoryProperties,
     flags: cl_mem_flags,
     size: usize,
     host: *mut c_void,
@@ -31,9 +32,7 @@ unsafe fn publish(
     );
     check_host(flags, host)?;
     // SAFETY: `size` is not 0, and the caller guarantees the memory at `host`.
-    let mut buffer = unsafe { Memory::new(context, flags, size, host) }?;
-    buffer.properties = properties.into();
-    Ok(Object::publish(buffer))
+    Ok(Object::publish(unsafe { Memory::new(context, properties, flags, size, host) }?))
 }
 
 pub unsafe extern "C" fn create(
@@ -44,7 +43,9 @@ pub unsafe extern "C" fn create(
     code: Out<cl_int>,
 ) -> cl_mem {
     // SAFETY: if the flags name `host`, the application gives the whole object's bytes there.
-    creating("clCreateBuffer", code, || unsafe { publish(&*context.get()?, &[], flags, size, host) })
+    creating("clCreateBuffer", code, || unsafe {
+        publish(&*context.get()?, MemoryProperties::default(), flags, size, host)
+    })
 }
 
 pub unsafe extern "C" fn create_with_properties(
@@ -57,9 +58,9 @@ pub unsafe extern "C" fn create_with_properties(
 ) -> cl_mem {
     creating("clCreateBufferWithProperties", code, || {
         let context = context.get()?;
-        check_properties(&properties, "a buffer")?;
-        // SAFETY: if the flags name `host`, the application gives the whole object's bytes there.
-        unsafe { publish(&context, properties.as_slice(), flags, size, host) }
+        // SAFETY: the application gives live devices and its own descriptor. If the flags name `host`, it gives the
+        // whole object's bytes there.
+        unsafe { publish(&context, MemoryProperties::read(&context, &properties)?, flags, size, host) }
     })
 }
 

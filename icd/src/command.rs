@@ -4,7 +4,7 @@ use std::ptr;
 use std::sync::Arc;
 
 use ochre_runtime::process::heap;
-use ochre_runtime::{self as runtime, Operation, When};
+use ochre_runtime::{self as runtime, Operation, Status, When};
 use opencl_sys::*;
 use smallvec::SmallVec;
 
@@ -21,6 +21,7 @@ pub struct EnqueueArgs<'a> {
     after: List<'a, Handle<Event>>,
     event: Out<cl_event>,
     blocking: bool,
+    refuses_failed_events: bool,
 }
 
 impl EnqueueArgs<'_> {
@@ -29,7 +30,12 @@ impl EnqueueArgs<'_> {
     #[inline]
     pub unsafe fn new(count: cl_uint, after: *const Handle<Event>, event: Out<cl_event>) -> Self {
         // SAFETY: `List::new` has the same contract as this function.
-        Self { after: unsafe { List::new("event_wait_list", count, after) }, event, blocking: false }
+        Self {
+            after: unsafe { List::new("event_wait_list", count, after) },
+            event,
+            blocking: false,
+            refuses_failed_events: false,
+        }
     }
 
     /// For the calls that have no wait list.
@@ -40,6 +46,11 @@ impl EnqueueArgs<'_> {
 
     pub fn blocking(self, blocking: cl_bool) -> Self {
         Self { blocking: blocking != CL_FALSE, ..self }
+    }
+
+    /// For the calls that return an error if an event in their wait list has failed already.
+    pub fn refusing_failed_events(self) -> Self {
+        Self { refuses_failed_events: true, ..self }
     }
 
     /// Checks the wait list, lets `make` enqueue the command, waits if asked to, and hands out the event.
@@ -55,6 +66,12 @@ impl EnqueueArgs<'_> {
         for handle in self.after.optional(CL_INVALID_EVENT_WAIT_LIST)? {
             let event = handle.get_or(CL_INVALID_EVENT_WAIT_LIST)?;
             context::require_same(&queue.context, event.context(), "an event in the wait list")?;
+            let is_refused = self.refuses_failed_events && matches!(event.runtime.poll(), Status::Failed(_));
+            require!(
+                !is_refused,
+                CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST,
+                "an event in the wait list has failed"
+            );
             after.push(event.runtime.clone());
         }
         let when = When { after: &after, observed: self.event.is_wanted(), blocking: self.blocking };

@@ -67,8 +67,13 @@ impl Context {
 
     /// The device behind a handle, which must be one of this context's.
     pub fn device(&self, handle: &Handle<Device>) -> Result<&Ref<Device>> {
+        Ok(&self.devices[self.index_of(handle)?])
+    }
+
+    /// Its index among them.
+    pub fn index_of(&self, handle: &Handle<Device>) -> Result<usize> {
         match device::index_in(&self.devices, &*handle.get()?) {
-            Some(index) => Ok(&self.devices[index]),
+            Some(index) => Ok(index),
             None => reject!(CL_INVALID_DEVICE, "the device is not in the context"),
         }
     }

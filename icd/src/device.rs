@@ -14,7 +14,7 @@ use crate::flags::QueueFlags;
 use crate::info::{InfoOut, Query};
 use crate::object::{Handle, Kind, Object, Ref};
 use crate::platform::{self, PLATFORM};
-use crate::{command_buffer, extensions, il, svm, vendor};
+use crate::{command_buffer, extensions, il, sharing, svm, usm, vendor};
 
 pub struct Device(&'static ListedDevice);
 
@@ -251,6 +251,10 @@ impl Query for Device {
             _ if command_buffer::DEVICE_QUERIES.contains(&name) => {
                 command_buffer::device_info(device, name, out)
             }
+            _ if usm::DEVICE_QUERIES.contains(&name) => {
+                out.put::<cl_bitfield>(usm::capabilities(device, name))
+            }
+            _ if sharing::DEVICE_QUERIES.contains(&name) => sharing::info(Some(device), name, out),
             _ if il::DEVICE_QUERIES.contains(&name) => il::device_info(name, out),
             _ => absent_feature(device, name, out),
         }

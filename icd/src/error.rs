@@ -87,6 +87,8 @@ impl From<ochre_runtime::Error> for Error {
             ErrorKind::KernelMismatch => CL_INVALID_KERNEL_DEFINITION,
             ErrorKind::MissingArgument => CL_INVALID_KERNEL_ARGS,
             ErrorKind::InvalidValue => CL_INVALID_VALUE,
+            ErrorKind::InvalidSize => CL_INVALID_BUFFER_SIZE,
+            ErrorKind::InvalidHandle => CL_INVALID_PROPERTY,
             ErrorKind::InvalidImageDescriptor => CL_INVALID_IMAGE_DESCRIPTOR,
             ErrorKind::InvalidImageSize => CL_INVALID_IMAGE_SIZE,
             ErrorKind::InvalidImageFormat => CL_INVALID_IMAGE_FORMAT_DESCRIPTOR,

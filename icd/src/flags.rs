@@ -43,6 +43,14 @@ bitflags! {
         const CONTENT_UNDEFINED = CL_MIGRATE_MEM_OBJECT_CONTENT_UNDEFINED;
     }
 
+    /// `cl_mem_alloc_flags_intel`.
+    #[derive(Clone, Copy, PartialEq, Eq)]
+    pub struct AllocationFlags: cl_mem_alloc_flags_intel {
+        const WRITE_COMBINED = CL_MEM_ALLOC_WRITE_COMBINED_INTEL;
+        const FIRST_ON_DEVICE = CL_MEM_ALLOC_INITIAL_PLACEMENT_DEVICE_INTEL;
+        const FIRST_ON_HOST = CL_MEM_ALLOC_INITIAL_PLACEMENT_HOST_INTEL;
+    }
+
     /// `cl_command_buffer_flags_khr`.
     #[derive(Clone, Copy)]
     pub struct CommandBufferFlags: cl_command_buffer_flags_khr {
@@ -151,6 +159,16 @@ pub fn map_flags(raw: cl_map_flags) -> Result<MapFlags> {
         CL_MAP_WRITE_INVALIDATE_REGION => MapFlags::WRITE_INVALIDATE_REGION,
         _ => reject!(CL_INVALID_VALUE, "{raw:#x} is not a set of map flags"),
     })
+}
+
+impl AllocationFlags {
+    /// Only a shared allocation may have a first place, and only one.
+    pub fn check(raw: cl_mem_alloc_flags_intel, is_shared: bool) -> Result<()> {
+        let places = Self::from_bits(raw).map(|flags| (flags - Self::WRITE_COMBINED).bits().count_ones());
+        let is_valid = places.is_some_and(|places| places <= is_shared.into());
+        require!(is_valid, CL_INVALID_PROPERTY, "{raw:#x} is not a set of flags for this kind of allocation");
+        Ok(())
+    }
 }
 
 impl MigrationFlags {

@@ -7,12 +7,13 @@ use std::sync::Arc;
 use ochre_runtime::{Backing, Buffer, BufferArea, HostPtr, Image, ImageLayout};
 use opencl_sys::*;
 
-use crate::abi::{Properties, UserData};
+use crate::abi::UserData;
 use crate::context::{self, Callback, Context};
 use crate::error::{Error, Result, entry, reject, require};
 use crate::flags::MemFlags;
 use crate::image::format::raw_type;
 use crate::info::{self, InfoOut, Query};
+use crate::memory_properties::MemoryProperties;
 use crate::object::{Borrowed, Counted, Handle, Kind, Ref};
 use crate::queue::Queue;
 
@@ -24,7 +25,7 @@ pub struct Memory {
     pub buffer: Arc<Buffer>,
     pub context: Ref<Context>,
     pub flags: MemFlags,
-    pub properties: Vec<cl_mem_properties>,
+    pub properties: MemoryProperties,
     /// The object whose bytes a sub-buffer or an image shares.
     parent: Option<Ref<Memory>>,
 }
@@ -70,14 +71,33 @@ impl Memory {
     ///
     /// # Safety
     /// `size` is not 0. If `flags` name it, `host` points to `size` bytes, which last as long as the
-    /// specification asks.
+    /// specification asks. A descriptor among the properties is the application's to give.
     pub unsafe fn new(
         context: &Ref<Context>,
+        properties: MemoryProperties,
         flags: MemFlags,
         size: usize,
         host: *mut c_void,
     ) -> Result<Self> {
         let host = HostPtr::new(host);
+        // SAFETY: the caller's promise.
+        let buffer = match unsafe { properties.external.create(context, flags, size, host) }? {
+            Some(shared) => shared,
+            // SAFETY: as above.
+            None => unsafe { Self::ordinary_buffer(context, flags, size, host) }?,
+        };
+        let flags = if flags.is_empty() { MemFlags::READ_WRITE } else { flags };
+        Ok(Self { image: None, buffer, context: context.clone(), flags, properties, parent: None })
+    }
+
+    /// # Safety
+    /// As for [`Self::new`].
+    unsafe fn ordinary_buffer(
+        context: &Context,
+        flags: MemFlags,
+        size: usize,
+        host: HostPtr,
+    ) -> Result<Arc<Buffer>> {
         let backing = if flags.contains(MemFlags::USE_HOST_PTR) {
             Backing::Borrowed(host)
         } else if flags.contains(MemFlags::ALLOC_HOST_PTR) {
@@ -85,27 +105,17 @@ impl Memory {
         } else {
             Backing::Device
         };
-        let in_svm = match backing {
-            Backing::Borrowed(_) => context.runtime.address_space().find(host, size),
+        let in_allocation = match backing {
+            // SAFETY: the caller guarantees the memory at `host`.
+            Backing::Borrowed(_) => unsafe { context.runtime.address_space().find(host, size) },
             _ => Ok(None),
         };
-        let buffer = match in_svm.map_err(|error| Error::new(CL_INVALID_BUFFER_SIZE, error))? {
-            Some(bytes) => bytes.to_svm_buffer(),
-            None => {
-                let initial = flags.contains(MemFlags::COPY_HOST_PTR).then_some(host);
-                // SAFETY: the caller guarantees `size` and the memory at `host`.
-                unsafe { context.runtime.create_buffer(size, backing, initial) }?
-            }
-        };
-        let flags = if flags.is_empty() { MemFlags::READ_WRITE } else { flags };
-        Ok(Self {
-            image: None,
-            buffer,
-            context: context.clone(),
-            flags,
-            properties: Vec::new(),
-            parent: None,
-        })
+        if let Some(bytes) = in_allocation.map_err(|error| Error::new(CL_INVALID_BUFFER_SIZE, error))? {
+            return Ok(bytes.to_svm_buffer());
+        }
+        let initial = flags.contains(MemFlags::COPY_HOST_PTR).then_some(host);
+        // SAFETY: the caller guarantees `size` and the memory at `host`.
+        Ok(unsafe { context.runtime.create_buffer(size, backing, initial) }?)
     }
 
     /// A buffer over these bytes of `parent`.
@@ -115,7 +125,7 @@ impl Memory {
             buffer: bytes.to_view(),
             context: parent.context.clone(),
             flags,
-            properties: Vec::new(),
+            properties: MemoryProperties::default(),
             parent: Some(parent.clone()),
         }
     }
@@ -139,6 +149,25 @@ impl Memory {
         }
     }
 
+    /// The object whose bytes this one shares, directly or through others, or else this one.
+    pub fn root(&self) -> &Self {
+        self.parent.as_ref().map_or(self, |parent| parent.root())
+    }
+
+    /// The answer to `CL_MEM_DEVICE_ADDRESS_EXT`.
+    fn device_addresses(&self) -> Result<Vec<cl_ulong>> {
+        let root = self.root();
+        let has_address = root.properties.has_device_address && self.image.is_none();
+        require!(
+            has_address,
+            CL_INVALID_OPERATION,
+            "the buffer was made without CL_MEM_DEVICE_PRIVATE_ADDRESS_EXT"
+        );
+        let starts = self.context.runtime.device_addresses().publish(&root.buffer)?;
+        let offset = self.buffer.offset_in_root();
+        Ok(starts.into_iter().map(|start| if start.0 == 0 { 0 } else { (start + offset).0 }).collect())
+    }
+
     /// The object that this one was made from, or null.
     pub fn parent_handle(&self) -> cl_mem {
         self.parent.as_ref().map_or(ptr::null_mut(), |parent| parent.handle())
@@ -147,19 +176,11 @@ impl Memory {
     /// The application's memory that holds the bytes, or null.
     pub fn host_pointer(&self) -> Result<*mut u8> {
         if self.flags.contains(MemFlags::USE_HOST_PTR) {
-            Ok(self.buffer.host_address()?.as_ptr())
+            Ok(self.buffer.pointer()?.as_ptr())
         } else {
             Ok(ptr::null_mut())
         }
     }
-}
-
-/// Checks that a new memory object is given no property, since Ochre knows none.
-pub fn check_properties(properties: &Properties<cl_mem_properties>, kind: &str) -> Result<()> {
-    if let [[name, _], ..] = properties.pairs(CL_INVALID_PROPERTY)? {
-        reject!(CL_INVALID_PROPERTY, "{name:#x} is not {kind} property");
-    }
-    Ok(())
 }
 
 /// Checks that there is a host pointer if and only if the flags ask for one.
@@ -203,7 +224,8 @@ impl Query for Memory {
             CL_MEM_ASSOCIATED_MEMOBJECT => out.put::<cl_mem>(memory.parent_handle()),
             CL_MEM_OFFSET => out.put::<usize>(if layout.is_some() { 0 } else { buffer.offset_in_root() }),
             CL_MEM_USES_SVM_POINTER => out.flag(buffer.uses_svm()),
-            CL_MEM_PROPERTIES => out.list::<cl_mem_properties>(&memory.properties),
+            CL_MEM_PROPERTIES => out.list::<cl_mem_properties>(&memory.properties.whole),
+            CL_MEM_DEVICE_ADDRESS_EXT => out.list::<cl_ulong>(&memory.device_addresses()?),
             _ => info::unknown(name),
         }
     }

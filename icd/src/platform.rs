@@ -12,7 +12,7 @@ use crate::device::Device;
 use crate::error::{Result, entry, require};
 use crate::info::{self, InfoOut};
 use crate::object::{Handle, Kind, Object, Ref};
-use crate::{command_buffer, extensions, tool, vendor};
+use crate::{command_buffer, extensions, sharing, tool, vendor};
 
 pub const NAME: &str = "Ochre";
 pub const PROFILE: &str = "FULL_PROFILE";
@@ -123,6 +123,7 @@ pub unsafe extern "C" fn get_info(
             CL_PLATFORM_COMMAND_BUFFER_CAPABILITIES_KHR => {
                 out.put::<cl_bitfield>(command_buffer::PLATFORM_CAPABILITIES)
             }
+            _ if sharing::PLATFORM_QUERIES.contains(&name) => sharing::info(None, name, out),
             _ => info::unknown(name),
         }
     })

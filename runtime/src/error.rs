@@ -46,6 +46,10 @@ pub enum ErrorKind {
     MissingArgument,
     /// A range, a pitch or another value is out of bounds or makes no sense.
     InvalidValue,
+    /// An allocation is empty, or larger than a device allows.
+    InvalidSize,
+    /// A descriptor does not name memory or a semaphore that can be imported as asked.
+    InvalidHandle,
     /// An image's extent or pitches make no sense.
     InvalidImageDescriptor,
     /// An image is larger than the limits, or than its buffer.

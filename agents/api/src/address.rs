@@ -61,6 +61,13 @@ impl DevicePtr {
     pub fn same_as_host(host: HostPtr) -> Self {
         Self(host.0 as u64)
     }
+
+    /// The pointer by which an application names the byte. A driver keeps its addresses apart from the process's
+    /// other ones, so no host memory has the same pointer. The host may not be able to follow it.
+    #[inline]
+    pub fn as_pointer(self) -> HostPtr {
+        HostPtr(self.0 as usize)
+    }
 }
 
 macro_rules! arithmetic {

@@ -14,12 +14,14 @@ mod memory;
 mod physical;
 mod properties;
 mod ring;
+mod sharing;
 mod signal;
 mod texture;
 
 use std::any::Any;
 use std::io;
 use std::ops::Range;
+use std::os::fd::BorrowedFd;
 use std::sync::Arc;
 
 pub use address::{Address, DevicePtr, HostPtr, Offset};
@@ -33,6 +35,7 @@ pub use properties::{
     SignalCost,
 };
 pub use ring::{Dispatch, Fences, Kernel, MAX_WAITS, Packet, Recording, Ring, Scope};
+pub use sharing::{Exportable, ForeignAllocation, Imported, Uuid};
 pub use signal::{Signal, SignalKind, Waker};
 pub use texture::{Encoding, Texture, TextureShape, TextureView};
 
@@ -63,6 +66,21 @@ pub unsafe trait Agent: Any + Send + Sync {
     /// address. The core copies between the two.
     fn allocate_shadowed(&self, _len: usize) -> Result<Box<dyn Memory>> {
         Err(Error::new(ErrorKind::Refused, "the device's addresses cannot be the host's too"))
+    }
+
+    /// Allocates in the device's own memory, with a descriptor. After a refusal, the core exports host memory.
+    fn allocate_exportable(&self, _len: usize) -> Result<Exportable> {
+        Err(Error::new(ErrorKind::Refused, "the device has no memory of its own to export"))
+    }
+
+    /// Maps `len` bytes of this GPU's or a peer's memory, given a descriptor that stays the caller's.
+    fn import(&self, _descriptor: BorrowedFd<'_>, _len: usize) -> Result<Imported> {
+        Err(Error::new(ErrorKind::Refused, "the device imports no other memory"))
+    }
+
+    /// Asks the driver whether a pointer is in the device memory of any of its GPUs.
+    fn find_allocation(&self, _pointer: HostPtr) -> Option<ForeignAllocation> {
+        None
     }
 
     /// Lets the device reach whole pages of host memory until the result is dropped. The core

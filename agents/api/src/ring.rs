@@ -3,7 +3,7 @@
 use std::any::Any;
 use std::sync::Arc;
 
-use crate::{Error, MemoryCopy, Result, Signal};
+use crate::{DevicePtr, Error, ErrorKind, MemoryCopy, Result, Signal};
 
 /// The most signals that one barrier or copy waits for.
 pub const MAX_WAITS: usize = 5;
@@ -35,6 +35,11 @@ impl Fences {
 
 /// A loaded kernel.
 pub trait Kernel: Any + Send + Sync {
+    /// The address of one of the [variables](ochre_abi::DeviceCode::variables) of the code that it was loaded with.
+    fn variable(&self, symbol: &str) -> Result<DevicePtr> {
+        Err(Error::new(ErrorKind::Refused, format!("the code has no variable {symbol}")))
+    }
+
     /// The most work-items in a group that the loaded code can run, if the kernel has a limit of its
     /// own. Larger groups, up to the device's limit, need other code, which may be much slower.
     fn max_group_size(&self) -> Option<u32> {

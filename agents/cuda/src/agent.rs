@@ -3,13 +3,14 @@
 use std::any::Any;
 use std::ffi::c_int;
 use std::ops::Range;
+use std::os::fd::BorrowedFd;
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use ochre_agent::{
-    Agent, Capabilities, Costs, DeviceCode, DeviceProperties, Direction, Error, ErrorKind, HostPtr, Kernel,
-    Link, Memory, MemoryCopy, Packet, PhysicalDevice, Pool, Recording, Result, Ring, Signal, SignalCost,
-    SignalKind, Texture, TextureView,
+    Agent, Capabilities, Costs, DeviceCode, DeviceProperties, Direction, Error, ErrorKind, Exportable,
+    ForeignAllocation, HostPtr, Imported, Kernel, Link, Memory, MemoryCopy, Packet, PhysicalDevice, Pool,
+    Recording, Result, Ring, Signal, SignalCost, SignalKind, Texture, TextureView,
 };
 use ochre_os::{Mutex, Once, rank};
 
@@ -19,11 +20,11 @@ use crate::device_memory::DeviceMemory;
 use crate::driver::{CU_COMPUTEMODE_EXCLUSIVE_PROCESS, CU_COMPUTEMODE_PROHIBITED, CUdevice, call};
 use crate::graph::Graph;
 use crate::host_memory::HostMemory;
-use crate::module;
 use crate::shadowed::Shadowed;
 use crate::signal::CudaSignal;
 use crate::stream::Stream;
 use crate::texture::TextureObject;
+use crate::{module, sharing};
 
 const CAPABILITIES: Capabilities = Capabilities {
     host_memory: false,
@@ -148,6 +149,18 @@ unsafe impl Agent for CudaAgent {
 
     fn allocate_shadowed(&self, len: usize) -> Result<Box<dyn Memory>> {
         Ok(Box::new(Shadowed::new(&self.context, len)?))
+    }
+
+    fn allocate_exportable(&self, len: usize) -> Result<Exportable> {
+        sharing::allocate(&self.context, len)
+    }
+
+    fn import(&self, descriptor: BorrowedFd<'_>, len: usize) -> Result<Imported> {
+        sharing::import(&self.context, descriptor, len)
+    }
+
+    fn find_allocation(&self, pointer: HostPtr) -> Option<ForeignAllocation> {
+        sharing::find_allocation(&self.context.device, pointer)
     }
 
     unsafe fn pin(&self, pages: Range<HostPtr>) -> Result<Box<dyn Memory>> {

@@ -24,6 +24,7 @@ mod module;
 mod release;
 mod resources;
 mod shadowed;
+mod sharing;
 mod signal;
 mod stack_limit;
 mod stream;

@@ -5,7 +5,7 @@ use ochre_agent::Result;
 use crate::context::Current;
 use crate::device::Device;
 use crate::driver::{
-    CU_MEM_ALLOC_GRANULARITY_MINIMUM, CUdevice, CUdeviceptr, MemAccessDesc, MemAllocationProp, call,
+    CU_MEM_ALLOC_GRANULARITY_MINIMUM, CUdevice, CUdeviceptr, Handle, MemAccessDesc, MemAllocationProp, call,
 };
 
 /// A reserved range of addresses, with device memory of its own behind it. It does not unmap itself.
@@ -13,6 +13,27 @@ use crate::driver::{
 pub(crate) struct Mapping {
     pub address: CUdeviceptr,
     pub len: usize,
+}
+
+/// A reference to device memory that has no address of its own.
+pub(crate) struct Pages<'a> {
+    pub cuda: &'a Current<'a>,
+    pub handle: Handle,
+}
+
+impl<'a> Pages<'a> {
+    /// Allocates `len` bytes, a multiple of the granularity.
+    pub fn new(cuda: &'a Current<'a>, len: usize, properties: MemAllocationProp) -> Result<Self> {
+        // SAFETY: both pointers are valid.
+        Ok(Self { cuda, handle: unsafe { call!(cuda, cuMemCreate(out, len, &properties, 0)) }? })
+    }
+}
+
+impl Drop for Pages<'_> {
+    fn drop(&mut self) {
+        // SAFETY: this gives up the one reference. Mappings and descriptors have their own.
+        unsafe { (self.cuda.cuMemRelease)(self.handle) };
+    }
 }
 
 impl Mapping {
@@ -30,10 +51,16 @@ impl Mapping {
 
     /// Maps `len` bytes, a multiple of the granularity, for the current context's GPU.
     pub fn new(cuda: &Current<'_>, len: usize) -> Result<Self> {
+        Self::of(cuda, &Pages::new(cuda, len, MemAllocationProp::on(cuda.device().handle))?, len)
+    }
+
+    /// Maps all the `len` bytes of some pages, and keeps those.
+    pub fn of(cuda: &Current<'_>, pages: &Pages<'_>, len: usize) -> Result<Self> {
         // SAFETY: the driver chooses the address.
         let address = unsafe { call!(cuda, cuMemAddressReserve(out, len, 0, 0, 0)) }?;
         let mapping = Self { address, len };
-        if let Err(error) = mapping.map_pages(cuda) {
+        // SAFETY: the range is reserved and empty.
+        if let Err(error) = unsafe { call!(cuda, cuMemMap(address, len, 0, pages.handle, 0)) } {
             // SAFETY: nothing is mapped in the range, and nobody else knows of it.
             unsafe { (cuda.cuMemAddressFree)(address, len) };
             return Err(error);
@@ -44,17 +71,6 @@ impl Mapping {
             return Err(error);
         }
         Ok(mapping)
-    }
-
-    fn map_pages(&self, cuda: &Current<'_>) -> Result<()> {
-        let properties = MemAllocationProp::on(cuda.device().handle);
-        // SAFETY: the range is reserved and empty. A mapping keeps its pages after their handle has gone.
-        unsafe {
-            let pages = call!(cuda, cuMemCreate(out, self.len, &properties, 0))?;
-            let mapped = call!(cuda, cuMemMap(self.address, self.len, 0, pages, 0));
-            (cuda.cuMemRelease)(pages);
-            mapped
-        }
     }
 
     /// Lets a GPU read and write the memory.

@@ -9,7 +9,7 @@ use std::ffi::{CStr, CString, c_int};
 use std::sync::Arc;
 
 use ochre_abi::{ArgKind, Contents};
-use ochre_agent::{DeviceCode, Error, ErrorKind, Kernel, Result, Target};
+use ochre_agent::{DeviceCode, DevicePtr, Error, ErrorKind, Kernel, Result, Target};
 use ochre_os::{Once, rank};
 
 use crate::context::{Context, Current};
@@ -130,6 +130,14 @@ impl CudaKernel {
 }
 
 impl Kernel for CudaKernel {
+    /// A kernel that uses a variable never runs in the module with a register limit.
+    fn variable(&self, symbol: &str) -> Result<DevicePtr> {
+        let (module, name) = (&self.program.unlimited, c_string(symbol.as_bytes()));
+        let cuda = module.context.enter()?;
+        // SAFETY: the module is loaded, and the name ends with NUL.
+        unsafe { call!(cuda, cuModuleGetGlobal_v2(out, &mut 0, module.handle, name.as_ptr())) }.map(DevicePtr)
+    }
+
     fn max_group_size(&self) -> Option<u32> {
         Some(self.max_threads)
     }

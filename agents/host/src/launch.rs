@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use ochre_abi::{HostEntry, HostGroups, KernelInfo, LOCAL_ALIGN, LOCAL_MARGIN};
-use ochre_agent::{Dispatch, Error, ErrorKind, Kernel, Result};
+use ochre_agent::{DevicePtr, Dispatch, Error, ErrorKind, HostPtr, Kernel, Result};
 use ochre_loader::Image;
 use smallvec::SmallVec;
 
@@ -14,7 +14,7 @@ use crate::autotuner::Autotuner;
 use crate::scratch::{Scratch, ScratchSize};
 
 pub(crate) struct HostKernel {
-    _image: Arc<Image>,
+    image: Arc<Image>,
     entry: HostEntry,
     static_local: usize,
     barrier_state: u64,
@@ -27,14 +27,22 @@ pub(crate) struct HostKernel {
     autotuner: Option<Autotuner>,
 }
 
-impl Kernel for HostKernel {}
+impl Kernel for HostKernel {
+    fn variable(&self, symbol: &str) -> Result<DevicePtr> {
+        let start = self.image.variable(symbol).ok_or_else(|| missing(symbol))?;
+        Ok(DevicePtr::same_as_host(HostPtr::new(start)))
+    }
+}
+
+fn missing(symbol: &str) -> Error {
+    Error::new(ErrorKind::Refused, format!("the code has no symbol {symbol}"))
+}
 
 impl HostKernel {
     pub fn new(image: &Arc<Image>, info: &KernelInfo) -> Result<Self> {
-        let missing = || Error::new(ErrorKind::Refused, format!("the code has no symbol {}", info.symbol));
         Ok(Self {
-            entry: image.entry(&info.symbol).ok_or_else(missing)?,
-            _image: image.clone(),
+            entry: image.entry(&info.symbol).ok_or_else(|| missing(&info.symbol))?,
+            image: image.clone(),
             static_local: (info.static_local as usize).next_multiple_of(LOCAL_ALIGN),
             barrier_state: info.barrier_state,
             stack: info.private_size,

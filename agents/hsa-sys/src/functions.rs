@@ -111,6 +111,11 @@ functions! {
             allocate: Option<unsafe extern "C" fn(usize) -> *mut c_void>, user_count: *mut u32,
             users: *mut *mut hsa_agent_t
         ) -> hsa_status_t;
+        fn hsa_amd_interop_map_buffer(
+            count: u32, agents: *mut hsa_agent_t, descriptor: i32, flags: u32, size: *mut usize,
+            start: *mut *mut c_void, metadata_size: *mut usize, metadata: *mut *const c_void
+        ) -> hsa_status_t;
+        fn hsa_amd_interop_unmap_buffer(start: *mut c_void) -> hsa_status_t;
         fn hsa_amd_memory_unlock(host: *mut c_void) -> hsa_status_t;
         fn hsa_amd_memory_async_copy(
             to: *mut c_void, to_agent: hsa_agent_t, from: *const c_void, from_agent: hsa_agent_t, size: usize,
@@ -148,6 +153,9 @@ functions! {
         ) -> hsa_status_t;
     }
     optional {
+        fn hsa_amd_portable_export_dmabuf(
+            start: *const c_void, size: usize, descriptor: *mut i32, offset: *mut u64
+        ) -> hsa_status_t;
         fn hsa_amd_memory_async_copy_on_engine(
             to: *mut c_void, to_agent: hsa_agent_t, from: *const c_void, from_agent: hsa_agent_t, size: usize,
             wait_count: u32, waits: *const hsa_signal_t, completion: hsa_signal_t, engine: u32, force: bool

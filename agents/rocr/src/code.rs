@@ -5,7 +5,7 @@ use std::ptr;
 use std::sync::Arc;
 
 use ochre_abi::{Implicit, KernelInfo, LOCAL_ALIGN};
-use ochre_agent::{DeviceCode, Error, ErrorKind, Kernel, Result};
+use ochre_agent::{DeviceCode, DevicePtr, Error, ErrorKind, Kernel, Result};
 use ochre_hsa_sys::*;
 
 use crate::driver::{Driver, call, query};
@@ -16,10 +16,20 @@ pub(crate) struct AmdKernel {
     pub descriptor: u64,
     pub private_bytes: u32,
     static_local: u32,
-    _executable: Arc<Executable>,
+    executable: Arc<Executable>,
 }
 
-impl Kernel for AmdKernel {}
+impl Kernel for AmdKernel {
+    fn variable(&self, symbol: &str) -> Result<DevicePtr> {
+        let hsa = self.executable.driver.enter()?;
+        let symbol = self.executable.symbol(&hsa, symbol)?;
+        // SAFETY: the symbol is the executable's, and the attribute is an address.
+        unsafe {
+            query!(hsa.hsa_executable_symbol_get_info(symbol, HSA_EXECUTABLE_SYMBOL_INFO_VARIABLE_ADDRESS))
+        }
+        .map(DevicePtr)
+    }
+}
 
 impl AmdKernel {
     /// The size of the group segment. It is rounded up to whole words, because an atomic operation on a `half`
@@ -32,6 +42,7 @@ impl AmdKernel {
 
 struct Executable {
     driver: &'static Driver,
+    agent: hsa_agent_t,
     /// The code object. ROCr gives debuggers its address, so it must live as long as the executable.
     image: Box<[u8]>,
     reader: hsa_code_object_reader_t,
@@ -42,6 +53,7 @@ pub(crate) fn load(gpu: &Gpu, code: &DeviceCode) -> Result<Vec<Arc<dyn Kernel>>>
     let hsa = gpu.driver.enter_to_work()?;
     let mut executable = Executable {
         driver: gpu.driver,
+        agent: gpu.node.agent,
         image: code.image.as_slice().into(),
         reader: Default::default(),
         handle: Default::default(),
@@ -62,17 +74,26 @@ pub(crate) fn load(gpu: &Gpu, code: &DeviceCode) -> Result<Vec<Arc<dyn Kernel>>>
         call!(hsa.hsa_executable_freeze(*handle, ptr::null()))?;
     }
     let executable = Arc::new(executable);
-    code.kernels.iter().map(|info| Ok(Arc::new(find(&hsa, agent, &executable, info)?) as _)).collect()
+    code.kernels.iter().map(|info| Ok(Arc::new(find(&hsa, &executable, info)?) as _)).collect()
 }
 
-fn find(hsa: &Hsa, agent: hsa_agent_t, executable: &Arc<Executable>, info: &KernelInfo) -> Result<AmdKernel> {
-    let name = CString::new(format!("{}.kd", info.symbol))
-        .map_err(|_| Error::new(ErrorKind::Refused, "a kernel's name holds a NUL"))?;
-    let mut symbol = Default::default();
-    // SAFETY: the executable is frozen, and each answer has the type that the header gives to its
-    // attribute.
+impl Executable {
+    fn symbol(&self, hsa: &Hsa, name: &str) -> Result<hsa_executable_symbol_t> {
+        let name =
+            CString::new(name).map_err(|_| Error::new(ErrorKind::Refused, "a symbol's name holds a NUL"))?;
+        let mut symbol = Default::default();
+        // SAFETY: the executable is frozen, and the name ends with NUL.
+        unsafe {
+            call!(hsa.hsa_executable_get_symbol_by_name(self.handle, name.as_ptr(), &self.agent, &mut symbol))
+        }?;
+        Ok(symbol)
+    }
+}
+
+fn find(hsa: &Hsa, executable: &Arc<Executable>, info: &KernelInfo) -> Result<AmdKernel> {
+    let symbol = executable.symbol(hsa, &format!("{}.kd", info.symbol))?;
+    // SAFETY: each answer has the type that the header gives to its attribute.
     unsafe {
-        call!(hsa.hsa_executable_get_symbol_by_name(executable.handle, name.as_ptr(), &agent, &mut symbol))?;
         let size =
             |attribute| -> Result<u32> { query!(hsa.hsa_executable_symbol_get_info(symbol, attribute)) };
         let block = info.implicit_offset as usize + size_of::<Implicit>();
@@ -85,7 +106,7 @@ fn find(hsa: &Hsa, agent: hsa_agent_t, executable: &Arc<Executable>, info: &Kern
             )?,
             private_bytes: size(HSA_EXECUTABLE_SYMBOL_INFO_KERNEL_PRIVATE_SEGMENT_SIZE)?,
             static_local: size(HSA_EXECUTABLE_SYMBOL_INFO_KERNEL_GROUP_SEGMENT_SIZE)?,
-            _executable: executable.clone(),
+            executable: executable.clone(),
         })
     }
 }

@@ -1,12 +1,14 @@
 //! One GPU, as the core sees it.
 
 use std::ops::Range;
+use std::os::fd::BorrowedFd;
 use std::sync::Arc;
 use std::time::Duration;
 
 use ochre_agent::{
-    Agent, Capabilities, Costs, DeviceCode, DeviceProperties, Direction, Error, ErrorKind, HostPtr, Kernel,
-    Link, Memory, MemoryCopy, Packet, Pool, Recording, Result, Ring, Signal, SignalCost, SignalKind,
+    Agent, Capabilities, Costs, DeviceCode, DeviceProperties, Direction, Error, ErrorKind, Exportable,
+    ForeignAllocation, HostPtr, Imported, Kernel, Link, Memory, MemoryCopy, Packet, Pool, Recording, Result,
+    Ring, Signal, SignalCost, SignalKind,
 };
 
 use crate::budget::Budget;
@@ -18,7 +20,7 @@ use crate::ring::{self, AqlRing};
 use crate::shadowed::Shadowed;
 use crate::signal::HsaSignal;
 use crate::topology::{self, Node};
-use crate::{code, downcast};
+use crate::{code, downcast, sharing};
 
 /// Each ring has a save area of some tens of megabytes, so a GPU with many hardware queues gets only this many.
 const MAX_RINGS: u64 = 12;
@@ -107,6 +109,18 @@ unsafe impl Agent for Gpu {
             return Err(Error::new(ErrorKind::Refused, "an APU works in the host's own pages"));
         }
         Ok(Box::new(Shadowed::new(self, len)?))
+    }
+
+    fn allocate_exportable(&self, len: usize) -> Result<Exportable> {
+        sharing::allocate(self, len)
+    }
+
+    fn import(&self, descriptor: BorrowedFd<'_>, len: usize) -> Result<Imported> {
+        sharing::import(self, descriptor, len)
+    }
+
+    fn find_allocation(&self, pointer: HostPtr) -> Option<ForeignAllocation> {
+        sharing::find_allocation(self.driver, pointer)
     }
 
     unsafe fn pin(&self, pages: Range<HostPtr>) -> Result<Box<dyn Memory>> {

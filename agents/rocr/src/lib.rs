@@ -18,6 +18,7 @@ mod packet;
 mod recording;
 mod ring;
 mod shadowed;
+mod sharing;
 mod signal;
 mod topology;
 

@@ -157,6 +157,11 @@ impl Pin {
 }
 
 fn is_rocr_allocation(hsa: &Hsa, byte: usize) -> Result<bool> {
+    Ok(!matches!(pointer_info(hsa, byte)?.kind, HSA_EXT_POINTER_TYPE_UNKNOWN | HSA_EXT_POINTER_TYPE_LOCKED))
+}
+
+/// What ROCr knows of the memory at an address.
+pub(crate) fn pointer_info(hsa: &Hsa, byte: usize) -> Result<hsa_amd_pointer_info_t> {
     let mut info =
         hsa_amd_pointer_info_t { size: size_of::<hsa_amd_pointer_info_t>() as u32, ..Default::default() };
     // SAFETY: `info` states its own size, and the list of users is optional.
@@ -169,7 +174,7 @@ fn is_rocr_allocation(hsa: &Hsa, byte: usize) -> Result<bool> {
             ptr::null_mut()
         ))
     }?;
-    Ok(!matches!(info.kind, HSA_EXT_POINTER_TYPE_UNKNOWN | HSA_EXT_POINTER_TYPE_LOCKED))
+    Ok(info)
 }
 
 // SAFETY: the pages stay locked until this is dropped, and the caller of `Agent::pin` keeps them mapped.

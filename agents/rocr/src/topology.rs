@@ -4,7 +4,7 @@ use std::ffi::c_void;
 
 use ochre_abi::{AMD_PROCESSORS, MAX_AMD_GROUP_SIZE, MAX_GROUP_SIZE};
 use ochre_agent::{
-    AmdProperties, DeviceKind, DeviceProperties, Error, ErrorKind, Maker, PciAddress, Result, Target,
+    AmdProperties, DeviceKind, DeviceProperties, Error, ErrorKind, Maker, PciAddress, Result, Target, Uuid,
 };
 use ochre_hsa_sys::*;
 
@@ -130,10 +130,7 @@ fn node(hsa: &Hsa, index: usize, agent: hsa_agent_t, hosts: &[HostNode]) -> Resu
     // SAFETY: the attribute is a size for each of four levels.
     let caches: [u32; 4] = unsafe { query!(hsa.hsa_agent_get_info(agent, HSA_AGENT_INFO_CACHE_SIZE)) }?;
 
-    let place = number(hsa, agent, HSA_AMD_AGENT_INFO_BDFID)?;
-    let domain = number(hsa, agent, HSA_AMD_AGENT_INFO_DOMAIN)?;
-    let pci_address =
-        PciAddress { domain, bus: place >> 8 & 0xff, device: place >> 3 & 31, function: place & 7 };
+    let pci_address = pci_address(hsa, agent)?;
     let from_kernel = NodeProperties::of(pci_address);
     let is_apu = is_apu(hsa, agent).unwrap_or(OLDER_APUS.contains(&processor.as_str()));
     let is_mi300 = ["gfx94", "gfx95"].iter().any(|series| processor.starts_with(series));
@@ -148,7 +145,7 @@ fn node(hsa: &Hsa, index: usize, agent: hsa_agent_t, hosts: &[HostNode]) -> Resu
         vendor_id: AMD_PCI_ID,
         maker,
         pci_address: Some(pci_address),
-        uuid: uuid(hsa, agent, pci_address)?,
+        uuid: uuid(hsa, agent)?,
         kind: DeviceKind::Gpu,
         target: Target::Amd { processor },
         compute_units: number(hsa, agent, HSA_AMD_AGENT_INFO_COMPUTE_UNIT_COUNT)?,
@@ -187,12 +184,25 @@ fn is_apu(hsa: &Hsa, agent: hsa_agent_t) -> Result<bool> {
     Ok(bits & 1 << HSA_AMD_MEMORY_PROPERTY_AGENT_IS_APU != 0)
 }
 
+fn pci_address(hsa: &Hsa, agent: hsa_agent_t) -> Result<PciAddress> {
+    let place = number(hsa, agent, HSA_AMD_AGENT_INFO_BDFID)?;
+    let domain = number(hsa, agent, HSA_AMD_AGENT_INFO_DOMAIN)?;
+    Ok(PciAddress { domain, bus: place >> 8 & 0xff, device: place >> 3 & 31, function: place & 7 })
+}
+
+/// The UUID of an agent, if that is a GPU.
+pub(crate) fn gpu_uuid(hsa: &Hsa, agent: hsa_agent_t) -> Option<Uuid> {
+    let is_gpu = number(hsa, agent, HSA_AGENT_INFO_DEVICE).ok()? == HSA_DEVICE_TYPE_GPU;
+    uuid(hsa, agent).ok().filter(|_| is_gpu)
+}
+
 /// The 16 digits that follow `GPU-` in ROCr's name for it. A GPU without them is known by its PCI address.
-fn uuid(hsa: &Hsa, agent: hsa_agent_t, pci: PciAddress) -> Result<[u8; 16]> {
+fn uuid(hsa: &Hsa, agent: hsa_agent_t) -> Result<Uuid> {
     let name = text(hsa, agent, HSA_AMD_AGENT_INFO_UUID)?;
     if let Some(digits) = name.strip_prefix("GPU-").and_then(|digits| digits.as_bytes().try_into().ok()) {
         return Ok(digits);
     }
+    let pci = pci_address(hsa, agent)?;
     let address = [pci.domain, pci.bus, pci.device, pci.function].map(u32::to_le_bytes);
     Ok(std::array::from_fn(|at| address[at / 4][at % 4]))
 }

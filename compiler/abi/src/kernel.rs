@@ -17,8 +17,21 @@ pub struct DeviceCode {
     pub strings: Vec<Vec<u8>>,
     /// The bytes of the program's variables in global memory. Each load of the image has its own.
     pub variable_size: u64,
+    /// Those of them that the host may read and write.
+    pub variables: Vec<Variable>,
     /// Whether it has inline assembly or a vendor's built-in functions.
     pub has_vendor_code: bool,
+}
+
+/// A variable in global memory.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Variable {
+    /// The name by which the host knows it.
+    pub name: String,
+    /// Its name in the image.
+    pub symbol: String,
+    /// Its bytes.
+    pub size: u64,
 }
 
 /// What a [`DeviceCode`] has code for.

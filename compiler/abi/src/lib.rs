@@ -11,7 +11,7 @@ mod launch;
 
 pub use facts::{ArgumentFact, Facts, MAX_KNOWN_SIZE, POINTER_ALIGN, RangeFacts, VariantKind};
 pub use image::{ImageArgument, ImageType};
-pub use kernel::{Access, ArgInfo, ArgKind, Contents, DeviceCode, KernelInfo};
+pub use kernel::{Access, ArgInfo, ArgKind, Contents, DeviceCode, KernelInfo, Variable};
 pub use launch::{
     HostEntry, HostGroups, Implicit, LOCAL_ALIGN, LOCAL_MARGIN, MAX_ARGUMENT_BLOCK, MAX_ARGUMENT_BYTES,
     PrintfHeader,

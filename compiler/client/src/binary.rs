@@ -174,6 +174,7 @@ mod tests {
             kernels: Vec::new(),
             strings: Vec::new(),
             variable_size: 4,
+            variables: Vec::new(),
             has_vendor_code: true,
         };
         (Binary::new(BinaryKind::Executable, b"portable", Some(Architecture::Nvptx), Some((7, &code))), code)

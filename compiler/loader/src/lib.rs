@@ -77,6 +77,7 @@ pub fn check_permission() -> Result<(), Error> {
 pub struct Image {
     memory: MmapRaw,
     entries: HashMap<String, usize>,
+    variables: HashMap<String, usize>,
 }
 
 impl Image {
@@ -98,7 +99,7 @@ impl Image {
             memory[place.clone()][..data.len()].copy_from_slice(data);
         }
         relocate(&file, &layout, memory)?;
-        let mut entries = HashMap::new();
+        let (mut entries, mut variables) = (HashMap::new(), HashMap::new());
         for symbol in file.symbols() {
             let name = symbol.name()?;
             if let Some(&stub) = layout.stubs.get(&symbol.index()) {
@@ -110,6 +111,8 @@ impl Image {
                     return Err(malformed("an entry point is not in the code"));
                 }
                 entries.insert(name.to_owned(), skip + offset);
+            } else if symbol.is_global() && symbol.kind() == SymbolKind::Data {
+                variables.insert(name.to_owned(), skip + layout.offset(&file, symbol.index())?);
             }
         }
         let (memory, code) = (MmapRaw::from(mapping), skip + layout.variables);
@@ -118,7 +121,7 @@ impl Image {
         {
             return Err(Error::Memory(io::Error::last_os_error()));
         }
-        Ok(Self { memory, entries })
+        Ok(Self { memory, entries, variables })
     }
 
     /// The entry point that [`KernelInfo::symbol`](ochre_abi::KernelInfo) names.
@@ -126,6 +129,11 @@ impl Image {
         let code = self.memory.as_ptr().wrapping_add(*self.entries.get(symbol)?);
         // SAFETY: the address is in executable memory, and `ochre-cc` exports only entry points.
         Some(unsafe { std::mem::transmute::<*const u8, HostEntry>(code) })
+    }
+
+    /// The first byte of the variable that [`Variable::symbol`](ochre_abi::Variable) names.
+    pub fn variable(&self, symbol: &str) -> Option<*mut u8> {
+        Some(self.memory.as_mut_ptr().wrapping_add(*self.variables.get(symbol)?))
     }
 
     /// The names of all the entry points.

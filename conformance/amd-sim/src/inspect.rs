@@ -1,6 +1,9 @@
 //! What a test can ask of the simulator. It finds these functions with `dlsym`.
 
+use std::os::fd::{IntoRawFd, RawFd};
+
 use crate::device::Machine;
+use crate::driver::dma_buf;
 
 /// Stops or restarts every packet processor, so that published packets stay in their rings.
 #[unsafe(no_mangle)]
@@ -32,4 +35,10 @@ extern "C" fn amd_sim_registered_pages() -> usize {
 #[unsafe(no_mangle)]
 extern "C" fn amd_sim_locked_at(host: usize) -> u64 {
     Machine::lock().memory.locked_at(host).unwrap_or(0)
+}
+
+/// Makes a dma-buf in a GPU's video memory, as a graphics driver would.
+#[unsafe(no_mangle)]
+extern "C" fn amd_sim_dma_buf(gpu: usize, size: usize) -> RawFd {
+    dma_buf::create(gpu, size as u64).into_raw_fd()
 }

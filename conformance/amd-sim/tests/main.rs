@@ -11,4 +11,5 @@ mod memory;
 mod platform;
 mod rings;
 mod rocr_copies;
+mod sharing;
 mod simulator;

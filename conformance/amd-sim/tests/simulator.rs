@@ -2,6 +2,7 @@
 
 use std::env;
 use std::ffi::CStr;
+use std::os::fd::{FromRawFd, OwnedFd};
 use std::sync::atomic::{AtomicI64, Ordering};
 
 use ochre_agent::{Fences, Scope};
@@ -91,6 +92,14 @@ pub fn pause(paused: bool) {
 pub fn refuse_allocations(refuse: bool) {
     // SAFETY: the type is the function's.
     unsafe { function::<extern "C" fn(bool)>(c"amd_sim_refuse_allocations")(refuse) };
+}
+
+/// A new dma-buf in the video memory of the GPU with this index.
+pub fn dma_buf(gpu: usize, size: usize) -> OwnedFd {
+    // SAFETY: the type is the function's, and the descriptor is new.
+    unsafe {
+        OwnedFd::from_raw_fd(function::<extern "C" fn(usize, usize) -> i32>(c"amd_sim_dma_buf")(gpu, size))
+    }
 }
 
 /// The device address at which this byte is locked.

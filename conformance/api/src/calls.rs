@@ -97,9 +97,10 @@ macro_rules! unanswered {
 /// Declares functions that the platform gives by name.
 #[macro_export]
 macro_rules! extension_functions {
-    ($($name:ident($($parameter:ident: $kind:ty),*) -> $output:ty;)*) => {$(
+    ($($visibility:vis $name:ident($($parameter:ident: $kind:ty),*) -> $output:ty;)*) => {$(
         #[allow(non_snake_case, clippy::too_many_arguments, reason = "the specification fixes the signatures")]
-        unsafe extern "system" fn $name($($parameter: $kind),*) -> $output {
+        #[allow(clippy::missing_safety_doc, reason = "the extension's specification is the contract")]
+        $visibility unsafe extern "system" fn $name($($parameter: $kind),*) -> $output {
             let name = concat!(stringify!($name), "\0").as_ptr().cast();
             let found = call!(clGetExtensionFunctionAddressForPlatform(platform(), name));
             assert!(!found.is_null());

@@ -11,6 +11,7 @@ mod host;
 mod image;
 mod program;
 mod rig;
+mod sharing;
 mod version3;
 
 pub use std::ptr::{null, null_mut};
@@ -21,4 +22,5 @@ pub use host::*;
 pub use image::*;
 pub use program::*;
 pub use rig::*;
+pub use sharing::*;
 pub use version3::*;

@@ -18,6 +18,15 @@ pub const CL_MEM_PROPERTIES: cl_uint = 0x110a;
 pub const CL_SAMPLER_PROPERTIES: cl_uint = 0x1158;
 
 unsafe extern "system" {
+    pub fn clCreateImageWithProperties(
+        context: cl_context,
+        properties: *const u64,
+        flags: cl_mem_flags,
+        format: *const cl_image_format,
+        description: *const cl_image_desc,
+        host: *mut c_void,
+        code: *mut cl_int,
+    ) -> cl_mem;
     pub fn clCreateBufferWithProperties(
         context: cl_context,
         properties: *const u64,

@@ -90,12 +90,18 @@ const API_ONLY: &[&str] = &[
     "cl_khr_create_command_queue",
     "cl_khr_device_uuid",
     "cl_khr_expect_assume",
+    "cl_ext_buffer_device_address",
+    "cl_intel_global_variable_access",
+    "cl_intel_unified_shared_memory",
+    "cl_khr_external_",
     "cl_khr_icd",
     "cl_khr_il_program",
     "cl_khr_image2d_from_buffer",
     "cl_khr_pci_bus_info",
+    "cl_khr_semaphore",
     "cl_khr_spirv_",
     "cl_khr_suggested_local_work_size",
+    "cl_ochre_",
 ];
 
 #[test]

@@ -1,5 +1,7 @@
 //! The memory that a GPU can reach. Device memory is host memory that is only touched by copies.
 
+use std::sync::Arc;
+
 use ochre_agent::Memory;
 use ochre_os as os;
 
@@ -15,7 +17,7 @@ pub(crate) struct Range {
     /// The host address of its bytes.
     pub bytes: usize,
     /// Those bytes, unless they are the application's or a pool's.
-    pub owned: Option<os::Block>,
+    pub owned: Option<Arc<os::Block>>,
 }
 
 #[derive(Default)]

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
 use std::ffi::CString;
+use std::sync::Arc;
 use std::thread::ThreadId;
 
 use ochre_os as os;
@@ -63,6 +64,8 @@ pub(crate) struct State {
     /// For each stream, how many of its newest operations have yet to be given to the GPU.
     pub kept_back: HashMap<Handle, usize>,
     pub capacity: usize,
+    /// The memory that has been exported, by its descriptor's inode.
+    pub exports: HashMap<u64, Arc<os::Block>>,
     pub contexts: HashMap<Handle, Context>,
     /// The primary context and the number of its retainers.
     pub primary: Option<(Handle, usize)>,
@@ -97,8 +100,8 @@ pub(crate) enum Object {
     Event(Option<u64>),
     Pool(Pool),
     Texture,
-    /// Memory from `cuMemCreate`, until it is mapped.
-    Pages(Option<os::Block>),
+    /// Memory from `cuMemCreate`, or from an import.
+    Pages(Arc<os::Block>),
     /// Its limit on registers, and its output.
     Linker(usize, CString),
     Module(Vec<Function>),
@@ -214,10 +217,11 @@ impl State {
         let contexts: usize = self.contexts.values().map(|context| CONTEXT_BYTES + stacks(context)).sum();
         let objects = self.objects.values().map(|(_, object)| match object {
             Object::Pool(pool) => pool.size(),
-            Object::Pages(Some(pages)) => pages.size(),
+            // Once they are mapped, they count with the ranges.
+            Object::Pages(pages) if Arc::strong_count(pages) == 1 => pages.size(),
             _ => 0,
         });
-        let ranges = self.ranges.values().filter_map(|range| range.owned.as_ref()).map(os::Block::size);
+        let ranges = self.ranges.values().filter_map(|range| range.owned.as_deref()).map(os::Block::size);
         contexts + objects.sum::<usize>() + ranges.sum::<usize>()
     }
 

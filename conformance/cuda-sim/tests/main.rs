@@ -11,6 +11,7 @@ mod local_memory;
 mod memory;
 mod neighbours;
 mod rig;
+mod sharing;
 mod streams;
 mod textures;
 mod variants;

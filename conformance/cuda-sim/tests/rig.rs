@@ -66,7 +66,15 @@ pub fn code() -> DeviceCode {
         KERNELS.iter().map(|(name, traits)| format!(".entry {name}() // {traits}\n")).collect();
     let kernels = KERNELS.iter().enumerate().map(info).collect();
     let (contents, image) = (ochre_abi::Contents::Program, text.into());
-    DeviceCode { contents, image, kernels, strings: Vec::new(), variable_size: 0, has_vendor_code: false }
+    DeviceCode {
+        contents,
+        image,
+        kernels,
+        strings: Vec::new(),
+        variable_size: 0,
+        variables: Vec::new(),
+        has_vendor_code: false,
+    }
 }
 
 thread_local! {

@@ -1,21 +1,25 @@
 //! The model as the core sees it. Each call checks the core's side of the contract.
 
 use std::any::Any;
+use std::fs::File;
+use std::io;
 use std::ops::Range;
-use std::sync::Arc;
+use std::os::fd::{AsFd, BorrowedFd};
+use std::os::unix::fs::MetadataExt;
 use std::sync::atomic::Ordering;
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use ochre_agent::{
     Agent, Capabilities, Costs, DeviceCode, DeviceKind, DeviceProperties, Direction, Error, ErrorKind,
-    Fences, HostPtr, Kernel, Link, MAX_WAITS, Maker, Memory, MemoryCopy, Packet, Pool, Result, Ring, Signal,
-    SignalKind, Target,
+    Exportable, Fences, HostPtr, Imported, Kernel, Link, MAX_WAITS, Maker, Memory, MemoryCopy, Packet, Pool,
+    Result, Ring, Signal, SignalKind, Target,
 };
 use ochre_os::{self as os, MutexGuard, rank};
 
 use crate::kernels::ModelKernel;
 use crate::machine::State;
-use crate::memory::{DISTANCE, Mapping};
+use crate::memory::{DISTANCE, Mapping, SharedMapping};
 use crate::signal::{ModelSignal, Shared};
 use crate::step::{Action, Pending};
 use crate::{Machine, Record, Sent};
@@ -44,6 +48,10 @@ fn count_down(countdown: &mut Option<usize>, kind: ErrorKind) -> Result<()> {
     if due { Err(Error::new(kind, "the test asked for this failure")) } else { Ok(()) }
 }
 
+fn inode(descriptor: impl AsFd) -> u64 {
+    File::from(descriptor.as_fd().try_clone_to_owned().unwrap()).metadata().unwrap().ino()
+}
+
 impl GpuHandle {
     fn enter(&self) -> Result<MutexGuard<'_, State, rank::Driver>> {
         let mut state = self.machine.state.lock();
@@ -56,7 +64,7 @@ impl GpuHandle {
         mut state: MutexGuard<'_, State, rank::Driver>,
         range: Range<usize>,
         owned: Option<(Pool, os::Block)>,
-    ) -> Box<dyn Memory> {
+    ) -> Mapping {
         state.gpus[self.gpu].map.joins_neighbours = self.machine.config.capabilities.integrated;
         if !state.gpus[self.gpu].map.insert(&range) {
             state.violate(format!("{range:x?} is mapped twice"));
@@ -66,7 +74,18 @@ impl GpuHandle {
             state.gpus[self.gpu].map.unshifted.insert(range.start);
             distance = 0;
         }
-        Box::new(Mapping { machine: self.machine.clone(), gpu: self.gpu, range, distance, owned })
+        Mapping { machine: self.machine.clone(), gpu: self.gpu, range, distance, owned }
+    }
+
+    fn allocate(&self, pool: Pool, len: usize) -> Result<Mapping> {
+        let mut state = self.enter()?;
+        count_down(&mut state.faults.allocation, ErrorKind::OutOfMemory)?;
+        let block = os::Block::new(len, os::page_size())?;
+        // SAFETY: the block has at least this many bytes.
+        unsafe { block.host().write_bytes(0xdd, len) };
+        state.tally.allocations += 1;
+        let start = block.host() as usize;
+        Ok(self.map(state, start..start + len, Some((pool, block))))
     }
 
     /// Records a packet or copy, and checks its waits.
@@ -111,7 +130,7 @@ impl ModelAgent {
             vendor_id: 0,
             maker: Maker::Other,
             pci_address: None,
-            uuid: [gpu as u8; 16],
+            uuid: [gpu as u8 + 1; 16],
             kind: DeviceKind::Gpu,
             target: Target::HostBaseline,
             compute_units: 4,
@@ -147,14 +166,26 @@ unsafe impl Agent for ModelAgent {
     }
 
     fn allocate(&self, pool: Pool, len: usize) -> Result<Box<dyn Memory>> {
-        let mut state = self.handle.enter()?;
-        count_down(&mut state.faults.allocation, ErrorKind::OutOfMemory)?;
-        let block = os::Block::new(len, os::page_size())?;
-        // SAFETY: the block has at least this many bytes.
-        unsafe { block.host().write_bytes(0xdd, len) };
-        state.tally.allocations += 1;
-        let start = block.host() as usize;
-        Ok(self.handle.map(state, start..start + len, Some((pool, block))))
+        Ok(Box::new(self.handle.allocate(pool, len)?))
+    }
+
+    fn allocate_exportable(&self, len: usize) -> Result<Exportable> {
+        let (mapping, descriptor) =
+            (Arc::new(self.handle.allocate(Pool::Device, len)?), io::pipe().unwrap().0.into());
+        self.handle.enter()?.exports.insert(inode(&descriptor), Arc::downgrade(&mapping));
+        Ok(Exportable { memory: Box::new(SharedMapping(mapping)), descriptor })
+    }
+
+    fn import(&self, descriptor: BorrowedFd<'_>, len: usize) -> Result<Imported> {
+        let exported = self.handle.enter()?.exports.get(&inode(descriptor)).and_then(Weak::upgrade);
+        let is_reached = |mapping: &Arc<Mapping>| mapping.gpu == self.handle.gpu || self.link(self).is_some();
+        let Some(mapping) = exported.filter(is_reached).filter(|mapping| mapping.range.len() >= len) else {
+            return Err(Error::new(ErrorKind::Refused, "the GPU reaches no such export"));
+        };
+        if mapping.gpu != self.handle.gpu {
+            mapping.share_with(self)?;
+        }
+        Ok(Imported { owner: Some([mapping.gpu as u8 + 1; 16]), memory: Box::new(SharedMapping(mapping)) })
     }
 
     unsafe fn pin(&self, pages: Range<HostPtr>) -> Result<Box<dyn Memory>> {
@@ -169,7 +200,7 @@ unsafe impl Agent for ModelAgent {
         }
         state.tally.pins += 1;
         state.tally.pinned += pages.len();
-        Ok(self.handle.map(state, pages, None))
+        Ok(Box::new(self.handle.map(state, pages, None)))
     }
 
     fn signal(&self, kind: SignalKind) -> Result<Arc<dyn Signal>> {
@@ -214,6 +245,12 @@ unsafe impl Agent for ModelAgent {
         let full = state.gpus[self.handle.gpu].copies.len() >= self.capabilities().engine_copies as usize;
         if full || self.engines(&copy.direction) >> engine & 1 == 0 {
             state.violate(format!("engine {engine} is full, or does not copy in that direction"));
+        }
+        let map = &state.gpus[self.handle.gpu].map;
+        if map.is_peers(copy.to)
+            || map.is_peers(copy.from) != matches!(copy.direction, Direction::FromPeer(_))
+        {
+            state.violate("an engine was told the wrong owner of memory".into());
         }
         let action = Action::Copy { to: copy.to.0, from: copy.from.0, len: copy.len };
         let pending = self.handle.accept(

@@ -83,7 +83,7 @@ impl Cache {
 }
 
 fn behind(address: u64) -> *mut u8 {
-    (address - DISTANCE) as *mut u8
+    (address % DISTANCE) as *mut u8
 }
 
 /// The lines of a range, and the part of each that it covers.

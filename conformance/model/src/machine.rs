@@ -1,8 +1,8 @@
 //! The two GPUs' state, and a test's view of it.
 
-use std::collections::VecDeque;
-use std::sync::Arc;
+use std::collections::{HashMap, VecDeque};
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Weak};
 
 use fastrand::Rng;
 use ochre_agent::{Agent, Error, Fences};
@@ -11,7 +11,7 @@ use ochre_os::{Mutex, rank};
 use crate::Config;
 use crate::agent::ModelAgent;
 use crate::cache::Cache;
-use crate::memory::Map;
+use crate::memory::{Map, Mapping};
 use crate::step::Pending;
 
 /// Two GPUs and their driver.
@@ -26,6 +26,8 @@ pub(crate) struct State {
     pub random: Rng,
     pub paused: bool,
     pub keeps_addresses: bool,
+    /// The memory that has a descriptor, by that one's inode.
+    pub exports: HashMap<u64, Weak<Mapping>>,
     pub faults: Faults,
     pub tally: Tally,
     pub records: Vec<Record>,
@@ -115,6 +117,7 @@ impl Machine {
             random: Rng::with_seed(seed),
             paused: false,
             keeps_addresses: false,
+            exports: HashMap::new(),
             faults,
             tally,
             records,

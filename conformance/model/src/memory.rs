@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 use std::sync::Arc;
 
-use ochre_agent::{Agent, DevicePtr, Memory, Pool};
+use ochre_agent::{Agent, DevicePtr, Error, ErrorKind, Memory, Pool};
 use ochre_os as os;
 
 use crate::Machine;
@@ -19,6 +19,8 @@ pub(crate) struct Map {
     ends: BTreeMap<usize, usize>,
     /// The starts of those that the GPU reaches at the host's own address.
     pub unshifted: BTreeSet<usize>,
+    /// The starts of those that are the other GPU's memory.
+    pub of_peer: BTreeSet<usize>,
     /// One access may go on from a range into the next, as through an integrated GPU's page tables. CUDA refuses that.
     pub joins_neighbours: bool,
 }
@@ -34,6 +36,13 @@ impl Map {
     pub fn remove(&mut self, range: &Range<usize>) {
         self.ends.remove(&range.start);
         self.unshifted.remove(&range.start);
+        self.of_peer.remove(&range.start);
+    }
+
+    /// Whether a device address is in the other GPU's memory.
+    pub fn is_peers(&self, address: DevicePtr) -> bool {
+        let nearest = self.ends.range(..=(address.0 % DISTANCE) as usize).next_back();
+        nearest.is_some_and(|(start, _)| self.of_peer.contains(start))
     }
 
     /// How far an access can go that starts in the range with this end.
@@ -86,8 +95,31 @@ unsafe impl Memory for Mapping {
     }
 
     fn share_with(&self, _reader: &dyn Agent) -> ochre_agent::Result<()> {
-        self.machine.state.lock().gpus[1 - self.gpu].map.insert(&self.range);
+        if !matches!(self.owned, Some((Pool::Device, _))) {
+            return Err(Error::new(ErrorKind::Refused, "host memory is mapped for one GPU"));
+        }
+        let map = &mut self.machine.state.lock().gpus[1 - self.gpu].map;
+        map.insert(&self.range);
+        map.of_peer.insert(self.range.start);
         Ok(())
+    }
+}
+
+/// Device memory that an export and its imports keep together.
+pub(crate) struct SharedMapping(pub Arc<Mapping>);
+
+// SAFETY: it keeps the mapping.
+unsafe impl Memory for SharedMapping {
+    fn address(&self) -> DevicePtr {
+        self.0.address()
+    }
+
+    fn host(&self) -> *mut u8 {
+        self.0.host()
+    }
+
+    fn share_with(&self, reader: &dyn Agent) -> ochre_agent::Result<()> {
+        self.0.share_with(reader)
     }
 }
 
@@ -101,6 +133,7 @@ impl Drop for Mapping {
         }
         state.gpus[self.gpu].map.remove(&self.range);
         if in_device {
+            state.gpus[1 - self.gpu].cache.discard_writes(self.address().0, self.range.len());
             state.gpus[1 - self.gpu].map.remove(&self.range);
         }
         match self.owned {

@@ -109,6 +109,17 @@ impl Event {
         self.failure().map_or(Ok(()), Err)
     }
 
+    /// Waits until the event has ended, and so have all that it depends on.
+    pub fn wait_until_done(self: &Arc<Self>) {
+        wait::until(self, Self::is_done);
+    }
+
+    /// Whether that is so, after a look at the device.
+    pub fn poll_done(&self) -> bool {
+        self.poll();
+        self.is_done()
+    }
+
     /// The status, after a look at the device.
     pub fn poll(&self) -> Status {
         if let Some((device, placement)) = self.submission().filter(|_| !self.has_ended()) {

@@ -168,6 +168,12 @@ impl Queue {
         }
     }
 
+    /// Events that are all done once every command so far is.
+    pub fn outstanding(&self) -> Vec<Arc<Event>> {
+        let order = self.order.lock();
+        order.unordered.iter().chain(&order.tail).filter(|event| !event.is_done()).cloned().collect()
+    }
+
     /// Waits for all commands so far, and then takes the queue's error.
     pub fn finish(&self) -> Result<()> {
         let order = self.order.lock();

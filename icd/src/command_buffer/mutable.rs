@@ -123,7 +123,13 @@ impl MutableCommand {
         for item in exec_infos.optional(CL_INVALID_VALUE)? {
             // SAFETY: the caller guarantees that the item meets the contract of `clSetKernelExecInfo`.
             unsafe {
-                svm::check_exec_info(&self.kernel, item.param_name, item.param_value_size, item.param_value)
+                svm::apply_exec_info(
+                    &self.kernel,
+                    state.kernel(),
+                    item.param_name,
+                    item.param_value_size,
+                    item.param_value,
+                )
             }?;
         }
         // SAFETY: the caller guarantees a number for each dimension in each list that is not null.

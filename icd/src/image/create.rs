@@ -13,11 +13,12 @@ use crate::context::Context;
 use crate::error::{Error, Result, creating, reject, require};
 use crate::flags::MemFlags;
 use crate::memory::{self, Memory};
+use crate::memory_properties::MemoryProperties;
 use crate::object::{Handle, Object, Ref};
 
 /// The arguments of any of the four `clCreateImage*` calls.
 struct ImageRequest<'a> {
-    properties: &'a [cl_mem_properties],
+    properties: MemoryProperties,
     flags: cl_mem_flags,
     format: Option<&'a cl_image_format>,
     description: Option<&'a cl_image_desc>,
@@ -42,15 +43,18 @@ impl ImageRequest<'_> {
         require!(is_plain, self.invalid, "images have one level and sample");
         // SAFETY: the caller guarantees that the handle is null or alive.
         let parent = unsafe { Handle::<Memory>::from_raw(given.buffer) };
-        let mut image = if parent.is_null() && kind != ImageType::OneDBuffer {
+        let has_address = self.properties.has_device_address;
+        require!(!has_address, CL_INVALID_PROPERTY, "an image has no device address");
+        let image = if parent.is_null() && kind != ImageType::OneDBuffer {
             let layout = layout_of(given, kind, format::check(self.format, kind, flags)?, self.invalid)?;
             memory::check_host(flags, self.host)?;
             let pitched = given.image_row_pitch != 0 || (layout.has_slices() && given.image_slice_pitch != 0);
-            require!(!pitched || !self.host.is_null(), self.invalid, "a pitch comes without host_ptr");
+            let has_pixels = !self.host.is_null() || self.properties.external.is_import();
+            require!(!pitched || has_pixels, self.invalid, "a pitch comes without host_ptr");
             let (len, max) = (layout.used_size(), context.runtime.max_allocation());
             require!(len as u64 <= max, CL_MEM_OBJECT_ALLOCATION_FAILURE, "{len} bytes are more than {max}");
             // SAFETY: the caller guarantees the pixels at `host`, which span `len` bytes.
-            unsafe { Memory::new(context, flags, len, self.host) }?.into_image(layout)?
+            unsafe { Memory::new(context, self.properties, flags, len, self.host) }?.into_image(layout)?
         } else {
             let parent = parent.get_or(self.invalid)?;
             require!(Ref::ptr_eq(&parent.context, context), self.invalid, "mem_object has another context");
@@ -61,9 +65,12 @@ impl ImageRequest<'_> {
                 None => layout_over_buffer(&parent, given, kind, format)?,
                 Some(other) => layout_over_image(other.layout(), given, kind, format)?,
             };
-            Memory::view(&parent, &parent.buffer.range(0, layout.used_size())?, flags).into_image(layout)?
+            let is_plain = self.properties.whole.len() <= 1;
+            require!(is_plain, CL_INVALID_PROPERTY, "an image over another object has that one's memory");
+            let mut view = Memory::view(&parent, &parent.buffer.range(0, layout.used_size())?, flags);
+            view.properties = self.properties;
+            view.into_image(layout)?
         };
-        image.properties = self.properties.into();
         Ok(Object::publish(image))
     }
 }
@@ -134,7 +141,8 @@ pub unsafe extern "C" fn create(
     code: Out<cl_int>,
 ) -> cl_mem {
     let invalid = CL_INVALID_IMAGE_DESCRIPTOR;
-    let request = ImageRequest { properties: &[], flags, format, description, host, invalid };
+    let request =
+        ImageRequest { properties: MemoryProperties::default(), flags, format, description, host, invalid };
     // SAFETY: the application gives a live or null `mem_object`, and the pixels if the flags name `host`.
     creating("clCreateImage", code, || unsafe { request.publish(&*context.get()?) })
 }
@@ -150,8 +158,9 @@ pub unsafe extern "C" fn create_with_properties(
 ) -> cl_mem {
     creating("clCreateImageWithProperties", code, || {
         let context = context.get()?;
-        memory::check_properties(&properties, "an image")?;
-        let (properties, invalid) = (properties.as_slice(), CL_INVALID_IMAGE_DESCRIPTOR);
+        // SAFETY: the application gives live devices.
+        let properties = unsafe { MemoryProperties::read(&context, &properties) }?;
+        let invalid = CL_INVALID_IMAGE_DESCRIPTOR;
         // SAFETY: the application gives a live or null `mem_object`, and the pixels if the flags name `host`.
         unsafe { ImageRequest { properties, flags, format, description, host, invalid }.publish(&context) }
     })
@@ -168,8 +177,14 @@ pub unsafe extern "C" fn create_2d(
     code: Out<cl_int>,
 ) -> cl_mem {
     let description = Some(&describe(CL_MEM_OBJECT_IMAGE2D, [width, height, 1], row_pitch, 0));
-    let request =
-        ImageRequest { properties: &[], flags, format, description, host, invalid: CL_INVALID_IMAGE_SIZE };
+    let request = ImageRequest {
+        properties: MemoryProperties::default(),
+        flags,
+        format,
+        description,
+        host,
+        invalid: CL_INVALID_IMAGE_SIZE,
+    };
     // SAFETY: if the flags name `host`, the application gives the whole object's bytes there.
     creating("clCreateImage2D", code, || unsafe { request.publish(&*context.get()?) })
 }
@@ -187,8 +202,14 @@ pub unsafe extern "C" fn create_3d(
     code: Out<cl_int>,
 ) -> cl_mem {
     let description = Some(&describe(CL_MEM_OBJECT_IMAGE3D, [width, height, depth], row_pitch, slice_pitch));
-    let request =
-        ImageRequest { properties: &[], flags, format, description, host, invalid: CL_INVALID_IMAGE_SIZE };
+    let request = ImageRequest {
+        properties: MemoryProperties::default(),
+        flags,
+        format,
+        description,
+        host,
+        invalid: CL_INVALID_IMAGE_SIZE,
+    };
     creating("clCreateImage3D", code, || {
         let context = context.get()?;
         require!(depth > 1, CL_INVALID_IMAGE_SIZE, "this call needs a depth above 1");

@@ -16,12 +16,13 @@ use crate::transfer;
 
 type FreeCallback = unsafe extern "C" fn(cl_command_queue, cl_uint, *mut *mut c_void, *mut c_void);
 
-/// The `len` bytes at an SVM pointer. It returns `None` for ordinary host memory, if the device reaches that.
-fn locate(queue: &Queue, start: *const c_void, len: usize) -> Result<Option<BufferArea>> {
-    require!(!start.is_null(), CL_INVALID_VALUE, "an SVM pointer is null");
-    let found = queue.context.runtime.address_space().find(HostPtr::new(start), len)?;
+/// The `len` bytes at a pointer into an allocation. It returns `None` for ordinary host memory, if the device reaches that.
+pub fn locate(queue: &Queue, start: *const c_void, len: usize) -> Result<Option<BufferArea>> {
+    require!(!start.is_null(), CL_INVALID_VALUE, "the pointer is null");
+    // SAFETY: an application keeps the memory that it names in a command.
+    let found = unsafe { queue.context.runtime.address_space().find(HostPtr::new(start), len) }?;
     let usable = found.is_some() || queue.device.shares_host_memory();
-    require!(usable, CL_INVALID_VALUE, "{start:p} is in no SVM allocation of the context");
+    require!(usable, CL_INVALID_VALUE, "{start:p} is in no allocation of the context");
     Ok(found)
 }
 
@@ -66,7 +67,7 @@ pub unsafe extern "C" fn enqueue_free(
                 let address_space = owner.context.runtime.address_space();
                 for address in addresses.iter().filter(|address| !address.get().is_null()) {
                     entry_without_tools("clEnqueueSVMFree", || {
-                        Ok(address_space.free(HostPtr::new(address.get()))?)
+                        Ok(address_space.free(HostPtr::new(address.get())).map(drop)?)
                     });
                 }
             }
@@ -90,9 +91,12 @@ pub unsafe fn check_copy(
     require!(!to.is_null() && !from.is_null(), CL_INVALID_VALUE, "dst_ptr or src_ptr is null");
     let are_apart = to.addr().abs_diff(from.addr()) >= size;
     require!(are_apart, CL_MEM_COPY_OVERLAP, "the source and the destination overlap");
-    let find = |start: *const c_void| queue.context.runtime.address_space().find(HostPtr::new(start), size);
-    // SAFETY: the caller guarantees the operands that are in no allocation.
-    let (from, to) = unsafe { (operand(find(from)?, from, size), operand(find(to)?, to, size)) };
+    // SAFETY: the caller guarantees the operands that are in none of the context's allocations.
+    let (from, to) = unsafe {
+        let find =
+            |start: *const c_void| queue.context.runtime.address_space().find(HostPtr::new(start), size);
+        (operand(find(from)?, from, size), operand(find(to)?, to, size))
+    };
     Ok(Operation::copy(from, to)?)
 }
 
@@ -174,6 +178,12 @@ pub unsafe extern "C" fn map(
         let Some(bytes) = locate(&queue, start, size)? else {
             return args.marker(&queue, CL_COMMAND_SVM_MAP);
         };
+        let appears_there = bytes.buffer().host_address()? == bytes.buffer().pointer()?;
+        require!(
+            appears_there,
+            CL_INVALID_VALUE,
+            "{start:p} is in a device allocation, which cannot be mapped"
+        );
         let mapping = Mapping { bytes, flags };
         args.enqueue_with(&queue, CL_COMMAND_SVM_MAP, |when| queue.runtime.map(when, &mapping))?;
         queue.context.runtime.address_space().add_map(HostPtr::new(start), mapping);

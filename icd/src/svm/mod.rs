@@ -8,8 +8,8 @@ use std::ffi::c_void;
 use ochre_runtime::HostPtr;
 use opencl_sys::*;
 
-pub use self::commands::{check_copy, check_fill, copy, enqueue_free, fill, map, migrate, unmap};
-pub use self::kernel::{check_exec_info, set_argument, set_exec_info, set_pointer};
+pub use self::commands::{check_copy, check_fill, copy, enqueue_free, fill, locate, map, migrate, unmap};
+pub use self::kernel::{apply_exec_info, set_argument, set_device_address, set_exec_info, set_pointer};
 use crate::abi::Out;
 use crate::context::Context;
 use crate::device::Device;
@@ -43,6 +43,8 @@ pub extern "C" fn allocate(
 
 pub extern "C" fn free(context: Handle<Context>, pointer: *mut c_void) {
     if !pointer.is_null() {
-        entry("clSVMFree", || Ok(context.get()?.runtime.address_space().free(HostPtr::new(pointer))?));
+        entry("clSVMFree", || {
+            Ok(context.get()?.runtime.address_space().free(HostPtr::new(pointer)).map(drop)?)
+        });
     }
 }

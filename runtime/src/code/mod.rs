@@ -132,6 +132,11 @@ impl KernelCode {
         &self.info
     }
 
+    /// The module of the whole program, if the build has made one.
+    pub(crate) fn built_module(&self) -> Option<&Arc<Module>> {
+        self.built.as_ref().map(|(module, _)| module)
+    }
+
     /// The interface and the needs of the general variant. This may wait for the compiler.
     pub fn compiled_info(&self) -> Result<&KernelInfo> {
         Ok(self.general()?.info())

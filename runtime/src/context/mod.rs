@@ -1,24 +1,31 @@
 //! A context: devices that share memory objects and events.
 
+mod allocations;
 mod error_callback;
+mod sharing;
 
-use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::{Arc, Weak};
 
 use ochre_agent::HostPtr;
 use ochre_blit::Backing;
 use ochre_events::{Event, Scheduler};
-use ochre_os::{Mutex, page_size, rank};
+use ochre_os::{Mutex, rank};
 
 pub use self::error_callback::ErrorCallback;
 use self::error_callback::Notifications;
 use crate::device::Device;
-use crate::error::{Error, ErrorKind, Result, require};
-use crate::memory::{AddressSpace, BASE_ALIGN, Buffer, DeviceSet};
+use crate::error::{Error, ErrorKind, Result};
+use crate::memory::{AddressSpace, Buffer, DeviceAddresses, DeviceSet};
 
 /// Any mix of one platform's devices. A *device index* counts in [`Context::devices`].
 pub struct Context {
     devices: Vec<Arc<Device>>,
     address_space: AddressSpace,
+    device_addresses: DeviceAddresses,
+    /// A kernel has said that it may reach allocations which its arguments do not point into.
+    has_indirect_access: AtomicBool,
+    queues: Mutex<Vec<Weak<ochre_events::Queue>>>,
     notifications: Arc<Notifications>,
     /// Held while a command buffer is added to several queues, so that all of them see one order.
     pub(crate) multi_queue_order: Mutex<(), rank::CommandBufferLaunch>,
@@ -32,6 +39,9 @@ impl Context {
         Ok(Arc::new(Self {
             devices,
             address_space: AddressSpace::new(&device_set),
+            device_addresses: DeviceAddresses::default(),
+            has_indirect_access: AtomicBool::new(false),
+            queues: Mutex::default(),
             notifications: Arc::default(),
             multi_queue_order: Mutex::new(()),
             device_set,
@@ -74,16 +84,12 @@ impl Context {
         self.notify_on_error(unsafe { Buffer::new(&self.device_set, len, backing, initial) })
     }
 
-    /// Allocates shared virtual memory. An `align` of 0 asks for the default.
-    pub fn allocate_svm(&self, size: usize, align: usize) -> Result<HostPtr> {
-        let max = self.devices.iter().map(|device| device.max_allocation()).min().unwrap_or(0);
-        require!((1..=max).contains(&(size as u64)), InvalidValue, "size {size} is not from 1 to {max}");
-        let is_valid = align == 0 || (align.is_power_of_two() && align <= page_size());
-        require!(is_valid, InvalidValue, "alignment {align} is not a power of two up to {}", page_size());
-        self.notify_on_error(self.address_space.allocate(size, align.max(BASE_ALIGN)))
+    /// The buffers whose device addresses the application knows.
+    pub fn device_addresses(&self) -> &DeviceAddresses {
+        &self.device_addresses
     }
 
-    /// The allocations of shared virtual memory.
+    /// The allocations that have a pointer.
     pub fn address_space(&self) -> &AddressSpace {
         &self.address_space
     }

@@ -5,7 +5,7 @@ mod printing;
 
 use std::sync::{Arc, Weak};
 
-use ochre_abi::{DeviceCode, KernelInfo};
+use ochre_abi::{DeviceCode, KernelInfo, Variable};
 use ochre_agent::{Agent, DeviceProperties, Kernel, PhysicalDevice};
 use ochre_blit::{TransferManager, Tuning};
 use ochre_events::Scheduler;
@@ -47,6 +47,7 @@ pub struct Module {
     kernels: Vec<KernelInfo>,
     /// The format strings that printf records refer to.
     pub(crate) strings: Vec<Vec<u8>>,
+    pub(crate) variables: Vec<Variable>,
     image_size: usize,
     pub(crate) device: Arc<OpenDevice>,
 }
@@ -82,8 +83,7 @@ impl Device {
 
     /// Whether its memory is the host's, so that a map copies nothing.
     pub fn has_unified_memory(&self) -> bool {
-        let is_integrated = |open: &OpenDevice| open.agent().capabilities().integrated;
-        self.shares_host_memory() || matches!(&self.0, Lifetime::Permanent(open) if is_integrated(open))
+        matches!(&self.0, Lifetime::Permanent(open) if open.has_unified_memory())
     }
 
     /// The size of the largest buffer. The rest of the memory is left to the driver or, on the CPU, to
@@ -160,6 +160,7 @@ impl OpenDevice {
             loaded: self.agent().load(&code)?,
             kernels: code.kernels,
             strings: code.strings,
+            variables: code.variables,
             image_size: code.image.len(),
             device: self.clone(),
         }))
@@ -171,6 +172,11 @@ impl OpenDevice {
 
     pub fn properties(&self) -> &DeviceProperties {
         self.agent().properties()
+    }
+
+    pub fn has_unified_memory(&self) -> bool {
+        let capabilities = self.agent().capabilities();
+        capabilities.host_memory || capabilities.integrated
     }
 }
 

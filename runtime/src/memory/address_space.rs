@@ -1,23 +1,24 @@
-//! A context's address space: its allocations that have one address on the host and on every device.
+//! A context's address space: its allocations that an application names by pointer.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use ochre_agent::HostPtr;
 use ochre_os::Mutex;
 
+use super::allocation::{Allocation, AllocationKind, AllocationRequest, Allocator};
 use super::open_maps::OpenMaps;
 use super::{Buffer, BufferArea, DeviceSet, Mapping};
 use crate::error::{Error, ErrorKind, Result, reject, require};
 
-/// The size of a slab. A GPU's driver is slow to map memory, and maps no less than this at a time.
-const SLAB_SIZE: usize = 2 << 20;
-/// Allocations up to this size are cut from a slab.
-const MAX_SUBALLOCATION: usize = SLAB_SIZE / 16;
-
-/// The shared virtual memory (SVM) of one context. No memory is allocated or freed under its lock.
+/// The shared virtual memory (SVM) and unified shared memory (USM) of one context. No memory is allocated or freed
+/// under its lock.
 pub struct AddressSpace {
     state: Mutex<State>,
+    allocator: Allocator,
+    /// Whether it has ever had an allocation that the host cannot reach.
+    has_device_memory: AtomicBool,
     devices: Arc<DeviceSet>,
 }
 
@@ -27,86 +28,104 @@ struct State {
     allocations: BTreeMap<HostPtr, Allocation>,
     /// The open maps, by address.
     maps: OpenMaps<HostPtr, Mapping>,
-    /// The slab that small allocations are cut from. An older slab is freed with its last allocation.
-    newest_slab: Option<Slab>,
-}
-
-/// What the address space knows of one allocation.
-struct Allocation {
-    buffer: Arc<Buffer>,
-}
-
-struct Slab {
-    buffer: Arc<Buffer>,
-    /// The bytes before this offset have been given out.
-    used: usize,
 }
 
 impl AddressSpace {
     pub(crate) fn new(devices: &Arc<DeviceSet>) -> Self {
-        Self { state: Mutex::default(), devices: devices.clone() }
-    }
-
-    /// Allocates `len` bytes, which is not 0. `align` is a power of two up to the size of a page.
-    pub(crate) fn allocate(&self, len: usize, align: usize) -> Result<HostPtr> {
-        let buffer = if len <= MAX_SUBALLOCATION {
-            self.suballocate(len, align)?
-        } else {
-            Buffer::at_one_address(&self.devices, len)?
-        };
-        let address = buffer.host_address()?;
-        self.state.lock().allocations.insert(address, Allocation { buffer });
-        Ok(address)
-    }
-
-    fn suballocate(&self, len: usize, align: usize) -> Result<Arc<Buffer>> {
-        let mut state = self.state.lock();
-        if let Some(buffer) = state.newest_slab.as_mut().and_then(|slab| slab.cut(len, align)) {
-            return Ok(buffer);
+        Self {
+            state: Mutex::default(),
+            allocator: Allocator::new(devices),
+            has_device_memory: AtomicBool::new(false),
+            devices: devices.clone(),
         }
-        drop(state);
-        let slab = Buffer::at_one_address(&self.devices, SLAB_SIZE)?;
-        let buffer = slab.range(0, len)?.to_svm_buffer();
-        // If another thread has made a slab meanwhile, that one becomes an older slab. Dropping it may free
-        // it, so that happens after the lock is released.
-        let older = self.state.lock().newest_slab.replace(Slab { buffer: slab, used: len });
-        drop(older);
-        Ok(buffer)
     }
 
-    /// Frees the allocation that starts at an address, and forgets its open maps. The memory stays until
-    /// the commands that use it are done.
-    pub fn free(&self, address: HostPtr) -> Result<()> {
+    pub(crate) fn allocate(&self, request: AllocationRequest) -> Result<HostPtr> {
+        let allocation = self.allocator.allocate(request)?;
+        let start = allocation.start;
+        if allocation.is_in_device_memory() {
+            self.has_device_memory.store(true, Ordering::Relaxed);
+        }
+        self.state.lock().allocations.insert(start, allocation);
+        Ok(start)
+    }
+
+    /// Takes out the allocation that starts at an address, and forgets its open maps. The memory stays until the
+    /// result is dropped and the commands that name it are done.
+    pub fn free(&self, address: HostPtr) -> Result<Allocation> {
         let mut state = self.state.lock();
         let Some(allocation) = state.allocations.remove(&address) else {
-            reject!(InvalidValue, "{:#x} is not an SVM allocation of the context", address.addr())
+            reject!(
+                InvalidValue,
+                "{:#x} is not the start of a live allocation of the context",
+                address.addr()
+            )
         };
         let maps = state.maps.take_all(address..=address + (allocation.buffer.len() - 1));
         drop(state);
-        drop((maps, allocation));
-        Ok(())
+        drop(maps);
+        Ok(allocation)
+    }
+
+    /// The allocation that holds an address.
+    pub fn allocation_at(&self, address: HostPtr) -> Option<Allocation> {
+        let state = self.state.lock();
+        let (start, allocation) = state.allocations.range(..=address).next_back()?;
+        (address - *start < allocation.buffer.len()).then(|| allocation.clone())
+    }
+
+    /// The same, if the host cannot reach that allocation. It is cheap in a context that has no such memory.
+    #[inline]
+    pub(crate) fn device_allocation_at(&self, address: HostPtr) -> Option<Allocation> {
+        if !self.has_device_memory.load(Ordering::Relaxed) {
+            return None;
+        }
+        self.allocation_at(address).filter(Allocation::is_in_device_memory)
     }
 
     /// The `len` bytes at an address, or `None` if the address is in no allocation. It is an error if they
     /// start in an allocation and go beyond it.
-    pub fn find(&self, address: HostPtr, len: usize) -> Result<Option<BufferArea>> {
-        let Some((buffer, offset)) = self.allocation_at(address) else { return Ok(None) };
-        let rest = buffer.len() - offset;
-        require!(
-            len <= rest,
-            InvalidValue,
-            "the SVM allocation has {rest} bytes at {:#x}, not {len}",
-            address.addr()
-        );
-        Ok(Some(BufferArea::already_checked(&buffer, (offset..offset + len).into())))
+    ///
+    /// # Safety
+    /// As for [`Self::allocation_anywhere`].
+    pub unsafe fn find(&self, address: HostPtr, len: usize) -> Result<Option<BufferArea>> {
+        // SAFETY: the caller's promise.
+        unsafe { self.allocation_anywhere(address) }?
+            .map(|allocation| allocation.bytes_at(address, len))
+            .transpose()
     }
 
-    /// The allocation that holds an address, and the address's offset in it.
-    pub(crate) fn allocation_at(&self, address: HostPtr) -> Option<(Arc<Buffer>, usize)> {
-        let state = self.state.lock();
-        let (start, Allocation { buffer }) = state.allocations.range(..=address).next_back()?;
-        let offset = address - *start;
-        (offset < buffer.len()).then(|| (buffer.clone(), offset))
+    /// As [`Self::allocation_at`], but it also finds device memory that CUDA or HIP has allocated. Nothing tells Ochre
+    /// when such memory is freed, so the driver is asked each time.
+    ///
+    /// # Safety
+    /// If the memory is another API's, that keeps it for as long as commands use the result.
+    pub unsafe fn allocation_anywhere(&self, address: HostPtr) -> Result<Option<Allocation>> {
+        if let Some(own) = self.allocation_at(address) {
+            return Ok(Some(own));
+        }
+        let mut devices = self.devices.open.iter();
+        let Some(found) = devices.find_map(|device| device.agent().find_allocation(address)) else {
+            return Ok(None);
+        };
+        let owner = self.devices.open.iter().position(|device| device.properties().uuid == found.owner);
+        let Some(owner) = owner else {
+            reject!(
+                InvalidValue,
+                "{:#x} is in the memory of a GPU that is not in the context",
+                address.addr()
+            )
+        };
+        let (start, whole_len) = (found.range.start, found.range.end - found.range.start);
+        require!(whole_len > 0, InvalidValue, "the driver knows no allocation at {:#x}", address.addr());
+        // SAFETY: the driver has given the range, and the caller keeps it.
+        let buffer = unsafe { Buffer::borrowing(&self.devices, owner, start, whole_len, Box::new(())) };
+        Ok(Some(Allocation {
+            kind: AllocationKind::Device(owner),
+            flags: 0,
+            start: start.as_pointer(),
+            buffer,
+        }))
     }
 
     /// Records a map that has been enqueued. Unlike a buffer's, SVM maps for writing may overlap.
@@ -130,17 +149,5 @@ impl AddressSpace {
             self.add_map(address, mapping);
         }
         outcome
-    }
-}
-
-impl Slab {
-    /// Gives out the next `len` bytes, if the slab has that many left.
-    fn cut(&mut self, len: usize, align: usize) -> Option<Arc<Buffer>> {
-        // Each allocation holds a reference to its slab. Once they are all gone, the slab is used again.
-        let is_unused = Arc::strong_count(&self.buffer) == 1;
-        let start = if is_unused { 0 } else { self.used.next_multiple_of(align) };
-        let bytes = self.buffer.range(start, len).ok()?;
-        self.used = start + len;
-        Some(bytes.to_svm_buffer())
     }
 }

@@ -1,15 +1,16 @@
-//! Buffers and sub-buffers. An image and an SVM allocation each have a buffer for their bytes too.
+//! Buffers and sub-buffers. An image and an allocation each have a buffer for their bytes too.
 
 use std::ops::Range;
+use std::os::fd::OwnedFd;
 use std::sync::Arc;
 
 use ochre_agent::{DevicePtr, HostPtr, Offset};
-use ochre_blit::{Access, Backing, DeviceView, Intent, Location, Storage};
+use ochre_blit::{Access, Addresses, Backing, DeviceView, FixedMemory, Intent, Location, Storage};
 
 use super::DeviceSet;
 use super::destructors::Destructors;
 use super::mapping::MapTable;
-use crate::error::Result;
+use crate::error::{Error, ErrorKind, Result, reject};
 
 /// The alignment of buffers, sub-buffers and SVM allocations in bytes: that of `long16`.
 pub const BASE_ALIGN: usize = 128;
@@ -32,7 +33,7 @@ pub struct Buffer {
 pub(super) enum Origin {
     /// The storage was allocated for this buffer.
     Allocated,
-    /// They are part of an SVM allocation or slab, which this keeps alive. To OpenCL the buffer is still an
+    /// They are part of an allocation or a slab, which this keeps alive. To OpenCL the buffer is still an
     /// object of its own, with no parent.
     Svm { _owner: Arc<Buffer> },
     /// They are part of this parent's, as for a sub-buffer or an image over a buffer.
@@ -53,13 +54,41 @@ impl Buffer {
         Ok(Self::in_storage(devices, storage, 0..len, Origin::Allocated))
     }
 
-    /// A buffer whose [`host_address`](Self::host_address) is also its address on every device.
-    pub(super) fn at_one_address(devices: &Arc<DeviceSet>, len: usize) -> Result<Arc<Self>> {
-        let storage = Storage::at_one_address(&devices.transfers, len)?;
-        if !storage.is_mirrored() {
-            devices.exposure.note_host_allocation();
-        }
-        Ok(Self::in_storage(devices, storage, 0..len, Origin::Allocated))
+    /// A buffer over all of a new storage.
+    pub(super) fn owning(devices: &Arc<DeviceSet>, storage: Arc<Storage>) -> Arc<Self> {
+        let range = 0..storage.size();
+        Self::in_storage(devices, storage, range, Origin::Allocated)
+    }
+
+    /// A buffer in memory that never moves.
+    ///
+    /// # Safety
+    /// The memory has `len` bytes, and is for these devices.
+    pub(crate) unsafe fn fixed(devices: &Arc<DeviceSet>, len: usize, memory: FixedMemory) -> Arc<Self> {
+        // SAFETY: `Storage::fixed` has the same contract as this function.
+        Self::owning(devices, unsafe { Storage::fixed(&devices.transfers, len, memory) })
+    }
+
+    /// A buffer over memory that something else has allocated on the device with the index `owner`.
+    ///
+    /// # Safety
+    /// The `len` bytes stay valid while `keeper` lives and commands use them.
+    pub(crate) unsafe fn borrowing(
+        devices: &Arc<DeviceSet>,
+        owner: usize,
+        start: DevicePtr,
+        len: usize,
+        keeper: Box<dyn Send + Sync>,
+    ) -> Arc<Self> {
+        // SAFETY: the caller's promise.
+        unsafe { Self::fixed(devices, len, FixedMemory::borrowed(&devices.transfers, owner, start, keeper)) }
+    }
+
+    /// # Safety
+    /// As for [`Storage::initialise`].
+    pub(crate) unsafe fn initialise(&self, initial: HostPtr) -> Result<()> {
+        // SAFETY: the caller's promise.
+        Ok(unsafe { self.storage.initialise(initial) }?)
     }
 
     /// A buffer over a range that lies within this one.
@@ -113,6 +142,19 @@ impl Buffer {
         Ok(self.host_copy()?)
     }
 
+    /// The pointer by which the application names the first byte, if that is in its own memory or in an allocation.
+    pub fn pointer(&self) -> Result<HostPtr> {
+        Ok(self.storage.pointer()? + self.range.start)
+    }
+
+    /// A new descriptor by which other processes and APIs can import the buffer.
+    pub fn export(&self) -> Result<OwnedFd> {
+        let Some(descriptor) = self.storage.descriptor().filter(|_| self.range.start == 0) else {
+            reject!(NotAllowed, "the memory was not made to be exported, or this is only a part of it")
+        };
+        descriptor.try_clone().map_err(|error| Error::new(ErrorKind::Host, format!("cannot export: {error}")))
+    }
+
     /// Adds a callback for when neither the application nor a command uses the buffer any more.
     pub fn add_destructor(&self, callback: Box<dyn FnOnce() + Send>) {
         self.destructors.add(callback);
@@ -134,21 +176,40 @@ impl Buffer {
         Ok(self.storage.host_address()? + self.range.start)
     }
 
-    /// Whether the context's only device has the current bytes, and the host's copy is only filled for maps.
-    pub(crate) fn is_mirrored(&self) -> bool {
+    /// Whether one device always has the current bytes, and the host's copy is only filled for maps.
+    pub fn is_mirrored(&self) -> bool {
         self.storage.is_mirrored()
     }
 
-    /// Copies the whole buffer from one of its copies to another, and waits for that.
-    pub(crate) fn transfer(&self, from: Location, to: Location) -> ochre_agent::Result<()> {
+    /// Copies all of a [mirrored](Self::is_mirrored) buffer to its host copy or back, and waits for that.
+    pub(crate) fn mirror(&self, to_host: bool) -> ochre_agent::Result<()> {
+        let device = self.storage.location(0);
+        let (from, to) = if to_host { (device, Location::Host) } else { (Location::Host, device) };
         self.storage.transfer(self.range.clone(), from, to)
     }
 
-    /// The first byte's address on a device, and whether the device finds it in host memory.
+    /// Where a device finds the first byte.
     #[inline]
-    pub(crate) fn device_address(&self, device_index: usize) -> Result<(DevicePtr, bool)> {
-        let first = self.storage.addresses(device_index)?;
-        Ok((first.device + self.range.start, first.host.is_some()))
+    pub(crate) fn addresses(&self, device_index: usize) -> Result<Addresses> {
+        Ok(self.storage.addresses(device_index)?.offset_by(self.range.start))
+    }
+
+    /// Whether any device that reaches the buffer needs system-scope fences for it.
+    pub(super) fn needs_system_fences(&self) -> bool {
+        let mut reached =
+            (0..self.devices.open.len()).filter_map(|device| self.storage.addresses(device).ok());
+        reached.any(|first| first.sharing.needs_system_fences())
+    }
+
+    /// As [`Storage::transferring_device`].
+    #[inline]
+    pub(crate) fn transferring_device(&self, device_index: usize) -> usize {
+        self.storage.transferring_device(device_index)
+    }
+
+    /// Whether the kernels of the device with this index can use the buffer.
+    pub fn is_reached_by(&self, device_index: usize) -> bool {
+        self.transferring_device(device_index) == device_index
     }
 
     /// The buffer as a device reaches it in a transfer. The result keeps the buffer alive.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use ochre_blit::TransferManager;
 use ochre_events::Scheduler;
 
-use super::HostExposure;
+use super::Exposure;
 use super::destructors::Destructors;
 use crate::device::{Device, OpenDevice};
 use crate::error::Result;
@@ -17,7 +17,7 @@ pub(crate) struct DeviceSet {
     pub open: Vec<Arc<OpenDevice>>,
     /// The same devices, in the form that a buffer's storage needs.
     pub transfers: Arc<[Arc<TransferManager>]>,
-    pub exposure: HostExposure,
+    pub exposure: Exposure,
     /// The context's destructor callbacks. This field is last, so they run after the devices have closed.
     pub destructors: Destructors,
 }
@@ -28,7 +28,7 @@ impl DeviceSet {
         let open = devices.iter().map(|device| device.open()).collect::<Result<Vec<_>>>()?;
         let transfers: Arc<[_]> = open.iter().map(|device| device.transfers.clone()).collect();
         let destructors = Destructors::new(transfers[0].device().scheduler());
-        Ok(Arc::new(Self { open, transfers, exposure: HostExposure::default(), destructors }))
+        Ok(Arc::new(Self { open, transfers, exposure: Exposure::default(), destructors }))
     }
 
     pub fn scheduler(&self) -> &Arc<Scheduler> {

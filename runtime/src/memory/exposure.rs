@@ -1,4 +1,5 @@
-//! The fences that kernels need once their context has shared virtual memory on the host.
+//! The fences that kernels need once their context has an allocation that is used past a device's caches: by the host,
+//! a peer or another process.
 //!
 //! Any kernel may reach that memory through a stored pointer, even a kernel that was enqueued or recorded
 //! before the allocation. So a kernel's fences are chosen when it is submitted to the device.
@@ -10,13 +11,13 @@ use ochre_events::{Batch, PacketEncoder, Readiness, Route, Subject, Work};
 
 use crate::device::OpenDevice;
 
-/// Whether a context has ever had shared virtual memory on the host. Clones share the answer.
+/// Whether a context has ever had such an allocation. Clones share the answer.
 #[derive(Clone, Default)]
-pub(crate) struct HostExposure(Arc<AtomicBool>);
+pub(crate) struct Exposure(Arc<AtomicBool>);
 
-impl HostExposure {
+impl Exposure {
     /// Notes that the context now has such memory.
-    pub fn note_host_allocation(&self) {
+    pub fn note_allocation(&self) {
         self.0.store(true, Ordering::Relaxed);
     }
 
@@ -48,7 +49,7 @@ impl HostExposure {
 /// Adds those fences to a replay. A replay only writes packets to a ring, so the other methods of [`Work`]
 /// need not be forwarded.
 struct FencedReplay {
-    exposure: HostExposure,
+    exposure: Exposure,
     replay: Box<dyn Work>,
 }
 

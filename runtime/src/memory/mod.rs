@@ -1,9 +1,11 @@
 //! The memory objects of a context, and its address space.
 
 mod address_space;
+mod allocation;
 mod area;
 mod buffer;
 mod destructors;
+mod device_addresses;
 mod device_set;
 mod exposure;
 mod format;
@@ -15,10 +17,12 @@ mod sampler;
 mod textures;
 
 pub use self::address_space::AddressSpace;
+pub use self::allocation::{Allocation, AllocationKind, AllocationRequest};
 pub use self::area::{BufferArea, HostArea, Placement};
 pub use self::buffer::{BASE_ALIGN, Buffer};
+pub use self::device_addresses::DeviceAddresses;
 pub(crate) use self::device_set::DeviceSet;
-pub(crate) use self::exposure::HostExposure;
+pub(crate) use self::exposure::Exposure;
 pub use self::format::{ChannelOrder, ChannelType, Format};
 pub use self::image::{Image, ImageRegion};
 pub use self::image_layout::{

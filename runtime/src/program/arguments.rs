@@ -4,13 +4,13 @@ use std::sync::{Arc, Weak};
 
 use bitflags::bitflags;
 use ochre_abi::{Access, ArgInfo, ArgKind, KernelInfo, LOCAL_ALIGN};
-use ochre_agent::HostPtr;
+use ochre_agent::{DevicePtr, HostPtr};
 use smallvec::{SmallVec, smallvec};
 
 use super::Kernel;
 use crate::code::KernelCode;
 use crate::error::{Error, ErrorKind, Result, reject, require};
-use crate::memory::{AddressSpace, Buffer, ChannelOrder, Image, Sampler};
+use crate::memory::{AddressSpace, Buffer, ChannelOrder, DeviceAddresses, Image, Sampler};
 
 bitflags! {
     /// What a memory object's flags let kernels do with it.
@@ -23,7 +23,7 @@ bitflags! {
     }
 }
 
-/// The arguments of one launch, one for each parameter.
+/// The arguments of one launch: one for each parameter, and then the buffers that the kernel reaches by stored addresses.
 pub(crate) type Arguments = SmallVec<[Argument; 8]>;
 
 /// One argument of a launch. It keeps its memory object alive.
@@ -32,17 +32,18 @@ pub(crate) enum Argument {
     /// Plain bytes, or a sampler's flags.
     Value(SmallVec<[u8; 16]>),
     NullPointer,
-    /// A pointer to a buffer's first byte.
+    /// A pointer to the byte at this offset in a buffer.
     Buffer {
         buffer: Arc<Buffer>,
+        offset: usize,
         writable: bool,
     },
     Image {
         image: Arc<Image>,
         writable: bool,
     },
-    /// A pointer into shared virtual memory, and the allocation that it was in when it was set, if any.
-    Svm {
+    /// Any other pointer, and the allocation that it was in when it was set, if any.
+    Pointer {
         address: HostPtr,
         allocation: Weak<Buffer>,
     },
@@ -54,7 +55,7 @@ pub(crate) enum Argument {
 #[derive(Clone)]
 pub(super) enum StoredArgument {
     Unset,
-    Buffer { buffer: Weak<Buffer>, writable: bool },
+    Buffer { buffer: Weak<Buffer>, offset: usize, writable: bool },
     Image { image: Weak<Image>, writable: bool },
     Other(Argument),
 }
@@ -76,6 +77,14 @@ impl Kernel {
         }
     }
 
+    /// Replaces the list of buffers that the kernel may reach through stored addresses, given an address in each.
+    pub fn set_indirect_buffers(&self, addresses: impl Iterator<Item = DevicePtr>, table: &DeviceAddresses) {
+        let found = addresses.filter_map(|address| table.find(address));
+        let found: Vec<_> =
+            found.map(|(buffer, _)| StoredArgument::Buffer { buffer, offset: 0, writable: true }).collect();
+        self.arguments.lock().splice(self.info().args.len().., found);
+    }
+
     /// Appends the arguments that have been set to a launch's list. The list is filled in place, because
     /// it is too large to be moved at each launch.
     #[inline]
@@ -84,9 +93,12 @@ impl Kernel {
             let released = || self.missing(index, "is a memory object that has been released");
             arguments.push(match *stored {
                 StoredArgument::Unset => return Err(self.missing(index, "has not been set")),
-                StoredArgument::Buffer { ref buffer, writable } => {
-                    Argument::Buffer { buffer: buffer.upgrade().ok_or_else(released)?, writable }
-                }
+                StoredArgument::Buffer { ref buffer, offset, writable } => match buffer.upgrade() {
+                    Some(buffer) => Argument::Buffer { buffer, offset, writable },
+                    // The kernel need not follow every address that it was told of.
+                    None if index >= self.info().args.len() => continue,
+                    None => return Err(released()),
+                },
                 StoredArgument::Image { ref image, writable } => {
                     Argument::Image { image: image.upgrade().ok_or_else(released)?, writable }
                 }
@@ -182,18 +194,34 @@ impl<'a> Parameter<'a> {
     pub fn set_buffer(&self, buffer: &Arc<Buffer>, allowed: KernelAccess) -> Result<()> {
         self.require_kind(self.is_pointer(), "buffer")?;
         let writable = self.info.kind == ArgKind::Global && allowed.contains(KernelAccess::WRITE);
-        self.store(StoredArgument::Buffer { buffer: Arc::downgrade(buffer), writable });
+        self.store(StoredArgument::Buffer { buffer: Arc::downgrade(buffer), offset: 0, writable });
         Ok(())
     }
 
     /// Sets a `global` or `constant` pointer to an address, which need not be in an allocation.
-    pub fn set_svm_pointer(&self, address: HostPtr, address_space: &AddressSpace) -> Result<()> {
-        self.require_kind(self.is_pointer(), "SVM pointer")?;
-        let allocation = match address_space.allocation_at(address) {
-            Some((buffer, _offset)) => Arc::downgrade(&buffer),
-            None => Weak::new(),
-        };
-        self.store(StoredArgument::Other(Argument::Svm { address, allocation }));
+    pub fn set_pointer(&self, address: HostPtr, address_space: &AddressSpace) -> Result<()> {
+        self.require_kind(self.is_pointer(), "pointer")?;
+        let allocation = address_space.allocation_at(address).map(|found| Arc::downgrade(&found.buffer));
+        self.store(StoredArgument::Other(Argument::Pointer {
+            address,
+            allocation: allocation.unwrap_or_default(),
+        }));
+        Ok(())
+    }
+
+    /// Sets a `global` pointer to a device address, which need not be in a buffer. If it is, a launch on any device
+    /// gets the address of the same byte there.
+    pub fn set_device_address(&self, address: DevicePtr, table: &DeviceAddresses) -> Result<()> {
+        let (index, name) = (self.index, &self.info.name);
+        let is_global = self.info.kind == ArgKind::Global;
+        require!(is_global, InvalidArgumentIndex, "argument {index} ({name}) is not a global pointer");
+        self.store(match table.find(address) {
+            Some((buffer, offset)) => StoredArgument::Buffer { buffer, offset, writable: true },
+            None => StoredArgument::Other(Argument::Pointer {
+                address: address.as_pointer(),
+                allocation: Weak::new(),
+            }),
+        });
         Ok(())
     }
 

@@ -14,7 +14,7 @@ use crate::error::{Result, reject, require};
 /// One kernel on each device that its program was built for, and the arguments that have been set for it.
 pub struct Kernel {
     code: Arc<SharedCode>,
-    /// One for each parameter.
+    /// One for each parameter, and then the buffers that the kernel reaches through stored addresses.
     pub(super) arguments: Mutex<Vec<StoredArgument>>,
 }
 

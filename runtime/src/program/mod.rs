@@ -4,6 +4,7 @@ mod arguments;
 mod building;
 mod kernel;
 mod range;
+mod variables;
 
 use std::sync::Arc;
 

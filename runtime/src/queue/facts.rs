@@ -46,15 +46,14 @@ pub(super) fn of_launch(kernel: &KernelInfo, arguments: &[Argument], block: &[u8
 /// takes no pointer to be distinct in a kernel that uses one.
 fn span(argument: &Argument, address: impl FnOnce() -> u64) -> Range<u64> {
     match argument {
-        Argument::Buffer { buffer, .. } => {
-            let start = address();
+        Argument::Buffer { buffer, offset, .. } => {
+            let start = address() - *offset as u64;
             start..start.saturating_add(buffer.len() as u64)
         }
-        Argument::Svm { address, .. } if address.addr() == 0 => 0..0,
+        Argument::Pointer { address, .. } if address.addr() == 0 => 0..0,
         // The kernel may go backwards from the pointer too.
-        Argument::Svm { allocation, .. } => {
-            let whole =
-                allocation.upgrade().and_then(|buffer| Some((buffer.host_address().ok()?, buffer.len())));
+        Argument::Pointer { allocation, .. } => {
+            let whole = allocation.upgrade().and_then(|buffer| Some((buffer.pointer().ok()?, buffer.len())));
             whole.map_or(0..u64::MAX, |(start, len)| start.addr() as u64..(start.addr() + len) as u64)
         }
         _ => 0..0,

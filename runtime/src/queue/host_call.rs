@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use ochre_agent::Result;
-use ochre_blit::Location;
 use ochre_events::{Readiness, Route, Subject, Topic, Work};
 
 use crate::memory::Buffer;
@@ -27,10 +26,10 @@ impl HostCall {
         Self::new(Box::new(|_| function()), Vec::new())
     }
 
-    /// Copies the buffers that live on a context's only GPU. All others have migrated to the host already.
-    fn copy_mirrored(&self, from: Location, to: Location) -> Result<()> {
+    /// Copies the buffers that live on one GPU. All others have migrated to the host already.
+    fn copy_mirrored(&self, to_host: bool) -> Result<()> {
         for buffer in self.buffers.iter().filter(|buffer| buffer.is_mirrored()) {
-            buffer.transfer(from, to)?;
+            buffer.mirror(to_host)?;
         }
         Ok(())
     }
@@ -48,11 +47,11 @@ impl Work for HostCall {
     fn run(&mut self) -> Result<()> {
         let addresses = self.buffers.iter().map(|buffer| Ok(buffer.host_copy()?.as_ptr()));
         let addresses = addresses.collect::<Result<Vec<_>>>()?;
-        self.copy_mirrored(Location::Device(0), Location::Host)?;
+        self.copy_mirrored(true)?;
         if let Some(function) = self.function.take() {
             function(&addresses);
         }
-        self.copy_mirrored(Location::Host, Location::Device(0))
+        self.copy_mirrored(false)
     }
 }
 

@@ -12,7 +12,7 @@ use super::{Queue, facts};
 use crate::code::{Choice, KernelCode, Variant};
 use crate::device::{HostBuffer, PrintBuffer};
 use crate::error::{Result, require};
-use crate::memory::{Buffer, HostExposure};
+use crate::memory::{Buffer, Exposure};
 use crate::program::{Argument, NdRange};
 
 /// The most dispatches that one launch is cut into. A larger range would not end in anyone's lifetime.
@@ -31,9 +31,9 @@ pub(super) struct Launch {
     /// The bytes of local memory that the arguments ask for.
     dynamic_local: u32,
     batch: Batch,
-    /// The buffers, images and SVM allocations that the block points into.
+    /// The buffers, images and allocations that the block points into.
     keep_alive: SmallVec<[Arc<dyn Send + Sync>; 4]>,
-    exposure: Option<HostExposure>,
+    exposure: Option<Exposure>,
     /// The kernel prints, or has indirect arguments. It gets the buffers for that when it is about to be submitted.
     needs_buffers: bool,
     print_buffer: Option<PrintBuffer>,
@@ -93,6 +93,12 @@ impl Launch {
         for (argument, parameter) in arguments.iter().zip(&kernel.args) {
             launch.add_argument(queue, parameter.offset as usize, argument)?;
         }
+        for indirect in &arguments[kernel.args.len()..] {
+            if let Argument::Buffer { buffer, writable, .. } = indirect {
+                launch.locate(queue, buffer, *writable)?;
+                launch.keep_alive.push(buffer.clone());
+            }
+        }
         if launch.sent.is_some() || !code.has_only_general() {
             launch.select(arguments);
         }
@@ -124,8 +130,8 @@ impl Launch {
             Argument::Value(bytes) => self.write(offset, bytes),
             // The block starts out as zeros.
             Argument::NullPointer => {}
-            Argument::Buffer { buffer, writable } => {
-                let address = self.locate(queue, buffer, *writable)?;
+            Argument::Buffer { buffer, offset: within, writable } => {
+                let address = self.locate(queue, buffer, *writable)? + *within;
                 self.write(offset, &address.0.to_ne_bytes());
                 self.keep_alive.push(buffer.clone());
             }
@@ -139,10 +145,15 @@ impl Launch {
                 self.write(offset, bytemuck::bytes_of(&argument));
                 self.keep_alive.push(image.clone());
             }
-            Argument::Svm { address, allocation } => {
+            Argument::Pointer { address, allocation } => {
                 self.write(offset, &address.addr().to_ne_bytes());
-                if let Some(allocation) = allocation.upgrade() {
-                    self.keep_alive.push(allocation);
+                match allocation.upgrade() {
+                    Some(allocation) => self.keep_alive.push(allocation),
+                    // It may point to another API's memory.
+                    None if address.addr() != 0 => {
+                        (self.batch.reads_outside, self.batch.writes_outside) = (true, true)
+                    }
+                    None => {}
                 }
             }
             Argument::Local(len) => {
@@ -156,14 +167,14 @@ impl Launch {
         Ok(())
     }
 
-    /// Returns a buffer's address on the device. If it is in host memory, the launch needs system fences.
+    /// Returns a buffer's address on the device. If others use it past the device's caches, the launch needs system fences.
     #[inline]
     fn locate(&mut self, queue: &Queue, buffer: &Buffer, writable: bool) -> Result<DevicePtr> {
         queue.require_own(buffer)?;
-        let (address, is_in_host_memory) = buffer.device_address(queue.device_index)?;
-        self.batch.reads_outside |= is_in_host_memory;
-        self.batch.writes_outside |= is_in_host_memory && writable;
-        Ok(address)
+        let first = buffer.addresses(queue.device_index)?;
+        self.batch.reads_outside |= first.sharing.needs_system_fences();
+        self.batch.writes_outside |= first.sharing.needs_system_fences() && writable;
+        Ok(first.device)
     }
 
     #[inline]

@@ -3,7 +3,8 @@
 use std::sync::Arc;
 use std::{ptr, slice};
 
-use ochre_blit::{Access, Area, DeviceView, Intent, Rect, filler};
+use ochre_agent::Offset;
+use ochre_blit::{Access, Area, Delegated, DeviceView, Endpoint, Intent, Rect, TransferManager, filler};
 use ochre_events::Work;
 
 use super::Queue;
@@ -40,6 +41,9 @@ impl Queue {
         to: &Operand,
         blocking: bool,
     ) -> Result<Box<dyn Work>> {
+        if !self.reaches(from) || !self.reaches(to) {
+            return self.lower_unreached_copy(branch, from, to, blocking);
+        }
         let ((from, read), (to, written)) = (from.bytes(), to.bytes());
         let (transfers, rect) =
             (&self.transfers[branch], Rect { size: read.size, from: read.side, to: written.side });
@@ -66,8 +70,66 @@ impl Queue {
         })
     }
 
+    /// Whether the queue's device can transfer an operand as what it is given as.
+    #[inline(always)]
+    fn reaches(&self, operand: &Operand) -> bool {
+        match operand.bytes().0 {
+            Base::Buffer(buffer) => {
+                !buffer.is_on(&self.context.device_set) || buffer.is_reached_by(self.device_index)
+            }
+            Base::Host(start) => self.context.address_space().device_allocation_at(start).is_none(),
+        }
+    }
+
+    /// A copy that names another device's memory, or that gives a device allocation as the application's memory.
+    #[cold]
+    fn lower_unreached_copy(
+        &self,
+        branch: usize,
+        from: &Operand,
+        to: &Operand,
+        blocking: bool,
+    ) -> Result<Box<dyn Work>> {
+        let (from, to) = (self.in_its_allocation(from)?, self.in_its_allocation(to)?);
+        if self.reaches(&from) && self.reaches(&to) {
+            return self.lower_copy(branch, &from, &to, blocking);
+        }
+        let ((from, read), (to, written)) = (from.bytes(), to.bytes());
+        let endpoint = |base| match base {
+            Base::Host(start) => Ok(Endpoint::Host(start)),
+            Base::Buffer(buffer) => {
+                self.delegate(buffer).map(|(manager, view)| Endpoint::Device(manager, view))
+            }
+        };
+        let rect = Rect { size: read.size, from: read.side, to: written.side };
+        // SAFETY: as in `lower_copy`.
+        Ok(unsafe { Delegated::copy(endpoint(from)?, endpoint(to)?, rect) }?)
+    }
+
+    /// The same bytes as part of a buffer, if they are in a device allocation.
+    fn in_its_allocation(&self, operand: &Operand) -> Result<Operand> {
+        if let (Base::Host(start), area) = operand.bytes()
+            && let Some(allocation) = self.context.address_space().device_allocation_at(start)
+        {
+            return Ok(allocation.buffer.area(area.rebase(Offset(start - allocation.start)))?.into());
+        }
+        Ok(operand.clone())
+    }
+
+    /// The device that makes this queue's transfers of a buffer, and its view of the buffer.
+    fn delegate(&self, buffer: &Arc<Buffer>) -> Result<(Arc<TransferManager>, DeviceView)> {
+        self.require_own(buffer)?;
+        let device = buffer.transferring_device(self.device_index);
+        Ok((self.context.device_set.transfers[device].clone(), buffer.device_view(device)?))
+    }
+
     fn lower_fill(&self, branch: usize, to: &Operand, pattern: &[u8]) -> Result<Box<dyn Work>> {
         match to.bytes() {
+            (Base::Buffer(buffer), area) if !self.reaches(to) => {
+                let (manager, view) = self.delegate(buffer)?;
+                // SAFETY: as in the next case.
+                Ok(unsafe { Delegated::fill(manager, view, area, pattern) })
+            }
             (Base::Buffer(buffer), area) => {
                 let view = self.device_view(buffer)?;
                 // SAFETY: the area was checked against the bounds of its buffer or image when it was made.
@@ -117,7 +179,7 @@ impl Queue {
     #[inline(always)]
     fn argument_access(&self, argument: &Argument) -> Option<Access> {
         let (buffer, writable) = match argument {
-            Argument::Buffer { buffer, writable } => (buffer, *writable),
+            Argument::Buffer { buffer, writable, .. } => (buffer, *writable),
             Argument::Image { image, writable } => (image.buffer(), *writable),
             _ => return None,
         };

@@ -5,6 +5,7 @@ mod host_call;
 mod launch;
 mod lowering;
 mod operation;
+mod synchronisation;
 
 use std::array;
 use std::sync::Arc;
@@ -40,9 +41,15 @@ impl Queue {
         let device = &context.device_set.open[device_index];
         device.transfers.prepare();
         let commands = ochre_events::Queue::new(device.transfers.device(), options, devices.len() == 1);
+        context.add_queue(&commands);
         commands.on_error(context.failure_handler());
         let transfers = array::from_fn(|_| QueueTransfers::new(&device.transfers));
         Ok(Arc::new(Self { context: context.clone(), device_index, commands, transfers }))
+    }
+
+    /// The index of its device in its context.
+    pub fn device_index(&self) -> usize {
+        self.device_index
     }
 
     /// Makes sure that every command whose dependencies are met will run, without a further call.

@@ -165,7 +165,7 @@ impl Operation {
     ///
     /// # Safety
     /// The runtime cannot see what a kernel does, and on the CPU it runs in this process. Over this range,
-    /// the kernel must stay within its buffers and its local memory. Any SVM or host memory that it reaches
+    /// the kernel must stay within its buffers and its local memory. Any allocation or host memory that it reaches
     /// through a pointer must be valid whenever a command made from the operation is enqueued and not done.
     #[inline(always)]
     pub unsafe fn set_launch(

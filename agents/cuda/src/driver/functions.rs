@@ -92,6 +92,14 @@ functions! {
     cuMemUnmap(CUdeviceptr, usize);
     cuMemSetAccess(CUdeviceptr, usize, *const MemAccessDesc, usize);
 
+    cuMemExportToShareableHandle(*mut c_void, Handle, c_int, u64);
+    cuMemImportFromShareableHandle(*mut Handle, usize, c_int);
+    cuMemGetAllocationPropertiesFromHandle(*mut MemAllocationProp, Handle);
+    cuImportExternalMemory(*mut Handle, *const ExternalMemoryDesc);
+    cuExternalMemoryGetMappedBuffer(*mut CUdeviceptr, Handle, *const ExternalBufferDesc);
+    cuDestroyExternalMemory(Handle);
+    cuPointerGetAttributes(c_uint, *const c_int, *const usize, CUdeviceptr);
+
     cuMemHostRegister_v2(usize, usize, c_uint);
     cuMemHostUnregister(usize);
     cuMemHostGetDevicePointer_v2(*mut CUdeviceptr, usize, c_uint);
@@ -108,6 +116,7 @@ functions! {
     cuModuleLoadDataEx(*mut Handle, *const c_void, c_uint, *const c_int, *mut usize);
     cuModuleUnload(Handle);
     cuModuleGetFunction(*mut Handle, Handle, *const c_char);
+    cuModuleGetGlobal_v2(*mut CUdeviceptr, *mut usize, Handle, *const c_char);
     cuFuncGetAttribute(*mut c_int, c_int, Handle);
     cuFuncSetAttribute(Handle, c_int, c_int);
     cuLaunchKernel(

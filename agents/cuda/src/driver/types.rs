@@ -66,6 +66,20 @@ structures! {
         location: MemLocation = location,
         flags: c_int = flags,
     }
+    ExternalMemoryDesc = CUDA_EXTERNAL_MEMORY_HANDLE_DESC {
+        kind: c_int = type,
+        padding: c_int,
+        descriptor: c_int = handle.fd,
+        other_handles: [c_int; 3],
+        size: u64 = size,
+        flags: c_uint = flags,
+        reserved: [c_uint; 16],
+    }
+    ExternalBufferDesc = CUDA_EXTERNAL_MEMORY_BUFFER_DESC {
+        offset: u64 = offset,
+        size: u64 = size,
+        reserved: [c_uint; 17],
+    }
     KernelNodeParams = CUDA_KERNEL_NODE_PARAMS_v1 {
         function: Handle = func,
         grid_x: c_uint = gridDimX,

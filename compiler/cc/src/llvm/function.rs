@@ -7,7 +7,7 @@ use llvm_sys::prelude::*;
 use llvm_sys::{LLVMAttributeFunctionIndex, LLVMAttributeReturnIndex};
 
 use super::shim::{ochre_clone_function, ochre_drop_comdat, ochre_intrinsic_name, ochre_is_irreducible};
-use super::{Linkage, Module, Opcode, Raw, Type, UNNAMED, Value, Wrap, copy_bytes, list};
+use super::{Linkage, Module, Opcode, Raw, Type, UNNAMED, Value, Visibility, Wrap, copy_bytes, list};
 
 handle! {
     /// A basic block.
@@ -60,6 +60,7 @@ impl Value {
         fn is_declaration() -> bool = LLVMIsDeclaration;
         fn linkage() -> Linkage = LLVMGetLinkage;
         fn set_linkage(linkage: Linkage) = LLVMSetLinkage;
+        fn set_visibility(visibility: Visibility) = LLVMSetVisibility;
         fn initializer() -> Option<Value> = LLVMGetInitializer;
         fn set_initializer(value: Value) = LLVMSetInitializer;
         fn set_constant(constant: bool) = LLVMSetGlobalConstant;

@@ -62,7 +62,7 @@ pub use builder::Builder;
 pub use function::{AttributeLoc, Block};
 pub use llvm_sys::{
     LLVMIntPredicate as IntPredicate, LLVMLinkage as Linkage, LLVMOpcode as Opcode,
-    LLVMRealPredicate as FloatPredicate,
+    LLVMRealPredicate as FloatPredicate, LLVMVisibility as Visibility,
 };
 pub use machine::{Processor, TargetMachine};
 pub use module::Module;
@@ -97,7 +97,7 @@ macro_rules! same_in_both {
     )*};
 }
 
-same_in_both!((), bool, i32, u32, i64, u64, IntPredicate, FloatPredicate, Linkage, Opcode);
+same_in_both!((), bool, i32, u32, i64, u64, IntPredicate, FloatPredicate, Linkage, Opcode, Visibility);
 same_in_both!(llvm_sys::LLVMTypeKind, llvm_sys::LLVMAtomicRMWBinOp);
 
 impl Raw<i32> for bool {

@@ -2,7 +2,7 @@
 //!
 //! [`Program::new`] describes each kernel (`interface`), lowers `printf` and C's maths (`c_maths`), and links the
 //! built-in library (`library`). It then refuses what the target cannot run (`legality`), weakens the attributes that
-//! promise more than OpenCL C does (`restrict`), and makes every definition internal.
+//! promise more than OpenCL C does (`restrict`), and makes every definition internal but the host's `variables`.
 //!
 //! A build may end there (`deferral`). Each kernel is then taken out of the portable IR by itself (`extraction`), and
 //! goes through the same steps. For a specialised variant, they include `specialisation` and `exactness`.
@@ -26,11 +26,14 @@ mod printf;
 mod restrict;
 mod specialisation;
 mod symbols;
+pub mod variables;
 pub mod vendor_code;
 
 use std::collections::{HashMap, HashSet};
 
-use ochre_abi::{Architecture, ArgInfo, ArgKind, Contents, DeviceCode, KernelInfo, RangeFacts, VariantKind};
+use ochre_abi::{
+    Architecture, ArgInfo, ArgKind, Contents, DeviceCode, KernelInfo, RangeFacts, Variable, VariantKind,
+};
 
 pub use self::interface::BLOCK_ALIGN;
 pub use self::library::Primitives;
@@ -77,6 +80,7 @@ pub struct Program {
     contents: Contents,
     strings: Vec<Vec<u8>>,
     variable_size: u64,
+    variables: Vec<Variable>,
     has_vendor_code: bool,
 }
 
@@ -114,8 +118,10 @@ impl Program {
             Purpose::Check | Purpose::Program => Contents::Program,
             Purpose::Kernel(_) => Contents::Kernel,
         };
-        let variables = module.variables().into_iter().filter(is_global_variable);
-        let variable_size = variables.map(|variable| module.layout().size(variable.value_type())).sum();
+        let in_global_memory = module.variables().into_iter().filter(is_global_variable);
+        let variable_size =
+            in_global_memory.map(|variable| module.layout().size(variable.value_type())).sum();
+        let (exported, variables): (Vec<_>, _) = variables::find(module).into_iter().unzip();
         let has_vendor_code = vendor_code::tied_to(module).is_some();
         let own_functions = module.definitions();
         let own = module.functions().into_iter().chain(module.variables()).collect();
@@ -123,7 +129,8 @@ impl Program {
         c_maths::lower(module);
         library::link(module, primitives)?;
         fold_null_casts(module);
-        let mut program = Self { module, kernels, contents, strings, variable_size, has_vendor_code };
+        let mut program =
+            Self { module, kernels, contents, strings, variable_size, variables, has_vendor_code };
         program.check_kernels(own, architecture)?;
         if program.is_deferred() {
             return Ok(program);
@@ -141,6 +148,9 @@ impl Program {
         restrict::remove_unsafe_noalias(module);
         allow_undefined_arguments(module);
         internalize(module);
+        for (variable, Variable { symbol, .. }) in exported.into_iter().zip(&program.variables) {
+            variables::export(variable, symbol);
+        }
         Ok(program)
     }
 
@@ -197,9 +207,9 @@ impl Program {
                 ));
             }
         }
-        let Self { kernels, contents, strings, variable_size, has_vendor_code, .. } = self;
+        let Self { kernels, contents, strings, variable_size, variables, has_vendor_code, .. } = self;
         let kernels = kernels.into_iter().map(|kernel| kernel.info).collect();
-        Ok(DeviceCode { contents, image, kernels, strings, variable_size, has_vendor_code })
+        Ok(DeviceCode { contents, image, kernels, strings, variable_size, variables, has_vendor_code })
     }
 }
 

@@ -10,6 +10,9 @@ use super::{Id, Result};
 /// The decorations or the execution modes of each ID. The first operand of each is its kind.
 type Notes<'a> = HashMap<Id, Vec<Instruction<'a>>>;
 
+/// `HostAccessINTEL` as `SPV_INTEL_global_variable_decorations` numbers it.
+const OLDER_HOST_ACCESS: u32 = 6147;
+
 #[derive(Default)]
 pub struct Annotations<'a> {
     pub entries: Vec<Instruction<'a>>,
@@ -82,6 +85,13 @@ impl<'a> Annotations<'a> {
         // Khronos's translator gives its own internal functions a number that SPIR-V does not have.
         let kind = linkage.operands.last().copied().and_then(LinkageType::from_u32);
         Ok(Some(linkage.text(0)?).zip(kind))
+    }
+
+    /// The name by which the host may read and write a variable.
+    pub fn host_name(&self, id: Id) -> Result<Option<String>> {
+        let kinds = [Decoration::HostAccessINTEL as u32, OLDER_HOST_ACCESS];
+        let found = kinds.into_iter().find_map(|kind| find(&self.decorations, id, kind).next());
+        found.map(|decoration| decoration.text(1)).transpose()
     }
 
     /// A unique name for a function or a variable with internal linkage.

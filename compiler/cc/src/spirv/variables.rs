@@ -4,11 +4,12 @@ use ochre_compiler::il::Instruction;
 use spirv::{BuiltIn, Decoration, LinkageType, Op};
 
 use super::body::Operation;
-use super::code::{Value, ZERO};
+use super::code::{Value, ZERO, quote};
 use super::scope::Global;
 use super::types::{I32, I64, Sign, Type};
 use super::{Id, Result, Scope, refuse};
 use crate::program::space;
+use crate::program::variables::HOST_NAME;
 
 impl<'a> Scope<'a> {
     pub fn read_variable(&mut self, instruction: Instruction<'a>) -> Result<Global<'a>> {
@@ -18,7 +19,9 @@ impl<'a> Scope<'a> {
         }
         let (ty, initializer) = self.contents(&pointer, instruction.skip(2))?;
         let (symbol, space) = (self.symbol(id)?, pointer.space()?);
-        let is_constant = space == space::CONSTANT || self.annotations.has(id, Decoration::Constant);
+        let host_name = self.annotations.host_name(id)?;
+        let is_constant = space == space::CONSTANT
+            || (self.annotations.has(id, Decoration::Constant) && host_name.is_none());
         let (linkage, contents) = match initializer {
             _ if space == space::PRIVATE => refuse!("its storage class is not one for a program's variables"),
             None if symbol.linkage == Some(LinkageType::Import) => ("external", ty.to_string()),
@@ -29,7 +32,10 @@ impl<'a> Scope<'a> {
         let kind = if is_constant && space != space::LOCAL { "constant" } else { "global" };
         let align = self.annotations.number(id, Decoration::Alignment);
         let align = align.map_or(String::new(), |align| format!(", align {align}"));
-        self.text += &format!("{} = {linkage} addrspace({space}) {kind} {contents}{align}\n", symbol.text);
+        let host_name =
+            host_name.map_or(String::new(), |name| format!(", !{HOST_NAME} !{{!{}}}", quote(&name)));
+        self.text +=
+            &format!("{} = {linkage} addrspace({space}) {kind} {contents}{align}{host_name}\n", symbol.text);
         Ok(Global::Constant(Value::new(&pointer, symbol.text)))
     }
 

@@ -19,6 +19,9 @@ pub const DEBUG_SETS: [&CStr; 3] = [c"OpenCL.DebugInfo.100", c"DebugInfo", c"SPI
 /// Extensions and capabilities of SPIR-V that come together.
 type Part = (&'static [&'static CStr], &'static [Capability]);
 
+/// The forerunner of `SPV_INTEL_global_variable_host_access`, which DPC++ writes. Khronos has not registered its capability.
+const OLDER_VARIABLE_DECORATIONS: (&CStr, u32) = (c"SPV_INTEL_global_variable_decorations", 6146);
+
 const ALWAYS: &[Part] = &[
     (&[], &[Addresses, Kernel, Linkage, GenericPointer, Groups, UniformDecoration]),
     (&[], &[Int8, Int16, Int64, Int64Atomics, Float16, Float16Buffer, Float64, Vector16]),
@@ -28,6 +31,11 @@ const ALWAYS: &[Part] = &[
     (&[c"SPV_KHR_untyped_pointers"], &[UntypedPointersKHR]),
     (&[c"SPV_KHR_linkonce_odr", c"SPV_KHR_no_integer_wrap_decoration", c"SPV_KHR_non_semantic_info"], &[]),
     (&[c"SPV_INTEL_fp_fast_math_mode"], &[FPFastMathModeINTEL]),
+    (&[c"SPV_KHR_uniform_group_instructions"], &[GroupUniformArithmeticKHR]),
+    (
+        &[c"SPV_INTEL_global_variable_host_access", OLDER_VARIABLE_DECORATIONS.0],
+        &[GlobalVariableHostAccessINTEL],
+    ),
     // These are only hints.
     (&[c"SPV_EXT_optnone", c"SPV_INTEL_optnone"], &[OptNoneEXT]),
     (&[c"SPV_INTEL_memory_access_aliasing"], &[MemoryAccessAliasingINTEL]),
@@ -77,5 +85,7 @@ pub fn extensions() -> impl Iterator<Item = &'static CStr> {
 
 /// The numbers of the capabilities.
 pub fn capabilities() -> impl Iterator<Item = u32> {
-    parts().flat_map(|(_, capabilities)| capabilities.iter().map(|&capability| capability as u32))
+    let registered =
+        parts().flat_map(|(_, capabilities)| capabilities.iter().map(|&capability| capability as u32));
+    registered.chain([OLDER_VARIABLE_DECORATIONS.1])
 }

@@ -1,4 +1,4 @@
-//! The driver's requests, as of version 1.11 of its interface. Each struct here is the start of
+//! The driver's requests, as of version 1.12 of its interface. Each struct here is the start of
 //! the kernel's, which grows from release to release.
 
 use std::ffi::{c_int, c_void};
@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use super::events::{self, Awaited};
 use super::file::Extent;
-use super::svm;
+use super::{dma_buf, svm};
 use crate::device::memory::{Allocation, Backing};
 use crate::device::{self, Machine, QueueKind};
 use crate::log::log;
@@ -35,9 +35,12 @@ const ALLOC_MEMORY: u8 = 0x16;
 const FREE_MEMORY: u8 = 0x17;
 const MAP_MEMORY: u8 = 0x18;
 const UNMAP_MEMORY: u8 = 0x19;
+const GET_DMA_BUF_INFO: u8 = 0x1c;
+const IMPORT_DMA_BUF: u8 = 0x1d;
 const SVM: u8 = 0x20;
 const SET_XNACK_MODE: u8 = 0x21;
 const AVAILABLE_MEMORY: u8 = 0x23;
+const EXPORT_DMA_BUF: u8 = 0x24;
 
 /// # Safety
 /// `argument` points to the struct of request `number`, and so do the pointers in it.
@@ -45,7 +48,7 @@ pub unsafe fn handle(number: u8, argument: *mut c_void) -> Result {
     // SAFETY: the caller's promise.
     unsafe {
         match number {
-            GET_VERSION => *argument.cast() = [1u32, 11],
+            GET_VERSION => *argument.cast() = [1u32, 12],
             GET_CLOCK_COUNTERS => {
                 let now = device::clock();
                 *argument.cast() = [now, now, now, 1_000_000_000u64];
@@ -58,6 +61,9 @@ pub unsafe fn handle(number: u8, argument: *mut c_void) -> Result {
             }
             ALLOC_MEMORY => allocate(&mut *argument.cast())?,
             FREE_MEMORY => free(*argument.cast())?,
+            EXPORT_DMA_BUF => (*argument.cast::<dma_buf::Export>()).apply().ok_or(libc::EINVAL)?,
+            GET_DMA_BUF_INFO => (*argument.cast::<dma_buf::Info>()).fill().ok_or(libc::EINVAL)?,
+            IMPORT_DMA_BUF => (*argument.cast::<dma_buf::Import>()).apply().ok_or(libc::EINVAL)?,
             SVM => svm::handle(argument.cast())?,
             GET_TILE_CONFIG => {
                 let config: &mut TileConfig = &mut *argument.cast();

@@ -1,5 +1,6 @@
 //! Stands in for the kernel's `amdkfd` driver and for libdrm.
 
+pub mod dma_buf;
 mod drm;
 pub mod events;
 pub mod file;

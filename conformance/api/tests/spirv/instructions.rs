@@ -77,3 +77,19 @@ fn the_shuffles_that_sycl_compilers_use_are_right() {
         assert_eq!(found[..6], [size, first + 3, item ^ 1, 100 + (item ^ 1), down, up], "item {item}");
     }
 }
+
+#[test]
+fn a_group_multiplies_and_combines_bits_in_any_width() {
+    let rig = Rig::new();
+    let found =
+        rig.run(&kernel_of(&built(&rig, module!("uniform_groups"))), &[0_u32; 100 * 8], &[100], &[100]);
+    let odd = |items: u32| (0..items).map(|item| 2 * item + 1);
+    let product = |items| odd(items).fold(1, u32::wrapping_mul);
+    for (item, found) in (0..).zip(found.chunks(8)) {
+        let (sign, xor) = ((-1_f32).powi(item as i32 + 1).to_bits(), odd(item + 1).fold(0, |a, b| a ^ b));
+        let least = odd(item).map(|value| value as i8).min().unwrap_or(i8::MAX) as u32;
+        let expected =
+            [product(100), product(item), sign, xor, (item > 5).into(), product(100) & 255, least, 7];
+        assert_eq!(found, expected, "item {item}");
+    }
+}

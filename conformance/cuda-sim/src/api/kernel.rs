@@ -166,6 +166,13 @@ functions! {
         *found = functions.iter().find(|function| function.name == name).ok_or(code::NOT_FOUND)?.handle;
     }
 
+    fn cuModuleGetGlobal_v2(_address: *mut u64, _size: *mut usize, module: Handle, _name: *const u8)
+        in Scope::Current, with gpu =>
+    {
+        // Its modules have only kernels.
+        gpu.get(module).and(Err::<(), _>(code::NOT_FOUND))?;
+    }
+
     fn cuFuncGetAttribute(value: &mut c_int, name: c_int, function: Handle) in Scope::Current, with gpu => {
         *value = match name {
             FUNCTION_MAX_THREADS => gpu.function(function)?.max_threads() as c_int,

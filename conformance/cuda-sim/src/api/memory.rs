@@ -58,7 +58,7 @@ functions! {
         gpu.need(len)?;
         let block = new_block(len);
         *address = block.address().0;
-        gpu.ranges.insert(*address, Range { len, bytes: block.host() as usize, owned: Some(block) });
+        gpu.ranges.insert(*address, Range { len, bytes: block.host() as usize, owned: Some(block.into()) });
     }
 
     fn cuMemFree_v2(address: u64) in Scope::Current, with gpu => {
@@ -94,7 +94,7 @@ functions! {
             return Err(gpu.violate(format!("{len} bytes are not a multiple of the granularity")));
         }
         gpu.need(len)?;
-        *pages = gpu.add(Object::Pages(Some(new_block(len))));
+        *pages = gpu.add(Object::Pages(new_block(len).into()));
     }
 
     fn cuMemRelease(pages: Handle) in Scope::Current, with gpu => {
@@ -105,7 +105,7 @@ functions! {
         in Scope::Current, with gpu =>
     {
         let Object::Pages(pages) = gpu.get(pages)? else { return Err(code::INVALID_VALUE) };
-        let block = pages.take().filter(|block| block.size() == len).ok_or(code::INVALID_VALUE)?;
+        let block = Some(pages.clone()).filter(|block| block.size() == len).ok_or(code::INVALID_VALUE)?;
         // The GPU reaches none of it until it is given access.
         gpu.ranges.insert(address, Range { len: 0, bytes: block.host() as usize, owned: Some(block) });
     }

@@ -37,12 +37,13 @@ macro_rules! functions {
 mod device;
 mod kernel;
 mod memory;
+mod sharing;
 mod stream;
 mod texture;
 
 /// The address of the function with this name.
 pub fn find(name: &str) -> Option<*const c_void> {
-    [device::find, kernel::find, memory::find, stream::find, texture::find]
+    [device::find, kernel::find, memory::find, sharing::find, stream::find, texture::find]
         .into_iter()
         .find_map(|find| find(name))
 }

@@ -10,6 +10,7 @@ mod flushes;
 mod gates;
 mod graphs;
 mod host_memory;
+mod owners;
 mod program;
 mod random;
 mod rig;

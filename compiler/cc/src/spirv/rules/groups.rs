@@ -22,6 +22,11 @@ pub fn rule(op: Op) -> Option<Rule> {
         Op::GroupSMax | Op::GroupFMax => |s| combine(s, "", "max", Signed),
         Op::GroupUMin => |s| combine(s, "", "min", Unsigned),
         Op::GroupUMax => |s| combine(s, "", "max", Unsigned),
+        Op::GroupIMulKHR | Op::GroupFMulKHR => |s| combine_uniformly(s, "mul"),
+        // A Boolean is 0 or 1 to the functions.
+        Op::GroupBitwiseAndKHR | Op::GroupLogicalAndKHR => |s| combine_uniformly(s, "and"),
+        Op::GroupBitwiseOrKHR | Op::GroupLogicalOrKHR => |s| combine_uniformly(s, "or"),
+        Op::GroupBitwiseXorKHR | Op::GroupLogicalXorKHR => |s| combine_uniformly(s, "xor"),
 
         Op::GroupNonUniformElect => |s| ask(s, "elect", []),
         Op::GroupNonUniformAll => |s| each(s, "non_uniform_all", 1, Signed, none),
@@ -120,8 +125,36 @@ fn scalars(s: &Operation, index: usize) -> Result<Vec<Value>> {
 
 /// Calls a function for each component of the operand at `index`.
 fn each(s: &Operation, name: &str, index: usize, sign: Sign, more: More) -> Result<Value> {
-    let one = |value: &Value| call(s, name, s.ty.scalar(), [value.with(sign)].into_iter().chain(more(s)?));
+    // A work-group's functions take no integer that is narrower than an `int`.
+    let narrow = match *s.ty.scalar() {
+        Type::Int(bits @ (8 | 16)) if group(s)? == "work_group" => Some(bits),
+        _ => None,
+    };
+    let one = |value: &Value| match narrow {
+        None => call(s, name, s.ty.scalar(), [value.with(sign)].into_iter().chain(more(s)?)),
+        Some(bits) => {
+            let wide = call(
+                s,
+                name,
+                &I32,
+                [s.code.resize(value, 32, sign)?.with(sign)].into_iter().chain(more(s)?),
+            )?;
+            s.code.resize(&narrow_identity(s, name, &wide, bits, sign), bits, sign)
+        }
+    };
     Ok(s.code.construct(&s.ty, scalars(s, index)?.iter().map(one).collect::<Result<Vec<_>>>()?))
+}
+
+/// The first result of an exclusive scan is the identity of an `int`. For a signed minimum or maximum, this makes it
+/// that of an integer of `bits`. Every other identity is right once it is truncated.
+fn narrow_identity(s: &Operation, name: &str, wide: &Value, bits: u32, sign: Sign) -> Value {
+    let (comparison, limit) = match (name, sign) {
+        ("scan_exclusive_min", Signed) => ("icmp slt", (1 << (bits - 1)) - 1),
+        ("scan_exclusive_max", Signed) => ("icmp sgt", -(1_i32 << (bits - 1))),
+        _ => return wide.clone(),
+    };
+    let limit = Value::new(&I32, limit);
+    s.code.select(&s.code.compare(comparison, wide, &limit), wide, &limit)
 }
 
 fn combine(s: &Operation, kind: &str, operation: &str, sign: Sign) -> Result<Value> {
@@ -133,6 +166,11 @@ fn combine(s: &Operation, kind: &str, operation: &str, sign: Sign) -> Result<Val
         other => refuse!("the group operation {other:?} is not supported"),
     };
     each(s, &format!("{name}_{operation}"), 2, sign, more)
+}
+
+/// An operation that a sub-group has only in the form for its active work-items.
+fn combine_uniformly(s: &Operation, operation: &str) -> Result<Value> {
+    combine(s, if group(s)? == "sub_group" { ACTIVE } else { "" }, operation, Signed)
 }
 
 fn all_equal(s: &Operation) -> Result<Value> {

@@ -1,6 +1,7 @@
 //! A runtime on the model, and short ways to use it.
 
 mod commands;
+mod fixed;
 mod host;
 mod operations;
 
@@ -11,7 +12,6 @@ use std::time::{Duration, Instant};
 use std::{env, slice, thread};
 
 use ochre_abi::{DeviceCode, Target};
-use ochre_agent::Agent;
 use ochre_blit::Tuning;
 use ochre_events::{Hooks, Scheduler};
 use ochre_model::{Config, MIX_SOURCE, Machine, Sent};
@@ -40,6 +40,8 @@ pub struct Rig {
     pub context: Arc<Context>,
     pub hooks: &'static Hooks,
     modules: Vec<Arc<Module>>,
+    /// Both GPUs and the CPU, whether or not they are in the context.
+    machine_devices: Vec<Arc<Device>>,
 }
 
 /// Runs a test on one GPU, with a few seeds.
@@ -112,14 +114,11 @@ impl Rig {
         });
         let hooks = Box::leak(Box::new(Hooks::new()));
         let (machine, scheduler) = (Machine::new(config, seed), Scheduler::new(hooks));
-        let gpus = machine.agents();
-        let agent = |index| {
-            gpus.get(index).cloned().unwrap_or_else(|| -> Arc<dyn Agent> { ochre_host::discover().remove(0) })
-        };
-        let devices: Vec<_> =
-            devices.iter().map(|&index| Device::new(agent(index), &scheduler, tuning)).collect();
+        let agents = machine.agents().into_iter().chain(ochre_host::discover());
+        let machine_devices: Vec<_> = agents.map(|agent| Device::new(agent, &scheduler, tuning)).collect();
+        let devices: Vec<_> = devices.iter().map(|&index| machine_devices[index].clone()).collect();
         let modules = devices.iter().map(|device| device.load(code.clone()).unwrap()).collect();
-        Self { machine, context: Context::new(devices).unwrap(), hooks, modules }
+        Self { machine, context: Context::new(devices).unwrap(), hooks, modules, machine_devices }
     }
 
     pub fn check(self, test: impl FnOnce(&Self)) {
@@ -153,6 +152,11 @@ impl Rig {
 
     /// A buffer of any kind, which holds `host` or borrows it.
     pub fn any_buffer(&self, host: &Host, random: &mut fastrand::Rng) -> Arc<Buffer> {
+        if random.u8(..3) == 0
+            && let Some(buffer) = self.any_fixed_buffer(host, random)
+        {
+            return buffer;
+        }
         let backings = [Backing::Device, Backing::Device, Backing::PinnedHost, Backing::Borrowed(host.start)];
         self.buffer_in(backings[random.usize(..4)], host)
     }
