@@ -10,6 +10,9 @@ use std::time::{Duration, Instant};
 
 use ochre_os::{self as os, Condvar, Mutex, MutexGuard};
 
+/// With more jobs than this overdue, the thread counts as having fallen behind.
+const MAX_OVERDUE: usize = 32;
+
 /// A queue of jobs, and the thread that runs them. The thread starts with the first job.
 #[derive(Default)]
 pub(crate) struct DeferredRelease {
@@ -51,9 +54,21 @@ impl DeferredRelease {
     /// Waits at most `timeout` for the jobs that unregister any of these pages. Says whether they are done.
     pub fn wait_until_unregistered(&self, pages: &Range<usize>, timeout: Duration) -> bool {
         let overlaps = |other: &Range<usize>| other.start < pages.end && pages.start < other.end;
+        self.wait_while(timeout, |state| {
+            overlaps(&state.unregistering) || state.jobs.iter().any(|job| overlaps(&job.unregisters))
+        })
+    }
+
+    /// Waits at most `timeout` for the thread to catch up, if it has fallen behind. Says whether it has caught up.
+    pub fn wait_until_caught_up(&self, timeout: Duration) -> bool {
+        let now = Instant::now();
+        self.wait_while(timeout, |state| state.jobs.get(MAX_OVERDUE).is_some_and(|job| job.due <= now))
+    }
+
+    fn wait_while(&self, timeout: Duration, condition: impl Fn(&State) -> bool) -> bool {
         let start = Instant::now();
         let mut state = self.state.lock();
-        while overlaps(&state.unregistering) || state.jobs.iter().any(|job| overlaps(&job.unregisters)) {
+        while condition(&state) {
             let Some(left) = timeout.checked_sub(start.elapsed()) else { return false };
             self.changed.wait_for(&mut state, left);
         }
@@ -87,5 +102,24 @@ impl DeferredRelease {
                 self.changed.wait(&mut state);
             }
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::mpsc;
+
+    use super::*;
+
+    #[test]
+    fn only_jobs_that_are_overdue_make_a_backlog() {
+        let (deferred, (resume, stall)) = (Arc::<DeferredRelease>::default(), mpsc::channel::<()>());
+        deferred.defer(move || _ = stall.recv());
+        (0..2 * MAX_OVERDUE).for_each(|_| deferred.defer_by(Duration::from_secs(3600), || ()));
+        assert!(deferred.wait_until_caught_up(Duration::ZERO));
+        (0..=MAX_OVERDUE).for_each(|_| deferred.defer(|| ()));
+        assert!(!deferred.wait_until_caught_up(Duration::from_millis(1)));
+        drop(resume);
+        assert!(deferred.wait_until_caught_up(Duration::from_secs(600)));
     }
 }

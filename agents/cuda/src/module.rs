@@ -7,6 +7,7 @@
 use std::any::Any;
 use std::ffi::{CStr, CString, c_int};
 use std::sync::Arc;
+use std::time::Duration;
 
 use ochre_abi::{ArgKind, Contents};
 use ochre_agent::{DeviceCode, DevicePtr, Error, ErrorKind, Kernel, Result, Target};
@@ -24,6 +25,9 @@ const MAX_PRIVATE: u64 = i32::MAX as u64;
 
 /// From this many bytes of private memory on, the driver may fail to find room for a launch.
 const LARGE_PRIVATE: u64 = 4096;
+
+/// The longest that a load waits for earlier modules to be unloaded.
+const UNLOAD_PATIENCE: Duration = Duration::from_secs(1);
 
 struct Program {
     ptx: CString,
@@ -61,6 +65,8 @@ pub(crate) fn load(context: &Arc<Context>, code: &DeviceCode) -> Result<Vec<Arc<
         let error = Error::new(ErrorKind::Refused, "the driver cannot address it");
         return Err(mention_private_memory(error, most_private));
     }
+    // Many threads can load modules faster than the one thread unloads them, and memory would then grow without end.
+    context.device.deferred.wait_until_caught_up(UNLOAD_PATIENCE);
     let compile = |cuda: &Current<'_>| match code.contents {
         // A single kernel is loaded while the application is launching others.
         Contents::Kernel => jit::load_beside_launches(cuda, &ptx, None),
