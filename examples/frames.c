@@ -14,11 +14,12 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-static const char *SOURCE = "uint pixel(uint frame) { return frame * 2654435761u + get_global_id(0); }\n"
-                            "kernel void draw(global uint *p, uint frame) { p[get_global_id(0)] = pixel(frame); }\n"
-                            "kernel void check(global const uint *p, uint frame, global uint *wrong) {\n"
-                            "    if (p[get_global_id(0)] != pixel(frame)) atomic_inc(wrong);\n"
-                            "}\n";
+static const char *SOURCE =
+    "uint pixel(uint frame) { return frame * 2654435761u + get_global_id(0); }\n"
+    "kernel void draw(global uint *p, uint frame) { p[get_global_id(0)] = pixel(frame); }\n"
+    "kernel void check(global const uint *p, uint frame, global uint *wrong) {\n"
+    "    if (p[get_global_id(0)] != pixel(frame)) atomic_inc(wrong);\n"
+    "}\n";
 
 // The descriptors that the producer sends: the buffer, "a frame is ready", and "the buffer is free".
 enum { BUFFER, READY, FREE, DESCRIPTORS };
@@ -105,8 +106,9 @@ static void produce(int socket, unsigned index, cl_uint frames, size_t pixels) {
     cl_semaphore_khr semaphores[DESCRIPTORS];
     for (int which = READY; which <= FREE; which++) {
         semaphores[which] = make_semaphore(-1);
-        CHECK(EXTENSION(clGetSemaphoreHandleForTypeKHR)(semaphores[which], device, CL_SEMAPHORE_HANDLE_OPAQUE_FD_KHR,
-                                                        sizeof(int), &descriptors[which], NULL));
+        CHECK(EXTENSION(clGetSemaphoreHandleForTypeKHR)(semaphores[which], device,
+                                                        CL_SEMAPHORE_HANDLE_OPAQUE_FD_KHR, sizeof(int),
+                                                        &descriptors[which], NULL));
     }
     pass(socket, descriptors, 1);
     // With these closed, a wait fails if the consumer dies.
@@ -126,7 +128,8 @@ static cl_uint consume(int socket, unsigned index, cl_uint frames, size_t pixels
     cl_uint wrong = 0;
     cl_mem count = clCreateBuffer(context, CL_MEM_COPY_HOST_PTR, sizeof wrong, &wrong, &code);
     CHECK(clSetKernelArg(check, 2, sizeof count, &count));
-    take_turns(check, buffer, make_semaphore(descriptors[READY]), make_semaphore(descriptors[FREE]), frames, pixels);
+    take_turns(check, buffer, make_semaphore(descriptors[READY]), make_semaphore(descriptors[FREE]), frames,
+               pixels);
     CHECK(clEnqueueReadBuffer(queue, count, CL_TRUE, 0, sizeof wrong, &wrong, 0, NULL, NULL));
     return wrong;
 }

@@ -13,9 +13,11 @@ extern "C" {
 #define CL_MEM_EXPORTABLE_OCHRE 0x10C00
 
 /* Each gives a new descriptor, which the caller must close or import. Its type is
- * CL_EXTERNAL_MEMORY_HANDLE_OPAQUE_FD_KHR. Get the functions from clGetExtensionFunctionAddressForPlatform. */
+ * CL_EXTERNAL_MEMORY_HANDLE_OPAQUE_FD_KHR. Get the functions from clGetExtensionFunctionAddressForPlatform.
+ */
 typedef cl_int(CL_API_CALL *clExportMemObjectOCHRE_fn)(cl_mem memory, int *descriptor);
-typedef cl_int(CL_API_CALL *clExportAllocationOCHRE_fn)(cl_context context, const void *pointer, int *descriptor);
+typedef cl_int(CL_API_CALL *clExportAllocationOCHRE_fn)(cl_context context, const void *pointer,
+                                                        int *descriptor);
 
 #ifdef __cplusplus
 }

@@ -10,7 +10,9 @@ constexpr int LANES = 32;
 
 sycl::ext::oneapi::experimental::device_global<int> counter;
 
-static void report(const char *name, bool is_right) { std::cout << name << (is_right ? ": right\n" : ": wrong\n"); }
+static void report(const char *name, bool is_right) {
+    std::cout << name << (is_right ? ": right\n" : ": wrong\n");
+}
 
 int main() {
     sycl::queue queue(sycl::property::queue::in_order{});

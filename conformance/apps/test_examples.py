@@ -38,7 +38,7 @@ class ExamplesTest(unittest.TestCase):
 
     def test_the_frames_pass_between_two_gpus_with_no_copy(self) -> None:
         log = Path(self.enterContext(tempfile.TemporaryDirectory()), "log")
-        command = *self.on_simulator(), self.build("cc", "frames"), "10000", "64", "0", "1"
+        command = *self.on_simulator(), str(self.build("cc", "frames")), "10000", "64", "0", "1"
         self.assertEqual(self.call(*command, AMD_SIM_LOG=str(log)), "0 pixels are wrong in 10000 frames\n")
         packets = [line.split()[0] for line in log.read_text().splitlines()]
         # Besides the two kernels of each frame, blits write and read the count of wrong pixels.

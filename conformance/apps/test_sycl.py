@@ -14,6 +14,10 @@ class SyclTest(unittest.TestCase):
         if shutil.which("icpx") is None:
             self.skipTest("DPC++ is not installed")
         program = Path(self.enterContext(tempfile.TemporaryDirectory())) / "sycl_usm"
-        subprocess.run(["icpx", "-fsycl", Path(__file__).with_name("sycl_usm.cpp"), "-o", program], check=True)
+        subprocess.run(
+            ["icpx", "-fsycl", Path(__file__).with_name("sycl_usm.cpp"), "-o", program], check=True
+        )
         result = subprocess.run([program], capture_output=True, text=True, timeout=600)
-        self.assertEqual(result.stdout.splitlines(), ["Ochre", *(f"{name}: right" for name in CHECKS)], result.stderr)
+        self.assertEqual(
+            result.stdout.splitlines(), ["Ochre", *(f"{name}: right" for name in CHECKS)], result.stderr
+        )

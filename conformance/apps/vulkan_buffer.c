@@ -1,5 +1,5 @@
-// Vulkan fills a buffer and exports it. An OpenCL kernel reads and changes it in place, and Vulkan reads it back.
-// The exit status is 77 if no NVIDIA GPU has both.
+// Vulkan fills a buffer and exports it. An OpenCL kernel reads and changes it in place, and Vulkan reads it
+// back. The exit status is 77 if no NVIDIA GPU has both.
 
 #define CL_TARGET_OPENCL_VERSION 300
 #include <CL/cl_ext.h>
@@ -25,7 +25,8 @@ static void open_vulkan(const uint8_t uuid[VK_UUID_SIZE]) {
         exit(SKIPPED);
     while (count-- > 0) {
         VkPhysicalDeviceIDProperties id = {.sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_ID_PROPERTIES};
-        VkPhysicalDeviceProperties2 properties = {VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PROPERTIES_2, .pNext = &id};
+        VkPhysicalDeviceProperties2 properties = {VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PROPERTIES_2,
+                                                  .pNext = &id};
         vkGetPhysicalDeviceProperties2(all[count], &properties);
         gpu = memcmp(id.deviceUUID, uuid, VK_UUID_SIZE) ? gpu : all[count];
     }
@@ -43,19 +44,23 @@ static void open_vulkan(const uint8_t uuid[VK_UUID_SIZE]) {
 // Makes a buffer that is exportable and in the GPU's memory, or else one that the host can map.
 static VkBuffer make_buffer(int is_exportable, int is_dedicated, VkDeviceMemory *memory) {
     const VkExternalMemoryHandleTypeFlags opaque = VK_EXTERNAL_MEMORY_HANDLE_TYPE_OPAQUE_FD_BIT;
-    VkExternalMemoryBufferCreateInfo external = {VK_STRUCTURE_TYPE_EXTERNAL_MEMORY_BUFFER_CREATE_INFO, NULL, opaque};
-    VkBufferCreateInfo wanted = {VK_STRUCTURE_TYPE_BUFFER_CREATE_INFO, is_exportable ? &external : NULL, .size = BYTES,
-                                 .usage = VK_BUFFER_USAGE_TRANSFER_SRC_BIT | VK_BUFFER_USAGE_TRANSFER_DST_BIT};
+    VkExternalMemoryBufferCreateInfo external = {VK_STRUCTURE_TYPE_EXTERNAL_MEMORY_BUFFER_CREATE_INFO, NULL,
+                                                 opaque};
+    VkBufferCreateInfo wanted = {
+        VK_STRUCTURE_TYPE_BUFFER_CREATE_INFO, is_exportable ? &external : NULL, .size = BYTES,
+        .usage = VK_BUFFER_USAGE_TRANSFER_SRC_BIT | VK_BUFFER_USAGE_TRANSFER_DST_BIT};
     VkBuffer buffer;
     CHECK(vkCreateBuffer(vulkan, &wanted, NULL, &buffer));
     VkMemoryRequirements needs;
     VkPhysicalDeviceMemoryProperties kinds;
     vkGetBufferMemoryRequirements(vulkan, buffer, &needs);
     vkGetPhysicalDeviceMemoryProperties(gpu, &kinds);
-    uint32_t kind = 0, flag = is_exportable ? VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT : VK_MEMORY_PROPERTY_HOST_COHERENT_BIT;
+    uint32_t kind = 0, flag = is_exportable ? VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT
+                                            : VK_MEMORY_PROPERTY_HOST_COHERENT_BIT;
     while (!(needs.memoryTypeBits >> kind & 1 && kinds.memoryTypes[kind].propertyFlags & flag))
         kind++;
-    VkMemoryDedicatedAllocateInfo dedicated = {VK_STRUCTURE_TYPE_MEMORY_DEDICATED_ALLOCATE_INFO, .buffer = buffer};
+    VkMemoryDedicatedAllocateInfo dedicated = {VK_STRUCTURE_TYPE_MEMORY_DEDICATED_ALLOCATE_INFO,
+                                               .buffer = buffer};
     VkExportMemoryAllocateInfo export = {VK_STRUCTURE_TYPE_EXPORT_MEMORY_ALLOCATE_INFO,
                                          is_dedicated ? &dedicated : NULL, opaque};
     VkMemoryAllocateInfo allocation = {VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_INFO, is_exportable ? &export : NULL,
@@ -69,15 +74,19 @@ static void copy(VkBuffer from, VkBuffer to) {
     VkCommandPool pool;
     VkCommandBuffer commands;
     VkQueue queue;
-    CHECK(vkCreateCommandPool(vulkan, &(VkCommandPoolCreateInfo){.sType = VK_STRUCTURE_TYPE_COMMAND_POOL_CREATE_INFO}, NULL, &pool));
+    CHECK(vkCreateCommandPool(vulkan,
+                              &(VkCommandPoolCreateInfo){.sType = VK_STRUCTURE_TYPE_COMMAND_POOL_CREATE_INFO},
+                              NULL, &pool));
     VkCommandBufferAllocateInfo wanted = {VK_STRUCTURE_TYPE_COMMAND_BUFFER_ALLOCATE_INFO, .commandPool = pool,
                                           .commandBufferCount = 1};
     CHECK(vkAllocateCommandBuffers(vulkan, &wanted, &commands));
-    CHECK(vkBeginCommandBuffer(commands, &(VkCommandBufferBeginInfo){.sType = VK_STRUCTURE_TYPE_COMMAND_BUFFER_BEGIN_INFO}));
+    CHECK(vkBeginCommandBuffer(
+        commands, &(VkCommandBufferBeginInfo){.sType = VK_STRUCTURE_TYPE_COMMAND_BUFFER_BEGIN_INFO}));
     vkCmdCopyBuffer(commands, from, to, 1, &(VkBufferCopy){.size = BYTES});
     CHECK(vkEndCommandBuffer(commands));
     vkGetDeviceQueue(vulkan, 0, 0, &queue);
-    VkSubmitInfo submission = {VK_STRUCTURE_TYPE_SUBMIT_INFO, .commandBufferCount = 1, .pCommandBuffers = &commands};
+    VkSubmitInfo submission = {VK_STRUCTURE_TYPE_SUBMIT_INFO, .commandBufferCount = 1,
+                               .pCommandBuffers = &commands};
     CHECK(vkQueueSubmit(queue, 1, &submission, VK_NULL_HANDLE));
     CHECK(vkQueueWaitIdle(queue));
 }
@@ -93,9 +102,10 @@ static void triple_in_opencl(cl_platform_id platform, cl_device_id device, int d
     cl_mem_properties properties[] = {CL_EXTERNAL_MEMORY_HANDLE_OPAQUE_FD_KHR, descriptor, 0};
     cl_mem buffer = clCreateBufferWithProperties(context, properties, 0, BYTES, NULL, &code);
     CHECK(code);
-    clEnqueueAcquireExternalMemObjectsKHR_fn
-        acquire = clGetExtensionFunctionAddressForPlatform(platform, "clEnqueueAcquireExternalMemObjectsKHR"),
-        release = clGetExtensionFunctionAddressForPlatform(platform, "clEnqueueReleaseExternalMemObjectsKHR");
+    clEnqueueAcquireExternalMemObjectsKHR_fn acquire = clGetExtensionFunctionAddressForPlatform(
+                                                 platform, "clEnqueueAcquireExternalMemObjectsKHR"),
+                                             release = clGetExtensionFunctionAddressForPlatform(
+                                                 platform, "clEnqueueReleaseExternalMemObjectsKHR");
     CHECK(clSetKernelArg(kernel, 0, sizeof buffer, &buffer));
     CHECK(acquire(queue, 1, &buffer, 0, NULL, NULL));
     CHECK(clEnqueueNDRangeKernel(queue, kernel, 1, NULL, &(size_t){WORDS}, NULL, 0, NULL, NULL));
@@ -127,7 +137,8 @@ int main(void) {
         int descriptor;
         VkMemoryGetFdInfoKHR export = {VK_STRUCTURE_TYPE_MEMORY_GET_FD_INFO_KHR, NULL, on_gpu,
                                        VK_EXTERNAL_MEMORY_HANDLE_TYPE_OPAQUE_FD_BIT};
-        CHECK(((PFN_vkGetMemoryFdKHR)vkGetDeviceProcAddr(vulkan, "vkGetMemoryFdKHR"))(vulkan, &export, &descriptor));
+        CHECK(((PFN_vkGetMemoryFdKHR)vkGetDeviceProcAddr(vulkan, "vkGetMemoryFdKHR"))(vulkan, &export,
+                                                                                      &descriptor));
         triple_in_opencl(platform, device, descriptor);
         copy(shared, staging);
         for (uint32_t at = 0; at < WORDS; at++)

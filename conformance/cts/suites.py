@@ -90,7 +90,9 @@ SUITES = [
         f"{COMMAND_BUFFER}/cl_khr_command_buffer_mutable_dispatch/test_cl_khr_mutable_dispatch",
     ),
     Suite("semaphore", "extensions/cl_khr_semaphore/test_cl_khr_semaphore"),
-    Suite("buffer_device_address", "extensions/cl_ext_buffer_device_address/test_cl_ext_buffer_device_address"),
+    Suite(
+        "buffer_device_address", "extensions/cl_ext_buffer_device_address/test_cl_ext_buffer_device_address"
+    ),
     Suite("cxx_for_opencl", "extensions/cl_ext_cxx_for_opencl/test_cl_ext_cxx_for_opencl"),
 ]
 

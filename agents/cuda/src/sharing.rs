@@ -66,8 +66,8 @@ fn import_pages(cuda: &Current<'_>, descriptor: BorrowedFd<'_>, len: usize) -> R
     let (raw, len) =
         (descriptor.as_raw_fd() as usize, len.next_multiple_of(Mapping::granularity(cuda.device())?));
     // SAFETY: the driver checks the descriptor, and leaves it open.
-    let pages =
-        Pages { cuda, handle: unsafe { call!(cuda, cuMemImportFromShareableHandle(out, raw, DESCRIPTOR)) }? };
+    let handle = unsafe { call!(cuda, cuMemImportFromShareableHandle(out, raw, DESCRIPTOR)) }?;
+    let pages = Pages { cuda, handle };
     // SAFETY: the handle is live.
     let properties: MemAllocationProp =
         unsafe { call!(cuda, cuMemGetAllocationPropertiesFromHandle(out, pages.handle)) }?;
