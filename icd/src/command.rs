@@ -29,8 +29,8 @@ impl EnqueueArgs<'_> {
     /// Unless it is null, `after` points to `count` handles that outlive the result.
     #[inline]
     pub unsafe fn new(count: cl_uint, after: *const Handle<Event>, event: Out<cl_event>) -> Self {
-        // SAFETY: `List::new` has the same contract as this function.
         Self {
+            // SAFETY: `List::new` has the same contract as this function.
             after: unsafe { List::new("event_wait_list", count, after) },
             event,
             blocking: false,

@@ -59,8 +59,8 @@ impl External {
                 );
                 self.handle = Some((name, descriptor));
             }
-            // SAFETY: the caller's promise.
             (CL_MEM_DEVICE_HANDLE_LIST_KHR, _) => {
+                // SAFETY: the caller's promise.
                 self.devices = Some(unsafe { listed_devices(context, values) }?)
             }
             (CL_MEM_EXPORTABLE_OCHRE, &[value]) => self.is_exportable = value != 0,
