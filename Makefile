@@ -7,7 +7,7 @@ PYOPENCL := python3-pyopencl python3-mako
 API_TEST_PACKAGES := spirv-tools
 TEST_PACKAGES := $(API_TEST_PACKAGES) clinfo clpeak hashcat $(PYOPENCL) libhsa-runtime-dev \
 	piglit clblast-tests libclfft-dev libboost-dev python3-opencv libamdhip64-5 mpich libmpich-dev qemu-user \
-	libvulkan-dev
+	libvulkan-dev gdb valgrind
 LINT_PACKAGES := clang-format-22 shellcheck python3-venv python3-mpmath
 PYTHON_LINTERS := ruff==0.14.10 mypy==1.19.1 hatchling==1.28.0
 
@@ -108,13 +108,13 @@ test-packages: $(if $(CONDA),tarball) deb wheel
 	OCHRE_BUILT="$(SHIPPED)" OCHRE_PACKAGES="$(TARGET)/packages" PYTHONPATH=packaging/tests \
 		$(UNITTEST) packaging/tests/test_packages.py
 
-# The API tests and PyOpenCL on the first AMD GPU. They fail if there is none.
+# The API tests, PyOpenCL and `ochre check` on the first AMD GPU. They fail if there is none.
 # On real hardware, the two tests that fault the GPU or fill its memory run only with OCHRE_TEST_DISRUPT=1.
 test-amd: export OCHRE_DEVICES := amd
 test-amd: build
 	@$(NEED) $(API_TEST_PACKAGES) $(PYOPENCL)
 	cargo test --locked --package ochre-api-tests
-	$(OCHRE) run -- $(UNITTEST) conformance/apps/test_pyopencl.py
+	$(OCHRE) run -- $(UNITTEST) conformance/apps/test_pyopencl.py conformance/apps/test_debugging.py
 
 # Breaks each rule of docs/transfers.md in a copy of the repository, and checks that a test notices.
 test-rules:

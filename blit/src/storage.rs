@@ -45,6 +45,8 @@ pub struct Storage {
     devices: Box<[Once<Box<dyn Memory>, rank::BufferCopy>]>,
     /// The index of the first integrated GPU, which works in the host's copy if it can reach that.
     integrated: Option<usize>,
+    /// The host's copy is the application's own memory.
+    is_borrowed: bool,
     /// Every device works in the host's copy.
     is_shared_on_host: bool,
     /// If it is there, every device works in this memory.
@@ -70,6 +72,7 @@ impl Storage {
         let has_several_devices = managers.len() > 1;
         let is_borrowed = matches!(backing, Backing::Borrowed(_));
         let mut storage = Self::unallocated(managers, len);
+        storage.is_borrowed = is_borrowed;
         match (backing, storage.integrated) {
             (Backing::Device, _) => {}
             (Backing::PinnedHost, _) => storage.allocate_pinned_host_copy(),
@@ -162,6 +165,7 @@ impl Storage {
             devices: managers.iter().map(|_| Once::default()).collect(),
             integrated: managers.iter().position(|manager| manager.agent().capabilities().integrated),
             is_shared_on_host: false,
+            is_borrowed: false,
             fixed: None,
             residency: None,
             first_upload: None,
@@ -297,6 +301,11 @@ impl Storage {
     /// The number of bytes.
     pub fn size(&self) -> usize {
         self.len
+    }
+
+    /// Whether it was made with [`Backing::Borrowed`].
+    pub fn is_borrowed(&self) -> bool {
+        self.is_borrowed
     }
 
     /// # Safety

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, ensure};
-use ochre_abi::{AMD_PROCESSORS, ArgKind, KernelInfo, OLDEST_NVIDIA_SM, Target};
+use ochre_abi::{AMD_PROCESSORS, ArgKind, KernelInfo, OLDEST_NVIDIA_SM, Registers, Target};
 use ochre_compiler::limits::SOURCE_SIZE;
 use ochre_compiler::options::quote;
 use ochre_compiler::protocol::Input;
@@ -175,7 +175,13 @@ fn parameters(kernel: &KernelInfo) -> Vec<String> {
 fn kernel_text(kernel: &KernelInfo) -> String {
     let (local, private) = (size(kernel.static_local.into()), size(kernel.private_size));
     let parameters = parameters(kernel).join(", ");
-    format!("{}({parameters})\n    local memory: {local}, private memory: {private}\n", kernel.name)
+    let registers = kernel.registers.map_or_else(String::new, |Registers { vector, scalar, vector_spills, scalar_spills }| {
+        format!("    vector registers: {vector}, with {vector_spills} spills; scalar registers: {scalar}, with {scalar_spills}\n")
+    });
+    format!(
+        "{}({parameters})\n    local memory: {local}, private memory: {private}\n{registers}",
+        kernel.name
+    )
 }
 
 fn kernel_json(kernel: &KernelInfo) -> Value {
@@ -184,5 +190,6 @@ fn kernel_json(kernel: &KernelInfo) -> Value {
         "arguments": parameters(kernel),
         "local_bytes": kernel.static_local,
         "private_bytes": kernel.private_size,
+        "registers": kernel.registers,
     })
 }

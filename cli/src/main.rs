@@ -2,6 +2,7 @@
 
 mod build;
 mod cache;
+mod check;
 mod doctor;
 mod installation;
 mod loaders;
@@ -22,6 +23,7 @@ use clap::Parser;
 enum Action {
     Run(run::Arguments),
     Trace(trace::Arguments),
+    Check(check::Arguments),
     Doctor(doctor::Arguments),
     /// List this copy of Ochre for every OpenCL program, by adding ochre.icd to the loader's folder
     Register(register::Place),
@@ -40,6 +42,7 @@ fn main() -> ExitCode {
     let outcome = match Action::parse() {
         Action::Run(arguments) => Ok(run::main(&arguments)),
         Action::Trace(arguments) => Ok(trace::main(&arguments)),
+        Action::Check(arguments) => Ok(check::main(&arguments)),
         Action::Doctor(arguments) => doctor::main(&arguments),
         Action::Register(place) => register::register(&place),
         Action::Unregister(place) => register::unregister(&place),

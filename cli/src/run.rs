@@ -2,8 +2,8 @@
 
 use std::ffi::OsString;
 use std::io;
-use std::os::unix::process::CommandExt;
-use std::process::{Command, ExitCode};
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::process::{Child, Command, ExitCode, ExitStatus};
 
 use anyhow::{Error, Result};
 
@@ -47,6 +47,24 @@ pub fn main(arguments: &Arguments) -> ExitCode {
 pub fn own_failure(error: &Error) -> ExitCode {
     eprintln!("ochre: {error:#}");
     OWN_FAILURE.into()
+}
+
+/// Waits with SIGINT and SIGQUIT ignored. A terminal sends them to both processes, and this one must live on to report
+/// on the interrupted program.
+pub fn wait_through_interrupts(mut child: Child) -> io::Result<ExitStatus> {
+    // SAFETY: ignoring a signal, and going back to what was there, runs no handler of ours.
+    let set_action = |signal, action| unsafe { libc::signal(signal, action) };
+    let on_interrupt = set_action(libc::SIGINT, libc::SIG_IGN);
+    let on_quit = set_action(libc::SIGQUIT, libc::SIG_IGN);
+    let status = child.wait();
+    set_action(libc::SIGINT, on_interrupt);
+    set_action(libc::SIGQUIT, on_quit);
+    status
+}
+
+/// The program's own status, or 128 plus the number of the signal that ended it.
+pub fn shell_status(status: ExitStatus) -> u8 {
+    status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1) as u8
 }
 
 impl Arguments {

@@ -4,7 +4,6 @@ use std::env;
 use std::ffi::OsString;
 use std::fs::File;
 use std::io::{self, BufWriter};
-use std::os::unix::process::ExitStatusExt;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -60,11 +59,10 @@ fn trace(Arguments { output, program }: &Arguments) -> Result<ExitCode> {
     command
         .env("OCHRE_TOOLS", tools.join(":".as_ref()))
         .env(SPOOL_VARIABLE, std::path::absolute(spool.path())?);
-    let mut child = match command.spawn() {
-        Ok(child) => child,
+    let status = match command.spawn() {
+        Ok(child) => run::wait_through_interrupts(child)?,
         Err(error) => return Ok(program.cannot_run(&error)),
     };
-    let status = ignoring_interrupts(|| child.wait())?;
 
     let processes = Process::all_in(spool.path()).context("cannot read the records back")?;
     File::create(output)
@@ -76,18 +74,5 @@ fn trace(Arguments { output, program }: &Arguments) -> Result<ExitCode> {
         eprintln!("The program ended with {status}.");
     }
     eprintln!("The trace is in {}.", output.display());
-    Ok((status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1) as u8).into())
-}
-
-/// Runs `body` with SIGINT and SIGQUIT ignored. A terminal sends them to both processes, and this one must live on
-/// to write the trace of the interrupted program.
-fn ignoring_interrupts<T>(body: impl FnOnce() -> T) -> T {
-    // SAFETY: ignoring a signal, and going back to what was there, runs no handler of ours.
-    let set_action = |signal, action| unsafe { libc::signal(signal, action) };
-    let on_interrupt = set_action(libc::SIGINT, libc::SIG_IGN);
-    let on_quit = set_action(libc::SIGQUIT, libc::SIG_IGN);
-    let result = body();
-    set_action(libc::SIGINT, on_interrupt);
-    set_action(libc::SIGQUIT, on_quit);
-    result
+    Ok(run::shell_status(status).into())
 }

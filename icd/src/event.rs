@@ -85,6 +85,7 @@ pub unsafe extern "C" fn wait(count: cl_uint, events: *const Handle<Event>) -> c
         // A callback may release an event as soon as it completes, so this call takes its own references.
         let events = events.iter().map(|event| Ok(event.get()?.clone()));
         let events: smallvec::SmallVec<[_; 4]> = events.collect::<Result<_>>()?;
+        first.context().runtime.before_wait();
         let mut failed = 0;
         for event in &events {
             if event.runtime.wait().is_err() {

@@ -39,6 +39,8 @@ ranks! {
     RecordedLaunch,
     /// Held while a command buffer takes its place in several queues of a context.
     CommandBufferLaunch,
+    /// The recent commands of one context, while checks are on.
+    CheckedOrder,
     /// Held while a device is opened for its first context.
     OpenDevice,
     /// Held while one kernel's general variant, or one that is forced, is compiled and loaded.

@@ -20,6 +20,7 @@
 //! | `command_buffer` | Recording commands, and replaying them |
 //! | `process` | The platform, the compiler, the log, the heap, fork and exit |
 
+mod check;
 mod code;
 mod command_buffer;
 mod context;
@@ -32,6 +33,7 @@ mod queue;
 mod semaphore;
 mod settings;
 
+pub use check::{Finding, FindingKind, Party};
 pub use code::{KernelCode, Toolchain};
 pub use command_buffer::{CommandBuffer, CommandBufferState, MutableLaunch};
 pub use context::{Context, ErrorCallback};

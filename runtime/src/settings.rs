@@ -6,6 +6,7 @@ use std::ops::RangeInclusive;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use ochre_abi::CheckLevel;
 use ochre_blit::{ForcedPaths, Tuning};
 use ochre_compiler::options::CompileOptions;
 use ochre_compiler::{Limits, Overrides};
@@ -97,6 +98,10 @@ pub struct Settings {
     pub replay: Replay,
     /// The tool libraries to load.
     pub tools: Vec<PathBuf>,
+    /// The file that `ochre check` collects findings in.
+    pub findings_file: Option<PathBuf>,
+    /// Whether the CPU's kernels are listed for perf.
+    pub perf_map: bool,
     /// How transfers choose their path.
     pub transfers: Tuning,
     /// A sentence for each value that was not understood, and so was left at its default.
@@ -158,6 +163,11 @@ const VARIABLES: &[Variable] = &[
     ("OCHRE_BUILD_OPTIONS", "Options that are added to those of every build and compilation.", build_options),
     ("OCHRE_SAVE_SOURCES", "A folder that gets each source, with its options.", |s, value| {
         s.overrides.source_folder = Some(value.into());
+        Ok(())
+    }),
+    ("OCHRE_CHECK", "Which mistakes of kernels and commands are looked for: off, bounds or all.", checks),
+    ("OCHRE_PERF_MAP", "Whether the CPU's kernels are listed for perf: on or off.", |s, value| {
+        s.perf_map = switch(value)?;
         Ok(())
     }),
     (
@@ -233,6 +243,9 @@ impl Settings {
             cpu_as_gpu: false,
             replay: Replay::default(),
             tools: Vec::new(),
+            findings_file: get("OCHRE_CHECK_FILE").map(PathBuf::from),
+            // `perf record` sets this for the program that it starts.
+            perf_map: get("PERF_BUILDID_DIR").is_some(),
             transfers: Tuning::default(),
             complaints: Vec::new(),
         };
@@ -285,6 +298,16 @@ fn specialisation(settings: &mut Settings, value: &OsStr) -> Parsed {
         "auto" => Specialisation::Auto,
         "forced" => Specialisation::Forced,
         _ => return Err(refuse("off, auto or forced")),
+    };
+    Ok(())
+}
+
+fn checks(settings: &mut Settings, value: &OsStr) -> Parsed {
+    settings.overrides.checks = match &*word(value) {
+        "off" | "0" => CheckLevel::Off,
+        "bounds" => CheckLevel::Bounds,
+        "all" | "on" | "1" => CheckLevel::All,
+        _ => return Err(refuse("off, bounds or all")),
     };
     Ok(())
 }

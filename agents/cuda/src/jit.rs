@@ -7,8 +7,8 @@ use ochre_agent::{Error, ErrorKind, Result};
 
 use crate::context::Current;
 use crate::driver::{
-    CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES, CU_JIT_INPUT_PTX, CU_JIT_MAX_REGISTERS,
-    Handle, call,
+    CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES, CU_JIT_GENERATE_LINE_INFO, CU_JIT_INPUT_PTX,
+    CU_JIT_MAX_REGISTERS, Handle, call,
 };
 use crate::module::c_string;
 
@@ -22,13 +22,19 @@ struct Options {
 }
 
 impl Options {
-    fn new() -> Self {
+    fn new(ptx: &CStr) -> Self {
         let mut log = vec![0; LOG_SIZE];
-        Self {
+        let mut options = Self {
             names: vec![CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES],
             values: vec![log.as_mut_ptr() as usize, LOG_SIZE],
             log,
+        };
+        // Only a program that is built with `-g` names its files.
+        if ptx.to_string_lossy().contains("\t.file\t") {
+            options.names.push(CU_JIT_GENERATE_LINE_INFO);
+            options.values.push(1);
         }
+        options
     }
 
     /// The count and the two lists, as the driver takes them.
@@ -43,7 +49,7 @@ impl Options {
 
 /// Compiles with no limit on registers, and returns the module.
 pub(crate) fn load(cuda: &Current<'_>, ptx: &CStr) -> Result<Handle> {
-    let mut options = Options::new();
+    let mut options = Options::new(ptx);
     let (count, names, values) = options.parts();
     // SAFETY: the text ends with NUL, and each option has a value of its type.
     let module = unsafe { call!(cuda, cuModuleLoadDataEx(out, ptx.as_ptr().cast(), count, names, values)) };
@@ -55,7 +61,7 @@ pub(crate) fn load(cuda: &Current<'_>, ptx: &CStr) -> Result<Handle> {
 /// This is for a time when the application is launching kernels. The driver blocks every launch in the
 /// context for as long as a load takes. So its linker compiles the PTX, and only the cubin is loaded.
 pub(crate) fn load_beside_launches(cuda: &Current<'_>, ptx: &CStr, registers: Option<u32>) -> Result<Handle> {
-    let mut options = Options::new();
+    let mut options = Options::new(ptx);
     if let Some(registers) = registers {
         options.names.push(CU_JIT_MAX_REGISTERS);
         options.values.push(registers as usize);

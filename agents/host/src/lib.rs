@@ -28,6 +28,7 @@ use ochre_agent::{
     Memory, Pool, Result, Ring, Signal, SignalCost, SignalKind,
 };
 use ochre_loader::Image;
+pub use ochre_loader::write_perf_map;
 use ochre_os as os;
 
 use crate::launch::HostKernel;

@@ -93,6 +93,10 @@ pub struct KernelInfo {
     pub hardware_filtering: bool,
     /// Whether the kernel needs a printf buffer.
     pub prints: bool,
+    /// What it needs and tells if it is built with checks or with `-g`.
+    pub checks: Option<Box<crate::Checks>>,
+    /// On AMD GPUs, the registers that it uses.
+    pub registers: Option<Registers>,
     /// The text of `CL_KERNEL_ATTRIBUTES`.
     pub attributes: String,
     /// The work-items in a full sub-group, a power of two. See [`Self::sub_group_size_in`].
@@ -122,6 +126,16 @@ impl KernelInfo {
     pub fn sub_groups_in(&self, group: [u64; 3], target: &Target) -> u64 {
         group.into_iter().fold(1, u64::saturating_mul).div_ceil(self.sub_group_size_in(group, target).into())
     }
+}
+
+/// A kernel's vector and scalar registers, and how many values it has spilled from each kind.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[expect(missing_docs, reason = "the type's sentence says it all")]
+pub struct Registers {
+    pub vector: u32,
+    pub scalar: u32,
+    pub vector_spills: u32,
+    pub scalar_spills: u32,
 }
 
 /// One argument of a kernel.

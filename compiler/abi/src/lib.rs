@@ -4,14 +4,20 @@
 //! [`ArgInfo`], then an [`Implicit`] block. The core fills that block without knowing the device.
 //! Arguments that are too large for it go [through memory](KernelInfo::indirect_size).
 
+mod checks;
 mod facts;
 mod image;
 mod kernel;
 mod launch;
 
+pub use checks::{
+    Action, AllocationBounds, Bounds, CheckBlock, CheckLevel, CheckedVariable, Checks, FIRST_ALLOCATION,
+    Fault, GroupState, HostCalls, Location, MAX_SITES, NULL_OBJECT, Site, Space, UNBOUNDED, UNKNOWN_OBJECT,
+    WatchedAccess,
+};
 pub use facts::{ArgumentFact, Facts, MAX_KNOWN_SIZE, POINTER_ALIGN, RangeFacts, VariantKind};
 pub use image::{ImageArgument, ImageType};
-pub use kernel::{Access, ArgInfo, ArgKind, Contents, DeviceCode, KernelInfo, Variable};
+pub use kernel::{Access, ArgInfo, ArgKind, Contents, DeviceCode, KernelInfo, Registers, Variable};
 pub use launch::{
     HostEntry, HostGroups, Implicit, LOCAL_ALIGN, LOCAL_MARGIN, MAX_ARGUMENT_BLOCK, MAX_ARGUMENT_BYTES,
     PrintfHeader,

@@ -12,6 +12,7 @@ use crate::llvm::Llvm;
 const LIBRARIES: &[&str] = &[
     "atomics",
     "collectives",
+    "debugging",
     "float_atomics",
     "halves",
     "images",
@@ -33,7 +34,8 @@ const FEATURES: &str = "-cl-ext=-all,+cl_khr_fp16,+cl_khr_fp64,+__opencl_c_fp64,
     +cl_khr_int64_extended_atomics,+__opencl_c_atomic_order_acq_rel,+__opencl_c_atomic_order_seq_cst,\
     +__opencl_c_atomic_scope_device,+__opencl_c_generic_address_space,\
     +__opencl_c_work_group_collective_functions,+__opencl_c_images,+__opencl_c_read_write_images,\
-    +__opencl_c_3d_image_writes,+cl_khr_3d_image_writes,+cl_khr_depth_images,+__opencl_c_subgroups";
+    +__opencl_c_3d_image_writes,+cl_khr_3d_image_writes,+cl_khr_depth_images,+__opencl_c_subgroups,\
+    +__cl_clang_function_pointers";
 
 fn main() {
     println!("cargo::rerun-if-changed=shim");
@@ -57,7 +59,10 @@ fn main() {
         .warnings_into_errors(true)
         .flag("-isystem")
         .flag(&llvm.headers)
-        .files(["shim/shim.cpp", "shim/compile_time.cpp", "shim/overloads.cpp", "shim/target.cpp"])
+        .files(
+            ["shim", "amd_metadata", "compile_time", "debug_info", "overloads", "target"]
+                .map(|name| format!("shim/{name}.cpp")),
+        )
         .compile("ochre-shim");
     llvm.link();
 

@@ -244,6 +244,15 @@ void ochre_lower_atomic(LLVMValueRef atomic) {
         lowerAtomicRMWInst(update);
 }
 
+LLVMValueRef ochre_constant_base(LLVMValueRef pointer, uint64_t *offset) {
+    // Portable IR gives every address space 64 bits, and its structures the default layout.
+    static const DataLayout portable("e-i64:64-i128:128-v16:16-v32:32");
+    APInt sum(64, 0);
+    Value *base = unwrap(pointer)->stripAndAccumulateConstantOffsets(portable, sum, true);
+    *offset = sum.getZExtValue();
+    return wrap(base);
+}
+
 void ochre_drop_comdat(LLVMValueRef global) { unwrap<GlobalObject>(global)->setComdat(nullptr); }
 
 void ochre_set_type(LLVMValueRef value, LLVMTypeRef type) { unwrap(value)->mutateType(unwrap(type)); }

@@ -25,13 +25,13 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
-use ochre_abi::{DeviceCode, Target};
+use ochre_abi::{CheckLevel, DeviceCode, Target};
 use ochre_compiler::options::CompileOptions;
 use ochre_compiler::protocol::{Failure, Goal, Input, Job, Machine, Product, Response};
 
 use crate::listing::Listing;
 use crate::llvm::{Module, Processor, Session};
-use crate::program::{Purpose, extraction, legality, vendor_code};
+use crate::program::{Purpose, Request, extraction, legality, vendor_code};
 
 /// Builds a program in this process. The error is the build log.
 ///
@@ -66,7 +66,9 @@ fn run(
         Input::Source { text, headers, options } => {
             let processor = logged(processor(target), log)?;
             let mut files = frontend::Sources::new(text, headers, directory);
-            let module = frontend::compile(cx, &mut files, options, (target.architecture(), &processor), log);
+            let (device, is_checked) =
+                ((target.architecture(), &processor), job.machine.checks != CheckLevel::Off);
+            let module = frontend::compile(cx, &mut files, options, device, is_checked, log);
             (module.ok_or(Failure::Program)?, files.dependencies(options))
         }
         Input::Il { module, options } => {
@@ -163,11 +165,12 @@ fn generate(
     purpose: Purpose,
     listing: &mut Listing,
 ) -> Result<DeviceCode, String> {
+    let request = Request { purpose, checks: machine.checks };
     match &machine.target {
         Target::Host | Target::HostBaseline => {
-            host::generate(module, &machine.cpu_features, purpose, listing)
+            host::generate(module, &machine.cpu_features, request, listing)
         }
-        Target::Nvidia { sm } => gpu::nvidia::generate(module, *sm, purpose, listing),
-        Target::Amd { processor } => gpu::amd::generate(module, processor, purpose, listing),
+        Target::Nvidia { sm } => gpu::nvidia::generate(module, *sm, request, listing),
+        Target::Amd { processor } => gpu::amd::generate(module, processor, request, listing),
     }
 }

@@ -13,7 +13,7 @@ use crate::limits::{BINARY_SIZE, check_size};
 use crate::options::{CompileOptions, LinkOptions};
 use crate::process::Pool;
 use crate::protocol::{Failure, GREETING, Goal, Input, Job, Machine, Request, Response, encode};
-use crate::{Binary, BinaryKind, Cache, Error, Form, Header, Limits, Overrides, Result};
+use crate::{Binary, BinaryKind, Cache, Error, Form, Header, Limits, Overrides, Result, overrides};
 
 /// Where the compiler and its cache are.
 #[derive(Clone, Debug, Default)]
@@ -114,13 +114,13 @@ impl Compiler {
 
     /// Builds an executable from either language.
     pub fn build_input(&self, input: Input, target: &Target) -> Result<Output> {
-        self.run(BinaryKind::Executable, Job { goal: self.goal, ..Job::build(input, target) })
+        self.run(BinaryKind::Executable, self.job(input, target, self.goal))
     }
 
     /// Builds as [`Self::build_input`] does, and shows one stage of the work.
     pub fn list(&self, input: Input, target: &Target, form: Form) -> Result<Listing> {
         let goal = if form == Form::PortableIr { Goal::PortableIr } else { Goal::Code };
-        let job = Job { goal, listing: Some(form), ..Job::build(input, target) };
+        let job = Job { listing: Some(form), ..self.job(input, target, goal) };
         let Response { log, listing, product } = self.ask(self.identity()?, job)?;
         match product {
             Ok(_) => Ok(Listing { text: listing, log }),
@@ -142,7 +142,7 @@ impl Compiler {
 
     /// Compiles either language to an object.
     pub fn compile_input(&self, input: Input, target: &Target) -> Result<Output> {
-        self.run(BinaryKind::Object, Job::compile(input, target))
+        self.run(BinaryKind::Object, self.job(input, target, Goal::PortableIr))
     }
 
     /// Links objects and libraries to an executable or a library, as `clLinkProgram` does.
@@ -154,7 +154,7 @@ impl Compiler {
         check_size("the input of the link", size, BINARY_SIZE).map_err(Error::Failed)?;
         let input = Input::Modules(inputs.iter().map(|binary| binary.ir().to_vec()).collect());
         if LinkOptions::parse(options)?.create_library {
-            self.run(BinaryKind::Library, Job::compile(input, target))
+            self.run(BinaryKind::Library, self.job(input, target, Goal::PortableIr))
         } else {
             self.build_input(input, target)
         }
@@ -167,7 +167,7 @@ impl Compiler {
     pub fn build_binary(&self, binary: &Binary, options: &str, target: &Target) -> Result<Output> {
         CompileOptions::parse(options)?;
         let identity = self.identity()?;
-        match binary.code(stamp(identity, &Machine::new(target))) {
+        match binary.code(stamp(identity, &self.machine(target))) {
             Some(code) => {
                 Ok(Output { binary: binary.clone(), code: Some(code.into()), log: String::new(), identity })
             }
@@ -177,8 +177,31 @@ impl Compiler {
 
     fn source_input(&self, source: &[u8], headers: &[Header], options: &str) -> Result<Input> {
         let options = self.complete_options(options);
-        self.overrides.save(source, headers, &options);
-        Input::source(source, headers, &options)
+        let mut input = Input::source(source, headers, &options);
+        let debugged = match &mut input {
+            Ok(Input::Source { options, .. }) if options.debugged => Some(options),
+            _ => None,
+        };
+        // A debugger reads the source from a file.
+        let in_cache =
+            self.cache().filter(|_| debugged.is_some()).and_then(|cache| cache.make_source_folder().ok());
+        let folder = self.overrides.source_folder.as_ref().or(in_cache.as_ref());
+        if let Some(stem) = folder.and_then(|folder| overrides::save(folder, source, headers, &options))
+            && let Some(debugged) = debugged
+        {
+            for (name, extension) in [("<source>", "cl"), ("<headers>", "headers")] {
+                debugged.arguments.push(format!("-fdebug-prefix-map={name}={}.{extension}", stem.display()));
+            }
+        }
+        input
+    }
+
+    pub(crate) fn machine(&self, target: &Target) -> Machine {
+        Machine { checks: self.overrides.checks, ..Machine::new(target) }
+    }
+
+    pub(crate) fn job(&self, input: Input, target: &Target, goal: Goal) -> Job {
+        Job { input, machine: self.machine(target), goal, listing: None }
     }
 
     fn run(&self, kind: BinaryKind, job: Job) -> Result<Output> {

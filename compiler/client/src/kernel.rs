@@ -7,7 +7,7 @@ use ochre_abi::{DeviceCode, Facts, Target, VariantKind};
 use xxhash_rust::xxh3::xxh3_128;
 
 use crate::compiler::stamp;
-use crate::protocol::{Input, Job, Machine, Response};
+use crate::protocol::{Goal, Input, Response};
 use crate::{Binary, Compiler, Error, Identity, Result};
 
 /// The most specialised variants of one kernel that a later process starts with.
@@ -35,7 +35,7 @@ impl Compiler {
         target: &'a Target,
     ) -> KernelCompiler<'a> {
         let identity = self.identity().unwrap_or(built);
-        let key = stamp(identity, &(xxh3_128(executable.ir()), name, Machine::new(target)));
+        let key = stamp(identity, &(xxh3_128(executable.ir()), name, self.machine(target)));
         KernelCompiler { compiler: self, executable, name, target, identity, key }
     }
 }
@@ -79,7 +79,8 @@ impl KernelCompiler<'_> {
 
     fn ask(&self, variant: &VariantKind) -> Result<DeviceCode> {
         let (ir, name) = (self.executable.ir().to_vec(), self.name.to_owned());
-        let job = Job::build(Input::Kernel { ir, name, variant: variant.clone() }, self.target);
+        let job =
+            self.compiler.job(Input::Kernel { ir, name, variant: variant.clone() }, self.target, Goal::Code);
         let Response { log, product, .. } = self.compiler.ask(self.identity, job)?;
         product.ok().and_then(|product| product.code).ok_or(Error::Failed(log))
     }

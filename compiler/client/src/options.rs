@@ -27,7 +27,6 @@ const WITHOUT_EFFECT: &[&str] = &[
     "-cl-kernel-arg-info",
     "-cl-no-subgroup-ifp",
     "-cl-strict-aliasing",
-    "-g",
     "-O1",
     "-O2",
     "-O3",
@@ -70,6 +69,8 @@ pub struct CompileOptions {
     pub standard: Option<Standard>,
     /// Whether `-cl-opt-disable` was given.
     pub unoptimized: bool,
+    /// Whether `-g` was given.
+    pub debugged: bool,
     /// Whether `-cl-ochre-explain` was given.
     pub explained: bool,
     /// Whether `-cl-ochre-hardware-filtering` was given, or an option for relaxed maths, which implies it.
@@ -101,6 +102,8 @@ impl CompileOptions {
                 options.standard = Some(standard(name)?);
             } else if word == "-cl-opt-disable" || word == "-O0" {
                 options.unoptimized = true;
+            } else if word == "-g" {
+                options.debugged = true;
             } else if word == "-cl-ochre-explain" {
                 options.explained = true;
             } else if word == "-cl-ochre-hardware-filtering" {
@@ -285,6 +288,7 @@ mod tests {
             CompileOptions {
                 standard: Some(Standard::C(3, 0)),
                 unoptimized: true,
+                debugged: true,
                 arguments,
                 ..Default::default()
             }

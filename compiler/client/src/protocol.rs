@@ -10,7 +10,7 @@ use std::io::{self, ErrorKind, Read, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
-use ochre_abi::{Architecture, DeviceCode, Target, VariantKind};
+use ochre_abi::{Architecture, CheckLevel, DeviceCode, Target, VariantKind};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_128;
@@ -150,19 +150,25 @@ impl Input {
     }
 }
 
-/// A target, with the features of the application's CPU.
+/// A target, with the features of the application's CPU and the checks that its user wants.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Machine {
     /// The instruction set.
     pub target: Target,
     /// The result of [`cpu_features`](crate::support::cpu_features).
     pub cpu_features: String,
+    /// They are no build option, so that they apply to binaries too, and a binary does not keep them.
+    pub checks: CheckLevel,
 }
 
 impl Machine {
     /// The machine that `target` stands for in the calling process.
     pub fn new(target: &Target) -> Self {
-        Self { target: target.clone(), cpu_features: crate::support::cpu_features(target) }
+        Self {
+            target: target.clone(),
+            cpu_features: crate::support::cpu_features(target),
+            checks: CheckLevel::Off,
+        }
     }
 }
 

@@ -4,6 +4,7 @@
 //! a stub for each function that it imports, and then, on pages of their own, the variables. No file
 //! and no linker is involved.
 
+mod debuggers;
 mod imports;
 mod layout;
 
@@ -18,6 +19,8 @@ use object::{
 };
 use ochre_abi::HostEntry;
 
+use self::debuggers::Registration;
+pub use self::debuggers::write_perf_map;
 use self::layout::Layout;
 
 type Elf<'a> = ElfFile64<'a, LE>;
@@ -75,6 +78,8 @@ pub fn check_permission() -> Result<(), Error> {
 /// A program that is ready to run. Its entry points are valid until it is dropped.
 #[derive(Debug)]
 pub struct Image {
+    // Fields drop in this order, so a debugger forgets the code before it goes.
+    _registration: Registration,
     memory: MmapRaw,
     entries: HashMap<String, usize>,
     variables: HashMap<String, usize>,
@@ -121,7 +126,8 @@ impl Image {
         {
             return Err(Error::Memory(io::Error::last_os_error()));
         }
-        Ok(Self { memory, entries, variables })
+        let _registration = Registration::new(&file, &layout, memory.as_ptr().addr() + skip);
+        Ok(Self { _registration, memory, entries, variables })
     }
 
     /// The entry point that [`KernelInfo::symbol`](ochre_abi::KernelInfo) names.

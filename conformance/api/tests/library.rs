@@ -11,13 +11,14 @@ fn with_library<T>(look: impl FnOnce(ElfFile<'_, FileHeader64<Endianness>>) -> T
 }
 
 #[test]
-fn it_exports_three_symbols() {
+fn it_exports_three_functions_and_what_gdb_looks_for() {
     let mut names: Vec<String> = with_library(|file| {
         let defined = file.dynamic_symbols().filter(|symbol| !symbol.is_undefined());
         defined.map(|symbol| symbol.name().unwrap().into()).collect()
     });
     names.sort();
-    assert_eq!(names, ["clGetExtensionFunctionAddress", "clGetPlatformInfo", "clIcdGetPlatformIDsKHR"]);
+    assert_eq!(names[..2], ["__jit_debug_descriptor", "__jit_debug_register_code"]);
+    assert_eq!(names[2..], ["clGetExtensionFunctionAddress", "clGetPlatformInfo", "clIcdGetPlatformIDsKHR"]);
 }
 
 #[test]

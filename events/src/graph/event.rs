@@ -1,7 +1,7 @@
 //! An event: the owner of a command's state, and of the lists of all who wait for it to change.
 
 use std::mem;
-use std::sync::atomic::{AtomicU8, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU8, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use ochre_os::{Mutex, rank};
@@ -30,6 +30,8 @@ pub struct Event {
     inner: Mutex<Inner, rank::Event>,
     /// What other threads may read of the state without the lock. It changes under the lock, and only rises.
     progress: AtomicU8,
+    /// Somebody has waited for it, asked for its status or given it a callback.
+    is_watched: AtomicBool,
     /// Set as soon as the event is bound to fail, which is before its status shows that.
     failure: OnceLock<Failure>,
     /// Set when the command is submitted.
@@ -105,12 +107,14 @@ impl Event {
 
     /// Waits until the event has ended.
     pub fn wait(self: &Arc<Self>) -> Result<(), Failure> {
+        self.is_watched.store(true, Ordering::Relaxed);
         wait::until(self, Self::has_ended);
         self.failure().map_or(Ok(()), Err)
     }
 
     /// Waits until the event has ended, and so have all that it depends on.
     pub fn wait_until_done(self: &Arc<Self>) {
+        self.is_watched.store(true, Ordering::Relaxed);
         wait::until(self, Self::is_done);
     }
 
@@ -122,6 +126,7 @@ impl Event {
 
     /// The status, after a look at the device.
     pub fn poll(&self) -> Status {
+        self.is_watched.store(true, Ordering::Relaxed);
         if let Some((device, placement)) = self.submission().filter(|_| !self.has_ended()) {
             device.poll_submission(&placement.position);
         }
@@ -130,6 +135,7 @@ impl Event {
 
     /// Calls `callback` once, on the callback thread, when the event has reached `stage`.
     pub fn on(&self, stage: Stage, callback: Box<dyn FnOnce(Status) + Send>) {
+        self.is_watched.store(true, Ordering::Relaxed);
         // R21: the stage changes under this lock, so the callback is either listed in time or posted here.
         let mut inner = self.inner.lock();
         if self.has_reached(stage) {
@@ -138,6 +144,11 @@ impl Event {
         inner.callbacks.push((stage, callback));
         drop(inner);
         self.request_notification();
+    }
+
+    /// Whether anybody has waited for it, asked for its status or given it a callback, and so may know of its end.
+    pub fn is_watched(&self) -> bool {
+        self.is_watched.load(Ordering::Relaxed)
     }
 
     /// The timestamps, once a timed command has completed.
@@ -173,6 +184,7 @@ impl Event {
             origin,
             inner: Mutex::new(inner),
             progress: AtomicU8::new(progress),
+            is_watched: AtomicBool::new(false),
             failure: OnceLock::new(),
             placement: OnceLock::new(),
             timestamps,
@@ -225,7 +237,7 @@ impl Event {
     }
 
     /// Whether it has ended, and so have all those that it depends on.
-    pub(super) fn is_done(&self) -> bool {
+    pub fn is_done(&self) -> bool {
         self.progress.load(Ordering::Acquire) == DONE
     }
 

@@ -26,7 +26,7 @@ impl Variant {
         Self { module, index }
     }
 
-    pub fn module(&self) -> &Module {
+    pub fn module(&self) -> &Arc<Module> {
         &self.module
     }
 

@@ -11,6 +11,7 @@ use ochre_events::{Event, When};
 
 pub use self::mutable_launch::MutableLaunch;
 use self::schedule::Schedule;
+use crate::check;
 use crate::error::{Result, require};
 use crate::queue::{Operation, Queue};
 use crate::settings::Replay;
@@ -190,6 +191,10 @@ impl CommandBuffer {
         }
         let schedule =
             self.schedule.get_or_insert_with(|| Schedule::new(&self.commands, &self.queues, Replay::Plain));
-        schedule.enqueue(&self.commands, queues, when)
+        let event = queues[0]
+            .checked(when, check::Command::opaque, || schedule.enqueue(&self.commands, queues, when))?;
+        queues[1..]
+            .iter()
+            .try_fold(event, |event, queue| queue.checked(when, check::Command::opaque, || Ok(event)))
     }
 }

@@ -14,6 +14,7 @@ use ochre_os::{Mutex, rank};
 
 pub use self::error_callback::ErrorCallback;
 use self::error_callback::Notifications;
+use crate::check::{self, Order};
 use crate::device::Device;
 use crate::error::{Error, ErrorKind, Result};
 use crate::memory::{AddressSpace, Buffer, DeviceAddresses, DeviceSet};
@@ -27,6 +28,8 @@ pub struct Context {
     has_indirect_access: AtomicBool,
     queues: Mutex<Vec<Weak<ochre_events::Queue>>>,
     notifications: Arc<Notifications>,
+    /// It is there while checks are on.
+    pub(crate) checked_order: Option<Order>,
     /// Held while a command buffer is added to several queues, so that all of them see one order.
     pub(crate) multi_queue_order: Mutex<(), rank::CommandBufferLaunch>,
     pub(crate) device_set: Arc<DeviceSet>,
@@ -43,6 +46,7 @@ impl Context {
             has_indirect_access: AtomicBool::new(false),
             queues: Mutex::default(),
             notifications: Arc::default(),
+            checked_order: check::is_on().then(Order::default),
             multi_queue_order: Mutex::new(()),
             device_set,
         }))
@@ -98,6 +102,14 @@ impl Context {
     pub fn user_event(&self) -> Result<Arc<Event>> {
         let devices = self.device_set.transfers.iter().map(|transfers| transfers.device());
         self.notify_on_error(Event::user(self.scheduler(), devices))
+    }
+
+    /// The application is about to wait for events. If checks are on, they look at its pending writes.
+    #[inline]
+    pub fn before_wait(&self) {
+        if let Some(order) = &self.checked_order {
+            order.check_sources();
+        }
     }
 
     /// Adds a callback for when the context and all its buffers and queues are gone.

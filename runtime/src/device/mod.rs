@@ -14,7 +14,7 @@ use ochre_os::{Mutex, rank};
 pub(crate) use self::host_buffer::HostBuffer;
 use self::host_buffer::SpareBuffers;
 pub use self::printing::PRINTF_BUFFER;
-pub(crate) use self::printing::PrintBuffer;
+pub(crate) use self::printing::{PrintBuffer, Printer};
 use crate::error::{Error, ErrorKind, Result};
 
 /// One of a platform's devices.

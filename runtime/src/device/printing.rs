@@ -4,7 +4,7 @@ use std::slice;
 use std::sync::Arc;
 
 use ochre_abi::PrintfHeader;
-use ochre_agent::{DevicePtr, Result};
+use ochre_agent::{DevicePtr, HostPtr, Result};
 use ochre_compiler::{limits, printf};
 use ochre_os as os;
 
@@ -29,23 +29,50 @@ impl PrintBuffer {
 
     /// What the launch has printed. It must have completed.
     pub fn records(&self) -> &[u8] {
-        let header = self.0.host().as_ptr().cast::<PrintfHeader>();
-        // SAFETY: the kernel has ended, and the length is kept inside the buffer.
-        unsafe { slice::from_raw_parts(header.add(1).cast(), PRINTF_BUFFER.min((*header).used as usize)) }
+        // SAFETY: the buffer is this one.
+        unsafe { self.printer().records() }
     }
 
-    /// Formats the records and writes them to C's `stdout`, in order with the application's own output.
+    /// Formats the records and writes them out.
     pub fn print(&self, strings: &[Vec<u8>]) {
-        unsafe extern "C" {
-            static stdout: *mut libc::FILE;
-        }
-        let text = printf::render_up_to(text_limit(), strings, self.records());
-        if !text.is_empty() {
-            // SAFETY: the text is valid, and C's streams may be used from any thread.
-            unsafe {
-                libc::fwrite(text.as_ptr().cast(), 1, text.len(), stdout);
-                libc::fflush(stdout);
-            }
+        write_out(&printf::render_up_to(text_limit(), strings, self.records()));
+    }
+
+    pub fn printer(&self) -> Printer {
+        Printer(self.0.host())
+    }
+}
+
+/// Prints for a kernel that is still running. Only the copies of its strings are in its buffer, which starts here.
+pub(crate) struct Printer(HostPtr);
+
+impl Printer {
+    /// # Safety
+    /// The [`PrintBuffer`] is still there.
+    pub unsafe fn print_one(&self, strings: &[Vec<u8>], record: &[u8]) {
+        // SAFETY: the caller's promise.
+        write_out(&printf::render_apart(text_limit(), strings, record, unsafe { self.records() }));
+    }
+
+    /// # Safety
+    /// The [`PrintBuffer`] outlives the result.
+    unsafe fn records<'a>(&self) -> &'a [u8] {
+        let header = self.0.as_ptr().cast::<PrintfHeader>();
+        // SAFETY: the caller's promise. The length is kept inside the buffer.
+        unsafe { slice::from_raw_parts(header.add(1).cast(), PRINTF_BUFFER.min((*header).used as usize)) }
+    }
+}
+
+/// Writes to C's `stdout`, in order with the application's own output.
+fn write_out(text: &[u8]) {
+    unsafe extern "C" {
+        static stdout: *mut libc::FILE;
+    }
+    if !text.is_empty() {
+        // SAFETY: the text is valid, and C's streams may be used from any thread.
+        unsafe {
+            libc::fwrite(text.as_ptr().cast(), 1, text.len(), stdout);
+            libc::fflush(stdout);
         }
     }
 }

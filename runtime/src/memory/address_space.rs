@@ -74,7 +74,12 @@ impl AddressSpace {
         (address - *start < allocation.buffer.len()).then(|| allocation.clone())
     }
 
-    /// The same, if the host cannot reach that allocation. It is cheap in a context that has no such memory.
+    /// The bytes of each allocation.
+    pub(crate) fn buffers(&self) -> Vec<Arc<Buffer>> {
+        self.state.lock().allocations.values().map(|allocation| allocation.buffer.clone()).collect()
+    }
+
+    /// As [`Self::allocation_at`], if the host cannot reach that allocation. It is cheap in a context that has no such memory.
     #[inline]
     pub(crate) fn device_allocation_at(&self, address: HostPtr) -> Option<Allocation> {
         if !self.has_device_memory.load(Ordering::Relaxed) {

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 use std::os::fd::OwnedFd;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use ochre_agent::{DevicePtr, HostPtr, Offset};
 use ochre_blit::{Access, Addresses, Backing, DeviceView, FixedMemory, Intent, Location, Storage};
@@ -163,6 +163,16 @@ impl Buffer {
     /// The devices of the buffer's context.
     pub(super) fn devices(&self) -> &DeviceSet {
         &self.devices
+    }
+
+    /// Its storage, and where it starts in that.
+    pub(crate) fn place_in_storage(&self) -> (Weak<Storage>, Offset) {
+        (Arc::downgrade(&self.storage), Offset(self.range.start))
+    }
+
+    /// Whether the application may have a pointer to its bytes while they are not mapped.
+    pub(crate) fn may_be_application_memory(&self) -> bool {
+        self.storage.is_borrowed() || self.uses_svm()
     }
 
     /// Whether the buffer belongs to the context that has these devices.

@@ -1,6 +1,7 @@
 //! Mappings of buffers and images into host memory, and the table of those that are open.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 use std::ptr;
 use std::sync::Arc;
 
@@ -132,6 +133,21 @@ impl Buffer {
     /// The number of open maps of this buffer, without those of its views.
     pub fn map_count(&self) -> usize {
         self.map_table().lock().counts.get(&self.id()).copied().unwrap_or(0)
+    }
+
+    /// Whether any of its bytes are mapped in a way that forbids a kernel to read them or, if it `writes`, to write them.
+    pub(crate) fn has_map_against(&self, writes: bool) -> bool {
+        let maps = self.map_table().lock();
+        let against = maps.open.iter().filter(|(_, map)| writes || map.flags.may_write());
+        let mapped =
+            Vec::from_iter(against.map(|((_, address), map)| address..address + map.area.byte_range().len()));
+        drop(maps);
+        // A buffer that is mapped has its host address already.
+        let overlaps = |mapped: &Range<usize>| {
+            self.host_address()
+                .is_ok_and(|start| mapped.start < start.addr() + self.len() && start.addr() < mapped.end)
+        };
+        mapped.iter().any(overlaps)
     }
 
     /// Forgets the open maps of a view that the application has released, so that its parent can be mapped.

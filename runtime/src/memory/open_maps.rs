@@ -24,6 +24,10 @@ impl<Key: Ord + Copy, Map> OpenMaps<Key, Map> {
         self.added += 1;
     }
 
+    pub fn iter(&self) -> impl Iterator<Item = (Key, &Map)> {
+        self.maps.iter().map(|(&(key, _), map)| (key, map))
+    }
+
     /// Removes the map that was added last with this key.
     pub fn take_latest(&mut self, key: Key) -> Option<Map> {
         let (&latest, _) = self.maps.range((key, 0)..=(key, u64::MAX)).next_back()?;

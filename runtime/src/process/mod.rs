@@ -36,6 +36,10 @@ static GLOBALS: LazyLock<Globals> = LazyLock::new(|| {
     heap::map_reserve();
     let settings = Settings::from_env();
     log::start(&settings);
+    crate::check::start(&settings);
+    if settings.perf_map {
+        ochre_host::write_perf_map();
+    }
     // SAFETY: the handler only touches atomics, and the library is never unloaded.
     unsafe { libc::pthread_atfork(None, None, Some(after_fork_in_child)) };
     let config = Config { cache_dir: settings.cache_dir(), search_dir: library_folder().unwrap_or_default() };

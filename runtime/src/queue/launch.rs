@@ -9,6 +9,7 @@ use ochre_os as os;
 use smallvec::SmallVec;
 
 use super::{Queue, facts};
+use crate::check::LaunchChecks;
 use crate::code::{Choice, KernelCode, Variant};
 use crate::device::{HostBuffer, PrintBuffer};
 use crate::error::{Result, require};
@@ -34,10 +35,11 @@ pub(super) struct Launch {
     /// The buffers, images and allocations that the block points into.
     keep_alive: SmallVec<[Arc<dyn Send + Sync>; 4]>,
     exposure: Option<Exposure>,
-    /// The kernel prints, or has indirect arguments. It gets the buffers for that when it is about to be submitted.
+    /// The kernel prints, is checked, or has indirect arguments. It gets the buffers for that when it is about to be submitted.
     needs_buffers: bool,
     print_buffer: Option<PrintBuffer>,
     argument_buffer: Option<HostBuffer>,
+    checks: Option<Box<LaunchChecks>>,
     /// The bytes at the start of `block` that are indirect arguments.
     indirect_size: u32,
 }
@@ -62,7 +64,8 @@ impl Launch {
         let packets = if grid.whole().is_some() { 1 } else { grid.parts().len() };
         require!(packets <= MAX_DISPATCHES, Device, "the range has too many groups");
         let indirect_size = kernel.indirect_size.unwrap_or(0);
-        let needs_buffers = kernel.prints || indirect_size > 0;
+        let writes_to_host = kernel.prints || kernel.checks.is_some();
+        let needs_buffers = writes_to_host || indirect_size > 0;
         let mut launch = Box::new(Self {
             code: code.clone(),
             selection: Selection::Made(Choice::General),
@@ -71,11 +74,11 @@ impl Launch {
             grid,
             block: SmallVec::new(),
             dynamic_local: 0,
-            // Both kinds of buffer are in host memory.
+            // All those buffers are in host memory.
             batch: Batch {
                 packets: packets as u32,
                 reads_outside: needs_buffers,
-                writes_outside: kernel.prints,
+                writes_outside: writes_to_host,
                 ..Batch::default()
             },
             keep_alive: SmallVec::new(),
@@ -83,6 +86,7 @@ impl Launch {
             needs_buffers,
             print_buffer: None,
             argument_buffer: None,
+            checks: kernel.checks.as_ref().map(|_| LaunchChecks::new(queue, arguments)).transpose()?,
             indirect_size,
         });
         if indirect_size > 0 {
@@ -193,6 +197,11 @@ impl Launch {
             self.write(indirect_size, &buffer.address.0.to_ne_bytes());
             self.argument_buffer = Some(buffer);
         }
+        if let (Some(checks), &Selection::Made(choice)) = (&mut self.checks, &self.selection)
+            && let Some(variant) = self.code.variant(choice)
+        {
+            checks.prepare(variant, self.print_buffer.as_ref(), &mut self.block[indirect_size..])?;
+        }
         Ok(())
     }
 
@@ -290,11 +299,17 @@ impl Work for Launch {
 
     fn has_output(&self) -> bool {
         self.print_buffer.as_ref().is_some_and(|buffer| !buffer.records().is_empty())
+            || self.checks.as_ref().is_some_and(|checks| {
+                self.variant().is_some_and(|variant| checks.has_findings(variant.info()))
+            })
     }
 
     fn write_output(&mut self) {
         if let (Some(buffer), Some(variant)) = (&self.print_buffer, self.variant()) {
             buffer.print(&variant.module().strings);
+        }
+        if let (Some(checks), Some(variant)) = (&self.checks, self.variant()) {
+            checks.report(variant.info(), &self.grid);
         }
     }
 }

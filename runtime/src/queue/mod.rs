@@ -1,5 +1,6 @@
 //! A command queue. It turns each command into [`Work`] for the event core.
 
+mod checking;
 mod facts;
 mod host_call;
 mod launch;
@@ -16,6 +17,7 @@ use ochre_events::{BRANCHES, Event, QueueOptions, When, Work};
 pub use self::host_call::HostFunction;
 use self::host_call::{HostCall, NoOp};
 pub use self::operation::{Operand, Operation, Pattern};
+use crate::check::Command;
 use crate::context::Context;
 use crate::device::{Device, OpenDevice};
 use crate::error::{Result, reject, require};
@@ -59,6 +61,9 @@ impl Queue {
 
     /// Waits until all commands that have been enqueued so far are done.
     pub fn finish(&self) -> Result<()> {
+        if let Some(order) = &self.context.checked_order {
+            order.finish(self.identity());
+        }
         let finished = self.commands.finish();
         for transfers in &self.transfers {
             transfers.release_engine();
@@ -79,7 +84,7 @@ impl Queue {
     #[inline]
     pub fn enqueue(&self, when: When<'_>, operation: &Operation) -> Result<Arc<Event>> {
         let work = self.lower(0, operation, when.blocking)?;
-        self.enqueue_work(when, work, self.accesses(operation))
+        self.enqueue_work(when, work, self.accesses(operation), || Command::of_operation(operation))
     }
 
     /// Makes the mapping's bytes appear at their [`Buffer::host_address`].
@@ -96,7 +101,9 @@ impl Queue {
             }
             accesses.extend(buffer.access(area.byte_range(), None, Intent::Read));
         }
-        self.enqueue_work(when, NoOp::keeping(vec![buffer.clone()]), accesses)
+        self.enqueue_work(when, NoOp::keeping(vec![buffer.clone()]), accesses, || {
+            Command::of_map("a map", buffer, area, false)
+        })
     }
 
     /// Ends a map. What the application has written there becomes the buffer's contents.
@@ -115,7 +122,9 @@ impl Queue {
             let rows = area.coalesced().row_ranges();
             accesses.extend(rows.map_while(|row| buffer.access(row, None, Intent::Overwrite)));
         }
-        self.enqueue_work(when, NoOp::keeping(vec![buffer.clone()]), accesses)
+        self.enqueue_work(when, NoOp::keeping(vec![buffer.clone()]), accesses, || {
+            Command::of_map("an unmap", buffer, area, mapping.flags.may_write())
+        })
     }
 
     /// Moves buffers to this queue's device or to the host, ahead of their use.
@@ -129,17 +138,20 @@ impl Queue {
         let intent = if keep_contents { Intent::Read } else { Intent::Overwrite };
         let device_index = if to_host { None } else { Some(self.device_index) };
         let accesses = self.whole_accesses(buffers, device_index, intent)?;
-        self.enqueue_work(when, NoOp::keeping(buffers.to_vec()), accesses)
+        self.enqueue_work(when, NoOp::keeping(buffers.to_vec()), accesses, Command::default)
     }
 
     /// Adds a marker.
     pub fn marker(&self, when: When<'_>) -> Result<Arc<Event>> {
-        Ok(self.commands.marker(when)?)
+        let describe = || Command { follows_all: when.after.is_empty(), ..Command::default() };
+        self.checked(when, describe, || Ok(self.commands.marker(when)?))
     }
 
     /// Adds a barrier.
     pub fn barrier(&self, when: When<'_>) -> Result<Arc<Event>> {
-        Ok(self.commands.barrier(when)?)
+        let describe =
+            || Command { follows_all: when.after.is_empty(), precedes_all: true, ..Command::default() };
+        self.checked(when, describe, || Ok(self.commands.barrier(when)?))
     }
 
     /// Calls a function on the host, with the buffers' contents in host memory.
@@ -150,7 +162,10 @@ impl Queue {
         function: HostFunction,
     ) -> Result<Arc<Event>> {
         let accesses = self.whole_accesses(buffers, None, Intent::Change)?;
-        self.enqueue_work(when, HostCall::new(function, buffers.to_vec()), accesses)
+        self.enqueue_work(when, HostCall::new(function, buffers.to_vec()), accesses, || Command {
+            may_write_host: true,
+            ..Command::default()
+        })
     }
 
     pub(crate) fn device(&self) -> &Arc<OpenDevice> {
@@ -180,7 +195,13 @@ impl Queue {
     }
 
     #[inline]
-    fn enqueue_work(&self, when: When<'_>, work: Box<dyn Work>, accesses: Vec<Access>) -> Result<Arc<Event>> {
-        Ok(self.commands.enqueue(when, migrating(accesses, work))?)
+    fn enqueue_work(
+        &self,
+        when: When<'_>,
+        work: Box<dyn Work>,
+        accesses: Vec<Access>,
+        describe: impl FnOnce() -> Command,
+    ) -> Result<Arc<Event>> {
+        self.checked(when, describe, || Ok(self.commands.enqueue(when, migrating(accesses, work))?))
     }
 }

@@ -6,6 +6,7 @@ use ochre_agent::{Error, ErrorKind};
 use ochre_events::{Batch, Event, Readiness, Route, Subject, Topic, When, Work};
 
 use super::Queue;
+use crate::check::Command;
 use crate::error::Result;
 use crate::semaphore::{PendingSignal, Semaphore, Wait};
 
@@ -16,13 +17,17 @@ impl Queue {
         let after = [when.after, &gates].concat();
         let waits =
             semaphores.iter().zip(gates).map(|(semaphore, gate)| semaphore.begin_wait(gate)).collect();
-        Ok(self.commands.enqueue(When { after: &after, ..when }, Box::new(SemaphoreWait(waits)))?)
+        self.checked(when, Command::opaque, || {
+            Ok(self.commands.enqueue(When { after: &after, ..when }, Box::new(SemaphoreWait(waits)))?)
+        })
     }
 
     /// Adds a command that signals semaphores.
     pub fn signal_semaphores(&self, when: When<'_>, semaphores: &[Arc<Semaphore>]) -> Result<Arc<Event>> {
         let signals = semaphores.iter().map(Semaphore::begin_signal).collect();
-        Ok(self.commands.enqueue(when, Box::new(SemaphoreSignal(signals)))?)
+        self.checked(when, Command::opaque, || {
+            Ok(self.commands.enqueue(when, Box::new(SemaphoreSignal(signals)))?)
+        })
     }
 
     /// Adds a command after which the device sees what other processes and APIs have written.
@@ -38,7 +43,9 @@ impl Queue {
     fn fence(&self, when: When<'_>, name: &'static str, batch: Batch) -> Result<Arc<Event>> {
         let route =
             if self.device().agent().capabilities().coherent { Route::Nothing } else { Route::Ring(batch) };
-        Ok(self.commands.enqueue(when, Box::new(Fence { name, route }))?)
+        self.checked(when, Command::opaque, || {
+            Ok(self.commands.enqueue(when, Box::new(Fence { name, route }))?)
+        })
     }
 }
 

@@ -1,7 +1,7 @@
 //! Where the time went, in a few tables.
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, Write};
 use std::time::Duration;
 
@@ -68,6 +68,20 @@ pub fn write_summary(processes: &[Process], mut out: impl Write) -> io::Result<(
     let (failed, unfinished) = (commands(|span| span.end.status != 0), commands(|span| !span.ended));
     if failed + unfinished > 0 {
         writeln!(out, "Commands that failed: {failed}. Commands that never ended: {unfinished}.")?;
+    }
+    // A queue's later kernels were usually still waiting for its first.
+    let mut queues = BTreeSet::new();
+    let kernels = spans().filter(|(_, span)| span.begin.topic == KERNEL && !span.succeeded());
+    for (process, span) in
+        kernels.filter(|(process, span)| queues.insert((process.id, span.begin.queue))).take(ROWS)
+    {
+        let name = process.text(span.begin.name).replace(char::is_control, " ");
+        let fate = if span.ended {
+            "was the first to fail on its queue"
+        } else {
+            "was running at the end, or was next on its queue"
+        };
+        writeln!(out, "Kernel {name} {fate}.")?;
     }
     for (process, span) in spans().filter(|(_, span)| span.begin.topic == CALL && !span.ended).take(ROWS) {
         writeln!(out, "Thread {} was in {} at the end.", span.begin.thread, process.text(span.begin.name))?;

@@ -74,6 +74,7 @@ constants! {
     CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES: c_int = 8;
     CU_JIT_INPUT_PTX: c_int = 1;
     CU_JIT_MAX_REGISTERS: c_int = 0;
+    CU_JIT_GENERATE_LINE_INFO: c_int = 13;
     CU_JIT_ERROR_LOG_BUFFER: c_int = 5;
     CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES: c_int = 6;
 

@@ -24,6 +24,9 @@ pub const UNOPTIMIZED: &str = "ochre.unoptimized";
 /// The metadata on functions that were compiled with `-cl-ochre-explain`.
 pub const EXPLAINED: &str = "ochre.explained";
 
+/// The metadata on functions that were compiled with `-g`.
+pub const DEBUGGED: &str = "ochre.debugged";
+
 /// The metadata on functions whose options let the texture units filter.
 pub const HARDWARE_FILTERING: &str = "ochre.hardware_filtering";
 
@@ -38,6 +41,7 @@ pub fn record_options(module: Module, options: &CompileOptions) {
     let flags = [
         (options.unoptimized, UNOPTIMIZED),
         (options.explained, EXPLAINED),
+        (options.debugged, DEBUGGED),
         (options.hardware_filtering, HARDWARE_FILTERING),
         (options.verbose, VERBOSE),
     ];
@@ -78,6 +82,7 @@ pub fn compile(
     files: &mut Sources,
     options: &CompileOptions,
     (architecture, processor): (Architecture, &Processor),
+    is_checked: bool,
     log: &mut String,
 ) -> Option<Module> {
     if let Some(word) = options.arguments.iter().find(|word| word.contains(char::REPLACEMENT_CHARACTER)) {
@@ -89,6 +94,11 @@ pub fn compile(
         let dialect = dialect.arguments();
         let mut arguments = ARGUMENTS.concat();
         arguments.extend([contraction, "-fbracket-depth", &depth]);
+        if options.debugged || is_checked {
+            arguments.extend(["-debug-info-kind=limited", "-dwarf-version=4", "-debugger-tuning=gdb"]);
+        }
+        // The reports of a check quote the source.
+        arguments.extend(is_checked.then_some("-gembed-source"));
         arguments.extend(dialect.iter().chain(&options.arguments).map(String::as_str));
         // The working directory is searched last, also for a name in angle brackets.
         arguments.extend(["-I", ".", sources::PROGRAM]);

@@ -14,7 +14,7 @@ use super::{
 };
 use crate::listing::Listing;
 use crate::llvm::{AttributeLoc, Builder, IntPredicate, Module, Opcode, Processor, TargetMachine, Value};
-use crate::program::{Purpose, address, calls, control_flow, space};
+use crate::program::{Request, address, calls, control_flow, space};
 
 /// AMD's address space for the stack. Space 0, which is private in portable IR, is AMD's flat space.
 const STACK: u32 = 5;
@@ -48,7 +48,7 @@ pub fn processor(name: &str) -> Result<Processor, String> {
 pub fn generate(
     module: Module,
     processor: &str,
-    purpose: Purpose,
+    request: Request,
     listing: &mut Listing,
 ) -> Result<DeviceCode, String> {
     let machine = TargetMachine::new(&self::processor(processor)?);
@@ -61,7 +61,7 @@ pub fn generate(
     let lanes = if processor.starts_with("gfx9") { 64 } else { 32 };
     let fuses_floats = !["gfx900", "gfx902", "gfx904", "gfx909", "gfx90c"].contains(&processor);
     let generation = Generation { primitives: &primitives, lanes, fuses_floats };
-    let mut program = prepare(module, &CONVENTION, generation, purpose)?;
+    let mut program = prepare(module, &CONVENTION, generation, request)?;
     if program.is_deferred() {
         return program.finish(Vec::new());
     }
@@ -98,6 +98,7 @@ pub fn generate(
     for kernel in &mut program.kernels {
         let (local, private) = code_object::segment_sizes(&object, &kernel.info.symbol).map_err(fault)?;
         (kernel.info.static_local, kernel.info.private_size) = (local, private.into());
+        kernel.info.registers = Some(code_object::registers(&object, &kernel.info.symbol).map_err(fault)?);
     }
     program.finish(code_object::link(&object).map_err(fault)?)
 }

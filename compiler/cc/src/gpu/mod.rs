@@ -18,15 +18,15 @@ mod signal;
 use std::mem::offset_of;
 
 use ochre_abi::{
-    Access, Architecture, ArgInfo, ArgKind, Implicit, KernelInfo, LOCAL_ALIGN, MAX_GROUP_SIZE, POINTER_ALIGN,
-    RangeFacts,
+    Access, Architecture, ArgInfo, ArgKind, CheckBlock, Implicit, KernelInfo, LOCAL_ALIGN, MAX_GROUP_SIZE,
+    POINTER_ALIGN, RangeFacts,
 };
 
 use crate::llvm::{AttributeLoc, Builder, Module, Opcode, TargetMachine, Type, Value};
 use crate::program::library::conversions::Step;
 use crate::program::{
-    BLOCK_ALIGN, IMPLICIT, Kernel, LocalLayout, PRIMITIVE, Primitives, Program, Purpose, calls, library,
-    space,
+    BLOCK_ALIGN, CHECKS, IMPLICIT, Kernel, LocalLayout, PRIMITIVE, Primitives, Program, Request, calls,
+    library, space,
 };
 
 /// The primitives that every GPU defines alike.
@@ -74,7 +74,7 @@ fn prepare(
     module: Module,
     convention: &Convention,
     Generation { primitives, lanes, fuses_floats }: Generation,
-    purpose: Purpose,
+    request: Request,
 ) -> Result<Program, String> {
     let ambiguous = null::is_ambiguous(module);
     let counts = ["lanes", "enqueued_lanes"]
@@ -85,7 +85,7 @@ fn prepare(
         conversions: &convention.convert,
         fuses: &|ty| fuses_floats || ty != module.context().float(),
     };
-    let mut program = Program::new(module, convention.architecture, primitives, purpose)?;
+    let mut program = Program::new(module, convention.architecture, primitives, request)?;
     for kernel in &mut program.kernels {
         kernel.info.sub_group_size = lanes;
         if let Some(range) = &kernel.range {
@@ -124,7 +124,7 @@ fn build_entries(machine: &TargetMachine, program: &mut Program, convention: &Co
         program.kernels.iter_mut().map(|kernel| oversized_locals(kernel, convention)).collect();
     let dynamic_local = module.add_variable("ochre_dynamic_local", module.context().bytes(0), space::LOCAL);
     dynamic_local.set_alignment(LOCAL_ALIGN as u32);
-    calls::inline_users(module.function(IMPLICIT));
+    calls::inline_users([IMPLICIT, CHECKS].into_iter().filter_map(|name| module.function(name)));
     let entries: Vec<_> = program.kernels.iter().map(|k| build_entry(k, convention, dynamic_local)).collect();
     machine.run(module, "always-inline");
     for (&entry, layout) in entries.iter().zip(oversized) {
@@ -137,6 +137,11 @@ fn build_entries(machine: &TargetMachine, program: &mut Program, convention: &Co
     for call in module.calls_of(IMPLICIT) {
         let entry = call.block().function();
         call.replace_with(Builder::before(call).cast_pointer(implicit(entry), call.ty()));
+    }
+    for call in module.calls_of(CHECKS) {
+        let entry = call.block().function();
+        let block = entry.parameter(entry.parameter_count() - 2);
+        call.replace_with(Builder::before(call).cast_pointer(block, call.ty()));
     }
     for instruction in module.instructions() {
         if instruction.is_atomic() && !instruction.is(Opcode::LLVMFence) {
@@ -171,7 +176,9 @@ fn build_entry(kernel: &Kernel, convention: &Convention, dynamic_local: Value) -
         ArgKind::Global | ArgKind::Constant => cx.pointer(space::GLOBAL),
         ArgKind::Local => cx.int(32),
     });
-    let types: Vec<_> = types.chain(is_indirect.then(|| cx.pointer(space::GLOBAL))).chain([bytes]).collect();
+    let checks = kernel.info.checks.as_ref();
+    let types = types.chain(is_indirect.then(|| cx.pointer(space::GLOBAL)));
+    let types: Vec<_> = types.chain(checks.map(|_| bytes)).chain([bytes]).collect();
     let entry = module.add_function(&kernel.info.symbol, cx.void().function(&types));
     entry.set_calling_convention(convention.number);
     entry.add_attribute(AttributeLoc::Function, "nounwind");
@@ -181,6 +188,10 @@ fn build_entry(kernel: &Kernel, convention: &Convention, dynamic_local: Value) -
         entry.add_number_attribute(AttributeLoc::Parameter(index), "align", align.into());
     };
     pass_by_value(types.len() as u32 - 1, size_of::<Implicit>() as u64, align_of::<Implicit>() as u32);
+    if let Some(checks) = checks {
+        let size = kernel.info.implicit_offset - checks.offset;
+        pass_by_value(types.len() as u32 - 2, size.into(), align_of::<CheckBlock>() as u32);
+    }
     for (index, argument) in (0..).zip(args) {
         let location = AttributeLoc::Parameter(index);
         if matches!(argument.kind, ArgKind::Value | ArgKind::Image(_) | ArgKind::Sampler) {
@@ -215,6 +226,7 @@ fn build_entry(kernel: &Kernel, convention: &Convention, dynamic_local: Value) -
         _ = b.call(kernel.function, &arguments)
     });
     b.ret_void();
+    entry.add_subprogram();
     entry
 }
 

@@ -91,7 +91,7 @@ pub fn split(old: Value, barriers: &[Value]) -> (Value, u64) {
     old.erase_function();
 
     let mut state = StateLayout { size: size_of::<u32>() as u64, align: align_of::<u32>() as u64 };
-    move_arrays(function, arrays, &mut state);
+    move_arrays(function, arrays, &resume_blocks, &mut state);
     keep_live_values(&blocks, &resume_blocks, spills, &mut state);
 
     dispatch.add_case(cx.i32(START), start);
@@ -110,20 +110,46 @@ fn end_with_return(block: Block, number: u32) {
 }
 
 /// Moves the stack slots into the barrier state at `base`. Temporary ones move to the new entry block instead.
-fn move_arrays(function: Value, base: Value, state: &mut StateLayout) {
+///
+/// A debugger cannot follow a variable there. So one that it knows stays on the stack if it can, and is copied to the
+/// state and back at each barrier.
+fn move_arrays(function: Value, base: Value, resume_blocks: &[Block], state: &mut StateLayout) {
     let b = Builder::at_start(function.entry_block());
     for instruction in function.instructions() {
         if instruction.calls("llvm.lifetime.") {
             instruction.erase();
         } else if instruction.is(Opcode::LLVMAlloca) {
             let (ty, align) = (instruction.allocated_type(), instruction.alignment());
-            instruction.replace_with(if instruction.has_metadata(TEMPORARY) {
-                b.alloca(ty, align)
-            } else {
-                b.offset(base, state.reserve(function.module().layout().size(ty), align))
-            });
+            if instruction.has_metadata(TEMPORARY) {
+                instruction.replace_with(b.alloca(ty, align));
+                continue;
+            }
+            let size = function.module().layout().size(ty);
+            let saved = b.offset(base, state.reserve(size, align));
+            if instruction.variable_name().is_none() || escapes(instruction) {
+                instruction.replace_with(saved);
+                continue;
+            }
+            let slot = b.alloca(ty, align);
+            instruction.replace_with(slot);
+            for &block in resume_blocks {
+                let copy = |b: Builder, to, from| {
+                    b.copy(to, 1, from, 1, b.cx.i64(size)).set_operand(3, b.cx.bool(true))
+                };
+                copy(Builder::before(block.predecessors()[0].terminator()), saved, slot);
+                copy(Builder::at_start(block), slot, saved);
+            }
         }
     }
+}
+
+/// Whether a pointer is used for anything but accesses through it.
+fn escapes(pointer: Value) -> bool {
+    pointer.users().into_iter().any(|user| match user.opcode() {
+        Opcode::LLVMGetElementPtr => escapes(user),
+        Opcode::LLVMStore => user.operand(0) == pointer,
+        _ => !user.is(Opcode::LLVMLoad) && !user.calls("llvm.mem") && !user.calls("llvm.lifetime."),
+    })
 }
 
 /// Makes each value of `blocks` available again at the resume blocks where it is live.

@@ -79,6 +79,7 @@ pub fn build(info: &KernelInfo, clones: &[SimdClone], has_sub_groups: bool, is_s
         }
     });
     b.ret_void();
+    entry.add_subprogram();
 }
 
 /// Emits the size of a sub-group in a group of the enqueued size. The function must take the argument block.

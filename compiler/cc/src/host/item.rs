@@ -10,7 +10,7 @@ use ochre_abi::{KernelInfo, LOCAL_ALIGN, MAX_GROUP_SIZE};
 
 use super::safety;
 use crate::llvm::{AttributeLoc, Builder, TargetMachine, Value};
-use crate::program::{BARRIER, IMPLICIT, Kernel, LocalLayout, PRIMITIVE, Program, calls, space};
+use crate::program::{BARRIER, CHECKS, IMPLICIT, Kernel, LocalLayout, PRIMITIVE, Program, calls, space};
 
 /// The index of each parameter. The last four are those of dimension 0, and the other dimensions' follow them.
 pub mod parameter {
@@ -111,6 +111,8 @@ fn bind(item: Value, kernel: &Kernel) {
         let name = instruction.callee().map(Value::name).filter(|name| name != BARRIER).unwrap_or_default();
         if name == IMPLICIT {
             instruction.replace_with(implicit);
+        } else if let Some(checks) = kernel.info.checks.as_ref().filter(|_| name == CHECKS) {
+            instruction.replace_with(b.offset(item.parameter(parameter::ARGUMENTS), checks.offset.into()));
         } else if let Some(query) = name.strip_prefix(PRIMITIVE).and_then(query_parameter) {
             instruction.replace_with(item.parameter(query));
         }

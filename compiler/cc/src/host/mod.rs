@@ -30,10 +30,10 @@ use ochre_abi::{Architecture, DeviceCode, KernelInfo, VariantKind};
 
 use self::clone::SimdClone;
 use self::vectorize::{Refusal, VectorIsa, Vectorized, instructions, rare, sub_groups};
-use crate::frontend::{EXPLAINED, UNOPTIMIZED};
+use crate::frontend::EXPLAINED;
 use crate::listing::Listing;
 use crate::llvm::{AttributeLoc, Module, Processor, TargetMachine, Value};
-use crate::program::{Kernel, Primitives, Program, Purpose, library};
+use crate::program::{Kernel, Primitives, Program, Purpose, Request, library};
 
 const PRIMITIVES: [&str; 2] =
     [include_str!("../../builtins/host.ll"), include_str!("../../builtins/host_dot.ll")];
@@ -50,6 +50,9 @@ const LATE_PASSES: &str = "always-inline,globaldce,function(lower-constant-intri
     loop-mssa(licm,loop-rotate,simple-loop-unswitch),gvn,dse,adce,loop-vectorize,slp-vectorizer,vector-combine,\
     loop-unroll<O2>,sroa,instcombine<no-verify-fixpoint>,loop-mssa(licm))";
 
+/// LLVM's number for that kind of unwind table.
+const ASYNCHRONOUS_UNWINDING: u64 = 2;
+
 pub fn processor(features: &str) -> Processor {
     Processor { triple: "x86_64-unknown-linux-gnu", name: "x86-64".to_owned(), features: features.to_owned() }
 }
@@ -58,7 +61,7 @@ pub fn processor(features: &str) -> Processor {
 pub fn generate(
     module: Module,
     features: &str,
-    purpose: Purpose,
+    request: Request,
     listing: &mut Listing,
 ) -> Result<DeviceCode, String> {
     if !cfg!(target_arch = "x86_64") {
@@ -74,7 +77,7 @@ pub fn generate(
     let conversions = &|b: &_, step| instructions::convert(b, isa, step);
     let fuses = &|ty| features.contains("+fma") && ty != module.context().half();
     let primitives = Primitives { texts: &texts, conversions, fuses };
-    let mut program = Program::new(module, Architecture::X86, primitives, purpose)?;
+    let mut program = Program::new(module, Architecture::X86, primitives, request)?;
     if program.is_deferred() {
         let mut sizes = HashMap::new();
         for kernel in &mut program.kernels {
@@ -83,8 +86,8 @@ pub fn generate(
         }
         return program.finish(Vec::new());
     }
-    if let Purpose::Kernel(VariantKind::Provisional) = purpose {
-        program.kernels[0].function.add_metadata_flag(UNOPTIMIZED);
+    if let Purpose::Kernel(VariantKind::Provisional) = request.purpose {
+        program.kernels[0].scalar_because = Some("it is provisional");
     }
     build_entry_points(&machine, isa, &mut program, listing);
 
@@ -98,6 +101,8 @@ pub fn generate(
         let cpu = if features.is_empty() { "generic" } else { TargetMachine::host_name() };
         function.set_string_attribute("tune-cpu", cpu);
         function.set_string_attribute("prefer-vector-width", "512");
+        // A debugger can then unwind from any instruction.
+        function.add_number_attribute(AttributeLoc::Function, "uwtable", ASYNCHRONOUS_UNWINDING);
     }
     aliases::mark_private_parameters(module);
     run_late_passes(&machine, &program);
@@ -120,10 +125,9 @@ pub fn generate(
 
 /// Gives each kernel its work-item function, its clones and its entry point.
 fn build_entry_points(machine: &TargetMachine, isa: VectorIsa, program: &mut Program, listing: &mut Listing) {
-    // The options are metadata on the kernels' functions, which are about to be inlined and deleted.
-    let options_of =
-        |kernel: &Kernel| [UNOPTIMIZED, EXPLAINED].map(|option| kernel.function.metadata(option).is_some());
-    let options: Vec<_> = program.kernels.iter().map(options_of).collect();
+    // The option is metadata on the kernels' functions, which are about to be inlined and deleted.
+    let explained: Vec<_> =
+        program.kernels.iter().map(|kernel| kernel.function.metadata(EXPLAINED).is_some()).collect();
     machine.retarget(program.module);
     let items = item::build(machine, program);
     for function in program.module.definitions() {
@@ -131,18 +135,16 @@ fn build_entry_points(machine: &TargetMachine, isa: VectorIsa, program: &mut Pro
     }
     machine.run(program.module, EARLY_PASSES);
 
-    for ((kernel, item), [is_unoptimized, is_explained]) in program.kernels.iter_mut().zip(items).zip(options)
-    {
+    for ((kernel, item), is_explained) in program.kernels.iter_mut().zip(items).zip(explained) {
         kernel.info.may_wait = polling::may_wait(item);
         if let Some(range) = kernel.range {
             kernel.info.lane_axis = vectorize::layout::choose_axis(machine, item, &range);
             item::exchange_axes(item, kernel);
             vectorize::layout::merge_accesses(machine, item);
         }
-        let vectorized = if is_unoptimized && kernel.required_lanes.is_none() {
-            Err("it is built with -cl-opt-disable")
-        } else {
-            vectorize::vectorize(machine, isa, kernel, item)
+        let vectorized = match kernel.scalar_because.filter(|_| kernel.required_lanes.is_none()) {
+            Some(reason) => Err(reason),
+            None => vectorize::vectorize(machine, isa, kernel, item),
         };
         if is_explained {
             listing.remarks += &remark(&kernel.info.name, &vectorized);

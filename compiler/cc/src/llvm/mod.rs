@@ -48,6 +48,7 @@ macro_rules! handle {
 }
 
 mod builder;
+mod debug_info;
 mod function;
 mod machine;
 mod module;
@@ -59,6 +60,7 @@ mod value;
 use std::ffi::{CStr, CString, c_char};
 
 pub use builder::Builder;
+pub use debug_info::SourceFile;
 pub use function::{AttributeLoc, Block};
 pub use llvm_sys::{
     LLVMIntPredicate as IntPredicate, LLVMLinkage as Linkage, LLVMOpcode as Opcode,
@@ -67,7 +69,7 @@ pub use llvm_sys::{
 pub use machine::{Processor, TargetMachine};
 pub use module::Module;
 pub use session::{Context, Session};
-pub use shim::{Compilation, Entry, Files};
+pub use shim::{Compilation, Entry, Files, amd_kernel_number};
 pub use types::Type;
 pub use value::Value;
 

@@ -28,6 +28,8 @@ impl Layout {
     bind! {
         /// The allocation size: the distance from one element of an array to the next.
         fn size(ty: Type) -> u64 = LLVMABISizeOfType;
+        /// The bytes that a store writes, which leave out the padding.
+        fn stored_size(ty: Type) -> u64 = LLVMStoreSizeOfType;
         fn align(ty: Type) -> u32 = LLVMABIAlignmentOfType;
         fn field_offset(ty: Type, index: u32) -> u64 = LLVMOffsetOfElement;
     }

@@ -72,10 +72,25 @@ unsafe extern "C" {
     pub fn ochre_unroll_by(latch: LLVMValueRef, count: u32);
     pub fn ochre_intrinsic_name(id: u32, length: *mut usize) -> *const c_char;
     pub fn ochre_lower_atomic(atomic: LLVMValueRef);
+    pub fn ochre_constant_base(pointer: LLVMValueRef, offset: *mut u64) -> LLVMValueRef;
     pub fn ochre_drop_comdat(global: LLVMValueRef);
     pub fn ochre_set_type(value: LLVMValueRef, kind: LLVMTypeRef);
     pub fn ochre_limit_compile_time(module: LLVMModuleRef);
     pub fn ochre_emit_stack_sizes(machine: LLVMTargetMachineRef);
+    fn ochre_amd_kernel_number(
+        note: *const u8,
+        length: usize,
+        symbol: *const c_char,
+        key: *const c_char,
+    ) -> u32;
+}
+
+/// One of a kernel's numbers in the metadata `note` of an AMD code object, or 0 if that lacks it.
+pub fn amd_kernel_number(note: &[u8], symbol: &str, key: &str) -> u32 {
+    // SAFETY: the pointer and length are those of one slice, and the others are C strings.
+    unsafe {
+        ochre_amd_kernel_number(note.as_ptr(), note.len(), c_string(symbol).as_ptr(), c_string(key).as_ptr())
+    }
 }
 
 unsafe extern "C" fn lookup<F: Files>(files: *mut c_void, path: *const u8, length: usize) -> RawEntry {

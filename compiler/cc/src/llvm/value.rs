@@ -236,6 +236,13 @@ impl Value {
         if self.is(Opcode::LLVMGetElementPtr) { self.operand(0).base() } else { self }
     }
 
+    /// What a pointer of portable IR is without its casts and constant offsets, and the sum of those offsets.
+    pub fn constant_base(self) -> (Value, u64) {
+        let mut offset = 0;
+        // SAFETY: the value is a live pointer.
+        (Value(unsafe { ochre_constant_base(self.0, &mut offset) }), offset)
+    }
+
     /// The values of a phi, with the blocks that they come from.
     pub fn incoming(self) -> Vec<(Value, Block)> {
         (0..self.incoming_count()).map(|index| (self.operand(index), self.incoming_block(index))).collect()

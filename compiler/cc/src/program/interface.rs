@@ -2,18 +2,21 @@
 
 use llvm_sys::LLVMTypeKind::{LLVMDoubleTypeKind, LLVMFloatTypeKind, LLVMHalfTypeKind};
 use ochre_abi::{
-    Access, ArgInfo, ArgKind, ImageArgument, ImageType, Implicit, KernelInfo, MAX_ARGUMENT_BLOCK,
-    MAX_ARGUMENT_BYTES,
+    Access, ArgInfo, ArgKind, Bounds, CheckBlock, Checks, ImageArgument, ImageType, Implicit, KernelInfo,
+    MAX_ARGUMENT_BLOCK, MAX_ARGUMENT_BYTES,
 };
 
 use super::{Kernel, calls, features, space};
-use crate::frontend::HARDWARE_FILTERING;
+use crate::frontend::{HARDWARE_FILTERING, UNOPTIMIZED};
 use crate::llvm::{AttributeLoc, Type, Value};
 
 /// The largest alignment of an argument in the argument block. No GPU aligns the block itself further.
 pub const BLOCK_ALIGN: u32 = 16;
 
-pub fn describe(function: Value) -> Result<Kernel, String> {
+/// The most arguments whose bounds are in the argument block. Further ones are looked up by their address.
+const MAX_BOUNDS: usize = 128;
+
+pub fn describe(function: Value, has_check_block: bool) -> Result<Kernel, String> {
     let name = function.name();
     let (mut args, mut end) = (Vec::new(), 0u64);
     for index in 0..function.parameter_count() {
@@ -30,13 +33,20 @@ pub fn describe(function: Value) -> Result<Kernel, String> {
         ));
     }
     let size = (end as usize).next_multiple_of(align_of::<Implicit>());
-    let is_indirect = size + size_of::<Implicit>() > MAX_ARGUMENT_BLOCK;
-    let implicit_offset = if is_indirect { size_of::<u64>() } else { size };
+    let is_pointer = |&index: &u32| {
+        matches!(args[index as usize].kind, ArgKind::Global | ArgKind::Constant | ArgKind::Local)
+    };
+    let pointers = Vec::from_iter((0..function.parameter_count()).filter(is_pointer).take(MAX_BOUNDS));
+    let check_size =
+        if has_check_block { size_of::<CheckBlock>() + pointers.len() * size_of::<Bounds>() } else { 0 };
+    let is_indirect = size + check_size + size_of::<Implicit>() > MAX_ARGUMENT_BLOCK;
+    let offset = if is_indirect { size_of::<u64>() } else { size } as u32;
     let info = KernelInfo {
         symbol: symbol(&name),
         name,
         args,
-        implicit_offset: implicit_offset as u32,
+        implicit_offset: offset + check_size as u32,
+        checks: has_check_block.then(|| Box::new(Checks { offset, pointers, ..Checks::default() })),
         indirect_size: is_indirect.then_some(size as u32),
         required_group_size: group_size(function, "reqd_work_group_size"),
         uniform_groups: function
@@ -53,6 +63,7 @@ pub fn describe(function: Value) -> Result<Kernel, String> {
         function,
         info,
         required_lanes: required_lanes(function)?,
+        scalar_because: function.metadata(UNOPTIMIZED).map(|_| "it is built with -cl-opt-disable"),
         locals: Vec::new(),
         has_variables: false,
         range: None,

@@ -7,7 +7,7 @@
 use llvm_sys::LLVMTypeKind::LLVMFP128TypeKind;
 use ochre_abi::Architecture;
 
-use super::{PRIMITIVE, PTX_KERNEL, calls, features, vendor_code};
+use super::{KERNEL_BODY, PRIMITIVE, PTX_KERNEL, calls, features, vendor_code};
 use crate::llvm::{AttributeLoc, Linkage, Module, Opcode, TargetMachine, Value};
 
 /// These move no access of memory that work-items share, so they are safe before `restrict` has been weakened.
@@ -45,7 +45,7 @@ pub fn check_constructors(module: Module) -> Result<(), String> {
 /// Checks a function or a variable that a kernel can reach.
 pub fn check(global: Value, architecture: Architecture) -> Result<(), String> {
     let symbol = global.name();
-    let name = calls::source_name(&symbol).trim_start_matches("__clang_ocl_kern_imp_");
+    let name = calls::source_name(&symbol).trim_start_matches(KERNEL_BODY);
     if global.is_declaration() && !symbol.starts_with("llvm.") && !symbol.starts_with(PRIMITIVE) {
         let kind = if global.is_function() { "function" } else { "variable" };
         let error = format!("error: the {kind} '{name}' is used but never defined\n");

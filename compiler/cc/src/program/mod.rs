@@ -5,7 +5,8 @@
 //! promise more than OpenCL C does (`restrict`), and makes every definition internal but the host's `variables`.
 //!
 //! A build may end there (`deferral`). Each kernel is then taken out of the portable IR by itself (`extraction`), and
-//! goes through the same steps. For a specialised variant, they include `specialisation` and `exactness`.
+//! goes through the same steps. For a specialised variant, they include `specialisation` and `exactness`. Checks
+//! and `-g` add steps of their own (`checks`, `debugging`).
 //!
 //! The library is written over a few *primitives*, such as the local ID and the barrier. `builtins/target.h`
 //! declares them, and each target defines them or replaces their calls.
@@ -13,7 +14,9 @@
 pub mod address;
 mod c_maths;
 pub mod calls;
+mod checks;
 pub mod control_flow;
+mod debugging;
 mod deferral;
 mod exactness;
 pub mod extraction;
@@ -32,7 +35,8 @@ pub mod vendor_code;
 use std::collections::{HashMap, HashSet};
 
 use ochre_abi::{
-    Architecture, ArgInfo, ArgKind, Contents, DeviceCode, KernelInfo, RangeFacts, Variable, VariantKind,
+    Architecture, ArgInfo, ArgKind, CheckLevel, Contents, DeviceCode, KernelInfo, RangeFacts, Variable,
+    VariantKind,
 };
 
 pub use self::interface::BLOCK_ALIGN;
@@ -55,11 +59,24 @@ pub const PRIMITIVE: &str = "__ochre_";
 /// The primitive that gives the address of the `Implicit` block.
 pub const IMPLICIT: &str = "__ochre_implicit";
 
+/// The primitive that gives the address of the `CheckBlock`.
+pub const CHECKS: &str = "__ochre_checks";
+
+/// Clang puts a kernel's body into a function whose name starts with this, and makes the kernel itself a stub.
+const KERNEL_BODY: &str = "__clang_ocl_kern_imp_";
+
 /// The primitive that makes a group's work-items wait for each other.
 pub const BARRIER: &str = "__ochre_barrier";
 
 /// The calling convention of a kernel in portable IR, and in PTX.
 pub const PTX_KERNEL: u32 = 71;
+
+/// What a job asks of a target.
+#[derive(Clone, Copy)]
+pub struct Request<'a> {
+    pub purpose: Purpose<'a>,
+    pub checks: CheckLevel,
+}
 
 /// What a program is prepared for.
 #[derive(Clone, Copy)]
@@ -90,6 +107,8 @@ pub struct Kernel {
     pub info: KernelInfo,
     /// The sub-group size that it requires, if it also uses sub-groups.
     pub required_lanes: Option<u32>,
+    /// Why the CPU must run it one work-item at a time, if it must.
+    pub scalar_because: Option<&'static str>,
     /// The `local` variables that it can reach.
     pub locals: Vec<Value>,
     /// Whether it can reach a variable in global memory that may change.
@@ -107,14 +126,17 @@ impl Program {
         module: Module,
         architecture: Architecture,
         primitives: Primitives,
-        purpose: Purpose,
+        Request { purpose, checks }: Request,
     ) -> Result<Self, String> {
         legality::check_constructors(module)?;
+        let (is_debugged, is_checked) = (debugging::is_wanted(module), checks != CheckLevel::Off);
+        let has_check_block = is_debugged || is_checked;
         let functions = module.functions().into_iter();
         let kernels = functions.filter(|f| f.calling_convention() == PTX_KERNEL && !f.is_declaration());
-        let kernels: Vec<_> = kernels.map(interface::describe).collect::<Result<_, _>>()?;
+        let kernels: Vec<_> =
+            kernels.map(|kernel| interface::describe(kernel, has_check_block)).collect::<Result<_, _>>()?;
         let contents = match purpose {
-            Purpose::Check if deferral::is_allowed(module, &kernels) => Contents::Deferred,
+            Purpose::Check if !is_debugged && deferral::is_allowed(module, &kernels) => Contents::Deferred,
             Purpose::Check | Purpose::Program => Contents::Program,
             Purpose::Kernel(_) => Contents::Kernel,
         };
@@ -124,14 +146,22 @@ impl Program {
         let (exported, variables): (Vec<_>, _) = variables::find(module).into_iter().unzip();
         let has_vendor_code = vendor_code::tied_to(module).is_some();
         let own_functions = module.definitions();
-        let own = module.functions().into_iter().chain(module.variables()).collect();
+        let own: HashSet<_> = module.functions().into_iter().chain(module.variables()).collect();
         let strings = printf::lower(module);
         c_maths::lower(module);
+        if has_check_block {
+            debugging::forget_declarations(module);
+            library::link_debugging_functions(module)?;
+        }
         library::link(module, primitives)?;
         fold_null_casts(module);
         let mut program =
             Self { module, kernels, contents, strings, variable_size, variables, has_vendor_code };
-        program.check_kernels(own, architecture)?;
+        program.check_kernels(own.clone(), architecture)?;
+        for Kernel { info, .. } in &mut program.kernels {
+            info.specialises &=
+                !is_debugged && (checks, architecture) != (CheckLevel::All, Architecture::X86);
+        }
         if program.is_deferred() {
             return Ok(program);
         }
@@ -147,6 +177,24 @@ impl Program {
         calls::inline_users(module.functions().into_iter().filter(|f| library::takes_image(&f.name())));
         restrict::remove_unsafe_noalias(module);
         allow_undefined_arguments(module);
+        if has_check_block && architecture == Architecture::X86 {
+            debugging::print_at_once(module);
+        }
+        if is_debugged {
+            debugging::name_kernels(module, &program.kernels);
+        }
+        if is_checked {
+            checks::add(
+                &mut program.kernels,
+                &own,
+                (checks, architecture) == (CheckLevel::All, Architecture::X86),
+            );
+        }
+        if is_debugged {
+            debugging::keep_debug_info(module, &mut program.kernels, &own, architecture);
+        } else {
+            module.strip_debug_info();
+        }
         internalize(module);
         for (variable, Variable { symbol, .. }) in exported.into_iter().zip(&program.variables) {
             variables::export(variable, symbol);
@@ -323,8 +371,7 @@ fn internalize(module: Module) {
         global.set_name(&format!("_{name}"));
         if global.is_function() {
             remove_target_attributes(global);
-            // Clang puts a kernel's body into such a function, and makes the kernel itself a stub.
-            if name.starts_with("__clang_ocl_kern_imp_") {
+            if name.starts_with(KERNEL_BODY) {
                 calls::force_inline(global);
             }
         }

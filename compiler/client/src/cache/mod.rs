@@ -28,6 +28,8 @@ const SHARD_ENTRIES: usize = 1024;
 /// How often a folder is trimmed, on average, while as much is stored in it as it keeps.
 const TRIMS_PER_FILL: u64 = 64;
 
+const SOURCES: &str = "debug-sources";
+
 /// The disk cache in one folder.
 #[derive(Clone, Debug)]
 pub struct Cache {
@@ -63,14 +65,21 @@ impl Cache {
         self.tally(|_| Ok(()))
     }
 
-    /// Removes every entry and nothing else, and says what it removed.
+    /// Removes every entry, the saved sources and nothing else, and says what entries it removed.
     pub fn clear(&self) -> io::Result<CacheUsage> {
         let removed = self.tally(|stored| unless_missing(fs::remove_file(&stored.path)))?;
+        unless_missing(fs::remove_dir_all(self.root.join(SOURCES)))?;
         for key in 0..SHARDS.into() {
             // A folder stays if it holds something else.
             let _ = fs::remove_dir(self.shard(key));
         }
         Ok(removed)
+    }
+
+    /// The folder for the sources that are built with `-g`.
+    pub(crate) fn make_source_folder(&self) -> io::Result<PathBuf> {
+        let folder = self.root.join(SOURCES);
+        DirBuilder::new().recursive(true).mode(0o700).create(&folder).map(|()| folder)
     }
 
     /// Tries a write. The error says why builds are not stored.

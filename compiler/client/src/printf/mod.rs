@@ -138,8 +138,13 @@ pub fn render(strings: &[Vec<u8>], records: &[u8]) -> Vec<u8> {
 }
 
 /// Formats `records`, but truncates the text at `limit` bytes. A short record can ask for a huge width.
-pub fn render_up_to(limit: usize, strings: &[Vec<u8>], mut records: &[u8]) -> Vec<u8> {
-    let (mut text, texts) = (Vec::new(), Texts { literals: strings, records });
+pub fn render_up_to(limit: usize, strings: &[Vec<u8>], records: &[u8]) -> Vec<u8> {
+    render_apart(limit, strings, records, records)
+}
+
+/// The same for `records` that are not in the `buffer` which has the copies of their strings.
+pub fn render_apart(limit: usize, strings: &[Vec<u8>], mut records: &[u8], buffer: &[u8]) -> Vec<u8> {
+    let (mut text, texts) = (Vec::new(), Texts { literals: strings, records: buffer });
     while let Some(size) = take_word(&mut records)
         && let Some(mut record) = size.checked_sub(4).and_then(|n| records.split_off(..n as usize))
     {

@@ -2,16 +2,19 @@
 //!
 //! The object refers to nothing outside itself, so this is much less than a linker does. Every
 //! address equals its file offset. There are three segments: the tables and constants, the code,
-//! and the variables with the dynamic section.
+//! and the variables with the dynamic section. Any line tables lie between those last two.
 
 mod sections;
 
-use object::read::elf::{ElfFile64, FileHeader as _};
+use object::read::elf::{ElfFile64, FileHeader as _, SectionHeader as _};
 use object::write::StringId;
 use object::write::elf::{FileHeader, ProgramHeader, Rel, SectionHeader, SectionIndex, Sym, Writer};
 use object::{Endianness, Object, ObjectSection, ObjectSymbol, elf};
 
+use ochre_abi::Registers;
+
 use self::sections::{Output, Sections};
+use crate::llvm::amd_kernel_number;
 
 type Elf<'a> = ElfFile64<'a, Endianness>;
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
@@ -29,6 +32,18 @@ pub fn segment_sizes(object: &[u8], kernel: &str) -> Result<(u32, u32)> {
     let section = file.section_by_index(descriptor.section_index().ok_or("a descriptor is undefined")?)?;
     let (words, _) = section.data()?[descriptor.address() as usize..].as_chunks();
     Ok((u32::from_le_bytes(words[0]), u32::from_le_bytes(words[1])))
+}
+
+/// The registers that the object's metadata gives for a kernel.
+pub fn registers(object: &[u8], kernel: &str) -> Result<Registers> {
+    let file = Elf::parse(object)?;
+    let section = file.section_by_name(".note").ok_or("there is no metadata")?;
+    let note = section.elf_section_header().notes(LITTLE, object)?.and_then(|mut notes| notes.next().ok()?);
+    let note = note.ok_or("the metadata is no note")?.desc();
+    let [vector, scalar, vector_spills, scalar_spills] =
+        [".vgpr_count", ".sgpr_count", ".vgpr_spill_count", ".sgpr_spill_count"]
+            .map(|key| amd_kernel_number(note, kernel, key));
+    Ok(Registers { vector, scalar, vector_spills, scalar_spills })
 }
 
 /// Makes the shared object.
@@ -94,7 +109,7 @@ struct Plan {
     soname: StringId,
     /// Each symbol's name in the dynamic table and in the plain one.
     symbol_names: Vec<[StringId; 2]>,
-    outputs: [(StringId, SectionIndex); 4],
+    outputs: Vec<(StringId, SectionIndex)>,
     dynsym_index: SectionIndex,
     rela_name: StringId,
     rela_size: usize,
@@ -108,7 +123,7 @@ struct Plan {
 impl Plan {
     fn reserve<'a>(
         writer: &mut Writer<'a>,
-        outputs: &mut [Output; 4],
+        outputs: &mut [Output],
         names: &[&'a [u8]],
         relocations: usize,
     ) -> Self {
@@ -125,7 +140,7 @@ impl Plan {
         }
         let reserve_header =
             |name: &'a str| (writer.add_section_name(name.as_bytes()), writer.reserve_section_index());
-        let headers = outputs.each_ref().map(|output| output.name).map(reserve_header);
+        let headers = outputs.iter().map(|output| output.name).map(reserve_header).collect();
         writer.reserve_dynamic_section_index();
         writer.reserve_symtab_section_index();
         writer.reserve_strtab_section_index();
@@ -169,7 +184,8 @@ impl Plan {
         }
     }
 
-    fn write_program_headers(&self, writer: &mut Writer, [note, constants, code, variables]: &[Output; 4]) {
+    fn write_program_headers(&self, writer: &mut Writer, outputs: &[Output]) {
+        let [note, constants, code, variables] = [0, 1, 2, 3].map(|index| &outputs[index]);
         let dynamic_size = DYNAMIC_ENTRIES * size_of::<elf::Dyn64<Endianness>>();
         let writable_size = self.dynamic + dynamic_size - variables.address;
         let segments: [_; PROGRAM_HEADERS] = [
@@ -221,7 +237,7 @@ impl Plan {
             name: Some(name),
             sh_type,
             sh_flags: flags.into(),
-            sh_addr: address as u64,
+            sh_addr: if flags & elf::SHF_ALLOC == 0 { 0 } else { address as u64 },
             sh_offset: address as u64,
             sh_size: size as u64,
             sh_link: 0,
@@ -238,7 +254,7 @@ impl Plan {
             let (sh_link, sh_entsize) = (self.dynsym_index.0, RELA_SIZE as u64);
             writer.write_section_header(&SectionHeader { sh_link, sh_entsize, ..table });
         }
-        for (output, (name, _)) in outputs.iter().zip(self.outputs) {
+        for (output, &(name, _)) in outputs.iter().zip(&self.outputs) {
             let Output { kind, flags, address, align, .. } = *output;
             writer.write_section_header(&section(name, kind, flags, address, output.bytes.len(), align));
         }

@@ -1,4 +1,4 @@
-//! Joins the object's sections into four, and relocates them.
+//! Joins the object's sections into four and those of debug information, and relocates them.
 
 use std::collections::HashMap;
 
@@ -11,6 +11,7 @@ use super::{Elf, LITTLE, PAGE, Result};
 const R_AMDGPU_ABS64: u32 = 3;
 const R_AMDGPU_REL32: u32 = 4;
 const R_AMDGPU_REL64: u32 = 5;
+const R_AMDGPU_ABS32: u32 = 6;
 const R_AMDGPU_REL32_LO: u32 = 10;
 const R_AMDGPU_REL32_HI: u32 = 11;
 const R_AMDGPU_RELATIVE64: u32 = 13;
@@ -30,9 +31,12 @@ const CONSTANTS: usize = 1;
 const CODE: usize = 2;
 const VARIABLES: usize = 3;
 
+const DEBUG_SECTIONS: [&str; 6] =
+    [".debug_abbrev", ".debug_frame", ".debug_info", ".debug_line", ".debug_ranges", ".debug_str"];
+
 /// The sections of the result, and where in them each section of the object went.
 pub struct Sections {
-    pub outputs: [Output; 4],
+    pub outputs: Vec<Output>,
     places: HashMap<SectionIndex, (usize, usize)>,
 }
 
@@ -40,7 +44,7 @@ impl Sections {
     pub fn join(file: &Elf) -> Result<Self> {
         let output =
             |name, kind, flags, align| Output { name, kind, flags, align, bytes: Vec::new(), address: 0 };
-        let mut outputs = [
+        let mut outputs = vec![
             output(".note", elf::SHT_NOTE, elf::SHF_ALLOC, 4),
             output(".rodata", elf::SHT_PROGBITS, elf::SHF_ALLOC, 256),
             output(".text", elf::SHT_PROGBITS, elf::SHF_ALLOC | elf::SHF_EXECINSTR, PAGE),
@@ -50,7 +54,14 @@ impl Sections {
         for section in file.sections() {
             let header = section.elf_section_header();
             let index = match header.sh_flags(LITTLE) as u32 {
-                flags if flags & elf::SHF_ALLOC == 0 => continue,
+                flags if flags & elf::SHF_ALLOC == 0 => {
+                    let Some(name) = DEBUG_SECTIONS.into_iter().find(|&name| section.name() == Ok(name))
+                    else {
+                        continue;
+                    };
+                    outputs.push(output(name, elf::SHT_PROGBITS, 0, 1));
+                    outputs.len() - 1
+                }
                 flags if flags & elf::SHF_EXECINSTR != 0 => CODE,
                 flags if flags & elf::SHF_WRITE != 0 => VARIABLES,
                 _ if header.sh_type(LITTLE) == elf::SHT_NOTE => NOTE,
@@ -72,7 +83,9 @@ impl Sections {
         let place = symbol.section_index().and_then(|section| self.places.get(&section));
         let &(index, start) =
             place.ok_or_else(|| format!("{} is undefined", symbol.name().unwrap_or("a symbol")))?;
-        Ok((index, (self.outputs[index].address + start) as u64 + symbol.address()))
+        // Debug information is not loaded, and refers to its own sections by offset.
+        let base = if index > VARIABLES { 0 } else { self.outputs[index].address };
+        Ok((index, (base + start) as u64 + symbol.address()))
     }
 
     /// Applies the relative relocations, and gives those that must wait for the load address.
@@ -89,8 +102,10 @@ impl Sections {
                 let target = self.locate(&file.symbol_by_index(symbol)?)?.1 as i64 + relocation.addend();
                 let (output, offset) = (&mut self.outputs[index], start + offset as usize);
                 let place = (output.address + offset) as u64;
-                let distance = (target - place as i64).to_le_bytes();
+                let (absolute, distance) = (target.to_le_bytes(), (target - place as i64).to_le_bytes());
                 let field = match r_type {
+                    R_AMDGPU_ABS64 if index > VARIABLES => &absolute[..],
+                    R_AMDGPU_ABS32 if index > VARIABLES => &absolute[..4],
                     R_AMDGPU_REL64 => &distance[..],
                     R_AMDGPU_REL32 | R_AMDGPU_REL32_LO => &distance[..4],
                     R_AMDGPU_REL32_HI => &distance[4..],

@@ -172,6 +172,13 @@ fn emit_conversions(module: Module, instructions: Instructions) {
     }
 }
 
+/// Links all of `builtins/debugging.cl`, before the built-in functions that it calls. Its own calls are added later.
+pub fn link_debugging_functions(module: Module) -> Result<(), String> {
+    let library = module.context().open_bitcode(built!("debugging"));
+    library.set_layout(module.layout());
+    if module.link_fails(library) { Err("error: cannot link the checks\n".to_owned()) } else { Ok(()) }
+}
+
 /// Links [`PIXELS`] or [`PIXEL_ROWS`] into a program that uses images. Gives the functions that were added.
 pub fn link_pixel_functions(module: Module, bitcode: &'static [u8]) -> Result<Vec<Value>, String> {
     let defined = || module.definitions().into_iter();
