@@ -4,7 +4,7 @@ use std::env;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use ochre_compiler::{Compiler, Config};
+use ochre_compiler::{Compiler, Config, Overrides};
 use ochre_runtime::Settings;
 
 pub const LIBRARY: &str = "libochre.so";
@@ -41,7 +41,8 @@ impl Installation {
     pub fn compiler(&self, settings: &Settings) -> Result<Compiler> {
         self.compiler_path()?;
         Ok(Compiler::new(Config { search_dir: self.folder.clone(), cache_dir: None })
-            .with_limits(settings.limits))
+            .with_limits(settings.limits)
+            .with_overrides(Overrides { checks: settings.overrides.checks, ..Overrides::default() }))
     }
 
     /// PyOpenCL's folder in the same environment, if pip installed this copy.

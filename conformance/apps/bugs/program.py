@@ -102,6 +102,10 @@ def order_commands_rightly() -> None:
     cl.wait_for_events(readers)
     gate.set_status(cl.command_execution_status.COMPLETE)
     gated.wait()
+    # A kernel may use other bytes than a write does.
+    launch("right_flag", OTHER_QUEUE, shared)
+    cl.enqueue_copy(QUEUE, shared, source[:4], dst_offset=BYTES // 2)
+    OTHER_QUEUE.finish()
     # A read may fill the source of a later write.
     KEPT.append(cl.enqueue_copy(QUEUE, source, shared, is_blocking=False))
     write(QUEUE, buffer(), source)

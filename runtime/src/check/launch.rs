@@ -94,7 +94,7 @@ impl LaunchChecks {
         };
         let allocations: &[u8] = bytemuck::cast_slice(&self.allocations);
         let contents = [allocations, &vec![0; checks.sites.len() * size_of::<Fault>()]].concat();
-        let buffer = HostBuffer::starting_with(&variant.module().device, &contents)?;
+        let buffer = HostBuffer::starting_with(&variant.module().device, &contents, contents.len())?;
         let watcher = Watcher::new(variant, print_buffer, self.may_race(variant.info(), checks));
         let header = CheckBlock {
             faults: buffer.address.0 + allocations.len() as u64,

@@ -22,6 +22,8 @@ pub(crate) struct Use {
     pub storage: Option<Weak<Storage>>,
     pub area: Area,
     pub writes: bool,
+    /// It is a kernel's, which may touch only some of the area.
+    pub is_upper_bound: bool,
     /// A phrase such as `argument 0 (a)`.
     pub name: String,
 }
@@ -163,8 +165,18 @@ fn with_predecessors(entries: &VecDeque<Entry>, test: impl Fn(&Entry) -> bool) -
 
 fn conflict(later: &Command, earlier: &Command) -> Option<Finding> {
     let storage = |used: &Use| used.storage.as_ref().map(Weak::as_ptr);
-    let clash =
-        |(a, b): &(&Use, &Use)| (a.writes || b.writes) && storage(a) == storage(b) && a.area.overlaps(b.area);
+    // A program may well move one part of a buffer while a kernel works on another.
+    let may_miss = |kernel: &Use, other: &Use| {
+        let [bound, bytes] = [kernel, other].map(|used| used.area.byte_range());
+        kernel.is_upper_bound && (bytes.start > bound.start || bytes.end < bound.end)
+    };
+    let clash = |&(a, b): &(&Use, &Use)| {
+        (a.writes || b.writes)
+            && storage(a) == storage(b)
+            && a.area.overlaps(b.area)
+            && !may_miss(a, b)
+            && !may_miss(b, a)
+    };
     let (a, b) = later.uses.iter().flat_map(|a| earlier.uses.iter().map(move |b| (a, b))).find(clash)?;
     let party = |command: &Command, used: &Use| {
         Party::command(format!(

@@ -36,7 +36,7 @@ enum Lifetime {
 /// An agent, with the core's state for it. All contexts on a device share it.
 pub(crate) struct OpenDevice {
     pub transfers: Arc<TransferManager>,
-    /// The printf buffers that earlier launches have returned.
+    /// The host buffers that earlier launches have returned.
     spare_buffers: SpareBuffers,
 }
 

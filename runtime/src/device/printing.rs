@@ -19,7 +19,7 @@ pub(crate) struct PrintBuffer(HostBuffer);
 impl PrintBuffer {
     pub fn new(device: &Arc<OpenDevice>) -> Result<Self> {
         let header = PrintfHeader { used: 0, capacity: PRINTF_BUFFER as u32 };
-        HostBuffer::starting_with(device, bytemuck::bytes_of(&header)).map(Self)
+        HostBuffer::starting_with(device, bytemuck::bytes_of(&header), HostBuffer::LEN).map(Self)
     }
 
     /// Where the kernel finds it.

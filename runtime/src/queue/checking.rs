@@ -70,6 +70,7 @@ impl Command {
                         storage: None,
                         area: area.rebase(Offset(start.addr())),
                         writes,
+                        is_upper_bound: false,
                         name,
                     });
                 }
@@ -97,7 +98,7 @@ impl Command {
             if buffer.has_map_against(writes) {
                 check::report_mapped(&kernel.name, &parameter.name, &used);
             }
-            command.add(buffer, used);
+            command.add(buffer, Use { is_upper_bound: true, ..used });
         }
         command
     }
@@ -110,5 +111,5 @@ impl Command {
 
 fn of_buffer(buffer: &Buffer, area: Area, writes: bool, name: String) -> Use {
     let (storage, start) = buffer.place_in_storage();
-    Use { storage: Some(storage), area: area.rebase(start), writes, name }
+    Use { storage: Some(storage), area: area.rebase(start), writes, is_upper_bound: false, name }
 }

@@ -193,7 +193,7 @@ impl Launch {
             self.print_buffer = Some(PrintBuffer::new(device)?);
         }
         if indirect_size > 0 && self.argument_buffer.is_none() {
-            let buffer = HostBuffer::starting_with(device, &self.block[..indirect_size])?;
+            let buffer = HostBuffer::starting_with(device, &self.block[..indirect_size], indirect_size)?;
             self.write(indirect_size, &buffer.address.0.to_ne_bytes());
             self.argument_buffer = Some(buffer);
         }

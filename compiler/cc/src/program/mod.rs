@@ -146,7 +146,7 @@ impl Program {
         let (exported, variables): (Vec<_>, _) = variables::find(module).into_iter().unzip();
         let has_vendor_code = vendor_code::tied_to(module).is_some();
         let own_functions = module.definitions();
-        let own: HashSet<_> = module.functions().into_iter().chain(module.variables()).collect();
+        let own: HashSet<_> = own_functions.iter().copied().chain(module.variables()).collect();
         let strings = printf::lower(module);
         c_maths::lower(module);
         if has_check_block {
