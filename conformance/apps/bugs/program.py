@@ -5,19 +5,21 @@ import os
 import sys
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import TypeAlias
 
 os.environ["PYOPENCL_NO_CACHE"] = "1"
 
 import numpy as np
 import pyopencl as cl
+from numpy.typing import NDArray
 
 ITEMS, GROUP, BYTES = 64, 32, 256
 FLAGS = cl.mem_flags
 CONTEXT = cl.Context(cl.get_platforms()[0].get_devices()[:1])
 QUEUE, OTHER_QUEUE = cl.CommandQueue(CONTEXT), cl.CommandQueue(CONTEXT)
 PROGRAM = cl.Program(CONTEXT, Path(__file__).with_name("kernels.cl").read_text()).build(["-w"])
-KEPT: list[Any] = []
+Argument: TypeAlias = cl.Buffer | cl.SVMAllocation | cl.SVM | None
+KEPT: list[object] = []
 
 
 def buffer(flags: int = FLAGS.READ_WRITE, first: int = 0) -> cl.Buffer:
@@ -27,8 +29,9 @@ def buffer(flags: int = FLAGS.READ_WRITE, first: int = 0) -> cl.Buffer:
 
 
 def svm() -> cl.SVMAllocation:
-    KEPT.append(cl.SVMAllocation(CONTEXT, BYTES, 4096, cl.svm_mem_flags.READ_WRITE))
-    return KEPT[-1]
+    allocation = cl.SVMAllocation(CONTEXT, BYTES, 4096, cl.svm_mem_flags.READ_WRITE)
+    KEPT.append(allocation)
+    return allocation
 
 
 def usm() -> cl.SVM:
@@ -42,7 +45,7 @@ def usm() -> cl.SVM:
     return cl.SVM(np.ctypeslib.as_array((ctypes.c_char * BYTES).from_address(start)))
 
 
-FIRST_ARGUMENTS: dict[str, Callable[[], Any]] = {
+FIRST_ARGUMENTS: dict[str, Callable[[], Argument]] = {
     "overrun_a_sub_buffer": lambda: buffer().get_sub_region(0, BYTES // 2),
     "overrun_svm": svm,
     "overrun_usm": usm,
@@ -53,19 +56,20 @@ FIRST_ARGUMENTS: dict[str, Callable[[], Any]] = {
 }
 
 
-def launch(name: str, queue: cl.CommandQueue, first: Any, after: list[cl.Event] | None = None) -> cl.Event:
+def launch(
+    name: str, queue: cl.CommandQueue, first: Argument, after: list[cl.Event] | None = None
+) -> cl.Event:
     kernel = cl.Kernel(PROGRAM, name)
     second = cl.LocalMemory(4 * GROUP) if name == "overrun_a_local_argument" else buffer()
     kernel.set_args(first, second, np.int32(ITEMS))
-    if name == "use_freed_svm":
+    if name == "use_freed_svm" and first is not None:
         first.release()
     return cl.enqueue_nd_range_kernel(queue, kernel, (ITEMS,), (GROUP,), wait_for=after)
 
 
-def write(queue: cl.CommandQueue, to: cl.Buffer, source: np.ndarray) -> cl.Event:
+def write(queue: cl.CommandQueue, to: cl.Buffer, source: NDArray[np.int32]) -> None:
     # PyOpenCL waits for a transfer when its event is dropped.
     KEPT.append(cl.enqueue_copy(queue, to, source, is_blocking=False))
-    return KEPT[-1]
 
 
 def make_the_hosts_mistakes() -> None:
@@ -114,7 +118,7 @@ def order_commands_rightly() -> None:
 
 def main() -> None:
     for name in sys.argv[1:] or PROGRAM.kernel_names.split(";"):
-        launch(name, QUEUE, FIRST_ARGUMENTS.get(name, buffer)()).wait()
+        launch(name, QUEUE, FIRST_ARGUMENTS[name]() if name in FIRST_ARGUMENTS else buffer()).wait()
     if not sys.argv[1:]:
         make_the_hosts_mistakes()
         order_commands_rightly()
