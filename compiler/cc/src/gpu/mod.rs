@@ -9,6 +9,7 @@ mod code_object;
 mod conversions;
 mod indexing;
 mod inlining;
+mod narrow_atomics;
 mod narrow_stores;
 mod null;
 pub mod nvidia;

@@ -11,7 +11,7 @@ use ochre_abi::{
 
 use super::{
     Convention, Generation, OPTIMIZE, build_entries, conversions, indexing, inlining, largest_group,
-    narrow_stores, prepare, products, signal,
+    narrow_atomics, narrow_stores, prepare, products, signal,
 };
 use crate::frontend::{MAX_REGISTERS, VERBOSE};
 use crate::listing::Listing;
@@ -139,6 +139,7 @@ pub fn generate(
     machine.run(module, "function(instcombine<no-verify-fixpoint>)");
     products::restore_multiply_adds(module);
     indexing::keep_vectors_in_registers(module);
+    narrow_atomics::hide_addresses(module, "mov.b64 $0, $1;", "=l,l");
     listing.capture(&machine, module)?;
     program.finish(narrow_stores::truncate_explicitly(&machine.assembly(module)?))
 }

@@ -146,3 +146,13 @@ fn a_variants_barriers_hold_if_some_work_items_return_or_wait_at_another() {
         );
     }
 }
+
+#[test]
+fn an_atomic_minimum_of_halves_is_computed_inside_its_loop_at_an_aligned_address() {
+    let source = "#pragma OPENCL EXTENSION cl_khr_fp16 : enable
+        kernel void k(global half *least, global half *p) { __atomic_fetch_min(least, p[get_global_id(0)], 0); }";
+
+    let code = specialised(source, &NVIDIA, &[DISTINCT; 2], Range::line(1, 256).facts());
+    let ptx = String::from_utf8(code.image).unwrap();
+    assert!(ptx.find("$L__BB").unwrap() < ptx.find("min.f16").unwrap(), "{ptx}");
+}
