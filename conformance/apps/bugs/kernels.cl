@@ -19,6 +19,12 @@ KERNEL(write_past_the_end) {
 KERNEL(read_before_the_start) {
     b[G] = a[(int)G - 1]; // out-of-bounds
 }
+KERNEL(overrun_with_an_int) {
+    b[(int)G + 1] = 7; // out-of-bounds
+}
+KERNEL(overrun_with_a_uint) {
+    b[G] = a[(uint)G - 1]; // out-of-bounds
+}
 KERNEL(write_far_away) {
     a[G == 40 ? G << 32 : G] = 7; // out-of-bounds
 }
@@ -186,6 +192,7 @@ KERNEL(right_reduction) {
     if (L == 0)
         b[get_group_id(0)] = t[0];
 }
+KERNEL(right_negative_index) { b[(uint)G] = a[(int)G - 32]; }
 KERNEL(right_flag) { a[0] = 1; }
 KERNEL(right_pointer_outside) {
     global int *before = a - 1, *end = a + n;

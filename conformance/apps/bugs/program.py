@@ -45,11 +45,17 @@ def usm() -> cl.SVM:
     return cl.SVM(np.ctypeslib.as_array((ctypes.c_char * BYTES).from_address(start)))
 
 
+def middle_of_svm() -> cl.SVM:
+    middle = (ctypes.c_char * (BYTES // 2)).from_address(svm().svm_ptr + BYTES // 2)
+    return cl.SVM(np.ctypeslib.as_array(middle))
+
+
 FIRST_ARGUMENTS: dict[str, Callable[[], Argument]] = {
     "overrun_a_sub_buffer": lambda: buffer().get_sub_region(0, BYTES // 2),
     "overrun_svm": svm,
     "overrun_usm": usm,
     "overrun_through_a_stored_pointer": lambda: buffer(first=svm().svm_ptr),
+    "right_negative_index": middle_of_svm,
     "use_freed_svm": svm,
     "use_a_null_argument": lambda: None,
     "write_a_read_only_buffer": lambda: buffer(FLAGS.READ_ONLY),

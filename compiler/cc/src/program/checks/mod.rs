@@ -2,7 +2,7 @@
 //!
 //! 1. Every function that could access the program's memory is inlined, and variables become SSA values.
 //! 2. `provenance` traces each pointer back to its argument or variable, and gives its offset in that object.
-//! 3. Each access (`access`) is put behind a test of that offset. If the test fails, the access is left out and a
+//! 3. Each access (`access`) is put behind a test of that offset (`validity`). If the test fails, the access is left out and a
 //!    [`Fault`](ochre_abi::Fault) is recorded for its site (`sites`).
 //! 4. On the CPU, the runtime can also be told of each shared access and each barrier (`watching`).
 //!
@@ -11,6 +11,7 @@
 mod access;
 mod provenance;
 mod sites;
+mod validity;
 mod watching;
 
 use std::collections::{BTreeSet, HashSet};
@@ -19,7 +20,7 @@ use self::access::Access;
 use self::provenance::{Provenance, Tracer};
 use self::sites::Sites;
 use super::{Kernel, LocalLayout, PRIMITIVE, library};
-use crate::llvm::{AttributeLoc, Builder, IntPredicate, Opcode, TargetMachine, Value};
+use crate::llvm::{AttributeLoc, Builder, Opcode, TargetMachine, Value};
 
 /// No instruction of a GPU needs more alignment than this. Checked variables get it, so that offsets tell the rest.
 const MAX_ALIGN: u32 = 16;
@@ -92,7 +93,7 @@ fn check_kernel(kernel: &mut Kernel, own: &HashSet<Value>, watches: bool) {
     // A test splits the access's block, which is short if the last access goes first.
     for (access, site, provenance) in traced.into_iter().rev() {
         if !access.is_plainly_valid() {
-            guard(access, site, provenance);
+            guard(access, site, provenance, tracer.of_direct_base(access.pointer()));
         }
         if let Some(group) = group.filter(|_| !access.pointer().base().is(Opcode::LLVMAlloca)) {
             watching::watch_access(group, access, site, provenance);
@@ -103,12 +104,10 @@ fn check_kernel(kernel: &mut Kernel, own: &HashSet<Value>, watches: bool) {
 }
 
 /// Lets an access happen only if it is valid. Otherwise a fault is recorded, and a read gives zero.
-fn guard(access: Access, site: u32, Provenance { object, offset, readable, writable }: Provenance) {
+fn guard(access: Access, site: u32, provenance: Provenance, of_base: Option<Provenance>) {
     let (instruction, b) = (access.instruction, Builder::before(access.instruction));
-    let (length, size) = (access.length(&b), if access.action.writes() { writable } else { readable });
-    let end = b.simple_intrinsic("llvm.usub.sat", &[b.add(size, b.cx.i64(1)), length]);
-    let is_aligned = b.is_zero(b.and(offset, b.cx.i64(u64::from(access.align - 1))));
-    let is_valid = b.and(b.compare(IntPredicate::LLVMIntULT, offset, end), is_aligned);
+    let Provenance { object, offset, readable, .. } = provenance;
+    let (length, is_valid) = (access.length(&b), validity::test(&b, access, provenance, of_base));
 
     let before = instruction.block();
     let after = instruction.next().expect("an access does not end a block").split_before();

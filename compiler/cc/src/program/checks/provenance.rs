@@ -64,6 +64,12 @@ impl<'a> Tracer<'a> {
         roots(pointer).into_iter().map(number).collect()
     }
 
+    /// The provenance of the argument or the variable that a traced pointer is one `getelementptr` from, if it is.
+    pub fn of_direct_base(&self, pointer: Value) -> Option<Provenance> {
+        let base = pointer.is(Opcode::LLVMGetElementPtr).then(|| pointer.operand(0))?;
+        (base.is_parameter() || base.is_variable() || base.is(Opcode::LLVMAlloca)).then(|| self.known[&base])
+    }
+
     pub fn into_variables(self) -> Vec<CheckedVariable> {
         self.variables
     }
