@@ -41,7 +41,7 @@ class ExamplesTest(unittest.TestCase):
         command = *self.on_simulator(), str(self.build("cc", "frames")), "10000", "64", "0", "1"
         self.assertEqual(self.call(*command, AMD_SIM_LOG=str(log)), "0 pixels are wrong in 10000 frames\n")
         packets = [line.split()[0] for line in log.read_text().splitlines()]
-        # Besides the two kernels of each frame, a few blits load the code, and move the count of wrong pixels.
+        # Besides the two kernels of each frame, a few blits load code and move the count of wrong pixels.
         self.assertIn(packets.count("dispatch") - 2 * 10000, range(20))
         self.assertLess(packets.count("sdma-copy"), 10)
 
