@@ -7,7 +7,7 @@ PYOPENCL := python3-pyopencl python3-mako
 API_TEST_PACKAGES := spirv-tools
 TEST_PACKAGES := $(API_TEST_PACKAGES) clinfo clpeak hashcat $(PYOPENCL) libhsa-runtime-dev \
 	piglit clblast-tests libclfft-dev libboost-dev python3-opencv libamdhip64-5 mpich libmpich-dev qemu-user \
-	libvulkan-dev gdb valgrind
+	libvulkan-dev gdb valgrind libegl-dev libgl-dev libopengl-dev libegl-mesa0 libgl1-mesa-dri xvfb xauth
 LINT_PACKAGES := clang-format-22 shellcheck python3-venv python3-mpmath
 PYTHON_LINTERS := ruff==0.14.10 mypy==1.19.1 hatchling==1.28.0
 

@@ -92,6 +92,13 @@ impl Device {
         Ok(Self { queue: create!(clCreateCommandQueue(self.context, self.id, 0))?, ..*self })
     }
 
+    /// Makes the queue that kernels enqueue to.
+    pub fn make_default_queue(&self) -> Result<()> {
+        let flags = CL_QUEUE_ON_DEVICE | CL_QUEUE_ON_DEVICE_DEFAULT | CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE;
+        let properties = [CL_QUEUE_PROPERTIES.into(), flags, 0];
+        create!(clCreateCommandQueueWithProperties(self.context, self.id, properties.as_ptr())).map(drop)
+    }
+
     /// The platform's name, then the device with its driver.
     pub fn describe(&self) -> Result<[String; 2]> {
         let [name, driver] =

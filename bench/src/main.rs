@@ -1,6 +1,7 @@
 //! Benchmarks through the system's ICD loader. `docs/performance.md` describes them.
 
 mod builtins;
+mod children;
 mod cl;
 mod comparison;
 mod counter;
@@ -41,6 +42,7 @@ once, on the loader's first device. Times are in microseconds, so lower is bette
   builtins   each built-in function, and image reads and writes
   reduce     a reduction through local memory, and the same through sub-groups
   replay     a chain of small kernels, enqueued and as a command buffer
+  children   kernels that kernels enqueue
   scale      deep queues: memory with no clFinish, and time behind a gate
 
   --rounds N         run each library N times (default 3)
@@ -50,7 +52,7 @@ once, on the loader's first device. Times are in microseconds, so lower is bette
 /// A suite's name, and the function that measures and prints its figures.
 type Suite = (&'static str, fn(&Device) -> Result<()>);
 
-const SUITES: [Suite; 8] = [
+const SUITES: [Suite; 9] = [
     ("latency", latency::run),
     ("transfers", transfers::run),
     ("builds", kernels::build),
@@ -58,6 +60,7 @@ const SUITES: [Suite; 8] = [
     ("builtins", builtins::run),
     ("reduce", kernels::reduce),
     ("replay", replay::run),
+    ("children", children::run),
     ("scale", scale::run),
 ];
 

@@ -11,6 +11,9 @@ use crate::pins::{MappedRange, PinnedMemory};
 /// The alignment of host memory, as of any agent's allocation.
 const ALIGN: usize = 256;
 
+/// Placing a block on a NUMA node takes system calls, and a smaller one than this stays in the caches anyway.
+const MIN_PLACED: usize = 64 << 10;
+
 /// A GPU works in the application's memory only if that is aligned as `malloc` aligns it.
 const BORROWED_ALIGN: usize = 16;
 
@@ -67,8 +70,15 @@ impl HostCopy {
         Self { start: HostPtr::new(memory.host()), on_gpu: None, owner: Owner::Memory { _memory: memory } }
     }
 
-    pub fn pageable(len: usize) -> Result<Self> {
-        Ok(Self::owning(Box::new(os::Block::new(len, ALIGN)?)))
+    /// Ordinary memory. If all the devices are on one NUMA node, a large block lies there too.
+    pub fn pageable(managers: &[Arc<TransferManager>], len: usize) -> Result<Self> {
+        let is_common =
+            |node: &u32| managers.iter().all(|manager| manager.agent().numa_node() == Some(*node));
+        let block = match managers[0].agent().numa_node().filter(is_common) {
+            Some(node) if len >= MIN_PLACED => os::Block::on_node(len, node)?,
+            _ => os::Block::new(len, ALIGN)?,
+        };
+        Ok(Self::owning(Box::new(block)))
     }
 
     /// Pinned memory from the GPU that has this index in the context.

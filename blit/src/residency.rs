@@ -213,4 +213,8 @@ impl Work for Migrating {
     fn write_output(&mut self) {
         self.work.write_output();
     }
+
+    fn nanos_in_children(&self) -> u64 {
+        self.work.nanos_in_children()
+    }
 }

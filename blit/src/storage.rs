@@ -335,7 +335,7 @@ impl Storage {
     fn host_copy(&self) -> Result<&HostCopy> {
         self.host.get_or_try(|| match self.integrated {
             Some(gpu) => HostCopy::allocated_by(&self.managers[gpu], gpu, self.len),
-            None => HostCopy::pageable(self.len),
+            None => HostCopy::pageable(&self.managers, self.len),
         })
     }
 

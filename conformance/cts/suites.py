@@ -93,6 +93,8 @@ SUITES = [
     Suite(
         "buffer_device_address", "extensions/cl_ext_buffer_device_address/test_cl_ext_buffer_device_address"
     ),
+    *map(plain, ["pipes", "device_execution", "device_partition", "gl"]),
+    Suite("kernel_clock", "extensions/cl_khr_kernel_clock/test_cl_khr_kernel_clock"),
     Suite("cxx_for_opencl", "extensions/cl_ext_cxx_for_opencl/test_cl_ext_cxx_for_opencl"),
 ]
 

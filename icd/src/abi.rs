@@ -95,6 +95,20 @@ impl<T: Copy + Default + PartialEq> Properties<T> {
         }
     }
 
+    /// The items before the first 0, for a list in which no value can be 0.
+    pub fn until_zero(&self) -> &[T] {
+        if self.0.is_null() {
+            return &[];
+        }
+        // SAFETY: the application ends the list with 0.
+        unsafe {
+            slice::from_raw_parts(
+                self.0,
+                (0..).take_while(|&index| *self.0.add(index) != T::default()).count(),
+            )
+        }
+    }
+
     /// The names and values. A name that comes twice gets `code`.
     pub fn pairs(&self, code: cl_int) -> Result<&[[T; 2]]> {
         let (pairs, _) = self.as_slice().as_chunks();

@@ -12,7 +12,6 @@ use crate::context::Context;
 use crate::device::Device;
 use crate::dispatch::EMPTY;
 use crate::error::{Error, entry};
-use crate::memory::Memory;
 use crate::object::{Handle, Kind};
 use crate::platform::Platform;
 use crate::program::Program;
@@ -65,40 +64,16 @@ macro_rules! refusals {
 /// The entry points of all calls that only check their first handle and fail.
 #[allow(non_camel_case_types, reason = "each parameter's name doubles as its inferred type")]
 pub const REFUSALS: cl_icd_dispatch = refusals! {
-    "pipes" => CL_INVALID_MEM_OBJECT {
-        clGetPipeInfo(Memory, name, capacity, value, size);
-    }
-    "pipes" => CL_INVALID_OPERATION {
-        clCreatePipe(Context, flags, packet_size, packets, properties) -> code;
-    }
     "program-scope destructors" => CL_INVALID_OPERATION {
         clSetProgramReleaseCallback(Program, callback, data);
     }
-    "queues on the device" => CL_INVALID_OPERATION {
-        clSetDefaultDeviceCommandQueue(Context, device, queue);
-    }
-    "way to partition a device" => CL_INVALID_VALUE {
-        clCreateSubDevices(Device, properties, capacity, devices, count);
+    "cl_ext_device_fission" => CL_INVALID_VALUE {
         clCreateSubDevicesEXT(Device, properties, capacity, devices, count);
     }
     "way to change a queue's properties" => CL_INVALID_OPERATION {
         clSetCommandQueueProperty(Queue, properties, enable, old);
     }
-    "contexts made from a graphics context" => CL_INVALID_CONTEXT {
-        clCreateFromGLBuffer(Context, flags, buffer) -> code;
-        clCreateFromGLTexture(Context, flags, target, level, texture) -> code;
-        clCreateFromGLTexture2D(Context, flags, target, level, texture) -> code;
-        clCreateFromGLTexture3D(Context, flags, target, level, texture) -> code;
-        clCreateFromGLRenderbuffer(Context, flags, buffer) -> code;
-        clCreateEventFromGLsyncKHR(Context, sync) -> code;
-        clEnqueueAcquireGLObjects(Queue, object_count, objects, count, after, event);
-        clEnqueueReleaseGLObjects(Queue, object_count, objects, count, after, event);
-    }
-    "OpenGL objects" => CL_INVALID_GL_OBJECT {
-        clGetGLObjectInfo(Memory, kind, name);
-        clGetGLTextureInfo(Memory, name, capacity, value, size);
-    }
-    "sharing with EGL or Direct3D" => CL_INVALID_OPERATION {
+    "sharing of EGL's images, or with Direct3D" => CL_INVALID_OPERATION {
         clCreateFromEGLImageKHR(Context, display, image, flags, properties) -> code;
         clCreateEventFromEGLSyncKHR(Context, sync, display) -> code;
         clEnqueueAcquireEGLObjectsKHR(Queue, object_count, objects, count, after, event);
@@ -121,15 +96,3 @@ pub const REFUSALS: cl_icd_dispatch = refusals! {
         clEnqueueReleaseDX9MediaSurfacesKHR(Queue, object_count, objects, count, after, event);
     }
 };
-
-pub extern "C" fn gl_context_info(
-    _: *const cl_context_properties,
-    _: cl_uint,
-    _: usize,
-    _: *mut c_void,
-    _: *mut usize,
-) -> cl_int {
-    entry("clGetGLContextInfoKHR", || {
-        Err(Error::new(CL_INVALID_OPERATION, "Ochre has no sharing with OpenGL"))
-    })
-}

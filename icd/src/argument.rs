@@ -9,6 +9,7 @@ use opencl_sys::*;
 
 use crate::abi::Out;
 use crate::context;
+use crate::device_queue::DeviceQueue;
 use crate::error::{Result, entry, require};
 use crate::info::{self, InfoOut};
 use crate::kernel::Kernel;
@@ -51,8 +52,22 @@ impl Kernel {
                 );
                 parameter.set_local(size)?;
             }
-            ArgKind::Global | ArgKind::Constant => {
+            ArgKind::Global if parameter.info().is_pipe => {
                 // SAFETY: this parameter takes a handle, so the caller guarantees what `read_handle` needs.
+                let handle = unsafe { read_handle(&parameter, size, value) }?;
+                let memory = self.memory_argument(&handle)?;
+                require!(memory.is_pipe(), CL_INVALID_MEM_OBJECT, "argument {index} ({name}) must be a pipe");
+                parameter.set_pipe(&memory.buffer)?;
+            }
+            ArgKind::Queue => {
+                // SAFETY: as for a pipe.
+                let handle = unsafe { read_handle::<DeviceQueue>(&parameter, size, value) }?;
+                let queue = handle.get_or(CL_INVALID_DEVICE_QUEUE)?;
+                context::require_same(&self.program.context, &queue.context, "the queue")?;
+                parameter.set_queue(&queue.runtime)?;
+            }
+            ArgKind::Global | ArgKind::Constant => {
+                // SAFETY: as for a pipe.
                 let handle = unsafe { read_handle(&parameter, size, value) }?;
                 if handle.is_null() {
                     parameter.set_null()?;
@@ -63,13 +78,13 @@ impl Kernel {
                 }
             }
             ArgKind::Image(_) => {
-                // SAFETY: as for a buffer.
+                // SAFETY: as for a pipe.
                 let handle = unsafe { read_handle(&parameter, size, value) }?;
                 let memory = self.memory_argument(&handle)?;
                 parameter.set_image(memory.require_image()?, memory.flags.kernel_access())?;
             }
             ArgKind::Sampler => {
-                // SAFETY: as for a buffer.
+                // SAFETY: as for a pipe.
                 let handle = unsafe { read_handle::<Sampler>(&parameter, size, value) }?;
                 let sampler = handle.get()?;
                 context::require_same(&self.program.context, &sampler.context, "the sampler")?;
@@ -139,7 +154,7 @@ fn argument_info(parameter: &ArgInfo, name: cl_kernel_arg_info, out: InfoOut) ->
         CL_KERNEL_ARG_NAME => out.text(&parameter.name),
         CL_KERNEL_ARG_TYPE_NAME => out.text(&parameter.type_name),
         CL_KERNEL_ARG_ADDRESS_QUALIFIER => out.put::<cl_kernel_arg_address_qualifier>(match parameter.kind {
-            ArgKind::Value | ArgKind::Sampler => CL_KERNEL_ARG_ADDRESS_PRIVATE,
+            ArgKind::Value | ArgKind::Sampler | ArgKind::Queue => CL_KERNEL_ARG_ADDRESS_PRIVATE,
             ArgKind::Global | ArgKind::Image(_) => CL_KERNEL_ARG_ADDRESS_GLOBAL,
             ArgKind::Constant => CL_KERNEL_ARG_ADDRESS_CONSTANT,
             ArgKind::Local => CL_KERNEL_ARG_ADDRESS_LOCAL,
@@ -155,7 +170,8 @@ fn argument_info(parameter: &ArgInfo, name: cl_kernel_arg_info, out: InfoOut) ->
             out.put::<cl_bitfield>(
                 bit(parameter.is_const, CL_KERNEL_ARG_TYPE_CONST)
                     | bit(parameter.is_restrict, CL_KERNEL_ARG_TYPE_RESTRICT)
-                    | bit(parameter.is_volatile, CL_KERNEL_ARG_TYPE_VOLATILE),
+                    | bit(parameter.is_volatile, CL_KERNEL_ARG_TYPE_VOLATILE)
+                    | bit(parameter.is_pipe, CL_KERNEL_ARG_TYPE_PIPE),
             )
         }
         _ => info::unknown(name),

@@ -2,17 +2,20 @@
 
 use std::ffi::{CString, c_char, c_void};
 use std::ptr;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
+use ochre_opengl::{ApplicationContext, SharedContext};
 use ochre_runtime as runtime;
 use ochre_runtime::process::heap;
 use opencl_sys::*;
 
 use crate::abi::{List, Out, Properties, UserData};
 use crate::device::{self, Device};
+use crate::device_queue::DefaultQueues;
 use crate::error::{Result, creating, entry, reject, require};
 use crate::info::{self, InfoOut, Query};
 use crate::object::{Counted, Handle, Kind, Object, Ref};
+use crate::opengl;
 use crate::platform::PLATFORM;
 
 /// A context's `pfn_notify`. It is told of failed allocations and failed commands, but not of wrong
@@ -25,7 +28,19 @@ pub type Callback = unsafe extern "C" fn(*mut c_void, *mut c_void);
 pub struct Context {
     pub runtime: Arc<runtime::Context>,
     pub devices: Vec<Ref<Device>>,
+    pub default_queues: DefaultQueues,
+    /// It is there if the context was made from an OpenGL context.
+    pub opengl: Option<Arc<SharedContext>>,
+    /// `CL_CONTEXT_INTEROP_USER_SYNC`.
+    pub has_user_sync: bool,
     properties: Vec<cl_context_properties>,
+}
+
+/// The properties of a new context.
+pub struct ContextProperties<'a> {
+    pub opengl: Option<ApplicationContext>,
+    has_user_sync: bool,
+    whole: &'a [cl_context_properties],
 }
 
 impl Kind for Context {
@@ -49,7 +64,7 @@ impl Drop for Context {
 impl Context {
     fn publish(
         devices: Vec<Ref<Device>>,
-        properties: &Properties<cl_context_properties>,
+        properties: ContextProperties<'_>,
         callback: Option<ErrorCallback>,
         data: UserData,
     ) -> Result<cl_context> {
@@ -62,7 +77,14 @@ impl Context {
         let runtime = created?;
         runtime.set_error_callback(callback);
         runtime.notify_on_error(runtime.start_threads())?;
-        Ok(Object::publish(Self { runtime, devices, properties: properties.as_slice().into() }))
+        Ok(Object::publish(Self {
+            runtime,
+            default_queues: DefaultQueues::new(devices.iter().map(|_| Weak::new()).collect()),
+            devices,
+            opengl: properties.opengl.map(opengl::share_with).transpose()?,
+            has_user_sync: properties.has_user_sync,
+            properties: properties.whole.into(),
+        }))
     }
 
     /// The device behind a handle, which must be one of this context's.
@@ -95,24 +117,41 @@ pub fn require_same(one: &Ref<Context>, other: &Ref<Context>, what: &str) -> Res
     Ok(())
 }
 
-fn check_properties(properties: &Properties<cl_context_properties>) -> Result<()> {
-    for &[name, value] in properties.pairs(CL_INVALID_PROPERTY)? {
-        match name {
-            CL_CONTEXT_PLATFORM => {
-                let ours = value == PLATFORM.handle() as cl_context_properties;
-                require!(ours, CL_INVALID_PLATFORM, "CL_CONTEXT_PLATFORM is not this platform");
+impl<'a> ContextProperties<'a> {
+    pub fn read(properties: &'a Properties<cl_context_properties>) -> Result<Self> {
+        let (mut has_user_sync, mut context, mut egl, mut glx) = (false, 0, 0, 0);
+        for &[name, value] in properties.pairs(CL_INVALID_PROPERTY)? {
+            match name {
+                CL_CONTEXT_PLATFORM => {
+                    let ours = value == PLATFORM.handle() as cl_context_properties;
+                    require!(ours, CL_INVALID_PLATFORM, "CL_CONTEXT_PLATFORM is not this platform");
+                }
+                CL_CONTEXT_INTEROP_USER_SYNC => {
+                    require!(
+                        matches!(value, 0 | 1),
+                        CL_INVALID_PROPERTY,
+                        "CL_CONTEXT_INTEROP_USER_SYNC is not a cl_bool"
+                    );
+                    has_user_sync = value == 1;
+                }
+                CL_GL_CONTEXT_KHR => context = value as usize,
+                CL_EGL_DISPLAY_KHR => egl = value as usize,
+                CL_GLX_DISPLAY_KHR => glx = value as usize,
+                CL_WGL_HDC_KHR | CL_CGL_SHAREGROUP_KHR => {
+                    require!(value == 0, CL_INVALID_OPERATION, "OpenGL is shared through GLX or EGL only");
+                }
+                _ => reject!(CL_INVALID_PROPERTY, "{name:#x} is not a context property"),
             }
-            CL_CONTEXT_INTEROP_USER_SYNC => {
-                require!(
-                    matches!(value, 0 | 1),
-                    CL_INVALID_PROPERTY,
-                    "CL_CONTEXT_INTEROP_USER_SYNC is not a cl_bool"
-                );
-            }
-            _ => reject!(CL_INVALID_PROPERTY, "{name:#x} is not a context property"),
         }
+        let opengl = match (context, egl, glx) {
+            (_, 1.., 1..) => reject!(CL_INVALID_OPERATION, "there are displays of both EGL and GLX"),
+            (0, _, _) => None,
+            (_, 0, 0) => reject!(CL_INVALID_GL_SHAREGROUP_REFERENCE_KHR, "the OpenGL context has no display"),
+            (_, display, 0) => Some(ApplicationContext::Egl { display, context }),
+            (_, _, display) => Some(ApplicationContext::Glx { display, context }),
+        };
+        Ok(Self { opengl, has_user_sync, whole: properties.as_slice() })
     }
-    Ok(())
 }
 
 pub unsafe extern "C" fn create(
@@ -126,7 +165,7 @@ pub unsafe extern "C" fn create(
     // SAFETY: the application gives `count` devices.
     let listed = unsafe { List::new("devices", count, devices) };
     creating("clCreateContext", code, || {
-        check_properties(&properties)?;
+        let properties = ContextProperties::read(&properties)?;
         data.require_callback(&callback)?;
         let mut devices = Vec::new();
         for handle in listed.required()? {
@@ -135,7 +174,7 @@ pub unsafe extern "C" fn create(
                 devices.push(device.clone());
             }
         }
-        Context::publish(devices, &properties, callback, data)
+        Context::publish(devices, properties, callback, data)
     })
 }
 
@@ -147,7 +186,7 @@ pub extern "C" fn create_from_type(
     code: Out<cl_int>,
 ) -> cl_context {
     creating("clCreateContextFromType", code, || {
-        check_properties(&properties)?;
+        let properties = ContextProperties::read(&properties)?;
         data.require_callback(&callback)?;
         let all = PLATFORM.devices_of_type(types)?;
         // The only sure test of whether a device is available is to open it, in a trial context. Those are
@@ -164,7 +203,7 @@ pub extern "C" fn create_from_type(
         }
         // If none is available, the attempt to use them all reports why.
         let devices = if available.is_empty() { all } else { available };
-        Context::publish(devices, &properties, callback, data)
+        Context::publish(devices, properties, callback, data)
     })
 }
 

@@ -1,22 +1,28 @@
 //! Devices, and their info queries.
 
-use std::ptr;
+use std::iter;
 use std::sync::Arc;
 
+use ochre_abi::MAX_DEVICE_EVENTS;
 use ochre_compiler::support::{LANGUAGE, MAX_VARIABLE_SIZE};
 use ochre_runtime::process::{self, ListedDevice};
-use ochre_runtime::{self as runtime, BASE_ALIGN, DeviceKind, DeviceProperties};
+use ochre_runtime::{self as runtime, BASE_ALIGN, DeviceKind, DeviceProperties, DeviceQueue};
 use opencl_sys::*;
 
 use crate::abi::Out;
 use crate::error::{Result, entry, require};
 use crate::flags::QueueFlags;
 use crate::info::{InfoOut, Query};
-use crate::object::{Handle, Kind, Object, Ref};
+use crate::object::{self, Counted, Handle, Kind, Object, Ref};
 use crate::platform::{self, PLATFORM};
-use crate::{command_buffer, extensions, il, sharing, svm, usm, vendor};
+use crate::sub_device::{self, SubDevice};
+use crate::{command_buffer, device_queue, extensions, il, pipe, sharing, svm, usm, vendor};
 
-pub struct Device(&'static ListedDevice);
+pub struct Device {
+    /// The device itself, or the root device that it is a part of.
+    root: &'static ListedDevice,
+    pub sub_device: Option<SubDevice>,
+}
 
 impl Kind for Device {
     const NAME: &str = "cl_device_id";
@@ -24,13 +30,28 @@ impl Kind for Device {
     const SURVIVES_FORK: bool = true;
 }
 
+impl Counted for Device {
+    const RETAIN: &str = "clRetainDevice";
+    const RELEASE: &str = "clReleaseDevice";
+}
+
 impl Device {
     pub fn new(listed: &'static ListedDevice) -> Ref<Self> {
-        Object::new(Self(listed))
+        Object::new(Self { root: listed, sub_device: None })
+    }
+
+    /// One of its sub-devices.
+    pub fn part(&self, sub_device: SubDevice) -> Self {
+        Self { root: self.root, sub_device: Some(sub_device) }
+    }
+
+    /// The device as it was made. This answers queries in any process.
+    pub fn discovered(&self) -> &runtime::Device {
+        self.sub_device.as_ref().map_or_else(|| self.root.discovered(), |own| &own.runtime)
     }
 
     pub fn properties(&self) -> &DeviceProperties {
-        self.0.discovered().properties()
+        self.discovered().properties()
     }
 
     pub fn kind(&self) -> cl_device_type {
@@ -46,21 +67,39 @@ impl Device {
 
     /// The device as this process can use it.
     pub fn runtime(&self) -> Result<&Arc<runtime::Device>> {
-        Ok(self.0.usable()?)
+        let Some(own) = &self.sub_device else { return Ok(self.root.usable()?) };
+        require!(
+            own.generation == process::generation(),
+            CL_DEVICE_NOT_AVAILABLE,
+            "the sub-device was made before a fork"
+        );
+        Ok(&own.runtime)
     }
 
     pub fn shares_host_memory(&self) -> bool {
-        self.0.discovered().shares_host_memory()
+        self.discovered().shares_host_memory()
     }
 
     pub fn max_allocation(&self) -> u64 {
-        self.0.discovered().max_allocation()
+        self.discovered().max_allocation()
     }
 }
 
 /// The index of a device in a list.
 pub fn index_in(devices: &[Ref<Device>], device: &Ref<Device>) -> Option<usize> {
     devices.iter().position(|listed| Arc::ptr_eq(listed, device))
+}
+
+/// The index in a list of the device or else of its nearest ancestor, among those whose index `is_usable`. A sub-device
+/// for which a program has not been built has its parent's build.
+#[inline]
+pub fn index_or_ancestors(
+    devices: &[Ref<Device>],
+    device: &Ref<Device>,
+    is_usable: impl Fn(usize) -> bool,
+) -> Option<usize> {
+    let mut lineage = iter::successors(Some(device), |device| Some(&device.sub_device.as_ref()?.parent));
+    lineage.find_map(|device| index_in(devices, device).filter(|&index| is_usable(index)))
 }
 
 const IEEE: cl_device_fp_config =
@@ -109,7 +148,9 @@ impl Query for Device {
             // This names no release of the CTS, because Ochre is not certified.
             CL_DEVICE_LATEST_CONFORMANCE_VERSION_PASSED => out.text("v0000-01-01-00"),
             CL_DEVICE_AVAILABLE => out.flag(device.is_available()),
-            CL_DEVICE_REFERENCE_COUNT => out.put::<cl_uint>(1),
+            CL_DEVICE_REFERENCE_COUNT => {
+                out.put::<cl_uint>(if device.sub_device.is_some() { device.references() } else { 1 })
+            }
             CL_DEVICE_UUID => out.put::<[u8; 16]>(properties.uuid),
             CL_DRIVER_UUID => out.put::<[u8; 16]>(driver_uuid()),
 
@@ -163,7 +204,7 @@ impl Query for Device {
             }),
             CL_DEVICE_LOCAL_MEM_SIZE => out.put::<cl_ulong>(properties.local_memory.into()),
             CL_DEVICE_ERROR_CORRECTION_SUPPORT => out.flag(properties.error_correction),
-            CL_DEVICE_HOST_UNIFIED_MEMORY => out.flag(device.0.discovered().has_unified_memory()),
+            CL_DEVICE_HOST_UNIFIED_MEMORY => out.flag(device.discovered().has_unified_memory()),
             CL_DEVICE_SVM_CAPABILITIES => out.put::<cl_device_svm_capabilities>(svm::capabilities(device)),
 
             // Images. Their rows and base addresses need only be aligned to a pixel.
@@ -181,12 +222,31 @@ impl Query for Device {
             CL_DEVICE_MAX_WRITE_IMAGE_ARGS | CL_DEVICE_MAX_READ_WRITE_IMAGE_ARGS => out.put::<cl_uint>(64),
             CL_DEVICE_MAX_SAMPLERS => out.put::<cl_uint>(32),
 
+            // Pipes, and queues on the device. The counts of arguments, reservations and queues are not limits of Ochre's.
+            CL_DEVICE_PIPE_SUPPORT => out.flag(true),
+            CL_DEVICE_MAX_PIPE_ARGS
+            | CL_DEVICE_PIPE_MAX_ACTIVE_RESERVATIONS
+            | CL_DEVICE_MAX_ON_DEVICE_QUEUES => out.put::<cl_uint>(16),
+            CL_DEVICE_PIPE_MAX_PACKET_SIZE => out.put::<cl_uint>(pipe::MAX_PACKET_SIZE),
+            CL_DEVICE_DEVICE_ENQUEUE_CAPABILITIES => {
+                out.put::<cl_bitfield>(CL_DEVICE_QUEUE_SUPPORTED | CL_DEVICE_QUEUE_REPLACEABLE_DEFAULT)
+            }
+            CL_DEVICE_QUEUE_ON_DEVICE_PROPERTIES => out.put::<cl_bitfield>(device_queue::OPTIONAL_FLAGS),
+            CL_DEVICE_QUEUE_ON_DEVICE_PREFERRED_SIZE => out.put::<cl_uint>(DeviceQueue::PREFERRED_SIZE),
+            CL_DEVICE_QUEUE_ON_DEVICE_MAX_SIZE => out.put::<cl_uint>(DeviceQueue::MAX_SIZE),
+            CL_DEVICE_MAX_ON_DEVICE_EVENTS => out.put::<cl_uint>(MAX_DEVICE_EVENTS as cl_uint),
+
             // The language.
+            CL_DEVICE_KERNEL_CLOCK_CAPABILITIES_KHR => out.put::<cl_bitfield>(
+                CL_DEVICE_KERNEL_CLOCK_SCOPE_DEVICE_KHR
+                    | CL_DEVICE_KERNEL_CLOCK_SCOPE_WORK_GROUP_KHR
+                    | CL_DEVICE_KERNEL_CLOCK_SCOPE_SUB_GROUP_KHR,
+            ),
             CL_DEVICE_COMPILER_AVAILABLE | CL_DEVICE_LINKER_AVAILABLE => {
                 out.flag(process::compiler().is_available())
             }
             CL_DEVICE_OPENCL_C_VERSION => {
-                let (major, minor, _) = LANGUAGE.default_version;
+                let (major, minor, _) = LANGUAGE.compatible_version;
                 out.text(format!("OpenCL C {major}.{minor} Ochre"))
             }
             CL_DEVICE_OPENCL_C_ALL_VERSIONS => {
@@ -255,6 +315,7 @@ impl Query for Device {
                 out.put::<cl_bitfield>(usm::capabilities(device, name))
             }
             _ if sharing::DEVICE_QUERIES.contains(&name) => sharing::info(Some(device), name, out),
+            _ if sub_device::DEVICE_QUERIES.contains(&name) => sub_device::device_info(device, name, out),
             _ if il::DEVICE_QUERIES.contains(&name) => il::device_info(name, out),
             _ => absent_feature(device, name, out),
         }
@@ -264,35 +325,26 @@ impl Query for Device {
 /// The answers that the specification gives for optional features that a device lacks.
 fn absent_feature(device: &Device, name: cl_device_info, out: InfoOut) -> Result<()> {
     match name {
-        CL_DEVICE_PIPE_SUPPORT | CL_DEVICE_LUID_VALID => out.flag(false),
-
-        CL_DEVICE_MAX_PIPE_ARGS
-        | CL_DEVICE_PIPE_MAX_ACTIVE_RESERVATIONS
-        | CL_DEVICE_PIPE_MAX_PACKET_SIZE
-        | CL_DEVICE_QUEUE_ON_DEVICE_PREFERRED_SIZE
-        | CL_DEVICE_QUEUE_ON_DEVICE_MAX_SIZE
-        | CL_DEVICE_MAX_ON_DEVICE_QUEUES
-        | CL_DEVICE_MAX_ON_DEVICE_EVENTS
-        | CL_DEVICE_NODE_MASK
-        | CL_DEVICE_PARTITION_MAX_SUB_DEVICES => out.put::<cl_uint>(0),
-
-        CL_DEVICE_QUEUE_ON_DEVICE_PROPERTIES
-        | CL_DEVICE_DEVICE_ENQUEUE_CAPABILITIES
-        | CL_DEVICE_PARTITION_AFFINITY_DOMAIN => out.put::<cl_bitfield>(0),
-
+        CL_DEVICE_LUID_VALID => out.flag(false),
         CL_DEVICE_LUID => out.put::<[u8; 8]>([0; 8]),
-        CL_DEVICE_PARENT_DEVICE => out.put::<cl_device_id>(ptr::null_mut()),
-        CL_DEVICE_PARTITION_PROPERTIES => out.put::<cl_device_partition_property>(0),
-        CL_DEVICE_PARTITION_TYPE => out.list::<cl_device_partition_property>(&[]),
+        CL_DEVICE_NODE_MASK => out.put::<cl_uint>(0),
         CL_DEVICE_BUILT_IN_KERNELS => out.text(""),
         CL_DEVICE_BUILT_IN_KERNELS_WITH_VERSION => out.names_with_versions([]),
         _ => vendor::device_info(device, name, out),
     }
 }
 
-/// Ochre has only root devices, and those have no reference count.
-pub extern "C" fn retain_or_release(device: Handle<Device>) -> cl_int {
-    entry("clRetainDevice or clReleaseDevice", || device.get().map(drop))
+/// A root device has no reference count.
+fn is_root(device: &Handle<Device>) -> bool {
+    device.get().is_ok_and(|device| device.sub_device.is_none())
+}
+
+pub extern "C" fn retain(device: Handle<Device>) -> cl_int {
+    if is_root(&device) { entry(Device::RETAIN, || Ok(())) } else { object::retain(device) }
+}
+
+pub extern "C" fn release(device: Handle<Device>) -> cl_int {
+    if is_root(&device) { entry(Device::RELEASE, || Ok(())) } else { object::release(device) }
 }
 
 /// Every device's timestamps are on the host's clock.

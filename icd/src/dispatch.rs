@@ -17,11 +17,11 @@ use crate::kernel::Kernel;
 use crate::memory::Memory;
 use crate::object::{release, retain};
 use crate::program::Program;
-use crate::queue::Queue;
 use crate::sampler::Sampler;
 use crate::{
-    absent, argument, buffer, build, command, context, device, event, il, image, kernel, launch, map, memory,
-    native, platform, program, queue, sampler, sub_group, svm, transfer,
+    absent, argument, buffer, build, command, context, device, device_queue, event, il, image, kernel,
+    launch, map, memory, native, opengl, pipe, platform, program, queue, sampler, sub_device, sub_group, svm,
+    transfer,
 };
 
 // SAFETY: each field is an optional function, so zero is `None`.
@@ -75,10 +75,11 @@ pub static TABLE: cl_icd_dispatch = table! {
     clUnloadPlatformCompiler: platform::unload_platform_compiler,
 
     clGetDeviceInfo: get_info::<Device>,
-    clRetainDevice: device::retain_or_release,
-    clReleaseDevice: device::retain_or_release,
-    clRetainDeviceEXT: device::retain_or_release,
-    clReleaseDeviceEXT: device::retain_or_release,
+    clCreateSubDevices: sub_device::create,
+    clRetainDevice: device::retain,
+    clReleaseDevice: device::release,
+    clRetainDeviceEXT: device::retain,
+    clReleaseDeviceEXT: device::release,
     clGetDeviceAndHostTimer: device::timers,
     clGetHostTimer: device::host_timer,
 
@@ -91,15 +92,18 @@ pub static TABLE: cl_icd_dispatch = table! {
 
     clCreateCommandQueue: queue::create,
     clCreateCommandQueueWithProperties: queue::create_with_properties,
-    clRetainCommandQueue: retain::<Queue>,
-    clReleaseCommandQueue: release::<Queue>,
-    clGetCommandQueueInfo: get_info::<Queue>,
+    clRetainCommandQueue: queue::retain,
+    clReleaseCommandQueue: queue::release,
+    clGetCommandQueueInfo: queue::get_info,
+    clSetDefaultDeviceCommandQueue: device_queue::set_default,
     clFlush: queue::flush,
     clFinish: queue::finish,
 
     clCreateBuffer: buffer::create,
     clCreateBufferWithProperties: buffer::create_with_properties,
     clCreateSubBuffer: buffer::create_sub_buffer,
+    clCreatePipe: pipe::create,
+    clGetPipeInfo: pipe::get_info,
     clRetainMemObject: retain::<Memory>,
     clReleaseMemObject: release::<Memory>,
     clGetMemObjectInfo: get_info::<Memory>,
@@ -191,7 +195,17 @@ pub static TABLE: cl_icd_dispatch = table! {
     clEnqueueBarrier: command::barrier,
     clEnqueueWaitForEvents: command::wait_for_events,
 
-    clGetGLContextInfoKHR: absent::gl_context_info,
+    clGetGLContextInfoKHR: opengl::get_context_info,
+    clCreateFromGLBuffer: opengl::from_buffer,
+    clCreateFromGLTexture: opengl::from_texture,
+    clCreateFromGLTexture2D: opengl::from_texture_2d,
+    clCreateFromGLTexture3D: opengl::from_texture_3d,
+    clCreateFromGLRenderbuffer: opengl::from_renderbuffer,
+    clGetGLObjectInfo: opengl::get_object_info,
+    clGetGLTextureInfo: opengl::get_texture_info,
+    clEnqueueAcquireGLObjects: opengl::acquire,
+    clEnqueueReleaseGLObjects: opengl::release,
+    clCreateEventFromGLsyncKHR: opengl::event_from_fence,
 };
 
 #[cfg(test)]

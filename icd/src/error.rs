@@ -46,7 +46,7 @@ impl Error {
 /// It does for the calls that create a memory object, and for the commands that use the contents of one,
 /// whether they are enqueued or recorded. Unmapping and the SVM commands are not among them.
 fn allocates_memory_objects(call: &str) -> bool {
-    const CREATED: [&str; 3] = ["Buffer", "SubBuffer", "Image"];
+    const CREATED: [&str; 4] = ["Buffer", "SubBuffer", "Image", "Pipe"];
     const COMMANDS: [&str; 14] = [
         "ReadBuffer",
         "WriteBuffer",

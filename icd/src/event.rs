@@ -25,6 +25,7 @@ pub struct Event {
 pub enum Origin {
     Command(Ref<Queue>, cl_command_type),
     User(Ref<Context>),
+    GlFence(Ref<Context>),
 }
 
 impl Kind for Event {
@@ -56,7 +57,7 @@ impl Event {
     pub fn context(&self) -> &Ref<Context> {
         match &self.origin {
             Origin::Command(queue, _) => &queue.context,
-            Origin::User(context) => context,
+            Origin::User(context) | Origin::GlFence(context) => context,
         }
     }
 }
@@ -136,7 +137,7 @@ pub extern "C" fn create_user(context: Handle<Context>, code: Out<cl_int>) -> cl
 pub extern "C" fn set_user_status(event: Handle<Event>, status: cl_int) -> cl_int {
     entry("clSetUserEventStatus", || {
         let event = event.get()?;
-        require!(matches!(event.origin, Origin::User(_)), CL_INVALID_EVENT, "the event is a command's");
+        require!(matches!(event.origin, Origin::User(_)), CL_INVALID_EVENT, "the event is not a user event");
         require!(status <= CL_COMPLETE, CL_INVALID_VALUE, "{status} is neither CL_COMPLETE nor negative");
         // A thread that this wakes may release the event before `set` returns, so it is called on a clone.
         let first = event.runtime.clone().set(if status == CL_COMPLETE { Ok(()) } else { Err(status) });
@@ -194,7 +195,8 @@ pub unsafe extern "C" fn get_profiling_info(
             CL_PROFILING_COMMAND_QUEUED => out.put::<cl_ulong>(times.queued),
             CL_PROFILING_COMMAND_SUBMIT => out.put::<cl_ulong>(times.submitted),
             CL_PROFILING_COMMAND_START => out.put::<cl_ulong>(times.started),
-            CL_PROFILING_COMMAND_END | CL_PROFILING_COMMAND_COMPLETE => out.put::<cl_ulong>(times.ended),
+            CL_PROFILING_COMMAND_END => out.put::<cl_ulong>(times.ended_alone()),
+            CL_PROFILING_COMMAND_COMPLETE => out.put::<cl_ulong>(times.ended),
             _ => info::unknown(name),
         }
     })
@@ -207,12 +209,17 @@ impl Query for Event {
         let (queue, command) = match &event.origin {
             Origin::Command(queue, command) => (queue.handle(), *command),
             Origin::User(_) => (ptr::null_mut(), CL_COMMAND_USER),
+            Origin::GlFence(_) => (ptr::null_mut(), CL_COMMAND_GL_FENCE_SYNC_OBJECT_KHR),
         };
         match name {
             CL_EVENT_COMMAND_QUEUE => out.put::<cl_command_queue>(queue),
             CL_EVENT_CONTEXT => out.put::<cl_context>(event.context().handle()),
             CL_EVENT_COMMAND_TYPE => out.put::<cl_command_type>(command),
-            CL_EVENT_COMMAND_EXECUTION_STATUS => out.put::<cl_int>(status_code(event.runtime.poll())),
+            CL_EVENT_COMMAND_EXECUTION_STATUS => out.put::<cl_int>(match status_code(event.runtime.poll()) {
+                // An event without a queue is submitted until it ends.
+                1.. if queue.is_null() => CL_SUBMITTED,
+                status => status,
+            }),
             CL_EVENT_REFERENCE_COUNT => out.put::<cl_uint>(event.references()),
             _ => info::unknown(name),
         }

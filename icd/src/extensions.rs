@@ -5,7 +5,9 @@ use std::ffi::c_void;
 use ochre_compiler::support::{self, LANGUAGE, Version};
 use ochre_runtime::DeviceProperties;
 
-use crate::{command_buffer, il, launch, queue, sharing, sub_group, svm, tool, usm, variable};
+use crate::{
+    command_buffer, il, launch, opengl, queue, sharing, sub_group, svm, tool, transfer, usm, variable,
+};
 
 type Extension = (&'static str, Version);
 
@@ -27,10 +29,14 @@ fn of_api() -> impl Iterator<Item = Extension> {
     let own = [
         "cl_khr_icd",
         "cl_khr_image2d_from_buffer",
+        "cl_khr_gl_sharing",
+        "cl_khr_gl_event",
         "cl_khr_device_uuid",
         "cl_khr_create_command_queue",
         "cl_khr_suggested_local_work_size",
         "cl_ext_cxx_for_opencl",
+        "cl_khr_priority_hints",
+        "cl_amd_copy_buffer_p2p",
     ];
     own.into_iter()
         .map(|name| (name, (1, 0, 0)))
@@ -62,12 +68,13 @@ pub fn function(name: &[u8]) -> Option<*mut c_void> {
         b"clCreateProgramWithILKHR" => il::create_program as _,
         b"clGetKernelSubGroupInfoKHR" => sub_group::get_info as _,
         b"clGetKernelSuggestedLocalWorkSizeKHR" => launch::suggest_group as _,
+        b"clEnqueueCopyBufferP2PAMD" => transfer::copy_between_contexts as _,
         b"clGetToolsOCHRE" => tool::interface as _,
         b"clSetKernelArgDevicePointerEXT" => svm::set_device_address as _,
         b"clEnqueueReadGlobalVariableINTEL" => variable::read as _,
         b"clEnqueueWriteGlobalVariableINTEL" => variable::write as _,
         _ => {
-            return [command_buffer::function, usm::function, sharing::function]
+            return [command_buffer::function, usm::function, sharing::function, opengl::function]
                 .iter()
                 .find_map(|find| find(name));
         }

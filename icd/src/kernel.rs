@@ -28,15 +28,19 @@ impl Counted for Kernel {
 }
 
 impl Kernel {
+    /// The index in the program of the device whose code runs on `device`.
+    #[inline]
+    pub fn index_for(&self, device: &Ref<Device>) -> Option<usize> {
+        device::index_or_ancestors(&self.program.devices, device, |index| self.runtime.code(index).is_some())
+    }
+
     /// The code and the device that a query is about. A program with one device needs no handle for it.
     pub fn code_for_query(&self, device: &Handle<Device>) -> Result<(&KernelCode, &DeviceProperties)> {
         let device = match &self.program.devices[..] {
             [only] if device.is_null() => only,
-            devices => &devices[self.program.index_of(device)?],
+            _ => self.program.context.device(device)?,
         };
-        let Some(code) =
-            device::index_in(&self.program.devices, device).and_then(|index| self.runtime.code(index))
-        else {
+        let Some(code) = self.index_for(device).and_then(|index| self.runtime.code(index)) else {
             reject!(CL_INVALID_DEVICE, "the kernel is not built for the device")
         };
         Ok((code, device.properties()))

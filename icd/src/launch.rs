@@ -7,12 +7,12 @@ use opencl_sys::*;
 
 use crate::abi::{List, Out};
 use crate::command::EnqueueArgs;
+use crate::context;
 use crate::error::{Result, entry, reject, require};
 use crate::event::Event;
 use crate::kernel::Kernel;
 use crate::object::Handle;
 use crate::queue::Queue;
-use crate::{context, device};
 
 /// Reads the offset, the size and the group of a range.
 ///
@@ -42,7 +42,7 @@ pub unsafe fn check(
     range: &RangeRequest<'_>,
 ) -> Result<()> {
     context::require_same(&queue.context, &kernel.program.context, "the kernel")?;
-    let Some(device_index) = device::index_in(&kernel.program.devices, &queue.device) else {
+    let Some(device_index) = kernel.index_for(&queue.device) else {
         reject!(CL_INVALID_PROGRAM_EXECUTABLE, "the program is not built for the queue's device")
     };
     // SAFETY: `set_launch` has the same contract as this function.

@@ -1,10 +1,10 @@
-//! What buffers and images have in common.
+//! What buffers, images and pipes have in common.
 
 use std::ffi::c_void;
 use std::ptr;
 use std::sync::Arc;
 
-use ochre_runtime::{Backing, Buffer, BufferArea, HostPtr, Image, ImageLayout};
+use ochre_runtime::{Backing, Buffer, BufferArea, GlMemory, HostPtr, Image, ImageLayout};
 use opencl_sys::*;
 
 use crate::abi::UserData;
@@ -15,9 +15,10 @@ use crate::image::format::raw_type;
 use crate::info::{self, InfoOut, Query};
 use crate::memory_properties::MemoryProperties;
 use crate::object::{Borrowed, Counted, Handle, Kind, Ref};
+use crate::pipe::Pipe;
 use crate::queue::Queue;
 
-/// A buffer or an image.
+/// A buffer, an image or a pipe.
 pub struct Memory {
     /// `None` for a buffer.
     pub image: Option<Arc<Image>>,
@@ -28,6 +29,14 @@ pub struct Memory {
     pub properties: MemoryProperties,
     /// The object whose bytes a sub-buffer or an image shares.
     parent: Option<Ref<Memory>>,
+    pub role: Role,
+}
+
+/// What a memory object is, beyond its bytes.
+pub enum Role {
+    Ordinary,
+    Pipe(Pipe),
+    OpenGl(Arc<GlMemory>),
 }
 
 impl Kind for Memory {
@@ -86,8 +95,23 @@ impl Memory {
             // SAFETY: as above.
             None => unsafe { Self::ordinary_buffer(context, flags, size, host) }?,
         };
+        let mut memory = Self::over(context, buffer, flags, Role::Ordinary);
+        memory.properties = properties;
+        Ok(memory)
+    }
+
+    /// An object with no properties and no parent.
+    pub fn over(context: &Ref<Context>, buffer: Arc<Buffer>, flags: MemFlags, role: Role) -> Self {
         let flags = if flags.is_empty() { MemFlags::READ_WRITE } else { flags };
-        Ok(Self { image: None, buffer, context: context.clone(), flags, properties, parent: None })
+        Self {
+            image: None,
+            buffer,
+            context: context.clone(),
+            flags,
+            properties: MemoryProperties::default(),
+            parent: None,
+            role,
+        }
     }
 
     /// # Safety
@@ -127,6 +151,7 @@ impl Memory {
             flags,
             properties: MemoryProperties::default(),
             parent: Some(parent.clone()),
+            role: Role::Ordinary,
         }
     }
 
@@ -139,7 +164,13 @@ impl Memory {
     #[inline]
     pub fn require_buffer(&self) -> Result<()> {
         require!(self.image.is_none(), CL_INVALID_MEM_OBJECT, "an image stands where a buffer should");
+        require!(!self.is_pipe(), CL_INVALID_MEM_OBJECT, "a pipe stands where a buffer should");
         Ok(())
+    }
+
+    #[inline]
+    pub fn is_pipe(&self) -> bool {
+        matches!(self.role, Role::Pipe(_))
     }
 
     pub fn require_image(&self) -> Result<&Arc<Image>> {
@@ -212,6 +243,7 @@ impl Query for Memory {
     fn query(memory: &Ref<Self>, name: cl_mem_info, out: InfoOut) -> Result<()> {
         let (buffer, layout) = (&memory.buffer, memory.image.as_ref().map(|image| image.layout()));
         match name {
+            CL_MEM_TYPE if memory.is_pipe() => out.put::<cl_mem_object_type>(CL_MEM_OBJECT_PIPE),
             CL_MEM_TYPE => out.put::<cl_mem_object_type>(
                 layout.map_or(CL_MEM_OBJECT_BUFFER, |layout| raw_type(layout.kind())),
             ),

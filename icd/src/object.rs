@@ -22,8 +22,10 @@ use crate::error::{Error, Result, entry, require};
 pub trait Kind: Send + Sync + Sized {
     /// The C type of its handles.
     const NAME: &str;
-    /// The code for a handle that is not of this kind. It doubles as the kind's tag.
+    /// The code for a handle that is not of this kind.
     const INVALID: cl_int;
+    /// What marks its objects. No other kind has the same.
+    const TAG: cl_int = Self::INVALID;
     /// Whether it stays usable in a forked child.
     const SURVIVES_FORK: bool = false;
 }
@@ -45,7 +47,7 @@ pub type Ref<T> = Arc<Object<T>>;
 struct Header {
     /// The ICD loader expects every object to start with a pointer to its dispatch table.
     dispatch: &'static cl_icd_dispatch,
-    /// The kind's [`Kind::INVALID`], or 0 once the object is gone.
+    /// The kind's [`Kind::TAG`], or 0 once the object is gone.
     tag: cl_int,
     /// The [`process::generation`] that made the object.
     generation: u32,
@@ -84,7 +86,7 @@ impl<T: Kind> Object<T> {
     fn with_references(body: T, references: u32) -> Ref<T> {
         let header = Header {
             dispatch: &dispatch::TABLE,
-            tag: T::INVALID,
+            tag: T::TAG,
             generation: process::generation(),
             references: references.into(),
         };
@@ -147,6 +149,24 @@ impl<T: Kind> Handle<T> {
         self.0.is_null()
     }
 
+    /// The same handle, if it names an object of another kind that has the same C type.
+    #[inline]
+    pub fn of_kind<Other: Kind>(&self) -> Option<Handle<Other>> {
+        self.header().filter(|header| header.tag == Other::TAG).map(|_| Handle(self.0.cast()))
+    }
+
+    #[inline]
+    fn header(&self) -> Option<&Header> {
+        // SAFETY: every vendor's objects start with a pointer to their dispatch table, and only
+        // those with Ochre's are read any further.
+        unsafe {
+            let ours = !self.is_null()
+                && self.0.is_aligned()
+                && *self.0.cast::<*const cl_icd_dispatch>() == &dispatch::TABLE;
+            ours.then(|| &*self.0.cast::<Header>())
+        }
+    }
+
     /// The object, if it is one of Ochre's and of the right kind.
     #[inline]
     pub fn get(&self) -> Result<Borrowed<'_, T>> {
@@ -157,13 +177,7 @@ impl<T: Kind> Handle<T> {
     #[inline]
     pub fn get_or(&self, code: cl_int) -> Result<Borrowed<'_, T>> {
         require!(!self.is_null(), code, "a {} is null", T::NAME);
-        // SAFETY: every vendor's objects start with a pointer to their dispatch table, and only
-        // those with Ochre's are read any further.
-        let header = unsafe {
-            let ours = self.0.is_aligned() && *self.0.cast::<*const cl_icd_dispatch>() == &dispatch::TABLE;
-            ours.then(|| &*self.0.cast::<Header>())
-        };
-        let Some(header) = header.filter(|header| header.tag == T::INVALID) else {
+        let Some(header) = self.header().filter(|header| header.tag == T::TAG) else {
             return Err(Error::new(code, format_args!("{:p} is not a {} of this platform", self.0, T::NAME)));
         };
         let usable = T::SURVIVES_FORK || header.generation == process::generation();

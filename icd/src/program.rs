@@ -42,9 +42,12 @@ impl Program {
         Ok(Object::new(Self { runtime, context: context.clone(), devices }))
     }
 
-    /// The index of a device among the program's.
-    pub fn index_of(&self, device: &Handle<Device>) -> Result<usize> {
-        match device::index_in(&self.devices, &*device.get()?) {
+    /// The index among the program's devices of the one whose build counts for `device`.
+    fn index_of(&self, device: &Handle<Device>) -> Result<usize> {
+        let (device, is_built) = (device.get()?, |index| self.runtime.status_for(index) != BuildStatus::None);
+        match device::index_or_ancestors(&self.devices, &device, is_built)
+            .or_else(|| device::index_in(&self.devices, &device))
+        {
             Some(index) => Ok(index),
             None => reject!(CL_INVALID_DEVICE, "the program is not for this device"),
         }

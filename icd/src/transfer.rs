@@ -195,6 +195,35 @@ pub unsafe extern "C" fn copy(
     })
 }
 
+/// `cl_amd_copy_buffer_p2p`: a copy whose buffers may belong to other contexts than the queue.
+pub unsafe extern "C" fn copy_between_contexts(
+    queue: Handle<Queue>,
+    from: Handle<Memory>,
+    to: Handle<Memory>,
+    from_offset: usize,
+    to_offset: usize,
+    size: usize,
+    count: cl_uint,
+    after: *const Handle<Event>,
+    event: Out<cl_event>,
+) -> cl_int {
+    // SAFETY: the application gives `count` events.
+    let args = unsafe { EnqueueArgs::new(count, after, event) };
+    entry("clEnqueueCopyBufferP2PAMD", || {
+        let queue = queue.get()?;
+        let range = |memory: &Handle<Memory>, offset| -> Result<_> {
+            let memory = memory.get()?;
+            memory.require_buffer()?;
+            Ok(memory.buffer.range(offset, size)?)
+        };
+        let (from, to) = (range(&from, from_offset)?, range(&to, to_offset)?);
+        require!(size > 0, CL_INVALID_VALUE, "size is 0");
+        args.enqueue_with(&queue, CL_COMMAND_COPY_BUFFER, |when| {
+            queue.runtime.copy_between_contexts(when, &from, &to)
+        })
+    })
+}
+
 pub unsafe extern "C" fn read_rect(
     queue: Handle<Queue>,
     memory: Handle<Memory>,

@@ -155,9 +155,9 @@ unsafe extern "C" fn get_info(
         let context = context.get()?;
         // SAFETY: no command uses the result.
         let found = unsafe { context.runtime.address_space().allocation_anywhere(HostPtr::new(pointer)) };
-        let found = found.ok().flatten().filter(|found| found.kind != AllocationKind::Svm);
+        let found = found.ok().flatten().filter(|found| !matches!(found.kind, AllocationKind::Svm { .. }));
         let (kind, device) = match found.as_ref().map(|found| found.kind) {
-            None | Some(AllocationKind::Svm) => (CL_MEM_TYPE_UNKNOWN_INTEL, None),
+            None | Some(AllocationKind::Svm { .. }) => (CL_MEM_TYPE_UNKNOWN_INTEL, None),
             Some(AllocationKind::Host) => (CL_MEM_TYPE_HOST_INTEL, None),
             Some(AllocationKind::Shared(device)) => (CL_MEM_TYPE_SHARED_INTEL, device),
             Some(AllocationKind::Device(device)) => (CL_MEM_TYPE_DEVICE_INTEL, Some(device)),

@@ -73,8 +73,21 @@ pub fn driver_version(properties: &DeviceProperties) -> String {
     }
 }
 
-/// Answers the queries that only GPUs have, and refuses all others.
+/// The queries of `cl_amd_copy_buffer_p2p`, which every device has.
+const CL_DEVICE_NUM_P2P_DEVICES_AMD: cl_device_info = 0x4088;
+const CL_DEVICE_P2P_DEVICES_AMD: cl_device_info = 0x4089;
+
+/// Answers the vendors' queries, and refuses all others.
 pub fn device_info(device: &Device, name: cl_device_info, out: InfoOut) -> Result<()> {
+    if let CL_DEVICE_NUM_P2P_DEVICES_AMD | CL_DEVICE_P2P_DEVICES_AMD = name {
+        let mut peers = platform::PLATFORM.devices_of_type(CL_DEVICE_TYPE_ALL)?;
+        peers.retain(|other| device.discovered().has_link_to(other.discovered()));
+        return if name == CL_DEVICE_P2P_DEVICES_AMD {
+            out.handles(&peers)
+        } else {
+            out.put::<cl_uint>(peers.len() as cl_uint)
+        };
+    }
     let properties = device.properties();
     let Some(pci) = properties.pci_address else { return info::unknown(name) };
     match (&properties.maker, &properties.target) {

@@ -27,7 +27,7 @@ pub use once::Once;
 pub use shared_memory::SharedMemory;
 pub use shutdown::{ShutdownGuard, ShutdownLock};
 pub use spin::spin;
-pub use thread::{contain, cores, spawn};
+pub use thread::{allowed_cores, bind_to_cores, contain, cores, spawn};
 pub use thread_pool::ThreadPool;
 pub use token_pipe::TokenPipe;
 pub use uncached_copy::copy_uncached;

@@ -69,6 +69,25 @@ impl Block {
         Ok(Self { start, layout })
     }
 
+    /// Allocates whole pages, which Linux places on this NUMA node while that has room.
+    pub fn on_node(len: usize, node: u32) -> Result<Self, OutOfMemory> {
+        let (block, mut nodes) = (Self::new(len, page_size())?, vec![0u64; node as usize / 64 + 2]);
+        nodes[node as usize / 64] = 1 << (node % 64);
+        // SAFETY: the range is the block's own mapping, and the mask has that many bits. A refusal changes nothing.
+        unsafe {
+            libc::syscall(
+                libc::SYS_mbind,
+                block.start(),
+                block.size(),
+                libc::MPOL_PREFERRED,
+                nodes.as_ptr(),
+                64 * nodes.len(),
+                0,
+            )
+        };
+        Ok(block)
+    }
+
     /// The first byte.
     pub fn start(&self) -> *mut u8 {
         self.start.as_ptr()

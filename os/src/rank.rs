@@ -41,6 +41,8 @@ ranks! {
     CommandBufferLaunch,
     /// The recent commands of one context, while checks are on.
     CheckedOrder,
+    /// One context's default queues on its devices.
+    DefaultQueues,
     /// Held while a device is opened for its first context.
     OpenDevice,
     /// Held while one kernel's general variant, or one that is forced, is compiled and loaded.

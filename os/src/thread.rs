@@ -3,11 +3,29 @@
 use std::panic::{self, AssertUnwindSafe};
 use std::{io, mem, ptr, thread};
 
+use rustix::process::getpid;
+use rustix::thread::{CpuSet, sched_getaffinity, sched_setaffinity};
+
 use crate::has_room;
 
 /// The cores that the affinity mask and the cgroup quota allow.
 pub fn cores() -> usize {
     thread::available_parallelism().map_or(1, usize::from)
+}
+
+/// The numbers of the cores in the process's affinity mask.
+pub fn allowed_cores() -> Vec<usize> {
+    let mask = sched_getaffinity(Some(getpid())).unwrap_or_default();
+    (0..CpuSet::MAX_CPU).filter(|&core| mask.is_set(core)).collect()
+}
+
+/// Lets the calling thread run only on these of the [`allowed_cores`].
+pub fn bind_to_cores(cores: &[usize]) -> io::Result<()> {
+    let mut mask = CpuSet::new();
+    for &core in cores {
+        mask.set(core);
+    }
+    Ok(sched_setaffinity(None, &mask)?)
 }
 
 /// Starts a detached thread that takes none of the application's signals, apart from its own faults.

@@ -10,7 +10,7 @@
 //!
 //! | Folder | Holds |
 //! |---|---|
-//! | `device` | Devices, the code that is loaded on them, and their printf buffers |
+//! | `device` | Devices, the code that is loaded on them, and the buffers that kernels print and enqueue into |
 //! | `memory` | Buffers, images, samplers, mappings and the address space |
 //! | `context` | Contexts, their allocations, imports and exports, and their error callbacks |
 //! | `semaphore` | Semaphores, and the threads that wait for other processes' signals |
@@ -36,8 +36,8 @@ mod settings;
 pub use check::{Finding, FindingKind, Party};
 pub use code::{KernelCode, Toolchain};
 pub use command_buffer::{CommandBuffer, CommandBufferState, MutableLaunch};
-pub use context::{Context, ErrorCallback};
-pub use device::{Device, Module, PRINTF_BUFFER};
+pub use context::{Context, ErrorCallback, GlMemory};
+pub use device::{Device, DeviceQueue, Module, PRINTF_BUFFER};
 pub use error::{Error, ErrorKind, Result};
 pub use memory::{
     AddressSpace, AddressingMode, Allocation, AllocationKind, AllocationRequest, BASE_ALIGN, Buffer,
@@ -46,8 +46,8 @@ pub use memory::{
     Mapping, Pitches, Placement, Sampler,
 };
 pub use ochre_agent::{
-    Address, AmdProperties, DeviceKind, DeviceProperties, DevicePtr, HostPtr, Maker, NvidiaProperties,
-    Offset, PciAddress,
+    Address, AffinityDomain, AmdProperties, DeviceKind, DeviceProperties, DevicePtr, HostPtr, Maker,
+    NvidiaProperties, Offset, Partition, PciAddress, Priority,
 };
 pub use ochre_blit::{Area, Backing, Rect, Side};
 pub use ochre_events::{

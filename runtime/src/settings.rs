@@ -96,6 +96,8 @@ pub struct Settings {
     pub cpu_as_gpu: bool,
     /// How command buffers are replayed.
     pub replay: Replay,
+    /// The most commands that one launch and all its descendants may enqueue.
+    pub child_limit: u64,
     /// The tool libraries to load.
     pub tools: Vec<PathBuf>,
     /// The file that `ochre check` collects findings in.
@@ -147,6 +149,10 @@ const VARIABLES: &[Variable] = &[
         specialisation,
     ),
     ("OCHRE_REPLAY", "How command buffers are replayed: auto, captured or plain.", replay),
+    ("OCHRE_CHILD_LIMIT", "The most commands that one kernel and its children may enqueue.", |s, value| {
+        s.child_limit = count(value, 1..=usize::MAX)? as u64;
+        Ok(())
+    }),
     ("OCHRE_TOOLS", "Tool libraries to load, separated by colons.", |s, value| {
         s.tools = env::split_paths(value).filter(|path| !path.as_os_str().is_empty()).collect();
         Ok(())
@@ -242,6 +248,7 @@ impl Settings {
             vendor_names: VendorNames::default(),
             cpu_as_gpu: false,
             replay: Replay::default(),
+            child_limit: 1 << 20,
             tools: Vec::new(),
             findings_file: get("OCHRE_CHECK_FILE").map(PathBuf::from),
             // `perf record` sets this for the program that it starts.

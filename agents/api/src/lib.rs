@@ -9,8 +9,10 @@
 
 mod address;
 mod error;
+mod graphics;
 mod grid;
 mod memory;
+mod partition;
 mod physical;
 mod properties;
 mod ring;
@@ -26,15 +28,17 @@ use std::sync::Arc;
 
 pub use address::{Address, DevicePtr, HostPtr, Offset};
 pub use error::{Error, ErrorKind, Result};
+pub use graphics::{GlImage, GlResource, GlStorage};
 pub use grid::{Grid, GridPart};
 pub use memory::{Direction, Memory, MemoryCopy, Pool};
 pub use ochre_abi::{DeviceCode, Target};
+pub use partition::{AffinityDomain, Partition};
 pub use physical::PhysicalDevice;
 pub use properties::{
     AmdProperties, Capabilities, Costs, DeviceKind, DeviceProperties, Maker, NvidiaProperties, PciAddress,
     SignalCost,
 };
-pub use ring::{Dispatch, Fences, Kernel, MAX_WAITS, Packet, Recording, Ring, Scope};
+pub use ring::{Dispatch, Fences, Kernel, MAX_WAITS, Packet, Priority, Recording, Ring, Scope};
 pub use sharing::{Exportable, ForeignAllocation, Imported, Uuid};
 pub use signal::{Signal, SignalKind, Waker};
 pub use texture::{Encoding, Texture, TextureShape, TextureView};
@@ -59,6 +63,21 @@ pub unsafe trait Agent: Any + Send + Sync {
         None
     }
 
+    /// The domains that [`Self::partition`] can cut the device by, the largest first.
+    fn affinity_domains(&self) -> Vec<AffinityDomain> {
+        Vec::new()
+    }
+
+    /// Makes an agent for each part of the device. It gives none if the device cannot be cut that way.
+    fn partition(&self, _partition: &Partition) -> Vec<Arc<dyn Agent>> {
+        Vec::new()
+    }
+
+    /// The NUMA node that host memory should lie on, if the device works there and is bound to one.
+    fn numa_node(&self) -> Option<u32> {
+        None
+    }
+
     /// Allocates `len` bytes, aligned to at least 256.
     fn allocate(&self, pool: Pool, len: usize) -> Result<Box<dyn Memory>>;
 
@@ -76,6 +95,11 @@ pub unsafe trait Agent: Any + Send + Sync {
     /// Maps `len` bytes of this GPU's or a peer's memory, given a descriptor that stays the caller's.
     fn import(&self, _descriptor: BorrowedFd<'_>, _len: usize) -> Result<Imported> {
         Err(Error::new(ErrorKind::Refused, "the device imports no other memory"))
+    }
+
+    /// Lets the device reach an OpenGL object. A context of its share group is current on the calling thread.
+    fn register_gl_object(&self, _storage: GlStorage) -> Result<Box<dyn GlResource>> {
+        Err(Error::new(ErrorKind::Refused, "the device's driver does not reach OpenGL's objects"))
     }
 
     /// Asks the driver whether a pointer is in the device memory of any of its GPUs.
@@ -105,7 +129,7 @@ pub unsafe trait Agent: Any + Send + Sync {
     fn signal(&self, kind: SignalKind) -> Result<Arc<dyn Signal>>;
 
     /// Makes a hardware queue.
-    fn ring(&self) -> Result<Arc<dyn Ring>>;
+    fn ring(&self, priority: Priority) -> Result<Arc<dyn Ring>>;
 
     /// Loads code for [`DeviceProperties::target`]. The kernels are in the order of [`DeviceCode::kernels`],
     /// and keep the code loaded.

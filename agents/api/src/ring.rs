@@ -100,6 +100,18 @@ impl Packet<'_> {
     }
 }
 
+/// Which ring goes first, where several want the same compute units.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Priority {
+    /// After the others.
+    Low,
+    /// Between the two.
+    #[default]
+    Normal,
+    /// Before the others.
+    High,
+}
+
 /// A hardware queue. Each packet starts after the one before it has completed. The core drops a
 /// ring only when it is empty or has faulted.
 ///

@@ -9,8 +9,9 @@ use std::time::Duration;
 
 use ochre_agent::{
     Agent, Capabilities, Costs, DeviceCode, DeviceProperties, Direction, Error, ErrorKind, Exportable,
-    ForeignAllocation, HostPtr, Imported, Kernel, Link, Memory, MemoryCopy, Packet, PhysicalDevice, Pool,
-    Recording, Result, Ring, Signal, SignalCost, SignalKind, Texture, TextureView,
+    ForeignAllocation, GlResource, GlStorage, HostPtr, Imported, Kernel, Link, Memory, MemoryCopy, Packet,
+    PhysicalDevice, Pool, Priority, Recording, Result, Ring, Signal, SignalCost, SignalKind, Texture,
+    TextureView,
 };
 use ochre_os::{Mutex, Once, rank};
 
@@ -24,7 +25,7 @@ use crate::shadowed::Shadowed;
 use crate::signal::CudaSignal;
 use crate::stream::Stream;
 use crate::texture::TextureObject;
-use crate::{module, sharing};
+use crate::{graphics, module, sharing};
 
 const CAPABILITIES: Capabilities = Capabilities {
     host_memory: false,
@@ -159,6 +160,10 @@ unsafe impl Agent for CudaAgent {
         sharing::import(&self.context, descriptor, len)
     }
 
+    fn register_gl_object(&self, storage: GlStorage) -> Result<Box<dyn GlResource>> {
+        Ok(Box::new(graphics::Resource::new(&self.context, storage)?))
+    }
+
     fn find_allocation(&self, pointer: HostPtr) -> Option<ForeignAllocation> {
         sharing::find_allocation(&self.context.device, pointer)
     }
@@ -182,8 +187,8 @@ unsafe impl Agent for CudaAgent {
         Ok(Arc::new(CudaSignal::new(&self.context, kind.timed)?))
     }
 
-    fn ring(&self) -> Result<Arc<dyn Ring>> {
-        Ok(Arc::new(Stream::new(&self.context)?))
+    fn ring(&self, priority: Priority) -> Result<Arc<dyn Ring>> {
+        Ok(Arc::new(Stream::new(&self.context, priority)?))
     }
 
     fn load(&self, code: &DeviceCode) -> Result<Vec<Arc<dyn Kernel>>> {
@@ -209,7 +214,8 @@ unsafe impl Agent for CudaAgent {
         waits: &[Arc<dyn Signal>],
         completion: &Arc<dyn Signal>,
     ) -> Result<()> {
-        let stream = self.engines[engine as usize].get_or_try(|| Stream::new(&self.context))?;
+        let stream =
+            self.engines[engine as usize].get_or_try(|| Stream::new(&self.context, Priority::Normal))?;
         // SAFETY: the caller's promise.
         unsafe { stream.send(waits, Packet::Copy(copy), Some(completion)) }
     }

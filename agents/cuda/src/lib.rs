@@ -16,6 +16,7 @@ mod device;
 mod device_memory;
 mod driver;
 mod graph;
+mod graphics;
 mod host_memory;
 mod jit;
 mod launch;

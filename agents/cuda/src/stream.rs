@@ -3,7 +3,7 @@
 use std::sync::{Arc, OnceLock};
 
 use ochre_abi::Implicit;
-use ochre_agent::{Dispatch, Error, Fences, Packet, Result, Ring, Signal};
+use ochre_agent::{Dispatch, Error, Fences, Packet, Priority, Result, Ring, Signal};
 use ochre_os::{Mutex, rank};
 use smallvec::SmallVec;
 
@@ -34,10 +34,12 @@ struct Batching {
 }
 
 impl Stream {
-    pub fn new(context: &Arc<Context>) -> Result<Self> {
+    pub fn new(context: &Arc<Context>, priority: Priority) -> Result<Self> {
+        // A lower number goes first, and is clamped to the GPU's range. No priority is below the default of 0.
+        let level = if priority == Priority::High { -100 } else { 0 };
         let cuda = context.enter()?;
         // SAFETY: the context is current.
-        let handle = unsafe { call!(cuda, cuStreamCreate(out, CU_STREAM_NON_BLOCKING)) }?;
+        let handle = unsafe { call!(cuda, cuStreamCreateWithPriority(out, CU_STREAM_NON_BLOCKING, level)) }?;
         Ok(Self { context: context.clone(), handle, batching: Mutex::default(), fault: OnceLock::new() })
     }
 

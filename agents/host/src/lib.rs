@@ -16,16 +16,18 @@ mod scratch;
 mod signal;
 mod sync;
 mod task;
+mod topology;
 mod workers;
 
 use std::io;
 use std::ops::Range;
-use std::sync::Arc;
+use std::path::Path;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use ochre_agent::{
-    Agent, Capabilities, Costs, DeviceCode, DeviceProperties, DevicePtr, Error, ErrorKind, HostPtr, Kernel,
-    Memory, Pool, Result, Ring, Signal, SignalCost, SignalKind,
+    AffinityDomain, Agent, Capabilities, Costs, DeviceCode, DeviceProperties, DevicePtr, Error, ErrorKind,
+    HostPtr, Kernel, Memory, Partition, Pool, Priority, Result, Ring, Signal, SignalCost, SignalKind,
 };
 use ochre_loader::Image;
 pub use ochre_loader::write_perf_map;
@@ -34,6 +36,7 @@ use ochre_os as os;
 use crate::launch::HostKernel;
 use crate::ring::HostRing;
 use crate::signal::HostSignal;
+use crate::topology::Cores;
 use crate::workers::Workers;
 
 const CAPABILITIES: Capabilities = Capabilities {
@@ -57,16 +60,36 @@ const CAPABILITIES: Capabilities = Capabilities {
 
 /// The CPU, as one device over all the cores that the process may use.
 pub fn discover() -> Vec<Arc<dyn Agent>> {
-    let properties = properties::gather();
-    // Linux overcommits, so too large an allocation succeeds and the process is killed when it touches it. The
-    // kernels' private and local memory is therefore held to half of the device's.
-    let workers = Workers::new(properties.compute_units as usize, properties.memory as usize / 2);
-    vec![Arc::new(Host { workers, properties })]
+    vec![Host::new(properties::gather(), None)]
 }
 
 struct Host {
     properties: DeviceProperties,
     workers: Arc<Workers>,
+    /// The whole CPU's are read when they are first needed.
+    cores: OnceLock<Cores>,
+    /// It is there if this is a sub-device on one node.
+    node: Option<u32>,
+}
+
+impl Host {
+    /// The whole CPU, or a sub-device that is bound to some `cores`.
+    fn new(properties: DeviceProperties, cores: Option<Cores>) -> Arc<Self> {
+        // Linux overcommits, so too large an allocation succeeds and the process is killed when it touches it. The
+        // kernels' private and local memory is therefore held to half of the device's.
+        let (threads, budget) = (properties.compute_units as usize, properties.memory as usize / 2);
+        Arc::new(Self {
+            workers: Workers::new(threads, budget, cores.as_ref().map(Cores::numbers)),
+            properties,
+            node: cores.as_ref().and_then(Cores::node),
+            cores: cores.map(OnceLock::from).unwrap_or_default(),
+        })
+    }
+
+    fn cores(&self) -> &Cores {
+        self.cores
+            .get_or_init(|| Cores::read(Path::new("/"), os::allowed_cores(), self.properties.compute_units))
+    }
 }
 
 // SAFETY: its allocations are blocks of the length asked for, and the CPU reaches all host memory.
@@ -81,6 +104,24 @@ unsafe impl Agent for Host {
 
     fn costs(&self) -> Costs {
         Costs { inline_up_to: 128 << 10, pin_piece: usize::MAX, pin_budget: usize::MAX, ..Costs::HIP }
+    }
+
+    fn affinity_domains(&self) -> Vec<AffinityDomain> {
+        self.cores().domains()
+    }
+
+    fn partition(&self, partition: &Partition) -> Vec<Arc<dyn Agent>> {
+        let part = |cores: Cores| {
+            Self::new(
+                DeviceProperties { compute_units: cores.compute_units, ..self.properties.clone() },
+                Some(cores),
+            ) as _
+        };
+        self.cores().divide(partition).into_iter().map(part).collect()
+    }
+
+    fn numa_node(&self) -> Option<u32> {
+        self.node
     }
 
     fn allocate(&self, _pool: Pool, len: usize) -> Result<Box<dyn Memory>> {
@@ -99,8 +140,8 @@ unsafe impl Agent for Host {
         Ok(Arc::new(HostSignal::new(kind.timed)))
     }
 
-    fn ring(&self) -> Result<Arc<dyn Ring>> {
-        Ok(HostRing::new(&self.workers))
+    fn ring(&self, priority: Priority) -> Result<Arc<dyn Ring>> {
+        Ok(HostRing::new(&self.workers, priority))
     }
 
     fn check_loading(&self) -> Result<()> {

@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Weak};
 
-use ochre_agent::{Error, Fences, Packet, Result, Ring, Signal};
+use ochre_agent::{Error, Fences, Packet, Priority, Result, Ring, Signal};
 use ochre_os::{Mutex, MutexGuard, rank, spin};
 
 use crate::job::Job;
@@ -17,6 +17,7 @@ use crate::workers::{self, SPIN, WAKE_COST_NANOS, Workers};
 pub(crate) struct HostRing {
     this: Weak<Self>,
     workers: Arc<Workers>,
+    pub priority: Priority,
     state: Mutex<State, rank::AgentRing>,
     /// It grows whenever the ring is released or its running job changes. Waiting threads spin on it.
     changes: AtomicU64,
@@ -37,10 +38,11 @@ struct State {
 }
 
 impl HostRing {
-    pub fn new(workers: &Arc<Workers>) -> Arc<Self> {
+    pub fn new(workers: &Arc<Workers>, priority: Priority) -> Arc<Self> {
         Arc::new_cyclic(|this| Self {
             this: this.clone(),
             workers: workers.clone(),
+            priority,
             state: Mutex::default(),
             changes: AtomicU64::new(0),
         })
@@ -129,6 +131,10 @@ unsafe impl Ring for HostRing {
     }
 
     fn assist(&self, signal: &dyn Signal) {
+        // The application's threads are not on a sub-device's cores.
+        if self.workers.are_bound() {
+            return self.flush();
+        }
         let is_lowered = || signal.value() < 1;
         self.workers.with_scratch(|scratch| {
             while !is_lowered() {

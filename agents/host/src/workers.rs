@@ -10,7 +10,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
-use ochre_agent::{Result, Signal};
+use ochre_agent::{Priority, Result, Signal};
 use ochre_os::{self as os, Condvar, Mutex, MutexGuard, spin};
 
 use crate::job::Job;
@@ -30,6 +30,8 @@ const MAX_EXTRA_WORKERS: usize = 256;
 
 pub(crate) struct Workers {
     cores: usize,
+    /// The cores that a sub-device's workers are bound to.
+    affinity: Option<Vec<usize>>,
     /// The bytes of scratch that all the threads of one task may use together.
     pub budget: usize,
     state: Mutex<State>,
@@ -45,9 +47,9 @@ pub(crate) struct Workers {
 
 #[derive(Default)]
 struct State {
-    /// The rings that have tasks and no thread.
+    /// The rings that have tasks and no thread. In both lists, a higher priority comes first.
     rings: VecDeque<Arc<HostRing>>,
-    jobs: Vec<Arc<Job<Task>>>,
+    jobs: Vec<(Priority, Arc<Job<Task>>)>,
     threads: usize,
     spinning: usize,
     sleeping: usize,
@@ -68,19 +70,21 @@ enum Watchdog {
 impl State {
     /// How many more threads the rings and the jobs could use.
     fn threads_wanted(&self) -> usize {
-        self.rings.len() + self.jobs.iter().map(|job| job.helpers_wanted() as usize).sum::<usize>()
+        self.rings.len() + self.jobs.iter().map(|(_, job)| job.helpers_wanted() as usize).sum::<usize>()
     }
 
     /// Whether some work may never end unless another thread takes it up.
     fn has_starving_work(&self) -> bool {
-        !self.rings.is_empty() || self.jobs.iter().any(|job| job.task.may_wait() && job.helpers_wanted() > 0)
+        !self.rings.is_empty()
+            || self.jobs.iter().any(|(_, job)| job.task.may_wait() && job.helpers_wanted() > 0)
     }
 }
 
 impl Workers {
-    pub fn new(cores: usize, budget: usize) -> Arc<Self> {
+    pub fn new(cores: usize, budget: usize, affinity: Option<Vec<usize>>) -> Arc<Self> {
         Arc::new(Self {
             cores,
+            affinity,
             budget,
             state: Mutex::default(),
             offered: Condvar::new(),
@@ -88,6 +92,10 @@ impl Workers {
             offers: AtomicU64::new(0),
             spare_scratch: Mutex::default(),
         })
+    }
+
+    pub fn are_bound(&self) -> bool {
+        self.affinity.is_some()
     }
 
     /// Makes sure that there is a worker. With one, every ring is drained in the end.
@@ -111,7 +119,8 @@ impl Workers {
 
     pub fn offer_ring(self: &Arc<Self>, ring: Arc<HostRing>) {
         let mut state = self.state.lock();
-        state.rings.push_back(ring);
+        let place = state.rings.partition_point(|other| other.priority >= ring.priority);
+        state.rings.insert(place, ring);
         self.wake_workers(state);
     }
 
@@ -171,7 +180,8 @@ impl Workers {
         let job = Arc::new(Job::new(task, done..units, threads, max_chunk));
         ring.publish_job(Some(job.clone()));
         let mut state = self.state.lock();
-        state.jobs.push(job.clone());
+        let place = state.jobs.partition_point(|&(priority, _)| priority >= ring.priority);
+        state.jobs.insert(place, (ring.priority, job.clone()));
         self.wake_workers(state);
 
         let (mut own_units, joined) = (done, os::now());
@@ -184,7 +194,7 @@ impl Workers {
         job.task.record_time(own_nanos.saturating_mul(units) / own_units.max(1));
 
         ring.publish_job(None);
-        self.state.lock().jobs.retain(|other| !Arc::ptr_eq(other, &job));
+        self.state.lock().jobs.retain(|(_, other)| !Arc::ptr_eq(other, &job));
         while !spin(SPIN, || job.finished.value() == 0) {
             job.finished.sleep(Duration::from_secs(1));
         }
@@ -249,13 +259,16 @@ impl Workers {
 
     /// The body of a worker's thread.
     fn serve(&self) {
+        if let Some(Err(error)) = self.affinity.as_deref().map(os::bind_to_cores) {
+            tracing::warn!("a worker cannot be bound to its sub-device's cores: {error}");
+        }
         let mut scratch = Scratch::default();
         let mut state = self.state.lock();
         while !state.closed {
             if let Some(ring) = state.rings.pop_front() {
                 state.taken += 1;
                 MutexGuard::unlocked(&mut state, || ring.serve(&mut scratch));
-            } else if let Some(job) = state.jobs.iter().find(|job| job.try_join()).cloned() {
+            } else if let Some((_, job)) = state.jobs.iter().find(|(_, job)| job.try_join()).cloned() {
                 state.taken += 1;
                 MutexGuard::unlocked(&mut state, || help(job, &mut scratch));
             } else {

@@ -70,6 +70,7 @@ functions! {
             private_segment_size: u32, group_segment_size: u32, queue: *mut *mut hsa_queue_t
         ) -> hsa_status_t;
         fn hsa_queue_destroy(queue: *mut hsa_queue_t) -> hsa_status_t;
+        fn hsa_amd_queue_set_priority(queue: *mut hsa_queue_t, priority: u32) -> hsa_status_t;
         fn hsa_queue_load_read_index_scacquire(queue: *const hsa_queue_t) -> u64;
         fn hsa_queue_store_write_index_screlease(queue: *const hsa_queue_t, index: u64);
 

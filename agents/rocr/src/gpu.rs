@@ -7,8 +7,8 @@ use std::time::Duration;
 
 use ochre_agent::{
     Agent, Capabilities, Costs, DeviceCode, DeviceProperties, Direction, Error, ErrorKind, Exportable,
-    ForeignAllocation, HostPtr, Imported, Kernel, Link, Memory, MemoryCopy, Packet, Pool, Recording, Result,
-    Ring, Signal, SignalCost, SignalKind,
+    ForeignAllocation, HostPtr, Imported, Kernel, Link, Memory, MemoryCopy, Packet, Pool, Priority,
+    Recording, Result, Ring, Signal, SignalCost, SignalKind,
 };
 
 use crate::budget::Budget;
@@ -132,8 +132,8 @@ unsafe impl Agent for Gpu {
         Ok(Arc::new(HsaSignal::new(self.driver, kind)?))
     }
 
-    fn ring(&self) -> Result<Arc<dyn Ring>> {
-        Ok(Arc::new(AqlRing::new(self)?))
+    fn ring(&self, priority: Priority) -> Result<Arc<dyn Ring>> {
+        Ok(Arc::new(AqlRing::new(self, priority)?))
     }
 
     fn load(&self, code: &DeviceCode) -> Result<Vec<Arc<dyn Kernel>>> {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::{mem, ptr, thread};
 
-use ochre_agent::{Error, ErrorKind, Fences, Packet, Result, Ring, Scope, Signal, Target};
+use ochre_agent::{Error, ErrorKind, Fences, Packet, Priority, Result, Ring, Scope, Signal, Target};
 use ochre_hsa_sys::*;
 use ochre_os::{Mutex, rank};
 
@@ -62,7 +62,7 @@ unsafe impl Send for AqlRing {}
 unsafe impl Sync for AqlRing {}
 
 impl AqlRing {
-    pub fn new(gpu: &Gpu) -> Result<Self> {
+    pub fn new(gpu: &Gpu, priority: Priority) -> Result<Self> {
         const SIZE_UNKNOWN: u32 = u32::MAX;
         let hsa = gpu.driver.enter_to_work()?;
         let error = Arc::new(AtomicU32::new(HSA_STATUS_SUCCESS));
@@ -87,6 +87,17 @@ impl AqlRing {
         // Timed and untimed commands share a ring, so this is set once, before the first packet.
         // SAFETY: the queue is live.
         unsafe { call!(hsa.hsa_amd_profiling_set_profiler_enabled(queue, 1)) }?;
+        if priority != Priority::Normal {
+            let level = if priority == Priority::High {
+                HSA_AMD_QUEUE_PRIORITY_HIGH
+            } else {
+                HSA_AMD_QUEUE_PRIORITY_LOW
+            };
+            // SAFETY: as above.
+            if let Err(error) = unsafe { call!(hsa.hsa_amd_queue_set_priority(queue, level)) } {
+                tracing::warn!("a queue keeps the normal priority: {error}");
+            }
+        }
         Ok(ring)
     }
 

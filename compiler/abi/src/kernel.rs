@@ -93,6 +93,10 @@ pub struct KernelInfo {
     pub hardware_filtering: bool,
     /// Whether the kernel needs a printf buffer.
     pub prints: bool,
+    /// Where its [`ParentBlock`](crate::ParentBlock) starts in the argument block, if it can enqueue.
+    pub parent_offset: Option<u32>,
+    /// Whether it is made from a block, so that only other kernels can enqueue it.
+    pub is_block: bool,
     /// What it needs and tells if it is built with checks or with `-g`.
     pub checks: Option<Box<crate::Checks>>,
     /// On AMD GPUs, the registers that it uses.
@@ -161,6 +165,8 @@ pub struct ArgInfo {
     pub is_restrict: bool,
     /// Whether it points to `volatile`.
     pub is_volatile: bool,
+    /// Whether it is a pipe, which is passed as a `global` pointer to a [`PipeHeader`](crate::PipeHeader).
+    pub is_pipe: bool,
 }
 
 /// How an argument is passed.
@@ -178,6 +184,15 @@ pub enum ArgKind {
     Image(crate::ImageType),
     /// A sampler, as a `u32` of OpenCL C's `CLK_*` flags.
     Sampler,
+    /// A `queue_t`, as the `u64` device address of a [`QueueHeader`](crate::QueueHeader).
+    Queue,
+}
+
+impl ArgKind {
+    /// Whether it is a `global`, `constant` or `local` pointer.
+    pub fn is_pointer(self) -> bool {
+        matches!(self, Self::Global | Self::Constant | Self::Local)
+    }
 }
 
 /// An argument's access qualifier.

@@ -5,15 +5,21 @@
 //! Arguments that are too large for it go [through memory](KernelInfo::indirect_size).
 
 mod checks;
+mod children;
 mod facts;
 mod image;
 mod kernel;
 mod launch;
+mod pipe;
 
 pub use checks::{
     Action, AllocationBounds, Bounds, CheckBlock, CheckLevel, CheckedVariable, Checks, FIRST_ALLOCATION,
     Fault, GroupState, HostCalls, Location, MAX_SITES, NULL_OBJECT, Site, Space, UNBOUNDED, UNKNOWN_OBJECT,
     WatchedAccess,
+};
+pub use children::{
+    BlockLimits, ChildRequest, DeviceEvent, EventTable, MAX_DEVICE_EVENTS, ParentBlock, QueueHeader,
+    RequestHeader,
 };
 pub use facts::{ArgumentFact, Facts, MAX_KNOWN_SIZE, POINTER_ALIGN, RangeFacts, VariantKind};
 pub use image::{ImageArgument, ImageType};
@@ -22,6 +28,7 @@ pub use launch::{
     HostEntry, HostGroups, Implicit, LOCAL_ALIGN, LOCAL_MARGIN, MAX_ARGUMENT_BLOCK, MAX_ARGUMENT_BYTES,
     PrintfHeader,
 };
+pub use pipe::PipeHeader;
 
 /// The AMD processors that [`Target::Amd`] may name.
 pub const AMD_PROCESSORS: &[&str] = &[

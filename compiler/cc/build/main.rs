@@ -11,6 +11,7 @@ use crate::llvm::Llvm;
 /// The parts of the built-in library that are written in OpenCL C.
 const LIBRARIES: &[&str] = &[
     "atomics",
+    "children",
     "collectives",
     "debugging",
     "float_atomics",
@@ -19,6 +20,7 @@ const LIBRARIES: &[&str] = &[
     "integers",
     "maths",
     "media",
+    "pipes",
     "pixel_rows",
     "pixels",
     "sub_group_arithmetic",
@@ -35,6 +37,7 @@ const FEATURES: &str = "-cl-ext=-all,+cl_khr_fp16,+cl_khr_fp64,+__opencl_c_fp64,
     +__opencl_c_atomic_scope_device,+__opencl_c_generic_address_space,\
     +__opencl_c_work_group_collective_functions,+__opencl_c_images,+__opencl_c_read_write_images,\
     +__opencl_c_3d_image_writes,+cl_khr_3d_image_writes,+cl_khr_depth_images,+__opencl_c_subgroups,\
+    +__opencl_c_pipes,+__opencl_c_device_enqueue,+__opencl_c_program_scope_global_variables,\
     +__cl_clang_function_pointers";
 
 fn main() {

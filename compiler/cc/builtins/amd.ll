@@ -148,3 +148,9 @@ define zeroext i1 @__ochre_is_private(ptr %p) {
   %r = call i1 @llvm.amdgcn.is.private(ptr %p)
   ret i1 %r
 }
+
+; The cycle counter has only 20 bits on some processors.
+define i64 @__ochre_group_clock() {
+  %r = call i64 @llvm.readsteadycounter()
+  ret i64 %r
+}

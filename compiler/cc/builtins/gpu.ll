@@ -59,3 +59,8 @@ define float @__ochre_cos(float %x) {
 
 define zeroext i1 @__ochre_has_double_rsqrt() { ret i1 true }
 define zeroext i1 @__ochre_has_own_nans() { ret i1 true }
+
+define i64 @__ochre_device_clock() {
+  %r = call i64 @llvm.readsteadycounter()
+  ret i64 %r
+}

@@ -40,3 +40,13 @@ define float @__ochre_rsqrt(float %x) {
 @group_slots = internal addrspace(3) global [2048 x i64] undef, align 8
 
 define ptr addrspace(3) @__ochre_group_slots() { ret ptr addrspace(3) @group_slots }
+
+define i64 @__ochre_device_clock() {
+  %r = call i64 @llvm.readcyclecounter()
+  ret i64 %r
+}
+
+define i64 @__ochre_group_clock() {
+  %r = call i64 @llvm.readcyclecounter()
+  ret i64 %r
+}

@@ -128,3 +128,8 @@ define zeroext i1 @__ochre_is_private(ptr %p) {
   %r = call i1 @llvm.nvvm.isspacep.local(ptr %p)
   ret i1 %r
 }
+
+define i64 @__ochre_group_clock() {
+  %r = call i64 @llvm.readcyclecounter()
+  ret i64 %r
+}

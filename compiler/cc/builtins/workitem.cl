@@ -1,4 +1,4 @@
-// Work-item queries, barriers, fences, address spaces and the writing of printf records.
+// Work-item queries, barriers, fences, clocks, address spaces and the writing of printf records.
 
 #include "target.h"
 
@@ -52,6 +52,14 @@ BUILTIN void atomic_work_item_fence(cl_mem_fence_flags flags, memory_order order
     if (order != memory_order_relaxed)
         fence_for(scope);
 }
+
+#define CLOCK(scope, primitive) \
+    BUILTIN ulong clock_read_##scope(void) { return primitive(); } \
+    BUILTIN uint2 clock_read_hilo_##scope(void) { return as_uint2(primitive()); }
+
+CLOCK(device, __ochre_device_clock)
+CLOCK(work_group, __ochre_group_clock)
+CLOCK(sub_group, __ochre_group_clock)
 
 // Clang turns `to_global`, `to_local` and `to_private` into calls of these.
 local void *__to_local(void *p) { return __ochre_is_local(p) ? (local void *)p : NULL; }

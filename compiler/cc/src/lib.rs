@@ -31,7 +31,7 @@ use ochre_compiler::protocol::{Failure, Goal, Input, Job, Machine, Product, Resp
 
 use crate::listing::Listing;
 use crate::llvm::{Module, Processor, Session};
-use crate::program::{Purpose, Request, extraction, legality, vendor_code};
+use crate::program::{CodeRequest, Purpose, extraction, legality, vendor_code};
 
 /// Builds a program in this process. The error is the build log.
 ///
@@ -165,7 +165,7 @@ fn generate(
     purpose: Purpose,
     listing: &mut Listing,
 ) -> Result<DeviceCode, String> {
-    let request = Request { purpose, checks: machine.checks };
+    let request = CodeRequest { purpose, checks: machine.checks };
     match &machine.target {
         Target::Host | Target::HostBaseline => {
             host::generate(module, &machine.cpu_features, request, listing)

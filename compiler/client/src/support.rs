@@ -9,11 +9,12 @@ pub type Version = (u32, u32, u32);
 /// The language that kernels may use.
 #[derive(Debug)]
 pub struct Language {
-    /// For `CL_DEVICE_OPENCL_C_ALL_VERSIONS`. `-cl-std=CL2.0` is accepted too, but without pipes and
-    /// device-side enqueue, which that version demands.
+    /// For `CL_DEVICE_OPENCL_C_ALL_VERSIONS`.
     pub versions: &'static [Version],
-    /// The version without `-cl-std`, for `CL_DEVICE_OPENCL_C_VERSION`.
+    /// The version without `-cl-std`.
     pub default_version: Version,
+    /// The last version that has no optional features, for `CL_DEVICE_OPENCL_C_VERSION`.
+    pub compatible_version: Version,
     /// The version of C++ for OpenCL that `-cl-std=CLC++` means.
     pub cxx_version: Version,
     /// The language extensions that every target has.
@@ -28,8 +29,9 @@ pub struct Language {
 
 /// What the languages of all targets have in common.
 pub static LANGUAGE: Language = Language {
-    versions: &[(1, 0, 0), (1, 1, 0), (1, 2, 0), (3, 0, 0), (3, 1, 0)],
+    versions: &[(1, 0, 0), (1, 1, 0), (1, 2, 0), (2, 0, 0), (3, 0, 0), (3, 1, 0)],
     default_version: (1, 2, 0),
+    compatible_version: (2, 0, 0),
     cxx_version: (1, 0, 0),
     extensions: &[
         ("cl_ext_float_atomics", (1, 0, 0)),
@@ -45,6 +47,7 @@ pub static LANGUAGE: Language = Language {
         ("cl_khr_int64_base_atomics", (1, 0, 0)),
         ("cl_khr_int64_extended_atomics", (1, 0, 0)),
         ("cl_khr_integer_dot_product", (2, 0, 0)),
+        ("cl_khr_kernel_clock", (1, 0, 0)),
         ("cl_khr_local_int32_base_atomics", (1, 0, 0)),
         ("cl_khr_local_int32_extended_atomics", (1, 0, 0)),
         ("cl_khr_subgroup_ballot", (1, 0, 0)),
@@ -62,6 +65,7 @@ pub static LANGUAGE: Language = Language {
         ("__opencl_c_atomic_order_seq_cst", (3, 0, 0)),
         ("__opencl_c_atomic_scope_all_devices", (3, 0, 0)),
         ("__opencl_c_atomic_scope_device", (3, 0, 0)),
+        ("__opencl_c_device_enqueue", (3, 0, 0)),
         ("__opencl_c_ext_fp16_global_atomic_add", (3, 0, 0)),
         ("__opencl_c_ext_fp16_global_atomic_load_store", (3, 0, 0)),
         ("__opencl_c_ext_fp16_global_atomic_min_max", (3, 0, 0)),
@@ -82,6 +86,10 @@ pub static LANGUAGE: Language = Language {
         ("__opencl_c_int64", (3, 0, 0)),
         ("__opencl_c_integer_dot_product_input_4x8bit", (3, 0, 0)),
         ("__opencl_c_integer_dot_product_input_4x8bit_packed", (3, 0, 0)),
+        ("__opencl_c_kernel_clock_scope_device", (3, 0, 0)),
+        ("__opencl_c_kernel_clock_scope_sub_group", (3, 0, 0)),
+        ("__opencl_c_kernel_clock_scope_work_group", (3, 0, 0)),
+        ("__opencl_c_pipes", (3, 0, 0)),
         ("__opencl_c_program_scope_global_variables", (3, 0, 0)),
         ("__opencl_c_read_write_images", (3, 0, 0)),
         ("__opencl_c_subgroups", (3, 0, 0)),

@@ -27,7 +27,7 @@ impl Gpu {
         let fences = Fences { acquire: Scope::System, release: Scope::System };
         ochre_rocr::discover()
             .into_iter()
-            .map(|agent| Self { ring: agent.ring().unwrap(), agent, fences })
+            .map(|agent| Self { ring: agent.ring(Default::default()).unwrap(), agent, fences })
             .collect()
     }
 
@@ -289,7 +289,7 @@ fn touching_memory_that_is_no_longer_pinned_stops_the_gpu_but_not_the_process() 
             (fault.kind, &*fault.reason),
             (ErrorKind::Lost, &*format!("a GPU memory fault at {stale:#x}"))
         );
-        assert!(gpu.agent.fault().is_some() && gpu.agent.ring().is_err());
+        assert!(gpu.agent.fault().is_some() && gpu.agent.ring(Default::default()).is_err());
         same(host.bytes(), &noise(Host::LEN, 1));
     });
     assert!(printed.is_none_or(|printed| printed.err.contains("forbidden")));

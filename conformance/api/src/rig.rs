@@ -92,6 +92,16 @@ impl Rig {
         new!(clCreateCommandQueue(*self.context, device, properties), clReleaseCommandQueue)
     }
 
+    /// A queue on the device, with these further flags.
+    pub fn device_queue(&self, flags: cl_command_queue_properties, size: u64) -> Owned {
+        let flags = flags | CL_QUEUE_ON_DEVICE | CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE;
+        let properties = [CL_QUEUE_PROPERTIES.into(), flags, CL_QUEUE_SIZE.into(), size, 0];
+        new!(
+            clCreateCommandQueueWithProperties(*self.context, self.device, properties.as_ptr()),
+            clReleaseCommandQueue
+        )
+    }
+
     pub fn gate(&self) -> Owned {
         new!(clCreateUserEvent(*self.context), clReleaseEvent)
     }

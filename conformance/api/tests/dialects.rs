@@ -3,12 +3,12 @@
 use crate::support::*;
 
 #[test]
-fn opencl_c_2_0_has_all_but_the_features_that_the_device_lacks() {
+fn opencl_c_2_0_has_all_its_features() {
     let rig = Rig::new();
     let source = "global atomic_int calls;
         int twice(int *p) { return 2 * *p; }
         kernel void k(global int *p) {
-        #if defined __opencl_c_pipes || defined __opencl_c_device_enqueue
+        #if !defined __opencl_c_pipes || !defined __opencl_c_device_enqueue
         #error
         #endif
             int own = 5;
@@ -20,16 +20,14 @@ fn opencl_c_2_0_has_all_but_the_features_that_the_device_lacks() {
 }
 
 #[test]
-fn the_log_names_a_feature_that_is_missing() {
+fn a_program_that_needs_no_optional_feature_may_use_its_names() {
     let rig = Rig::new();
-    let pipes = "kernel void k(read_only pipe int in, global int *p) { read_pipe(in, p); }";
-    let enqueue = "kernel void k(global int *p) {
-        enqueue_kernel(get_default_queue(), CLK_ENQUEUE_FLAGS_NO_WAIT, ndrange_1D(1), ^{ *p = 1; });
-    }";
-    for options in ["-cl-std=CL2.0", "-cl-std=CL3.0"] {
-        for (source, feature) in [(pipes, "__opencl_c_pipes"), (enqueue, "__opencl_c_device_enqueue")] {
-            let log = rig.refusal(source, options);
-            assert!(log.contains(feature), "{log}");
+    for name in ["ndrange_t", "enqueue_kernel", "read_pipe", "release_event", "clock_read_device"] {
+        let source = format!(
+            "int {name}(int x) {{ return x + 8; }} kernel void k(global int *p) {{ *p = {name}(*p); }}"
+        );
+        for options in ["", "-cl-std=CL3.0", "-cl-std=CL3.1"] {
+            assert_eq!(rig.evaluate(&source, options), 7, "{name} with {options}");
         }
     }
 }

@@ -226,3 +226,34 @@ fn halves_are_computed_and_rounded_as_halves() {
         [0x3c00, 3, 0x3bff, 0x3bff, 0x6801, 0x7bff, 0x4170, 0x8010, 0x3555, 0xc00, 0x4000, 0x8000]
     );
 }
+
+#[test]
+fn clocks_go_forward() {
+    let rig = Rig::new();
+    let source = "kernel void k(global int *p) {
+            ulong device = clock_read_device(), group = clock_read_work_group();
+            while (clock_read_device() == device || as_ulong(clock_read_hilo_sub_group()) == group)
+                ;
+            p[get_global_id(0)] = clock_read_device() > device && clock_read_work_group() > group;
+        }";
+    same(&rig.run(&rig.kernel(source), &[0; 100], &[100], &[]), &[1; 100]);
+}
+
+#[test]
+fn queues_of_every_priority_run() {
+    let rig = Rig::new();
+    let (kernel, buffer) = (rig.kernel(ADD), rig.buffer(&[0]));
+    let properties = |priority| [0x1096, priority, 0];
+    for priority in [1, 2, 4, 1] {
+        let queue = new!(
+            clCreateCommandQueueWithProperties(*rig.context, rig.device, properties(priority).as_ptr()),
+            clReleaseCommandQueue
+        );
+        launch_after(&queue, kernel.set(0, *buffer).set(1, priority as u32), 1, &[]).wait();
+    }
+    assert_eq!(rig.read::<u32>(&buffer), [8]);
+    creates!(
+        CL_INVALID_VALUE,
+        clCreateCommandQueueWithProperties(*rig.context, rig.device, properties(3).as_ptr())
+    );
+}

@@ -1,5 +1,7 @@
 //! Contexts that hold every device.
 
+use std::ffi::c_void;
+
 use crate::support::*;
 
 #[test]
@@ -69,4 +71,25 @@ fn a_kernel_must_have_the_same_arguments_on_every_device() {
         ok!(clBuildProgram(*program, 1, device, options.as_ptr(), None, null_mut()));
     }
     creates!(CL_INVALID_KERNEL_DEFINITION, clCreateKernel(*program, c"k".as_ptr()));
+}
+
+extension_functions! {
+    clEnqueueCopyBufferP2PAMD(
+        queue: cl_command_queue, from: cl_mem, to: cl_mem, from_offset: usize, to_offset: usize, size: usize,
+        count: cl_uint, after: *const cl_event, event: *mut cl_event
+    ) -> cl_int;
+}
+
+#[test]
+fn a_buffer_is_copied_to_one_of_any_other_context() {
+    let (rig, bytes) = (Rig::new(), noise(100_000, 5));
+    let from = rig.buffer(&bytes);
+    for other in devices().into_iter().map(|device| Rig::with(&[device])).chain([Rig::with(&devices())]) {
+        let to = other.buffer(&[0_u8; 100_000]);
+        enqueue!(clEnqueueCopyBufferP2PAMD(*rig.queue, *from, *to, 1, 7, 90_000)).wait();
+        same(&other.read::<u8>(&to), &[&[0; 7], &bytes[1..90_001], &[0; 9993]].concat());
+        refused!(CL_INVALID_VALUE, clEnqueueCopyBufferP2PAMD(*rig.queue, *from, *to, 0, 1, 100_000));
+    }
+    let peers = device_info(0x4089).handles();
+    assert!(peers.len() == device_info(0x4088).get::<u32>() as usize && !peers.contains(&device()));
 }

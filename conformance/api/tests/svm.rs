@@ -40,7 +40,7 @@ impl Drop for Shared<'_> {
     }
 }
 
-fn is_fine_grained() -> bool {
+fn reaches_all_memory() -> bool {
     device_info(CL_DEVICE_SVM_CAPABILITIES).get::<u64>() & CL_DEVICE_SVM_FINE_GRAIN_SYSTEM != 0
 }
 
@@ -124,12 +124,26 @@ fn an_enqueued_free_comes_after_the_commands_before_it() {
 }
 
 #[test]
+fn a_fine_grained_buffer_needs_no_map() {
+    let rig = Rig::new();
+    let (kernel, start) =
+        (rig.kernel(ADD), call!(clSVMAlloc(*rig.context, CL_MEM_SVM_FINE_GRAIN_BUFFER, 4000, 0)));
+    let shared = Shared(&rig, start, 4000);
+    ok!(clSetKernelArgSVMPointer(*kernel, 0, shared.1));
+    for round in 1..4_u32 {
+        call!(slice::from_raw_parts_mut(start.cast(), 1000)).fill(10 * round);
+        launch_after(&rig.queue, kernel.set(1, round), 1000, &[]).wait();
+        same(call!(slice::from_raw_parts(start.cast(), 1000)), &[11 * round; 1000]);
+    }
+}
+
+#[test]
 fn the_cpu_works_on_any_host_memory_without_a_map() {
     let rig = Rig::new();
     let fine = call!(clSVMAlloc(*rig.context, CL_MEM_SVM_FINE_GRAIN_BUFFER | CL_MEM_SVM_ATOMICS, 4, 0));
-    assert_eq!(fine.is_null(), !is_fine_grained());
+    assert_eq!(fine.is_null(), !reaches_all_memory());
     call!(clSVMFree(*rig.context, fine));
-    if !is_fine_grained() {
+    if !reaches_all_memory() {
         return skip("the device has only coarse-grained SVM");
     }
     let (kernel, mut words) = (rig.kernel(ADD), [0_u32; 4]);

@@ -14,7 +14,7 @@ fn on_host(start: *const u8, len: usize) -> HostArea {
 /// Uses every kind of memory, a staged transfer each way and a kernel with a large stack.
 pub fn use_everything(rig: &Rig) {
     let session = rig.session();
-    session.context.allocate_svm(64, 64).unwrap();
+    session.context.allocate_svm(64, 64, false).unwrap();
     let _others = [session.buffer(64, Backing::Device), session.buffer(64, Backing::PinnedHost)];
     let buffer = session.buffer(5 * MIB, Backing::Device);
     let whole = buffer.range(0, 5 * MIB).unwrap();

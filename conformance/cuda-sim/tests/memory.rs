@@ -20,7 +20,7 @@ fn releases_beside_a_running_kernel_return_at_once_and_take_effect_after_it() {
         direct.agent.allocate(Pool::Device, 64).unwrap(),
         direct.agent.allocate_shadowed(64).unwrap(),
         direct.agent.load(&code()).unwrap(),
-        direct.agent.ring().unwrap(),
+        direct.agent.ring(Default::default()).unwrap(),
     );
     direct.launch(SLOW, 0, None).unwrap();
     drop(released);

@@ -51,6 +51,7 @@ pub fn code() -> DeviceCode {
         is_const: false,
         is_restrict: false,
         is_volatile: false,
+        is_pipe: false,
     };
     let info = |(index, (name, _)): (usize, &(&str, &str))| KernelInfo {
         name: name.to_string(),
@@ -178,7 +179,7 @@ pub fn arguments(value: u32) -> ArgumentBlock {
 impl Direct {
     pub fn new(physical: &dyn PhysicalDevice) -> Result<Self> {
         let agent = physical.open()?;
-        Ok(Self { kernels: agent.load(&code())?, ring: agent.ring()?, agent })
+        Ok(Self { kernels: agent.load(&code())?, ring: agent.ring(Default::default())?, agent })
     }
 
     pub fn signal(&self) -> Arc<dyn Signal> {
@@ -221,7 +222,8 @@ pub struct Session {
 }
 
 pub fn new_queue(context: &Arc<Context>) -> Arc<Queue> {
-    Queue::new(context, &context.devices()[0], QueueOptions { in_order: true, profiling: false }).unwrap()
+    Queue::new(context, &context.devices()[0], QueueOptions { in_order: true, ..QueueOptions::DEFAULT })
+        .unwrap()
 }
 
 pub fn enqueue(queue: &Queue, operation: &Operation) -> Arc<Event> {

@@ -46,6 +46,6 @@ fn under_windows_a_signal_or_a_flush_starts_the_work() {
 #[test]
 fn under_windows_no_host_pages_are_mapped_over_device_addresses() {
     let rig = Rig::of_variant(Variant::UnderWindows);
-    rig.session().context.allocate_svm(4 * MIB, 0).unwrap();
+    rig.session().context.allocate_svm(4 * MIB, 0, false).unwrap();
     assert_eq!(rig.gpu.count("cuMemAddressReserve"), 0);
 }

@@ -9,7 +9,7 @@ use std::collections::BTreeMap;
 use std::fmt::Debug;
 use std::io::{self, ErrorKind};
 
-use ochre_abi::{DeviceCode, Facts};
+use ochre_abi::{ChildRequest, DeviceCode, Facts, RequestHeader};
 use ochre_compiler::cache::entry;
 use ochre_compiler::checksum::seal;
 use ochre_compiler::il::{Il, instructions};
@@ -35,6 +35,7 @@ pub fn named(parser: &str) -> Check {
         "options" => options::check,
         "printf" => printf::check,
         "protocol" => protocol,
+        "requests" => requests,
         _ => panic!("there is no parser called {parser}"),
     }
 }
@@ -132,4 +133,16 @@ fn protocol(body: &[u8]) -> bool {
         }};
     }
     accepted_as!(String) | accepted_as!(Request) | accepted_as!(Response)
+}
+
+/// The requests in a queue on the device lie end to end, and their parts fill them.
+fn requests(bytes: &[u8]) -> bool {
+    let words: Vec<_> = bytes.as_chunks().0.iter().map(|&word| u64::from_ne_bytes(word)).collect();
+    let Some(requests) = ChildRequest::read_all(&words) else { return false };
+    for ChildRequest { header, waits, locals, literal } in &requests {
+        let lists = (4 * (waits.len() + locals.len())).next_multiple_of(8);
+        assert_eq!(size_of::<RequestHeader>() + lists + literal.len(), header.size as usize / 8 * 8);
+    }
+    assert!(requests.iter().map(|request| request.header.size as usize / 8).sum::<usize>() <= words.len());
+    !requests.is_empty()
 }

@@ -216,7 +216,7 @@ unsafe impl Agent for ModelAgent {
         }))
     }
 
-    fn ring(&self) -> Result<Arc<dyn Ring>> {
+    fn ring(&self, _priority: ochre_agent::Priority) -> Result<Arc<dyn Ring>> {
         let mut state = self.handle.enter()?;
         let rings = &mut state.gpus[self.handle.gpu].rings;
         rings.push(Default::default());

@@ -9,6 +9,7 @@
 
 mod agent;
 mod cache;
+mod children;
 mod config;
 mod kernels;
 mod machine;

@@ -44,7 +44,9 @@ impl<T> Hardware<T> {
             let error = ring.fault()?;
             Some((queue, ring, error))
         })?;
-        let Ok(new_ring) = self.agent.ring() else { return Some(self.lose(error, mark_failed)) };
+        let Ok(new_ring) = self.agent.ring(stopped.priority()) else {
+            return Some(self.lose(error, mark_failed));
+        };
         let mut abandoned = self.replace_ring(stopped, &ring, new_ring, &mark_failed)?;
         abandoned.error = Some(error.clone());
         // Work that waits for a signal may be waiting for the stopped ring's, and so for ever.

@@ -5,7 +5,7 @@ use std::mem;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use ochre_agent::{Agent, Fences, Packet, Result, Ring, Signal, SignalKind};
+use ochre_agent::{Agent, Fences, Packet, Priority, Result, Ring, Signal, SignalKind};
 use ochre_os::{Mutex, MutexGuard, rank};
 
 use super::caches::Effect;
@@ -26,6 +26,7 @@ pub(super) enum HwQueueKind {
     Ring {
         index: usize,
         private: bool,
+        priority: Priority,
     },
     Engines,
 }
@@ -101,9 +102,9 @@ fn is_closed<T>(gate: &Option<Arc<GateSignal<T>>>) -> bool {
 }
 
 impl<T> HwQueue<T> {
-    pub(super) fn of_ring(ring: Arc<dyn Ring>, index: usize, private: bool, packets: u32) -> Arc<Self> {
+    pub(super) fn of_ring(ring: Arc<dyn Ring>, kind: HwQueueKind, packets: u32) -> Arc<Self> {
         // One packet is kept back for `QueueState::ensure_signal`.
-        Self::new(HwQueueKind::Ring { index, private }, Some(ring), packets - 1)
+        Self::new(kind, Some(ring), packets - 1)
     }
 
     pub(super) fn of_engines(copies: u32) -> Arc<Self> {
@@ -149,6 +150,10 @@ impl<T> HwQueue<T> {
             return None;
         }
         state.waiting_for_room.pop_front().map(|(owner, _)| owner)
+    }
+
+    pub(super) fn priority(&self) -> Priority {
+        if let HwQueueKind::Ring { priority, .. } = self.kind { priority } else { Priority::Normal }
     }
 
     pub(super) fn is_private_ring(&self) -> bool {

@@ -1,26 +1,28 @@
 //! Which ring each command queue uses.
 //!
 //! A command queue has a private ring while the device has enough, and otherwise shares one. Rings
-//! are used again by later queues, and last as long as the device.
+//! are used again by later queues, and last as long as the device. A ring keeps the priority that it was made
+//! with, and a shared one has the normal priority.
 
 use std::sync::{Arc, OnceLock};
 use std::thread;
 
-use ochre_agent::{Error, ErrorKind, Result};
+use ochre_agent::{Error, ErrorKind, Priority, Result};
 use ochre_os::MutexGuard;
 
 use super::Hardware;
-use super::hw_queue::HwQueue;
+use super::hw_queue::{HwQueue, HwQueueKind};
 
 /// A command queue's ring, which it gets with its first packet.
 pub(crate) struct RingAssignment<T> {
     ring: OnceLock<Arc<HwQueue<T>>>,
     prefers_private: bool,
+    priority: Priority,
 }
 
 impl<T> RingAssignment<T> {
-    pub fn new(prefers_private: bool) -> Self {
-        Self { ring: OnceLock::new(), prefers_private }
+    pub fn new(prefers_private: bool, priority: Priority) -> Self {
+        Self { ring: OnceLock::new(), prefers_private, priority }
     }
 
     pub fn get(&self) -> Option<&Arc<HwQueue<T>>> {
@@ -69,6 +71,16 @@ impl<T> RingTable<T> {
         self.rings[index].clone()
     }
 
+    /// If the class has as many rings as its `limit`, one of another priority will do.
+    fn take_unused(&mut self, private: bool, priority: Priority, limit: u32) -> Option<usize> {
+        let class = if private { &mut self.private } else { &mut self.shared };
+        match class.unused.iter().rposition(|&index| self.rings[index].priority() == priority) {
+            Some(place) => Some(class.unused.remove(place)),
+            None if class.count < limit => None,
+            None => class.unused.pop(),
+        }
+    }
+
     fn least_used_shared(&self) -> Option<usize> {
         let shared = (0..self.rings.len()).filter(|&index| !self.rings[index].is_private_ring());
         shared.min_by_key(|&index| self.users[index])
@@ -82,7 +94,10 @@ impl<T> Hardware<T> {
             return Ok(ring);
         }
         let private = assignment.prefers_private;
-        let chosen = self.acquire_ring(private).or_else(|_| self.acquire_ring(!private))?;
+        let acquire = |private| {
+            self.acquire_ring(private, if private { assignment.priority } else { Priority::Normal })
+        };
+        let chosen = acquire(private).or_else(|_| acquire(!private))?;
         let mut surplus = Some(chosen.clone());
         let ring = assignment.ring.get_or_init(|| {
             surplus = None;
@@ -105,27 +120,24 @@ impl<T> Hardware<T> {
         }
     }
 
-    /// Takes an unused ring, or else a new one, or else the shared ring that has the fewest users.
-    fn acquire_ring(&self, private: bool) -> Result<Arc<HwQueue<T>>> {
+    /// Takes an unused ring of this priority, or else a new one, or else any unused ring, or else the shared ring that has
+    /// the fewest users.
+    fn acquire_ring(&self, private: bool, priority: Priority) -> Result<Arc<HwQueue<T>>> {
         let limit = if private { self.capabilities.private_rings } else { self.capabilities.shared_rings };
         let mut table = self.rings.lock();
         loop {
-            if let Some(index) = table.class(private).unused.pop() {
+            if let Some(index) = table.take_unused(private, priority, limit) {
                 return Ok(table.add_user(index));
             }
             let mut error = Error::new(ErrorKind::Refused, "the device has no more rings");
             if table.class(private).count < limit {
                 table.class(private).count += 1;
                 // A driver takes long to make a ring, so the table is not locked meanwhile.
-                match MutexGuard::unlocked(&mut table, || self.agent.ring()) {
+                match MutexGuard::unlocked(&mut table, || self.agent.ring(priority)) {
                     Ok(ring) => {
                         let index = table.rings.len();
-                        table.rings.push(HwQueue::of_ring(
-                            ring,
-                            index,
-                            private,
-                            self.capabilities.ring_packets,
-                        ));
+                        let kind = HwQueueKind::Ring { index, private, priority };
+                        table.rings.push(HwQueue::of_ring(ring, kind, self.capabilities.ring_packets));
                         table.users.push(0);
                         self.caches.lock().add_ring();
                         return Ok(table.add_user(index));

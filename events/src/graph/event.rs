@@ -112,6 +112,12 @@ impl Event {
         self.failure().map_or(Ok(()), Err)
     }
 
+    /// The same, but it gives up and returns false where only a user event would let it go on.
+    pub fn wait_unless_gated(self: &Arc<Self>) -> bool {
+        wait::until_ended_or_gated(self);
+        self.has_ended()
+    }
+
     /// Waits until the event has ended, and so have all that it depends on.
     pub fn wait_until_done(self: &Arc<Self>) {
         self.is_watched.store(true, Ordering::Relaxed);
@@ -418,6 +424,11 @@ impl Event {
             }
             _ => Blocker::OtherThread,
         }
+    }
+
+    pub(super) fn is_gate_or_parked(&self) -> bool {
+        self.inner.lock().state.is_unset()
+            || self.placement().is_some_and(|placement| placement.position.is_parked())
     }
 
     /// Whether `obstacle` is what this command waits for just now.

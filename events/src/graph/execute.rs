@@ -342,6 +342,9 @@ impl<'a> Executor<'a> {
             return Some(command);
         }
         command.ran = started.map(|started| started..os::now());
+        if let Some((timestamps, work)) = self.event.timestamps().zip(command.work.as_ref()) {
+            timestamps.record_children(work.nanos_in_children());
+        }
         self.complete(command)
     }
 

@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::{array, mem};
 
-use ochre_agent::{Error, ErrorKind, Result};
+use ochre_agent::{Error, ErrorKind, Priority, Result};
 use ochre_os::{Mutex, rank};
 
 use super::command::Command;
@@ -20,12 +20,19 @@ use crate::device::Contention;
 const RETIRE_EVERY: u32 = 64;
 
 /// How a queue behaves.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug)]
 pub struct QueueOptions {
     /// Each command follows the one before it.
     pub in_order: bool,
     /// [Observed](When::observed) events record [`Times`](crate::Times).
     pub profiling: bool,
+    /// The priority that its ring should have.
+    pub priority: Priority,
+}
+
+impl QueueOptions {
+    /// Out of order, without times, and of normal priority.
+    pub const DEFAULT: Self = Self { in_order: false, profiling: false, priority: Priority::Normal };
 }
 
 /// What a command waits for, and who waits for it.
@@ -88,25 +95,33 @@ struct Synchronisation {
 impl Queue {
     /// A queue. Its gated commands may be parked only if its work never needs another device.
     pub fn new(device: &Arc<Device>, options: QueueOptions, sole_device: bool) -> Arc<Self> {
-        let mut queue = Self::out_of_order(device, true);
+        let mut queue = Self::with(device, options, true);
         queue.number = device.scheduler().hooks().next_queue();
-        queue.options = options;
         queue.may_park = sole_device && options.in_order && device.hardware().capabilities().parks;
         Arc::new(queue)
     }
 
     /// A queue for the runtime's own commands. It is out of order.
     pub fn internal(device: &Arc<Device>) -> Arc<Self> {
-        Arc::new(Self::out_of_order(device, true))
+        Arc::new(Self::with(device, QueueOptions::DEFAULT, true))
     }
 
-    fn out_of_order(device: &Arc<Device>, prefers_private_ring: bool) -> Self {
+    /// An out-of-order queue for launches that this one's kernels ask for. It keeps its errors to itself, and leaves the
+    /// private rings to the application's queues.
+    pub fn for_children(&self) -> Arc<Self> {
+        let mut queue =
+            Self::with(&self.device, QueueOptions { profiling: true, ..QueueOptions::DEFAULT }, false);
+        queue.number = self.number;
+        Arc::new(queue)
+    }
+
+    fn with(device: &Arc<Device>, options: QueueOptions, prefers_private_ring: bool) -> Self {
         Self {
             device: device.clone(),
             number: 0,
-            options: QueueOptions::default(),
+            options,
             may_park: false,
-            ring: RingAssignment::new(prefers_private_ring),
+            ring: RingAssignment::new(prefers_private_ring, options.priority),
             order: Mutex::default(),
             enqueued: AtomicU32::new(0),
             errors: Arc::default(),
@@ -247,7 +262,7 @@ impl Queue {
     /// The queue for one branch of a command buffer. It leaves the private rings to the application's queues.
     pub(super) fn branch(&self, index: usize) -> &Arc<Self> {
         let new_branch = |_| {
-            let mut branch = Self::out_of_order(&self.device, false);
+            let mut branch = Self::with(&self.device, QueueOptions::DEFAULT, false);
             branch.number = self.number;
             branch.errors = self.errors.clone();
             Arc::new(branch)

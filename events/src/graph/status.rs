@@ -38,6 +38,15 @@ pub struct Times {
     pub submitted: u64,
     /// When it began.
     pub started: u64,
-    /// When it ended.
+    /// When it ended, and so had any children that its kernel enqueued.
     pub ended: u64,
+    /// The nanoseconds before that in which only those children ran.
+    pub in_children: u64,
+}
+
+impl Times {
+    /// When it ended, without its children.
+    pub fn ended_alone(&self) -> u64 {
+        self.ended.saturating_sub(self.in_children).max(self.started)
+    }
 }

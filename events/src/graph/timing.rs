@@ -33,6 +33,10 @@ impl Timestamps {
         self.times.lock().submitted = os::now();
     }
 
+    pub fn record_children(&self, nanos: u64) {
+        self.times.lock().in_children = nanos;
+    }
+
     /// Records when the command `ran`. A device's clock only estimates the host's, so the interval is
     /// moved and cut to lie between the time when the command was `ready` and the present.
     pub fn record_end(&self, ran: Option<Range<u64>>, ready: u64) {

@@ -23,11 +23,16 @@ pub(super) fn until(goal: &Arc<Event>, is_reached: fn(&Event) -> bool) {
         device.wait_for_submission(&placement.position);
     }
     if !is_reached(goal) {
-        work_on_obstacles(goal, is_reached);
+        work_on_obstacles(goal, is_reached, false);
     }
 }
 
-fn work_on_obstacles(goal: &Arc<Event>, is_reached: fn(&Event) -> bool) {
+/// Returns once `goal` has ended, or is found to wait for a gate.
+pub(super) fn until_ended_or_gated(goal: &Arc<Event>) {
+    work_on_obstacles(goal, Event::has_ended, true);
+}
+
+fn work_on_obstacles(goal: &Arc<Event>, is_reached: fn(&Event) -> bool, stops_at_gate: bool) {
     // The goal waits for the first of these, that one for the second, and so on. They are kept so
     // that a long chain is followed only once.
     let mut chain: Vec<Arc<Event>> = Vec::new();
@@ -58,6 +63,7 @@ fn work_on_obstacles(goal: &Arc<Event>, is_reached: fn(&Event) -> bool) {
                     sleep_while(current, is_pending, goal, is_reached);
                 }
             }
+            Blocker::OtherThread if stops_at_gate && current.is_gate_or_parked() => return,
             Blocker::OtherThread => {
                 sleep_while(current, |blocker| matches!(blocker, Blocker::OtherThread), goal, is_reached);
             }

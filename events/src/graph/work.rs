@@ -84,6 +84,11 @@ pub trait Work: Send {
 
     /// Writes what a kernel printed, once all earlier commands are done. It may block.
     fn write_output(&mut self) {}
+
+    /// How much of [`Self::run`] came after the end of the work's own kernel.
+    fn nanos_in_children(&self) -> u64 {
+        0
+    }
 }
 
 /// The work of a marker or a barrier.

@@ -58,6 +58,7 @@ impl ImageRequest<'_> {
         } else {
             let parent = parent.get_or(self.invalid)?;
             require!(Ref::ptr_eq(&parent.context, context), self.invalid, "mem_object has another context");
+            require!(!parent.is_pipe(), self.invalid, "mem_object is a pipe");
             let flags = parent.flags.for_child(flags)?;
             require!(self.host.is_null(), CL_INVALID_HOST_PTR, "host_ptr comes with a mem_object");
             let format = format::check(self.format, kind, flags)?;

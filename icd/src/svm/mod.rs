@@ -19,8 +19,10 @@ use crate::object::Handle;
 
 /// The answer to `CL_DEVICE_SVM_CAPABILITIES`.
 pub fn capabilities(device: &Device) -> cl_device_svm_capabilities {
-    let fine = CL_DEVICE_SVM_FINE_GRAIN_BUFFER | CL_DEVICE_SVM_FINE_GRAIN_SYSTEM | CL_DEVICE_SVM_ATOMICS;
-    CL_DEVICE_SVM_COARSE_GRAIN_BUFFER | if device.shares_host_memory() { fine } else { 0 }
+    let of_cpu = CL_DEVICE_SVM_FINE_GRAIN_SYSTEM | CL_DEVICE_SVM_ATOMICS;
+    CL_DEVICE_SVM_COARSE_GRAIN_BUFFER
+        | CL_DEVICE_SVM_FINE_GRAIN_BUFFER
+        | if device.shares_host_memory() { of_cpu } else { 0 }
 }
 
 pub extern "C" fn allocate(
@@ -35,9 +37,10 @@ pub extern "C" fn allocate(
         let grain = flags & (MemFlags::SVM_FINE_GRAIN_BUFFER | MemFlags::SVM_ATOMICS);
         (flags - grain).check(MemFlags::KERNEL_ACCESS)?;
         require!(grain != MemFlags::SVM_ATOMICS, CL_INVALID_VALUE, "SVM atomics need a fine-grained buffer");
-        let supported = grain.is_empty() || context.devices.iter().any(|device| device.shares_host_memory());
-        require!(supported, CL_INVALID_VALUE, "only the CPU has fine-grained SVM");
-        Ok(context.runtime.allocate_svm(size, align as usize)?.as_ptr().cast())
+        let supported = !grain.contains(MemFlags::SVM_ATOMICS)
+            || context.devices.iter().any(|device| device.shares_host_memory());
+        require!(supported, CL_INVALID_VALUE, "only the CPU has SVM atomics");
+        Ok(context.runtime.allocate_svm(size, align as usize, !grain.is_empty())?.as_ptr().cast())
     })
 }
 

@@ -65,7 +65,9 @@ impl LaunchChecks {
                     None => plain(address.addr() as u64, UNBOUNDED),
                 },
                 Argument::NullPointer => lacking(FindingKind::NullPointer),
-                Argument::Value(_) | Argument::Image { .. } => PointerArgument::default(),
+                Argument::Value(_) | Argument::Image { .. } | Argument::Queue(_) => {
+                    PointerArgument::default()
+                }
             })
         };
         let arguments = arguments.iter().map(describe).collect::<Result<Vec<_>>>()?;

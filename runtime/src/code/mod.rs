@@ -61,6 +61,8 @@ pub struct KernelCode {
     provisional: LazyVariant,
     /// The general variant, if the build has made it.
     built: Option<(Arc<Module>, usize)>,
+    /// The kernels that are made from the program's blocks, if this one can enqueue them.
+    blocks: Box<[Arc<Self>]>,
     /// Whether the application has ever created the kernel.
     is_created: AtomicBool,
     specialisation: Specialisation,
@@ -87,16 +89,29 @@ impl KernelCode {
             let _delay = exit::delay(&device.properties().target);
             Some(device.load(code)?)
         };
-        let kernel = |(index, info)| {
-            Self::new(info, device, Some(source.clone()), module.clone().map(|module| (module, index)))
-        };
-        Ok(kernels.into_iter().enumerate().map(kernel).collect())
+        Ok(Self::of_kernels(kernels, device, Some(source), module.as_ref()))
     }
 
     /// The kernels of code that was loaded without a program. They are never specialised.
     pub(crate) fn of_module(module: &Arc<Module>) -> Vec<Arc<Self>> {
-        let kernel = |(index, info)| Self::new(info, &module.device, None, Some((module.clone(), index)));
-        module.kernels().iter().cloned().enumerate().map(kernel).collect()
+        Self::of_kernels(module.kernels().into(), &module.device, None, Some(module))
+    }
+
+    /// Gives the kernels that the host can enqueue.
+    fn of_kernels(
+        kernels: Vec<KernelInfo>,
+        device: &Arc<OpenDevice>,
+        source: Option<&Source>,
+        module: Option<&Arc<Module>>,
+    ) -> Vec<Arc<Self>> {
+        let (blocks, named): (Vec<_>, Vec<_>) =
+            kernels.into_iter().enumerate().partition(|(_, info)| info.is_block);
+        let new = |(index, info): (usize, KernelInfo), blocks: &[Arc<Self>]| {
+            let blocks = if info.parent_offset.is_some() { blocks.into() } else { Box::default() };
+            Self::new(info, device, source.cloned(), module.map(|module| (module.clone(), index)), blocks)
+        };
+        let blocks: Vec<_> = blocks.into_iter().map(|block| new(block, &[])).collect();
+        named.into_iter().map(|kernel| new(kernel, &blocks)).collect()
     }
 
     fn new(
@@ -104,6 +119,7 @@ impl KernelCode {
         device: &Arc<OpenDevice>,
         source: Option<Source>,
         built: Option<(Arc<Module>, usize)>,
+        blocks: Box<[Arc<Self>]>,
     ) -> Arc<Self> {
         let specialisation = match &source {
             Some(source) if info.specialises => source.toolchain.specialisation,
@@ -117,6 +133,7 @@ impl KernelCode {
             general: LazyVariant::default(),
             provisional: LazyVariant::default(),
             built,
+            blocks,
             is_created: AtomicBool::new(false),
             specialisation,
             specialised: SpecialisedVariants::default(),
@@ -130,6 +147,11 @@ impl KernelCode {
     #[inline]
     pub fn info(&self) -> &KernelInfo {
         &self.info
+    }
+
+    /// The kernels that this one's descendants run, by the index that their requests give.
+    pub(crate) fn blocks(&self) -> &[Arc<Self>] {
+        &self.blocks
     }
 
     /// The module of the whole program, if the build has made one.

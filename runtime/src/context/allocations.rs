@@ -20,9 +20,9 @@ const GATE_POLL: Duration = Duration::from_micros(100);
 
 impl Context {
     /// Allocates shared virtual memory. An `align` of 0 asks for the default.
-    pub fn allocate_svm(&self, len: usize, align: usize) -> Result<HostPtr> {
+    pub fn allocate_svm(&self, len: usize, align: usize, is_fine_grained: bool) -> Result<HostPtr> {
         self.allocate(AllocationRequest {
-            kind: AllocationKind::Svm,
+            kind: AllocationKind::Svm { is_fine_grained },
             len,
             align,
             flags: 0,
@@ -33,7 +33,7 @@ impl Context {
     /// Allocates memory of any kind that has a pointer.
     pub fn allocate(&self, request: AllocationRequest) -> Result<HostPtr> {
         let AllocationRequest { kind, len, align, .. } = request;
-        let max_align = if kind == AllocationKind::Svm { page_size() } else { MAX_ALIGN };
+        let max_align = if let AllocationKind::Svm { .. } = kind { page_size() } else { MAX_ALIGN };
         let is_valid = align == 0 || (align.is_power_of_two() && align <= max_align);
         require!(is_valid, InvalidValue, "alignment {align} is not a power of two up to {max_align}");
         let max = match kind {

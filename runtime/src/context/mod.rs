@@ -2,21 +2,24 @@
 
 mod allocations;
 mod error_callback;
+mod opengl;
 mod sharing;
 
 use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Weak};
 
+use ochre_abi::PipeHeader;
 use ochre_agent::HostPtr;
 use ochre_blit::Backing;
 use ochre_events::{Event, Scheduler};
-use ochre_os::{Mutex, rank};
+use ochre_os::{self as os, Mutex, rank};
 
 pub use self::error_callback::ErrorCallback;
 use self::error_callback::Notifications;
+pub use self::opengl::GlMemory;
 use crate::check::{self, Order};
-use crate::device::Device;
-use crate::error::{Error, ErrorKind, Result};
+use crate::device::{Device, DeviceQueue};
+use crate::error::{Error, ErrorKind, Result, require};
 use crate::memory::{AddressSpace, Buffer, DeviceAddresses, DeviceSet};
 
 /// Any mix of one platform's devices. A *device index* counts in [`Context::devices`].
@@ -27,6 +30,8 @@ pub struct Context {
     /// A kernel has said that it may reach allocations which its arguments do not point into.
     has_indirect_access: AtomicBool,
     queues: Mutex<Vec<Weak<ochre_events::Queue>>>,
+    /// The default queue on each device, while the application or a launch keeps it.
+    default_queues: Mutex<Vec<Weak<DeviceQueue>>>,
     notifications: Arc<Notifications>,
     /// It is there while checks are on.
     pub(crate) checked_order: Option<Order>,
@@ -40,6 +45,7 @@ impl Context {
     pub fn new(devices: Vec<Arc<Device>>) -> Result<Arc<Self>> {
         let device_set = DeviceSet::open(&devices)?;
         Ok(Arc::new(Self {
+            default_queues: Mutex::new(devices.iter().map(|_| Weak::new()).collect()),
             devices,
             address_space: AddressSpace::new(&device_set),
             device_addresses: DeviceAddresses::default(),
@@ -86,6 +92,32 @@ impl Context {
     ) -> Result<Arc<Buffer>> {
         // SAFETY: `Buffer::new` has the same contract as this function.
         self.notify_on_error(unsafe { Buffer::new(&self.device_set, len, backing, initial) })
+    }
+
+    /// The buffer of an empty pipe.
+    pub fn create_pipe(&self, packet_size: u32, max_packets: u32) -> Result<Arc<Buffer>> {
+        let len = size_of::<PipeHeader>() + packet_size as usize * max_packets as usize;
+        require!(
+            len as u64 <= self.max_allocation(),
+            OutOfMemory,
+            "no device can hold a pipe of {len} bytes"
+        );
+        // The pages of a new mapping are zeros, and take no memory until they are written.
+        let initial = os::Block::new(len, os::page_size()).map_err(ochre_agent::Error::from)?;
+        // SAFETY: the block has `len` bytes, which start with room for the header.
+        unsafe {
+            initial.start().cast::<PipeHeader>().write(PipeHeader::empty(packet_size, max_packets));
+            self.create_buffer(len, Backing::Device, Some(HostPtr::new(initial.start())))
+        }
+    }
+
+    /// Makes `queue` the one that `get_default_queue` gives to later launches on the device with this index.
+    pub fn set_default_queue(&self, device_index: usize, queue: &Arc<DeviceQueue>) {
+        self.default_queues.lock()[device_index] = Arc::downgrade(queue);
+    }
+
+    pub(crate) fn default_queue(&self, device_index: usize) -> Option<Arc<DeviceQueue>> {
+        self.default_queues.lock()[device_index].upgrade()
     }
 
     /// The buffers whose device addresses the application knows.

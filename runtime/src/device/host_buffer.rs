@@ -1,9 +1,9 @@
-//! Host memory that a device can reach, lent to one launch at a time: for what it prints, for large arguments, or for
-//! its checks.
+//! Host memory that a device can reach, lent to one launch at a time: for what it prints, for large arguments, for
+//! its checks, or for its children.
 
 use std::sync::Arc;
 
-use ochre_abi::{MAX_ARGUMENT_BYTES, PrintfHeader};
+use ochre_abi::PrintfHeader;
 use ochre_agent::{DevicePtr, HostPtr, Memory, Pool, Result};
 use ochre_os::Mutex;
 
@@ -21,60 +21,71 @@ pub(super) struct SpareBuffers {
     small: Mutex<Vec<Piece>>,
 }
 
-/// An allocation, and an offset in it.
 #[derive(Clone)]
-struct Piece(Arc<dyn Memory>, usize);
+struct Piece {
+    memory: Arc<dyn Memory>,
+    offset: usize,
+    len: usize,
+}
 
 pub(crate) struct HostBuffer {
     device: Arc<OpenDevice>,
     piece: Piece,
-    is_small: bool,
     /// Where the kernel finds it.
     pub address: DevicePtr,
 }
 
+impl SpareBuffers {
+    fn of_len(&self, len: usize) -> &Mutex<Vec<Piece>> {
+        if len == SMALL { &self.small } else { &self.whole }
+    }
+
+    fn take(&self, len: usize) -> Option<Piece> {
+        let mut spares = self.of_len(len).lock();
+        spares.iter().rposition(|piece| piece.len == len).map(|place| spares.remove(place))
+    }
+}
+
 impl HostBuffer {
+    /// The bytes of a whole buffer, unless more are asked for.
     pub const LEN: usize = size_of::<PrintfHeader>() + PRINTF_BUFFER;
 
-    /// A buffer of at least `len` bytes, up to [`Self::LEN`], that starts with these `bytes`.
+    /// A buffer of at least `len` bytes that starts with these `bytes`.
     pub fn starting_with(device: &Arc<OpenDevice>, bytes: &[u8], len: usize) -> Result<Self> {
-        const { assert!(MAX_ARGUMENT_BYTES <= Self::LEN) };
-        let (spares, is_small) = (&device.spare_buffers, len <= SMALL);
-        let spare = if is_small { &spares.small } else { &spares.whole }.lock().pop();
-        let piece = match spare {
+        let len = if len <= SMALL { SMALL } else { len.max(Self::LEN) };
+        let piece = match device.spare_buffers.take(len) {
             Some(piece) => piece,
             None => {
-                let memory = Arc::<dyn Memory>::from(device.agent().allocate(Pool::FineGrained, Self::LEN)?);
-                if is_small {
-                    spares
-                        .small
-                        .lock()
-                        .extend((1..Self::LEN / SMALL).map(|index| Piece(memory.clone(), index * SMALL)));
+                let memory = device.agent().allocate(Pool::FineGrained, len.max(Self::LEN))?.into();
+                let first = Piece { memory, offset: 0, len };
+                if len == SMALL {
+                    let others =
+                        (1..Self::LEN / SMALL).map(|index| Piece { offset: index * SMALL, ..first.clone() });
+                    device.spare_buffers.small.lock().extend(others);
                 }
-                Piece(memory, 0)
+                first
             }
         };
-        let buffer = Self { device: device.clone(), address: piece.0.address() + piece.1, piece, is_small };
+        let buffer = Self { device: device.clone(), address: piece.memory.address() + piece.offset, piece };
         // SAFETY: the host can write memory from that pool, and no other launch uses it.
-        let all = unsafe {
-            std::slice::from_raw_parts_mut(buffer.host().as_ptr(), if is_small { SMALL } else { Self::LEN })
-        };
+        let all = unsafe { std::slice::from_raw_parts_mut(buffer.host().as_ptr(), len) };
         all[..bytes.len()].copy_from_slice(bytes);
         Ok(buffer)
     }
 
     /// Its first byte. It is aligned to at least 256.
     pub fn host(&self) -> HostPtr {
-        HostPtr::new(self.piece.0.host()) + self.piece.1
+        HostPtr::new(self.piece.memory.host()) + self.piece.offset
     }
 }
 
 impl Drop for HostBuffer {
     fn drop(&mut self) {
-        let spares = &self.device.spare_buffers;
-        let mut spares = if self.is_small { &spares.small } else { &spares.whole }.lock();
-        if self.is_small || spares.len() < SPARES {
-            spares.push(self.piece.clone());
-        }
+        let mut spares = self.device.spare_buffers.of_len(self.piece.len).lock();
+        spares.push(self.piece.clone());
+        let oldest = (self.piece.len > SMALL && spares.len() > SPARES).then(|| spares.remove(0));
+        // Freeing it may call the driver.
+        drop(spares);
+        drop(oldest);
     }
 }

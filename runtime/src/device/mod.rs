@@ -1,16 +1,19 @@
 //! A device, the core's state for it, and the code loaded on it.
 
+mod device_queue;
 mod host_buffer;
 mod printing;
 
 use std::sync::{Arc, Weak};
 
 use ochre_abi::{DeviceCode, KernelInfo, Variable};
-use ochre_agent::{Agent, DeviceProperties, Kernel, PhysicalDevice};
+use ochre_agent::{AffinityDomain, Agent, DeviceKind, DeviceProperties, Kernel, Partition, PhysicalDevice};
 use ochre_blit::{TransferManager, Tuning};
 use ochre_events::Scheduler;
 use ochre_os::{Mutex, rank};
 
+pub use self::device_queue::DeviceQueue;
+pub(crate) use self::device_queue::RequestBuffer;
 pub(crate) use self::host_buffer::HostBuffer;
 use self::host_buffer::SpareBuffers;
 pub use self::printing::PRINTF_BUFFER;
@@ -38,6 +41,10 @@ pub(crate) struct OpenDevice {
     pub transfers: Arc<TransferManager>,
     /// The host buffers that earlier launches have returned.
     spare_buffers: SpareBuffers,
+    tuning: Tuning,
+    /// Its sub-devices, and for a sub-device what it is a part of.
+    parts: Mutex<Vec<Weak<Self>>>,
+    whole: Option<Arc<Self>>,
 }
 
 /// A program, or one variant of a kernel, that is loaded on one device.
@@ -55,7 +62,7 @@ pub struct Module {
 impl Device {
     /// Wraps an agent that lasts as long as the process. It touches no driver and starts no thread.
     pub fn new(agent: Arc<dyn Agent>, scheduler: &Arc<Scheduler>, tuning: &Tuning) -> Arc<Self> {
-        Arc::new(Self(Lifetime::Permanent(OpenDevice::new(agent, scheduler, tuning))))
+        Arc::new(Self(Lifetime::Permanent(OpenDevice::new(agent, scheduler, tuning, None))))
     }
 
     /// Wraps a device that the first context opens, and that closes after the last.
@@ -107,6 +114,32 @@ impl Device {
         free.unwrap_or(self.properties().memory)
     }
 
+    /// The domains that it can be partitioned by, the largest first.
+    pub fn affinity_domains(&self) -> Vec<AffinityDomain> {
+        if let Lifetime::Permanent(open) = &self.0 { open.agent().affinity_domains() } else { Vec::new() }
+    }
+
+    /// Makes sub-devices. It gives none if the device cannot be cut that way.
+    pub fn partition(&self, partition: &Partition) -> Vec<Arc<Self>> {
+        let Lifetime::Permanent(whole) = &self.0 else { return Vec::new() };
+        let scheduler = whole.transfers.device().scheduler();
+        let open = |agent| OpenDevice::new(agent, scheduler, &whole.tuning, Some(whole.clone()));
+        let opened: Vec<_> = whole.agent().partition(partition).into_iter().map(open).collect();
+        let mut parts = whole.parts.lock();
+        parts.retain(|part| part.strong_count() > 0);
+        parts.extend(opened.iter().map(Arc::downgrade));
+        opened.into_iter().map(|part| Arc::new(Self(Lifetime::Permanent(part)))).collect()
+    }
+
+    /// Whether this device can copy straight from the memory of another GPU. This may open both.
+    pub fn has_link_to(&self, other: &Self) -> bool {
+        let (own, others) = (self.properties(), other.properties());
+        let may_have =
+            own.kind == DeviceKind::Gpu && own.vendor_id == others.vendor_id && own.uuid != others.uuid;
+        let link = || self.open().ok()?.agent().link(&**other.open().ok()?.agent());
+        may_have && link().is_some()
+    }
+
     /// Loads code that was compiled for [`DeviceProperties::target`].
     pub fn load(&self, code: DeviceCode) -> Result<Arc<Module>> {
         self.open()?.load(code)
@@ -116,7 +149,7 @@ impl Device {
     /// more calls to the device's driver. The CPU has no driver, and goes on working for later exit handlers.
     pub fn shut_down(&self) {
         match &self.0 {
-            Lifetime::Permanent(open) if self.shares_host_memory() => open.transfers.device().drain(),
+            Lifetime::Permanent(open) if self.shares_host_memory() => open.drain(),
             Lifetime::Permanent(open) => open.transfers.device().shut_down(),
             Lifetime::OnDemand { physical, open, .. } => {
                 let open = open.lock().upgrade();
@@ -141,7 +174,7 @@ impl Device {
                     let name = &physical.properties().name;
                     Error::new(ErrorKind::Unavailable, format!("{name} is not available: {error}"))
                 })?;
-                let opened = OpenDevice::new(agent, scheduler, tuning);
+                let opened = OpenDevice::new(agent, scheduler, tuning, None);
                 *open = Arc::downgrade(&opened);
                 Ok(opened)
             }
@@ -150,9 +183,35 @@ impl Device {
 }
 
 impl OpenDevice {
-    fn new(agent: Arc<dyn Agent>, scheduler: &Arc<Scheduler>, tuning: &Tuning) -> Arc<Self> {
+    fn new(
+        agent: Arc<dyn Agent>,
+        scheduler: &Arc<Scheduler>,
+        tuning: &Tuning,
+        whole: Option<Arc<Self>>,
+    ) -> Arc<Self> {
         let transfers = TransferManager::new(&ochre_events::Device::new(agent, scheduler), tuning);
-        Arc::new(Self { transfers, spare_buffers: SpareBuffers::default() })
+        Arc::new(Self {
+            transfers,
+            spare_buffers: SpareBuffers::default(),
+            tuning: tuning.clone(),
+            parts: Mutex::default(),
+            whole,
+        })
+    }
+
+    /// Whether it can run code that is loaded on `other`, because it is that device or a part of it.
+    #[inline]
+    pub fn is_within(&self, other: &Self) -> bool {
+        std::ptr::eq(self, other) || self.whole.as_ref().is_some_and(|whole| whole.is_within(other))
+    }
+
+    /// Gives the work of the device and of its sub-devices a moment to end.
+    fn drain(&self) {
+        let parts = self.parts.lock().clone();
+        for part in parts.iter().filter_map(Weak::upgrade) {
+            part.drain();
+        }
+        self.transfers.device().drain();
     }
 
     pub fn load(self: &Arc<Self>, code: DeviceCode) -> Result<Arc<Module>> {

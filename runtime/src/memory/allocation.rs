@@ -18,7 +18,10 @@ const MAX_SUBALLOCATION: usize = SLAB_SIZE / 16;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum AllocationKind {
     /// Every device, and the host as SVM allows.
-    Svm,
+    Svm {
+        /// Whether the host needs no map, so that the memory must be the host's.
+        is_fine_grained: bool,
+    },
     /// The host and every device.
     Host,
     /// The same. The application may have named a device for it.
@@ -110,8 +113,11 @@ impl Allocator {
                 // SAFETY: the memory is allocated with this length.
                 Ok(unsafe { Buffer::fixed(&self.devices, len, FixedMemory::on_device(managers, gpu, len)?) })
             })?,
-            (None, AllocationKind::Svm) => self
-                .cut_or_allocate(&self.svm_slab, len, align, |len| Storage::at_one_address(managers, len))?,
+            (None, AllocationKind::Svm { is_fine_grained: false }) => {
+                self.cut_or_allocate(&self.svm_slab, len, align, |len| {
+                    Storage::at_one_address(managers, len)
+                })?
+            }
             (None, _) => {
                 self.cut_or_allocate(&self.host_slab, len, align, |len| Storage::on_host(managers, len))?
             }

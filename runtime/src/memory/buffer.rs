@@ -161,7 +161,7 @@ impl Buffer {
     }
 
     /// The devices of the buffer's context.
-    pub(super) fn devices(&self) -> &DeviceSet {
+    pub(crate) fn devices(&self) -> &DeviceSet {
         &self.devices
     }
 

@@ -9,6 +9,7 @@ use smallvec::{SmallVec, smallvec};
 
 use super::Kernel;
 use crate::code::KernelCode;
+use crate::device::DeviceQueue;
 use crate::error::{Error, ErrorKind, Result, reject, require};
 use crate::memory::{AddressSpace, Buffer, ChannelOrder, DeviceAddresses, Image, Sampler};
 
@@ -49,6 +50,7 @@ pub(crate) enum Argument {
     },
     /// A pointer to this many bytes of local memory.
     Local(usize),
+    Queue(Arc<DeviceQueue>),
 }
 
 /// An argument as a kernel stores it. In OpenCL, being an argument does not keep a memory object alive.
@@ -213,7 +215,7 @@ impl<'a> Parameter<'a> {
     /// gets the address of the same byte there.
     pub fn set_device_address(&self, address: DevicePtr, table: &DeviceAddresses) -> Result<()> {
         let (index, name) = (self.index, &self.info.name);
-        let is_global = self.info.kind == ArgKind::Global;
+        let is_global = self.info.kind == ArgKind::Global && self.is_pointer();
         require!(is_global, InvalidArgumentIndex, "argument {index} ({name}) is not a global pointer");
         self.store(match table.find(address) {
             Some((buffer, offset)) => StoredArgument::Buffer { buffer, offset, writable: true },
@@ -241,6 +243,20 @@ impl<'a> Parameter<'a> {
         Ok(())
     }
 
+    /// Sets a pipe, given its buffer. Reading from it changes the buffer too.
+    pub fn set_pipe(&self, buffer: &Arc<Buffer>) -> Result<()> {
+        self.require_kind(self.info.is_pipe, "pipe")?;
+        self.store(StoredArgument::Buffer { buffer: Arc::downgrade(buffer), offset: 0, writable: true });
+        Ok(())
+    }
+
+    /// Sets a `queue_t`.
+    pub fn set_queue(&self, queue: &Arc<DeviceQueue>) -> Result<()> {
+        self.require_kind(self.info.kind == ArgKind::Queue, "queue")?;
+        self.store(StoredArgument::Other(Argument::Queue(queue.clone())));
+        Ok(())
+    }
+
     /// Sets a sampler.
     pub fn set_sampler(&self, sampler: Sampler) -> Result<()> {
         self.require_kind(self.info.kind == ArgKind::Sampler, "sampler")?;
@@ -251,7 +267,7 @@ impl<'a> Parameter<'a> {
 
     #[inline]
     fn is_pointer(&self) -> bool {
-        matches!(self.info.kind, ArgKind::Global | ArgKind::Constant)
+        matches!(self.info.kind, ArgKind::Global | ArgKind::Constant) && !self.info.is_pipe
     }
 
     #[inline]

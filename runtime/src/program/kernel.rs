@@ -41,19 +41,21 @@ impl Kernel {
     }
 
     fn find(executables: &[Option<Executable>], name: &str, attachment: Option<Attachment>) -> Result<Self> {
-        let position = |kernels: &Executable| kernels.iter().position(|code| code.info().name == name);
-        let find = |kernels: &Executable| Some(kernels[position(kernels)?].clone());
-        let by_device: Vec<_> = executables.iter().map(|kernels| find(kernels.as_ref()?)).collect();
+        let find = |kernels: &Executable| kernels.iter().position(|code| code.info().name == name);
+        let found: Vec<_> = executables
+            .iter()
+            .map(|kernels| kernels.as_ref().and_then(|kernels| Some((kernels, find(kernels)?))))
+            .collect();
+        let by_device: Vec<_> =
+            found.iter().map(|found| found.map(|(kernels, index)| kernels[index].clone())).collect();
         let Some(any) = by_device.iter().flatten().next().cloned() else {
             reject!(NoSuchKernel, "the program has no kernel \"{name}\"")
         };
         let alike = by_device.iter().flatten().filter(|code| same_parameters(code.info(), any.info()));
         let is_alike_everywhere = alike.count() == executables.iter().flatten().count();
         require!(is_alike_everywhere, KernelMismatch, "\"{name}\" differs between devices");
-        for kernels in executables.iter().flatten() {
-            if let Some(index) = position(kernels) {
-                KernelCode::prepare(kernels, index);
-            }
+        for (kernels, index) in found.into_iter().flatten() {
+            KernelCode::prepare(kernels, index);
         }
         let arguments = Mutex::new(vec![StoredArgument::Unset; any.info().args.len()]);
         Ok(Self { code: Arc::new(SharedCode { by_device, any, _attachment: attachment }), arguments })

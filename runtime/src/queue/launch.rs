@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use ochre_abi::{Facts, Implicit, LOCAL_ALIGN, MAX_ARGUMENT_BLOCK};
+use ochre_abi::{Facts, Implicit, LOCAL_ALIGN, MAX_ARGUMENT_BLOCK, ParentBlock};
 use ochre_agent::{DevicePtr, Dispatch, Error, ErrorKind, Grid, GridPart};
 use ochre_events::{Batch, Interests, PacketEncoder, Readiness, Route, Subject, Topic, Work};
 use ochre_os as os;
@@ -19,6 +19,8 @@ use crate::program::{Argument, NdRange};
 /// The most dispatches that one launch is cut into. A larger range would not end in anyone's lifetime.
 const MAX_DISPATCHES: usize = 1 << 12;
 
+pub(super) type KeptAlive = SmallVec<[Arc<dyn Send + Sync>; 4]>;
+
 pub(super) struct Launch {
     code: Arc<KernelCode>,
     selection: Selection,
@@ -32,13 +34,13 @@ pub(super) struct Launch {
     /// The bytes of local memory that the arguments ask for.
     dynamic_local: u32,
     batch: Batch,
-    /// The buffers, images and allocations that the block points into.
-    keep_alive: SmallVec<[Arc<dyn Send + Sync>; 4]>,
+    /// The buffers, images, allocations and indirect arguments that the block points to.
+    keep_alive: KeptAlive,
     exposure: Option<Exposure>,
     /// The kernel prints, is checked, or has indirect arguments. It gets the buffers for that when it is about to be submitted.
     needs_buffers: bool,
     print_buffer: Option<PrintBuffer>,
-    argument_buffer: Option<HostBuffer>,
+    has_argument_buffer: bool,
     checks: Option<Box<LaunchChecks>>,
     /// The bytes at the start of `block` that are indirect arguments.
     indirect_size: u32,
@@ -58,9 +60,9 @@ impl Launch {
         arguments: &[Argument],
         range: &NdRange,
     ) -> Result<Box<Self>> {
-        let is_loaded_here = Arc::ptr_eq(&code.device, queue.device());
+        let is_loaded_here = queue.device().is_within(&code.device);
         require!(is_loaded_here, WrongDevice, "the kernel's code is for another device than the queue's");
-        let (kernel, grid) = (code.info(), range.grid(code.device.properties()));
+        let (kernel, grid) = (code.info(), range.grid(queue.device().properties()));
         let packets = if grid.whole().is_some() { 1 } else { grid.parts().len() };
         require!(packets <= MAX_DISPATCHES, Device, "the range has too many groups");
         let indirect_size = kernel.indirect_size.unwrap_or(0);
@@ -85,7 +87,7 @@ impl Launch {
             exposure: queue.context.device_set.exposure.for_device(&code.device),
             needs_buffers,
             print_buffer: None,
-            argument_buffer: None,
+            has_argument_buffer: false,
             checks: kernel.checks.as_ref().map(|_| LaunchChecks::new(queue, arguments)).transpose()?,
             indirect_size,
         });
@@ -132,8 +134,8 @@ impl Launch {
     fn add_argument(&mut self, queue: &Queue, offset: usize, argument: &Argument) -> Result<()> {
         match argument {
             Argument::Value(bytes) => self.write(offset, bytes),
-            // The block starts out as zeros.
-            Argument::NullPointer => {}
+            // The block starts out as zeros. A queue gets its address later.
+            Argument::NullPointer | Argument::Queue(_) => {}
             Argument::Buffer { buffer, offset: within, writable } => {
                 let address = self.locate(queue, buffer, *writable)? + *within;
                 self.write(offset, &address.0.to_ne_bytes());
@@ -188,19 +190,26 @@ impl Launch {
 
     #[cold]
     fn take_buffers(&mut self) -> ochre_agent::Result<()> {
-        let (device, indirect_size) = (&self.code.device, self.indirect_size as usize);
         if self.code.info().prints && self.print_buffer.is_none() {
-            self.print_buffer = Some(PrintBuffer::new(device)?);
+            self.print_buffer = Some(PrintBuffer::new(&self.code.device)?);
         }
-        if indirect_size > 0 && self.argument_buffer.is_none() {
-            let buffer = HostBuffer::starting_with(device, &self.block[..indirect_size], indirect_size)?;
-            self.write(indirect_size, &buffer.address.0.to_ne_bytes());
-            self.argument_buffer = Some(buffer);
-        }
+        self.take_argument_buffer()?;
+        let indirect_size = self.indirect_size as usize;
         if let (Some(checks), &Selection::Made(choice)) = (&mut self.checks, &self.selection)
             && let Some(variant) = self.code.variant(choice)
         {
             checks.prepare(variant, self.print_buffer.as_ref(), &mut self.block[indirect_size..])?;
+        }
+        Ok(())
+    }
+
+    fn take_argument_buffer(&mut self) -> ochre_agent::Result<()> {
+        let len = self.indirect_size as usize;
+        if len > 0 && !self.has_argument_buffer {
+            let buffer = HostBuffer::starting_with(&self.code.device, &self.block[..len], len)?;
+            self.write(len, &buffer.address.0.to_ne_bytes());
+            self.keep_alive.push(Arc::new(buffer));
+            self.has_argument_buffer = true;
         }
         Ok(())
     }
@@ -228,6 +237,29 @@ impl Launch {
     /// The work-items in the launch's largest group.
     fn group_size(&self) -> u32 {
         self.grid.group.iter().product()
+    }
+}
+
+/// For a launch that has children, or is one.
+impl Launch {
+    /// Gives the `queue_t` parameter with this index its value.
+    pub fn set_queue(&mut self, index: usize, address: DevicePtr) {
+        self.write(self.code.info().args[index].offset as usize, &address.0.to_ne_bytes());
+    }
+
+    /// Hands over all that its arguments point to, once they are all set.
+    pub fn take_kept_alive(&mut self) -> ochre_agent::Result<KeptAlive> {
+        self.take_argument_buffer()?;
+        Ok(std::mem::take(&mut self.keep_alive))
+    }
+
+    /// Gives it the memory of its family. The host reads and writes some of that, so the launch needs system fences.
+    pub fn join_family(&mut self, block: &ParentBlock, memory: Arc<dyn Send + Sync>) {
+        if let Some(offset) = self.code.info().parent_offset {
+            self.write((self.indirect_size + offset) as usize, bytemuck::bytes_of(block));
+        }
+        self.keep_alive.push(memory);
+        (self.batch.reads_outside, self.batch.writes_outside) = (true, true);
     }
 }
 

@@ -8,6 +8,7 @@ use ochre_blit::{Access, Area, Delegated, DeviceView, Endpoint, Intent, Rect, Tr
 use ochre_events::Work;
 
 use super::Queue;
+use super::children::Parent;
 use super::host_call::{HostCall, NoOp};
 use super::launch::Launch;
 use super::operation::{Base, Kind, Operand, Operation};
@@ -29,6 +30,9 @@ impl Queue {
             Kind::Nothing => Ok(NoOp::keeping(Vec::new())),
             Kind::Copy { from, to } => self.lower_copy(branch, from, to, blocking),
             Kind::Fill { to, pattern } => self.lower_fill(branch, to, pattern.bytes()),
+            Kind::Launch { code, arguments, range } if code.info().parent_offset.is_some() => {
+                Ok(Parent::new(self, code, arguments, range)?)
+            }
             Kind::Launch { code, arguments, range } => Ok(Launch::new(self, code, arguments, range)?),
         }
     }

@@ -1,15 +1,18 @@
 //! A command queue. It turns each command into [`Work`] for the event core.
 
 mod checking;
+mod children;
 mod facts;
 mod host_call;
 mod launch;
 mod lowering;
+mod opengl;
 mod operation;
+mod peer_copy;
 mod synchronisation;
 
 use std::array;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use ochre_blit::{Access, Intent, QueueTransfers, migrating};
 use ochre_events::{BRANCHES, Event, QueueOptions, When, Work};
@@ -31,6 +34,8 @@ pub struct Queue {
     pub(crate) commands: Arc<ochre_events::Queue>,
     /// One for each branch of a command buffer. All other commands use the first.
     transfers: [Arc<QueueTransfers>; BRANCHES],
+    /// The internal queues that run its kernels' children.
+    for_children: OnceLock<Arc<[Self]>>,
 }
 
 impl Queue {
@@ -45,8 +50,12 @@ impl Queue {
         let commands = ochre_events::Queue::new(device.transfers.device(), options, devices.len() == 1);
         context.add_queue(&commands);
         commands.on_error(context.failure_handler());
-        let transfers = array::from_fn(|_| QueueTransfers::new(&device.transfers));
-        Ok(Arc::new(Self { context: context.clone(), device_index, commands, transfers }))
+        Ok(Arc::new(Self::around(context, device_index, commands)))
+    }
+
+    fn around(context: &Arc<Context>, device_index: usize, commands: Arc<ochre_events::Queue>) -> Self {
+        let transfers = array::from_fn(|_| QueueTransfers::new(&context.device_set.transfers[device_index]));
+        Self { context: context.clone(), device_index, commands, transfers, for_children: OnceLock::new() }
     }
 
     /// The index of its device in its context.

@@ -62,6 +62,7 @@ functions! {
     cuCtxSetLimit(c_int, usize);
 
     cuStreamCreate(*mut Handle, c_uint);
+    cuStreamCreateWithPriority(*mut Handle, c_uint, c_int);
     cuStreamDestroy_v2(Handle);
     cuStreamQuery(Handle);
     cuStreamSynchronize(Handle);
@@ -105,6 +106,15 @@ functions! {
     cuMemHostGetDevicePointer_v2(*mut CUdeviceptr, usize, c_uint);
     cuMemsetD32Async(CUdeviceptr, c_uint, usize, Handle);
     cuMemcpyAsync(CUdeviceptr, CUdeviceptr, usize, Handle);
+    cuMemcpy3DAsync_v2(*const Memcpy3d, Handle);
+
+    cuGraphicsGLRegisterBuffer(*mut Handle, c_uint, c_uint);
+    cuGraphicsGLRegisterImage(*mut Handle, c_uint, c_uint, c_uint);
+    cuGraphicsUnregisterResource(Handle);
+    cuGraphicsMapResources(c_uint, *const Handle, Handle);
+    cuGraphicsUnmapResources(c_uint, *const Handle, Handle);
+    cuGraphicsResourceGetMappedPointer_v2(*mut CUdeviceptr, *mut usize, Handle);
+    cuGraphicsSubResourceGetMappedArray(*mut Handle, Handle, c_uint, c_uint);
 
     cuTexObjectCreate(*mut u64, *const ResourceDesc, *const TextureDesc, *const c_void);
     cuTexObjectDestroy(u64);

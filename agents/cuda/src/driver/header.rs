@@ -9,6 +9,7 @@ use super::{Handle, constants, functions, types};
 /// The macro makes the header declare every exported version of a function under its own name.
 const PRELUDE: &str = "#define __CUDA_API_VERSION_INTERNAL
 #include <cuda.h>
+#include <cudaGL.h>
 #include <cstddef>
 #include <tuple>
 #if CUDA_VERSION < 13000

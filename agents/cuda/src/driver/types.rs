@@ -113,12 +113,18 @@ structures! {
         source_type: c_int = srcMemoryType,
         source_host: usize = srcHost,
         source_device: CUdeviceptr = srcDevice,
-        source_layout: [usize; 4],
+        source_array: Handle = srcArray,
+        source_reserved: usize,
+        source_pitch: usize = srcPitch,
+        source_height: usize = srcHeight,
         target_origin: [usize; 4],
         target_type: c_int = dstMemoryType,
         target_host: usize = dstHost,
         target_device: CUdeviceptr = dstDevice,
-        target_layout: [usize; 4],
+        target_array: Handle = dstArray,
+        target_reserved: usize,
+        target_pitch: usize = dstPitch,
+        target_height: usize = dstHeight,
         width: usize = WidthInBytes,
         height: usize = Height,
         depth: usize = Depth,
@@ -163,6 +169,29 @@ impl MemAccessDesc {
 }
 
 impl Memcpy3d {
+    /// A copy of this `size` from or to an array. The other side has no gaps.
+    pub fn with_array(
+        array: Handle,
+        linear: CUdeviceptr,
+        [width, height, depth]: [usize; 3],
+        to_array: bool,
+    ) -> Self {
+        let copy = Self {
+            source_pitch: width,
+            source_height: height,
+            target_pitch: width,
+            target_height: height,
+            height,
+            depth,
+            ..Self::linear(linear, linear, width)
+        };
+        if to_array {
+            Self { target_type: CU_MEMORYTYPE_ARRAY, target_array: array, ..copy }
+        } else {
+            Self { source_type: CU_MEMORYTYPE_ARRAY, source_array: array, ..copy }
+        }
+    }
+
     /// A copy of one row, between unified addresses.
     pub fn linear(target: CUdeviceptr, source: CUdeviceptr, len: usize) -> Self {
         Self {

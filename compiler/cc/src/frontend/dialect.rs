@@ -23,11 +23,29 @@ const SUB_GROUPS: &str = "__opencl_c_subgroups";
 const ADDED_FUNCTIONS: [&str; 6] =
     ["amd_", "bit_reverse", "bitfield_", "dot_4x8packed_", "dot_acc_sat", "sub_group"];
 
+/// Prefixes of the features whose functions and types have names that a program without them is free to use.
+const OPTIONAL: [&str; 4] =
+    ["__opencl_c_device_enqueue", "__opencl_c_kernel_clock_", "__opencl_c_pipes", "cl_khr_kernel_clock"];
+
+/// Substrings of those names.
+const OPTIONAL_NAMES: [&str; 9] = [
+    "_event",
+    "_pipe",
+    "clock_read_",
+    "enqueue_kernel",
+    "enqueue_marker",
+    "get_default_queue",
+    "get_kernel_",
+    "ndrange_",
+    "is_valid_reserve_id",
+];
+
 /// The keywords of GNU C that standard OpenCL C leaves to programs.
 const GNU_KEYWORDS: [&str; 2] = ["asm", "typeof"];
 
-/// Prefixes of the extensions whose macros clang does not define.
-const VENDORS: [&str; 3] = ["cl_amd_", "cl_intel_", "cl_nv_"];
+/// Prefixes of the extensions and features whose macros clang does not define.
+const UNKNOWN: [&str; 5] =
+    ["__opencl_c_kernel_clock_", "cl_amd_", "cl_intel_", "cl_khr_kernel_clock", "cl_nv_"];
 
 /// One way to read a program.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -35,6 +53,7 @@ pub struct Dialect {
     standard: Standard,
     architecture: Architecture,
     has_additions: bool,
+    has_optional: bool,
     has_gnu_keywords: bool,
     /// A program for OpenCL C 1.x may use all that 3.0 has. It still sees the macros of its own version.
     is_lax: bool,
@@ -45,7 +64,14 @@ impl Dialect {
     pub fn new(standard: Option<Standard>, architecture: Architecture) -> Self {
         let (major, minor, _) = LANGUAGE.default_version;
         let standard = standard.unwrap_or(Standard::C(major, minor));
-        Self { standard, architecture, has_additions: true, has_gnu_keywords: true, is_lax: false }
+        Self {
+            standard,
+            architecture,
+            has_additions: true,
+            has_optional: true,
+            has_gnu_keywords: true,
+            is_lax: false,
+        }
     }
 
     /// The dialects that might take a program for which this one gave these diagnostics.
@@ -54,6 +80,9 @@ impl Dialect {
         // 3.1 made the additions mandatory.
         if self.has_additions && self.standard != Standard::C(3, 1) && redefines_an_addition(diagnostics) {
             found.push(Self { has_additions: false, ..self });
+        }
+        if self.has_optional && OPTIONAL_NAMES.iter().any(|name| diagnostics.contains(name)) {
+            found.push(Self { has_optional: false, ..self });
         }
         let mut words = diagnostics.split(|c: char| !c.is_alphanumeric() && c != '_');
         if self.has_gnu_keywords && words.any(|word| GNU_KEYWORDS.contains(&word)) {
@@ -69,6 +98,8 @@ impl Dialect {
         let is_addition = |name: &str| ADDITIONS.iter().any(|start| name.starts_with(start));
         let names = support::extensions(self.architecture).chain(LANGUAGE.features.iter().copied());
         let names = names.map(|(name, _)| name).filter(|name| self.has_additions || !is_addition(name));
+        let names =
+            names.filter(|name| self.has_optional || !OPTIONAL.iter().any(|start| name.starts_with(start)));
         let mut list = names.clone().fold("-cl-ext=-all".to_owned(), |list, name| list + ",+" + name);
         let mut arguments = vec!["-DCL_VERSION_3_1=310".to_owned()];
         let parsed_as = match self.standard {
@@ -90,7 +121,7 @@ impl Dialect {
             let is_older = matches!(parsed_as, Standard::C(..3, _) | Standard::Cxx1);
             if is_older && name == SUB_GROUPS {
                 arguments.push("-D__opencl_subgroup_builtins=1".to_owned());
-            } else if is_older && is_addition(name) || VENDORS.iter().any(|start| name.starts_with(start)) {
+            } else if is_older && is_addition(name) || UNKNOWN.iter().any(|start| name.starts_with(start)) {
                 arguments.push(format!("-D{name}=1"));
             }
         }

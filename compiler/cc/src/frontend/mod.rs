@@ -16,7 +16,7 @@ use ochre_compiler::options::CompileOptions;
 use self::dialect::Dialect;
 pub use self::sources::Sources;
 use crate::llvm::{Compilation, Context, Linkage, Module, Processor};
-use crate::program::{features, vendor_code};
+use crate::program::{blocks, vendor_code};
 
 /// The metadata on functions that were compiled with `-cl-opt-disable`.
 pub const UNOPTIMIZED: &str = "ochre.unoptimized";
@@ -112,13 +112,16 @@ pub fn compile(
     *log += &diagnostics;
     let Some(module) = module else {
         log.extend(text::encoding_note(&diagnostics));
-        log.extend(features::note(&diagnostics));
         return None;
     };
     for function in module.definitions() {
         // C99 leaves a plain `inline` function without a definition, but kernels expect one.
         if function.linkage() == Linkage::LLVMAvailableExternallyLinkage {
             function.set_linkage(Linkage::LLVMWeakODRLinkage);
+        }
+        // Two objects may each have a static function of one name, with a block in it.
+        if blocks::is_clangs_kernel(function) {
+            function.set_linkage(Linkage::LLVMInternalLinkage);
         }
         vendor_code::record_architecture(function, architecture);
     }

@@ -14,7 +14,7 @@ use super::{
 };
 use crate::listing::Listing;
 use crate::llvm::{AttributeLoc, Builder, IntPredicate, Module, Opcode, Processor, TargetMachine, Value};
-use crate::program::{Request, address, calls, control_flow, space};
+use crate::program::{CodeRequest, address, calls, control_flow, space};
 
 /// AMD's address space for the stack. Space 0, which is private in portable IR, is AMD's flat space.
 const STACK: u32 = 5;
@@ -48,7 +48,7 @@ pub fn processor(name: &str) -> Result<Processor, String> {
 pub fn generate(
     module: Module,
     processor: &str,
-    request: Request,
+    request: CodeRequest,
     listing: &mut Listing,
 ) -> Result<DeviceCode, String> {
     let machine = TargetMachine::new(&self::processor(processor)?);

@@ -19,14 +19,14 @@ mod signal;
 use std::mem::offset_of;
 
 use ochre_abi::{
-    Access, Architecture, ArgInfo, ArgKind, CheckBlock, Implicit, KernelInfo, LOCAL_ALIGN, MAX_GROUP_SIZE,
-    POINTER_ALIGN, RangeFacts,
+    Access, Architecture, ArgInfo, ArgKind, Implicit, KernelInfo, LOCAL_ALIGN, MAX_GROUP_SIZE, POINTER_ALIGN,
+    RangeFacts,
 };
 
 use crate::llvm::{AttributeLoc, Builder, Module, Opcode, TargetMachine, Type, Value};
 use crate::program::library::conversions::Step;
 use crate::program::{
-    BLOCK_ALIGN, CHECKS, IMPLICIT, Kernel, LocalLayout, PRIMITIVE, Primitives, Program, Request, calls,
+    BLOCK_ALIGN, CodeRequest, HIDDEN_BLOCKS, Kernel, LocalLayout, PRIMITIVE, Primitives, Program, calls,
     library, space,
 };
 
@@ -75,7 +75,7 @@ fn prepare(
     module: Module,
     convention: &Convention,
     Generation { primitives, lanes, fuses_floats }: Generation,
-    request: Request,
+    request: CodeRequest,
 ) -> Result<Program, String> {
     let ambiguous = null::is_ambiguous(module);
     let counts = ["lanes", "enqueued_lanes"]
@@ -125,7 +125,7 @@ fn build_entries(machine: &TargetMachine, program: &mut Program, convention: &Co
         program.kernels.iter_mut().map(|kernel| oversized_locals(kernel, convention)).collect();
     let dynamic_local = module.add_variable("ochre_dynamic_local", module.context().bytes(0), space::LOCAL);
     dynamic_local.set_alignment(LOCAL_ALIGN as u32);
-    calls::inline_users([IMPLICIT, CHECKS].into_iter().filter_map(|name| module.function(name)));
+    calls::inline_users(HIDDEN_BLOCKS.into_iter().filter_map(|name| module.function(name)));
     let entries: Vec<_> = program.kernels.iter().map(|k| build_entry(k, convention, dynamic_local)).collect();
     machine.run(module, "always-inline");
     for (&entry, layout) in entries.iter().zip(oversized) {
@@ -135,14 +135,15 @@ fn build_entries(machine: &TargetMachine, program: &mut Program, convention: &Co
     }
     machine.run(module, "globaldce");
 
-    for call in module.calls_of(IMPLICIT) {
-        let entry = call.block().function();
-        call.replace_with(Builder::before(call).cast_pointer(implicit(entry), call.ty()));
-    }
-    for call in module.calls_of(CHECKS) {
-        let entry = call.block().function();
-        let block = entry.parameter(entry.parameter_count() - 2);
-        call.replace_with(Builder::before(call).cast_pointer(block, call.ty()));
+    for (kernel, &entry) in program.kernels.iter().zip(&entries) {
+        for ((primitive, _), parameter) in
+            kernel.hidden_blocks().into_iter().rev().zip(entry.parameters().into_iter().rev())
+        {
+            for call in module.calls_of(primitive).into_iter().filter(|call| call.block().function() == entry)
+            {
+                call.replace_with(Builder::before(call).cast_pointer(parameter, call.ty()));
+            }
+        }
     }
     for instruction in module.instructions() {
         if instruction.is_atomic() && !instruction.is(Opcode::LLVMFence) {
@@ -173,13 +174,13 @@ fn build_entry(kernel: &Kernel, convention: &Convention, dynamic_local: Value) -
     let args = if is_indirect { &[][..] } else { &kernel.info.args };
     let bytes = cx.pointer(convention.bytes_space);
     let types = args.iter().map(|argument| match argument.kind {
-        ArgKind::Value | ArgKind::Image(_) | ArgKind::Sampler => bytes,
+        ArgKind::Value | ArgKind::Image(_) | ArgKind::Sampler | ArgKind::Queue => bytes,
         ArgKind::Global | ArgKind::Constant => cx.pointer(space::GLOBAL),
         ArgKind::Local => cx.int(32),
     });
-    let checks = kernel.info.checks.as_ref();
+    let hidden = kernel.hidden_blocks();
     let types = types.chain(is_indirect.then(|| cx.pointer(space::GLOBAL)));
-    let types: Vec<_> = types.chain(checks.map(|_| bytes)).chain([bytes]).collect();
+    let types: Vec<_> = types.chain(hidden.iter().map(|_| bytes)).collect();
     let entry = module.add_function(&kernel.info.symbol, cx.void().function(&types));
     entry.set_calling_convention(convention.number);
     entry.add_attribute(AttributeLoc::Function, "nounwind");
@@ -188,14 +189,12 @@ fn build_entry(kernel: &Kernel, convention: &Convention, dynamic_local: Value) -
         entry.add_type_attribute(AttributeLoc::Parameter(index), convention.bytes_attribute, cx.bytes(size));
         entry.add_number_attribute(AttributeLoc::Parameter(index), "align", align.into());
     };
-    pass_by_value(types.len() as u32 - 1, size_of::<Implicit>() as u64, align_of::<Implicit>() as u32);
-    if let Some(checks) = checks {
-        let size = kernel.info.implicit_offset - checks.offset;
-        pass_by_value(types.len() as u32 - 2, size.into(), align_of::<CheckBlock>() as u32);
+    for (index, (_, range)) in ((types.len() - hidden.len()) as u32..).zip(hidden) {
+        pass_by_value(index, range.len() as u64, align_of::<Implicit>() as u32);
     }
     for (index, argument) in (0..).zip(args) {
         let location = AttributeLoc::Parameter(index);
-        if matches!(argument.kind, ArgKind::Value | ArgKind::Image(_) | ArgKind::Sampler) {
+        if !argument.kind.is_pointer() {
             pass_by_value(index, argument.size.max(1).into(), kernel.argument_alignment(index));
         } else if argument.kind != ArgKind::Local && kernel.function.has_attribute(location, "noalias") {
             entry.add_attribute(location, "noalias");
@@ -214,9 +213,9 @@ fn build_entry(kernel: &Kernel, convention: &Convention, dynamic_local: Value) -
         kernel.arguments_in_memory(&b, entry.parameter(0), BLOCK_ALIGN, dynamic_local)
     } else {
         kernel.arguments(&b, BLOCK_ALIGN, |index, argument| match (argument.kind, entry.parameter(index)) {
-            (ArgKind::Value | ArgKind::Global | ArgKind::Image(_) | ArgKind::Sampler, pointer) => pointer,
             (ArgKind::Constant, pointer) => b.reinterpret_pointer(pointer, space::CONSTANT),
             (ArgKind::Local, offset) => b.offset_by(dynamic_local, offset),
+            (_, pointer) => pointer,
         })
     };
     let is_read = |(_, info): &(u32, &ArgInfo)| {

@@ -16,7 +16,7 @@ use super::{
 use crate::frontend::{MAX_REGISTERS, VERBOSE};
 use crate::listing::Listing;
 use crate::llvm::{Block, Builder, Linkage, Module, Opcode, Processor, TargetMachine, Value};
-use crate::program::{PTX_KERNEL, Request, calls, space};
+use crate::program::{CodeRequest, PTX_KERNEL, calls, space};
 
 /// Compute capabilities, each with the oldest version of PTX that has it and `activemask`. The driver compiles
 /// PTX for any later GPU, and OpenCL C needs nothing that came after these. Inline assembly may, so for a program
@@ -68,7 +68,7 @@ pub fn processor(sm: u32) -> Result<Processor, String> {
 pub fn generate(
     module: Module,
     sm: u32,
-    request: Request,
+    request: CodeRequest,
     listing: &mut Listing,
 ) -> Result<DeviceCode, String> {
     let machine = TargetMachine::new(&processor(sm)?);

@@ -10,7 +10,7 @@ use ochre_abi::{KernelInfo, LOCAL_ALIGN, MAX_GROUP_SIZE};
 
 use super::safety;
 use crate::llvm::{AttributeLoc, Builder, TargetMachine, Value};
-use crate::program::{BARRIER, CHECKS, IMPLICIT, Kernel, LocalLayout, PRIMITIVE, Program, calls, space};
+use crate::program::{BARRIER, Kernel, LocalLayout, PRIMITIVE, Program, calls, space};
 
 /// The index of each parameter. The last four are those of dimension 0, and the other dimensions' follow them.
 pub mod parameter {
@@ -106,13 +106,14 @@ pub fn fixed_size(info: &KernelInfo) -> Option<[u32; 3]> {
 /// Replaces the primitives in `item` with its parameters.
 fn bind(item: Value, kernel: &Kernel) {
     let b = Builder::at_start(item.entry_block());
-    let implicit = b.offset(item.parameter(parameter::ARGUMENTS), kernel.info.implicit_offset.into());
+    let address = |(primitive, bytes): (_, Range<u32>)| {
+        (primitive, b.offset(item.parameter(parameter::ARGUMENTS), bytes.start.into()))
+    };
+    let hidden: Vec<_> = kernel.hidden_blocks().into_iter().map(address).collect();
     for instruction in item.instructions() {
         let name = instruction.callee().map(Value::name).filter(|name| name != BARRIER).unwrap_or_default();
-        if name == IMPLICIT {
-            instruction.replace_with(implicit);
-        } else if let Some(checks) = kernel.info.checks.as_ref().filter(|_| name == CHECKS) {
-            instruction.replace_with(b.offset(item.parameter(parameter::ARGUMENTS), checks.offset.into()));
+        if let Some(&(_, block)) = hidden.iter().find(|(primitive, _)| *primitive == name) {
+            instruction.replace_with(block);
         } else if let Some(query) = name.strip_prefix(PRIMITIVE).and_then(query_parameter) {
             instruction.replace_with(item.parameter(query));
         }

@@ -33,7 +33,7 @@ use self::vectorize::{Refusal, VectorIsa, Vectorized, instructions, rare, sub_gr
 use crate::frontend::EXPLAINED;
 use crate::listing::Listing;
 use crate::llvm::{AttributeLoc, Module, Processor, TargetMachine, Value};
-use crate::program::{Kernel, Primitives, Program, Purpose, Request, library};
+use crate::program::{CodeRequest, Kernel, Primitives, Program, Purpose, library};
 
 const PRIMITIVES: [&str; 2] =
     [include_str!("../../builtins/host.ll"), include_str!("../../builtins/host_dot.ll")];
@@ -61,7 +61,7 @@ pub fn processor(features: &str) -> Processor {
 pub fn generate(
     module: Module,
     features: &str,
-    request: Request,
+    request: CodeRequest,
     listing: &mut Listing,
 ) -> Result<DeviceCode, String> {
     if !cfg!(target_arch = "x86_64") {

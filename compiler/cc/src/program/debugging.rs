@@ -5,9 +5,9 @@
 
 use std::collections::HashSet;
 
-use ochre_abi::Architecture;
+use ochre_abi::{Architecture, CheckLevel};
 
-use super::{KERNEL_BODY, Kernel, calls, printf};
+use super::{KERNEL_BODY, Kernel, Program, calls, checks, printf};
 use crate::frontend::DEBUGGED;
 use crate::llvm::{Builder, Module, Value};
 
@@ -28,8 +28,35 @@ pub fn forget_declarations(module: Module) {
         .for_each(Value::strip_debug_info);
 }
 
+/// Whether kernels tell the runtime of each access, so that it can find races.
+pub fn watches_races(level: CheckLevel, architecture: Architecture) -> bool {
+    (level, architecture) == (CheckLevel::All, Architecture::X86)
+}
+
+/// Adds what `-g` and the checks need. `own` has the program's own functions and variables.
+pub fn instrument(
+    program: &mut Program,
+    own: &HashSet<Value>,
+    architecture: Architecture,
+    level: CheckLevel,
+) {
+    let (module, is_debugged) = (program.module, is_wanted(program.module));
+    if architecture == Architecture::X86 {
+        print_at_once(module);
+    }
+    if is_debugged {
+        name_kernels(module, &program.kernels);
+    }
+    if level != CheckLevel::Off {
+        checks::add(&mut program.kernels, own, watches_races(level, architecture));
+    }
+    if is_debugged {
+        keep_debug_info(module, &mut program.kernels, own, architecture);
+    }
+}
+
 /// Makes `printf` on the CPU print at once, so that a later crash loses nothing.
-pub fn print_at_once(module: Module) {
+fn print_at_once(module: Module) {
     for call in module.calls_of(printf::PRINT) {
         call.replace_with(Builder::before(call).call_named(
             "__ochre_print_at_once",
@@ -40,7 +67,7 @@ pub fn print_at_once(module: Module) {
 }
 
 /// Gives each kernel's body the kernel's name, and hides the stub that calls it.
-pub fn name_kernels(module: Module, kernels: &[Kernel]) {
+fn name_kernels(module: Module, kernels: &[Kernel]) {
     for kernel in kernels {
         if let Some(body) = body_of(module, kernel) {
             body.set_debug_name(&kernel.info.name);
@@ -49,13 +76,8 @@ pub fn name_kernels(module: Module, kernels: &[Kernel]) {
     }
 }
 
-/// Keeps what the target's debuggers and profilers can use. `own` has the program's own functions and variables.
-pub fn keep_debug_info(
-    module: Module,
-    kernels: &mut [Kernel],
-    own: &HashSet<Value>,
-    architecture: Architecture,
-) {
+/// Keeps what the target's debuggers and profilers can use.
+fn keep_debug_info(module: Module, kernels: &mut [Kernel], own: &HashSet<Value>, architecture: Architecture) {
     if architecture != Architecture::X86 {
         return module.keep_line_tables(architecture == Architecture::Nvptx);
     }

@@ -34,7 +34,8 @@ pub fn is_allowed(module: Module, kernels: &[Kernel]) -> bool {
     };
     let is_plain_kernel = |Kernel { function, info, required_lanes, .. }: &Kernel| {
         let has_remarks = [EXPLAINED, VERBOSE].iter().any(|option| function.metadata(option).is_some());
-        !has_remarks && required_lanes.is_none() && info.required_sub_groups.is_none()
+        let has_family = info.is_block || info.parent_offset.is_some();
+        !has_remarks && !has_family && required_lanes.is_none() && info.required_sub_groups.is_none()
     };
     vendor_code::tied_to(module).is_none()
         && module.variables().into_iter().all(is_plain_variable)

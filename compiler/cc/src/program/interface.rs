@@ -3,12 +3,12 @@
 use llvm_sys::LLVMTypeKind::{LLVMDoubleTypeKind, LLVMFloatTypeKind, LLVMHalfTypeKind};
 use ochre_abi::{
     Access, ArgInfo, ArgKind, Bounds, CheckBlock, Checks, ImageArgument, ImageType, Implicit, KernelInfo,
-    MAX_ARGUMENT_BLOCK, MAX_ARGUMENT_BYTES,
+    MAX_ARGUMENT_BLOCK, MAX_ARGUMENT_BYTES, ParentBlock,
 };
 
-use super::{Kernel, calls, features, space};
+use super::{Kernel, PTX_KERNEL, blocks, calls, space};
 use crate::frontend::{HARDWARE_FILTERING, UNOPTIMIZED};
-use crate::llvm::{AttributeLoc, Type, Value};
+use crate::llvm::{AttributeLoc, Module, Type, Value};
 
 /// The largest alignment of an argument in the argument block. No GPU aligns the block itself further.
 pub const BLOCK_ALIGN: u32 = 16;
@@ -16,11 +16,19 @@ pub const BLOCK_ALIGN: u32 = 16;
 /// The most arguments whose bounds are in the argument block. Further ones are looked up by their address.
 const MAX_BOUNDS: usize = 128;
 
-pub fn describe(function: Value, has_check_block: bool) -> Result<Kernel, String> {
+/// Describes the kernels that a module defines.
+pub fn describe_all(module: Module, has_check_block: bool) -> Result<Vec<Kernel>, String> {
+    let (declared, defined): (Vec<_>, Vec<_>) =
+        module.functions().into_iter().partition(|f| f.is_declaration());
+    let has_queues = declared.iter().any(|function| blocks::needs_parent(&function.name()));
+    let kernels = defined.into_iter().filter(|function| function.calling_convention() == PTX_KERNEL);
+    kernels.map(|kernel| describe(kernel, has_check_block, has_queues)).collect()
+}
+
+fn describe(function: Value, has_check_block: bool, has_queues: bool) -> Result<Kernel, String> {
     let name = function.name();
     let (mut args, mut end) = (Vec::new(), 0u64);
     for index in 0..function.parameter_count() {
-        require_supported_type(function, index)?;
         let mut argument = argument(function, index);
         end = end.next_multiple_of(alignment(function, index).min(BLOCK_ALIGN).into());
         argument.offset = end as u32;
@@ -33,20 +41,26 @@ pub fn describe(function: Value, has_check_block: bool) -> Result<Kernel, String
         ));
     }
     let size = (end as usize).next_multiple_of(align_of::<Implicit>());
-    let is_pointer = |&index: &u32| {
-        matches!(args[index as usize].kind, ArgKind::Global | ArgKind::Constant | ArgKind::Local)
-    };
+    let is_pointer = |&index: &u32| args[index as usize].kind.is_pointer();
     let pointers = Vec::from_iter((0..function.parameter_count()).filter(is_pointer).take(MAX_BOUNDS));
     let check_size =
         if has_check_block { size_of::<CheckBlock>() + pointers.len() * size_of::<Bounds>() } else { 0 };
-    let is_indirect = size + check_size + size_of::<Implicit>() > MAX_ARGUMENT_BLOCK;
-    let offset = if is_indirect { size_of::<u64>() } else { size } as u32;
+    let is_parent = is_parent(function, &args, has_queues)?;
+    let parent_size = if is_parent { size_of::<ParentBlock>() } else { 0 };
+    // An image is the address of its argument. A block may capture that, so it must outlast the launch.
+    let lends_images = is_parent && args.iter().any(|argument| matches!(argument.kind, ArgKind::Image(_)));
+    let is_indirect =
+        lends_images || size + parent_size + check_size + size_of::<Implicit>() > MAX_ARGUMENT_BLOCK;
+    let after_arguments = if is_indirect { size_of::<u64>() } else { size } as u32;
+    let offset = after_arguments + parent_size as u32;
     let info = KernelInfo {
         symbol: symbol(&name),
         name,
         args,
         implicit_offset: offset + check_size as u32,
         checks: has_check_block.then(|| Box::new(Checks { offset, pointers, ..Checks::default() })),
+        parent_offset: is_parent.then_some(after_arguments),
+        is_block: function.metadata(blocks::BLOCK).is_some(),
         indirect_size: is_indirect.then_some(size as u32),
         required_group_size: group_size(function, "reqd_work_group_size"),
         uniform_groups: function
@@ -72,16 +86,11 @@ pub fn describe(function: Value, has_check_block: bool) -> Result<Kernel, String
     })
 }
 
-/// Refuses the parameters of OpenCL C 2.0 that belong to features which no device has.
-fn require_supported_type(function: Value, index: u32) -> Result<(), String> {
-    let text = |key| argument_text(function, index, key);
-    let kind = match (&*text("kernel_arg_type_qual"), &*text("kernel_arg_base_type")) {
-        ("pipe", _) => "pipe",
-        (_, "queue_t") => "queue_t",
-        _ => return Ok(()),
-    };
-    let error = format!("error: kernel '{}' has a '{kind}' parameter\n", function.name());
-    Err(format!("{error}{}", features::note(&error).unwrap_or_default()))
+/// Whether a kernel has a queue or an event of the device. `has_queues` says whether any kernel of its module may.
+fn is_parent(function: Value, args: &[ArgInfo], has_queues: bool) -> Result<bool, String> {
+    let needs_parent = |global: &Value| global.is_declaration() && blocks::needs_parent(&global.name());
+    Ok(args.iter().any(|argument| argument.kind == ArgKind::Queue)
+        || has_queues && calls::reachable(function)?.iter().any(needs_parent))
 }
 
 /// A name that every assembler takes, and that no library function has.
@@ -101,6 +110,7 @@ fn passing(function: Value, index: u32) -> (ArgKind, Type) {
     }
     match ty.is_pointer().then(|| ty.pointer_space()) {
         Some(_) if name == "sampler_t" => (ArgKind::Sampler, cx.int(32)),
+        Some(_) if name == "queue_t" => (ArgKind::Queue, ty),
         Some(space::GLOBAL) => (ArgKind::Global, ty),
         Some(space::CONSTANT) => (ArgKind::Constant, ty),
         Some(space::LOCAL) => (ArgKind::Local, cx.int(32)),
@@ -153,6 +163,7 @@ fn argument(function: Value, index: u32) -> ArgInfo {
         is_const: qualifiers.contains("const"),
         is_restrict: qualifiers.contains("restrict"),
         is_volatile: qualifiers.contains("volatile"),
+        is_pipe: qualifiers.contains("pipe"),
     }
 }
 

@@ -7,7 +7,7 @@
 use llvm_sys::LLVMTypeKind::LLVMFP128TypeKind;
 use ochre_abi::Architecture;
 
-use super::{KERNEL_BODY, PRIMITIVE, PTX_KERNEL, calls, features, vendor_code};
+use super::{KERNEL_BODY, PRIMITIVE, PTX_KERNEL, calls, vendor_code};
 use crate::llvm::{AttributeLoc, Linkage, Module, Opcode, TargetMachine, Value};
 
 /// These move no access of memory that work-items share, so they are safe before `restrict` has been weakened.
@@ -48,8 +48,7 @@ pub fn check(global: Value, architecture: Architecture) -> Result<(), String> {
     let name = calls::source_name(&symbol).trim_start_matches(KERNEL_BODY);
     if global.is_declaration() && !symbol.starts_with("llvm.") && !symbol.starts_with(PRIMITIVE) {
         let kind = if global.is_function() { "function" } else { "variable" };
-        let error = format!("error: the {kind} '{name}' is used but never defined\n");
-        return Err(features::note(&error).map_or_else(|| error.clone(), |note| format!("{error}{note}")));
+        return Err(format!("error: the {kind} '{name}' is used but never defined\n"));
     }
     if !global.is_function() {
         return Ok(());

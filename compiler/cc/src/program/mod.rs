@@ -1,6 +1,6 @@
 //! The steps that all targets share: from portable IR to a whole program, with no references to anything outside.
 //!
-//! [`Program::new`] describes each kernel (`interface`), lowers `printf` and C's maths (`c_maths`), and links the
+//! [`Program::new`] turns `blocks` into kernels, describes each kernel (`interface`), lowers `printf` and C's maths (`c_maths`), and links the
 //! built-in library (`library`). It then refuses what the target cannot run (`legality`), weakens the attributes that
 //! promise more than OpenCL C does (`restrict`), and makes every definition internal but the host's `variables`.
 //!
@@ -12,6 +12,7 @@
 //! declares them, and each target defines them or replaces their calls.
 
 pub mod address;
+pub mod blocks;
 mod c_maths;
 pub mod calls;
 mod checks;
@@ -20,7 +21,6 @@ mod debugging;
 mod deferral;
 mod exactness;
 pub mod extraction;
-pub mod features;
 mod interface;
 pub mod legality;
 pub mod library;
@@ -33,10 +33,11 @@ pub mod variables;
 pub mod vendor_code;
 
 use std::collections::{HashMap, HashSet};
+use std::ops::Range;
 
 use ochre_abi::{
-    Architecture, ArgInfo, ArgKind, CheckLevel, Contents, DeviceCode, KernelInfo, RangeFacts, Variable,
-    VariantKind,
+    Architecture, ArgInfo, ArgKind, CheckLevel, Contents, DeviceCode, Implicit, KernelInfo, ParentBlock,
+    RangeFacts, Variable, VariantKind,
 };
 
 pub use self::interface::BLOCK_ALIGN;
@@ -57,10 +58,13 @@ pub mod space {
 pub const PRIMITIVE: &str = "__ochre_";
 
 /// The primitive that gives the address of the `Implicit` block.
-pub const IMPLICIT: &str = "__ochre_implicit";
+const IMPLICIT: &str = "__ochre_implicit";
 
 /// The primitive that gives the address of the `CheckBlock`.
-pub const CHECKS: &str = "__ochre_checks";
+const CHECKS: &str = "__ochre_checks";
+
+/// The primitives of all the blocks that follow a kernel's arguments. The first is that of the `ParentBlock`.
+pub const HIDDEN_BLOCKS: [&str; 3] = ["__ochre_parent", CHECKS, IMPLICIT];
 
 /// Clang puts a kernel's body into a function whose name starts with this, and makes the kernel itself a stub.
 const KERNEL_BODY: &str = "__clang_ocl_kern_imp_";
@@ -73,7 +77,7 @@ pub const PTX_KERNEL: u32 = 71;
 
 /// What a job asks of a target.
 #[derive(Clone, Copy)]
-pub struct Request<'a> {
+pub struct CodeRequest<'a> {
     pub purpose: Purpose<'a>,
     pub checks: CheckLevel,
 }
@@ -126,15 +130,13 @@ impl Program {
         module: Module,
         architecture: Architecture,
         primitives: Primitives,
-        Request { purpose, checks }: Request,
+        CodeRequest { purpose, checks }: CodeRequest,
     ) -> Result<Self, String> {
         legality::check_constructors(module)?;
-        let (is_debugged, is_checked) = (debugging::is_wanted(module), checks != CheckLevel::Off);
-        let has_check_block = is_debugged || is_checked;
-        let functions = module.functions().into_iter();
-        let kernels = functions.filter(|f| f.calling_convention() == PTX_KERNEL && !f.is_declaration());
-        let kernels: Vec<_> =
-            kernels.map(|kernel| interface::describe(kernel, has_check_block)).collect::<Result<_, _>>()?;
+        let is_debugged = debugging::is_wanted(module);
+        let has_check_block = is_debugged || checks != CheckLevel::Off;
+        blocks::lower(module, is_debugged)?;
+        let kernels = interface::describe_all(module, has_check_block)?;
         let contents = match purpose {
             Purpose::Check if !is_debugged && deferral::is_allowed(module, &kernels) => Contents::Deferred,
             Purpose::Check | Purpose::Program => Contents::Program,
@@ -157,11 +159,11 @@ impl Program {
         fold_null_casts(module);
         let mut program =
             Self { module, kernels, contents, strings, variable_size, variables, has_vendor_code };
-        program.check_kernels(own.clone(), architecture)?;
-        for Kernel { info, .. } in &mut program.kernels {
-            info.specialises &=
-                !is_debugged && (checks, architecture) != (CheckLevel::All, Architecture::X86);
-        }
+        program.check_kernels(
+            &own,
+            architecture,
+            !is_debugged && !debugging::watches_races(checks, architecture),
+        )?;
         if program.is_deferred() {
             return Ok(program);
         }
@@ -177,22 +179,10 @@ impl Program {
         calls::inline_users(module.functions().into_iter().filter(|f| library::takes_image(&f.name())));
         restrict::remove_unsafe_noalias(module);
         allow_undefined_arguments(module);
-        if has_check_block && architecture == Architecture::X86 {
-            debugging::print_at_once(module);
+        if has_check_block {
+            debugging::instrument(&mut program, &own, architecture, checks);
         }
-        if is_debugged {
-            debugging::name_kernels(module, &program.kernels);
-        }
-        if is_checked {
-            checks::add(
-                &mut program.kernels,
-                &own,
-                (checks, architecture) == (CheckLevel::All, Architecture::X86),
-            );
-        }
-        if is_debugged {
-            debugging::keep_debug_info(module, &mut program.kernels, &own, architecture);
-        } else {
+        if !is_debugged {
             module.strip_debug_info();
         }
         internalize(module);
@@ -202,24 +192,30 @@ impl Program {
         Ok(program)
     }
 
-    /// Refuses a kernel that can reach something illegal, and records what else it can reach. `unchecked` has the
+    /// Refuses a kernel that can reach something illegal, and records what else it can reach. `own` has the
     /// program's own functions and variables. What the library defines is legal.
     fn check_kernels(
         &mut self,
-        mut unchecked: HashSet<Value>,
+        own: &HashSet<Value>,
         architecture: Architecture,
+        may_specialise: bool,
     ) -> Result<(), String> {
         let print = self.module.function(printf::PRINT);
-        let mut allows_variants = HashMap::new();
+        let (mut allows_variants, mut checked) = (HashMap::new(), HashSet::new());
         for kernel in &mut self.kernels {
             let reached = calls::reachable(kernel.function)?;
-            for &global in reached.iter().filter(|global| global.is_declaration() || unchecked.remove(global))
-            {
-                legality::check(global, architecture)?;
+            for &global in &reached {
+                if (global.is_declaration() || own.contains(&global)) && checked.insert(global) {
+                    legality::check(global, architecture)?;
+                }
             }
             kernel.info.prints = print.is_some_and(|print| reached.contains(&print));
-            // A vendor's code may approximate, and a kernel that prints spends its time on that.
-            kernel.info.specialises = !self.has_vendor_code
+            // A vendor's code may approximate, and a kernel that prints spends its time on that. Parents and
+            // their blocks must stay in one image.
+            kernel.info.specialises = may_specialise
+                && !self.has_vendor_code
+                && kernel.info.parent_offset.is_none()
+                && !kernel.info.is_block
                 && !kernel.info.prints
                 && reached.iter().all(|&global| {
                     *allows_variants
@@ -287,7 +283,7 @@ impl Kernel {
                 b.cast(Opcode::LLVMIntToPtr, load(b.cx.int(32)), ty)
             } else if let ArgKind::Image(_) = info.kind {
                 b.cast_pointer(fetched, ty)
-            } else if info.kind != ArgKind::Value {
+            } else if info.kind.is_pointer() {
                 fetched
             } else if let Some(ty) = self.function.type_attribute(location, "byval") {
                 let copy = b.alloca(ty, natural);
@@ -318,11 +314,22 @@ impl Kernel {
                 value
             };
             match argument.kind {
-                ArgKind::Value | ArgKind::Image(_) | ArgKind::Sampler => address,
+                ArgKind::Value | ArgKind::Image(_) | ArgKind::Sampler | ArgKind::Queue => address,
                 ArgKind::Global | ArgKind::Constant => load(self.function.parameter(index).ty()),
                 ArgKind::Local => b.offset_by(dynamic_local, b.resize(load(b.cx.int(32)), 64)),
             }
         })
+    }
+
+    /// The parts of the argument block that follow the arguments, each with its primitive of [`HIDDEN_BLOCKS`].
+    pub fn hidden_blocks(&self) -> Vec<(&'static str, Range<u32>)> {
+        let KernelInfo { parent_offset, ref checks, implicit_offset, .. } = self.info;
+        let ranges = [
+            parent_offset.map(|start| start..start + size_of::<ParentBlock>() as u32),
+            checks.as_ref().map(|checks| checks.offset..implicit_offset),
+            Some(implicit_offset..implicit_offset + size_of::<Implicit>() as u32),
+        ];
+        HIDDEN_BLOCKS.into_iter().zip(ranges).filter_map(|(name, range)| Some((name, range?))).collect()
     }
 
     /// The alignment of an argument in the argument block.

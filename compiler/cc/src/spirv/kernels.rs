@@ -7,7 +7,7 @@ use spirv::{Decoration, ExecutionMode, ExecutionModel};
 use super::code::{Value, list, quote};
 use super::functions::{Function, Parameter};
 use super::library::type_name;
-use super::types::{Sign, Type};
+use super::types::{Image, Sign, Type};
 use super::{Id, Result, Scope, refuse};
 use crate::program::space;
 
@@ -57,7 +57,9 @@ fn arguments(scope: &Scope, kernel: &str, parameters: &[Parameter]) -> Result<St
         parameters.iter().map(|parameter| argument_type(scope, parameter)).collect::<Result<_>>()?;
     let each = |describe: &dyn Fn(&Parameter) -> String| parameters.iter().map(describe).collect::<Vec<_>>();
     let access = |parameter: &Parameter| match parameter.ty {
-        Type::Image(image) => ["read_only", "write_only", "read_write"][image.access as usize].into(),
+        Type::Image(Image { access, .. }) | Type::Pipe(access) => {
+            ["read_only", "write_only", "read_write"][access as usize].into()
+        }
         _ => "none".into(),
     };
     // A translator may have left the source's own words in a string, with a comma after each.
@@ -92,10 +94,15 @@ fn argument_type(scope: &Scope, Parameter { id, ty, .. }: &Parameter) -> Result<
     Ok(match ty {
         Type::Image(image) => image.name() + "_t",
         Type::Sampler => "sampler_t".into(),
+        Type::Queue => "queue_t".into(),
         Type::Pointer(space::PRIVATE, _) if scope.annotations.has_attribute(*id, ByVal) => {
             name(&scope.pointee(ty)?)
         }
-        Type::Pointer(space::PRIVATE, _) | Type::Event | Type::SampledImage(_) => {
+        Type::Pointer(space::PRIVATE, _)
+        | Type::Event
+        | Type::DeviceEvent
+        | Type::ReserveId
+        | Type::SampledImage(_) => {
             refuse!("a kernel cannot take the parameter %{id}")
         }
         Type::Pointer(_, None) => "void*".into(),
@@ -106,7 +113,7 @@ fn argument_type(scope: &Scope, Parameter { id, ty, .. }: &Parameter) -> Result<
 
 fn qualifiers(scope: &Scope, Parameter { id, ty, .. }: &Parameter) -> String {
     let Ok(space @ (space::GLOBAL | space::LOCAL | space::CONSTANT)) = ty.space() else {
-        return String::new();
+        return if let Type::Pipe(_) = ty { "pipe".into() } else { String::new() };
     };
     let all = [
         (space == space::CONSTANT || scope.annotations.has_attribute(*id, NoWrite), "const"),

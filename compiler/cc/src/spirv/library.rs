@@ -1,7 +1,7 @@
 //! Calls of OpenCL C's built-in functions, by the symbols that clang gives their overloads.
 
 use super::code::{Code, Value};
-use super::types::{Sign, Type};
+use super::types::{GENERIC, Sign, Type};
 use super::{Result, refuse};
 use crate::program::space;
 
@@ -92,6 +92,8 @@ fn layers(ty: &Type, sign: Sign) -> Result<Vec<String>> {
         }
         Type::Sampler => vec![identifier("ocl_sampler")],
         Type::Event => vec![identifier("ocl_event")],
+        Type::DeviceEvent => vec![identifier("ocl_clkevent")],
+        Type::ReserveId => vec![identifier("ocl_reserveid")],
         _ => vec![number(ty, sign)?.1.into()],
     })
 }
@@ -118,6 +120,15 @@ fn symbol(name: &str, parameters: &[Vec<String>]) -> String {
 }
 
 impl Code<'_> {
+    /// An operand as the functions for pipes and child launches take it: a pointer is generic, and an integer has 32 bits.
+    pub fn as_library_takes(&self, value: Value) -> Result<Value> {
+        match value.ty {
+            Type::Pointer(..) => self.cast_pointer(&value, &GENERIC),
+            Type::Int(_) => self.resize(&value, 32, Sign::Unsigned),
+            _ => Ok(value),
+        }
+    }
+
     pub fn builtin(
         &self,
         name: &str,

@@ -19,6 +19,8 @@ mod scope;
 mod types;
 mod variables;
 
+use std::collections::HashSet;
+
 use ::spirv::Op;
 use ochre_compiler::il::{self, Il, Instruction};
 use ochre_compiler::options::CompileOptions;
@@ -65,7 +67,11 @@ fn write(il: &Il, options: &CompileOptions, log: &mut String) -> Result<String> 
     for (id, instructions) in bodies {
         text += &functions::write(&scope, id, instructions)?;
     }
-    for entry in &scope.annotations.entries {
+    // Khronos's translator makes each block an entry point too.
+    let blocks: HashSet<_> = all.iter().filter_map(rules::invoked_by).collect();
+    for entry in
+        scope.annotations.entries.iter().filter(|entry| !entry.word(1).is_ok_and(|id| blocks.contains(&id)))
+    {
         text += &kernels::write(&scope, entry).map_err(at(*entry))?;
     }
     Ok(text + &scope.declarations())

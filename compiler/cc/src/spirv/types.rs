@@ -25,12 +25,19 @@ pub enum Type {
     Image(Image),
     Sampler,
     SampledImage(Image),
+    /// The event of an asynchronous copy.
     Event,
+    Pipe(AccessQualifier),
+    ReserveId,
+    Queue,
+    /// The event of a child launch.
+    DeviceEvent,
 }
 
 pub const BOOL: Type = Type::Int(1);
 pub const I32: Type = Type::Int(32);
 pub const I64: Type = Type::Int(64);
+pub const GENERIC: Type = Type::Pointer(space::PRIVATE, None);
 
 /// Whether an instruction treats its integers as signed. SPIR-V's types do not say, and OpenCL C's do.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -119,9 +126,13 @@ impl fmt::Display for Type {
             Self::Vector(element, length) => write!(f, "<{length} x {element}>"),
             Self::Array(element, length) => write!(f, "[{length} x {element}]"),
             Self::Struct(id) => write!(f, "%struct.{id}"),
-            Self::Pointer(space::PRIVATE, _) | Self::Event => write!(f, "ptr"),
+            Self::Pointer(space::PRIVATE, _)
+            | Self::Event
+            | Self::ReserveId
+            | Self::Queue
+            | Self::DeviceEvent => write!(f, "ptr"),
             Self::Pointer(space, _) => write!(f, "ptr addrspace({space})"),
-            Self::Image(_) => Self::Pointer(space::GLOBAL, None).fmt(f),
+            Self::Image(_) | Self::Pipe(_) => Self::Pointer(space::GLOBAL, None).fmt(f),
             Self::Sampler => Self::Pointer(space::CONSTANT, None).fmt(f),
             Self::SampledImage(image) => write!(f, "{{{}, {}}}", Self::Image(*image), Self::Sampler),
         }
@@ -155,6 +166,10 @@ impl Scope<'_> {
                 other => refuse!("{other} is not an image"),
             },
             Op::TypeEvent => Type::Event,
+            Op::TypePipe => Type::Pipe(instruction.choice(1, AccessQualifier::from_u32)?),
+            Op::TypeReserveId => Type::ReserveId,
+            Op::TypeQueue => Type::Queue,
+            Op::TypeDeviceEvent => Type::DeviceEvent,
             // A function type is not needed, since each function repeats its result's and parameters' types.
             Op::TypeFunction => return Ok(true),
             Op::TypeInt | Op::TypeFloat | Op::TypeVector => refuse!("OpenCL has no such type"),

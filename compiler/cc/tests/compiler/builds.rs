@@ -37,7 +37,6 @@ fn what_cannot_run_is_refused_with_its_cause() {
         ),
         ("typedef struct { char c[270000]; } S; kernel void k(S s) {}", "", "take more than 262144 bytes"),
         ("kernel void k() { __asm__ volatile(\"exit;\"); }", "", "exit"),
-        ("kernel void k(read_only pipe int p) {}", "-cl-std=CL2.0", "__opencl_c_pipes"),
     ] {
         let error = build(source, options).unwrap_err();
         assert!(matches!(&error, Error::Failed(log) if log.contains(cause)), "{source}: {error}");

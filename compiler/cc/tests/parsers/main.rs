@@ -86,4 +86,4 @@ macro_rules! parsers {
     )*};
 }
 
-parsers!(binary cache il loader options printf protocol);
+parsers!(binary cache il loader options printf protocol requests);

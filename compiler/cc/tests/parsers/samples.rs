@@ -2,7 +2,9 @@
 
 use std::sync::LazyLock;
 
-use ochre_abi::{ArgumentFact, DeviceCode, Facts, HostGroups, Implicit, RangeFacts, Target, VariantKind};
+use ochre_abi::{
+    ArgumentFact, DeviceCode, Facts, HostGroups, Implicit, RangeFacts, RequestHeader, Target, VariantKind,
+};
 use ochre_compiler::cache::entry;
 use ochre_compiler::options::CompileOptions;
 use ochre_compiler::protocol::{GREETING, Goal, Input, Job, Product, Request, Response, send};
@@ -144,4 +146,12 @@ pub fn protocol() -> Vec<Vec<u8>> {
         .map(|input| Request { directory: None, memory_limit: 0, job: Job::compile(input, &Target::Host) });
     let others = [body!(&GREETING), body!(&link), body!(&kernel)];
     BUILDS.iter().flat_map(|(request, response)| [body!(request), body!(response)]).chain(others).collect()
+}
+
+/// A queue on the device with a launch and a marker.
+pub fn requests() -> Vec<Vec<u8>> {
+    let launch = RequestHeader { size: 144, waits: 1, locals: 2, dimensions: 1, ..RequestHeader::default() };
+    let marker =
+        RequestHeader { size: 112, block: RequestHeader::MARKER, waits: 2, ..RequestHeader::default() };
+    vec![[bytemuck::bytes_of(&launch), &[1; 40], bytemuck::bytes_of(&marker), &[2; 8]].concat()]
 }

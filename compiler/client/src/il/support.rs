@@ -45,6 +45,9 @@ const ALWAYS: &[Part] = &[
 /// The parts whose instructions call the built-in functions of an extension or a feature of OpenCL C.
 const WITH_LANGUAGE: &[(&str, Part)] = &[
     ("__opencl_c_subgroups", (&[], &[SubgroupDispatch])),
+    ("__opencl_c_pipes", (&[], &[Pipes])),
+    ("__opencl_c_device_enqueue", (&[], &[DeviceEnqueue])),
+    ("cl_khr_kernel_clock", (&[c"SPV_KHR_shader_clock"], &[ShaderClockKHR])),
     ("cl_khr_subgroup_non_uniform_vote", (&[], &[GroupNonUniform, GroupNonUniformVote])),
     ("cl_khr_subgroup_ballot", (&[], &[GroupNonUniformBallot])),
     ("cl_khr_subgroup_non_uniform_arithmetic", (&[], &[GroupNonUniformArithmetic])),

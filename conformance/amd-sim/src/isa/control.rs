@@ -84,6 +84,14 @@ pub fn bind(name: &str, text: &mut Text<'_>) -> Option<Action> {
             })
         }
         "s_set_gpr_idx_off" => compute(|wave| wave.move_offsets = (0, 0)),
+        // The clock that they read counts at 100 MHz.
+        "s_memrealtime" | "s_sendmsg_rtn_b64" => {
+            let target = text.scalar_target()?;
+            if name != "s_memrealtime" && text.operand()? != "sendmsg(MSG_RTN_GET_REALTIME)" {
+                return None;
+            }
+            compute(move |wave| target.write(wave, ochre_os::now() / 10))
+        }
         "s_sendmsg" if text.operand()? == "sendmsg(MSG_DEALLOC_VGPRS)" => compute(|_| {}),
         _ => None,
     }

@@ -93,3 +93,12 @@ fn a_group_multiplies_and_combines_bits_in_any_width() {
         assert_eq!(found, expected, "item {item}");
     }
 }
+
+#[test]
+fn a_child_reads_what_its_parent_has_written_to_a_pipe() {
+    let rig = Rig::new();
+    let (kernel, _default) =
+        (kernel_of(&built(&rig, module!("children"))), rig.device_queue(CL_QUEUE_ON_DEVICE_DEFAULT, 4096));
+    let pipe = new!(clCreatePipe(*rig.context, 0, 4, 5, null()), clReleaseMemObject);
+    assert_eq!(rig.run(kernel.set(1, *pipe).set(2, *pipe), &[30, -1, -1], &[1], &[]), [30, 35, 0]);
+}

@@ -38,7 +38,7 @@ fn a_device_lists_what_a_module_may_declare() {
     }
     let capabilities = device_info(CL_DEVICE_SPIRV_CAPABILITIES).list::<cl_uint>();
     let [shader, kernel, pipes, shuffle] = [1, 6, 17, 65].map(|number| capabilities.contains(&number));
-    assert!(kernel && shuffle && !shader && !pipes);
+    assert!(kernel && shuffle && pipes && !shader);
 }
 
 #[test]

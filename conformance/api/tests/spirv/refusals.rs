@@ -63,7 +63,7 @@ fn a_build_log_names_the_instruction_at_fault() {
 #[test]
 fn a_capability_that_is_lacking_but_unused_is_only_a_warning() {
     let rig = Rig::new();
-    let program = rig.build(program(&rig, &changed(CAPABILITY, 1, |_| 17)), "");
+    let program = rig.build(program(&rig, &changed(CAPABILITY, 1, |_| 60)), "");
     let log = rig.build_info(&program, CL_PROGRAM_BUILD_LOG).text();
-    assert_eq!(log, "warning: the SPIR-V capability Pipes is not supported\n");
+    assert_eq!(log, "warning: the SPIR-V capability PipeStorage is not supported\n");
 }

@@ -35,6 +35,7 @@ macro_rules! functions {
 }
 
 mod device;
+mod graphics;
 mod kernel;
 mod memory;
 mod sharing;
@@ -43,7 +44,7 @@ mod texture;
 
 /// The address of the function with this name.
 pub fn find(name: &str) -> Option<*const c_void> {
-    [device::find, kernel::find, memory::find, sharing::find, stream::find, texture::find]
+    [device::find, graphics::find, kernel::find, memory::find, sharing::find, stream::find, texture::find]
         .into_iter()
         .find_map(|find| find(name))
 }

@@ -1,7 +1,7 @@
 //! Streams and events.
 
 use std::collections::VecDeque;
-use std::ffi::c_uint;
+use std::ffi::{c_int, c_uint};
 
 use crate::call::{Code, Scope, WOULD_BLOCK, code};
 use crate::state::{Handle, Object, State};
@@ -18,12 +18,20 @@ fn event_time(gpu: &mut State, event: Handle, pending: Code) -> Result<u64, Code
     }
 }
 
+fn new_stream(gpu: &mut State, flags: c_uint) -> Result<Handle, Code> {
+    if flags != STREAM_NON_BLOCKING {
+        return Err(gpu.violate("a stream would synchronise with the application's default stream".into()));
+    }
+    Ok(gpu.add(Object::Stream(VecDeque::new())))
+}
+
 functions! {
     fn cuStreamCreate(stream: &mut Handle, flags: c_uint) in Scope::Current, with gpu => {
-        if flags != STREAM_NON_BLOCKING {
-            return Err(gpu.violate("a stream would synchronise with the application's default stream".into()));
-        }
-        *stream = gpu.add(Object::Stream(VecDeque::new()));
+        *stream = new_stream(gpu, flags)?;
+    }
+
+    fn cuStreamCreateWithPriority(stream: &mut Handle, flags: c_uint, _priority: c_int) in Scope::Current, with gpu => {
+        *stream = new_stream(gpu, flags)?;
     }
 
     fn cuStreamDestroy_v2(stream: Handle) in Scope::Current, with gpu => {

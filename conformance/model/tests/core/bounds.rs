@@ -98,8 +98,8 @@ fn arguments_must_fit_their_parameters_and_a_range_its_device() {
 #[test]
 fn a_queue_refuses_the_buffers_of_another_context_and_the_code_of_another_device() {
     on_devices(Config::HOLDING, &[0, 1], |rig| {
-        let queues =
-            [0, 1].map(|device| rig.queue_on(device, QueueOptions { in_order: true, profiling: false }));
+        let queues = [0, 1]
+            .map(|device| rig.queue_on(device, QueueOptions { in_order: true, ..QueueOptions::DEFAULT }));
         let other = Rig::new(Config::HOLDING, 0, ONE_GPU, &Default::default());
         let (own, foreign) = (rig.buffer(&[0; 64]), other.buffer(&[0; 64]));
         assert_refused(queues[1].fill(NOW, &foreign, 0..64, &[1]), ErrorKind::WrongContext);

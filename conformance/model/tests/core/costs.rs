@@ -16,7 +16,7 @@ fn on_one_gpu(test: impl FnOnce(&Rig) + Send + 'static) {
 #[test]
 fn an_unordered_queue_forgets_the_commands_that_finish_saw_end() {
     on_one_gpu(|rig| {
-        let (queue, gate) = (rig.queue_on(0, QueueOptions::default()), rig.gate());
+        let (queue, gate) = (rig.queue_on(0, QueueOptions::DEFAULT), rig.gate());
         let marker = |_| Arc::downgrade(&queue.marker(after(&gate)).unwrap());
         let burst: Vec<_> = (0..100).map(marker).collect();
         gate.set(Ok(()));
@@ -29,7 +29,7 @@ fn an_unordered_queue_forgets_the_commands_that_finish_saw_end() {
 fn gates_fail_newest_first_also_while_more_is_enqueued() {
     for in_order in [true, false] {
         on_one_gpu(move |rig| {
-            let queue = rig.queue_on(0, QueueOptions { in_order, profiling: false });
+            let queue = rig.queue_on(0, QueueOptions { in_order, ..QueueOptions::DEFAULT });
             let gates: Vec<_> = (0..MANY).map(|_| rig.gate()).collect();
             for gate in &gates {
                 queue.barrier(after(gate)).unwrap();

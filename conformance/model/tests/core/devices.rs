@@ -8,7 +8,7 @@ use crate::rig::*;
 const ALL: &[usize] = &[0, 1, 2];
 
 fn queues(rig: &Rig) -> [Commands; 3] {
-    [0, 1, 2].map(|device| rig.queue_on(device, QueueOptions { in_order: true, profiling: false }))
+    [0, 1, 2].map(|device| rig.queue_on(device, QueueOptions { in_order: true, ..QueueOptions::DEFAULT }))
 }
 
 #[test]

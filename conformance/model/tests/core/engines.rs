@@ -34,7 +34,7 @@ fn r14_a_large_read_after_slow_kernels_sees_their_output() {
 #[test]
 fn r14_a_copy_with_more_dependencies_than_an_engine_takes_waits_for_them_all() {
     on(Config::PARKING, |rig| {
-        let (queue, buffer) = (rig.queue_on(0, QueueOptions::default()), rig.buffer(&[0; 9 * LARGE]));
+        let (queue, buffer) = (rig.queue_on(0, QueueOptions::DEFAULT), rig.buffer(&[0; 9 * LARGE]));
         let (source, mut host) = (Host::of(&noise(9 * LARGE, 1)), Host::zeros(9 * LARGE));
         rig.machine.pause();
         let write = |at| queue.put(NOW, &buffer.view(at..at + LARGE), &source[at..][..LARGE]);
@@ -87,7 +87,7 @@ fn r16_a_peer_copy_takes_a_preferred_engine_even_if_it_is_owned() {
     };
     on_devices(config, &[0, 1], |rig| {
         let (queues, source) =
-            ([0, 1, 1].map(|device| rig.queue_on(device, QueueOptions::default())), Host::zeros(LARGE));
+            ([0, 1, 1].map(|device| rig.queue_on(device, QueueOptions::DEFAULT)), Host::zeros(LARGE));
         let (buffer, other) = (rig.buffer(&source), rig.buffer(&source));
         queues[1..].iter().for_each(|owner| owner.put(NOW, &other, &source).wait().unwrap());
         assert_eq!(engines(rig), [1, 2]);

@@ -159,7 +159,7 @@ fn r13_a_release_that_came_before_a_kernel_does_not_stand_for_one_after_it() {
         let (sum, input) = (rig.buffer(&[0; LARGE]), rig.buffer(&noise(LARGE, 1)));
         let (elsewhere, ones) = (rig.buffer(&[0; 64]), rig.buffer(&[1; 64]));
         let (producer, mut host) = (rig.queue(), Host::zeros(LARGE));
-        let consumer = rig.queue_on(0, QueueOptions { in_order: false, profiling: false });
+        let consumer = rig.queue_on(0, QueueOptions { in_order: false, ..QueueOptions::DEFAULT });
         // The consumer's ring makes a release for this read, and only then does the producer write.
         consumer.mix(NOW, &elsewhere, &ones, 0).wait().unwrap();
         consumer.contents(&sum);

@@ -90,7 +90,7 @@ fn r4_one_thread_overfills_every_ring_and_then_opens_the_gate() {
 fn a_closed_gate_stalls_no_queue_that_shares_hardware_with_it() {
     on_both(|rig| {
         let (gate, buffer) = (rig.gate(), rig.buffer(&[0; 64]));
-        let unordered = rig.queue_on(0, QueueOptions::default());
+        let unordered = rig.queue_on(0, QueueOptions::DEFAULT);
         let gated: Vec<_> = (0..8).map(|_| rig.queue()).collect();
         let waiting = gated
             .iter()
@@ -111,7 +111,7 @@ fn a_closed_gate_stalls_no_queue_that_shares_hardware_with_it() {
 fn a_marker_and_a_barrier_order_an_unordered_queue() {
     on_both(|rig| {
         let (queue, gate, buffer) =
-            (rig.queue_on(0, QueueOptions::default()), rig.gate(), rig.buffer(&[0; 64]));
+            (rig.queue_on(0, QueueOptions::DEFAULT), rig.gate(), rig.buffer(&[0; 64]));
         queue.fill(after(&gate), &buffer, 0..64, &[1]).unwrap();
         let marker = queue.marker(NOW).unwrap();
         queue.fill(NOW, &rig.buffer(&[0]), 0..1, &[0]).unwrap().wait().unwrap();

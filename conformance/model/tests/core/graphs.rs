@@ -13,7 +13,7 @@ use ochre_test_support::seeds;
 use crate::program::{Action, MEMORIES, SIZE};
 use crate::rig::*;
 
-const OUT_OF_ORDER: QueueOptions = QueueOptions { in_order: false, profiling: false };
+const OUT_OF_ORDER: QueueOptions = QueueOptions { in_order: false, ..QueueOptions::DEFAULT };
 
 fn graph(queues: &[Commands], replay: Replay) -> CommandBuffer {
     CommandBuffer::new(queues.iter().map(|queue| queue.runtime().clone()).collect(), replay)
@@ -66,7 +66,11 @@ fn random_graphs_match_plain_enqueues() {
 
 fn check_graph(rig: &Rig, replay: Replay, mut random: Rng) {
     let devices = rig.context.devices().len();
-    let options = |random: &mut Rng| QueueOptions { in_order: random.bool(), profiling: random.u8(..4) == 0 };
+    let options = |random: &mut Rng| QueueOptions {
+        in_order: random.bool(),
+        profiling: random.u8(..4) == 0,
+        ..QueueOptions::DEFAULT
+    };
     let queues: Vec<_> = (0..random.usize(1..4))
         .map(|_| rig.queue_on(random.usize(..devices), options(&mut random)))
         .collect();

@@ -163,7 +163,7 @@ fn r8_sizes_around_each_threshold_take_the_planned_path() {
         assert_eq!(path(pinned.host_address().unwrap().as_ptr(), MIB + 1), (false, 0), "its owner is known");
     });
     on_devices(Config::PARKING, &[0, 1], |rig| {
-        let queues = [0, 1].map(|device| rig.queue_on(device, Default::default()));
+        let queues = [0, 1].map(|device| rig.queue_on(device, QueueOptions::DEFAULT));
         let by_kernel = [MIB, MIB + 1].map(|len| {
             let buffer = rig.buffer(&vec![0; len]);
             queues[0].fill(NOW, &buffer, 0..len, &[1]).unwrap().wait().unwrap();
@@ -197,7 +197,7 @@ fn a_setting_forces_each_path() {
 fn a_held_write_keeps_no_staging_slot() {
     let costs = Costs { chunks: 1, chunk: 4 * KIB, ..Config::HOLDING.costs };
     on(Config { costs, ..Config::HOLDING }, |rig| {
-        let (queue, gate) = (rig.queue_on(0, QueueOptions::default()), rig.gate());
+        let (queue, gate) = (rig.queue_on(0, QueueOptions::DEFAULT), rig.gate());
         let (small, large, source) = (rig.buffer(&[0; 64]), rig.buffer(&[1; 40 * KIB]), Host::of(&[2; 64]));
         // These calls take up every helper, so the write stays held after its gate has opened.
         let helpers_wait = Arc::new(RwLock::new(()));

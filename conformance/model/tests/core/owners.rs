@@ -7,7 +7,7 @@ use ochre_runtime::{AllocationKind, QueueOptions};
 use crate::rig::*;
 
 const LARGE: usize = 2 << 20;
-const IN_ORDER: QueueOptions = QueueOptions { in_order: true, profiling: false };
+const IN_ORDER: QueueOptions = QueueOptions { in_order: true, ..QueueOptions::DEFAULT };
 
 #[test]
 fn r8_an_import_is_copied_by_the_rules_for_its_true_owner() {

@@ -15,9 +15,12 @@ use crate::rig::{Base, Commands, Parts, copying, filling, mixed, noise};
 pub const MEMORIES: usize = 4;
 pub const SIZE: usize = 20_000;
 pub const ROUNDS: usize = 3;
-pub const GATES: usize = 3;
-/// In each round, this gate fails once all the round's commands are enqueued. The others open.
+pub const GATES: usize = 4;
+/// In each round, this gate fails once all the round's commands are enqueued.
 pub const FAILING_GATE: usize = 0;
+/// This one opens after that, and the others at any time. A kernel that will fail waits for it, so that it dooms the same
+/// commands in every schedule.
+pub const LAST_GATE: usize = 1;
 
 #[derive(Clone, Debug)]
 pub struct Span {
@@ -42,6 +45,7 @@ pub enum Action {
         to: Span,
         from: Span,
         add: u8,
+        mixer: Mixer,
     },
     /// A native kernel that changes a sub-buffer or the application's memory.
     Call {
@@ -63,6 +67,16 @@ pub enum Action {
     },
 }
 
+/// Which launch does a kernel's work.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Mixer {
+    Itself,
+    /// A child, behind a user event that another child sets.
+    Child,
+    /// The same, but that user event fails.
+    FailingChild,
+}
+
 #[derive(Debug)]
 pub struct Node {
     pub action: Action,
@@ -76,7 +90,7 @@ pub struct Node {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Fate {
     Runs,
-    /// It fails with its round's gate.
+    /// It fails with its round's gate, or with a kernel whose child fails.
     Doomed,
     /// It names a command that has failed already.
     Stillborn,
@@ -95,7 +109,11 @@ impl Program {
         let queue = |random: &mut Rng| {
             (
                 random.usize(..devices),
-                QueueOptions { in_order: random.u8(..4) > 0, profiling: random.u8(..4) == 0 },
+                QueueOptions {
+                    in_order: random.u8(..4) > 0,
+                    profiling: random.u8(..4) == 0,
+                    ..QueueOptions::DEFAULT
+                },
             )
         };
         let queues: Vec<_> = (0..random.usize(1..6)).map(|_| queue(random)).collect();
@@ -122,7 +140,12 @@ impl Program {
     }
 
     fn add(&mut self, random: &mut Rng, round: usize) {
-        let (action, queue) = (Action::random(random), random.usize(..self.queues.len()));
+        let (mut action, queue) = (Action::random(random), random.usize(..self.queues.len()));
+        if let Action::Kernel { mixer: mixer @ Mixer::Child, .. } = &mut action
+            && random.u8(..4) == 0
+        {
+            *mixer = Mixer::FailingChild;
+        }
         let in_order = self.queues[queue].1.in_order;
         let conflicts = |earlier: &Node| {
             earlier.fate == Fate::Runs
@@ -134,7 +157,8 @@ impl Program {
         if !self.nodes.is_empty() && random.u8(..6) == 0 {
             after.push(random.usize(..self.nodes.len()));
         }
-        let gate = (random.u8(..6) == 0).then(|| random.usize(..GATES));
+        let any_gate = (random.u8(..6) == 0).then(|| [FAILING_GATE, 2, 3][random.usize(..3)]);
+        let gate = if action.fails() { Some(LAST_GATE) } else { any_gate };
         let joins = matches!(action, Action::Marker { .. }) && after.is_empty() && gate.is_none();
         let mut node = Node { action, round, queue, after, gate, fate: Fate::Runs };
         let follows = |earlier: &&Node| {
@@ -144,8 +168,8 @@ impl Program {
         let named = || node.after.iter().map(|&index| &self.nodes[index]);
         let doomed = |earlier: &Node| earlier.fate == Fate::Doomed && earlier.round == round;
         let stillborn = named().any(|earlier| earlier.fate != Fate::Runs && !doomed(earlier));
-        let fails_later =
-            gate == Some(FAILING_GATE) || named().chain(self.nodes.iter().filter(follows)).any(doomed);
+        let fails_later = matches!(gate, Some(FAILING_GATE | LAST_GATE))
+            || named().chain(self.nodes.iter().filter(follows)).any(doomed);
         node.fate = match (stillborn, fails_later) {
             // Whether such a command passes the second failure on is left open, so none is made.
             (true, true) => return,
@@ -170,9 +194,17 @@ impl Action {
         match self.clone() {
             Self::Transfer { from, to, rect } => copying(end(from), end(to), rect),
             Self::Fill { to, pattern } => filling(end(to.memory), to.bytes, &pattern),
-            Self::Kernel { to, from, add } => queue.mixing(&view(to), &view(from), add),
+            Self::Kernel { to, from, add, mixer: Mixer::Itself } => queue.mixing(&view(to), &view(from), add),
+            Self::Kernel { to, from, add, .. } => {
+                queue.mixing_in_child(&view(to), &view(from), add, self.fails())
+            }
             _ => Operation::NOTHING,
         }
+    }
+
+    /// Whether it fails by itself once it runs.
+    pub fn fails(&self) -> bool {
+        matches!(self, Self::Kernel { mixer: Mixer::FailingChild, .. })
     }
 
     pub fn random(random: &mut Rng) -> Self {
@@ -190,7 +222,10 @@ impl Action {
             3..6 => transfer(random, buffer, 0),
             6 => transfer(random, buffer, other),
             7 => Self::Fill { to: span(random, buffer), pattern: noise(1 << random.u8(..8), add.into()) },
-            8..11 => Self::Kernel { to: span(random, buffer), from: span(random, other), add },
+            choice @ 8..11 => {
+                let mixer = if choice == 8 { Mixer::Child } else { Mixer::Itself };
+                Self::Kernel { to: span(random, buffer), from: span(random, other), add, mixer }
+            }
             11 => {
                 let memory = random.usize(..MEMORIES);
                 Self::Call { to: span(random, memory), add }

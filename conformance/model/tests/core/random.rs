@@ -82,7 +82,10 @@ impl<'a> Run<'a> {
 
     fn check(self, random: &mut Rng) {
         let watched: usize = (0..ROUNDS).map(|round| self.round(round, random)).sum();
-        self.queues.iter().for_each(|queue| queue.finish().unwrap());
+        for (index, queue) in self.queues.iter().enumerate() {
+            let may_fail = self.program.nodes.iter().any(|node| node.queue == index && node.action.fails());
+            assert!(queue.finish().is_ok() || may_fail);
+        }
         self.program.check(0, &self.hosts[0]);
         for (memory, buffer) in (1..).zip(&self.buffers) {
             self.program.check(memory, &self.queues[random.usize(..self.queues.len())].contents(buffer));
@@ -114,13 +117,19 @@ impl<'a> Run<'a> {
                 })
             };
             let enqueuers: Vec<_> = (0..THREADS.min(self.queues.len())).map(enqueuer).collect();
-            for gate in &gates[FAILING_GATE + 1..] {
+            for gate in &gates[LAST_GATE + 1..] {
                 thread::sleep(Duration::from_micros(random.u64(..300)));
                 gate.set(Ok(()));
             }
             enqueuers.into_iter().map(|enqueuer| enqueuer.join().unwrap()).sum()
         });
         gates[FAILING_GATE].set(Err(-1));
+        gates[LAST_GATE].set(Ok(()));
+        for (index, node) in self.program.nodes.iter().enumerate() {
+            if node.round == round && node.action.fails() {
+                self.events[index].wait().wait().unwrap_err();
+            }
+        }
         watched
     }
 

@@ -17,7 +17,7 @@ fn outer_fences(rig: &Rig) -> Fences {
 
 fn allocate(rig: &Rig) {
     rig.machine.keep_addresses();
-    rig.context.allocate_svm(64, 64).unwrap();
+    rig.context.allocate_svm(64, 64, false).unwrap();
 }
 
 const SYSTEM: Fences = Fences { acquire: Scope::System, release: Scope::System };

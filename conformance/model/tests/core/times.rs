@@ -8,7 +8,8 @@ use crate::rig::*;
 #[test]
 fn only_commands_whose_times_can_be_read_cost_a_signal() {
     on(Config::HOLDING, |rig| {
-        let queue = rig.queue_on(0, QueueOptions { in_order: true, profiling: true });
+        let queue =
+            rig.queue_on(0, QueueOptions { in_order: true, profiling: true, ..QueueOptions::DEFAULT });
         let (to, from) = (rig.buffer(&[0; 64]), rig.buffer(&[1; 64]));
         rig.machine.pause();
         let first = queue.mix(NOW, &to, &from, 1);

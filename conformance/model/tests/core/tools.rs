@@ -7,7 +7,7 @@ use std::thread;
 
 use ochre_events::{Failure, Hooks, Interests, StopError};
 use ochre_model::Config;
-use ochre_runtime::When;
+use ochre_runtime::{QueueOptions, When};
 
 use crate::rig::*;
 
@@ -139,8 +139,7 @@ fn tools_that_come_and_go_on_eight_threads_lose_no_record() {
         let (steady, done, launched) =
             (Listener::start(rig.hooks, Interests::KERNEL), AtomicBool::new(false), AtomicUsize::new(0));
         let work = |device| {
-            let queue =
-                rig.queue_on(device, ochre_runtime::QueueOptions { in_order: true, profiling: false });
+            let queue = rig.queue_on(device, QueueOptions { in_order: true, ..QueueOptions::DEFAULT });
             let buffer = rig.buffer(&[0; 64]);
             while !done.load(Ordering::Relaxed) {
                 let gate = rig.gate();

@@ -82,7 +82,7 @@ fn on_two_queues(test: impl FnOnce(Arc<Machine>, [Arc<Queue>; 2]) + Send + 'stat
         let machine = Machine::new(Config::PARKING, 0);
         let [gpu, _] = machine.agents();
         let device = Device::new(gpu, &Scheduler::new(Box::leak(Box::new(Hooks::new()))));
-        let options = QueueOptions { in_order: true, profiling: false };
+        let options = QueueOptions { in_order: true, ..QueueOptions::DEFAULT };
         test(machine.clone(), [(); 2].map(|()| Queue::new(&device, options, true)));
         assert_eq!(machine.violations(), [""; 0]);
     });

@@ -17,7 +17,7 @@ mod relaxed;
 use std::collections::HashSet;
 
 use self::conversions::{Converter, Instructions};
-use super::{PRIMITIVE, calls};
+use super::{PRIMITIVE, blocks, calls};
 use crate::llvm::{AttributeLoc, Builder, Linkage, Module, Type, Value};
 
 macro_rules! built {
@@ -33,6 +33,8 @@ static MATHS: &[u8] = built!("maths");
 
 /// An earlier library's definition wins, and libclc comes after them all. The small and common libraries come first.
 static LIBRARIES: &[(MayDefine, &[u8])] = &[
+    (is_pipe_function, built!("pipes")),
+    (is_child_function, built!("children")),
     (|_| true, built!("workitem")),
     (|symbol| takes_image(symbol) || symbol == "__translate_sampler_initializer", built!("images")),
     (is_float_atomic, built!("float_atomics")),
@@ -71,6 +73,15 @@ pub struct Primitives<'a> {
 /// Whether an overloaded function has an image among its parameters.
 pub fn takes_image(symbol: &str) -> bool {
     symbol.contains("ocl_image")
+}
+
+fn is_pipe_function(symbol: &str) -> bool {
+    symbol.starts_with("__") && symbol.contains("_pipe") || symbol.ends_with("ocl_reserveid")
+}
+
+fn is_child_function(symbol: &str) -> bool {
+    let name = calls::source_name(symbol);
+    blocks::needs_parent(symbol) || name == "is_valid_event" || name.starts_with("ndrange_")
 }
 
 fn is_float_atomic(symbol: &str) -> bool {

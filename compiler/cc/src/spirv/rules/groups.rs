@@ -14,6 +14,7 @@ pub fn rule(op: Op) -> Option<Rule> {
     Some(match op {
         Op::GroupAsyncCopy => |s| copy(s, &s.scope.pointee(&s.value(1)?.ty)?, 3),
         Op::UntypedGroupAsyncCopyKHR => |s| copy(s, &of_size(s.value(3)?.integer()?)?, 4),
+        Op::ReadClockKHR => read_clock,
         Op::GroupAll => |s| each(s, "all", 1, Signed, none),
         Op::GroupAny => |s| each(s, "any", 1, Signed, none),
         Op::GroupBroadcast => |s| each(s, "broadcast", 1, Signed, source),
@@ -67,6 +68,15 @@ pub fn rule(op: Op) -> Option<Rule> {
         Op::GroupNonUniformLogicalXor => |s| combine(s, ACTIVE, "logical_xor", Signed),
         _ => return None,
     })
+}
+
+fn read_clock(s: &Operation) -> Result<Value> {
+    let scope = match Scope::from_u32(s.value(0)?.integer()? as u32) {
+        Some(Scope::Workgroup | Scope::Subgroup) => "work_group",
+        _ => "device",
+    };
+    let (form, result) = if s.ty == I64 { ("", I64) } else { ("hilo_", I32.times(2)) };
+    s.code.builtin(&format!("clock_read_{form}{scope}"), &result, [])
 }
 
 /// The infix in the names of the functions that only the active work-items call.

@@ -1,6 +1,7 @@
 //! How each instruction in a block is translated.
 
 mod atomics;
+mod children;
 mod composites;
 mod conversions;
 mod extended;
@@ -9,9 +10,11 @@ mod groups;
 mod images;
 mod integers;
 mod memory;
+mod pipes;
 
 use spirv::Op;
 
+pub use self::children::invoked_by;
 use super::Result;
 use super::body::Operation;
 use super::code::Value;
@@ -38,7 +41,10 @@ pub fn rule(op: Op) -> Option<Rule> {
                 conversions::rule,
                 atomics::rule,
             ];
-            tables.into_iter().chain([groups::rule, images::rule]).find_map(|table| table(op))
+            tables
+                .into_iter()
+                .chain([groups::rule, images::rule, pipes::rule, children::rule])
+                .find_map(|table| table(op))
         }
     }
 }
@@ -55,6 +61,6 @@ pub fn effect(op: Op) -> Option<Effect> {
         // These are only hints.
         Op::SelectionMerge | Op::LoopControlINTEL | Op::AssumeTrueKHR => |_| Ok(()),
         Op::LifetimeStart | Op::LifetimeStop | Op::UntypedPrefetchKHR => |_| Ok(()),
-        _ => return None,
+        _ => return pipes::effect(op).or_else(|| children::effect(op)),
     })
 }

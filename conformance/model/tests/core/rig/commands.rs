@@ -4,8 +4,8 @@ use std::ops::{Deref, Range};
 use std::sync::Arc;
 
 use ochre_runtime::{
-    Buffer, Error, Event, HostPtr, Kernel, KernelAccess, Module, Offset, Operation, Queue, RangeRequest,
-    Rect, Result, When,
+    Buffer, DeviceQueue, Error, Event, HostPtr, Kernel, KernelAccess, Module, Offset, Operation, Queue,
+    RangeRequest, Rect, Result, When,
 };
 
 use super::{Base, Host, NOW, copying, filling};
@@ -87,20 +87,18 @@ impl Commands {
 
     /// In groups of 64, so most sizes take two dispatches.
     pub fn mixing(&self, to: &Arc<Buffer>, from: &Arc<Buffer>, add: u8) -> Operation {
-        let (kernel, mut operation) = (self.kernel(), Operation::NOTHING);
-        let parameter = |index| kernel.parameter(index).unwrap();
-        parameter(0).set_buffer(to, KernelAccess::all()).unwrap();
-        parameter(1).set_buffer(from, KernelAccess::READ).unwrap();
-        let set_addend = |bytes: &mut [u8]| {
-            bytes.fill(add);
-            Ok::<_, Error>(())
-        };
-        parameter(2).set_value(1, set_addend).unwrap();
         let range = RangeRequest { dimensions: 1, offset: &[], size: &[to.len()], group: &[64] };
-        assert!(from.len() >= to.len());
-        // SAFETY: each work-item touches one byte of each buffer, and both have that many.
-        unsafe { operation.set_launch(&kernel, 0, &range) }.unwrap();
-        operation
+        launch(&self.kernel(), to, from, add, &range)
+    }
+
+    /// The same by a child. If it `fails`, the child's gate does, and nothing is written.
+    pub fn mixing_in_child(&self, to: &Arc<Buffer>, from: &Arc<Buffer>, add: u8, fails: bool) -> Operation {
+        let kernel = Kernel::in_module(&self.module, "mix_in_child").unwrap();
+        set_value(&kernel, 3, &(-i32::from(fails)).to_ne_bytes());
+        set_value(&kernel, 4, &to.len().to_ne_bytes());
+        let queue = Arc::new(DeviceQueue { size: 1024, is_timed: false, child_limit: 2 });
+        kernel.parameter(5).unwrap().set_queue(&queue).unwrap();
+        launch(&kernel, to, from, add, &RangeRequest { dimensions: 1, offset: &[], size: &[1], group: &[] })
     }
 
     /// The test kernel, with no argument set.
@@ -122,4 +120,30 @@ impl Commands {
         self.get(When { blocking: true, ..NOW }, buffer, &mut host).wait().unwrap();
         host
     }
+}
+
+fn set_value(kernel: &Kernel, index: usize, value: &[u8]) {
+    let copy = |bytes: &mut [u8]| {
+        bytes.copy_from_slice(value);
+        Ok::<_, Error>(())
+    };
+    kernel.parameter(index).unwrap().set_value(value.len(), copy).unwrap();
+}
+
+/// A launch of either test kernel.
+fn launch(
+    kernel: &Kernel,
+    to: &Arc<Buffer>,
+    from: &Arc<Buffer>,
+    add: u8,
+    range: &RangeRequest<'_>,
+) -> Operation {
+    kernel.parameter(0).unwrap().set_buffer(to, KernelAccess::all()).unwrap();
+    kernel.parameter(1).unwrap().set_buffer(from, KernelAccess::READ).unwrap();
+    set_value(kernel, 2, &[add]);
+    assert!(from.len() >= to.len());
+    let mut operation = Operation::NOTHING;
+    // SAFETY: each work-item that mixes touches one byte of each buffer, and both have that many.
+    unsafe { operation.set_launch(kernel, 0, range) }.unwrap();
+    operation
 }

@@ -128,7 +128,7 @@ impl Rig {
     }
 
     pub fn queue(&self) -> Commands {
-        self.queue_on(0, QueueOptions { in_order: true, profiling: false })
+        self.queue_on(0, QueueOptions { in_order: true, ..QueueOptions::DEFAULT })
     }
 
     pub fn queue_on(&self, device: usize, options: QueueOptions) -> Commands {
