@@ -58,4 +58,4 @@ pub use program::{
 };
 pub use queue::{HostFunction, Operand, Operation, Pattern, Queue};
 pub use semaphore::Semaphore;
-pub use settings::{Family, Replay, Settings, Specialisation, VendorNames};
+pub use settings::{AgentKind, Replay, Settings, Specialisation, VendorNames};

@@ -14,7 +14,7 @@ use tracing::level_filters::LevelFilter;
 
 /// A kind of device, served by one agent.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Family {
+pub enum AgentKind {
     /// AMD GPUs.
     Amd,
     /// NVIDIA GPUs.
@@ -23,8 +23,8 @@ pub enum Family {
     Cpu,
 }
 
-impl Family {
-    /// Every family, in the order in which the platform lists devices.
+impl AgentKind {
+    /// Every kind, in the order in which the platform lists devices.
     pub const ALL: [Self; 3] = [Self::Amd, Self::Nvidia, Self::Cpu];
 
     /// Its name in `OCHRE_DEVICES`.
@@ -76,8 +76,8 @@ pub enum VendorNames {
 /// What the user has asked for.
 #[derive(Clone, Debug)]
 pub struct Settings {
-    /// The families whose devices are listed, in order.
-    pub devices: Vec<Family>,
+    /// The kinds whose devices are listed, in order.
+    pub devices: Vec<AgentKind>,
     /// How much the log says.
     pub log: LevelFilter,
     /// Whether builds go through the disk cache.
@@ -238,7 +238,7 @@ impl Settings {
         let folder = |name| get(name).map(PathBuf::from).filter(|path| path.is_absolute());
         let user_cache = folder("XDG_CACHE_HOME").or_else(|| Some(folder("HOME")?.join(".cache")));
         let mut settings = Self {
-            devices: Family::ALL.into(),
+            devices: AgentKind::ALL.into(),
             log: LevelFilter::OFF,
             cache: true,
             cache_folder: user_cache.map(|folder| folder.join("ochre")),
@@ -286,7 +286,7 @@ impl Default for Settings {
 fn devices(settings: &mut Settings, value: &OsStr) -> Parsed {
     let (words, parsed) = list(value, &["amd", "nvidia", "cpu", "none"]);
     if !words.is_empty() {
-        settings.devices.retain(|family| words.contains(&family.name()));
+        settings.devices.retain(|kind| words.contains(&kind.name()));
     }
     parsed
 }
@@ -419,9 +419,9 @@ mod tests {
     #[test]
     fn the_device_filter_keeps_the_platforms_order() {
         let devices = |list| with(&[("OCHRE_DEVICES", list)]).devices;
-        assert_eq!(devices(""), Family::ALL);
-        assert_eq!(devices("cpu, NVIDIA,"), [Family::Nvidia, Family::Cpu]);
-        assert_eq!(devices("fpga,cpu"), [Family::Cpu]);
+        assert_eq!(devices(""), AgentKind::ALL);
+        assert_eq!(devices("cpu, NVIDIA,"), [AgentKind::Nvidia, AgentKind::Cpu]);
+        assert_eq!(devices("fpga,cpu"), [AgentKind::Cpu]);
         assert_eq!(devices("none"), []);
     }
 

@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::Path;
 
-use ochre_runtime::{Family, Settings};
+use ochre_runtime::{AgentKind, Settings};
 
 use super::devices::Progress;
 use super::probe::{Outcome, Probe};
@@ -52,19 +52,19 @@ const NVIDIA: Vendor = Vendor {
 };
 
 pub fn check(library: &Path, settings: &Settings, report: &mut Report) {
-    for family in Family::ALL {
-        let name = family.name();
-        if !settings.devices.contains(&family) {
+    for kind in AgentKind::ALL {
+        let name = kind.name();
+        if !settings.devices.contains(&kind) {
             report.add(name, [Finding::note("OCHRE_DEVICES leaves it out")]);
             continue;
         }
         let variables = [("OCHRE_DEVICES", name), ("OCHRE_LOG", "info"), ("OCHRE_CACHE", "off")];
         let probe = Probe::Devices { library: library.to_owned() };
         let outcome = probe.run(&variables.map(|(name, value)| (name, value.as_ref())));
-        let vendor = match family {
-            Family::Amd => Some(&AMD),
-            Family::Nvidia => Some(&NVIDIA),
-            Family::Cpu => None,
+        let vendor = match kind {
+            AgentKind::Amd => Some(&AMD),
+            AgentKind::Nvidia => Some(&NVIDIA),
+            AgentKind::Cpu => None,
         };
         report.add(name, to_findings(vendor, &outcome));
     }

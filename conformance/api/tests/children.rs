@@ -103,7 +103,8 @@ fn a_request_that_cannot_be_met_gets_its_error_and_runs_nothing() {
     let source = "kernel void k(global int *p) {
             void (^count)(void) = ^{ atomic_inc(p); };
             clk_event_t none = CLK_NULL_EVENT;
-            p[2] = enqueue_kernel(CLK_NULL_QUEUE, 0, ndrange_1D(1), count);
+            queue_t nowhere = CLK_NULL_QUEUE;
+            p[2] = enqueue_kernel(nowhere, 0, ndrange_1D(1), count);
             p[3] = enqueue_kernel(get_default_queue(), 0, ndrange_1D(1 << 20, 1 << 20), count);
             p[4] = ENQUEUE(1, 1, &none, NULL, count);
             p[5] = ENQUEUE(1, ^(local void *bytes) { atomic_inc(p); }, 0u);

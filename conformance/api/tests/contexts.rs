@@ -111,10 +111,7 @@ fn bad_queues_are_refused() {
         (CL_INVALID_VALUE, &[flags, 0, flags, 0, 0]),
         (CL_INVALID_VALUE, &[size, 1024, 0]),
         (CL_INVALID_VALUE, &[flags, CL_QUEUE_ON_DEVICE, 0]),
-        (
-            CL_INVALID_QUEUE_PROPERTIES,
-            &[flags, CL_QUEUE_ON_DEVICE | CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE, 0],
-        ),
+        (CL_INVALID_VALUE, &[flags, CL_QUEUE_ON_DEVICE_DEFAULT | CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE, 0]),
     ];
     for (code, properties) in cases {
         creates!(code, clCreateCommandQueueWithProperties(*rig.context, device(), properties.as_ptr()));

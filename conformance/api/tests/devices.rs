@@ -85,6 +85,7 @@ fn limits_meet_the_full_profile() {
 
 /// How the names start of the extensions that add nothing to the language.
 const API_ONLY: &[&str] = &[
+    "cl_amd_copy_buffer_p2p",
     "cl_ext_cxx_for_opencl",
     "cl_khr_command_buffer",
     "cl_khr_create_command_queue",
@@ -94,10 +95,12 @@ const API_ONLY: &[&str] = &[
     "cl_intel_global_variable_access",
     "cl_intel_unified_shared_memory",
     "cl_khr_external_",
+    "cl_khr_gl_",
     "cl_khr_icd",
     "cl_khr_il_program",
     "cl_khr_image2d_from_buffer",
     "cl_khr_pci_bus_info",
+    "cl_khr_priority_hints",
     "cl_khr_semaphore",
     "cl_khr_spirv_",
     "cl_khr_suggested_local_work_size",

@@ -17,7 +17,7 @@ fn read_word(Gpu { cache, map, .. }: &mut Gpu, address: u64) -> Result<u64, Stri
     Ok(bytemuck::pod_read_unaligned(&cache.read(map, address, 8)?))
 }
 
-/// Makes the family's first event. It then asks for block 0 over `len` work-items behind that, and for block 1, which sets it.
+/// Makes the family's first event. It then asks for block 1 over `len` work-items behind that, and for block 0, which sets it.
 pub(crate) fn enqueue_two(
     gpu: &mut Gpu,
     parent: &ParentBlock,
@@ -47,7 +47,7 @@ pub(crate) fn enqueue_two(
         bytes.resize(size as usize, 0);
         bytes
     };
-    let requests = [request(0, len, 64, &[1], &literal), request(1, 1, 0, &[], &[1, status as u64])].concat();
+    let requests = [request(1, len, 64, &[1], &literal), request(0, 1, 0, &[], &[1, status as u64])].concat();
     let unset = DeviceEvent { references: 1, status: 2, capture: 0, times: [0; 2] };
     let Gpu { cache, map, .. } = gpu;
     cache.write(map, parent.events, &1_u64.to_ne_bytes())?;

@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use ochre_agent::{Agent, PhysicalDevice};
 
-use crate::settings::{Family, Settings};
+use crate::settings::{AgentKind, Settings};
 
-/// A device, as its family finds it.
+/// A device, as its agent finds it.
 pub enum Discovered {
     /// It has one agent for the life of the process.
     Agent(Arc<dyn Agent>),
@@ -17,11 +17,11 @@ pub enum Discovered {
 /// Finds the devices that `settings` allows: GPUs first, the CPU last.
 pub fn discover(settings: &Settings) -> Vec<Discovered> {
     let mut found = Vec::new();
-    for family in &settings.devices {
-        match family {
-            Family::Amd => found.extend(ochre_rocr::discover().into_iter().map(Discovered::Agent)),
-            Family::Nvidia => found.extend(ochre_cuda::discover().into_iter().map(Discovered::Physical)),
-            Family::Cpu => found.extend(ochre_host::discover().into_iter().map(Discovered::Agent)),
+    for kind in &settings.devices {
+        match kind {
+            AgentKind::Amd => found.extend(ochre_rocr::discover().into_iter().map(Discovered::Agent)),
+            AgentKind::Nvidia => found.extend(ochre_cuda::discover().into_iter().map(Discovered::Physical)),
+            AgentKind::Cpu => found.extend(ochre_host::discover().into_iter().map(Discovered::Agent)),
         }
     }
     found

@@ -20,7 +20,7 @@ use self::platform::Platform;
 use crate::code::{Toolchain, exit};
 use crate::device::Device;
 use crate::error::{Result, reject};
-use crate::settings::{Family, Settings};
+use crate::settings::{AgentKind, Settings};
 
 /// The tools that watch this process's calls and commands.
 pub static HOOKS: Hooks = Hooks::new();
@@ -132,7 +132,7 @@ pub fn devices() -> &'static [ListedDevice] {
 /// This process's platform, once the devices have been discovered here or in an ancestor.
 fn platform() -> &'static Platform {
     current_platform()
-        .unwrap_or_else(|| create_platform(&Settings { devices: vec![Family::Cpu], ..settings().clone() }))
+        .unwrap_or_else(|| create_platform(&Settings { devices: vec![AgentKind::Cpu], ..settings().clone() }))
 }
 
 fn current_platform() -> Option<&'static Platform> {

@@ -50,7 +50,7 @@ fn a_build_log_names_the_instruction_at_fault() {
         (changed(LOAD, 3, |_| 999), ["OpLoad at 0x", "%999 is not a value"]),
         (changed(LOAD, 1, |_| 999), ["OpLoad at 0x", "%999 is not a type"]),
         (changed(PTR_DIFF, 0, |word| word - PTR_DIFF + 128), ["OpIAdd at 0x", "its operands give ptr"]),
-        (changed(LOAD, 0, |word| word - LOAD + 274), ["OpReadPipe at 0x", "not supported"]),
+        (changed(LOAD, 0, |word| word - LOAD + 324), ["OpCreatePipeFromPipeStorage at 0x", "not supported"]),
     ];
     for (module, parts) in cases {
         let program = program(&rig, &module);
