@@ -31,7 +31,8 @@ pub fn with_params<T>(
     body: impl FnOnce(&KernelNodeParams) -> Result<T>,
 ) -> Result<T> {
     let kernel = CudaKernel::of(dispatch.kernel)?;
-    let ([grid_x, grid_y, grid_z], [block_x, block_y, block_z]) = (dispatch.groups, dispatch.group_size);
+    let ([grid_x, grid_y, grid_z], [block_x, block_y, block_z]) =
+        (dispatch.groups, fold(dispatch.group_size));
     let size = dispatch.arguments.len();
     let extra = [
         CU_LAUNCH_PARAM_BUFFER_POINTER_AS_INT,
@@ -53,6 +54,13 @@ pub fn with_params<T>(
         extra: extra.as_ptr(),
     };
     body(&params).map_err(|error| mention_private_memory(error, kernel.private_bytes))
+}
+
+/// Makes a group that is too deep for the hardware flat. Only a block's kernel gets one, and its code expects this.
+#[inline]
+fn fold([width, height, depth]: [u32; 3]) -> [u32; 3] {
+    const MAX_DEPTH: u32 = 64;
+    if depth > MAX_DEPTH { [width, height * depth, 1] } else { [width, height, depth] }
 }
 
 /// A node's dependencies, as the driver takes them: null if there are none.

@@ -27,8 +27,6 @@ pub struct ParentBlock {
 pub struct BlockLimits {
     /// The most work-items in a group.
     pub max_group_size: u32,
-    /// The most work-items along each dimension of a group.
-    pub max_group_extent: [u32; 3],
     /// The bytes of local memory that are left for its arguments.
     pub local_memory: u32,
     /// `get_kernel_work_group_size`.

@@ -12,7 +12,7 @@
 #define LOCAL_ALIGN 128
 
 typedef struct {
-    uint max_group_size, max_group_extent[3], local_memory, group_size, group_multiple, sub_group_sizes[2];
+    uint max_group_size, local_memory, group_size, group_multiple, sub_group_sizes[2];
 } BlockLimits;
 
 typedef struct {
@@ -164,11 +164,10 @@ INLINE uint __get_kernel_sub_group_count_for_ndrange_impl(const ndrange_t *range
 
 HELPER int check_launch(const ndrange_t *range, void *block, uint locals, const size_t *sizes) {
     const global BlockLimits *limits = limits_of(block);
-    const global uint *extent = limits->max_group_extent;
-    ulong3 group = group_of(range);
+    // With its extents limited, the product cannot wrap.
+    ulong3 group = min(group_of(range), (ulong)limits->max_group_size + 1);
     ulong items = group.x * group.y * group.z, local_memory = 0;
-    bool fits = group.x <= extent[0] && group.y <= extent[1] && group.z <= extent[2] && items != 0;
-    if (range->workDimension - 1 > 2 || (group.x != 0 && !(fits && items <= limits->max_group_size)))
+    if (range->workDimension - 1 > 2 || (group.x != 0 && (items == 0 || items > limits->max_group_size)))
         return CLK_INVALID_NDRANGE;
     for (uint i = 0; i < locals; i++) {
         if (sizes[i] == 0)

@@ -79,7 +79,7 @@ fn a_block_captures_images_samplers_and_structures_and_gets_local_memory() {
             enqueue_kernel(get_default_queue(), 2, ndrange_1D(4, 4), ^(local void *bytes) {
                 local uint *shared = bytes;
                 int i = get_local_id(0);
-                shared[i] = 255 * read_imagef(image, sampler, (int2)(i, 0)).x + 0.5f;
+                shared[i] = read_imageui(image, sampler, (int2)(i, 0)).x;
                 barrier(CLK_LOCAL_MEM_FENCE);
                 p[i] = shared[3 - i] + large.tag + large.numbers[1999];
             }, 16u);
@@ -95,6 +95,23 @@ fn a_block_captures_images_samplers_and_structures_and_gets_local_memory() {
         rig.run(kernel.set(1, *image).set(2, *sampler), &[0_u32; 4], &[1], &[]),
         [1043, 1033, 1023, 1013]
     );
+}
+
+#[test]
+fn a_childs_group_may_have_any_shape() {
+    let rig = Rig::new();
+    // The last groups are short in both dimensions.
+    let source = "kernel void k(global uint *p) {
+            size_t size[] = {1, 5, 150}, group[] = {1, 3, 80};
+            enqueue_kernel(get_default_queue(), 0, ndrange_3D(size, group), ^{
+                uchar4 fields = (uchar4)(get_local_id(1), get_local_id(2), get_local_size(1), get_local_size(2));
+                p[get_global_linear_id()] = as_uint(fields);
+            });
+        }";
+    let _default = rig.device_queue(CL_QUEUE_ON_DEVICE_DEFAULT, 4096);
+    let fields = |y: u8, z: u8| [y % 3, z % 80, [3, 2][usize::from(y / 3)], [80, 70][usize::from(z / 80)]];
+    let expected: Vec<_> = (0..150).flat_map(|z| (0..5).map(move |y| fields(y, z))).collect();
+    assert_eq!(rig.run(&parent(&rig, source, ""), &[[0_u8; 4]; 750], &[1], &[]), expected);
 }
 
 #[test]

@@ -82,6 +82,9 @@ fn check_group(
     let (max, extent) =
         if kernel.required_group_size.is_some() && device.max_required_group_size > device.max_group_size {
             (device.max_required_group_size, [device.max_required_group_size; 3])
+        } else if kernel.is_block {
+            // A kernel cannot ask for the device's extents, so a child's group may have any shape.
+            (device.max_group_size, [device.max_group_size; 3])
         } else {
             (device.max_group_size, device.max_group_extent)
         };

@@ -52,8 +52,11 @@ pub fn generate(
     listing: &mut Listing,
 ) -> Result<DeviceCode, String> {
     let machine = TargetMachine::new(&self::processor(processor)?);
-    let mut primitives =
-        vec![include_str!("../../builtins/amd.ll"), include_str!("../../builtins/amd_lanes.ll")];
+    let mut primitives = vec![
+        include_str!("../../builtins/amd.ll"),
+        include_str!("../../builtins/amd_lanes.ll"),
+        super::LOCAL_SIZES,
+    ];
     if (Target::Amd { processor: processor.to_owned() }).has_dot_products() {
         primitives.push(include_str!("../../builtins/amd_dot.ll"));
     }

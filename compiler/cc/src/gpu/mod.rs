@@ -33,6 +33,9 @@ use crate::program::{
 /// The primitives that every GPU defines alike.
 const PRIMITIVES: &str = include_str!("../../builtins/gpu.ll");
 
+/// The local sizes, for a GPU whose own cannot be used.
+const LOCAL_SIZES: &str = include_str!("../../builtins/local_sizes.ll");
+
 /// LLVM's whole pipeline but for its relative lookup tables, which lose their address space.
 const OPTIMIZE: &str = "lto-pre-link<O3>";
 

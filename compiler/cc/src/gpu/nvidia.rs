@@ -16,7 +16,7 @@ use super::{
 use crate::frontend::{MAX_REGISTERS, VERBOSE};
 use crate::listing::Listing;
 use crate::llvm::{Block, Builder, Linkage, Module, Opcode, Processor, TargetMachine, Value};
-use crate::program::{CodeRequest, PTX_KERNEL, calls, space};
+use crate::program::{CodeRequest, PTX_KERNEL, Purpose, blocks, calls, space};
 
 /// Compute capabilities, each with the oldest version of PTX that has it and `activemask`. The driver compiles
 /// PTX for any later GPU, and OpenCL C needs nothing that came after these. Inline assembly may, so for a program
@@ -82,6 +82,9 @@ pub fn generate(
     }
     if sm >= 80 {
         primitives.insert(0, include_str!("../../builtins/nvidia_reduce.ll"));
+    }
+    if !matches!(request.purpose, Purpose::Kernel(_)) && blocks::has_any(module) {
+        primitives.splice(..0, [include_str!("../../builtins/nvidia_folded.ll"), super::LOCAL_SIZES]);
     }
     let generation = Generation { primitives: &primitives, lanes: WARP, fuses_floats: true };
     let mut program = prepare(module, &CONVENTION, generation, request)?;

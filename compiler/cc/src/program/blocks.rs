@@ -40,6 +40,11 @@ pub fn needs_parent(symbol: &str) -> bool {
     TAKERS.iter().any(|&(name, _)| name == symbol) || OF_PARENTS.contains(&calls::source_name(symbol))
 }
 
+/// Whether the program enqueues or queries a block.
+pub fn has_any(module: Module) -> bool {
+    TAKERS.iter().any(|(name, _)| module.function(name).is_some())
+}
+
 /// Whether this is the kernel that clang has made for a block. Only the program's own kernels describe their arguments.
 pub fn is_clangs_kernel(function: Value) -> bool {
     function.calling_convention() == PTX_KERNEL && function.metadata("kernel_arg_addr_space").is_none()

@@ -3,16 +3,19 @@
 //! A command is *complete* once it has run and all its children are complete. Only then does its event end. A failure
 //! goes to the commands that wait for the event, and to the parent.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::VecDeque;
+
+use rustc_hash::FxHashMap;
+use smallvec::{SmallVec, smallvec};
 
 /// The number of the launch that the host has enqueued.
 pub(super) const ROOT: u64 = 0;
 
 pub(super) struct Family<T> {
     /// The commands that are not complete, by number.
-    commands: HashMap<u64, Command<T>>,
+    commands: FxHashMap<u64, Command<T>>,
     /// By handle.
-    events: HashMap<u32, EventState>,
+    events: FxHashMap<u32, EventState>,
     /// The launches that wait for nothing, oldest first.
     ready: VecDeque<(u64, T)>,
     /// The commands' events that have ended since [`Self::take_ended`], each with whether it has failed.
@@ -42,7 +45,7 @@ enum EventState {
 }
 
 /// Parts of commands that have ended, each with whether it has failed. A list keeps long chains off the stack.
-type Worklist = Vec<(u64, bool)>;
+type Worklist = SmallVec<[(u64, bool); 4]>;
 
 impl<T> Family<T> {
     /// A family whose root is running.
@@ -50,8 +53,8 @@ impl<T> Family<T> {
         let root =
             Command { parent: None, event: None, launch: None, waits: 0, open_parts: 1, has_failed: false };
         Self {
-            commands: HashMap::from([(ROOT, root)]),
-            events: HashMap::new(),
+            commands: FxHashMap::from_iter([(ROOT, root)]),
+            events: FxHashMap::default(),
             ready: VecDeque::new(),
             ended: Vec::new(),
             added: 0,
@@ -106,7 +109,7 @@ impl<T> Family<T> {
 
     /// Records that a launch has run, and that all its children have been added.
     pub fn end_launch(&mut self, number: u64) {
-        self.close_parts(vec![(number, false)]);
+        self.close_parts(smallvec![(number, false)]);
     }
 
     pub fn set_user_event(&mut self, handle: u32, has_failed: bool) {

@@ -163,7 +163,7 @@ impl Parent {
 
     fn start_batch(
         &self,
-        family: &mut Family<Child>,
+        family: &mut Family<Box<Child>>,
         memory: &Arc<FamilyMemory>,
         batch: &mut Vec<(u64, Arc<Event>)>,
     ) -> Result<()> {
@@ -192,7 +192,7 @@ impl Parent {
             .map_or(Error::new(ErrorKind::Device, "a launch has failed"), Error::from))
     }
 
-    fn add_requests(&self, memory: &FamilyMemory, family: &mut Family<Child>) -> Result<()> {
+    fn add_requests(&self, memory: &FamilyMemory, family: &mut Family<Box<Child>>) -> Result<()> {
         const DAMAGED: &str = "a kernel has overwritten a queue on the device";
         for (queue, buffer) in &memory.queues {
             // SAFETY: the whole batch has completed.
@@ -218,7 +218,7 @@ impl Parent {
     }
 
     /// The launch that a request asks for. A marker has none, and nor has an empty range.
-    fn child(&self, request: &ChildRequest<'_>, is_timed: bool) -> Result<Option<Child>> {
+    fn child(&self, request: &ChildRequest<'_>, is_timed: bool) -> Result<Option<Box<Child>>> {
         let RequestHeader { block, dimensions, offset, items, group, .. } = request.header;
         if block == RequestHeader::MARKER {
             return Ok(None);
@@ -248,12 +248,9 @@ impl Parent {
         let lists = [offset, items, group].map(|list| list.map(|number| number as usize));
         let [offset, size, group] = lists.each_ref().map(|list| &list[..dimensions as usize]);
         let range = RangeRequest { dimensions, offset, size, group: if group[0] == 0 { &[] } else { group } };
-        Ok(range.check(info, device)?.map(|range| Child {
-            block: block as usize,
-            arguments,
-            range,
-            is_timed,
-        }))
+        Ok(range
+            .check(info, device)?
+            .map(|range| Box::new(Child { block: block as usize, arguments, range, is_timed })))
     }
 
     /// Carries out the calls of `capture_event_profiling_info` that came before their events had ended.
@@ -279,7 +276,6 @@ fn limits_of(block: &KernelCode) -> Result<BlockLimits> {
     let (info, device) = (block.info(), block.device.properties());
     Ok(BlockLimits {
         max_group_size: device.max_group_size,
-        max_group_extent: device.max_group_extent,
         local_memory: device
             .local_memory
             .saturating_sub(info.static_local.next_multiple_of(LOCAL_ALIGN as u32)),
