@@ -129,7 +129,8 @@ impl Arguments {
             Some(Emit::Asm) => list(Form::Assembly),
             Some(Emit::Binary) | None => {
                 let Output { binary, code, log, .. } = compiler.build_input(input()?, &self.target)?;
-                let kernels = code.map(|code| code.kernels.clone());
+                let kernels =
+                    code.map(|code| code.kernels.iter().filter(|kernel| !kernel.is_block).cloned().collect());
                 Ok(Built { log, kernels, emitted: self.emit.map(|_| binary.to_bytes().to_vec()) })
             }
         }

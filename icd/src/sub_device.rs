@@ -82,7 +82,12 @@ fn read(
     require!(units > 0, CL_INVALID_VALUE, "the device cannot be partitioned");
     let counts = match *properties {
         [CL_DEVICE_PARTITION_EQUALLY, each] if each > 0 => {
-            require!(each <= units, CL_DEVICE_PARTITION_FAILED, "the device has only {units} compute units");
+            require!(
+                each <= units,
+                CL_INVALID_DEVICE_PARTITION_COUNT,
+                "there are only {units} compute units"
+            );
+            require!(each < units, CL_DEVICE_PARTITION_FAILED, "one part would be the whole device");
             vec![each as u32; (units / each) as usize]
         }
         [CL_DEVICE_PARTITION_BY_COUNTS, ref counts @ ..] => {

@@ -195,6 +195,15 @@ fn objects_with_blocks_of_one_name_link_and_come_back_from_a_binary() {
 }
 
 #[test]
+fn a_binary_of_version_1_with_blocks_and_pipes_still_runs() {
+    let rig = Rig::new();
+    let kernel = kernel_of(&rig.build(from_binary(&rig, include_bytes!("stored/version1_children.bin")), ""));
+    let _default = rig.device_queue(CL_QUEUE_ON_DEVICE_DEFAULT, 4096);
+    let pipe = new!(clCreatePipe(*rig.context, 0, 4, 5, null()), clReleaseMemObject);
+    assert_eq!(rig.run(kernel.set(1, *pipe).set(2, *pipe), &[30, 0, 0], &[1], &[]), [30, 30, 35]);
+}
+
+#[test]
 fn a_device_has_one_default_queue_and_the_host_cannot_enqueue_to_it() {
     let rig = Rig::new();
     let default = || ask!(clGetCommandQueueInfo(*rig.queue, CL_QUEUE_DEVICE_DEFAULT)).handle();

@@ -48,7 +48,8 @@ fn a_sub_device_knows_its_parent_and_is_counted() {
     for (code, properties) in [
         (CL_INVALID_DEVICE_PARTITION_COUNT, [BY_COUNTS, 1, too_many - 1, 0, 0]),
         (CL_INVALID_DEVICE_PARTITION_COUNT, [BY_COUNTS, -1, 2, 0, 0]),
-        (CL_DEVICE_PARTITION_FAILED, [EQUALLY, too_many, 0, 0, 0]),
+        (CL_INVALID_DEVICE_PARTITION_COUNT, [EQUALLY, too_many, 0, 0, 0]),
+        (CL_DEVICE_PARTITION_FAILED, [EQUALLY, too_many - 1, 0, 0, 0]),
         (CL_INVALID_VALUE, [EQUALLY, 0, 0, 0, 0]),
     ] {
         gives!(code, clCreateSubDevices(device(), properties.as_ptr(), 0, null_mut(), &mut count));

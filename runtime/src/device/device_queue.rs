@@ -20,8 +20,8 @@ pub struct DeviceQueue {
 }
 
 impl DeviceQueue {
-    /// The size of a queue whose application names none.
-    pub const PREFERRED_SIZE: u32 = 1 << 20;
+    /// The size of a queue whose application names none. Kernels often ignore a refusal, so it holds some 50,000 requests.
+    pub const PREFERRED_SIZE: u32 = 8 << 20;
     /// The largest size.
     pub const MAX_SIZE: u32 = 16 << 20;
 }

@@ -51,6 +51,14 @@ pub fn write(scope: &Scope, entry: &Instruction) -> Result<String> {
     ))
 }
 
+/// Whether an entry point's first parameter is a generic pointer, as a block's is. No launch from the host can pass one.
+pub fn takes_literal(scope: &Scope, entry: &Instruction) -> bool {
+    let first = entry.word(1).and_then(|id| scope.function(id)).ok().and_then(|f| f.parameters.first());
+    first.is_some_and(|Parameter { id, ty, .. }| {
+        ty.space() == Ok(space::PRIVATE) && !scope.annotations.has_attribute(*id, ByVal)
+    })
+}
+
 fn arguments(scope: &Scope, kernel: &str, parameters: &[Parameter]) -> Result<String> {
     let notes = &scope.annotations;
     let types: Vec<_> =

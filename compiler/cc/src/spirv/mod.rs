@@ -19,8 +19,6 @@ mod scope;
 mod types;
 mod variables;
 
-use std::collections::HashSet;
-
 use ::spirv::Op;
 use ochre_compiler::il::{self, Il, Instruction};
 use ochre_compiler::options::CompileOptions;
@@ -67,11 +65,10 @@ fn write(il: &Il, options: &CompileOptions, log: &mut String) -> Result<String> 
     for (id, instructions) in bodies {
         text += &functions::write(&scope, id, instructions)?;
     }
-    // Khronos's translator makes each block an entry point too.
-    let blocks: HashSet<_> = all.iter().filter_map(rules::invoked_by).collect();
-    for entry in
-        scope.annotations.entries.iter().filter(|entry| !entry.word(1).is_ok_and(|id| blocks.contains(&id)))
-    {
+    // Khronos's translator also makes an entry point of each block, or of a function that calls it.
+    let has_blocks = all.iter().any(|instruction| rules::takes_block(instruction.op));
+    let is_for_block = |entry| has_blocks && kernels::takes_literal(&scope, entry);
+    for entry in scope.annotations.entries.iter().filter(|entry| !is_for_block(entry)) {
         text += &kernels::write(&scope, entry).map_err(at(*entry))?;
     }
     Ok(text + &scope.declarations())

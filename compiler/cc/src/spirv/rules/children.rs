@@ -1,13 +1,12 @@
 //! Child launches and the device's events, as the calls that clang would make. `program::blocks` lowers those.
 
-use ochre_compiler::il::Instruction;
 use spirv::Op;
 
 use super::{Effect, Rule};
 use crate::spirv::body::Operation;
 use crate::spirv::code::{Value, ZERO};
 use crate::spirv::types::{BOOL, GENERIC, I32, I64, Sign, Type};
-use crate::spirv::{Id, Result, refuse};
+use crate::spirv::{Result, refuse};
 
 pub fn rule(op: Op) -> Option<Rule> {
     Some(match op {
@@ -47,9 +46,8 @@ fn invoke_operand(op: Op) -> Option<usize> {
     }
 }
 
-/// The function that an instruction takes as a block, if it takes one.
-pub fn invoked_by(instruction: &Instruction) -> Option<Id> {
-    instruction.word(2 + invoke_operand(instruction.op)?).ok()
+pub fn takes_block(op: Op) -> bool {
+    invoke_operand(op).is_some()
 }
 
 fn call(s: &Operation, symbol: &str) -> Result<()> {

@@ -14,7 +14,7 @@ mod pipes;
 
 use spirv::Op;
 
-pub use self::children::invoked_by;
+pub use self::children::takes_block;
 use super::Result;
 use super::body::Operation;
 use super::code::Value;
