@@ -48,7 +48,8 @@ static inline void fence_for(memory_scope scope) {
     leaves_group(scope) ? __ochre_device_fence() : __ochre_group_fence();
 }
 
-// These count up. All work-items of the device read the same first clock, and those of a group the same second.
+// These count up. All work-items of the device read the same first clock, and those of a group the same
+// second.
 ulong __ochre_device_clock(void), __ochre_group_clock(void);
 
 // Whether multiplying 24 bits is faster than multiplying 32.
