@@ -92,6 +92,8 @@ impl Llvm {
         };
         let flags = output(Command::new(&self.config).args([mode, "--libs"]));
         let llvm = flags.split_whitespace().map(|flag| flag.trim_start_matches("-l"));
+        // LLVM's JIT is not used, and defines the same symbols for gdb as `ochre-loader` does.
+        let llvm = llvm.filter(|name| !name.starts_with("LLVMOrc"));
         println!("cargo::rustc-link-search=native={}", self.libraries.display());
         // Each library comes before those that it uses.
         for name in clang.split(' ').chain(llvm).chain(others.split(' ')) {
