@@ -57,7 +57,7 @@ class PortableTest(InstallTest):
 
     def test_its_programs_need_only_glibc_2_28(self) -> None:
         self.unpack()
-        for name in SHIPPED - {"include/ochre_tool.h"}:
+        for name in (name for name in SHIPPED if not name.startswith("include/")):
             text = self.call("readelf", "--dynamic", "--version-info", self.prefix / name)
             self.assertLessEqual(set(re.findall(r"Shared library: \[(.*)\]", text)), GLIBC, name)
             self.assertLessEqual(max(map(int, re.findall(r"GLIBC_2\.(\d+)", text))), 28, name)
