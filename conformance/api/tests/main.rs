@@ -36,6 +36,7 @@ mod printing;
 mod process;
 mod programs;
 mod progress;
+mod random_kernels;
 mod several_devices;
 mod sharing;
 mod spirv;

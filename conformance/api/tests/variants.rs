@@ -21,7 +21,7 @@ fn variants(tool: &Listener) -> Vec<String> {
 
 /// Runs `body` with specialisation off and with it forced. Both must print the same. The second also says how many
 /// of its launches were specialised, which is the result.
-fn compare_with_general(body: impl Fn()) -> usize {
+pub fn compare_with_general(body: impl Fn()) -> usize {
     let [general, specialised] = ["off", "forced"].map(|setting| {
         in_new_process(&[NO_CACHE, ("OCHRE_SPECIALISE", setting)], || {
             let tool = Listener::start(KERNEL);

@@ -2,6 +2,7 @@
 
 pub mod builtins;
 pub mod interleavings;
+pub mod random_kernels;
 mod seeds;
 pub mod spirv_modules;
 

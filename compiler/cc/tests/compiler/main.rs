@@ -2,7 +2,6 @@
 
 mod builds;
 mod cpu;
-mod generator;
 mod gpu;
 mod images;
 mod instructions;

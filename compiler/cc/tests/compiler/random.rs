@@ -5,14 +5,14 @@
 
 use fastrand::Rng;
 use ochre_abi::{ArgumentFact, Target};
+use ochre_test_support::random_kernels::{END_SIZE, ENDS_SIZE, Generator, INPUT_WORDS, OUTPUT_WORDS};
 use ochre_test_support::seeds;
 
 use crate::client::specialised;
-use crate::generator::{END_SIZE, Generator, INPUT_WORDS, OUTPUT_WORDS};
 use crate::launch::{Program, Range, buffer, value};
 use crate::mappings::{Mapping, PAGE};
 
-/// The memory that the kernels read. `generator.rs` describes it.
+/// The memory that the kernels read. `random_kernels` describes it.
 struct Inputs {
     words: Vec<u32>,
     edge: Mapping,
@@ -25,10 +25,9 @@ impl Inputs {
         let mut random = Rng::with_seed(seed);
         let mut edge = Mapping::reserve(PAGE);
         random.fill(edge.open(0..PAGE));
-        let size = 1 << 32;
-        let mut ends = Mapping::reserve(size);
+        let mut ends = Mapping::reserve(ENDS_SIZE);
         random.fill(ends.open(0..END_SIZE));
-        random.fill(ends.open(size - END_SIZE..size));
+        random.fill(ends.open(ENDS_SIZE - END_SIZE..ENDS_SIZE));
         let words = (0..INPUT_WORDS).map(|_| random.u32(..)).collect();
         Self { words, edge, ends, mirror: Mapping::mirrored_page() }
     }

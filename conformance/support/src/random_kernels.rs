@@ -8,6 +8,8 @@
 //! | `ends` | 4 GiB, of which only the first and the last [`END_SIZE`] bytes exist, for 32-bit indices that wrap |
 //! | `mirror` | One page mapped twice, which only volatile accesses use |
 //! | `n`, `one` | 13, and either 1 or 2 |
+//!
+//! The guard pages and the second mapping only make a fault show. Ordinary buffers give defined results too.
 
 use fastrand::Rng;
 
@@ -21,8 +23,13 @@ const REACH: i32 = 4000;
 const STORES: usize = 12;
 const PART: usize = 8 * ITEMS;
 
+/// The length of `in`.
 pub const INPUT_WORDS: usize = 7 * REACH as usize;
+/// The length of `out`.
 pub const OUTPUT_WORDS: usize = (STORES + 1) * PART;
+/// The bytes of `ends`.
+pub const ENDS_SIZE: usize = 1 << 32;
+/// The bytes at either end of `ends` that a kernel may read.
 pub const END_SIZE: usize = 32 << 10;
 
 /// Stands for the label of a `goto` until all the labels that it may reach have been written.
@@ -45,6 +52,7 @@ pub struct Generator {
 }
 
 impl Generator {
+    /// The source of this seed's kernel, which is named `k`.
     pub fn kernel(seed: u64) -> String {
         let mut random = Rng::with_seed(seed);
         // A kernel that leaves out some kinds of statement has the others meet more often.
