@@ -29,8 +29,9 @@ impl PrintBuffer {
 
     /// What the launch has printed. It must have completed.
     pub fn records(&self) -> &[u8] {
-        // SAFETY: the buffer is this one.
-        unsafe { self.printer().records() }
+        let header = self.0.host().as_ptr().cast::<PrintfHeader>();
+        // SAFETY: the buffer starts with its header, and the length is kept inside the buffer.
+        unsafe { slice::from_raw_parts(header.add(1).cast(), PRINTF_BUFFER.min((*header).used as usize)) }
     }
 
     /// Formats the records and writes them out.
@@ -43,23 +44,24 @@ impl PrintBuffer {
     }
 }
 
-/// Prints for a kernel that is still running. Only the copies of its strings are in its buffer, which starts here.
+/// Prints for a kernel that is still running. Such a kernel hands over each record by itself, and uses its buffer, whose
+/// address this holds, only for the copies of its strings.
 pub(crate) struct Printer(HostPtr);
 
 impl Printer {
     /// # Safety
     /// The [`PrintBuffer`] is still there.
     pub unsafe fn print_one(&self, strings: &[Vec<u8>], record: &[u8]) {
-        // SAFETY: the caller's promise.
-        write_out(&printf::render_apart(text_limit(), strings, record, unsafe { self.records() }));
-    }
-
-    /// # Safety
-    /// The [`PrintBuffer`] outlives the result.
-    unsafe fn records<'a>(&self) -> &'a [u8] {
-        let header = self.0.as_ptr().cast::<PrintfHeader>();
-        // SAFETY: the caller's promise. The length is kept inside the buffer.
-        unsafe { slice::from_raw_parts(header.add(1).cast(), PRINTF_BUFFER.min((*header).used as usize)) }
+        let copy_at = |offset: usize| {
+            let room = PRINTF_BUFFER.checked_sub(offset)?;
+            // SAFETY: the string is kept inside the buffer. Other work-items are writing to the buffer, but the one that
+            // is printing has finished with these bytes.
+            unsafe {
+                let start = self.0.as_ptr().add(size_of::<PrintfHeader>() + offset).cast_const();
+                Some(slice::from_raw_parts(start, libc::strnlen(start.cast(), room)))
+            }
+        };
+        write_out(&printf::render_apart(text_limit(), strings, record, &copy_at));
     }
 }
 

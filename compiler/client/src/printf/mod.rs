@@ -70,11 +70,14 @@ impl<'a> Argument<'a> {
     }
 }
 
+/// Gives the string that a kernel has copied to an offset of its buffer.
+pub type Copies<'a> = &'a dyn Fn(usize) -> Option<&'a [u8]>;
+
 /// What a launch's `%s` arguments refer to.
 #[derive(Clone, Copy)]
 struct Texts<'a> {
     literals: &'a [Vec<u8>],
-    records: &'a [u8],
+    copies: Copies<'a>,
 }
 
 impl<'a> Texts<'a> {
@@ -82,7 +85,7 @@ impl<'a> Texts<'a> {
         let place = usize::try_from(argument.element(1)?).ok()?;
         match argument.tag.class {
             Class::Pointer => self.literals.get(place).map(Vec::as_slice),
-            Class::Text => self.records.get(place..)?.split(|&byte| byte == 0).next(),
+            Class::Text => (self.copies)(place),
             Class::Integer | Class::Float => None,
         }
     }
@@ -139,12 +142,17 @@ pub fn render(strings: &[Vec<u8>], records: &[u8]) -> Vec<u8> {
 
 /// Formats `records`, but truncates the text at `limit` bytes. A short record can ask for a huge width.
 pub fn render_up_to(limit: usize, strings: &[Vec<u8>], records: &[u8]) -> Vec<u8> {
-    render_apart(limit, strings, records, records)
+    render_apart(limit, strings, records, &|offset| records.get(offset..)?.split(|&byte| byte == 0).next())
 }
 
-/// The same for `records` that are not in the `buffer` which has the copies of their strings.
-pub fn render_apart(limit: usize, strings: &[Vec<u8>], mut records: &[u8], buffer: &[u8]) -> Vec<u8> {
-    let (mut text, texts) = (Vec::new(), Texts { literals: strings, records: buffer });
+/// The same for `records` that are not in the buffer which has the copies of their strings.
+pub fn render_apart<'a>(
+    limit: usize,
+    strings: &'a [Vec<u8>],
+    mut records: &[u8],
+    copies: Copies<'a>,
+) -> Vec<u8> {
+    let (mut text, texts) = (Vec::new(), Texts { literals: strings, copies });
     while let Some(size) = take_word(&mut records)
         && let Some(mut record) = size.checked_sub(4).and_then(|n| records.split_off(..n as usize))
     {
