@@ -3,8 +3,7 @@
 
 #include "target.h"
 
-#define INLINE __attribute__((always_inline))
-#define HELPER INLINE static
+#define HELPER static __attribute__((always_inline))
 #define ADD(counter, n) __atomic_fetch_add(&(counter), n, __ATOMIC_RELAXED)
 
 #define MAX_DEVICE_EVENTS (1 << 14)
@@ -138,23 +137,23 @@ HELPER ulong3 group_of(const ndrange_t *range) {
                     range->workDimension > 2 ? group[2] : 1);
 }
 
-INLINE uint __get_kernel_work_group_size_impl(void *block, void *literal) {
+EXPORTED uint __get_kernel_work_group_size_impl(void *block, void *literal) {
     return limits_of(block)->group_size;
 }
 
-INLINE uint __get_kernel_preferred_work_group_size_multiple_impl(void *block, void *literal) {
+EXPORTED uint __get_kernel_preferred_work_group_size_multiple_impl(void *block, void *literal) {
     return limits_of(block)->group_multiple;
 }
 
-INLINE uint __get_kernel_max_sub_group_size_for_ndrange_impl(const ndrange_t *range, void *block,
-                                                             void *literal) {
+EXPORTED uint __get_kernel_max_sub_group_size_for_ndrange_impl(const ndrange_t *range, void *block,
+                                                               void *literal) {
     const global uint *sizes = limits_of(block)->sub_group_sizes;
     ulong3 group = group_of(range);
     return sizes[group.y * group.z > 1 && group.x % sizes[0] != 0];
 }
 
-INLINE uint __get_kernel_sub_group_count_for_ndrange_impl(const ndrange_t *range, void *block,
-                                                          void *literal) {
+EXPORTED uint __get_kernel_sub_group_count_for_ndrange_impl(const ndrange_t *range, void *block,
+                                                            void *literal) {
     uint size = __get_kernel_max_sub_group_size_for_ndrange_impl(range, block, literal);
     ulong3 group = group_of(range);
     return max((group.x * group.y * group.z + size - 1) / size, 1ul);
@@ -198,9 +197,9 @@ HELPER global RequestHeader *reserve_request(global QueueHeader *queue, ulong si
 }
 
 // Every child starts after its parent has ended, which all three `flags` allow.
-INLINE int __enqueue_kernel_events_varargs(void *queue, int flags, const ndrange_t *range, uint waits,
-                                           const ulong *wait_list, ulong *event, void *block,
-                                           const ulong *literal, uint locals, const size_t *sizes) {
+EXPORTED int __enqueue_kernel_events_varargs(void *queue, int flags, const ndrange_t *range, uint waits,
+                                             const ulong *wait_list, ulong *event, void *block,
+                                             const ulong *literal, uint locals, const size_t *sizes) {
     bool is_marker = (uint)(ulong)block == MARKER;
     if (!queue)
         return CLK_INVALID_QUEUE;
@@ -241,20 +240,20 @@ INLINE int __enqueue_kernel_events_varargs(void *queue, int flags, const ndrange
     return CLK_SUCCESS;
 }
 
-INLINE int __enqueue_kernel_varargs(void *queue, int flags, const ndrange_t *range, void *block,
-                                    const ulong *literal, uint locals, const size_t *sizes) {
+EXPORTED int __enqueue_kernel_varargs(void *queue, int flags, const ndrange_t *range, void *block,
+                                      const ulong *literal, uint locals, const size_t *sizes) {
     return __enqueue_kernel_events_varargs(queue, flags, range, 0, NULL, NULL, block, literal, locals, sizes);
 }
 
-INLINE int __enqueue_kernel_basic_events(void *queue, int flags, const ndrange_t *range, uint waits,
-                                         const ulong *wait_list, ulong *event, void *block,
-                                         const ulong *literal) {
+EXPORTED int __enqueue_kernel_basic_events(void *queue, int flags, const ndrange_t *range, uint waits,
+                                           const ulong *wait_list, ulong *event, void *block,
+                                           const ulong *literal) {
     return __enqueue_kernel_events_varargs(queue, flags, range, waits, wait_list, event, block, literal, 0,
                                            NULL);
 }
 
-INLINE int __enqueue_kernel_basic(void *queue, int flags, const ndrange_t *range, void *block,
-                                  const ulong *literal) {
+EXPORTED int __enqueue_kernel_basic(void *queue, int flags, const ndrange_t *range, void *block,
+                                    const ulong *literal) {
     return __enqueue_kernel_varargs(queue, flags, range, block, literal, 0, NULL);
 }
 

@@ -12,7 +12,6 @@
 
 // The CPU's vector code calls such a function for one lane at a time.
 #define OUT_OF_LINE __attribute__((cold, noinline))
-#define INLINE __attribute__((always_inline))
 
 typedef struct {
     uint count, object;
@@ -54,7 +53,7 @@ static OUT_OF_LINE void record(global Fault *fault, uint object, ulong offset, u
     fault->item[0] = x, fault->item[1] = y, fault->item[2] = z;
 }
 
-INLINE void __ochre_fault(uint site, uint object, ulong offset, ulong size, ulong length) {
+EXPORTED void __ochre_fault(uint site, uint object, ulong offset, ulong size, ulong length) {
     record(__ochre_checks()->faults + site, object, offset, size, length, get_global_id(0), get_global_id(1),
            get_global_id(2));
 }
@@ -74,7 +73,7 @@ static uint count_up_to(global const AllocationBounds *allocations, uint count, 
 
 // The object that an address is in or at the end of, the address's offset, and the readable and writable
 // bytes.
-INLINE ulong4 __ochre_look_up(ulong address) {
+EXPORTED ulong4 __ochre_look_up(ulong address) {
     if (!address)
         return (ulong4)(NULL_OBJECT, 0, 0, 0);
     global const AllocationBounds *all = __ochre_checks()->allocations;
@@ -88,7 +87,7 @@ INLINE ulong4 __ochre_look_up(ulong address) {
     return (ulong4)(FIRST_ALLOCATION + index, bounds);
 }
 
-INLINE void *__ochre_watch_begin(void) {
+EXPORTED void *__ochre_watch_begin(void) {
     const HostCalls *host = __ochre_checks()->host;
     ulong group =
         (get_group_id(2) * get_num_groups(1) + get_group_id(1)) * get_num_groups(0) + get_group_id(0);
@@ -102,13 +101,13 @@ static __attribute__((noinline)) void tell(const HostCalls *host, void *group, u
                  &(WatchedAccess){item, site, object, is_local, address, offset, size, length, value});
 }
 
-INLINE void __ochre_watch_access(void *group, uint site, uint object, uint is_local, ulong address,
-                                 ulong offset, ulong size, ulong length, const void *value) {
+EXPORTED void __ochre_watch_access(void *group, uint site, uint object, uint is_local, ulong address,
+                                   ulong offset, ulong size, ulong length, const void *value) {
     tell(__ochre_checks()->host, group, get_local_linear_id(), site, object, is_local, address, offset, size,
          length, value);
 }
 
-INLINE void __ochre_watch_arrival(void *group, uint site) {
+EXPORTED void __ochre_watch_arrival(void *group, uint site) {
     const HostCalls *host = __ochre_checks()->host;
     host->arrive(host, group, get_local_linear_id(), site);
 }
@@ -117,13 +116,13 @@ static OUT_OF_LINE void print_on_host(const HostCalls *host, const uint *record)
     host->print(host, record);
 }
 
-INLINE int __ochre_print_at_once(const uint *record) {
+EXPORTED int __ochre_print_at_once(const uint *record) {
     print_on_host(__ochre_checks()->host, record);
     return 0;
 }
 
 // One of the IDs that a debugger shows.
-INLINE ulong __ochre_debug_id(uint which, uint dimension) {
+EXPORTED ulong __ochre_debug_id(uint which, uint dimension) {
     return which == 0   ? get_global_id(dimension)
            : which == 1 ? get_local_id(dimension)
                         : get_group_id(dimension);

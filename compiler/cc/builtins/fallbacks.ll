@@ -9,6 +9,16 @@ define zeroext i1 @__ochre_atomic_add_flushes() { ret i1 false }
 define zeroext i1 @__ochre_has_own_nans() { ret i1 false }
 define zeroext i1 @__ochre_has_ldexp() { ret i1 false }
 
+define zeroext i1 @__ochre_has_approximations() { ret i1 false }
+define float @__ochre_sin(float %x) { unreachable }
+define float @__ochre_cos(float %x) { unreachable }
+define float @__ochre_exp2(float %x) { unreachable }
+define float @__ochre_log2(float %x) { unreachable }
+define float @__ochre_sqrt(float %x) { unreachable }
+define float @__ochre_full_rsqrt(float %x) { unreachable }
+define float @__ochre_normal_exp2(float %x) { unreachable }
+define double @__ochre_double_reciprocal(double %x) { unreachable }
+
 define zeroext i1 @__ochre_has_double_rsqrt() { ret i1 false }
 define double @__ochre_double_rsqrt(double %x) { unreachable }
 

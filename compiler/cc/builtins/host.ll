@@ -13,27 +13,18 @@ define void @__ochre_device_fence() {
 define zeroext i1 @__ochre_has_reductions() { ret i1 true }
 
 define zeroext i1 @__ochre_has_mul24() { ret i1 false }
-define zeroext i1 @__ochre_has_approximations() { ret i1 false }
-define float @__ochre_sin(float %x) { unreachable }
-define float @__ochre_cos(float %x) { unreachable }
-define float @__ochre_exp2(float %x) { unreachable }
-define float @__ochre_log2(float %x) { unreachable }
-define float @__ochre_sqrt(float %x) { unreachable }
-define float @__ochre_full_rsqrt(float %x) { unreachable }
-define float @__ochre_normal_exp2(float %x) { unreachable }
-define double @__ochre_double_reciprocal(double %x) { unreachable }
 
 ; `src/host/vectorize/instructions.rs` completes these.
-declare float @__ochre_x86.rcp.float.float(float, i32) memory(none) nounwind speculatable willreturn
-declare float @__ochre_x86.rsqrt.float.float(float, i32) memory(none) nounwind speculatable willreturn
+declare float @__ochre_x86.rcp.float.float.0(float, i32) memory(none) nounwind speculatable willreturn
+declare float @__ochre_x86.rsqrt.float.float.0(float, i32) memory(none) nounwind speculatable willreturn
 
 define float @__ochre_reciprocal(float %x) {
-  %r = call float @__ochre_x86.rcp.float.float(float %x, i32 0)
+  %r = call float @__ochre_x86.rcp.float.float.0(float %x, i32 0)
   ret float %r
 }
 
 define float @__ochre_rsqrt(float %x) {
-  %r = call float @__ochre_x86.rsqrt.float.float(float %x, i32 0)
+  %r = call float @__ochre_x86.rsqrt.float.float.0(float %x, i32 0)
   ret float %r
 }
 

@@ -97,7 +97,7 @@ INLINE uchar4 to_bytes(float4 colour) {
 
 INLINE void store_floats(const Image *image, long index, float4 colour) {
     uint format = image->format;
-    if (!__ochre_has_approximations())
+    if (!IS_GPU)
         __ochre_write_floats(image->pixels, format, index, colour);
     else if (index == OUTSIDE)
         return;
@@ -227,7 +227,7 @@ INLINE float4 mix_corners(const Image *image, Source source, uint flags, float x
 
 INLINE float4 filter(const Image *image, uint flags, float x, float y, float z, uint filtered, uint axes) {
     // On the CPU, four calls would double the time of the commonest format.
-    if (!__ochre_has_approximations() && image->format == FORMAT(RGBA, UNORM_INT8))
+    if (!IS_GPU && image->format == FORMAT(RGBA, UNORM_INT8))
         return FINISH_BYTES(mix_corners(image, FROM_BYTES, flags, x, y, z, filtered, axes));
     if (!has_texture(image))
         return mix_corners(image, FROM_ANY_FORMAT, flags, x, y, z, filtered, axes);

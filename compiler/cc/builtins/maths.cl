@@ -35,7 +35,7 @@
     ({ \
         const __typeof__(x) terms[] = {__VA_ARGS__}; \
         const int last = sizeof terms / sizeof x - 1; \
-        last > 5 && !__ochre_has_approximations() \
+        last > 5 && !IS_GPU \
             ? FMA(HORNER(x * x, 1, 2), x, HORNER(x * x, 0, 2)) : HORNER(x, 0, 1); \
     })
 

@@ -8,8 +8,7 @@
 
 #include "target.h"
 
-#define INLINE __attribute__((always_inline))
-#define HELPER INLINE static
+#define HELPER static __attribute__((always_inline))
 #define ADD(counter, n) __atomic_fetch_add(&(counter), n, __ATOMIC_RELAXED)
 #define LOAD(counter) __atomic_load_n(&(counter), __ATOMIC_RELAXED)
 
@@ -86,37 +85,37 @@ HELPER int transfer(global Pipe *p, uint side, ulong reservation, uint index, vo
 
 // The first work-item of a work-group or a sub-group acts for all of them.
 #define GROUP(scope, id, name, side) \
-    INLINE void *__##scope##_reserve_##name##_pipe(global Pipe *p, uint count, uint size, uint align) { \
+    EXPORTED void *__##scope##_reserve_##name##_pipe(global Pipe *p, uint count, uint size, uint align) { \
         ulong reservation = id() == 0 ? reserve(p, side, count, size) : 0; \
         return (void *)scope##_broadcast(reservation, 0); \
     } \
-    INLINE void __##scope##_commit_##name##_pipe(global Pipe *p, void *reservation, uint size, uint align) { \
+    EXPORTED void __##scope##_commit_##name##_pipe(global Pipe *p, void *reservation, uint size, uint align) { \
         scope##_barrier(CLK_GLOBAL_MEM_FENCE, memory_scope_device); \
         if (id() == 0) \
             commit(p, side, (ulong)reservation); \
     }
 
 #define END(name, side, access) \
-    INLINE void *__reserve_##name##_pipe(global Pipe *p, uint count, uint size, uint align) { \
+    EXPORTED void *__reserve_##name##_pipe(global Pipe *p, uint count, uint size, uint align) { \
         return (void *)reserve(p, side, count, size); \
     } \
-    INLINE void __commit_##name##_pipe(global Pipe *p, void *reservation, uint size, uint align) { \
+    EXPORTED void __commit_##name##_pipe(global Pipe *p, void *reservation, uint size, uint align) { \
         commit(p, side, (ulong)reservation); \
     } \
-    INLINE int __##name##_pipe_4(global Pipe *p, void *reservation, uint index, void *own, uint size, uint align) { \
+    EXPORTED int __##name##_pipe_4(global Pipe *p, void *reservation, uint index, void *own, uint size, uint align) { \
         return transfer(p, side, (ulong)reservation, index, own, size, align); \
     } \
-    INLINE int __##name##_pipe_2(global Pipe *p, void *own, uint size, uint align) { \
+    EXPORTED int __##name##_pipe_2(global Pipe *p, void *own, uint size, uint align) { \
         ulong reservation = reserve(p, side, 1, size); \
         int outcome = transfer(p, side, reservation, 0, own, size, align); \
         commit(p, side, reservation); \
         return outcome; \
     } \
-    INLINE uint __get_pipe_num_packets_##access(global Pipe *p, uint size, uint align) { \
+    EXPORTED uint __get_pipe_num_packets_##access(global Pipe *p, uint size, uint align) { \
         long count = LOAD(p->ends[WRITERS].committed) - LOAD(p->ends[READERS].committed); \
         return clamp(count, 0L, (long)p->max_packets); \
     } \
-    INLINE uint __get_pipe_max_packets_##access(global Pipe *p, uint size, uint align) { return p->max_packets; } \
+    EXPORTED uint __get_pipe_max_packets_##access(global Pipe *p, uint size, uint align) { return p->max_packets; } \
     GROUP(work_group, get_local_linear_id, name, side) \
     GROUP(sub_group, get_sub_group_local_id, name, side)
 

@@ -1,7 +1,7 @@
 // How the built-in library reaches one pixel, whatever its format. `pixels.cl` defines these.
 //
-// `format` is the last two bytes of an `ochre_abi::ImageArgument`, and `index` counts pixels from
-// `pixels`. At an index of `OUTSIDE`, a read gives the border colour and a write does nothing.
+// `format` is the `order` and `data_type` bytes of an `ochre_abi::ImageArgument`, and `index` counts pixels
+// from `pixels`. At an index of `OUTSIDE`, a read gives the border colour and a write does nothing.
 
 #define OUTSIDE (-1L)
 #define PURE __attribute__((pure))

@@ -6,6 +6,9 @@
 #define CONST __attribute__((const))
 #define BUILTIN __attribute__((overloadable, always_inline))
 
+// A function whose calls the compiler emits, by its plain name.
+#define EXPORTED __attribute__((always_inline))
+
 // `ochre_abi::Implicit`.
 typedef struct {
     ulong first_item[3];
@@ -62,6 +65,9 @@ CONST uint __ochre_distance(uint, uint);
 // Whether the approximations below are instructions, as they are on a GPU.
 CONST bool __ochre_has_approximations(void);
 CONST float __ochre_sin(float), __ochre_cos(float), __ochre_log2(float);
+
+// For code that is only faster on one kind of device.
+#define IS_GPU __ochre_has_approximations()
 
 // These are within 2 ulp. Only the last flushes denormals.
 CONST float __ochre_exp2(float), __ochre_sqrt(float), __ochre_full_rsqrt(float), __ochre_normal_exp2(float);

@@ -100,8 +100,8 @@ fn run(
     listing.capture_portable(module);
     let purpose = match job.goal {
         Goal::PortableIr => return Ok(Product { ir, tied_to, code: None, dependencies }),
-        Goal::Executable => Purpose::Check,
-        Goal::Code => Purpose::Program,
+        Goal::DeferredCode => Purpose::Validate,
+        Goal::AllCode => Purpose::Program,
     };
     let code = generate_or_simplify(session, module, || cx.read_bitcode(&ir), &job.machine, purpose, listing);
     Ok(Product { code: Some(logged(code, log)?), ir, tied_to, dependencies })
@@ -122,7 +122,7 @@ fn generate_or_simplify(
         session.take_errors();
         legality::simplify(module);
         // A kernel by itself might not simplify as far as it does in the whole program.
-        let purpose = if let Purpose::Check = purpose { Purpose::Program } else { purpose };
+        let purpose = if let Purpose::Validate = purpose { Purpose::Program } else { purpose };
         generate(module, machine, purpose, listing)
     })
 }

@@ -67,7 +67,7 @@ impl Compiler {
             cache_dir: config.cache_dir.map(absolute),
             limits: Limits::default(),
             overrides: Overrides::default(),
-            goal: Goal::Code,
+            goal: Goal::AllCode,
         }
     }
 
@@ -85,7 +85,7 @@ impl Compiler {
 
     /// Lets builds and links leave each kernel's code to a [`KernelCompiler`](crate::KernelCompiler).
     pub fn with_deferred_code(self) -> Self {
-        Self { goal: Goal::Executable, ..self }
+        Self { goal: Goal::DeferredCode, ..self }
     }
 
     /// The application's options, followed by the user's.
@@ -119,7 +119,7 @@ impl Compiler {
 
     /// Builds as [`Self::build_input`] does, and shows one stage of the work.
     pub fn list(&self, input: Input, target: &Target, form: Form) -> Result<Listing> {
-        let goal = if form == Form::PortableIr { Goal::PortableIr } else { Goal::Code };
+        let goal = if form == Form::PortableIr { Goal::PortableIr } else { Goal::AllCode };
         let job = Job { listing: Some(form), ..self.job(input, target, goal) };
         let Response { log, listing, product } = self.ask(self.identity()?, job)?;
         match product {

@@ -79,8 +79,11 @@ impl KernelCompiler<'_> {
 
     fn ask(&self, variant: &VariantKind) -> Result<DeviceCode> {
         let (ir, name) = (self.executable.ir().to_vec(), self.name.to_owned());
-        let job =
-            self.compiler.job(Input::Kernel { ir, name, variant: variant.clone() }, self.target, Goal::Code);
+        let job = self.compiler.job(
+            Input::Kernel { ir, name, variant: variant.clone() },
+            self.target,
+            Goal::AllCode,
+        );
         let Response { log, product, .. } = self.compiler.ask(self.identity, job)?;
         product.ok().and_then(|product| product.code).ok_or(Error::Failed(log))
     }

@@ -63,7 +63,7 @@ pub struct Job {
 impl Job {
     /// The job that makes all of an executable's code.
     pub fn build(input: Input, target: &Target) -> Self {
-        Self { input, machine: Machine::new(target), goal: Goal::Code, listing: None }
+        Self { input, machine: Machine::new(target), goal: Goal::AllCode, listing: None }
     }
 
     /// The job that stops at portable IR.
@@ -78,9 +78,9 @@ pub enum Goal {
     /// An object or a library.
     PortableIr,
     /// An executable, whose code is [deferred](ochre_abi::Contents::Deferred) if the program allows that.
-    Executable,
+    DeferredCode,
     /// An executable with all its code, or the code of [one kernel](Input::Kernel).
-    Code,
+    AllCode,
 }
 
 /// A stage of a build that can be shown as text.

@@ -76,7 +76,7 @@ pub(crate) struct Registration {
 
 // SAFETY: the entry is only used under the lock.
 unsafe impl Send for Registration {}
-// SAFETY: the same.
+// SAFETY: no method of `&Registration` reaches the entry.
 unsafe impl Sync for Registration {}
 
 impl Registration {
@@ -117,7 +117,8 @@ impl Drop for Registration {
             // The fork may have come in the middle of a change to this entry's links, so it stays in the list.
             return mem::forget(mem::take(&mut self.object));
         }
-        // SAFETY: as above. The entry is from `Box::into_raw`, and is in the list.
+        // SAFETY: the lock is held. The entry is from `Box::into_raw`, and is in the list. Its neighbours are live,
+        // because an entry is unlinked before it is freed.
         with_lock(|| unsafe {
             let Entry { next, previous, .. } = *self.entry;
             if let Some(next) = next.as_mut() {

@@ -65,6 +65,22 @@ fn halves_are_loaded_and_stored_at_their_strides() {
 }
 
 #[test]
+fn two_branches_round_in_different_directions() {
+    let rig = Rig::new();
+    let kernel = rig.kernel(
+        "kernel void k(global half *p, int is_up) {
+            size_t i = get_global_id(0);
+            float x = vload_half(i, p) * 1.0001f;
+            if (is_up) vstore_half_rtp(x, i, p); else vstore_half_rtn(x, i, p);
+        }",
+    );
+    for is_up in [0, 1] {
+        let after = rig.run(kernel.set(1, i32::from(is_up)), &[0x4000_u16; 50], &[50], &[]);
+        assert_eq!(after, [0x4000 + is_up; 50]);
+    }
+}
+
+#[test]
 fn a_variable_chooses_the_component_of_a_vector() {
     let rig = Rig::new();
     let kernel = rig.kernel(

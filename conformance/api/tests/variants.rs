@@ -243,6 +243,28 @@ fn a_variant_has_the_same_bits_under_every_build_option() {
 }
 
 #[test]
+fn a_known_integer_changes_no_root_power_or_conversion() {
+    const SOURCE: &str = "kernel void k(global float *p, int n) {
+        size_t i = 4 * get_global_id(0);
+        p[i + 1] = rootn(p[i], n);
+        p[i + 2] = pow(p[i], n == 2 ? 2.f : 3.f);
+        p[i + 3] = as_float((int)(n == 2 ? 3e9f : 1.f));
+    }";
+    let specialised = compare_with_general(|| {
+        let (rig, mut random) = (Rig::new(), Rng::with_seed(2));
+        let (kernel, inputs) = (rig.kernel(SOURCE), [(); 4096].map(|()| (random.f32() * 1000.0).to_bits()));
+        for n in [2, 3] {
+            for words in rig.run(kernel.set(1, n), &inputs, &[1024], &[]).chunks(4) {
+                println!("{n}: {words:x?}");
+            }
+        }
+    });
+    // A GPU's `pow` approximates, so that kernel has no variants.
+    let is_cpu = device_info(CL_DEVICE_TYPE).get::<cl_device_type>() & CL_DEVICE_TYPE_CPU != 0;
+    assert_eq!(specialised, if is_cpu { 2 } else { 0 });
+}
+
+#[test]
 fn a_buffer_is_not_distinct_if_a_pointer_in_memory_or_an_integer_can_reach_it() {
     let specialised = compare_with_general(|| {
         let rig = Rig::new();

@@ -47,9 +47,9 @@ HELPER REAL exp_of_sum(REAL x, REAL small, int halvings) {
 }
 
 // Adding this changes no number, so LLVM drops the addition.
-#define NOTHING (REAL)(-0.0)
+#define MINUS_ZERO (REAL)(-0.0)
 
-BUILTIN REAL exp(REAL x) { return exp_of_sum(x, NOTHING, 0); }
+BUILTIN REAL exp(REAL x) { return exp_of_sum(x, MINUS_ZERO, 0); }
 
 BUILTIN REAL exp2(REAL x) {
     if (USES_APPROXIMATIONS)
@@ -61,7 +61,7 @@ BUILTIN REAL exp2(REAL x) {
 
 BUILTIN REAL exp10(REAL x) {
     if (USES_APPROXIMATIONS)
-        return approximate_exp(x, LOG2_10, NOTHING, 0);
+        return approximate_exp(x, LOG2_10, MINUS_ZERO, 0);
     x = limited(x, LG2.x);
     REAL rounded = FMA(x, LOG2_10.x, ROUNDER), n = rounded - ROUNDER;
     return scaled_exp(FMA(n, -LG2.y, FMA(n, -LG2.x, x)) * (REAL)M_LN10, rounded, 0);
@@ -75,9 +75,10 @@ HELPER REAL halved_expm1(REAL x, int halvings) {
 }
 
 // Beyond this, e^-x vanishes beside 1.
-#define FADED (REAL)((FRACTION + 3) * M_LN2)
+#define EXP_CUTOFF (REAL)((FRACTION + 3) * M_LN2)
 
 BUILTIN REAL expm1(REAL x) {
-    REAL grown = 2 * halved_expm1(at_most(-FADED > x ? -FADED : x, (REAL)((BIAS + 1.25) * M_LN2)), 1);
+    REAL grown =
+        2 * halved_expm1(at_most(-EXP_CUTOFF > x ? -EXP_CUTOFF : x, (REAL)((BIAS + 1.25) * M_LN2)), 1);
     return ABS(x) < POWER_OF_2(-FRACTION - 2) ? x : grown;
 }

@@ -3,7 +3,7 @@
 // (e^|x| + sign * e^-|x|) / 2. A quarter of e^|x| is still finite where the result overflows.
 HELPER REAL half_sum_of_exps(REAL x, REAL sign) {
     REAL a = USES_APPROXIMATIONS ? ABS(x) : at_most(ABS(x), (REAL)((BIAS + 2.25) * M_LN2));
-    REAL quarter = exp_of_sum(a, NOTHING, 2);
+    REAL quarter = exp_of_sum(a, MINUS_ZERO, 2);
     return FMA(quarter, (REAL)2, rough_quotient(sign / 8, quarter));
 }
 
@@ -19,12 +19,12 @@ BUILTIN REAL tanh(REAL x) {
     REAL a = ABS(x);
     if (!__ochre_has_approximations()) {
         // All lanes would take both of the paths below, and this one is shorter.
-        REAL grown = halved_expm1(at_most(2 * a, FADED), 0);
+        REAL grown = halved_expm1(at_most(2 * a, EXP_CUTOFF), 0);
         return COPYSIGN(grown / (grown + 2), x);
     }
     if (a < (REAL)0.6)
         return COPYSIGN(FMA(tanh_tail(a * a) * (a * a), a, a), x);
-    REAL grown = IS_FLOAT ? __ochre_normal_exp2(a * (2 * LOG2_E.x)) : exp(at_most(2 * a, FADED));
+    REAL grown = IS_FLOAT ? __ochre_normal_exp2(a * (2 * LOG2_E.x)) : exp(at_most(2 * a, EXP_CUTOFF));
     return COPYSIGN(FMA(reciprocal(grown + 1), (REAL)-2, (REAL)1), x);
 }
 

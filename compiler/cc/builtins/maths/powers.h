@@ -23,9 +23,9 @@ HELPER REAL signed_power(REAL size, REAL x, REAL y) {
 }
 
 BUILTIN REAL pow(REAL x, REAL y) {
-    if (__builtin_constant_p(y) && y == 2)
-        return x * x;
-    return signed_power(powr(ABS(x), y), x, y);
+    // A square must have the same bits whether or not the compiler knows `y`, which a variant may.
+    REAL general = signed_power(powr(ABS(x), y), x, y);
+    return y == 2 ? x * x : general;
 }
 
 BUILTIN REAL pown(REAL x, int n) {
@@ -58,7 +58,7 @@ HELPER REAL plain_cbrt(REAL a) {
 
 BUILTIN REAL cbrt(REAL x) {
     // The selects below cost the CPU more than a branch, and a GPU less.
-    if (!__ochre_has_approximations() && !RARELY(!is_between(ABS(x), (REAL)0x1p-60, (REAL)INFINITY)))
+    if (!IS_GPU && !RARELY(!is_between(ABS(x), (REAL)0x1p-60, (REAL)INFINITY)))
         return COPYSIGN(plain_cbrt(ABS(x)), x);
     bool is_small = ABS(x) < (REAL)0x1p-60;
     REAL y = plain_cbrt(is_small ? ABS(x) * (REAL)0x1p108 : ABS(x));
@@ -67,7 +67,7 @@ BUILTIN REAL cbrt(REAL x) {
 }
 
 BUILTIN REAL rootn(REAL x, int n) {
-    if (__builtin_constant_p(n) && (n == 2 || n == 3))
+    if (n == 2 || n == 3)
         return n == 2 ? ROOT(x + 0) : cbrt(x);
     REAL y = reciprocal((REAL)n), size = power(ABS(x), y, FMA(-y, (REAL)n, (REAL)1) * y);
     return n & 1 ? COPYSIGN(size, x) : (n == 0) | (x < 0) ? NAN : size;

@@ -44,7 +44,7 @@ const OPTIONAL_NAMES: [&str; 9] = [
 const GNU_KEYWORDS: [&str; 2] = ["asm", "typeof"];
 
 /// Prefixes of the extensions and features whose macros clang does not define.
-const UNKNOWN: [&str; 5] =
+const MACROS_CLANG_LACKS: [&str; 5] =
     ["__opencl_c_kernel_clock_", "cl_amd_", "cl_intel_", "cl_khr_kernel_clock", "cl_nv_"];
 
 /// One way to read a program.
@@ -53,6 +53,7 @@ pub struct Dialect {
     standard: Standard,
     architecture: Architecture,
     has_additions: bool,
+    /// Whether it has pipes, child launches and clocks.
     has_optional: bool,
     has_gnu_keywords: bool,
     /// A program for OpenCL C 1.x may use all that 3.0 has. It still sees the macros of its own version.
@@ -121,7 +122,9 @@ impl Dialect {
             let is_older = matches!(parsed_as, Standard::C(..3, _) | Standard::Cxx1);
             if is_older && name == SUB_GROUPS {
                 arguments.push("-D__opencl_subgroup_builtins=1".to_owned());
-            } else if is_older && is_addition(name) || UNKNOWN.iter().any(|start| name.starts_with(start)) {
+            } else if is_older && is_addition(name)
+                || MACROS_CLANG_LACKS.iter().any(|start| name.starts_with(start))
+            {
                 arguments.push(format!("-D{name}=1"));
             }
         }

@@ -16,11 +16,11 @@ pub mod nvidia;
 mod products;
 mod signal;
 
+use std::collections::HashMap;
 use std::mem::offset_of;
 
 use ochre_abi::{
     Access, Architecture, ArgInfo, ArgKind, Implicit, KernelInfo, LOCAL_ALIGN, MAX_GROUP_SIZE, POINTER_ALIGN,
-    RangeFacts,
 };
 
 use crate::llvm::{AttributeLoc, Builder, Module, Opcode, TargetMachine, Type, Value};
@@ -92,9 +92,6 @@ fn prepare(
     let mut program = Program::new(module, convention.architecture, primitives, request)?;
     for kernel in &mut program.kernels {
         kernel.info.sub_group_size = lanes;
-        if let Some(range) = &kernel.range {
-            bound_ids(module, range);
-        }
     }
     if program.is_deferred() {
         return Ok(program);
@@ -104,21 +101,6 @@ fn prepare(
         null::use_minus_one(module);
     }
     Ok(program)
-}
-
-/// Tells LLVM how large the hardware's IDs can be. Each of their primitives returns the result of one intrinsic.
-fn bound_ids(module: Module, range: &RangeFacts) {
-    for (axis, letter) in "xyz".chars().enumerate() {
-        for (query, end) in [("local_id", range.group[axis]), ("group", range.max_groups(axis))] {
-            let Some(primitive) = module.function(&format!("{PRIMITIVE}{query}_{letter}")) else { continue };
-            let id = primitive.entry_block().terminator().operand(0);
-            if end == 1 {
-                id.replace_with(id.ty().zero());
-            } else {
-                id.set_result_range(0..end.into());
-            }
-        }
-    }
 }
 
 /// Gives each kernel an entry point, and inlines the kernel into it.
@@ -138,22 +120,29 @@ fn build_entries(machine: &TargetMachine, program: &mut Program, convention: &Co
     }
     machine.run(module, "globaldce");
 
-    for (kernel, &entry) in program.kernels.iter().zip(&entries) {
-        for ((primitive, _), parameter) in
-            kernel.hidden_blocks().into_iter().rev().zip(entry.parameters().into_iter().rev())
-        {
-            for call in module.calls_of(primitive).into_iter().filter(|call| call.block().function() == entry)
-            {
-                call.replace_with(Builder::before(call).cast_pointer(parameter, call.ty()));
-            }
-        }
-    }
+    bind_hidden_blocks(program, &entries);
     for instruction in module.instructions() {
         if instruction.is_atomic() && !instruction.is(Opcode::LLVMFence) {
             instruction.set_scope(convention.device_scope);
         }
     }
     entries
+}
+
+/// Replaces each call that asks for a hidden block by the parameter of its entry point that holds that block.
+fn bind_hidden_blocks(program: &Program, entries: &[Value]) {
+    let mut parameters = HashMap::new();
+    for (kernel, &entry) in program.kernels.iter().zip(entries) {
+        let primitives = kernel.hidden_blocks().into_iter().map(|(primitive, _)| (entry, primitive));
+        parameters.extend(primitives.rev().zip(entry.parameters().into_iter().rev()));
+    }
+    for primitive in HIDDEN_BLOCKS {
+        for call in program.module.calls_of(primitive) {
+            if let Some(&parameter) = parameters.get(&(call.block().function(), primitive)) {
+                call.replace_with(Builder::before(call).cast_pointer(parameter, call.ty()));
+            }
+        }
+    }
 }
 
 /// Lays out a kernel's `local` variables at the start of its dynamic local memory, if it cannot declare so many.

@@ -101,8 +101,9 @@ pub fn generate(
         // Without `maxntid`, the driver may use so many registers that a large group cannot run. The agent then
         // loads a second, register-limited copy of the program. That copy would have its own program-scope
         // variables, so a kernel that uses any is limited from the start.
-        let keeps_option = kernel.range.is_some() && max_registers.is_some();
-        if kernel.info.required_group_size.is_some() && !keeps_option || kernel.has_variables {
+        // A variant always has a group size, but the user's limit on registers must still apply.
+        let prefers_max_registers = kernel.range.is_some() && max_registers.is_some();
+        if kernel.info.required_group_size.is_some() && !prefers_max_registers || kernel.has_variables {
             entry.set_string_attribute("nvvm.maxntid", &largest_group(kernel, MAX_GROUP_SIZE).to_string());
         } else if let Some(count) = max_registers {
             // PTX does not allow both limits on one kernel.

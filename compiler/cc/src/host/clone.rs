@@ -27,7 +27,7 @@ impl SimdClone {
     pub fn new(mut function: Value, lanes: u32, is_masked: bool) -> Self {
         let mut barriers = function.instructions();
         barriers.retain(|instruction| instruction.calls(BARRIER));
-        let ignores_groups = ignores_groups(function);
+        let ignores_groups = ignores_groups(function, 0);
         let mut state_size = None;
         if !barriers.is_empty() {
             let (resumable, size) = barriers::split(function, &barriers);
@@ -46,9 +46,10 @@ impl SimdClone {
     }
 }
 
-/// Whether a work-item function cannot tell one group from the next along dimension 0.
-pub fn ignores_groups(item: Value) -> bool {
-    let group_parameters = [parameter::LOCAL_ID, parameter::GROUP, parameter::LOCAL_MEMORY];
+/// Whether a work-item function cannot tell one group from the next along an axis.
+pub fn ignores_groups(item: Value, axis: usize) -> bool {
+    let [local_id, group] = [parameter::LOCAL_ID, parameter::GROUP].map(|x| parameter::along(axis, x));
+    let group_parameters = [local_id, group, parameter::LOCAL_MEMORY];
     group_parameters.iter().all(|&index| !item.parameter(index).is_used())
         && !item.instructions().iter().any(|instruction| instruction.calls(BARRIER))
 }

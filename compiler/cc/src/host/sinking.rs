@@ -16,6 +16,7 @@ const PLACEHOLDER: &str = "keep ";
 pub fn run_on(machine: &TargetMachine, function: Value, passes: &str) {
     let merges_loads =
         |phi: &Value| phi.ty().is_vector() && phi.operands().iter().any(|value| value.is(Opcode::LLVMLoad));
+    let mut placeholders = HashSet::new();
     for block in function.blocks() {
         let mut loaded: HashSet<_> = block.phis().into_iter().filter(merges_loads).collect();
         if loaded.is_empty() {
@@ -29,12 +30,12 @@ pub fn run_on(machine: &TargetMachine, function: Value, passes: &str) {
         let is_live_out = |value: &Value| value.users().iter().any(|user| user.block() != block);
         for value in block.body().into_iter().filter(|value| loaded.contains(value) && is_live_out(value)) {
             let b = Builder::before(block.terminator());
-            b.call_named(&format!("{PLACEHOLDER}{}", value.ty().print()), b.cx.void(), &[value]);
+            let call = b.call_named(&format!("{PLACEHOLDER}{}", value.ty().print()), b.cx.void(), &[value]);
+            placeholders.insert(call.called());
         }
     }
     machine.run_on(function, passes);
-    for placeholder in function.module().functions().into_iter().filter(|f| f.name().starts_with(PLACEHOLDER))
-    {
+    for placeholder in placeholders {
         placeholder.users().into_iter().for_each(Value::erase);
         placeholder.erase_function();
     }

@@ -2,9 +2,9 @@
 
 use std::ops::Range;
 
+use llvm_sys::LLVMAttributeFunctionIndex;
 use llvm_sys::core::*;
 use llvm_sys::prelude::*;
-use llvm_sys::{LLVMAttributeFunctionIndex, LLVMAttributeReturnIndex};
 
 use super::shim::{ochre_clone_function, ochre_drop_comdat, ochre_intrinsic_name, ochre_is_irreducible};
 use super::{Linkage, Module, Opcode, Raw, Type, UNNAMED, Value, Visibility, Wrap, copy_bytes, list};
@@ -124,7 +124,6 @@ impl Value {
 #[derive(Clone, Copy)]
 pub enum AttributeLoc {
     Function,
-    Result,
     Parameter(u32),
 }
 
@@ -132,7 +131,6 @@ impl AttributeLoc {
     fn index(self) -> u32 {
         match self {
             Self::Function => LLVMAttributeFunctionIndex,
-            Self::Result => LLVMAttributeReturnIndex,
             Self::Parameter(index) => index + 1,
         }
     }
@@ -186,21 +184,12 @@ impl Value {
 
     /// Promises that a function's integer parameter is in `range`.
     pub fn set_range(self, index: u32, range: Range<u64>) {
-        self.attach_range(AttributeLoc::Parameter(index), self.parameter(index).ty(), range);
-    }
-
-    /// Promises that a call's integer result is in `range`.
-    pub fn set_result_range(self, range: Range<u64>) {
-        self.attach_range(AttributeLoc::Result, self.ty(), range);
-    }
-
-    fn attach_range(self, location: AttributeLoc, ty: Type, range: Range<u64>) {
-        let (context, bits) = (self.context().0, ty.bits());
+        let (context, bits) = (self.context().0, self.parameter(index).ty().bits());
         let kind = attribute_kind("range");
         // SAFETY: each bound is one word, which holds any integer of a kernel.
         let attribute =
             unsafe { LLVMCreateConstantRangeAttribute(context, kind, bits, &range.start, &range.end) };
-        self.attach(location, attribute);
+        self.attach(AttributeLoc::Parameter(index), attribute);
     }
 
     pub fn remove_attribute(self, location: AttributeLoc, name: &str) {
@@ -242,7 +231,7 @@ impl Value {
         unsafe { LLVMRemoveStringAttributeAtIndex(self.0, index, key.as_ptr().cast(), key.len() as u32) }
     }
 
-    /// Whether a string attribute is `true`.
+    /// The value of a string attribute, if the function has it.
     pub fn string_attribute(self, key: &str) -> Option<String> {
         let (index, mut length) = (AttributeLoc::Function.index(), 0);
         // SAFETY: the pointer and length are those of one string, and LLVM gives the value's length.

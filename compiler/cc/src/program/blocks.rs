@@ -11,7 +11,7 @@ use crate::llvm::{AttributeLoc, Builder, Module, Opcode, Value};
 pub const BLOCK: &str = "ochre.block";
 
 /// The library's functions that take a block, each with the index of that operand. The literal is the next.
-const TAKERS: [(&str, u32); 8] = [
+const FUNCTIONS_WITH_A_BLOCK: [(&str, u32); 8] = [
     ("__enqueue_kernel_basic", 3),
     ("__enqueue_kernel_varargs", 3),
     ("__enqueue_kernel_basic_events", 6),
@@ -23,7 +23,7 @@ const TAKERS: [(&str, u32); 8] = [
 ];
 
 /// The other built-in functions that need a [`ParentBlock`](ochre_abi::ParentBlock).
-const OF_PARENTS: [&str; 7] = [
+const EVENT_AND_QUEUE_FUNCTIONS: [&str; 7] = [
     "capture_event_profiling_info",
     "create_user_event",
     "enqueue_marker",
@@ -37,12 +37,13 @@ const CLK_ENQUEUE_FAILURE: i32 = -101;
 
 /// Whether only a kernel with a [`ParentBlock`](ochre_abi::ParentBlock) can call the function with this symbol.
 pub fn needs_parent(symbol: &str) -> bool {
-    TAKERS.iter().any(|&(name, _)| name == symbol) || OF_PARENTS.contains(&calls::source_name(symbol))
+    FUNCTIONS_WITH_A_BLOCK.iter().any(|&(name, _)| name == symbol)
+        || EVENT_AND_QUEUE_FUNCTIONS.contains(&calls::source_name(symbol))
 }
 
 /// Whether the program enqueues or queries a block.
 pub fn has_any(module: Module) -> bool {
-    TAKERS.iter().any(|(name, _)| module.function(name).is_some())
+    FUNCTIONS_WITH_A_BLOCK.iter().any(|(name, _)| module.function(name).is_some())
 }
 
 /// Whether this is the kernel that clang has made for a block. Only the program's own kernels describe their arguments.
@@ -54,7 +55,7 @@ pub fn is_clangs_kernel(function: Value) -> bool {
 pub fn lower(module: Module, is_debugged: bool) -> Result<(), String> {
     let cx = module.context();
     let mut blocks = Vec::new();
-    for (name, operand) in TAKERS {
+    for (name, operand) in FUNCTIONS_WITH_A_BLOCK {
         for call in module.function(name).map(calls::callers).unwrap_or_default() {
             let (function, (size, align)) = block_of(call, operand)
                 .ok_or("error: a block that is enqueued or queried is not known during the build\n")?;

@@ -45,7 +45,7 @@ pub fn instrument(
         print_at_once(module);
     }
     if is_debugged {
-        name_kernels(module, &program.kernels);
+        name_kernels(&program.kernels);
     }
     if level != CheckLevel::Off {
         checks::add(&mut program.kernels, own, watches_races(level, architecture));
@@ -67,9 +67,9 @@ fn print_at_once(module: Module) {
 }
 
 /// Gives each kernel's body the kernel's name, and hides the stub that calls it.
-fn name_kernels(module: Module, kernels: &[Kernel]) {
+fn name_kernels(kernels: &[Kernel]) {
     for kernel in kernels {
-        if let Some(body) = body_of(module, kernel) {
+        if let Some(body) = body_of(kernel) {
             body.set_debug_name(&kernel.info.name);
             kernel.function.strip_debug_info();
         }
@@ -87,7 +87,7 @@ fn keep_debug_info(module: Module, kernels: &mut [Kernel], own: &HashSet<Value>,
     }
     for kernel in kernels {
         kernel.scalar_because = Some("it is built with -g");
-        show_ids(body_of(module, kernel).unwrap_or(kernel.function));
+        show_ids(body_of(kernel).unwrap_or(kernel.function));
     }
     let functions = module.definitions().into_iter().filter(|function| own.contains(function));
     for instruction in functions.flat_map(Value::instructions) {
@@ -99,11 +99,12 @@ fn keep_debug_info(module: Module, kernels: &mut [Kernel], own: &HashSet<Value>,
     }
 }
 
-fn body_of(module: Module, kernel: &Kernel) -> Option<Value> {
+/// The function that has a kernel's statements, if the kernel is a stub that calls it.
+fn body_of(kernel: &Kernel) -> Option<Value> {
     let is_body = |function: &Value| {
         calls::source_name(&function.name()).strip_prefix(KERNEL_BODY) == Some(&kernel.info.name)
     };
-    module.definitions().into_iter().find(is_body)
+    kernel.function.instructions().into_iter().filter_map(Value::callee).find(is_body)
 }
 
 fn show_ids(function: Value) {

@@ -9,14 +9,16 @@
 //! | Arithmetic with fast-math flags | Unrolling changes how it is reassociated | The kernel is not specialised |
 //! | A GPU's approximations | A compiler evaluates them more exactly than the GPU | The kernel is not specialised |
 //! | Sub-groups on the CPU | Their size depends on the code | The kernel is not specialised |
-//! | Floats that follow from an integer | LLVM has its own NaNs, and no value for a conversion out of range | They stay unknown to LLVM |
-//! | Division by zero | OpenCL gives it some value, but LLVM deletes the code around it | The zero stays unknown to LLVM |
+//! | Floats that are converted from an integer | LLVM has its own NaNs | They stay unknown to LLVM |
+//! | A conversion out of range, a division by zero or one that overflows | OpenCL gives it some value, but LLVM deletes the code around it | The operand stays unknown to LLVM |
+//!
+//! For the same reason, no result of the built-in library may depend on `__builtin_constant_p`, except under fast-math.
 
 use ochre_abi::Architecture;
 
 use super::{PRIMITIVE, is_global_variable, space};
 use crate::frontend::UNOPTIMIZED;
-use crate::llvm::{Builder, Linkage, Module, Opcode, Type, Value};
+use crate::llvm::{Builder, FloatPredicate, Linkage, Module, Opcode, Type, Value};
 
 /// The primitives of `builtins/target.h` that approximate.
 const APPROXIMATIONS: [&str; 11] = [
@@ -33,7 +35,7 @@ const APPROXIMATIONS: [&str; 11] = [
     "sqrt",
 ];
 
-/// The primitives that show the size of a sub-group, or depend on it.
+/// The primitives that show the size of a sub-group, or depend on it. They are those of the vectoriser's `sub_groups`.
 const SUB_GROUP_PRIMITIVES: [&str; 9] = [
     "active_mask",
     "ballot",
@@ -76,8 +78,7 @@ pub fn allows_variants(global: Value, architecture: Architecture) -> bool {
     global.metadata(UNOPTIMIZED).is_none() && !global.instructions().into_iter().any(is_inexact)
 }
 
-/// Hides from LLVM the constants that reach a conversion to floats in the program's own `functions`, and on a GPU the
-/// zeros that reach a divisor. The CPU's divisors are guarded already.
+/// Hides from LLVM the constants of which it would make other results than the device, in the program's own `functions`.
 ///
 /// The test is `llvm.is.constant`, so nothing is left of it where the operand is not a constant in the end.
 pub fn hide_constants(module: Module, functions: &[Value], architecture: Architecture) {
@@ -88,29 +89,51 @@ pub fn hide_constants(module: Module, functions: &[Value], architecture: Archite
     variable.set_externally_initialized(true);
     variable.set_alignment(8);
     for instruction in functions.iter().flat_map(|function| function.instructions()) {
-        use Opcode::*;
-        let index = match instruction.opcode() {
-            LLVMSIToFP | LLVMUIToFP => 0,
-            LLVMBitCast
-                if instruction.operand(0).ty().scalar().is_int() && !instruction.ty().scalar().is_int() =>
-            {
-                0
-            }
-            LLVMSDiv | LLVMUDiv | LLVMSRem | LLVMURem if architecture != Architecture::X86 => 1,
-            _ => continue,
-        };
+        let Some(index) = risky_operand(instruction, architecture) else { continue };
         let (b, operand) = (Builder::before(instruction), instruction.operand(index));
-        if operand.is_constant() {
+        let Some(width) = operand.ty().scalar().number_bits().filter(|_| !operand.is_constant()) else {
             continue;
-        }
-        let (ty, zero) = (operand.ty(), b.load(cx.int(64), variable, 8));
+        };
+        let (ty, zero) = (operand.ty().with_scalar(cx.int(width)), b.load(cx.int(64), variable, 8));
         zero.add_metadata_flag("invariant.load");
         let zero = b.resize_int(zero, ty.scalar(), false);
-        let mut unknown = b.compose(ty, |_| zero);
-        if index == 1 {
-            unknown = b.select(b.is_zero(operand), unknown, ty.zero());
-        }
+        let unknown = b.select(has_risky_value(&b, instruction, operand), b.compose(ty, |_| zero), ty.zero());
         let is_constant = b.simple_intrinsic("llvm.is.constant", &[operand]);
-        instruction.set_operand(index, b.binary(LLVMXor, operand, b.select(is_constant, unknown, ty.zero())));
+        let bits =
+            b.binary(Opcode::LLVMXor, b.bitcast(operand, ty), b.select(is_constant, unknown, ty.zero()));
+        instruction.set_operand(index, b.bitcast(bits, operand.ty()));
+    }
+}
+
+/// The index of the operand that LLVM must not always know. The CPU's divisors are guarded already.
+fn risky_operand(instruction: Value, architecture: Architecture) -> Option<u32> {
+    use Opcode::*;
+    let is_int = |value: Value| value.ty().scalar().is_int();
+    match instruction.opcode() {
+        LLVMSIToFP | LLVMUIToFP | LLVMFPToSI | LLVMFPToUI => Some(0),
+        LLVMBitCast if is_int(instruction.operand(0)) && !is_int(instruction) => Some(0),
+        LLVMSDiv | LLVMUDiv | LLVMSRem | LLVMURem if architecture != Architecture::X86 => Some(1),
+        _ => None,
+    }
+}
+
+/// Emits the test of whether the value of a [`risky_operand`] is one that must be hidden.
+fn has_risky_value(b: &Builder, instruction: Value, operand: Value) -> Value {
+    use Opcode::*;
+    let ty = operand.ty();
+    let is_outside = |least: f64, bits: u32| {
+        let below = b.compare_floats(FloatPredicate::LLVMRealULE, operand, ty.float_constant(least));
+        let end = ty.float_constant(2_f64.powi(bits as i32));
+        b.or(below, b.compare_floats(FloatPredicate::LLVMRealUGE, operand, end))
+    };
+    match instruction.opcode() {
+        LLVMUDiv | LLVMURem => b.is_zero(operand),
+        LLVMSDiv | LLVMSRem => b.or(b.is_zero(operand), b.is_zero(b.not(operand))),
+        LLVMFPToUI => is_outside(-1.0, instruction.ty().scalar().bits()),
+        LLVMFPToSI => {
+            let bits = instruction.ty().scalar().bits() - 1;
+            is_outside(-2_f64.powi(bits as i32), bits)
+        }
+        _ => b.cx.bool(true),
     }
 }

@@ -22,6 +22,7 @@ mod deferral;
 mod exactness;
 pub mod extraction;
 mod interface;
+mod kernel;
 pub mod legality;
 pub mod library;
 mod locals;
@@ -33,17 +34,14 @@ pub mod variables;
 pub mod vendor_code;
 
 use std::collections::{HashMap, HashSet};
-use std::ops::Range;
 
-use ochre_abi::{
-    Architecture, ArgInfo, ArgKind, CheckLevel, Contents, DeviceCode, Implicit, KernelInfo, ParentBlock,
-    RangeFacts, Variable, VariantKind,
-};
+use ochre_abi::{Architecture, CheckLevel, Contents, DeviceCode, KernelInfo, Variable, VariantKind};
 
 pub use self::interface::BLOCK_ALIGN;
+pub use self::kernel::Kernel;
 pub use self::library::Primitives;
 pub use self::locals::LocalLayout;
-use crate::llvm::{AttributeLoc, Builder, Linkage, Module, Opcode, Value};
+use crate::llvm::{AttributeLoc, Linkage, Module, Value};
 
 /// The address spaces of portable IR.
 pub mod space {
@@ -86,7 +84,7 @@ pub struct CodeRequest<'a> {
 #[derive(Clone, Copy)]
 pub enum Purpose<'a> {
     /// Finding its errors and describing its kernels. Their code is made only if it cannot be deferred.
-    Check,
+    Validate,
     /// Making all its code.
     Program,
     /// Making one variant of its only kernel.
@@ -105,26 +103,6 @@ pub struct Program {
     has_vendor_code: bool,
 }
 
-/// A kernel of the source, as an ordinary function.
-pub struct Kernel {
-    pub function: Value,
-    pub info: KernelInfo,
-    /// The sub-group size that it requires, if it also uses sub-groups.
-    pub required_lanes: Option<u32>,
-    /// Why the CPU must run it one work-item at a time, if it must.
-    pub scalar_because: Option<&'static str>,
-    /// The `local` variables that it can reach.
-    pub locals: Vec<Value>,
-    /// Whether it can reach a variable in global memory that may change.
-    pub has_variables: bool,
-    /// What this variant assumes of the range.
-    pub range: Option<RangeFacts>,
-    /// Whether this variant has made some pointers `noalias`.
-    pub has_distinct_buffers: bool,
-    /// The indices of the pointers that this variant assumes to be aligned.
-    pub aligned: Vec<u32>,
-}
-
 impl Program {
     pub fn new(
         module: Module,
@@ -138,8 +116,8 @@ impl Program {
         blocks::lower(module, is_debugged)?;
         let kernels = interface::describe_all(module, has_check_block)?;
         let contents = match purpose {
-            Purpose::Check if !is_debugged && deferral::is_allowed(module, &kernels) => Contents::Deferred,
-            Purpose::Check | Purpose::Program => Contents::Program,
+            Purpose::Validate if !is_debugged && deferral::is_allowed(module, &kernels) => Contents::Deferred,
+            Purpose::Validate | Purpose::Program => Contents::Program,
             Purpose::Kernel(_) => Contents::Kernel,
         };
         let in_global_memory = module.variables().into_iter().filter(is_global_variable);
@@ -150,6 +128,7 @@ impl Program {
         let own_functions = module.definitions();
         let own: HashSet<_> = own_functions.iter().copied().chain(module.variables()).collect();
         let strings = printf::lower(module);
+        library::rename_overloads(module);
         c_maths::lower(module);
         if has_check_block {
             debugging::forget_declarations(module);
@@ -159,7 +138,7 @@ impl Program {
         fold_null_casts(module);
         let mut program =
             Self { module, kernels, contents, strings, variable_size, variables, has_vendor_code };
-        program.check_kernels(
+        program.validate_kernels(
             &own,
             architecture,
             !is_debugged && !debugging::watches_races(checks, architecture),
@@ -194,7 +173,7 @@ impl Program {
 
     /// Refuses a kernel that can reach something illegal, and records what else it can reach. `own` has the
     /// program's own functions and variables. What the library defines is legal.
-    fn check_kernels(
+    fn validate_kernels(
         &mut self,
         own: &HashSet<Value>,
         architecture: Architecture,
@@ -254,87 +233,6 @@ impl Program {
         let Self { kernels, contents, strings, variable_size, variables, has_vendor_code, .. } = self;
         let kernels = kernels.into_iter().map(|kernel| kernel.info).collect();
         Ok(DeviceCode { contents, image, kernels, strings, variable_size, variables, has_vendor_code })
-    }
-}
-
-impl Kernel {
-    /// Emits the values that an entry point calls the kernel with, and marks the kernel to be inlined.
-    ///
-    /// For a pointer argument, `fetch` gives the pointer itself. For any other kind it gives the address of the
-    /// argument's bytes, which is aligned to `align` at most.
-    pub fn arguments(
-        &self,
-        b: &Builder,
-        align: u32,
-        mut fetch: impl FnMut(u32, &ArgInfo) -> Value,
-    ) -> Vec<Value> {
-        let emit_argument = |(index, info): (u32, &ArgInfo)| {
-            let (fetched, location) = (fetch(index, info), AttributeLoc::Parameter(index));
-            let natural = interface::alignment(self.function, index);
-            // A buffer may be the application's own memory, at any address.
-            self.function.remove_attribute(location, "align");
-            let ty = self.function.parameter(index).ty();
-            let load = |ty| {
-                let value = b.load(ty, fetched, natural.min(align));
-                value.add_metadata_flag("invariant.load");
-                value
-            };
-            if info.kind == ArgKind::Sampler {
-                b.cast(Opcode::LLVMIntToPtr, load(b.cx.int(32)), ty)
-            } else if let ArgKind::Image(_) = info.kind {
-                b.cast_pointer(fetched, ty)
-            } else if info.kind.is_pointer() {
-                fetched
-            } else if let Some(ty) = self.function.type_attribute(location, "byval") {
-                let copy = b.alloca(ty, natural);
-                b.copy(copy, natural, fetched, natural.min(align), b.cx.i64(info.size.into()));
-                self.function.remove_attribute(location, "byval");
-                copy
-            } else {
-                load(ty)
-            }
-        };
-        calls::force_inline(self.function);
-        (0..).zip(&self.info.args).map(emit_argument).collect()
-    }
-
-    /// As [`Self::arguments`], for arguments that lie at their offsets from `start`.
-    pub fn arguments_in_memory(
-        &self,
-        b: &Builder,
-        start: Value,
-        align: u32,
-        dynamic_local: Value,
-    ) -> Vec<Value> {
-        self.arguments(b, align, |index, argument| {
-            let address = b.offset(start, argument.offset.into());
-            let load = |ty| {
-                let value = b.load(ty, address, align.min(argument.size));
-                value.add_metadata_flag("invariant.load");
-                value
-            };
-            match argument.kind {
-                ArgKind::Value | ArgKind::Image(_) | ArgKind::Sampler | ArgKind::Queue => address,
-                ArgKind::Global | ArgKind::Constant => load(self.function.parameter(index).ty()),
-                ArgKind::Local => b.offset_by(dynamic_local, b.resize(load(b.cx.int(32)), 64)),
-            }
-        })
-    }
-
-    /// The parts of the argument block that follow the arguments, each with its primitive of [`HIDDEN_BLOCKS`].
-    pub fn hidden_blocks(&self) -> Vec<(&'static str, Range<u32>)> {
-        let KernelInfo { parent_offset, ref checks, implicit_offset, .. } = self.info;
-        let ranges = [
-            parent_offset.map(|start| start..start + size_of::<ParentBlock>() as u32),
-            checks.as_ref().map(|checks| checks.offset..implicit_offset),
-            Some(implicit_offset..implicit_offset + size_of::<Implicit>() as u32),
-        ];
-        HIDDEN_BLOCKS.into_iter().zip(ranges).filter_map(|(name, range)| Some((name, range?))).collect()
-    }
-
-    /// The alignment of an argument in the argument block.
-    pub fn argument_alignment(&self, index: u32) -> u32 {
-        interface::alignment(self.function, index).min(interface::BLOCK_ALIGN)
     }
 }
 

@@ -17,7 +17,7 @@
 use std::collections::HashSet;
 
 use super::calls::{self, callers};
-use super::{PRIMITIVE, PTX_KERNEL, printf, space, vendor_code};
+use super::{Kernel, PRIMITIVE, PTX_KERNEL, printf, space, vendor_code};
 use crate::llvm::{AttributeLoc, Module, Opcode, TargetMachine, Value};
 
 /// The primitives of `builtins/target.h` through which work-items can order their memory accesses.
@@ -58,12 +58,14 @@ pub fn remove_all_noalias(module: Module) {
 
 /// Gives `noalias` to the parameters of a kernel with these `indices`, whose buffers no other argument overlaps.
 /// It says whether it could. [`remove_unsafe_noalias`] must follow.
-pub fn mark_distinct(kernel: Value, indices: &[u32]) -> Result<bool, String> {
+pub fn mark_distinct(kernel: &Kernel, indices: &[u32]) -> Result<bool, String> {
     if indices.is_empty() {
         return Ok(false);
     }
+    // SROA would delete an access that is plainly out of bounds, before the checks have seen it.
+    let promotion = if kernel.info.checks.is_some() { "mem2reg" } else { "sroa" };
     let machine = TargetMachine::portable();
-    for function in calls::reachable(kernel)?.into_iter().filter(|global| global.is_function()) {
+    for function in calls::reachable(kernel.function)?.into_iter().filter(|global| global.is_function()) {
         match function.name().strip_prefix(PRIMITIVE) {
             Some("device_fence") => return Ok(false),
             // The other primitives reach no buffer.
@@ -71,7 +73,7 @@ pub fn mark_distinct(kernel: Value, indices: &[u32]) -> Result<bool, String> {
             None if function.is_declaration() => {}
             None => {
                 // Only after this does a load of a pointer mean more than the use of a variable.
-                machine.run_on(function, "sroa");
+                machine.run_on(function, promotion);
                 if function.instructions().into_iter().any(reaches_past_arguments) {
                     return Ok(false);
                 }
@@ -79,7 +81,7 @@ pub fn mark_distinct(kernel: Value, indices: &[u32]) -> Result<bool, String> {
         }
     }
     for &index in indices {
-        kernel.add_attribute(AttributeLoc::Parameter(index), "noalias");
+        kernel.function.add_attribute(AttributeLoc::Parameter(index), "noalias");
     }
     Ok(true)
 }

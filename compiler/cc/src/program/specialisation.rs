@@ -7,7 +7,7 @@
 //! | A distinct pointer | `noalias`, where `restrict` finds that safe |
 //! | The range | Constants in place of the local size and of [`Implicit`]'s fields |
 //!
-//! Each target adds the bounds of the IDs, and a GPU's entry point adds the alignment of pointers.
+//! The CPU's work-item function adds the bounds of the IDs, and a GPU's entry point adds the alignment of pointers.
 
 use std::mem::offset_of;
 
@@ -42,7 +42,7 @@ pub fn apply(kernel: &mut Kernel, facts: &Facts) -> Result<(), String> {
         // Programs do pass one buffer for two `restrict` parameters, and knowing more must not break them.
         restrict::remove_all_noalias(function.module());
     }
-    kernel.has_distinct_buffers = restrict::mark_distinct(function, &distinct)?;
+    kernel.has_distinct_buffers = restrict::mark_distinct(kernel, &distinct)?;
     if let Some(range) = facts.range {
         fix_range(function.module(), &range);
         kernel.range = Some(range);

@@ -29,6 +29,13 @@ fn calls_choose_among_own_and_built_in_overloads() {
             "abs(-3) + abs((short)1) + abs((char)-100)",
             124,
         ),
+        // The built-in functions do not call it, whether for a vector's components or for the compiler's own maths.
+        (
+            "OVERLOAD float exp(float x) { return 7; }",
+            "exp(*out * 0.f) + 10 * exp((float4)(*out * 0.f)).y",
+            17,
+        ),
+        ("OVERLOAD float cos(float x) { return __builtin_cosf(x) + 2; }", "cos(*out * 0.f)", 3),
         // A variable hides all the functions.
         ("OVERLOAD int min(int x) { int min = x; return min + 1; }", "min(min(3), 9)", 4),
     ] {

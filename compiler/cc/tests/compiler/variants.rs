@@ -16,7 +16,7 @@ fn integer(value: i32) -> ArgumentFact {
 /// What an application's build makes, or its log.
 fn checked(source: &str, options: &str, target: &Target) -> Result<DeviceCode, String> {
     let input = Input::source(source.as_bytes(), &[], options).unwrap();
-    let response = ochre_cc::respond(&Job { goal: Goal::Executable, ..Job::build(input, target) }, None);
+    let response = ochre_cc::respond(&Job { goal: Goal::DeferredCode, ..Job::build(input, target) }, None);
     response.product.ok().and_then(|product| product.code).ok_or(response.log)
 }
 
@@ -121,6 +121,18 @@ fn the_cpus_lanes_lie_along_the_dimension_with_neighbouring_addresses() {
             words
         });
         assert!(found == expected, "{index}");
+    }
+}
+
+#[test]
+fn a_gpus_variant_keeps_a_store_whose_value_overflows() {
+    for value in ["a / b", "a % b", "(int)(b < 0 ? 3e9f : 1.f)", "(uint)(b < 0 ? -2.0 : 1.0)"] {
+        let source = format!("kernel void k(global int *out, int a, int b) {{ *out = {value}; }}");
+        let facts = [DISTINCT, integer(i32::MIN), integer(-1)];
+        let ptx = String::from_utf8(specialised(&source, &NVIDIA, &facts, Range::line(1, 1).facts()).image)
+            .unwrap();
+        let (body, _epilogue) = ptx.split_once("bar").unwrap();
+        assert!(body.contains("st.global"), "{value}: {ptx}");
     }
 }
 

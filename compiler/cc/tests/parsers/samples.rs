@@ -47,7 +47,7 @@ fn build(source: &str, target: Option<Target>, listing: Option<Form>) -> (Reques
         headers: vec![Header { name: "sample.h".into(), source: "// nothing".into() }],
         options: CompileOptions::parse("-cl-std=CL3.0 -DN=1 -I src -I missing").unwrap(),
     };
-    let goal = if target.is_some() { Goal::Code } else { Goal::PortableIr };
+    let goal = if target.is_some() { Goal::AllCode } else { Goal::PortableIr };
     let job = Job { goal, listing, ..Job::build(input, &target.unwrap_or(Target::Host)) };
     let response = ochre_cc::respond(&job, Some(b"."));
     (Request { directory: Some(b".".to_vec()), memory_limit: 1 << 33, job }, response)

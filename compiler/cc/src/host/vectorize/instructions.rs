@@ -9,7 +9,8 @@ use crate::llvm::{AttributeLoc, Builder, Module, Type, Value};
 use crate::program::calls;
 use crate::program::library::conversions::{Rounding, Step, StepKind};
 
-/// The start of a placeholder's name. The operation follows, and then the types of its result and its operand.
+/// The start of a placeholder's name. The operation follows, and then the types of its result and its operand, and its
+/// rounding mode. LLVM would otherwise merge two calls into one whose mode is not a constant.
 const PLACEHOLDER: &str = "__ochre_x86.";
 
 /// With this bit, an AVX-512 instruction takes its rounding mode from its code, and raises no exception.
@@ -26,7 +27,8 @@ pub fn is_placeholder(instruction: Value) -> bool {
 
 /// Calls a placeholder. `mode` is x86's number for a rounding mode.
 fn call(b: &Builder, operation: &str, result: Type, operand: Value, mode: Value) -> Value {
-    let name = format!("{PLACEHOLDER}{operation}.{}.{}", result.print(), operand.ty().print());
+    let [to, from] = [result, operand.ty()].map(Type::print);
+    let name = format!("{PLACEHOLDER}{operation}.{to}.{from}.{}", mode.signed_value());
     let call = b.call_named(&name, result, &[operand, mode]);
     call.called().mark_pure();
     call.called().add_attribute(AttributeLoc::Function, "speculatable");

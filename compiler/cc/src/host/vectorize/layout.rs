@@ -13,9 +13,9 @@ use ochre_abi::RangeFacts;
 use super::shapes::Shapes;
 use super::structure::{Loop, Node};
 use super::{DEFAULT_LANES, cost, prepare};
+use crate::host::clone;
 use crate::host::item::parameter;
 use crate::llvm::{Opcode, TargetMachine, Value};
-use crate::program::BARRIER;
 
 /// How many times a loop is assumed to run.
 const ITERATIONS: f64 = 16.0;
@@ -87,16 +87,13 @@ fn on_copy<T>(
 
 /// The lanes that the range fills along an axis. If the kernel cannot tell groups apart, they span several.
 fn usable_lanes(item: Value, range: &RangeFacts, axis: usize) -> u32 {
-    let uses = |index| item.parameter(index).is_used();
-    let [index, local_id, group] =
-        [parameter::ITEM, parameter::LOCAL_ID, parameter::GROUP].map(|x| uses(parameter::along(axis, x)));
-    let has_barriers = item.instructions().iter().any(|instruction| instruction.calls(BARRIER));
-    let row = if !index && !local_id {
+    let uses = |index| item.parameter(parameter::along(axis, index)).is_used();
+    let row = if !uses(parameter::ITEM) && !uses(parameter::LOCAL_ID) {
         1
-    } else if local_id || group || has_barriers || uses(parameter::LOCAL_MEMORY) {
-        range.group[axis]
-    } else {
+    } else if clone::ignores_groups(item, axis) {
         range.max_groups(axis) * range.group[axis]
+    } else {
+        range.group[axis]
     };
     1 << row.min(DEFAULT_LANES).ilog2()
 }

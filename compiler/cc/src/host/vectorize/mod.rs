@@ -156,7 +156,7 @@ impl Vectorizer<'_> {
 
     /// The required size of a group, if that bounds the lanes. It does not if neighbouring groups run as one.
     fn row_bound(self) -> Option<[u32; 3]> {
-        let joins_groups = clone::ignores_groups(self.item) && !sub_groups::are_used(self.item);
+        let joins_groups = clone::ignores_groups(self.item, 0) && !sub_groups::are_used(self.item);
         item::required_size(&self.kernel.info).filter(|_| !joins_groups || self.kernel.info.may_wait)
     }
 

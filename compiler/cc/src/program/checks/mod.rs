@@ -45,8 +45,8 @@ pub fn add(kernels: &mut [Kernel], own: &HashSet<Value>, watches: bool) {
 
 fn inline_calls(function: Value, own: &HashSet<Value>) {
     let takes_pointer = |callee: Value| {
-        let (name, is_rare) = (callee.name(), callee.has_attribute(AttributeLoc::Function, "cold"));
-        let is_special = is_rare || name.starts_with(PRIMITIVE) || library::takes_image(&name);
+        let (name, is_cold) = (callee.name(), callee.has_attribute(AttributeLoc::Function, "cold"));
+        let is_special = is_cold || name.starts_with(PRIMITIVE) || library::takes_image(&name);
         !is_special && callee.parameters().iter().any(|parameter| parameter.ty().is_pointer())
     };
     let is_inlined =

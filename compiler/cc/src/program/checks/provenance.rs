@@ -43,25 +43,37 @@ pub struct Tracer<'a> {
     /// The program's own variables. Those of the built-in library are not checked.
     own: &'a HashSet<Value>,
     known: HashMap<Value, Provenance>,
+    /// For each traced pointer, those that it is made from in the end.
+    roots: HashMap<Value, HashSet<Value>>,
     variables: Vec<CheckedVariable>,
 }
 
 impl<'a> Tracer<'a> {
     pub fn new(function: Value, pointers: &'a [u32], own: &'a HashSet<Value>) -> Self {
         let start = Builder::at_start(function.entry_block());
-        Self { function, start, pointers, own, known: HashMap::new(), variables: Vec::new() }
+        Self {
+            function,
+            start,
+            pointers,
+            own,
+            known: HashMap::new(),
+            roots: HashMap::new(),
+            variables: Vec::new(),
+        }
     }
 
     /// Emits the provenance of a pointer, unless it points into the built-in library's own variables.
     pub fn trace(&mut self, pointer: Value) -> Option<Provenance> {
-        let is_the_librarys = |root: &Value| root.is_variable() && !self.own.contains(root);
-        (!roots(pointer).iter().any(is_the_librarys)).then(|| self.provenance(pointer))
+        let roots = self.find_roots(pointer);
+        let is_the_librarys = roots.iter().any(|root| root.is_variable() && !self.own.contains(root));
+        self.roots.insert(pointer, roots);
+        (!is_the_librarys).then(|| self.provenance(pointer))
     }
 
     /// The numbers of the objects that a traced pointer may point into.
     pub fn objects_of(&self, pointer: Value) -> Vec<u32> {
-        let number = |root| self.known[&root].object.as_int().map_or(UNKNOWN_OBJECT, |number| number as u32);
-        roots(pointer).into_iter().map(number).collect()
+        let number = |root| self.known[root].object.as_int().map_or(UNKNOWN_OBJECT, |number| number as u32);
+        self.roots[&pointer].iter().map(number).collect()
     }
 
     /// The provenance of the argument or the variable that a traced pointer is one `getelementptr` from, if it is.
@@ -72,6 +84,21 @@ impl<'a> Tracer<'a> {
 
     pub fn into_variables(self) -> Vec<CheckedVariable> {
         self.variables
+    }
+
+    /// The search ends at pointers that have been traced, or a long chain of increments would take quadratic time.
+    fn find_roots(&self, pointer: Value) -> HashSet<Value> {
+        let (mut pending, mut seen, mut roots) = (vec![pointer], HashSet::new(), HashSet::new());
+        while let Some(pointer) = pending.pop() {
+            if let Some(known) = self.roots.get(&pointer) {
+                roots.extend(known);
+            } else if seen.insert(pointer) {
+                let sources = sources(pointer);
+                roots.extend(sources.is_empty().then_some(pointer));
+                pending.extend(sources);
+            }
+        }
+        roots
     }
 
     fn provenance(&mut self, pointer: Value) -> Provenance {
@@ -197,17 +224,4 @@ fn sources(pointer: Value) -> Vec<Value> {
         LLVMPHI => pointer.operands(),
         _ => Vec::new(),
     }
-}
-
-/// The pointers that this one is made from in the end.
-fn roots(pointer: Value) -> Vec<Value> {
-    let (mut pending, mut seen, mut roots) = (vec![pointer], HashSet::new(), Vec::new());
-    while let Some(pointer) = pending.pop() {
-        if seen.insert(pointer) {
-            let sources = sources(pointer);
-            roots.extend(sources.is_empty().then_some(pointer));
-            pending.extend(sources);
-        }
-    }
-    roots
 }

@@ -107,14 +107,18 @@ fn computes_with_halves(symbol: &str) -> bool {
     calls::source_name(symbol) == "nan" || symbol.contains("Dh")
 }
 
+/// Renames the program's own overloaded functions. The built-in functions call each other by name, and must not get
+/// those instead.
+pub fn rename_overloads(module: Module) {
+    for overload in module.definitions().into_iter().filter(|function| function.name().starts_with("_Z")) {
+        overload.set_name(&format!("{}.own", overload.name()));
+    }
+}
+
 /// Links the built-in functions that `module` calls, and then the target's primitives.
 pub fn link(module: Module, primitives: Primitives) -> Result<(), String> {
     let cx = module.context();
     let own: HashSet<_> = module.definitions().into_iter().collect();
-    // The built-in functions call each other, and must not get the program's own overloads instead.
-    for overload in own.iter().filter(|function| function.name().starts_with("_Z")) {
-        overload.set_linkage(Linkage::LLVMInternalLinkage);
-    }
     relaxed::choose_approximations(module);
     emit_conversions(module, primitives.conversions);
     // A library may call into an earlier one, so the list is searched twice.
@@ -151,6 +155,7 @@ pub fn link(module: Module, primitives: Primitives) -> Result<(), String> {
             link_one(module, cx.parse(text))?;
         }
     }
+    // `debugging.cl` counts as the program's own here. Its cold functions have effects, so they must not become rare.
     for function in module.definitions() {
         if own.contains(&function) {
             conversions::replace_slow_casts(function, primitives.conversions);
