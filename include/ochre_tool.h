@@ -44,7 +44,7 @@ typedef struct ochre_record {
     uint16_t number;   /* and on which ring or engine. */
     ochre_text name;   /* Of the call or the kernel, or a word such as "read". */
     ochre_text device; /* A command's device. */
-    ochre_text path;   /* A transfer's "plain", "direct", "pinned" or "staged", or a launch's variant. */
+    ochre_text path;   /* "plain", "direct", "pinned", "staged" or "delegated", or a launch's variant. */
     ochre_text reason; /* Why that path or a refusal; a build's kernels; a launch's sizes. */
 } ochre_record;
 
