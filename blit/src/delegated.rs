@@ -1,4 +1,4 @@
-//! Copies and fills of memory that the queue's own device does not reach.
+//! Copies and fills of memory that the queue's own device does not reach, or that belongs to another context.
 //!
 //! The devices that do reach it carry them out on their internal queues, while a helper thread waits for that.
 //! A copy between two of them passes through host memory.

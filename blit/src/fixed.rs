@@ -89,7 +89,7 @@ impl FixedMemory {
     ///
     /// # Safety
     /// The memory has the length of the storage that it is given to, and stays while `keeper` lives and commands use it.
-    pub unsafe fn borrowed(
+    pub unsafe fn foreign(
         managers: &Managers,
         device: usize,
         address: DevicePtr,

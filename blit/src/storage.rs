@@ -172,7 +172,8 @@ impl Storage {
         }
     }
 
-    /// Takes the host's copy from a GPU. If that has no memory to give, ordinary memory will serve.
+    /// Takes the host's copy from a GPU. If that has no memory to give, ordinary memory will serve, unless the
+    /// context has an integrated GPU.
     fn allocate_pinned_host_copy(&self) {
         let first_gpu = self.managers.iter().position(|manager| !manager.planner.host_memory);
         let Some(gpu) = self.integrated.or(first_gpu) else { return };
@@ -208,7 +209,7 @@ impl Storage {
             return fixed.addresses(device).ok_or_else(unreached);
         }
         if self.location(device) != Location::Host {
-            let device = self.device_copy(device)?.address();
+            let device = self.device_memory(device)?.address();
             return Ok(Addresses { device, host: None, sharing: Sharing::Private });
         }
         let host = self.host_copy()?;
@@ -322,7 +323,7 @@ impl Storage {
         if destination.agent().link(&**source.agent()).is_none() {
             return Err(Error::new(ErrorKind::Refused, "the devices have no link"));
         }
-        self.device_copy(from)?.share_with(&**destination.agent())?;
+        self.device_memory(from)?.share_with(&**destination.agent())?;
         source.internal_queue.release_writes()?;
         let queue = QueueTransfers::new(destination);
         let rect = in_place(bytes).rebase(self.addresses(from)?.device, self.addresses(to)?.device);
@@ -339,7 +340,7 @@ impl Storage {
         })
     }
 
-    fn device_copy(&self, device: usize) -> Result<&dyn Memory> {
+    fn device_memory(&self, device: usize) -> Result<&dyn Memory> {
         let allocate = || self.managers[device].agent().allocate(Pool::Device, self.len);
         Ok(&**self.devices[device].get_or_try(allocate)?)
     }

@@ -37,7 +37,7 @@ impl Place {
 pub fn register(place: &Place) -> Result<ExitCode> {
     let (ochre, folder) = (Installation::find()?, place.folder()?);
     let (library, file) = (ochre.library()?, folder.join(FILE));
-    let other = named_in(&file).filter(|named| !ochre.owns(named));
+    let other = named_in(&file).ok().filter(|named| !ochre.owns(named));
     let line = [library.as_os_str().as_encoded_bytes(), b"\n"].concat();
     // Every user's programs read the file, whatever the mask of the one who registers it.
     // SAFETY: the call has no precondition.
@@ -54,11 +54,12 @@ pub fn register(place: &Place) -> Result<ExitCode> {
 pub fn unregister(place: &Place) -> Result<ExitCode> {
     let (ochre, file) = (Installation::find()?, place.folder()?.join(FILE));
     let outcome = match named_in(&file) {
-        None => "does not exist".to_owned(),
-        Some(other) if other.exists() && !ochre.owns(&other) => {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => "does not exist".to_owned(),
+        Err(error) => return Err(cannot_change(&file, &error)),
+        Ok(other) if other.exists() && !ochre.owns(&other) => {
             format!("stays, since it names another copy, {}", other.display())
         }
-        Some(_) => {
+        Ok(_) => {
             fs::remove_file(&file).map_err(|error| cannot_change(&file, &error))?;
             "is removed".to_owned()
         }
@@ -67,8 +68,8 @@ pub fn unregister(place: &Place) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-fn named_in(file: &Path) -> Option<PathBuf> {
-    Some(String::from_utf8_lossy(&fs::read(file).ok()?).trim_end().into())
+fn named_in(file: &Path) -> io::Result<PathBuf> {
+    Ok(String::from_utf8_lossy(&fs::read(file)?).trim_end().into())
 }
 
 fn cannot_change(file: &Path, error: &io::Error) -> anyhow::Error {

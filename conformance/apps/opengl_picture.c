@@ -173,6 +173,20 @@ static int wrong_in_texture(GLenum binding, GLenum target, int level) {
     return wrong;
 }
 
+// `CL_MEM_READ_ONLY` restricts only kernels, so OpenGL must get what the host writes.
+static int wrong_in_read_only_buffer(void) {
+    GLuint name, written = 7;
+    glGenBuffers(1, &name);
+    glBindBuffer(GL_ARRAY_BUFFER, name);
+    glBufferData(GL_ARRAY_BUFFER, sizeof(written), &(GLuint){0}, GL_STATIC_DRAW);
+    cl_mem buffer = made(clCreateFromGLBuffer(context, CL_MEM_READ_ONLY, name, &code));
+    acquire(1, &buffer);
+    CHECK(clEnqueueWriteBuffer(queue, buffer, CL_TRUE, 0, sizeof(written), &written, 0, NULL, NULL));
+    release(1, &buffer);
+    CHECK(clReleaseMemObject(buffer));
+    return *(GLuint *)glMapBufferRange(GL_ARRAY_BUFFER, 0, sizeof(written), GL_MAP_READ_BIT) != written;
+}
+
 static double microseconds(void) {
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);
@@ -218,6 +232,7 @@ int main(int count, char **words) {
     wrong += wrong_in_texture(GL_TEXTURE_2D_ARRAY, GL_TEXTURE_2D_ARRAY, 1);
     wrong += wrong_in_texture(GL_TEXTURE_3D, GL_TEXTURE_3D, 0);
     printf("%d pixels of the textures are wrong\n", wrong);
+    printf("%d words of the buffer are wrong\n", wrong_in_read_only_buffer());
     if (strcmp(mode, "time") == 0)
         time_frames();
     CHECK(glGetError() || clReleaseCommandQueue(queue) || clReleaseContext(context));

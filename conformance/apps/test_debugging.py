@@ -9,6 +9,7 @@ import tempfile
 import unittest
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 import pyopencl as cl
 
@@ -74,6 +75,11 @@ class CheckTest(unittest.TestCase):
             self.skipTest("a GPU checks only bounds anyway")
         expected = {place for place in marked_lines() if place[0] not in CPU_ONLY}
         self.assert_finds(self.check("--only-bounds")[0], expected)
+
+    def test_a_variant_finds_what_the_optimiser_would_delete(self) -> None:
+        with mock.patch.dict(os.environ, OCHRE_SPECIALISE="forced"):
+            findings, _ = self.check("--only-bounds", kernels=("overrun_a_private_array_plainly",))
+        self.assertEqual([finding["kind"] for finding in findings], ["out-of-bounds"])
 
     def test_a_report_has_the_object_the_offset_and_the_source(self) -> None:
         findings, text = self.check(kernels=("overrun_a_local_array", "write_far_away", "write_far_away"))

@@ -7,7 +7,11 @@ import unittest
 from pathlib import Path
 
 SKIPPED = 77
-RIGHT = "0 pixels of the pictures are wrong\n0 pixels of the textures are wrong\n"
+RIGHT = """\
+0 pixels of the pictures are wrong
+0 pixels of the textures are wrong
+0 words of the buffer are wrong
+"""
 SIMULATOR = Path(os.environ.get("OCL_ICD_VENDORS", "libochre.so")).with_name("libochre_amd_sim.so")
 
 

@@ -308,6 +308,13 @@ impl Query for Device {
             | CL_DEVICE_PREFERRED_GLOBAL_ATOMIC_ALIGNMENT
             | CL_DEVICE_PREFERRED_LOCAL_ATOMIC_ALIGNMENT => out.put::<cl_uint>(0),
 
+            // The specification gives these answers for optional features that a device lacks.
+            CL_DEVICE_LUID_VALID => out.flag(false),
+            CL_DEVICE_LUID => out.put::<[u8; 8]>([0; 8]),
+            CL_DEVICE_NODE_MASK => out.put::<cl_uint>(0),
+            CL_DEVICE_BUILT_IN_KERNELS => out.text(""),
+            CL_DEVICE_BUILT_IN_KERNELS_WITH_VERSION => out.names_with_versions([]),
+
             _ if command_buffer::DEVICE_QUERIES.contains(&name) => {
                 command_buffer::device_info(device, name, out)
             }
@@ -317,20 +324,8 @@ impl Query for Device {
             _ if sharing::DEVICE_QUERIES.contains(&name) => sharing::info(Some(device), name, out),
             _ if sub_device::DEVICE_QUERIES.contains(&name) => sub_device::device_info(device, name, out),
             _ if il::DEVICE_QUERIES.contains(&name) => il::device_info(name, out),
-            _ => absent_feature(device, name, out),
+            _ => vendor::device_info(device, name, out),
         }
-    }
-}
-
-/// The answers that the specification gives for optional features that a device lacks.
-fn absent_feature(device: &Device, name: cl_device_info, out: InfoOut) -> Result<()> {
-    match name {
-        CL_DEVICE_LUID_VALID => out.flag(false),
-        CL_DEVICE_LUID => out.put::<[u8; 8]>([0; 8]),
-        CL_DEVICE_NODE_MASK => out.put::<cl_uint>(0),
-        CL_DEVICE_BUILT_IN_KERNELS => out.text(""),
-        CL_DEVICE_BUILT_IN_KERNELS_WITH_VERSION => out.names_with_versions([]),
-        _ => vendor::device_info(device, name, out),
     }
 }
 

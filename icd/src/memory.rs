@@ -135,7 +135,7 @@ impl Memory {
             _ => Ok(None),
         };
         if let Some(bytes) = in_allocation.map_err(|error| Error::new(CL_INVALID_BUFFER_SIZE, error))? {
-            return Ok(bytes.to_svm_buffer());
+            return Ok(bytes.to_buffer_in_allocation());
         }
         let initial = flags.contains(MemFlags::COPY_HOST_PTR).then_some(host);
         // SAFETY: the caller guarantees `size` and the memory at `host`.
@@ -255,7 +255,7 @@ impl Query for Memory {
             CL_MEM_CONTEXT => out.put::<cl_context>(memory.context.handle()),
             CL_MEM_ASSOCIATED_MEMOBJECT => out.put::<cl_mem>(memory.parent_handle()),
             CL_MEM_OFFSET => out.put::<usize>(if layout.is_some() { 0 } else { buffer.offset_in_root() }),
-            CL_MEM_USES_SVM_POINTER => out.flag(buffer.uses_svm()),
+            CL_MEM_USES_SVM_POINTER => out.flag(buffer.is_in_allocation()),
             CL_MEM_PROPERTIES => out.list::<cl_mem_properties>(&memory.properties.whole),
             CL_MEM_DEVICE_ADDRESS_EXT => out.list::<cl_ulong>(&memory.device_addresses()?),
             _ => info::unknown(name),

@@ -122,7 +122,9 @@ fn publish(
             .map_err(|error| Error::new(CL_INVALID_IMAGE_FORMAT_DESCRIPTOR, error.reason()))?;
         layout = Some(ImageLayout::new(kind, format, extent, Pitches { row: 0, slice: 0 })?);
     }
-    let shared = context.runtime.share_gl_object(gl, object, !flags.contains(MemFlags::READ_ONLY))?;
+    // SAFETY: `gl` has just described the object.
+    let shared =
+        unsafe { context.runtime.share_gl_object(gl, object, !flags.contains(MemFlags::READ_ONLY)) }?;
     let memory = Memory::over(&context, shared.buffer().clone(), flags, Role::OpenGl(shared));
     Ok(Object::publish(match layout {
         Some(layout) => memory.into_image(layout)?,
@@ -211,7 +213,8 @@ pub unsafe extern "C" fn get_texture_info(
     })
 }
 
-/// Enqueues an acquire or a release. If the calling thread has a current context, that is kept in step (`cl_khr_gl_event`).
+/// Enqueues an acquire or a release. If the calling thread has a current context, an acquire waits for that, and a
+/// release returns only when it is complete (`cl_khr_gl_event`).
 fn hand_over(
     queue: &Handle<Queue>,
     objects: &List<'_, Handle<Memory>>,
@@ -222,17 +225,20 @@ fn hand_over(
     let shared = |handle: &Handle<Memory>| shared_object(handle.any_for(&queue)?.root()).cloned();
     let gl = shared_context(&queue.context)?;
     let objects = objects.optional(CL_INVALID_VALUE)?.iter().map(shared).collect::<Result<Vec<_>>>()?;
-    let keeps_in_step = !queue.context.has_user_sync && gl.has_current();
+    let waits = !queue.context.has_user_sync && gl.has_current();
     args.enqueue_with(&queue, command, |when| {
         if command == CL_COMMAND_ACQUIRE_GL_OBJECTS {
-            if keeps_in_step {
+            if waits {
                 gl.finish_current();
             }
             return queue.runtime.acquire_gl_objects(when, objects);
         }
         let event = queue.runtime.release_gl_objects(when, objects)?;
-        if keeps_in_step && !event.wait_unless_gated() {
-            tracing::warn!("OpenGL goes on before a release that waits for a user event");
+        if waits && event.wait_unless_gated() {
+            // The application need not wait again, so no later call would report a failure.
+            queue.runtime.take_error()?;
+        } else if waits {
+            tracing::warn!("OpenGL goes on before a release that waits for a user event or a semaphore");
         }
         Ok(event)
     })

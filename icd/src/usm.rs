@@ -155,7 +155,7 @@ unsafe extern "C" fn get_info(
         let context = context.get()?;
         // SAFETY: no command uses the result.
         let found = unsafe { context.runtime.address_space().allocation_anywhere(HostPtr::new(pointer)) };
-        let found = found.ok().flatten().filter(|found| !matches!(found.kind, AllocationKind::Svm { .. }));
+        let found = found.ok().flatten().filter(|found| found.is_usm());
         let (kind, device) = match found.as_ref().map(|found| found.kind) {
             None | Some(AllocationKind::Svm { .. }) => (CL_MEM_TYPE_UNKNOWN_INTEL, None),
             Some(AllocationKind::Host) => (CL_MEM_TYPE_HOST_INTEL, None),

@@ -2,7 +2,7 @@
 
 use std::ffi::c_void;
 
-use ochre_runtime::{BufferArea, HostArea, HostPtr, Operation};
+use ochre_runtime::{BufferArea, BuildStatus, HostArea, HostPtr, Operation};
 use opencl_sys::*;
 
 use crate::abi::{Out, Text};
@@ -33,8 +33,9 @@ unsafe fn sides(
     context::require_same(&queue.context, &program.context, "the program")?;
     let Some(name) = name.string() else { reject!(CL_INVALID_VALUE, "name is null") };
     require!(!host.is_null(), CL_INVALID_VALUE, "ptr is null");
-    let Some(index) = device::index_in(&program.devices, &queue.device) else {
-        reject!(CL_INVALID_PROGRAM_EXECUTABLE, "the program is not for the queue's device")
+    let is_built = |index| program.runtime.status_for(index) == BuildStatus::Succeeded;
+    let Some(index) = device::index_or_ancestors(&program.devices, &queue.device, is_built) else {
+        reject!(CL_INVALID_PROGRAM_EXECUTABLE, "the program is not built for the queue's device")
     };
     let bytes = program.runtime.variable(&queue.context.runtime, index, &name)?.range(offset, size)?;
     // SAFETY: the caller's promise.

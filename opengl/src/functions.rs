@@ -1,4 +1,4 @@
-//! Tables of C functions, and the part of OpenGL 3.1 and OpenGL ES 3.1 that Ochre uses.
+//! Tables of C functions, and the part of OpenGL 3.2 and OpenGL ES 3.1 that Ochre uses.
 
 use std::ffi::{CStr, c_char, c_void};
 use std::mem::ManuallyDrop;

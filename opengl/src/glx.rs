@@ -77,7 +77,12 @@ impl Context {
             let previous = (xlib.XSetErrorHandler)(Some(ignore));
             let is_current = context.create(&xlib, other).is_some();
             // Destroying a context that was refused causes errors too.
-            let context = is_current.then_some(context);
+            let context = if is_current {
+                Some(context)
+            } else {
+                drop(context);
+                None
+            };
             (xlib.XSync)(display, 0);
             (xlib.XSetErrorHandler)(previous);
             drop(handler);

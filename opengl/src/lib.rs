@@ -67,7 +67,8 @@ impl SharedContext {
     /// Makes the context and its thread.
     ///
     /// # Safety
-    /// The handles are live. An X display is not in use on another thread, unless Xlib's locking is on.
+    /// The handles are live. An X display is not in use on another thread now or when the result is dropped, unless
+    /// Xlib's locking is on.
     pub unsafe fn new(application: ApplicationContext) -> Result<Self> {
         let ((messages, received), (reply, replied)) = (mpsc::channel(), mpsc::channel());
         let mailbox = Mailbox(messages);

@@ -1,4 +1,4 @@
-//! What Ochre needs from the operating system: locks, threads, memory and the clock.
+//! What Ochre needs from the operating system: locks, threads, memory, the clock and the environment.
 //!
 //! The locks are futex words with no state outside themselves, so a forked child's new objects work
 //! whatever its parent's threads were doing. `parking_lot` would not do, since it keeps a table of
@@ -7,6 +7,7 @@
 
 mod clock;
 mod condvar;
+mod environment;
 mod memory;
 mod mutex;
 mod once;
@@ -21,6 +22,7 @@ mod uncached_copy;
 
 pub use clock::now;
 pub use condvar::Condvar;
+pub use environment::trusted_variable;
 pub use memory::{Block, OutOfMemory, has_room, map, page_size};
 pub use mutex::{Mutex, MutexGuard};
 pub use once::Once;

@@ -2,7 +2,7 @@
 //!
 //! Each signal command leaves one token, which says whether it completed or was terminated. Each wait takes one, in the
 //! order in which the waits were enqueued. Until then a wait is behind a gate, so it blocks no call and no other command.
-//! A semaphore that has a descriptor keeps its tokens in a pipe, which a thread watches while a wait has none.
+//! A semaphore that has a descriptor keeps its tokens in a pipe, which a thread polls while a wait has none.
 
 use std::collections::VecDeque;
 use std::os::fd::{BorrowedFd, OwnedFd};
@@ -15,9 +15,9 @@ use ochre_os::{self as os, Condvar, Mutex, TokenPipe};
 use crate::context::Context;
 use crate::error::{Error, ErrorKind, Result, reject};
 
-/// How long the watching thread waits for a token before it asks whether anybody could still send one. It also ends
+/// How long the polling thread waits for a token before it asks whether anybody could still send one. It also ends
 /// after so long without a wait.
-const WATCH_PERIOD: Duration = Duration::from_millis(100);
+const POLL_PERIOD: Duration = Duration::from_millis(100);
 
 const COMPLETED: u8 = 1;
 const TERMINATED: u8 = 2;
@@ -43,7 +43,7 @@ struct State {
     pending_signals: usize,
     /// The pipe has had another holder.
     is_shared: bool,
-    is_watched: bool,
+    has_polling_thread: bool,
 }
 
 /// One command's wait for one semaphore.
@@ -109,10 +109,10 @@ impl Semaphore {
         let mut state = self.state.lock();
         state.waits.push_back(wait.clone());
         let mut settled = self.give_out_tokens(&mut state);
-        if self.pipe.is_some() && !state.waits.is_empty() && !state.is_watched {
+        if self.pipe.is_some() && !state.waits.is_empty() && !state.has_polling_thread {
             let semaphore = self.clone();
-            state.is_watched = os::spawn("ochre-semaphore", move || semaphore.watch()).is_ok();
-            if !state.is_watched {
+            state.has_polling_thread = os::spawn("ochre-semaphore", move || semaphore.poll_pipe()).is_ok();
+            if !state.has_polling_thread {
                 settled.extend(state.fail_waits("no thread could be started to wait for the semaphore"));
             }
         }
@@ -137,24 +137,30 @@ impl Semaphore {
         settled
     }
 
-    /// The body of the thread that watches the pipe.
-    fn watch(&self) {
+    /// The body of the thread that polls the pipe.
+    fn poll_pipe(self: &Arc<Self>) {
         let Some(pipe) = &self.pipe else { return };
         loop {
             let mut state = self.state.lock();
             if state.waits.is_empty() {
-                self.has_new_wait.wait_for(&mut state, WATCH_PERIOD);
+                self.has_new_wait.wait_for(&mut state, POLL_PERIOD);
             }
             if state.waits.is_empty() {
-                state.is_watched = false;
+                state.has_polling_thread = false;
                 return;
             }
             drop(state);
             // A holder's last token is in the pipe before its lock goes, so the tokens are taken after this.
-            let is_abandoned = !pipe.wait_for_token(WATCH_PERIOD) && pipe.is_last_holder();
+            let is_abandoned = !pipe.wait_for_token(POLL_PERIOD) && pipe.is_last_holder();
             let mut state = self.state.lock();
             let mut settled = self.give_out_tokens(&mut state);
-            if is_abandoned && state.is_shared && state.pending_signals == 0 && pipe.is_last_holder() {
+            // This thread's reference keeps a semaphore that the application has released.
+            let is_signalled_only_by_others = state.is_shared || Arc::strong_count(self) == 1;
+            if is_abandoned
+                && is_signalled_only_by_others
+                && state.pending_signals == 0
+                && pipe.is_last_holder()
+            {
                 settled.extend(state.fail_waits("every other holder of the semaphore has gone"));
             }
             drop(state);

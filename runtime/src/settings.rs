@@ -226,9 +226,7 @@ const VARIABLES: &[Variable] = &[
 impl Settings {
     /// Reads this process's environment, unless the process is privileged, for example by set-user-ID.
     pub fn from_env() -> Self {
-        // SAFETY: `getauxval` has no preconditions.
-        let privileged = unsafe { libc::getauxval(libc::AT_SECURE) } != 0;
-        Self::from_lookup(|name| env::var_os(name).filter(|_| !privileged))
+        Self::from_lookup(ochre_os::trusted_variable)
     }
 
     /// Reads variables through `lookup`. An empty variable counts as unset.

@@ -222,9 +222,11 @@ unsafe impl Agent for CudaAgent {
 
     fn link(&self, source: &dyn Agent) -> Option<Link> {
         let (own, peer) = (self.context.device.handle, device_of(source)?);
-        let cuda = self.context.enter().ok()?;
+        // The call needs no CUDA context, and a query must not make one.
+        let _access = self.context.device.access().ok()?;
         // SAFETY: both devices are the driver's.
-        let linked: c_int = unsafe { call!(cuda, cuDeviceCanAccessPeer(out, own, peer)) }.ok()?;
+        let linked: c_int =
+            unsafe { call!(self.context.device.driver, cuDeviceCanAccessPeer(out, own, peer)) }.ok()?;
         (linked != 0).then_some(Link { preferred_engines: 0, kernels: false })
     }
 

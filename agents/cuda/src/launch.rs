@@ -56,7 +56,8 @@ pub fn with_params<T>(
     body(&params).map_err(|error| mention_private_memory(error, kernel.private_bytes))
 }
 
-/// Makes a group that is too deep for the hardware flat. Only a block's kernel gets one, and its code expects this.
+/// CUDA allows a depth of at most 64. Only a child launch can ask for more, and its code expects y and z to be merged
+/// into y.
 #[inline]
 fn fold([width, height, depth]: [u32; 3]) -> [u32; 3] {
     const MAX_DEPTH: u32 = 64;

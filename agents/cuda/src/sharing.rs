@@ -22,7 +22,7 @@ use crate::mapping::{Mapping, Pages};
 const DESCRIPTOR: c_int = CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR;
 
 /// Memory that has a descriptor. It never goes to the cache of freed mappings, since others may still use it.
-struct SharedMemory {
+struct ExternalMemory {
     context: Arc<Context>,
     kind: Kind,
 }
@@ -30,7 +30,7 @@ struct SharedMemory {
 #[derive(Clone, Copy)]
 enum Kind {
     Mapped(Mapping),
-    Graphics { object: Handle, address: CUdeviceptr },
+    Opaque { object: Handle, address: CUdeviceptr },
 }
 
 pub(crate) fn allocate(context: &Arc<Context>, len: usize) -> Result<Exportable> {
@@ -46,7 +46,7 @@ pub(crate) fn allocate(context: &Arc<Context>, len: usize) -> Result<Exportable>
         OwnedFd::from_raw_fd(raw)
     };
     let kind = Kind::Mapped(Mapping::of(&cuda, &pages, len)?);
-    Ok(Exportable { memory: Box::new(SharedMemory { context: context.clone(), kind }), descriptor })
+    Ok(Exportable { memory: Box::new(ExternalMemory { context: context.clone(), kind }), descriptor })
 }
 
 pub(crate) fn import(context: &Arc<Context>, descriptor: BorrowedFd<'_>, len: usize) -> Result<Imported> {
@@ -59,7 +59,7 @@ pub(crate) fn import(context: &Arc<Context>, descriptor: BorrowedFd<'_>, len: us
         // The driver imports such memory only on its own GPU.
         Ok::<_, Error>((kind, Some(cuda.device().properties.uuid)))
     })?;
-    Ok(Imported { memory: Box::new(SharedMemory { context: context.clone(), kind }), owner })
+    Ok(Imported { memory: Box::new(ExternalMemory { context: context.clone(), kind }), owner })
 }
 
 fn import_pages(cuda: &Current<'_>, descriptor: BorrowedFd<'_>, len: usize) -> Result<(Kind, Option<Uuid>)> {
@@ -92,7 +92,7 @@ fn import_graphics(cuda: &Current<'_>, descriptor: BorrowedFd<'_>, len: usize, f
         if mapped.is_err() {
             (cuda.cuDestroyExternalMemory)(object);
         }
-        Ok(Kind::Graphics { object, address: mapped? })
+        Ok(Kind::Opaque { object, address: mapped? })
     }
 }
 
@@ -130,10 +130,10 @@ fn uuid(driver: &Driver, ordinal: c_int) -> Option<Uuid> {
 }
 
 // SAFETY: the memory stays mapped until this is dropped.
-unsafe impl Memory for SharedMemory {
+unsafe impl Memory for ExternalMemory {
     fn address(&self) -> DevicePtr {
         match self.kind {
-            Kind::Mapped(Mapping { address, .. }) | Kind::Graphics { address, .. } => DevicePtr(address),
+            Kind::Mapped(Mapping { address, .. }) | Kind::Opaque { address, .. } => DevicePtr(address),
         }
     }
 
@@ -149,14 +149,14 @@ unsafe impl Memory for SharedMemory {
     }
 }
 
-impl Drop for SharedMemory {
+impl Drop for ExternalMemory {
     fn drop(&mut self) {
         let kind = self.kind;
         // SAFETY: the device is done with the memory.
         self.context.defer(move |cuda| unsafe {
             match kind {
                 Kind::Mapped(mapping) => mapping.unmap(cuda),
-                Kind::Graphics { object, address } => {
+                Kind::Opaque { object, address } => {
                     (cuda.cuMemFree_v2)(address);
                     (cuda.cuDestroyExternalMemory)(object);
                 }

@@ -62,7 +62,7 @@ pub(crate) struct Launch {
     groups: [u32; 3],
     group_size: [u32; 3],
     /// The neighbouring groups that one thread runs together, because it takes so many to fill the lanes.
-    groups_per_unit: u32,
+    groups_per_work_unit: u32,
     /// A group's memory holds its local memory, and from this offset the values that live across barriers.
     barrier_state_offset: usize,
     pub scratch_size: ScratchSize,
@@ -76,11 +76,11 @@ impl Launch {
         let foreign = |_| Error::new(ErrorKind::Refused, "the kernel is another agent's");
         let kernel: Arc<HostKernel> =
             (kernel.clone() as Arc<dyn Any + Send + Sync>).downcast().map_err(foreign)?;
-        let mut groups_per_unit = 1;
+        let mut groups_per_work_unit = 1;
         if kernel.lane_axis != 0 {
             groups.swap(0, kernel.lane_axis);
             group_size.swap(0, kernel.lane_axis);
-            groups_per_unit = kernel.lanes.div_ceil(group_size[0].max(1));
+            groups_per_work_unit = kernel.lanes.div_ceil(group_size[0].max(1));
         }
         let local =
             kernel.static_local + (dynamic_local as usize).next_multiple_of(LOCAL_ALIGN) + 2 * LOCAL_MARGIN;
@@ -100,15 +100,16 @@ impl Launch {
             kernel,
             groups,
             group_size,
-            groups_per_unit,
+            groups_per_work_unit,
             barrier_state_offset: local,
             scratch_size,
             arguments: SmallVec::from_slice(arguments),
         })
     }
 
+    /// The work units that threads take. Each is a run of neighbouring groups.
     pub fn units(&self) -> u64 {
-        product(self.groups).div_ceil(self.groups_per_unit.into())
+        product(self.groups).div_ceil(self.groups_per_work_unit.into())
     }
 
     /// Whether one of its groups may wait for another.
@@ -126,10 +127,10 @@ impl Launch {
         self.kernel.picos_per_item.store(nanos.saturating_mul(1000) / self.items(), Ordering::Relaxed);
     }
 
-    /// Runs some units. The scratch has been reserved for this launch.
+    /// Runs some work units. The scratch has been reserved for this launch.
     pub fn run(&self, units: Range<u64>, scratch: &mut Scratch) {
         let first_group =
-            |unit: u64| unit.saturating_mul(self.groups_per_unit.into()).min(product(self.groups));
+            |unit: u64| unit.saturating_mul(self.groups_per_work_unit.into()).min(product(self.groups));
         let groups = first_group(units.start)..first_group(units.end);
         scratch.enter(|memory| match &self.kernel.autotuner {
             Some(autotuner) => autotuner.run(groups, product(self.group_size), |groups, use_scalar_clone| {

@@ -66,6 +66,8 @@ pub fn discover() -> Vec<Arc<dyn Agent>> {
 struct Host {
     properties: DeviceProperties,
     workers: Arc<Workers>,
+    /// The cores that the process could use when the compute units were counted.
+    allowed: Vec<usize>,
     /// The whole CPU's are read when they are first needed.
     cores: OnceLock<Cores>,
     /// It is there if this is a sub-device on one node.
@@ -81,6 +83,7 @@ impl Host {
         Arc::new(Self {
             workers: Workers::new(threads, budget, cores.as_ref().map(Cores::numbers)),
             properties,
+            allowed: cores.as_ref().map_or_else(os::allowed_cores, Cores::numbers),
             node: cores.as_ref().and_then(Cores::node),
             cores: cores.map(OnceLock::from).unwrap_or_default(),
         })
@@ -88,7 +91,7 @@ impl Host {
 
     fn cores(&self) -> &Cores {
         self.cores
-            .get_or_init(|| Cores::read(Path::new("/"), os::allowed_cores(), self.properties.compute_units))
+            .get_or_init(|| Cores::read(Path::new("/"), self.allowed.clone(), self.properties.compute_units))
     }
 }
 

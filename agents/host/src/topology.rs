@@ -44,9 +44,10 @@ impl Cores {
         self.all.first()?.domains[0].filter(|_| self.by_domain(0).len() == 1)
     }
 
-    /// The domains of which they have several instances.
+    /// The domains of which they have several instances, and a compute unit for each.
     pub fn domains(&self) -> Vec<AffinityDomain> {
-        let divides = |&level: &usize| self.compute_units > 1 && self.by_domain(level).len() > 1;
+        let divides =
+            |&level: &usize| (2..=self.compute_units as usize).contains(&self.by_domain(level).len());
         (0..DOMAINS.len()).filter(divides).map(|level| DOMAINS[level]).collect()
     }
 
@@ -144,6 +145,7 @@ mod tests {
 
     #[test]
     fn under_a_quota_a_compute_unit_stands_for_several_cores() {
+        assert_eq!(two_sockets(2).domains(), [AffinityDomain::Numa, AffinityDomain::Cache(3)]);
         let halves = two_sockets(2).divide(&Partition::ByCounts(vec![1, 1]));
         assert_eq!(summary(halves), [(vec![0, 4, 1, 5], 1, Some(0)), (vec![2, 6, 3, 7], 1, Some(1))]);
     }

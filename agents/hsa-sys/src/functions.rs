@@ -1,7 +1,7 @@
 //! The table of entry points, and how it is filled.
 
 use std::ffi::{c_char, c_int, c_void};
-use std::mem::ManuallyDrop;
+use std::mem;
 use std::path::Path;
 
 use libloading::Error;
@@ -186,8 +186,11 @@ impl Hsa {
 
     fn open_with(library: &Path, flags: c_int) -> Result<Self, Error> {
         // SAFETY: ROCr's initialisers only set up its own state.
-        let library = ManuallyDrop::new(unsafe { Library::open(Some(library), libc::RTLD_LAZY | flags) }?);
-        // SAFETY: the library has ROCr's name, and is never dropped.
-        unsafe { Self::resolve(&library) }
+        let library = unsafe { Library::open(Some(library), libc::RTLD_LAZY | flags) }?;
+        // A copy that lacks a function is closed, or the dynamic linker would give it for the name of a better one.
+        // SAFETY: the library has ROCr's name, and is never closed once it has given the functions.
+        let functions = unsafe { Self::resolve(&library) }?;
+        mem::forget(library);
+        Ok(functions)
     }
 }

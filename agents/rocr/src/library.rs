@@ -42,8 +42,8 @@ pub(crate) fn open() -> Result<Hsa, String> {
 
 /// The places where a copy may be, best first.
 fn installed() -> impl Iterator<Item = PathBuf> {
-    let prefix = env::var_os("ROCM_PATH").filter(|prefix| !prefix.is_empty());
-    let search_path = env::var_os("LD_LIBRARY_PATH").unwrap_or_default();
+    let prefix = ochre_os::trusted_variable("ROCM_PATH").filter(|prefix| !prefix.is_empty());
+    let search_path = ochre_os::trusted_variable("LD_LIBRARY_PATH").unwrap_or_default();
     let mut folders = Vec::from_iter(prefix.map(|prefix| Path::new(&prefix).join("lib")));
     folders.extend(env::split_paths(&search_path).filter(|folder| folder.is_absolute()));
     let named = folders.into_iter().map(|folder| folder.join(Hsa::LIBRARY));

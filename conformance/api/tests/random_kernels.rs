@@ -42,12 +42,15 @@ fn random_kernels_agree_unoptimised_general_and_specialised() {
             (rig.buffer(&noise(4 * INPUT_WORDS, 3)), rig.buffer(&noise(PAGE, 4)), ends(&rig));
         for seed in seeds(0..5) {
             let source = Generator::kernel(seed);
-            let kernels =
-                ["-w", "-w -cl-opt-disable"].map(|options| kernel_of(&rig.build(rig.source(&source), options)));
+            let kernels = ["-w", "-w -cl-opt-disable"]
+                .map(|options| kernel_of(&rig.build(rig.source(&source), options)));
             // The first launch gets a variant with all its facts, and the second breaks some of them.
-            for (size, group, one) in LAUNCHES.into_iter().cycle().skip(seed as usize % LAUNCHES.len()).take(2) {
+            for (size, group, one) in
+                LAUNCHES.into_iter().cycle().skip(seed as usize % LAUNCHES.len()).take(2)
+            {
                 let [found, expected] = kernels.each_ref().map(|kernel| {
-                    let (out, mirror) = (rig.buffer(&vec![0_u32; OUTPUT_WORDS]), rig.buffer(&[7_u8; 2 * PAGE]));
+                    let (out, mirror) =
+                        (rig.buffer(&vec![0_u32; OUTPUT_WORDS]), rig.buffer(&[7_u8; 2 * PAGE]));
                     for (index, buffer) in (0..).zip([&words, &out, &edge, &ends, &mirror]) {
                         kernel.set(index, **buffer);
                     }

@@ -191,6 +191,7 @@ fn a_wait_that_can_no_longer_be_met_fails_with_its_dependents() {
         assert!(waited.status() < 0 && launch.status() < 0);
     };
     fails_after(rig.semaphore(&[]), &|_released| None);
+    fails_after(rig.semaphore(&EXPORTABLE_SEMAPHORE), &|_released| None);
     fails_after(rig.semaphore(&[]), &|semaphore| {
         let gate = rig.gate();
         signal(&rig.queue, &semaphore, &[*gate]);

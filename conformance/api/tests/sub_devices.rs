@@ -72,6 +72,17 @@ fn sub_devices_share_buffers_and_run_their_parents_code() {
 }
 
 #[test]
+fn a_sub_device_reaches_the_variables_of_its_parents_build() {
+    let Some(parts) = units() else { return };
+    let rig = Rig::with(&[device(), *parts[0]]);
+    let (program, queue, mut read) = (rig.source("global int n = 5;"), rig.queue_on(*parts[0], 0), [0]);
+    ok!(clBuildProgram(*program, 1, &device(), c"-cl-std=CL3.0".as_ptr(), None, null_mut()));
+    let to = output(&mut read);
+    enqueue!(clEnqueueReadGlobalVariableINTEL(*queue, *program, c"n".as_ptr(), CL_TRUE, 4, 0, to));
+    assert_eq!(read, [5]);
+}
+
+#[test]
 fn the_workers_of_two_sub_devices_have_no_core_in_common() {
     in_new_process(&[], || {
         let Some(parts) = units() else { return };

@@ -1,6 +1,7 @@
 //! Unified shared memory, buffers' device addresses, and the host's access to program variables.
 
 use std::ffi::c_void;
+use std::time::Duration;
 use std::{slice, thread};
 
 use crate::support::*;
@@ -121,21 +122,46 @@ fn a_blocking_free_waits_for_the_allocations_users_and_not_for_an_unrelated_gate
 }
 
 #[test]
-fn a_blocking_free_waits_for_a_kernel_that_follows_stored_pointers() {
+fn a_blocking_free_waits_for_a_read_into_the_allocation() {
     let rig = Rig::new();
-    let kernel = rig
-        .kernel("kernel void k(global ulong *table) { ((global uint *)table[0])[get_global_id(0)] += 5; }");
-    let (inner, gate) = (rig.on_device(&[1_u32; 40_000]), rig.gate());
-    ok!(clSetKernelExecInfo(*kernel, INDIRECT_DEVICE_ACCESS, 4, input(&CL_TRUE)));
-    let table = rig.on_device(&[inner.addr()]);
-    add(&rig.queue, &kernel, table, 40_000, &[]);
-    assert_eq!(words_at(&rig.queue, inner, 2), [6, 6]);
-    let launch = add(&rig.queue, &kernel, table, 40_000, &[*gate]);
-    thread::scope(|scope| {
-        scope.spawn(|| ok!(clSetUserEventStatus(*gate, CL_COMPLETE)));
-        ok!(clMemBlockingFreeINTEL(*rig.context, inner));
-        assert_eq!(launch.status(), CL_COMPLETE);
-    });
+    let buffer = rig.buffer(&[7_u32; 40_000]);
+    for pointer in each_kind(&rig, 160_000, 0) {
+        let gate = rig.gate();
+        let read = enqueue!(clEnqueueReadBuffer(*rig.queue, *buffer, CL_FALSE, 0, 160_000, pointer), [*gate]);
+        thread::scope(|scope| {
+            scope.spawn(|| {
+                thread::sleep(Duration::from_millis(20));
+                ok!(clSetUserEventStatus(*gate, CL_COMPLETE));
+            });
+            ok!(clMemBlockingFreeINTEL(*rig.context, pointer));
+            assert_eq!(read.status(), CL_COMPLETE);
+        });
+    }
+}
+
+#[test]
+fn a_blocking_free_waits_for_a_kernel_that_follows_stored_pointers() {
+    for is_listed in [false, true] {
+        let rig = Rig::new();
+        let kernel = rig.kernel(
+            "kernel void k(global ulong *table) { ((global uint *)table[0])[get_global_id(0)] += 5; }",
+        );
+        let (inner, gate) = (rig.on_device(&[1_u32; 40_000]), rig.gate());
+        if is_listed {
+            ok!(clSetKernelExecInfo(*kernel, CL_KERNEL_EXEC_INFO_SVM_PTRS, 8, input(&inner.addr())));
+        } else {
+            ok!(clSetKernelExecInfo(*kernel, INDIRECT_DEVICE_ACCESS, 4, input(&CL_TRUE)));
+        }
+        let table = rig.on_device(&[inner.addr()]);
+        add(&rig.queue, &kernel, table, 40_000, &[]);
+        assert_eq!(words_at(&rig.queue, inner, 2), [6, 6]);
+        let launch = add(&rig.queue, &kernel, table, 40_000, &[*gate]);
+        thread::scope(|scope| {
+            scope.spawn(|| ok!(clSetUserEventStatus(*gate, CL_COMPLETE)));
+            ok!(clMemBlockingFreeINTEL(*rig.context, inner));
+            assert_eq!(launch.status(), CL_COMPLETE);
+        });
+    }
 }
 
 #[test]

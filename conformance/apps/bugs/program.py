@@ -3,6 +3,7 @@
 import ctypes
 import os
 import sys
+import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import TypeAlias
@@ -122,12 +123,25 @@ def order_commands_rightly() -> None:
     QUEUE.finish()
 
 
+def reuse_freed_memory() -> None:
+    # In a context of its own, the second allocation has the bytes of the first.
+    context = cl.Context(CONTEXT.devices)
+    queues = [cl.CommandQueue(context), cl.CommandQueue(context)]
+    for queue in queues:
+        allocation = cl.SVMAllocation(context, BYTES, 0, cl.svm_mem_flags.READ_WRITE)
+        cl.enqueue_svm_memfill(queue, allocation, np.int32(1))
+        queue.flush()
+        time.sleep(0.1)
+        allocation.release()
+
+
 def main() -> None:
     for name in sys.argv[1:] or PROGRAM.kernel_names.split(";"):
         launch(name, QUEUE, FIRST_ARGUMENTS[name]() if name in FIRST_ARGUMENTS else buffer()).wait()
     if not sys.argv[1:]:
         make_the_hosts_mistakes()
         order_commands_rightly()
+        reuse_freed_memory()
     print("The program has survived.")
 
 

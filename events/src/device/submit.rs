@@ -31,7 +31,7 @@ pub(crate) struct Request<'queue, 'a, T> {
     pub gate: Option<&'a Arc<GateSignal<T>>>,
     /// The host is likely to wait for this very command.
     pub awaited: bool,
-    /// The thread that submits it has nothing to do until it ends.
+    /// Its enqueue blocks, and the thread that submits it is allowed to wait.
     pub may_wait: bool,
     pub timed: bool,
     /// [`Hardware::faults`], as it was before the caller last saw that no dependency had failed.

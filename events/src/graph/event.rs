@@ -31,7 +31,7 @@ pub struct Event {
     /// What other threads may read of the state without the lock. It changes under the lock, and only rises.
     progress: AtomicU8,
     /// Somebody has waited for it, asked for its status or given it a callback.
-    is_watched: AtomicBool,
+    is_seen_by_application: AtomicBool,
     /// Set as soon as the event is bound to fail, which is before its status shows that.
     failure: OnceLock<Failure>,
     /// Set when the command is submitted.
@@ -78,6 +78,16 @@ pub(super) enum Blocker<'a> {
     OtherThread,
 }
 
+impl Drop for Event {
+    fn drop(&mut self) {
+        if let Origin::User(scheduler, _) = &self.origin
+            && self.inner.get_mut().state.is_unset()
+        {
+            scheduler.gates.fetch_sub(1, Ordering::Relaxed);
+        }
+    }
+}
+
 impl Event {
     /// A user event. It gets a signal from the first of `devices` that can wait for one.
     pub fn user<'a>(
@@ -107,7 +117,7 @@ impl Event {
 
     /// Waits until the event has ended.
     pub fn wait(self: &Arc<Self>) -> Result<(), Failure> {
-        self.is_watched.store(true, Ordering::Relaxed);
+        self.is_seen_by_application.store(true, Ordering::Relaxed);
         wait::until(self, Self::has_ended);
         self.failure().map_or(Ok(()), Err)
     }
@@ -120,11 +130,11 @@ impl Event {
 
     /// Waits until the event has ended, and so have all that it depends on.
     pub fn wait_until_done(self: &Arc<Self>) {
-        self.is_watched.store(true, Ordering::Relaxed);
+        self.is_seen_by_application.store(true, Ordering::Relaxed);
         wait::until(self, Self::is_done);
     }
 
-    /// Whether that is so, after a look at the device.
+    /// Polls the device, and says whether the event is done.
     pub fn poll_done(&self) -> bool {
         self.poll();
         self.is_done()
@@ -132,7 +142,7 @@ impl Event {
 
     /// The status, after a look at the device.
     pub fn poll(&self) -> Status {
-        self.is_watched.store(true, Ordering::Relaxed);
+        self.is_seen_by_application.store(true, Ordering::Relaxed);
         if let Some((device, placement)) = self.submission().filter(|_| !self.has_ended()) {
             device.poll_submission(&placement.position);
         }
@@ -141,7 +151,7 @@ impl Event {
 
     /// Calls `callback` once, on the callback thread, when the event has reached `stage`.
     pub fn on(&self, stage: Stage, callback: Box<dyn FnOnce(Status) + Send>) {
-        self.is_watched.store(true, Ordering::Relaxed);
+        self.is_seen_by_application.store(true, Ordering::Relaxed);
         // R21: the stage changes under this lock, so the callback is either listed in time or posted here.
         let mut inner = self.inner.lock();
         if self.has_reached(stage) {
@@ -153,8 +163,8 @@ impl Event {
     }
 
     /// Whether anybody has waited for it, asked for its status or given it a callback, and so may know of its end.
-    pub fn is_watched(&self) -> bool {
-        self.is_watched.load(Ordering::Relaxed)
+    pub fn is_seen_by_application(&self) -> bool {
+        self.is_seen_by_application.load(Ordering::Relaxed)
     }
 
     /// The timestamps, once a timed command has completed.
@@ -190,7 +200,7 @@ impl Event {
             origin,
             inner: Mutex::new(inner),
             progress: AtomicU8::new(progress),
-            is_watched: AtomicBool::new(false),
+            is_seen_by_application: AtomicBool::new(false),
             failure: OnceLock::new(),
             placement: OnceLock::new(),
             timestamps,

@@ -13,7 +13,7 @@ pub struct Scheduler {
     threads: Threads,
     hooks: &'static Hooks,
     failures: Failures,
-    /// How many user events are not yet set. One that is released without being set still counts.
+    /// How many live user events are not yet set.
     pub(super) gates: AtomicUsize,
 }
 

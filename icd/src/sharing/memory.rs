@@ -120,8 +120,10 @@ impl External {
         unsafe {
             take_descriptor(descriptor, |descriptor| {
                 let buffer = context.runtime.import_buffer(descriptor, size, platform)?;
+                // A memfd is imported as host memory.
+                let is_in_device_memory = buffer.is_mirrored();
                 require!(
-                    kind != DMA_BUF || buffer.is_mirrored(),
+                    kind != DMA_BUF || is_in_device_memory,
                     CL_INVALID_PROPERTY,
                     "a memfd is not a dma-buf"
                 );

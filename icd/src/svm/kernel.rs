@@ -54,8 +54,9 @@ pub unsafe fn apply_exec_info(
     // SAFETY: if `value` has the size of a `cl_bool` it is not null, so the caller guarantees those bytes.
     let wanted = is_flag && unsafe { ptr::read_unaligned(value.cast::<cl_bool>()) } != CL_FALSE;
     match name {
-        CL_KERNEL_EXEC_INFO_SVM_PTRS if is_list => {}
-        CL_KERNEL_EXEC_INFO_USM_PTRS_INTEL if is_list => context.note_indirect_access(),
+        CL_KERNEL_EXEC_INFO_SVM_PTRS | CL_KERNEL_EXEC_INFO_USM_PTRS_INTEL if is_list => {
+            context.note_indirect_access()
+        }
         CL_KERNEL_EXEC_INFO_INDIRECT_HOST_ACCESS_INTEL..=CL_KERNEL_EXEC_INFO_INDIRECT_SHARED_ACCESS_INTEL
             if is_flag =>
         {

@@ -8,7 +8,7 @@ use ochre_abi::{
 };
 use ochre_agent::Grid;
 
-use super::subject::Subject;
+use super::description::LaunchDescription;
 use super::watcher::Watcher;
 use super::{FindingKind, report};
 use crate::code::Variant;
@@ -121,7 +121,7 @@ impl LaunchChecks {
     /// Reports what the completed launch has found.
     pub fn report(&self, kernel: &KernelInfo, grid: &Grid) {
         let Some(checks) = kernel.checks.as_deref() else { return };
-        let subject = Subject { kernel, checks, grid };
+        let subject = LaunchDescription { kernel, checks, grid };
         for (site, fault) in self.faults(kernel) {
             let argument = self.arguments[..kernel.args.len()].get(fault.object as usize);
             report(&subject.of_fault(site, fault, argument.and_then(|argument| argument.lack)));

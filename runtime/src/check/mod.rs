@@ -4,12 +4,12 @@
 //! kernel's accesses and barriers in `shadow` memory. `order` looks for the host's mistakes. All of them make
 //! [`Finding`]s, which [`report`] writes out once each.
 
+mod description;
 mod finding;
 mod launch;
 mod order;
 mod shadow;
 mod source;
-mod subject;
 mod watcher;
 
 use std::collections::HashSet;

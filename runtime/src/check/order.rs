@@ -6,12 +6,14 @@
 use std::collections::VecDeque;
 use std::sync::{Arc, Weak};
 
+use ochre_agent::Offset;
 use ochre_blit::{Area, Storage};
 use ochre_events::{Event, When};
 use ochre_os::{Mutex, rank};
 
 use super::source::PendingSource;
 use super::{Finding, FindingKind, Party, report};
+use crate::memory::Buffer;
 
 /// A set of earlier commands. Bit `n` stands for the one that has `n` commands after it.
 type Earlier = u128;
@@ -54,7 +56,7 @@ struct Entry {
     queue: usize,
     /// What it follows, counted from the command before it.
     follows: Earlier,
-    /// When it was enqueued, it depended on something that the application would set later, after who knows what.
+    /// It depended on an unset user event when it was enqueued, so its order against other commands is unknown.
     is_gated: bool,
     /// The application is waiting for it, or has done so, by a blocking call or by finishing its queue.
     is_awaited: bool,
@@ -92,7 +94,8 @@ impl Order {
             || when.after.iter().any(|event| is_unknown(event) && !event.is_done())
             || entries.iter().any(|entry| is_direct(entry) && entry.is_gated && !entry.event.is_done());
         let follows = with_predecessors(&entries, is_direct);
-        let ended = with_predecessors(&entries, |entry| entry.is_watched() && entry.event.is_done());
+        let ended =
+            with_predecessors(&entries, |entry| entry.is_seen_by_application() && entry.event.is_done());
         let outside = |set: Earlier| {
             (0..).zip(&*entries).filter(move |(index, _)| set >> index & 1 == 0).map(|(_, entry)| entry)
         };
@@ -116,6 +119,20 @@ impl Order {
         Ok(event)
     }
 
+    /// Forgets the uses of a new allocation's bytes. They belonged to one that has been freed.
+    pub fn forget(&self, allocation: &Buffer) {
+        let (storage, Offset(start)) = allocation.place_in_storage();
+        let is_of_freed = |used: &Use| {
+            let bytes = used.area.byte_range();
+            used.storage.as_ref().is_some_and(|other| other.ptr_eq(&storage))
+                && bytes.start < start + allocation.len()
+                && start < bytes.end
+        };
+        for entry in self.0.lock().iter_mut() {
+            entry.command.uses.retain(|used| !is_of_freed(used));
+        }
+    }
+
     /// The application is about to wait for all commands of a queue.
     pub fn finish(&self, queue: usize) {
         self.check_sources();
@@ -129,7 +146,7 @@ impl Order {
     /// The application is about to wait for something. Until then, it must have left the sources of its writes alone.
     pub fn check_sources(&self) {
         let mut entries = self.0.lock();
-        let watched = with_predecessors(&entries, Entry::is_watched);
+        let watched = with_predecessors(&entries, Entry::is_seen_by_application);
         let mut findings = Vec::new();
         for (index, entry) in entries.iter_mut().enumerate() {
             if let Some(source) =
@@ -152,8 +169,8 @@ impl Order {
 
 impl Entry {
     /// Whether the application will know of its end.
-    fn is_watched(&self) -> bool {
-        self.is_awaited || self.event.is_watched()
+    fn is_seen_by_application(&self) -> bool {
+        self.is_awaited || self.event.is_seen_by_application()
     }
 }
 

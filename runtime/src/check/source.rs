@@ -29,7 +29,7 @@ impl PendingSource {
     }
 }
 
-/// The kernel reads the memory, because a program with this mistake may well have freed it.
+/// `process_vm_readv` reads the memory, so a source that the program has freed gives an error and not a crash.
 fn hash(area: Area) -> Option<u64> {
     let (mut hasher, mut piece) = (DefaultHasher::new(), vec![0_u8; PIECE]);
     for row in area.coalesced().row_ranges() {

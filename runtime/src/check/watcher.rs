@@ -15,8 +15,8 @@ use ochre_os::{self as os, Mutex};
 use rustc_hash::FxHashMap;
 
 use super::FindingKind;
+use super::description::Place;
 use super::shadow::{Outcome, PAGE, Page, Stamp, Touch};
-use super::subject::Place;
 use crate::code::Variant;
 use crate::device::{Module, PrintBuffer, Printer};
 
@@ -26,7 +26,7 @@ const SHARDS: usize = 64;
 /// The most bytes of global memory that one launch has shadow memory for. That takes 4 to 10 times as much.
 const MAX_WATCHED: u64 = 256 << 20;
 
-/// One launch's state. A kernel has its address as that of the first field.
+/// One launch's state. `calls` must stay first, because kernels get this address as a `*const HostCalls`.
 #[repr(C)]
 pub struct Watcher {
     calls: HostCalls,

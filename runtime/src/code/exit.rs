@@ -34,7 +34,7 @@ thread_local! {
 }
 
 /// Has an exit wait before its first handler, if the caller is the main thread.
-pub(crate) fn watch_this_thread() {
+pub(crate) fn install_thread_hook() {
     _ = WATCH.try_with(|_| ());
 }
 

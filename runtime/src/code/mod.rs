@@ -28,8 +28,8 @@ use crate::device::{Module, OpenDevice};
 use crate::error::{Result, reject};
 use crate::settings::Specialisation;
 
-/// The launches that pass unwatched once a kernel has proved brief.
-const UNWATCHED_LAUNCHES: u32 = 8192;
+/// The launches that pass unsampled once a kernel has proved brief.
+const UNSAMPLED_LAUNCHES: u32 = 8192;
 
 /// A compilation takes about this many nanoseconds, and this many more for each byte of the general code.
 const COMPILE_NANOS: (u64, u64) = (20_000_000, 8_000);
@@ -70,8 +70,8 @@ pub struct KernelCode {
     /// Held while a launch waits for a forced variant.
     forcing: Mutex<(), rank::Compilation>,
     profile: Mutex<Profile>,
-    /// The launches that are still to pass unwatched. Threads may lose each other's counts.
-    unwatched: AtomicU32,
+    /// The launches that are still to pass unsampled. Threads may lose each other's counts.
+    unsampled: AtomicU32,
 }
 
 impl KernelCode {
@@ -139,7 +139,7 @@ impl KernelCode {
             specialised: SpecialisedVariants::default(),
             forcing: Mutex::new(()),
             profile: Mutex::default(),
-            unwatched: AtomicU32::new(0),
+            unsampled: AtomicU32::new(0),
         })
     }
 
@@ -256,12 +256,12 @@ impl KernelCode {
 
     /// Whether the next launch should be [observed](Self::observe), and its time [recorded](Self::record_time).
     #[inline]
-    pub(crate) fn watches_next_launch(&self) -> bool {
+    pub(crate) fn samples_next_launch(&self) -> bool {
         if self.specialisation != Specialisation::Auto {
             return false;
         }
-        let left = self.unwatched.load(Relaxed);
-        self.unwatched.store(left.saturating_sub(1), Relaxed);
+        let left = self.unsampled.load(Relaxed);
+        self.unsampled.store(left.saturating_sub(1), Relaxed);
         left == 0
     }
 
@@ -327,19 +327,19 @@ impl KernelCode {
         }
     }
 
-    /// Takes note of a watched launch that is being enqueued.
+    /// Takes note of a sampled launch that is being enqueued.
     pub(crate) fn observe(&self, launch: &Facts) {
         self.profile.lock().observe(launch);
     }
 
-    /// Takes note of the end of a watched launch, which was sent to the device at the time `sent`.
+    /// Takes note of the end of a sampled launch, which was sent to the device at the time `sent`.
     pub(crate) fn record_time(&self, choice: Choice, sent: u64) {
         let Some(general) = self.general.get() else { return };
         let cost = COMPILE_NANOS.0 + COMPILE_NANOS.1 * general.module().bytes_per_kernel();
         let mut profile = self.profile.lock();
         match profile.record_time(choice, sent..os::now(), cost) {
             Verdict::Undecided => {}
-            Verdict::Brief => self.unwatched.store(UNWATCHED_LAUNCHES, Relaxed),
+            Verdict::Brief => self.unsampled.store(UNSAMPLED_LAUNCHES, Relaxed),
             Verdict::Warm(common) => {
                 drop(profile);
                 if self.specialised.is_empty() && common.count() > 0 {

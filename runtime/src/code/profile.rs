@@ -1,11 +1,11 @@
 //! Decides when a kernel is hot, and what its next specialised variant should assume.
 //!
-//! The kernel's launches are watched in *windows*. A window collects the facts that its launches have in common,
+//! The kernel's launches are sampled in *windows*. A window collects the facts that its launches have in common,
 //! and the time for which at least one of them was on the device. It ends in one of two ways:
 //!
 //! - Its time exceeds the cost of a compilation. The common facts are then worth a variant. The next window must be
 //!   twice as long, so compiling never takes as long as the kernel has run.
-//! - Its launches turn out to be so brief that no code could speed them up. Many launches then pass unwatched.
+//! - Its launches turn out to be so brief that no code could speed them up. Many launches then pass unsampled.
 //!
 //! A kernel is *warm* when its first window has reached a part of that cost. That is not worth a compilation for this
 //! process's sake, but a program that is run again will gain by it.
@@ -43,7 +43,7 @@ const SLOWER: f64 = 1.5;
 #[derive(Default)]
 pub struct Profile {
     window: Window,
-    /// When the latest watched launch ended.
+    /// When the latest sampled launch ended.
     last_end: u64,
     /// The facts of the variants that have been asked for.
     requested: Vec<Facts>,
@@ -71,9 +71,9 @@ impl Window {
 /// What follows from the end of a launch.
 #[derive(Debug, PartialEq, Eq)]
 pub enum Verdict {
-    /// Go on watching.
+    /// Go on sampling.
     Undecided,
-    /// Stop watching for a while.
+    /// Stop sampling for a while.
     Brief,
     /// The kernel has become warm, and its launches have these facts in common.
     Warm(Box<Facts>),

@@ -43,7 +43,11 @@ impl Context {
             _ => self.devices.iter().map(|device| device.max_allocation()).min().unwrap_or(0),
         };
         require!((1..=max).contains(&(len as u64)), InvalidSize, "size {len} is not from 1 to {max}");
-        self.notify_on_error(self.address_space.allocate(request))
+        let allocation = self.notify_on_error(self.address_space.allocate(request))?;
+        if let Some(order) = &self.checked_order {
+            order.forget(&allocation.buffer);
+        }
+        Ok(allocation.start)
     }
 
     /// Notes that a kernel may reach allocations that its arguments do not point into.

@@ -17,7 +17,7 @@ use crate::memory::Buffer;
 pub struct GlMemory {
     buffer: Arc<Buffer>,
     object: Object,
-    /// Whether commands may change it, so that a release must copy it back.
+    /// Whether kernels may write it.
     is_writable: bool,
     gl: Arc<SharedContext>,
     /// It is there if the driver reaches the object.
@@ -31,8 +31,11 @@ struct Registration {
 }
 
 impl Context {
-    /// Shares an object that `gl` has described.
-    pub fn share_gl_object(
+    /// Makes a buffer stand for an object. Kernels may write it only if it `is_writable`.
+    ///
+    /// # Safety
+    /// `object` is as `gl` has described it.
+    pub unsafe fn share_gl_object(
         &self,
         gl: &Arc<SharedContext>,
         object: Object,
@@ -42,7 +45,7 @@ impl Context {
         let in_place = registration
             .as_ref()
             .and_then(|found| Some((found.resource.as_ref()?.address()?, found.clone())));
-        // SAFETY: the object is not empty. The driver has mapped all of it, and the registration keeps that.
+        // SAFETY: an object that OpenGL has described is not empty. The driver has mapped all of it, and the registration keeps that.
         let buffer = unsafe {
             match in_place {
                 Some((address, keeper)) => {
@@ -89,8 +92,9 @@ impl GlMemory {
         self.object.name
     }
 
-    pub(crate) fn is_writable(&self) -> bool {
-        self.is_writable
+    /// Whether a release must copy it back. `CL_MEM_READ_ONLY` restricts only kernels, so transfers count too.
+    pub(crate) fn may_have_changed(&self) -> bool {
+        self.is_writable || self.buffer.is_transfer_destination()
     }
 
     /// Gives the buffer the object's bytes. If the buffer's bytes migrate, they end up on the host.
@@ -106,13 +110,13 @@ impl GlMemory {
     }
 
     /// Gives the object the buffer's bytes. If those migrate, they are on the host.
-    pub(crate) fn release(&self) -> ochre_agent::Result<()> {
+    pub(crate) fn release(&self, may_have_changed: bool) -> ochre_agent::Result<()> {
         if let Some((resource, pixels)) = self.registered()? {
-            let pixels = self.is_writable.then_some(pixels);
+            let pixels = may_have_changed.then_some(pixels);
             // SAFETY: as in `acquire`.
             return on_gl_thread(&self.gl, move || unsafe { resource.release(pixels) });
         }
-        if !self.is_writable {
+        if !may_have_changed {
             return Ok(());
         }
         self.mirror(true)?;

@@ -17,8 +17,8 @@ use crate::error::{Error, ErrorKind, Result, reject, require};
 pub struct AddressSpace {
     state: Mutex<State>,
     allocator: Allocator,
-    /// Whether it has ever had an allocation that the host cannot reach.
-    has_device_memory: AtomicBool,
+    /// Whether it has ever had an allocation of USM.
+    has_usm: AtomicBool,
     devices: Arc<DeviceSet>,
 }
 
@@ -35,19 +35,18 @@ impl AddressSpace {
         Self {
             state: Mutex::default(),
             allocator: Allocator::new(devices),
-            has_device_memory: AtomicBool::new(false),
+            has_usm: AtomicBool::new(false),
             devices: devices.clone(),
         }
     }
 
-    pub(crate) fn allocate(&self, request: AllocationRequest) -> Result<HostPtr> {
+    pub(crate) fn allocate(&self, request: AllocationRequest) -> Result<Allocation> {
         let allocation = self.allocator.allocate(request)?;
-        let start = allocation.start;
-        if allocation.is_in_device_memory() {
-            self.has_device_memory.store(true, Ordering::Relaxed);
+        if allocation.is_usm() {
+            self.has_usm.store(true, Ordering::Relaxed);
         }
-        self.state.lock().allocations.insert(start, allocation);
-        Ok(start)
+        self.state.lock().allocations.insert(allocation.start, allocation.clone());
+        Ok(allocation)
     }
 
     /// Takes out the allocation that starts at an address, and forgets its open maps. The memory stays until the
@@ -79,13 +78,13 @@ impl AddressSpace {
         self.state.lock().allocations.values().map(|allocation| allocation.buffer.clone()).collect()
     }
 
-    /// As [`Self::allocation_at`], if the host cannot reach that allocation. It is cheap in a context that has no such memory.
+    /// As [`Self::allocation_at`], if that is one of USM. It is cheap in a context that has no such memory.
     #[inline]
-    pub(crate) fn device_allocation_at(&self, address: HostPtr) -> Option<Allocation> {
-        if !self.has_device_memory.load(Ordering::Relaxed) {
+    pub(crate) fn usm_allocation_at(&self, address: HostPtr) -> Option<Allocation> {
+        if !self.has_usm.load(Ordering::Relaxed) {
             return None;
         }
-        self.allocation_at(address).filter(Allocation::is_in_device_memory)
+        self.allocation_at(address).filter(Allocation::is_usm)
     }
 
     /// The `len` bytes at an address, or `None` if the address is in no allocation. It is an error if they

@@ -59,9 +59,9 @@ pub struct Allocation {
 }
 
 impl Allocation {
-    /// Whether the host cannot follow its pointer.
-    pub fn is_in_device_memory(&self) -> bool {
-        matches!(self.kind, AllocationKind::Device(_)) && self.buffer.is_mirrored()
+    /// Whether it is unified shared memory, and not SVM.
+    pub fn is_usm(&self) -> bool {
+        !matches!(self.kind, AllocationKind::Svm { .. })
     }
 
     /// The `len` bytes at an address that is in the allocation.
@@ -150,7 +150,7 @@ impl Allocator {
         let buffer = unsafe { Buffer::fixed(&self.devices, len, memory) };
         let is_aligned = buffer.pointer()?.addr().is_multiple_of(align);
         require!(is_aligned, InvalidValue, "an exportable allocation cannot be aligned to {align}");
-        Ok(buffer)
+        Ok(buffer.range(0, len)?.to_buffer_in_allocation())
     }
 
     fn cut_or_allocate(
@@ -175,7 +175,7 @@ impl Allocator {
         // it, so that happens after the lock is released.
         let older = newest.lock().replace(slab);
         drop(older);
-        Ok(first.to_svm_buffer())
+        Ok(first.to_buffer_in_allocation())
     }
 }
 
@@ -183,12 +183,12 @@ impl Allocator {
 fn aligned(len: usize, align: usize, allocate: impl Fn(usize) -> Result<Arc<Buffer>>) -> Result<Arc<Buffer>> {
     let exact = allocate(len)?;
     if exact.pointer()?.addr().is_multiple_of(align) {
-        return Ok(exact);
+        return Ok(exact.range(0, len)?.to_buffer_in_allocation());
     }
     drop(exact);
     let larger = allocate(len + align)?;
     let start = larger.pointer()?;
-    Ok(larger.range(start.align_up(align) - start, len)?.to_svm_buffer())
+    Ok(larger.range(start.align_up(align) - start, len)?.to_buffer_in_allocation())
 }
 
 impl Slab {
@@ -199,6 +199,6 @@ impl Slab {
         let offset = (self.start + if is_unused { 0 } else { self.used }).align_up(align) - self.start;
         let bytes = self.buffer.range(offset, len).ok()?;
         self.used = offset + len;
-        Some(bytes.to_svm_buffer())
+        Some(bytes.to_buffer_in_allocation())
     }
 }

@@ -91,8 +91,8 @@ impl BufferArea {
 
     /// A buffer over the same bytes of an SVM allocation. Unlike a sub-buffer, it has no parent with which
     /// it shares its open maps.
-    pub fn to_svm_buffer(&self) -> Arc<Buffer> {
-        self.buffer.part(self.area.byte_range(), Origin::Svm { _owner: self.buffer.clone() })
+    pub fn to_buffer_in_allocation(&self) -> Arc<Buffer> {
+        self.buffer.part(self.area.byte_range(), Origin::InAllocation { _owner: self.buffer.clone() })
     }
 
     /// The bytes, counted from the start of the buffer's root.

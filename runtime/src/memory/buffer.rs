@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 use std::os::fd::OwnedFd;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Weak};
 
 use ochre_agent::{DevicePtr, HostPtr, Offset};
@@ -27,6 +28,8 @@ pub struct Buffer {
     destructors: Destructors,
     origin: Origin,
     devices: Arc<DeviceSet>,
+    /// Whether a copy, a fill or an unmap has ever been made to write it or a view of it. Only that of a root is used.
+    is_transfer_destination: AtomicBool,
 }
 
 /// Where a buffer has its bytes from.
@@ -35,7 +38,7 @@ pub(super) enum Origin {
     Allocated,
     /// They are part of an allocation or a slab, which this keeps alive. To OpenCL the buffer is still an
     /// object of its own, with no parent.
-    Svm { _owner: Arc<Buffer> },
+    InAllocation { _owner: Arc<Buffer> },
     /// They are part of this parent's, as for a sub-buffer or an image over a buffer.
     View(Arc<Buffer>),
 }
@@ -81,7 +84,7 @@ impl Buffer {
         keeper: Box<dyn Send + Sync>,
     ) -> Arc<Self> {
         // SAFETY: the caller's promise.
-        unsafe { Self::fixed(devices, len, FixedMemory::borrowed(&devices.transfers, owner, start, keeper)) }
+        unsafe { Self::fixed(devices, len, FixedMemory::foreign(&devices.transfers, owner, start, keeper)) }
     }
 
     /// # Safety
@@ -110,6 +113,7 @@ impl Buffer {
             destructors,
             origin,
             devices: devices.clone(),
+            is_transfer_destination: AtomicBool::new(false),
         })
     }
 
@@ -123,7 +127,7 @@ impl Buffer {
     pub(super) fn root(&self) -> &Self {
         match &self.origin {
             Origin::View(parent) => parent.root(),
-            Origin::Allocated | Origin::Svm { .. } => self,
+            Origin::Allocated | Origin::InAllocation { .. } => self,
         }
     }
 
@@ -132,9 +136,23 @@ impl Buffer {
         self.range.start - self.root().range.start
     }
 
-    /// Whether the buffer was made over an SVM allocation, or is a view of one that was.
-    pub fn uses_svm(&self) -> bool {
-        matches!(self.root().origin, Origin::Svm { .. })
+    /// Whether the buffer is part of an allocation that has a pointer, or is a view of one that is.
+    pub fn is_in_allocation(&self) -> bool {
+        matches!(self.root().origin, Origin::InAllocation { .. })
+    }
+
+    /// Notes that a copy, a fill or an unmap is going to write it.
+    #[inline]
+    pub(crate) fn note_transfer_to(&self) {
+        let flag = &self.root().is_transfer_destination;
+        if !flag.load(Ordering::Relaxed) {
+            flag.store(true, Ordering::Relaxed);
+        }
+    }
+
+    /// Whether [such a transfer](Self::note_transfer_to) has ever been noted.
+    pub(crate) fn is_transfer_destination(&self) -> bool {
+        self.root().is_transfer_destination.load(Ordering::Relaxed)
     }
 
     /// The host address at which a map of the first byte appears.
@@ -172,7 +190,7 @@ impl Buffer {
 
     /// Whether the application may have a pointer to its bytes while they are not mapped.
     pub(crate) fn may_be_application_memory(&self) -> bool {
-        self.storage.is_borrowed() || self.uses_svm()
+        self.storage.is_borrowed() || self.is_in_allocation()
     }
 
     /// Whether the buffer belongs to the context that has these devices.

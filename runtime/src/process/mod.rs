@@ -103,7 +103,7 @@ pub fn compiler() -> &'static Compiler {
 
 /// That client, with this process's threads for it. The devices must have been discovered.
 pub fn toolchain() -> &'static Toolchain {
-    exit::watch_this_thread();
+    exit::install_thread_hook();
     &platform().toolchain
 }
 
@@ -118,7 +118,7 @@ pub fn generation() -> u32 {
 pub fn devices() -> &'static [ListedDevice] {
     static DEVICES: OnceLock<Vec<ListedDevice>> = OnceLock::new();
     DEVICES.get_or_init(|| {
-        exit::watch_this_thread();
+        exit::install_thread_hook();
         let platform = create_platform(settings());
         // Exit handlers run in reverse order. The GPU drivers have registered theirs by now, so this one
         // runs while the drivers still work.

@@ -71,7 +71,7 @@ impl Launch {
         let mut launch = Box::new(Self {
             code: code.clone(),
             selection: Selection::Made(Choice::General),
-            sent: code.watches_next_launch().then_some(0),
+            sent: code.samples_next_launch().then_some(0),
             sizes: queue.context.scheduler().hooks().wanted(Interests::KERNEL).then(|| describe(&grid)),
             grid,
             block: SmallVec::new(),

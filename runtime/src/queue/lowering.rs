@@ -26,6 +26,11 @@ impl Queue {
         operation: &Operation,
         blocking: bool,
     ) -> Result<Box<dyn Work>> {
+        if let Kind::Copy { to, .. } | Kind::Fill { to, .. } = &operation.0
+            && let (Base::Buffer(buffer), _) = to.bytes()
+        {
+            buffer.note_transfer_to();
+        }
         match &operation.0 {
             Kind::Nothing => Ok(NoOp::keeping(Vec::new())),
             Kind::Copy { from, to } => self.lower_copy(branch, from, to, blocking),
@@ -81,11 +86,12 @@ impl Queue {
             Base::Buffer(buffer) => {
                 !buffer.is_on(&self.context.device_set) || buffer.is_reached_by(self.device_index)
             }
-            Base::Host(start) => self.context.address_space().device_allocation_at(start).is_none(),
+            Base::Host(start) => self.context.address_space().usm_allocation_at(start).is_none(),
         }
     }
 
-    /// A copy that names another device's memory, or that gives a device allocation as the application's memory.
+    /// A copy that names another device's memory, or that gives a USM allocation as the application's memory. The host may
+    /// not reach that allocation, and a blocking free must see that the command uses it.
     #[cold]
     fn lower_unreached_copy(
         &self,
@@ -110,10 +116,10 @@ impl Queue {
         Ok(unsafe { Delegated::copy(endpoint(from)?, endpoint(to)?, rect) }?)
     }
 
-    /// The same bytes as part of a buffer, if they are in a device allocation.
+    /// The same bytes as part of a buffer, if they are in a USM allocation.
     fn in_its_allocation(&self, operand: &Operand) -> Result<Operand> {
         if let (Base::Host(start), area) = operand.bytes()
-            && let Some(allocation) = self.context.address_space().device_allocation_at(start)
+            && let Some(allocation) = self.context.address_space().usm_allocation_at(start)
         {
             return Ok(allocation.buffer.area(area.rebase(Offset(start - allocation.start)))?.into());
         }

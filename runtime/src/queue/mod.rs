@@ -121,6 +121,7 @@ impl Queue {
         self.require_own(buffer)?;
         let mut accesses = Vec::new();
         if mapping.flags.may_write() {
+            buffer.note_transfer_to();
             if buffer.is_mirrored() {
                 // SAFETY: as in `map`.
                 let host_copy = unsafe { HostArea::new(buffer.host_address()?, area) };

@@ -23,10 +23,13 @@ impl Queue {
 
     /// Adds a command after which OpenGL can use its objects again.
     pub fn release_gl_objects(&self, when: When<'_>, objects: Vec<Arc<GlMemory>>) -> Result<Arc<Event>> {
-        let written = objects.iter().filter(|object| object.is_writable());
-        let buffers: Vec<_> = written.map(|object| object.buffer().clone()).collect();
+        let objects: Vec<_> = objects.into_iter().map(|object| (object.may_have_changed(), object)).collect();
+        let written = objects.iter().filter(|(may_have_changed, _)| *may_have_changed);
+        let buffers: Vec<_> = written.map(|(_, object)| object.buffer().clone()).collect();
         let accesses = self.whole_accesses(&buffers, None, Intent::Read)?;
-        let release = move || objects.iter().try_for_each(|object| object.release());
+        let release = move || {
+            objects.iter().try_for_each(|(may_have_changed, object)| object.release(*may_have_changed))
+        };
         self.enqueue_work(when, Box::new(GlWork("release to OpenGL", release)), accesses, Command::opaque)
     }
 }

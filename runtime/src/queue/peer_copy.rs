@@ -31,6 +31,7 @@ impl Queue {
             CopyOverlap,
             "the source and the destination overlap"
         );
+        to.buffer().note_transfer_to();
         let device_of = |buffer: &Buffer| {
             buffer.transferring_device(if buffer.is_on(&self.context.device_set) {
                 self.device_index

@@ -1,7 +1,7 @@
 //! The work of a launch whose kernel can enqueue children.
 //!
 //! It runs on the host, as a large staged transfer does, and its launches are ordinary commands of internal queues.
-//! They go in *batches*. The first has only the parent. Once a batch has completed, its requests are read, and
+//! They go in *rounds*. The first has only the parent. Once a round has completed, its requests are read, and
 //! those that wait for nothing make up the next. So the host and the device never use a queue or an event at the same
 //! time. `family` knows what waits for what, and `events` keeps the kernels' events.
 
@@ -26,8 +26,8 @@ use crate::error::{Error, ErrorKind, Result, reject, require};
 use crate::memory::Buffer;
 use crate::program::{Argument, NdRange, RangeRequest, local_memory};
 
-/// The most launches in a batch. They share each queue's size.
-const MAX_BATCH: usize = 256;
+/// The most launches in a round. They share each queue's size.
+const MAX_ROUND: usize = 256;
 
 pub(super) struct Parent {
     code: Arc<KernelCode>,
@@ -83,12 +83,12 @@ impl Parent {
     fn run_family(&mut self, mut root: Box<Launch>) -> Result<()> {
         let memory = Arc::new(self.take_memory(&mut root)?);
         let (mut family, mut events) = (Family::new(), DeviceEvents::default());
-        let mut batch = vec![(ROOT, self.start(0, ROOT, root, false, &memory)?)];
-        self.wait_for(&batch)?;
+        let mut round = vec![(ROOT, self.start(0, ROOT, root, false, &memory)?)];
+        self.wait_for(&round)?;
         let root_ended = os::now();
         loop {
             self.add_requests(&memory, &mut family)?;
-            for (number, event) in batch.drain(..) {
+            for (number, event) in round.drain(..) {
                 if let Some((handle, times)) = family.event_of(number).zip(event.times()) {
                     events.record_times(handle, times);
                 }
@@ -102,10 +102,10 @@ impl Parent {
                 self.nanos_in_children = os::now() - root_ended;
                 return Ok(());
             }
-            let started = self.start_batch(&mut family, &memory, &mut batch);
-            self.wait_for(&batch).and(started)?;
+            let started = self.start_round(&mut family, &memory, &mut round);
+            self.wait_for(&round).and(started)?;
             require!(
-                !batch.is_empty(),
+                !round.is_empty(),
                 Device,
                 "a child waits for a user event that no kernel is left to set"
             );
@@ -136,7 +136,7 @@ impl Parent {
         })
     }
 
-    /// Enqueues the launch that has this `number` in its family, and this `place` in its batch.
+    /// Enqueues the launch that has this `number` in its family, and this `place` in its round.
     fn start(
         &self,
         place: usize,
@@ -156,33 +156,33 @@ impl Parent {
         Ok(self.internal_queue(place).commands.enqueue(when, launch)?)
     }
 
-    /// The launches of a batch are independent, so they are spread over several rings.
+    /// The launches of a round are independent, so they are spread over several rings.
     fn internal_queue(&self, place: usize) -> &Queue {
         &self.internal_queues[place % self.internal_queues.len()]
     }
 
-    fn start_batch(
+    fn start_round(
         &self,
         family: &mut Family<Box<Child>>,
         memory: &Arc<FamilyMemory>,
-        batch: &mut Vec<(u64, Arc<Event>)>,
+        round: &mut Vec<(u64, Arc<Event>)>,
     ) -> Result<()> {
-        while batch.len() < MAX_BATCH
+        while round.len() < MAX_ROUND
             && let Some((number, child)) = family.take_ready()
         {
-            let (place, code) = (batch.len(), &self.code.blocks()[child.block]);
+            let (place, code) = (round.len(), &self.code.blocks()[child.block]);
             let launch = Launch::new(self.internal_queue(place), code, &child.arguments, &child.range)?;
-            batch.push((number, self.start(place, number, launch, child.is_timed, memory)?));
+            round.push((number, self.start(place, number, launch, child.is_timed, memory)?));
         }
         Ok(())
     }
 
-    fn wait_for(&self, batch: &[(u64, Arc<Event>)]) -> Result<()> {
-        let used = &self.internal_queues[..batch.len().min(self.internal_queues.len())];
+    fn wait_for(&self, round: &[(u64, Arc<Event>)]) -> Result<()> {
+        let used = &self.internal_queues[..round.len().min(self.internal_queues.len())];
         if used.len() > 1 {
             used.iter().for_each(Queue::flush);
         }
-        if batch.iter().rev().filter(|(_, event)| event.wait().is_err()).count() == 0 {
+        if round.iter().rev().filter(|(_, event)| event.wait().is_err()).count() == 0 {
             return Ok(());
         }
         let errors: Vec<_> = used.iter().filter_map(|queue| queue.commands.take_error()).collect();
@@ -195,7 +195,7 @@ impl Parent {
     fn add_requests(&self, memory: &FamilyMemory, family: &mut Family<Box<Child>>) -> Result<()> {
         const DAMAGED: &str = "a kernel has overwritten a queue on the device";
         for (queue, buffer) in &memory.queues {
-            // SAFETY: the whole batch has completed.
+            // SAFETY: the whole round has completed.
             let Some(requests) = ChildRequest::read_all(unsafe { buffer.take_requests() }) else {
                 reject!(Device, "{DAMAGED}")
             };
@@ -260,7 +260,8 @@ impl Parent {
             let mut pattern = Pattern::zeros(size_of_val(&times))?;
             pattern.bytes_mut().copy_from_slice(bytemuck::bytes_of(&times));
             let (devices, len) = (&queue.context.device_set, size_of_val(&times));
-            // SAFETY: a kernel has named the address, and whoever enqueued its ancestor answers for that.
+            // SAFETY: a kernel gave this address to `capture_event_profiling_info`. The caller of `set_launch`
+            // guarantees the memory that kernels name.
             let place = unsafe {
                 Buffer::borrowing(devices, queue.device_index, address, len, Box::new(memory.clone()))
             };

@@ -17,13 +17,13 @@ pub struct Place {
 }
 
 /// What the findings of one launch are about.
-pub struct Subject<'a> {
+pub struct LaunchDescription<'a> {
     pub kernel: &'a KernelInfo,
     pub checks: &'a Checks,
     pub grid: &'a Grid,
 }
 
-impl Subject<'_> {
+impl LaunchDescription<'_> {
     /// If the object is an argument that has no bytes, `lack` says why.
     pub fn of_fault(&self, site: usize, fault: &Fault, lack: Option<FindingKind>) -> Finding {
         let (site, &Fault { count, object, offset, size, length, item }) = (&self.checks.sites[site], fault);
