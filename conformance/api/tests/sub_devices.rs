@@ -75,7 +75,8 @@ fn sub_devices_share_buffers_and_run_their_parents_code() {
 fn a_sub_device_reaches_the_variables_of_its_parents_build() {
     let Some(parts) = units() else { return };
     let rig = Rig::with(&[device(), *parts[0]]);
-    let (program, queue, mut read) = (rig.source("global int n = 5;"), rig.queue_on(*parts[0], 0), [0]);
+    let program = rig.source("global int n = 5; kernel void k(global int *p) { *p = n; }");
+    let (queue, mut read) = (rig.queue_on(*parts[0], 0), [0]);
     ok!(clBuildProgram(*program, 1, &device(), c"-cl-std=CL3.0".as_ptr(), None, null_mut()));
     let to = output(&mut read);
     enqueue!(clEnqueueReadGlobalVariableINTEL(*queue, *program, c"n".as_ptr(), CL_TRUE, 4, 0, to));

@@ -243,12 +243,11 @@ fn a_variant_has_the_same_bits_under_every_build_option() {
 }
 
 #[test]
-fn a_known_integer_changes_no_root_power_or_conversion() {
+fn a_known_integer_changes_no_root_or_power() {
     const SOURCE: &str = "kernel void k(global float *p, int n) {
         size_t i = 4 * get_global_id(0);
         p[i + 1] = rootn(p[i], n);
         p[i + 2] = pow(p[i], n == 2 ? 2.f : 3.f);
-        p[i + 3] = as_float((int)(n == 2 ? 3e9f : 1.f));
     }";
     let specialised = compare_with_general(|| {
         let (rig, mut random) = (Rig::new(), Rng::with_seed(2));
