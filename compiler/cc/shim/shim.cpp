@@ -220,6 +220,11 @@ void ochre_drop_poison_flags(LLVMValueRef instruction) {
     unwrap<Instruction>(instruction)->dropPoisonGeneratingAnnotations();
 }
 
+bool ochre_is_same_operation(LLVMValueRef one, LLVMValueRef other) {
+    auto *first = unwrap<Instruction>(one), *second = unwrap<Instruction>(other);
+    return first->isSameOperationAs(second) && first->hasSameSubclassOptionalData(second);
+}
+
 void ochre_unroll_by(LLVMValueRef latch, unsigned count) {
     LLVMContext &context = unwrap(latch)->getContext();
     Metadata *number = ConstantAsMetadata::get(ConstantInt::get(Type::getInt32Ty(context), count));

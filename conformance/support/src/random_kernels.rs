@@ -161,7 +161,15 @@ impl Generator {
             3 => format!("vload3({at}, in).z + vload2({at}, in).x"),
             4 => format!("own[{}]", self.pick(&["n & 3", "b & 3", "2"])),
             5 => {
-                let at = self.pick(&["mine", "255 - mine", "mine / 2", "(mine + n) % 256", "c & 255"]);
+                let at = self.pick(&[
+                    "mine",
+                    "255 - mine",
+                    "mine / 2",
+                    "(mine + n) % 256",
+                    "c & 255",
+                    "clamp(mine - 1, 0, n + 30)",
+                    "min(mine - 1u, 255u)",
+                ]);
                 format!("shared[{at}]")
             }
             6 => format!("(uint){at}"),

@@ -65,6 +65,7 @@ unsafe extern "C" {
     pub fn ochre_link_needed(module: LLVMModuleRef, library: LLVMModuleRef) -> bool;
     pub fn ochre_clone_function(function: LLVMValueRef) -> LLVMValueRef;
     pub fn ochre_is_irreducible(function: LLVMValueRef) -> bool;
+    pub fn ochre_is_same_operation(one: LLVMValueRef, other: LLVMValueRef) -> bool;
     pub fn ochre_inline_call(call: LLVMValueRef) -> bool;
     pub fn ochre_split_before(instruction: LLVMValueRef) -> LLVMBasicBlockRef;
     pub fn ochre_expand_constant_users(constant: LLVMValueRef);

@@ -141,6 +141,8 @@ impl Value {
         /// Whether a `zext` is the same as a `sext`.
         fn is_non_negative() -> bool = LLVMGetNNeg;
         fn is_binary() -> bool = LLVMIsABinaryOperator;
+        /// Whether two instructions differ in nothing but the values of their operands.
+        fn is_same_operation(other: Value) -> bool = ochre_is_same_operation;
         /// A copy that is in no block.
         fn duplicate() -> Value = LLVMInstructionClone;
         fn drop_poison_flags() = ochre_drop_poison_flags;

@@ -234,3 +234,32 @@ join:
   store i32 %either, ptr addrspace(1) %at
   ret void
 }
+
+define void @a_uniform_part_of_a_guard_is_tested_first(ITEM) {
+  ; has 4 br i1
+  %row_is_low = icmp ult i32 %y, %n
+  %inside = freeze i1 %row_is_low
+  %low = icmp ult i32 %id, %n
+  %both = select i1 %low, i1 %inside, i1 false
+  br i1 %both, label %then, label %end
+then:
+  %at = getelementptr i32, ptr addrspace(1) %p, i64 %item
+  store i32 1, ptr addrspace(1) %at
+  br label %end
+end:
+  ret void
+}
+
+define void @a_masked_column_takes_narrow_offsets(ITEM) {
+  ; with +avx512f,+avx512bw
+  ; has 1 @llvm.masked.scatter
+  ; has 1 <i64 0, i64 400, i64 800,
+  %low = icmp ult i32 %id, %n
+  br i1 %low, label %then, label %end
+then:
+  %at = getelementptr [100 x i32], ptr addrspace(1) %p, i64 %item
+  store i32 1, ptr addrspace(1) %at
+  br label %end
+end:
+  ret void
+}

@@ -11,6 +11,33 @@ use crate::llvm::{IntPredicate, Opcode, Value};
 /// The most levels of logic operations that are taken apart.
 const DEPTH: u32 = 6;
 
+/// A condition that is made of others.
+enum Logic {
+    Not(Value),
+    /// An `and`, or else an `or`.
+    Pair {
+        operands: [Value; 2],
+        is_and: bool,
+    },
+}
+
+impl Logic {
+    fn of(condition: Value) -> Option<Self> {
+        use Opcode::*;
+        let operand_is = |index, value| condition.operand(index) == condition.context().bool(value);
+        // LLVM writes `a && b` as `select a, b, false`, and `a || b` as `select a, true, b`.
+        let (second, is_and) = match condition.opcode() {
+            LLVMXor if operand_is(1, true) => return Some(Self::Not(condition.operand(0))),
+            LLVMAnd => (1, true),
+            LLVMOr => (1, false),
+            LLVMSelect if operand_is(2, false) => (1, true),
+            LLVMSelect if operand_is(1, true) => (2, false),
+            _ => return None,
+        };
+        Some(Self::Pair { operands: [0, second].map(|index| condition.operand(index)), is_and })
+    }
+}
+
 impl Emitter<'_> {
     /// Emits a flag that is true only if `condition` equals `wanted` in every lane, and is seldom false if it
     /// does. Gives none if the condition is of another kind, or if some lanes are inactive.
@@ -22,29 +49,50 @@ impl Emitter<'_> {
         Some(self.b.freeze(self.scalar_test(condition, wanted, DEPTH)?))
     }
 
+    /// Emits a flag without which `condition` is true in no lane, from its uniform parts. Gives none if it needs no such part.
+    pub fn uniform_requirement(&self, condition: Value) -> Option<Value> {
+        self.requirement(condition, true, DEPTH)
+    }
+
+    fn requirement(&self, condition: Value, wanted: bool, depth: u32) -> Option<Value> {
+        let b = &self.b;
+        if let Some(uniform) = self.uniform(condition) {
+            return Some(b.freeze(if wanted { uniform } else { b.not(uniform) }));
+        }
+        let depth = depth.checked_sub(1)?;
+        match Logic::of(condition)? {
+            Logic::Not(operand) => self.requirement(operand, !wanted, depth),
+            Logic::Pair { operands, is_and } if is_and == wanted => {
+                let parts =
+                    operands.into_iter().filter_map(|operand| self.requirement(operand, wanted, depth));
+                parts.reduce(|one, other| b.and(one, other))
+            }
+            Logic::Pair { .. } => None,
+        }
+    }
+
     fn scalar_test(&self, condition: Value, wanted: bool, depth: u32) -> Option<Value> {
-        use Opcode::*;
         let b = &self.b;
         if let Some(uniform) = self.uniform(condition) {
             return Some(if wanted { uniform } else { b.not(uniform) });
         }
-        let test_operand =
-            |index, wanted| self.scalar_test(condition.operand(index), wanted, depth.checked_sub(1)?);
-        let operand_is = |index, value| condition.operand(index) == b.cx.bool(value);
-        // LLVM writes `a && b` as `select a, b, false`, and `a || b` as `select a, true, b`.
-        let (second_index, is_and) = match condition.opcode() {
-            LLVMICmp => return self.compare_lane_range(condition, wanted),
-            LLVMXor if operand_is(1, true) => return test_operand(0, !wanted),
-            LLVMAnd => (1, true),
-            LLVMOr => (1, false),
-            LLVMSelect if operand_is(2, false) => (1, true),
-            LLVMSelect if operand_is(1, true) => (2, false),
-            _ => return None,
-        };
-        let (first, second) = (test_operand(0, wanted)?, test_operand(second_index, wanted)?);
-        // A true `and` and a false `or` need both operands. Otherwise either one decides.
-        let needs_both = is_and == wanted;
-        Some(if needs_both { self.all([first, second]) } else { b.select(first, b.cx.bool(true), second) })
+        if condition.is(Opcode::LLVMICmp) {
+            return self.compare_lane_range(condition, wanted);
+        }
+        let test = |operand, wanted| self.scalar_test(operand, wanted, depth.checked_sub(1)?);
+        match Logic::of(condition)? {
+            Logic::Not(operand) => test(operand, !wanted),
+            Logic::Pair { operands, is_and } => {
+                let (first, second) = (test(operands[0], wanted)?, test(operands[1], wanted)?);
+                // A true `and` and a false `or` need both operands. Otherwise either one decides.
+                let needs_both = is_and == wanted;
+                Some(if needs_both {
+                    self.all([first, second])
+                } else {
+                    b.select(first, b.cx.bool(true), second)
+                })
+            }
+        }
     }
 
     /// The test for a comparison of a linear integer with a uniform bound.

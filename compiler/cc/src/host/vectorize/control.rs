@@ -109,6 +109,13 @@ impl Emitter<'_> {
         }
         let after = self.b.new_block();
         let mut paths = Vec::new();
+        // A whole row often fails a test of its own ID, as in `x < n && y < n`.
+        if taken.is_some()
+            && !is_unguarded
+            && let Some(is_possible) = self.uniform_requirement(head.terminator().condition())
+        {
+            paths.push((skipped.clone(), self.branch_away(self.b.not(is_possible), after)));
+        }
         if let Some(taken) = taken
             && self.gains_from_versioning(body)
             && self.reserve_version(body)
@@ -126,10 +133,7 @@ impl Emitter<'_> {
             && !is_unguarded
             && let Some(is_skipped) = self.holds_in_all_lanes(head.terminator().condition(), false)
         {
-            let undecided = self.b.new_block();
-            paths.push((skipped.clone(), self.b.block()));
-            self.b.branch(is_skipped, after, undecided);
-            self.b.move_to_end(undecided);
+            paths.push((skipped.clone(), self.branch_away(is_skipped, after)));
         }
         let then = self.b.new_block();
         paths.push((skipped.clone(), self.b.block()));
@@ -159,6 +163,14 @@ impl Emitter<'_> {
         self.b.jump(after);
         self.b.move_to_end(after);
         self.bind_phis(join, &self.merge(&paths));
+    }
+
+    /// Ends the present block, which it gives, with a branch to `target` if `condition` holds. Otherwise the code goes on.
+    fn branch_away(&self, condition: Value, target: Block) -> Block {
+        let (block, next) = (self.b.block(), self.b.new_block());
+        self.b.branch(condition, target, next);
+        self.b.move_to_end(next);
+        block
     }
 
     fn emit_loop(&mut self, old_loop: &Loop) {

@@ -55,6 +55,10 @@ impl<'a> Emitter<'a> {
     pub fn vector(&self, old: Value) -> Value {
         match self.get(old) {
             WideValue::Uniform(value) => self.splat(value),
+            // An ID is made again at each use, so that the paths which do not need its vector do not pay for it.
+            WideValue::Linear(_, form) if form.is_exact == self.b.cx.bool(true) && old.ty().is_int() => {
+                self.linear_vector(form.first, self.shapes.stride(old).expect("it is linear"))
+            }
             WideValue::Linear(vector, _) | WideValue::Varying(vector) => vector,
         }
     }
@@ -75,6 +79,11 @@ impl<'a> Emitter<'a> {
 
     /// Puts a value into every lane.
     pub fn splat(&self, value: Value) -> Value {
+        if value.ty() == self.b.cx.int(1) && self.isa.has_mask_registers() {
+            // LLVM may fill a mask register from a shuffle one bit at a time.
+            let mask = self.wide_type(value.ty());
+            return self.b.select(value, mask.all_ones(), mask.zero());
+        }
         let components = value.ty().components();
         self.b.swizzle(value, (0..components * self.lanes).map(|index| index % components))
     }

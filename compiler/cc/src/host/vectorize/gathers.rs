@@ -44,7 +44,23 @@ impl Emitter<'_> {
         if !self.has_gather_instruction(access) {
             return self.scalarize(access.old);
         }
-        let (b, ty, addresses) = (&self.b, self.wide_type(access.ty), self.vector(access.address));
+        self.gather_instruction(access, self.vector(access.address))
+    }
+
+    /// Emits the fastest code for lanes that are `stride` bytes apart, from `first` on.
+    pub fn strided_gather(&self, access: Access, first: Value, stride: i64) -> Option<Value> {
+        if !self.has_gather_instruction(access) || i32::try_from(self.shapes.span(stride)).is_err() {
+            return self.fastest_gather(access);
+        }
+        // An instruction takes twice as many offsets of 32 bits as it takes addresses. Freezing keeps LLVM from
+        // moving the offsets into a vector of addresses that it computes before a loop.
+        let offsets =
+            self.b.cx.int(32).constants((0..self.lanes.into()).map(|lane: i64| (lane * stride) as u64));
+        self.gather_instruction(access, self.b.offset_by(self.b.freeze(first), offsets))
+    }
+
+    fn gather_instruction(&self, access: Access, addresses: Value) -> Option<Value> {
+        let (b, ty) = (&self.b, self.wide_type(access.ty));
         let overloads = [ty, addresses.ty()];
         if let Some(value) = access.value {
             b.intrinsic("llvm.masked.scatter", &overloads, &[value, addresses, self.active_mask()]);

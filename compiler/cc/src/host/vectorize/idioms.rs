@@ -5,11 +5,17 @@
 //! | A test of whether a product's high half is zero | A product with an overflow flag | A structure cannot be widened |
 //! | `max(x - 2, 0)`, where `x` is not negative | A saturating subtraction | An index is no longer seen to be linear |
 //! | `x / 384`, where `x` is small | A division of 16 bits | The same |
+//! | One index in an `if` and again after it | A copy on each path, and a phi of those | The phi of a divergent `if` is varying |
 
+use crate::host::safety::division_is_signed;
 use crate::llvm::{Builder, IntPredicate, Opcode, Value};
+
+/// The most instructions that are compared to find that two values are copies of each other.
+const COPY_LIMIT: u32 = 16;
 
 pub fn expand(function: Value) {
     expand_overflows(function);
+    function.blocks().into_iter().flat_map(|block| block.phis()).for_each(merge_copies);
     for instruction in function.instructions() {
         if instruction.calls("llvm.usub.sat.") && matches!(instruction.ty().number_bits(), Some(32 | 64)) {
             let (b, operands) = (Builder::before(instruction), instruction.arguments());
@@ -22,6 +28,45 @@ pub fn expand(function: Value) {
             widen_division(instruction);
         }
     }
+}
+
+/// Replaces a phi whose operands are all the same arithmetic by one more copy of that.
+fn merge_copies(phi: Value) {
+    let copies = phi.operands();
+    if copies.len() > 1 && are_copies(&copies, &mut { COPY_LIMIT }) {
+        phi.replace_with(merged_copy(&Builder::at_start(phi.block()), &copies));
+    }
+}
+
+/// Whether `values` are sure to be equal. That takes up to `budget` instructions of each.
+fn are_copies(values: &[Value], budget: &mut u32) -> bool {
+    let first = values[0];
+    if values.iter().all(|&value| value == first) {
+        return true;
+    }
+    let is_arithmetic = first.is_cast()
+        || first.is(Opcode::LLVMGetElementPtr)
+        || (first.is_binary() && first.ty().is_int() && division_is_signed(first).is_none());
+    let is_alike = |&value: &Value| value.is_instruction() && value.is_same_operation(first);
+    if !is_arithmetic || *budget == 0 || !values.iter().all(is_alike) {
+        return false;
+    }
+    *budget -= 1;
+    operand_lists(values).all(|operands| are_copies(&operands, budget))
+}
+
+/// Emits the value of some that [`are_copies`]. An operand that they all share is available after each of them, and so at their phi.
+fn merged_copy(b: &Builder, copies: &[Value]) -> Value {
+    if copies.iter().all(|&copy| copy == copies[0]) {
+        return copies[0];
+    }
+    b.insert_copy(copies[0], operand_lists(copies).map(|operands| merged_copy(b, &operands)))
+}
+
+/// The first operands of all `instructions`, then the second ones, and so on.
+fn operand_lists(instructions: &[Value]) -> impl Iterator<Item = Vec<Value>> {
+    let at = |index| instructions.iter().map(|instruction| instruction.operand(index)).collect();
+    (0..instructions[0].operand_count() as u32).map(at)
 }
 
 /// Divides in the type that the result is extended to, if the dividend was truncated from a wider one.

@@ -12,8 +12,9 @@ use ochre_abi::LOCAL_MARGIN;
 use super::compute::memory_type;
 use super::cost;
 use super::emitter::Emitter;
+use super::linear::LinearForm;
 use super::shapes::Shape;
-use crate::llvm::{Opcode, Type, Value};
+use crate::llvm::{IntPredicate, Opcode, Type, Value};
 use crate::program::space;
 
 /// The most elements from one lane to the next for which a block access beats a gather.
@@ -54,7 +55,7 @@ impl Emitter<'_> {
             return self.volatile_access(access);
         }
         let Shape::Linear(stride) = self.shapes.get(address) else { return self.fastest_gather(access) };
-        let form = self.linear_form(address);
+        let form = self.form_of_active_lanes(address, stride);
         let strided = || self.strided_access(access, form.first, stride);
         if form.is_exact == b.cx.bool(true) {
             strided()
@@ -66,6 +67,19 @@ impl Emitter<'_> {
                 b.intrinsic("llvm.expect", &[form.is_exact.ty()], &[form.is_exact, b.cx.bool(true)]);
             b.if_else_value(is_exact, strided, || self.smallest_gather(access))
         }
+    }
+
+    /// The linear form of an address. A speculation is tested for all lanes where its value is made. But a kernel that works on a
+    /// tile in local memory clamps its indices in lanes that are inactive at the access, so there only the others are tested.
+    fn form_of_active_lanes(&self, address: Value, stride: i64) -> LinearForm {
+        let (b, form) = (&self.b, self.linear_form(address));
+        let is_in_tile = address.ty().points_into(space::LOCAL) && self.shapes.is_speculative(address);
+        let Some(mask) = self.mask.filter(|_| is_in_tile) else { return form };
+        let (first, int) = (b.freeze(form.first), b.cx.int(64));
+        let found = b.freeze(b.cast(Opcode::LLVMPtrToInt, self.vector(address), self.wide_type(int)));
+        let expected = self.linear_vector(b.cast(Opcode::LLVMPtrToInt, first, int), stride);
+        let differs = b.and(b.compare(IntPredicate::LLVMIntNE, found, expected), mask);
+        LinearForm { first, is_exact: b.not(self.has_any(differs)) }
     }
 
     pub fn size_of(&self, ty: Type) -> u64 {
@@ -83,7 +97,7 @@ impl Emitter<'_> {
         match pitch {
             _ if stride == 0 && access.value.is_none() => Some(self.splat(b.load(access.ty, first, 1))),
             Some(pitch) if stride > 0 => self.block_access(access, Span { start: first, pitch }),
-            _ if self.mask.is_some() => self.fastest_gather(access),
+            _ if self.mask.is_some() => self.strided_gather(access, first, stride),
             // The lanes go down in memory, so the last one has the lowest address.
             Some(pitch) => {
                 let start = b.offset(first, (stride * i64::from(self.lanes - 1)) as u64);

@@ -9,7 +9,7 @@
 use super::cost::CostModel;
 use super::shapes::{Shape, Shapes};
 use super::structure::{Loop, Node};
-use super::{CLEANUP_PASSES, DEFAULT_LANES, VectorIsa, arrays, control, masks, prepare};
+use super::{CLEANUP_PASSES, DEFAULT_LANES, VectorIsa, arrays, control, idioms, masks, prepare};
 use crate::host::processor;
 use crate::llvm::{Session, TargetMachine, Value};
 
@@ -71,6 +71,14 @@ fn cycles() {
 fn hoisting() {
     check(include_str!("../../../tests/passes/hoisting.ll"), |machine, _, function, _| {
         prepare::structurize(machine, function, DEFAULT_LANES).unwrap();
+        print(function)
+    });
+}
+
+#[test]
+fn idioms() {
+    check(include_str!("../../../tests/passes/idioms.ll"), |_, _, function, _| {
+        idioms::expand(function);
         print(function)
     });
 }

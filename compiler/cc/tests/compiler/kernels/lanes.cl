@@ -160,3 +160,18 @@ KERNEL(scan) {
     }
     out[ID] = sums[from][id] + own;
 }
+
+// The clamps take effect in inactive lanes, in active ones, and after an unsigned index has wrapped.
+KERNEL(tile_edges) {
+    local uint tile[64];
+    int id = get_local_id(0), last = get_local_size(0) - 1;
+    int left = max(id - 1, 0), right = min(id + 1, last), near = min(id + 2, n + 20);
+    uint wrapped = min((uint)id - 1, (uint)last), sum = 1;
+    tile[id] = in[ID];
+    barrier(CLK_LOCAL_MEM_FENCE);
+    if (id > 0 && id < last && get_group_id(0) != 2)
+        sum += tile[left] + 3 * tile[right] + 5 * tile[near] + 7 * tile[wrapped];
+    if (in[ID] & 1)
+        sum ^= tile[left] - tile[wrapped];
+    out[ID] = sum;
+}
