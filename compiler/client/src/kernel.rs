@@ -1,7 +1,8 @@
 //! Making the code of one kernel of an executable, and finding it again in a later process.
 //!
 //! The disk cache has an entry for each variant's code. Another entry lists the facts of the kernel's newest
-//! specialised variants, so that a process can load those before it has seen a launch.
+//! specialised variants, so that a process can load those before it has seen a launch. A third kind of entry says
+//! that the compilation of such a variant has been begun.
 
 use ochre_abi::{DeviceCode, Facts, Target, VariantKind};
 use xxhash_rust::xxh3::xxh3_128;
@@ -59,6 +60,22 @@ impl KernelCompiler<'_> {
         let others = cache.load::<Vec<Facts>>(self.key).into_iter().flatten().filter(|other| other != facts);
         let list = is_remembered.then(|| facts.clone()).into_iter().chain(others);
         cache.store(self.key, &Vec::from_iter(list.take(REMEMBERED_VARIANTS)));
+    }
+
+    /// Notes that the variant which assumes `facts` is being compiled.
+    pub fn set_begun(&self, facts: &Facts) {
+        if let Some(cache) = self.compiler.cache() {
+            cache.store(self.begun_key(facts), &true);
+        }
+    }
+
+    /// Whether any process has [begun](Self::set_begun) that variant.
+    pub fn was_begun(&self, facts: &Facts) -> bool {
+        self.compiler.cache().and_then(|cache| cache.load(self.begun_key(facts))) == Some(true)
+    }
+
+    fn begun_key(&self, facts: &Facts) -> u128 {
+        stamp(self.key, &("begun", facts))
     }
 
     /// The code of a variant, if the disk cache has it.

@@ -1,5 +1,8 @@
 //! Code that is made when it is needed, and the variants that are specialised to launches.
 
+use std::fs;
+use std::path::Path;
+
 use fastrand::Rng;
 use ochre_test_support::seeds;
 use ochre_tool::{KERNEL, OTHER};
@@ -111,7 +114,7 @@ fn a_hot_kernel_is_specialised_to_what_stays_and_the_next_process_starts_with_th
     }";
     let cache = tempfile::tempdir().unwrap();
     let settings = [("OCHRE_CACHE_DIR", cache.path().to_str().unwrap()), ("OCHRE_SPECIALISE", "auto")];
-    let [first, second] = [(); 2].map(|()| {
+    let run = || {
         in_new_process(&settings, || {
             let (rig, tool) = (Rig::new(), Listener::start(OTHER | KERNEL));
             let kernel = rig.kernel(SOURCE);
@@ -124,9 +127,18 @@ fn a_hot_kernel_is_specialised_to_what_stays_and_the_next_process_starts_with_th
             }
             println!("{} at first; {:?}", variants(&tool)[0], compilations(&tool).last().unwrap());
         })
-    });
-    assert_eq!(first.out, "general at first; \"k, rounds = 300, groups of [64], distinct buffers: 1\"\n");
-    assert_eq!(second.out, "specialised at first; \"k, general\"\n");
+    };
+    assert_eq!(run().out, "general at first; \"k, rounds = 300, groups of [64], distinct buffers: 1\"\n");
+    assert_eq!(run().out, "specialised at first; \"k, general\"\n");
+
+    // Without the large entries, which are code, the cache is that of a process which has ended during the compilation.
+    let entries = |folder: &Path| fs::read_dir(folder).into_iter().flatten().flatten();
+    for entry in entries(cache.path()).flat_map(|folder| entries(&folder.path())) {
+        if entry.metadata().unwrap().len() > 512 {
+            fs::remove_file(entry.path()).unwrap();
+        }
+    }
+    assert!(run().out.starts_with("specialised at first; \"k, rounds = 300"));
 }
 
 #[test]

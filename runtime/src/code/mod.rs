@@ -241,6 +241,10 @@ impl KernelCode {
                 for (facts, variant) in source.remembered(&self.info, &self.device) {
                     match variant {
                         Some(variant) => self.specialised.push(facts, variant),
+                        // A program that ends sooner than the compilation would otherwise begin it again in every run.
+                        None if source.compiler(&self.info, &self.device).was_begun(&facts) => {
+                            self.specialise(source, facts);
+                        }
                         None => self.specialise_in_background(facts),
                     }
                 }
@@ -398,7 +402,10 @@ impl KernelCode {
     }
 
     fn specialise_in_background(&self, facts: Facts) {
-        self.in_background(Priority::Background, |code, source| code.specialise(source, facts));
+        self.in_background(Priority::Background, |code, source| {
+            source.compiler(&code.info, &code.device).set_begun(&facts);
+            code.specialise(source, facts);
+        });
     }
 
     /// Adds the variant that assumes `facts`. If it cannot be made, the launches go on without it.

@@ -86,7 +86,11 @@ impl Source {
         tracing::debug!("given up: {}", describe(kernel, &VariantKind::Specialised(facts.clone().into())));
     }
 
-    fn compiler<'a>(&'a self, kernel: &'a KernelInfo, device: &'a OpenDevice) -> KernelCompiler<'a> {
+    pub(super) fn compiler<'a>(
+        &'a self,
+        kernel: &'a KernelInfo,
+        device: &'a OpenDevice,
+    ) -> KernelCompiler<'a> {
         self.toolchain.compiler.for_kernel(
             &self.executable,
             self.built_by,
