@@ -8,7 +8,7 @@ use super::emitter::{Emitter, WideValue};
 use super::linear::LinearForm;
 use super::shapes::Shape;
 use super::sub_groups::Primitive;
-use super::{arrays, dot_products, instructions, pixels, rare, volatile};
+use super::{arrays, dot_products, exchanges, instructions, pixels, rare, volatile};
 use crate::host::barriers::TEMPORARY;
 use crate::host::safety::division_is_signed;
 use crate::llvm::{IntPredicate, Opcode, Type, Value};
@@ -267,7 +267,7 @@ impl Emitter<'_> {
     /// Emits a loop over the numbers of the active lanes. Its `body` executes `old`.
     fn for_each_lane(&self, old: Value, body: impl FnOnce(Value)) {
         let b = &self.b;
-        if self.mask.is_none() && old.is_atomic() {
+        if self.mask.is_none() && exchanges::is_atomic(old) {
             // On local memory the body is one instruction, so a rolled loop would take longer than its work.
             b.for_loop(b.cx.i32(0), b.cx.i32(self.lanes), 1, body);
             return b.block().predecessors()[0].terminator().unroll_by(4);

@@ -11,7 +11,7 @@ use super::isa::VectorIsa;
 use super::shapes::{Shape, Shapes};
 use super::speculation::{self, Assumption};
 use super::structure::{self, Node};
-use super::{Refusal, arrays, pixels};
+use super::{Refusal, arrays, exchanges, pixels};
 use crate::llvm::{AttributeLoc, Opcode, Value};
 
 /// The most registers that one widened value may take.
@@ -68,7 +68,8 @@ impl CostModel {
 
         let has_divergent_loop = loops.iter().any(|outer| shapes.diverges(outer.latch));
         let has_scattered_access = widened().any(|instruction| may_be_scattered(instruction, shapes));
-        let has_slow_parts = has_divergent_loop || has_scattered_access || widened().any(Value::is_atomic);
+        let has_slow_parts =
+            has_divergent_loop || has_scattered_access || widened().any(exchanges::is_atomic);
         let uses_pixels = all.iter().copied().any(pixels::is_access);
         let float_operations = widened().filter(|instruction| instruction.has_fast_math()).count();
         Self {

@@ -12,6 +12,14 @@ use crate::host::polling;
 use crate::llvm::{AttributeLoc, Builder, IntPredicate, Linkage, Opcode, Value};
 use crate::program::calls;
 
+/// The start of the names of the functions that [`outline`] makes. No function of a program has a space in its name.
+const OUTLINED: &str = "compare and exchange";
+
+/// Whether an instruction is atomic, or was before [`prepare`].
+pub fn is_atomic(instruction: Value) -> bool {
+    instruction.is_atomic() || instruction.calls(OUTLINED)
+}
+
 /// Refuses a function that may have a lock, and otherwise makes its compare-exchanges fit to be widened. Its calls
 /// have been inlined.
 pub fn prepare(function: Value) -> Result<(), Refusal> {
@@ -117,7 +125,7 @@ fn without_casts(value: Value) -> Value {
 fn outline(exchange: Value) {
     let (operands, ty) = (exchange.operands(), exchange.operand(1).ty());
     let types: Vec<_> = operands.iter().map(|operand| operand.ty()).collect();
-    let function = exchange.block().function().module().add_function("compare_exchange", ty.function(&types));
+    let function = exchange.block().function().module().add_function(OUTLINED, ty.function(&types));
     function.set_linkage(Linkage::LLVMInternalLinkage);
     function.add_attribute(AttributeLoc::Function, "nounwind");
     calls::force_inline(function);
