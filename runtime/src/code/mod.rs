@@ -2,12 +2,13 @@
 //!
 //! A build usually makes no code. The general variant is begun in the background when the kernel is created, and
 //! urgently when it is first enqueued. A launch that finds no code is held until there is some. On the CPU, a
-//! small launch of a large kernel waits only for a provisional variant, which has no SIMD lanes. `profile` decides
-//! which specialised variants are worth making, and each launch runs the one that knows the most about it.
+//! small launch of a large kernel waits only for a provisional variant, which has no SIMD lanes. `specialising` adds
+//! the specialised variants that `profile` finds worth making, and each launch runs the one that knows the most about it.
 
 pub(crate) mod exit;
 mod profile;
 mod source;
+mod specialising;
 mod toolchain;
 mod variant;
 
@@ -15,10 +16,10 @@ use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 use std::sync::{Arc, Weak};
 
 use ochre_abi::{Contents, DeviceCode, Facts, KernelInfo, RangeFacts, Target, VariantKind};
-use ochre_os::{self as os, Mutex, rank};
+use ochre_os::{Mutex, rank};
 
 use self::exit::ExitDelay;
-use self::profile::{Profile, Verdict};
+use self::profile::Profile;
 pub(crate) use self::source::Source;
 pub(crate) use self::toolchain::Priority;
 pub use self::toolchain::Toolchain;
@@ -27,12 +28,6 @@ use self::variant::{LazyVariant, SpecialisedVariants};
 use crate::device::{Module, OpenDevice};
 use crate::error::{Result, reject};
 use crate::settings::Specialisation;
-
-/// The launches that pass unsampled once a kernel has proved brief.
-const UNSAMPLED_LAUNCHES: u32 = 8192;
-
-/// A compilation takes about this many nanoseconds, and this many more for each byte of the general code.
-const COMPILE_NANOS: (u64, u64) = (20_000_000, 8_000);
 
 /// The most kernels of a program that are begun before they are created.
 const MAX_COMPILED_AHEAD: usize = 8;
@@ -237,36 +232,9 @@ impl KernelCode {
                 (None, Some(source)) => source.make(&self.info, &VariantKind::General, &self.device)?,
                 (None, None) => reject!(NoExecutable, "{} has neither code nor a program", self.info.name),
             };
-            if let Some(source) = self.source.as_ref().filter(|_| self.specialises()) {
-                for (facts, variant) in source.remembered(&self.info, &self.device) {
-                    match variant {
-                        Some(variant) => self.specialised.push(facts, variant),
-                        // A program that ends sooner than the compilation would otherwise begin it again in every run.
-                        None if source.compiler(&self.info, &self.device).was_begun(&facts) => {
-                            self.specialise(source, facts);
-                        }
-                        None => self.specialise_in_background(facts),
-                    }
-                }
-            }
+            self.take_over_remembered();
             Ok(general)
         })
-    }
-
-    #[inline]
-    fn specialises(&self) -> bool {
-        self.specialisation != Specialisation::Off
-    }
-
-    /// Whether the next launch should be [observed](Self::observe), and its time [recorded](Self::record_time).
-    #[inline]
-    pub(crate) fn samples_next_launch(&self) -> bool {
-        if self.specialisation != Specialisation::Auto {
-            return false;
-        }
-        let left = self.unsampled.load(Relaxed);
-        self.unsampled.store(left.saturating_sub(1), Relaxed);
-        left == 0
     }
 
     /// Whether every launch can run the general variant at once, whatever its facts.
@@ -310,13 +278,7 @@ impl KernelCode {
             return Ok(Choice::Provisional);
         }
         if self.specialisation == Specialisation::Forced {
-            let _forcing = self.forcing.lock();
-            if self.specialised.choose(launch) == Choice::General {
-                let facts = self.profile.lock().request(launch.clone());
-                if let Some((source, facts)) = self.source.as_ref().zip(facts) {
-                    self.specialise(source, facts);
-                }
-            }
+            self.force(launch);
         }
         Ok(self.specialised.choose(launch))
     }
@@ -329,56 +291,6 @@ impl KernelCode {
             Choice::Provisional => self.provisional.get(),
             Choice::Specialised(index) => self.specialised.get(index),
         }
-    }
-
-    /// Takes note of a sampled launch that is being enqueued.
-    pub(crate) fn observe(&self, launch: &Facts) {
-        self.profile.lock().observe(launch);
-    }
-
-    /// Takes note of the end of a sampled launch, which was sent to the device at the time `sent`.
-    pub(crate) fn record_time(&self, choice: Choice, sent: u64) {
-        let Some(general) = self.general.get() else { return };
-        let cost = COMPILE_NANOS.0 + COMPILE_NANOS.1 * general.module().bytes_per_kernel();
-        let mut profile = self.profile.lock();
-        match profile.record_time(choice, sent..os::now(), cost) {
-            Verdict::Undecided => {}
-            Verdict::Brief => self.unsampled.store(UNSAMPLED_LAUNCHES, Relaxed),
-            Verdict::Warm(common) => {
-                drop(profile);
-                if self.specialised.is_empty() && common.count() > 0 {
-                    self.remember(*common, None);
-                }
-            }
-            Verdict::Hot(common) => {
-                let facts = if self.specialised.contains(&common) { None } else { profile.request(*common) };
-                let outdated = profile.outdated();
-                drop(profile);
-                if let Some(facts) = facts {
-                    self.remember(facts.clone(), outdated);
-                    self.specialise_in_background(facts);
-                }
-            }
-            Verdict::Slower(index) => {
-                drop(profile);
-                if let Some(facts) = self.specialised.give_up(index).cloned() {
-                    self.in_background(Priority::Background, move |code, source| {
-                        source.forget(&code.info, &facts, &code.device);
-                    });
-                }
-            }
-        }
-    }
-
-    /// Has later processes start with the variant that assumes `facts`, in place of an `outdated` one. If this process
-    /// ends without having made it, the next one makes it.
-    fn remember(&self, facts: Facts, outdated: Option<Facts>) {
-        self.in_background(Priority::Urgent, move |code, source| {
-            if let Some(outdated) = outdated {
-                source.forget(&code.info, &outdated, &code.device);
-            }
-            source.remember(&code.info, &facts, &code.device);
-        });
     }
 
     /// One of Ochre's threads holds the result while it makes code.
@@ -399,26 +311,5 @@ impl KernelCode {
                 }
             }
         });
-    }
-
-    fn specialise_in_background(&self, facts: Facts) {
-        self.in_background(Priority::Background, |code, source| {
-            source.compiler(&code.info, &code.device).set_begun(&facts);
-            code.specialise(source, facts);
-        });
-    }
-
-    /// Adds the variant that assumes `facts`. If it cannot be made, the launches go on without it.
-    fn specialise(&self, source: &Source, facts: Facts) {
-        if self.specialised.contains(&facts) {
-            return;
-        }
-        match source.make(&self.info, &VariantKind::Specialised(facts.clone().into()), &self.device) {
-            Ok(variant) => self.specialised.push(facts, variant),
-            Err(error) => {
-                tracing::warn!("{error}");
-                source.forget(&self.info, &facts, &self.device);
-            }
-        }
     }
 }
