@@ -40,6 +40,11 @@ pub fn device_info(name: cl_device_info) -> Answer {
     ask!(clGetDeviceInfo(device(), name))
 }
 
+/// Whether the device under test is a GPU.
+pub fn on_a_gpu() -> bool {
+    device_info(CL_DEVICE_TYPE).get::<cl_device_type>() & CL_DEVICE_TYPE_GPU != 0
+}
+
 /// Whether the device under test has an extension. If not, the calling test says that it is skipped.
 pub fn has_extension(name: &str) -> bool {
     let is_listed = device_info(CL_DEVICE_EXTENSIONS).text().split(' ').any(|listed| listed == name);

@@ -271,8 +271,7 @@ fn a_known_integer_changes_no_root_or_power() {
         }
     });
     // A GPU's `pow` approximates, so that kernel has no variants.
-    let is_cpu = device_info(CL_DEVICE_TYPE).get::<cl_device_type>() & CL_DEVICE_TYPE_CPU != 0;
-    assert_eq!(specialised, if is_cpu { 2 } else { 0 });
+    assert_eq!(specialised, if on_a_gpu() { 0 } else { 2 });
 }
 
 #[test]

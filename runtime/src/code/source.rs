@@ -86,11 +86,17 @@ impl Source {
         tracing::debug!("given up: {}", describe(kernel, &VariantKind::Specialised(facts.clone().into())));
     }
 
-    pub(super) fn compiler<'a>(
-        &'a self,
-        kernel: &'a KernelInfo,
-        device: &'a OpenDevice,
-    ) -> KernelCompiler<'a> {
+    /// Tells later processes that this one has begun to compile the variant that assumes `facts`.
+    pub(super) fn set_begun(&self, kernel: &KernelInfo, facts: &Facts, device: &OpenDevice) {
+        self.compiler(kernel, device).set_begun(facts);
+    }
+
+    /// Whether any process has [begun](Self::set_begun) that variant.
+    pub(super) fn was_begun(&self, kernel: &KernelInfo, facts: &Facts, device: &OpenDevice) -> bool {
+        self.compiler(kernel, device).was_begun(facts)
+    }
+
+    fn compiler<'a>(&'a self, kernel: &'a KernelInfo, device: &'a OpenDevice) -> KernelCompiler<'a> {
         self.toolchain.compiler.for_kernel(
             &self.executable,
             self.built_by,

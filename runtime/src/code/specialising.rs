@@ -25,7 +25,7 @@ impl KernelCode {
             match variant {
                 Some(variant) => self.specialised.push(facts, variant),
                 // A program that ends sooner than the compilation would otherwise begin it again in every run.
-                None if source.compiler(&self.info, &self.device).was_begun(&facts) => {
+                None if source.was_begun(&self.info, &facts, &self.device) => {
                     self.specialise(source, facts);
                 }
                 None => self.specialise_in_background(facts),
@@ -107,7 +107,7 @@ impl KernelCode {
 
     fn specialise_in_background(&self, facts: Facts) {
         self.in_background(Priority::Background, |code, source| {
-            source.compiler(&code.info, &code.device).set_begun(&facts);
+            source.set_begun(&code.info, &facts, &code.device);
             code.specialise(source, facts);
         });
     }

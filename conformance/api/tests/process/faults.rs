@@ -7,10 +7,6 @@ use super::system::Limit;
 use super::witness::Witness;
 use crate::support::*;
 
-fn on_a_gpu() -> bool {
-    device_info(CL_DEVICE_TYPE).get::<cl_device_type>() & CL_DEVICE_TYPE_GPU != 0
-}
-
 /// Skips the calling test on a real GPU, unless its owner has agreed to `harm`. Returns whether it did.
 fn skips_to_spare_a_real_gpu(harm: &str) -> bool {
     let simulated = device_info(CL_DEVICE_NAME).text().starts_with("Simulated ");

@@ -107,12 +107,10 @@ impl Emitter<'_> {
         if is_unguarded {
             is_taken = self.b.cx.bool(true);
         }
-        let after = self.b.new_block();
+        let (after, has_guarded_mask) = (self.b.new_block(), taken.is_some() && !is_unguarded);
         let mut paths = Vec::new();
         // A whole row often fails a test of its own ID, as in `x < n && y < n`.
-        if taken.is_some()
-            && !is_unguarded
-            && let Some(is_possible) = self.uniform_requirement(head.terminator().condition())
+        if has_guarded_mask && let Some(is_possible) = self.uniform_requirement(head.terminator().condition())
         {
             paths.push((skipped.clone(), self.branch_away(self.b.not(is_possible), after)));
         }
@@ -129,8 +127,7 @@ impl Emitter<'_> {
             self.b.move_to_end(masked);
         }
         // Where scalars show that no lane takes the branch, as they mostly do for `id == 0`, no mask is made.
-        if taken.is_some()
-            && !is_unguarded
+        if has_guarded_mask
             && let Some(is_skipped) = self.holds_in_all_lanes(head.terminator().condition(), false)
         {
             paths.push((skipped.clone(), self.branch_away(is_skipped, after)));

@@ -54,8 +54,7 @@ impl Emitter<'_> {
         }
         // An instruction takes twice as many offsets of 32 bits as it takes addresses. Freezing keeps LLVM from
         // moving the offsets into a vector of addresses that it computes before a loop.
-        let offsets =
-            self.b.cx.int(32).constants((0..self.lanes.into()).map(|lane: i64| (lane * stride) as u64));
+        let offsets = self.linear_vector(self.b.cx.i32(0), stride);
         self.gather_instruction(access, self.b.offset_by(self.b.freeze(first), offsets))
     }
 
