@@ -12,8 +12,7 @@ use std::os::fd::FromRawFd;
 use std::os::unix::fs::MetadataExt;
 use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
-use std::sync::Mutex;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex};
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -40,13 +39,14 @@ pub(crate) struct Pool {
     program: PathBuf,
     /// These are only locked with `try_lock`, since a fork may have copied a slot while it was locked.
     idle: [Mutex<Option<Process>>; KEPT],
-    /// The jobs that processes are doing. A forked child may count some of its parent's.
-    busy: AtomicUsize,
+    /// Each process has a clone, whether it is idle, busy or between the two. A forked child may count
+    /// some of its parent's.
+    count: Arc<()>,
 }
 
 impl Pool {
     pub fn new(program: PathBuf) -> Self {
-        Self { program, idle: Default::default(), busy: AtomicUsize::new(0) }
+        Self { program, idle: Default::default(), count: Arc::default() }
     }
 
     pub fn program(&self) -> &Path {
@@ -61,25 +61,22 @@ impl Pool {
     }
 
     /// Gives `request` to a process that was started from the file with this `identity`. If the system lets no
-    /// further one start, the job waits for one that is busy.
+    /// further one start, the job waits for one that another job has.
     pub fn run(&self, identity: u128, request: &Request, timeout: Duration) -> Result<Response> {
         let began = Instant::now();
         loop {
-            let others_were_busy = self.busy.load(Ordering::Acquire) > 0;
+            // A process that ends during a failed start may leave room for the next.
+            let had_processes = self.has_processes();
             let warm = std::iter::from_fn(|| self.take_idle()).find(|process| process.identity == identity);
             let was_idle = warm.is_some();
             let mut process = match warm.map_or_else(|| self.start(identity, timeout), Ok) {
                 Ok(process) => process,
-                Err(_)
-                    if (others_were_busy || self.busy.load(Ordering::Acquire) > 0)
-                        && began.elapsed() < timeout =>
-                {
+                Err(_) if (had_processes || self.has_processes()) && began.elapsed() < timeout => {
                     thread::sleep(RETRY_INTERVAL);
                     continue;
                 }
                 Err(error) => return Err(error),
             };
-            let _busy = Busy::count(&self.busy);
             let sent = protocol::send(&mut process.channel, request);
             match sent.and_then(|()| protocol::receive(&mut process.channel)) {
                 Ok(response) => {
@@ -95,10 +92,15 @@ impl Pool {
         }
     }
 
+    fn has_processes(&self) -> bool {
+        Arc::strong_count(&self.count) > 1
+    }
+
     fn start(&self, identity: u128, timeout: Duration) -> Result<Process> {
-        Process::start(&self.program, identity, timeout).map_err(|error| {
+        let process = Process::start(&self.program, identity, timeout).map_err(|error| {
             Error::Unavailable(format!("error: cannot run {}: {error}\n", self.program.display()))
-        })
+        })?;
+        Ok(Process { count: Some(self.count.clone()), ..process })
     }
 
     fn take_idle(&self) -> Option<Process> {
@@ -119,22 +121,6 @@ impl Pool {
     }
 }
 
-/// One job's part of a count, for as long as it lives.
-struct Busy<'a>(&'a AtomicUsize);
-
-impl<'a> Busy<'a> {
-    fn count(jobs: &'a AtomicUsize) -> Self {
-        jobs.fetch_add(1, Ordering::Relaxed);
-        Self(jobs)
-    }
-}
-
-impl Drop for Busy<'_> {
-    fn drop(&mut self) {
-        self.0.fetch_sub(1, Ordering::Release);
-    }
-}
-
 struct Process {
     channel: Channel,
     /// What the process wrote to its standard error.
@@ -142,6 +128,8 @@ struct Process {
     identity: u128,
     owner: Owner,
     adopted: Option<AdoptedChild>,
+    /// The pool's count, once the process has greeted.
+    count: Option<Arc<()>>,
 }
 
 /// The process that started a compiler, and the device and inode numbers of the two descriptors that it
@@ -170,7 +158,7 @@ impl Process {
         let (channel, output) = (Channel::new(ours, timeout), memory_file()?.try_clone()?);
         let owner = Owner::now(&channel, &output)?;
         let adopted = spawn::detached(program, SERVE, theirs.into(), &output)?;
-        let mut process = Self { channel, output, identity, owner, adopted };
+        let mut process = Self { channel, output, identity, owner, adopted, count: None };
         let fault = match protocol::receive::<String>(&mut process.channel) {
             Ok(greeting) if greeting == GREETING => return Ok(process),
             Ok(other) => format!("it is {other}, but the library needs {GREETING}. {REINSTALL}"),
@@ -182,10 +170,11 @@ impl Process {
 
     /// Gives none, and closes nothing, if the descriptors no longer belong to this process and this compiler.
     /// A forked child inherits them, and a daemon closes them all and reuses their numbers.
-    fn still_ours(self) -> Option<Self> {
+    fn still_ours(mut self) -> Option<Self> {
         if Owner::now(&self.channel, &self.output).is_ok_and(|owner| owner == self.owner) {
             return Some(self);
         }
+        drop(self.count.take());
         std::mem::forget(self);
         None
     }
@@ -237,5 +226,37 @@ fn memory_file() -> io::Result<File> {
         -1 => Err(io::Error::last_os_error()),
         // SAFETY: the descriptor is new and has no other owner.
         descriptor => Ok(unsafe { File::from_raw_fd(descriptor) }),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use ochre_abi::Target;
+
+    use super::*;
+    use crate::protocol::{Failure, Input, Job};
+
+    const IDENTITY: u128 = 1;
+
+    #[test]
+    fn a_job_that_can_start_no_process_waits_for_one_that_another_has_only_just_taken() {
+        let pool = Pool::new("/dev/null/ochre-cc".into());
+        let job = Job::build(Input::Modules(Vec::new()), &Target::Host);
+        let request = Request { directory: None, memory_limit: 0, job };
+        let run = || pool.run(IDENTITY, &request, Duration::from_secs(60));
+        assert!(matches!(run(), Err(Error::Unavailable(_))));
+
+        let (ours, mut theirs) = UnixStream::pair().unwrap();
+        let (channel, output) = (Channel::new(ours, Duration::from_secs(60)), memory_file().unwrap());
+        let (owner, count) = (Owner::now(&channel, &output).unwrap(), Some(pool.count.clone()));
+        let taken = Process { channel, output, identity: IDENTITY, owner, adopted: None, count };
+        let answer = Response { log: "done".into(), listing: String::new(), product: Err(Failure::Program) };
+        protocol::send(&mut theirs, &answer).unwrap();
+        thread::scope(|scope| {
+            let waiting = scope.spawn(run);
+            thread::sleep(3 * RETRY_INTERVAL);
+            pool.keep(taken);
+            assert_eq!(waiting.join().unwrap().unwrap().log, "done");
+        });
     }
 }
