@@ -53,6 +53,8 @@ pub struct Queue {
     number: u64,
     options: QueueOptions,
     may_park: bool,
+    /// Commands that are not timed get [`Timestamps`] too, since a timed one may follow them.
+    passes_times_on: bool,
     ring: RingAssignment,
     order: Mutex<QueueOrder, rank::QueueOrder>,
     /// Counts its commands, to pace their retirement.
@@ -107,11 +109,12 @@ impl Queue {
     }
 
     /// An out-of-order queue for launches that this one's kernels ask for. It keeps its errors to itself, and leaves the
-    /// private rings to the application's queues.
+    /// private rings to the application's queues. None of its commands may depend on another.
     pub fn for_children(&self) -> Arc<Self> {
         let mut queue =
             Self::with(&self.device, QueueOptions { profiling: true, ..QueueOptions::DEFAULT }, false);
         queue.number = self.number;
+        queue.passes_times_on = false;
         Arc::new(queue)
     }
 
@@ -121,6 +124,7 @@ impl Queue {
             number: 0,
             options,
             may_park: false,
+            passes_times_on: options.profiling,
             ring: RingAssignment::new(prefers_private_ring, options.priority),
             order: Mutex::default(),
             enqueued: AtomicU32::new(0),
@@ -292,7 +296,7 @@ impl Queue {
         let hooks = self.device.scheduler().hooks();
         let span = if hooks.wanted(Interests::COMMANDS) { hooks.span(work.subject().topic) } else { None };
         let measured = self.is_timed(when) || span.is_some();
-        let timestamps = (measured || self.options.profiling).then(|| Timestamps::new(measured));
+        let timestamps = (measured || self.passes_times_on).then(|| Timestamps::new(measured));
         let event = Event::of_command(&self.device, timestamps);
         let command = Command::new(self, when, work, span);
         command.trace_start(&event);

@@ -151,8 +151,11 @@ impl NdRange {
 
 /// The largest divisor of `size` up to `max`. It is a multiple of `lanes` if there is such a divisor.
 fn divisor(size: u64, max: u64, lanes: u64) -> u64 {
+    if size <= max {
+        return size;
+    }
     let step = if max >= lanes && size.is_multiple_of(lanes) { lanes } else { 1 };
-    (1..=max.min(size) / step)
+    (1..=max / step)
         .rev()
         .map(|count| count * step)
         .find(|&extent| size.is_multiple_of(extent))

@@ -2,6 +2,9 @@
 //!
 //! A command is *complete* once it has run and all its children are complete. Only then does its event end. A failure
 //! goes to the commands that wait for the event, and to the parent.
+//!
+//! Only the root and the commands that have events can be seen to complete. Any other launch passes its children on to the
+//! nearest such ancestor and is forgotten once it has run, so a long chain of launches takes no memory.
 
 use std::collections::VecDeque;
 
@@ -25,6 +28,7 @@ pub(super) struct Family<T> {
 }
 
 struct Command<T> {
+    /// Its nearest ancestor that is the root or has an event.
     parent: Option<u64>,
     event: Option<u32>,
     /// `None` for a marker, and once it is ready.
@@ -74,6 +78,10 @@ impl<T> Family<T> {
 
     /// Adds a child of a launch that is running. Without a `launch`, it is a marker. It gives false for an unknown parent.
     pub fn add(&mut self, parent: u64, launch: Option<T>, event: Option<u32>, wait_list: &[u32]) -> bool {
+        let parent = match self.commands.get(&parent) {
+            Some(&Command { event: None, parent: Some(ancestor), .. }) => ancestor,
+            _ => parent,
+        };
         let Some(of_parent) = self.commands.get_mut(&parent) else { return false };
         of_parent.open_parts += 1;
         self.added += 1;
@@ -195,6 +203,23 @@ mod tests {
         assert_eq!(family.outcome(), None);
         family.end_launch(3);
         assert_eq!(family.outcome(), Some(false));
+    }
+
+    #[test]
+    fn a_chain_without_events_takes_no_memory_and_still_holds_back_its_ancestors_event() {
+        let mut family = Family::new();
+        family.add(ROOT, Some('a'), Some(1), &[]);
+        family.end_launch(ROOT);
+        for number in 1..100 {
+            assert_eq!(ready(&mut family), [(number, 'a')]);
+            family.add(number, Some('a'), None, &[]);
+            family.end_launch(number);
+            assert_eq!((family.commands.len(), family.take_ended()), (3, vec![]));
+        }
+        family.add(100, Some('b'), None, &[2]);
+        family.end_launch(100);
+        family.set_user_event(2, true);
+        assert_eq!((family.take_ended(), family.outcome()), (vec![(1, true)], Some(true)));
     }
 
     #[test]

@@ -236,8 +236,10 @@ impl Parent {
         else {
             reject!(Device, "a request does not fit {}", info.name)
         };
-        let locals = request.locals.iter().map(|&len| Argument::Local(len as usize));
-        let arguments: SmallVec<_> = [Argument::Value(literal.into())].into_iter().chain(locals).collect();
+        let mut arguments = SmallVec::from_buf([Argument::Value(SmallVec::from_slice(literal))]);
+        for &len in request.locals {
+            arguments.push(Argument::Local(len as usize));
+        }
         let local = local_memory(info, arguments.iter());
         require!(
             local <= device.local_memory.into(),
