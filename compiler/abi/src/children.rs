@@ -83,7 +83,7 @@ impl RequestHeader {
 #[derive(Clone, Copy, Debug)]
 pub struct ChildRequest<'a> {
     /// Its fixed part.
-    pub header: RequestHeader,
+    pub header: &'a RequestHeader,
     /// The handles of the events that it waits for.
     pub waits: &'a [u32],
     /// The bytes of each `local` argument.
@@ -93,20 +93,23 @@ pub struct ChildRequest<'a> {
 }
 
 impl<'a> ChildRequest<'a> {
-    /// Splits the used part of a queue into its requests. It gives none if a faulty kernel has damaged them.
-    pub fn read_all(mut words: &'a [u64]) -> Option<Vec<Self>> {
-        let mut requests = Vec::new();
-        while let Some(&size) = bytemuck::cast_slice::<_, u32>(words).first().filter(|&&size| size != 0) {
-            let (whole, later) = words.split_at_checked(size as usize / 8)?;
-            let (header, rest) = whole.split_at_checked(size_of::<RequestHeader>() / 8)?;
-            let header: RequestHeader = *bytemuck::from_bytes(bytemuck::cast_slice(header));
-            let (waits, locals) = (header.waits as usize, header.locals as usize);
-            let (lists, literal) = rest.split_at_checked((waits + locals).div_ceil(2))?;
-            let (waits, locals) = bytemuck::cast_slice(lists)[..waits + locals].split_at(waits);
-            requests.push(Self { header, waits, locals, literal: bytemuck::cast_slice(literal) });
-            words = later;
-        }
-        Some(requests)
+    /// Whether what is left of the used part of a queue begins with a request.
+    #[inline]
+    pub fn is_next(words: &[u64]) -> bool {
+        bytemuck::cast_slice::<_, u32>(words).first().is_some_and(|&size| size != 0)
+    }
+
+    /// Splits that request off. It gives none if a faulty kernel has damaged it.
+    #[inline]
+    pub fn take(words: &mut &'a [u64]) -> Option<Self> {
+        let size = *bytemuck::cast_slice::<_, u32>(words).first()?;
+        let whole = words.split_off(..size as usize / 8)?;
+        let (header, rest) = whole.split_at_checked(size_of::<RequestHeader>() / 8)?;
+        let header: &RequestHeader = bytemuck::from_bytes(bytemuck::cast_slice(header));
+        let (waits, locals) = (header.waits as usize, header.locals as usize);
+        let (lists, literal) = rest.split_at_checked((waits + locals).div_ceil(2))?;
+        let (waits, locals) = bytemuck::cast_slice(lists)[..waits + locals].split_at(waits);
+        Some(Self { header, waits, locals, literal: bytemuck::cast_slice(literal) })
     }
 }
 

@@ -138,11 +138,15 @@ fn protocol(body: &[u8]) -> bool {
 /// The requests in a queue on the device lie end to end, and their parts fill them.
 fn requests(bytes: &[u8]) -> bool {
     let words: Vec<_> = bytes.as_chunks().0.iter().map(|&word| u64::from_ne_bytes(word)).collect();
-    let Some(requests) = ChildRequest::read_all(&words) else { return false };
-    for ChildRequest { header, waits, locals, literal } in &requests {
+    let mut left = &words[..];
+    while ChildRequest::is_next(left) {
+        let before = size_of_val(left);
+        let Some(ChildRequest { header, waits, locals, literal }) = ChildRequest::take(&mut left) else {
+            return false;
+        };
+        assert_eq!(before - size_of_val(left), header.size as usize / 8 * 8);
         let lists = (4 * (waits.len() + locals.len())).next_multiple_of(8);
         assert_eq!(size_of::<RequestHeader>() + lists + literal.len(), header.size as usize / 8 * 8);
     }
-    assert!(requests.iter().map(|request| request.header.size as usize / 8).sum::<usize>() <= words.len());
-    !requests.is_empty()
+    left.len() < words.len()
 }

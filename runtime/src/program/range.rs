@@ -155,11 +155,7 @@ fn divisor(size: u64, max: u64, lanes: u64) -> u64 {
         return size;
     }
     let step = if max >= lanes && size.is_multiple_of(lanes) { lanes } else { 1 };
-    (1..=max / step)
-        .rev()
-        .map(|count| count * step)
-        .find(|&extent| size.is_multiple_of(extent))
-        .unwrap_or(1)
+    (1..=max / step).rev().map(|count| count * step).find(|&extent| size.is_multiple_of(extent)).unwrap_or(1)
 }
 
 #[cfg(test)]

@@ -96,7 +96,10 @@ impl Parent {
             }
             // SAFETY: the buffer is large enough and aligned, any bytes are a valid table, and no kernel is running.
             let table = unsafe { &mut *memory.events.host().as_ptr().cast::<EventTable>() };
-            self.write_times(events.exchange(table, &mut family), &memory)?;
+            let captures = events.exchange(table, &mut family);
+            if !captures.is_empty() {
+                self.write_times(captures, &memory)?;
+            }
             if let Some(has_failed) = family.outcome() {
                 require!(!has_failed, Device, "a child has waited for a user event that a kernel has failed");
                 self.nanos_in_children = os::now() - root_ended;
@@ -196,11 +199,10 @@ impl Parent {
         const DAMAGED: &str = "a kernel has overwritten a queue on the device";
         for (queue, buffer) in &memory.queues {
             // SAFETY: the whole round has completed.
-            let Some(requests) = ChildRequest::read_all(unsafe { buffer.take_requests() }) else {
-                reject!(Device, "{DAMAGED}")
-            };
-            for request in requests {
-                let (limit, RequestHeader { parent, event, .. }) = (queue.child_limit, request.header);
+            let mut words = unsafe { buffer.take_requests() };
+            while ChildRequest::is_next(words) {
+                let Some(request) = ChildRequest::take(&mut words) else { reject!(Device, "{DAMAGED}") };
+                let (limit, RequestHeader { parent, event, .. }) = (queue.child_limit, *request.header);
                 require!(
                     family.added() < limit,
                     Device,
@@ -219,7 +221,7 @@ impl Parent {
 
     /// The launch that a request asks for. A marker has none, and nor has an empty range.
     fn child(&self, request: &ChildRequest<'_>, is_timed: bool) -> Result<Option<Box<Child>>> {
-        let RequestHeader { block, dimensions, offset, items, group, .. } = request.header;
+        let RequestHeader { block, dimensions, offset, items, group, .. } = *request.header;
         if block == RequestHeader::MARKER {
             return Ok(None);
         }
