@@ -53,8 +53,8 @@ pub struct Queue {
     number: u64,
     options: QueueOptions,
     may_park: bool,
-    /// Commands that are not timed get [`Timestamps`] too, since a timed one may follow them.
-    passes_times_on: bool,
+    /// Its commands are listed in `order`. If not, nothing follows them, and they are waited for one by one.
+    keeps_order: bool,
     ring: RingAssignment,
     order: Mutex<QueueOrder, rank::QueueOrder>,
     /// Counts its commands, to pace their retirement.
@@ -108,13 +108,13 @@ impl Queue {
         Arc::new(Self::with(device, QueueOptions::DEFAULT, true))
     }
 
-    /// An out-of-order queue for launches that this one's kernels ask for. It keeps its errors to itself, and leaves the
-    /// private rings to the application's queues. None of its commands may depend on another.
+    /// A queue for launches that this one's kernels ask for. It keeps its errors to itself, and leaves the private
+    /// rings to the application's queues. It keeps no order, so markers and [`Self::finish`] wait for nothing.
     pub fn for_children(&self) -> Arc<Self> {
         let mut queue =
             Self::with(&self.device, QueueOptions { profiling: true, ..QueueOptions::DEFAULT }, false);
         queue.number = self.number;
-        queue.passes_times_on = false;
+        queue.keeps_order = false;
         Arc::new(queue)
     }
 
@@ -124,7 +124,7 @@ impl Queue {
             number: 0,
             options,
             may_park: false,
-            passes_times_on: options.profiling,
+            keeps_order: true,
             ring: RingAssignment::new(prefers_private_ring, options.priority),
             order: Mutex::default(),
             enqueued: AtomicU32::new(0),
@@ -236,7 +236,9 @@ impl Queue {
         sync: Synchronisation,
     ) -> Result<Arc<Event>> {
         let (event, mut command) = self.new_command(when, work);
-        self.order.lock().append(&event, &mut command, sync);
+        if self.keeps_order {
+            self.order.lock().append(&event, &mut command, sync);
+        }
         let mut refusal = None;
         let effort = if when.blocking { Effort::Full } else { Effort::Brief };
         self.start(&event, command, effort, Some(&mut refusal));
@@ -296,7 +298,8 @@ impl Queue {
         let hooks = self.device.scheduler().hooks();
         let span = if hooks.wanted(Interests::COMMANDS) { hooks.span(work.subject().topic) } else { None };
         let measured = self.is_timed(when) || span.is_some();
-        let timestamps = (measured || self.passes_times_on).then(|| Timestamps::new(measured));
+        let timestamps =
+            (measured || (self.options.profiling && self.keeps_order)).then(|| Timestamps::new(measured));
         let event = Event::of_command(&self.device, timestamps);
         let command = Command::new(self, when, work, span);
         command.trace_start(&event);

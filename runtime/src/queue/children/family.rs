@@ -7,9 +7,10 @@
 //! nearest such ancestor and is forgotten once it has run, so a long chain of launches takes no memory.
 
 use std::collections::VecDeque;
+use std::collections::hash_map::Entry;
 
 use rustc_hash::FxHashMap;
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
 /// The number of the launch that the host has enqueued.
 pub(super) const ROOT: u64 = 0;
@@ -117,7 +118,9 @@ impl<T> Family<T> {
 
     /// Records that a launch has run, and that all its children have been added.
     pub fn end_launch(&mut self, number: u64) {
-        self.close_parts(smallvec![(number, false)]);
+        let mut worklist = Worklist::new();
+        self.close_part(number, false, &mut worklist);
+        self.close_parts(worklist);
     }
 
     pub fn set_user_event(&mut self, handle: u32, has_failed: bool) {
@@ -162,20 +165,26 @@ impl<T> Family<T> {
 
     fn close_parts(&mut self, mut worklist: Worklist) {
         while let Some((number, has_failed)) = worklist.pop() {
-            let Some(command) = self.commands.get_mut(&number) else { continue };
-            command.has_failed |= has_failed;
-            command.open_parts -= 1;
-            if command.open_parts > 0 {
-                continue;
-            }
-            let Command { parent, event, has_failed, .. } = *command;
-            self.commands.remove(&number);
-            self.has_failed |= has_failed;
-            worklist.extend(parent.map(|parent| (parent, has_failed)));
-            if let Some(handle) = event {
-                self.ended.push((handle, has_failed));
-                self.end_event(handle, has_failed, &mut worklist);
-            }
+            self.close_part(number, has_failed, &mut worklist);
+        }
+    }
+
+    fn close_part(&mut self, number: u64, has_failed: bool, worklist: &mut Worklist) {
+        let Entry::Occupied(mut entry) = self.commands.entry(number) else { return };
+        let command = entry.get_mut();
+        command.has_failed |= has_failed;
+        command.open_parts -= 1;
+        if command.open_parts > 0 {
+            return;
+        }
+        let Command { parent, event, has_failed, .. } = entry.remove();
+        self.has_failed |= has_failed;
+        if let Some(parent) = parent {
+            worklist.push((parent, has_failed));
+        }
+        if let Some(handle) = event {
+            self.ended.push((handle, has_failed));
+            self.end_event(handle, has_failed, worklist);
         }
     }
 }
