@@ -6,6 +6,7 @@
 //! the specialised variants that `profile` finds worth making, and each launch runs the one that knows the most about it.
 
 pub(crate) mod exit;
+mod prediction;
 mod profile;
 mod source;
 mod specialising;
@@ -28,9 +29,6 @@ use self::variant::{LazyVariant, SpecialisedVariants};
 use crate::device::{Module, OpenDevice};
 use crate::error::{Result, reject};
 use crate::settings::Specialisation;
-
-/// The most kernels of a program that are begun before they are created.
-const MAX_COMPILED_AHEAD: usize = 8;
 
 /// The most work-items in a launch that may run the provisional variant.
 const SMALL_LAUNCH: u64 = 256;
@@ -178,16 +176,15 @@ impl KernelCode {
     }
 
     /// Has the general variant of the kernel with this `index` begun in the background, since it is being created.
-    ///
-    /// A program that creates its kernels one by one, in the order of the source, will probably go on. So as many of
-    /// the next kernels are begun as there have been before this one in a row. They come first, because a launch of this
-    /// one gets another thread.
+    /// Those that the program will [probably create](prediction) come first, because a launch of this one gets another thread.
     pub(crate) fn prepare(kernels: &[Arc<Self>], index: usize) {
-        let (before, [kernel, after @ ..]) = kernels.split_at(index) else { return };
-        if !kernel.is_created.swap(true, Relaxed) {
-            let in_a_row = before.iter().rev().take_while(|earlier| earlier.is_created.load(Relaxed));
-            for (next, _) in after.iter().zip(in_a_row.take(MAX_COMPILED_AHEAD)) {
-                next.begin(Priority::Background, Need::General);
+        let Some(kernel) = kernels.get(index) else { return };
+        if !kernel.is_created.swap(true, Relaxed)
+            && kernel.source.as_ref().is_some_and(|source| source.toolchain.is_parallel)
+        {
+            let is_created = |index: usize| kernels[index].is_created.load(Relaxed);
+            for next in prediction::next_kernels(kernels.len(), index, is_created) {
+                kernels[next].begin(Priority::Background, Need::General);
             }
         }
         kernel.begin(Priority::Background, Need::General);

@@ -34,7 +34,7 @@ const BRIEF_NANOS: u64 = 10_000;
 const BRIEF_LAUNCHES: u64 = 32;
 
 /// A kernel is warm once it has run for the time of a compilation, divided by this.
-const WARM_DIVISOR: u64 = 4;
+const WARM_DIVISOR: u64 = 16;
 
 /// A variant is given up if its launches take this many times as long. Less could be noise, or a change in the data.
 const SLOWER: f64 = 1.5;

@@ -1,0 +1,46 @@
+//! Guesses which kernels a program will create next, so that spare cores can compile them ahead.
+//!
+//! A small program usually runs all its kernels, so each one that it creates brings one more forward. A large one may be
+//! a library, of which few run. There only a series of kernels that are created in the order of the source is continued.
+
+/// The most kernels of a small program.
+const SMALL_PROGRAM: usize = 8;
+
+/// The most kernels of a large program that are compiled ahead at a time.
+const MAX_AHEAD: usize = 8;
+
+/// The kernels to compile ahead, now that the one with this `index` among `count` has been created.
+pub(super) fn next_kernels(count: usize, index: usize, is_created: impl Fn(usize) -> bool) -> Vec<usize> {
+    let later = index + 1..count;
+    if count <= SMALL_PROGRAM {
+        let created = (0..count).filter(|&kernel| is_created(kernel)).count();
+        later.chain(0..index).filter(|&kernel| !is_created(kernel)).take(created).collect()
+    } else {
+        let series = (0..index).rev().take(MAX_AHEAD).take_while(|&kernel| is_created(kernel)).count();
+        later.take(series).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn after(count: usize, created: &[usize]) -> Vec<usize> {
+        next_kernels(count, created[created.len() - 1], |kernel| created.contains(&kernel))
+    }
+
+    #[test]
+    fn a_small_program_gets_as_many_kernels_ahead_as_it_has_created() {
+        assert_eq!(after(1, &[0]), []);
+        assert_eq!(after(5, &[4]), [0]);
+        assert_eq!(after(5, &[0, 3]), [4, 1]);
+    }
+
+    #[test]
+    fn a_library_gets_kernels_ahead_only_while_they_are_created_in_order() {
+        assert_eq!(after(40, &[0]), []);
+        assert_eq!(after(40, &[7, 3, 20]), []);
+        assert_eq!(after(40, &[5, 6, 7]), [8, 9]);
+        assert_eq!(after(40, &Vec::from_iter(0..20)), Vec::from_iter(20..20 + MAX_AHEAD));
+    }
+}
