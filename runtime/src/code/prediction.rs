@@ -1,7 +1,7 @@
 //! Guesses which kernels a program will create next, so that spare cores can compile them ahead.
 //!
-//! A small program usually runs all its kernels, so each one that it creates brings one more forward. A large one may be
-//! a library, of which few run. There only a series of kernels that are created in the order of the source is continued.
+//! A small program that begins with its first kernel, or has created two, usually goes on to all of them in some order. A
+//! large one may be a library, of which few kernels run. There only a series in the order of the source is continued.
 
 /// The most kernels of a small program.
 const SMALL_PROGRAM: usize = 8;
@@ -13,8 +13,9 @@ const MAX_AHEAD: usize = 8;
 pub(super) fn next_kernels(count: usize, index: usize, is_created: impl Fn(usize) -> bool) -> Vec<usize> {
     let later = index + 1..count;
     if count <= SMALL_PROGRAM {
-        let created = (0..count).filter(|&kernel| is_created(kernel)).count();
-        later.chain(0..index).filter(|&kernel| !is_created(kernel)).take(created).collect()
+        let others = (0..count).filter(|&kernel| kernel != index && is_created(kernel)).count();
+        let ahead = others.max(usize::from(index == 0));
+        later.chain(0..index).filter(|&kernel| !is_created(kernel)).take(ahead).collect()
     } else {
         let series = (0..index).rev().take(MAX_AHEAD).take_while(|&kernel| is_created(kernel)).count();
         later.take(series).collect()
@@ -30,10 +31,11 @@ mod tests {
     }
 
     #[test]
-    fn a_small_program_gets_as_many_kernels_ahead_as_it_has_created() {
+    fn a_small_program_gets_kernels_ahead_once_it_has_created_its_first_or_any_two() {
         assert_eq!(after(1, &[0]), []);
-        assert_eq!(after(5, &[4]), [0]);
-        assert_eq!(after(5, &[0, 3]), [4, 1]);
+        assert_eq!(after(5, &[0]), [1]);
+        assert_eq!(after(5, &[2]), []);
+        assert_eq!(after(5, &[2, 0, 3]), [4, 1]);
     }
 
     #[test]
