@@ -255,6 +255,32 @@ fn a_variant_has_the_same_bits_under_every_build_option() {
 }
 
 #[test]
+fn a_cast_out_of_range_gives_one_value_in_every_lane_and_variant() {
+    const SOURCE: &str = "kernel void k(global ulong *out, const global F *in, int n) {
+        size_t i = get_global_id(0);
+        ((global T *)out)[i] = (T)in[i];
+        ((global T *)out)[i + 2048] = (T)(n * (F)-1e9f);
+        out[i + 4096] = (T)in[i];
+    }";
+    const VALUES: [f64; 11] = [-1.5, -200., 300., -4e4, 7e4, -3e9, 3e9, 5e9, -1e19, 2e19, f64::NAN];
+    let specialised = compare_with_general(|| {
+        // In a row of 31, each value falls both in the lanes and in the remainder.
+        let (rig, values) = (Rig::new(), Vec::from_iter(VALUES.into_iter().cycle().take(31)));
+        let floats = rig.buffer(&Vec::from_iter(values.iter().map(|&value| value as f32)));
+        for (from, inputs) in [("float", floats), ("double", rig.buffer(&values))] {
+            for to in ["char", "uchar", "short", "ushort", "int", "uint", "long", "ulong"] {
+                let kernel = kernel_of(&rig.build(rig.source(SOURCE), &format!("-DF={from} -DT={to}")));
+                let out = rig.run(kernel.set(1, *inputs).set(2, 7), &[0_u64; 8192], &[31], &[31]);
+                let widened = &out[4096..][..31];
+                assert_eq!(widened[..20], widened[11..], "{from} to {to}");
+                println!("{from} to {to}: {:x?}", Vec::from_iter(out.iter().filter(|&&word| word != 0)));
+            }
+        }
+    });
+    assert_eq!(specialised, 16);
+}
+
+#[test]
 fn a_known_integer_changes_no_root_or_power() {
     const SOURCE: &str = "kernel void k(global float *p, int n) {
         size_t i = 4 * get_global_id(0);

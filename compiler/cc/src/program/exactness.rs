@@ -10,12 +10,14 @@
 //! | A GPU's approximations | A compiler evaluates them more exactly than the GPU | The kernel is not specialised |
 //! | Sub-groups on the CPU | Their size depends on the code | The kernel is not specialised |
 //! | Floats that are converted from an integer | LLVM has its own NaNs | They stay unknown to LLVM |
-//! | A conversion out of range, a division by zero or one that overflows | OpenCL gives it some value, but LLVM deletes the code around it | The operand stays unknown to LLVM |
+//! | A cast out of range | LLVM narrows and widens it in whichever way is cheapest, so a `uchar` can hold 300 | It goes through 32 bits, in one way for every variant |
+//! | A constant conversion out of range, a division by zero or one that overflows | OpenCL gives it some value, but LLVM deletes the code around it | The operand stays unknown to LLVM |
 //!
 //! For the same reason, no result of the built-in library may depend on `__builtin_constant_p`, except under fast-math.
 
 use ochre_abi::Architecture;
 
+use super::library::conversions::{Instructions, Rounding, Step, StepKind};
 use super::{PRIMITIVE, is_global_variable, space};
 use crate::frontend::UNOPTIMIZED;
 use crate::llvm::{Builder, FloatPredicate, Linkage, Module, Opcode, Type, Value};
@@ -58,6 +60,28 @@ pub fn settle_multiply_adds(module: Module, fuses: &dyn Fn(Type) -> bool) {
         } else {
             b.binary(Opcode::LLVMFAdd, b.binary(Opcode::LLVMFMul, operands[0], operands[1]), operands[2])
         });
+    }
+}
+
+/// Gives each cast from floats to integers of up to 32 bits one result for each operand, in the program's own `functions`.
+pub fn settle_casts(functions: &[Value], architecture: Architecture, instructions: Instructions) {
+    use Opcode::{LLVMFPToSI, LLVMFPToUI};
+    for cast in functions.iter().flat_map(|function| function.instructions()) {
+        if !matches!(cast.opcode(), LLVMFPToSI | LLVMFPToUI) {
+            continue;
+        }
+        let (b, from, to) = (Builder::before(cast), cast.operand(0), cast.ty());
+        if to.scalar().bits() < 32 {
+            // As with the vendors' own compilers, a negative number wraps on a CPU, and becomes an unsigned 0 on a GPU.
+            let opcode = if architecture == Architecture::X86 { LLVMFPToSI } else { cast.opcode() };
+            let wide = b.freeze(b.cast(opcode, from, to.with_scalar(b.cx.int(32))));
+            cast.replace_with(b.resize_int(wide, to, false));
+        } else if to.scalar().bits() == 32 {
+            let kind = StepKind::ToInteger { is_signed: cast.is(LLVMFPToSI), saturates: false };
+            if let Some(result) = instructions(&b, Step { kind, rounding: Rounding::Zero, from, to }) {
+                cast.replace_with(result);
+            }
+        }
     }
 }
 

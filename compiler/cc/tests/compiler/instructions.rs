@@ -51,6 +51,7 @@ fn built_in_functions_use_the_instruction_that_there_is() {
         (&nvidia, "", "vstore_half_rte(x, 0, h)", "cvt.rn.f16.f32", "setp.lt"),
         (&nvidia, "", "vstore_half_rtz((double)x * x, 0, h)", "cvt.rz.f16.f64", "setp.lt"),
         (&nvidia, "", "*p = convert_int_sat_rtn(x)", "cvt.rmi.s32.f32", "selp"),
+        (&nvidia, "", "*p = p[(uchar)x]", "cvt.rzi.u32.f32", "cvt.rzi.u16"),
         (&nvidia, "", "*p = convert_float_rtp(as_long((double)x))", "cvt.rp.f32.s64", "selp"),
         (&nvidia, "", "*p = shuffle(vload4(1, p), (uint4)x).x", "selp", "st.local"),
         (

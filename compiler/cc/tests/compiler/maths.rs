@@ -44,6 +44,23 @@ fn conversions_round_and_saturate_without_avx512() {
 }
 
 #[test]
+fn a_cast_out_of_range_gives_the_same_value_in_lanes_as_in_the_remainder() {
+    for (to, values, expected) in [
+        ("uchar", [300.0, -200.0, 1e10], [44, 56, 0]),
+        ("short", [7e4, -4e4, f32::NAN], [4464, 25536, 0]),
+        ("uint", [3e9, 1e10, f32::NAN], [3_000_000_000, 0, 1 << 31]),
+    ] {
+        let source =
+            format!("kernel void k(global uint *p) {{ p += get_global_id(0); *p = ({to})as_float(*p); }}");
+        for cpu in [UP_TO_AVX2, Cpu(|_| false)] {
+            let mut words = values.map(f32::to_bits).repeat(7);
+            cpu.build_source(&source, "").run("k", Range::line(1, 21), &mut [buffer(&mut words)]);
+            assert_eq!(words, expected.repeat(7), "{to}");
+        }
+    }
+}
+
+#[test]
 fn functions_of_floats_meet_their_limits_without_any_extension() {
     maths::check_floats(&Cpu(|_| false), 2000);
 }

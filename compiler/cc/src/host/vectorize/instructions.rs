@@ -5,7 +5,7 @@
 //! too, so it gets the same bits as a lane would.
 
 use super::VectorIsa;
-use crate::llvm::{AttributeLoc, Builder, Module, Type, Value};
+use crate::llvm::{AttributeLoc, Builder, FloatPredicate, Module, Opcode, Type, Value};
 use crate::program::calls;
 use crate::program::library::conversions::{Rounding, Step, StepKind};
 
@@ -40,8 +40,13 @@ pub fn widen(b: &Builder, old: Value, result: Type, operand: Value) -> Option<Va
     Some(call(b, &operation(old)?, result, operand, old.operand(1)))
 }
 
-/// Emits a step of a conversion that rounds in a chosen direction, if the CPU has an instruction for it.
+/// Emits a step of a conversion for which LLVM's cast will not do, if the CPU has instructions for it.
 pub fn convert(b: &Builder, isa: VectorIsa, step: Step) -> Option<Value> {
+    let is_to_uint =
+        step.kind == StepKind::ToInteger { is_signed: false, saturates: false } && step.widths().1 == 32;
+    if is_to_uint && !isa.has_mask_registers() {
+        return Some(to_uint(b, step.rounded_operand(b), step.to));
+    }
     let mode = match step.rounding {
         Rounding::Nearest => return None,
         Rounding::Down => 1,
@@ -57,6 +62,16 @@ pub fn convert(b: &Builder, isa: VectorIsa, step: Step) -> Option<Value> {
         _ => return None,
     };
     Some(call(b, operation, step.to, step.from, b.cx.i32(mode)))
+}
+
+/// Converts to `uint` through `int`, which is all that there is before AVX-512. LLVM would go through `long` for a
+/// scalar but not for a vector, and so a number out of range would give two results.
+fn to_uint(b: &Builder, from: Value, to: Type) -> Value {
+    let half_range = from.ty().float_constant(2_f64.powi(31));
+    let is_high = b.compare_floats(FloatPredicate::LLVMRealOGE, from, half_range);
+    let lowered = b.binary(Opcode::LLVMFSub, from, b.select(is_high, half_range, from.ty().zero()));
+    let low_bits = b.freeze(b.cast(Opcode::LLVMFPToSI, lowered, to));
+    b.binary(Opcode::LLVMXor, low_bits, b.select(is_high, to.splat_constant(1 << 31), to.zero()))
 }
 
 /// Replaces every call of a placeholder with instructions.
