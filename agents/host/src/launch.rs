@@ -13,6 +13,12 @@ use smallvec::SmallVec;
 use crate::autotuner::Autotuner;
 use crate::scratch::{Scratch, ScratchSize};
 
+/// A run of this many neighbouring work-items streams through memory at full speed.
+const LONG_ROW: u32 = 512;
+
+/// With fewer work units than this for each core, the cores would not finish together.
+const UNITS_PER_CORE: u64 = 8;
+
 pub(crate) struct HostKernel {
     image: Arc<Image>,
     entry: HostEntry,
@@ -61,7 +67,8 @@ pub(crate) struct Launch {
     /// In this and the next, the kernel's lane axis has changed places with dimension 0.
     groups: [u32; 3],
     group_size: [u32; 3],
-    /// The neighbouring groups that one thread runs together, because it takes so many to fill the lanes.
+    /// The neighbouring groups that one thread runs together. Groups that are narrow along the lane axis need several
+    /// to fill the lanes, and more to make a long row.
     groups_per_work_unit: u32,
     /// A group's memory holds its local memory, and from this offset the values that live across barriers.
     barrier_state_offset: usize,
@@ -71,7 +78,7 @@ pub(crate) struct Launch {
 
 impl Launch {
     #[inline]
-    pub fn new(dispatch: Dispatch<'_>, budget: usize) -> Result<Self> {
+    pub fn new(dispatch: Dispatch<'_>, budget: usize, cores: usize) -> Result<Self> {
         let Dispatch { kernel, mut groups, mut group_size, dynamic_local, arguments } = dispatch;
         let foreign = |_| Error::new(ErrorKind::Refused, "the kernel is another agent's");
         let kernel: Arc<HostKernel> =
@@ -80,7 +87,10 @@ impl Launch {
         if kernel.lane_axis != 0 {
             groups.swap(0, kernel.lane_axis);
             group_size.swap(0, kernel.lane_axis);
-            groups_per_work_unit = kernel.lanes.div_ceil(group_size[0].max(1));
+            let [for_lanes, for_row] =
+                [kernel.lanes, LONG_ROW].map(|items| items.div_ceil(group_size[0].max(1)));
+            let affordable = (product(groups) / (UNITS_PER_CORE * cores as u64)).min(for_row.into()) as u32;
+            groups_per_work_unit = (affordable / for_lanes).max(1) * for_lanes;
         }
         let local =
             kernel.static_local + (dynamic_local as usize).next_multiple_of(LOCAL_ALIGN) + 2 * LOCAL_MARGIN;

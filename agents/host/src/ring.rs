@@ -116,7 +116,7 @@ unsafe impl Ring for HostRing {
         _fences: Fences,
         completion: Option<&Arc<dyn Signal>>,
     ) -> Result<()> {
-        let task = Task::new(packet, self.workers.budget)?;
+        let task = Task::new(packet, self.workers.budget, self.workers.cores)?;
         let mut state = self.state.lock();
         state.backlog_nanos = state.backlog_nanos.saturating_add(task.estimated_nanos());
         state.tasks.push_back((task, completion.cloned()));

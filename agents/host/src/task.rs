@@ -27,11 +27,11 @@ pub(crate) enum Task {
 }
 
 impl Task {
-    /// A task whose threads together use at most `budget` bytes of scratch.
+    /// A task for so many `cores`, whose threads together use at most `budget` bytes of scratch.
     #[inline]
-    pub fn new(packet: Packet<'_>, budget: usize) -> Result<Self> {
+    pub fn new(packet: Packet<'_>, budget: usize, cores: usize) -> Result<Self> {
         match packet {
-            Packet::Dispatch(dispatch) => Launch::new(dispatch, budget).map(Self::Launch),
+            Packet::Dispatch(dispatch) => Launch::new(dispatch, budget, cores).map(Self::Launch),
             Packet::Copy(copy) => {
                 Ok(Self::Copy { to: copy.to.0 as usize, from: copy.from.0 as usize, len: copy.len })
             }

@@ -29,7 +29,7 @@ const EXTRA_WORKER_IDLE: Duration = Duration::from_secs(1);
 const MAX_EXTRA_WORKERS: usize = 256;
 
 pub(crate) struct Workers {
-    cores: usize,
+    pub cores: usize,
     /// The cores that a sub-device's workers are bound to.
     affinity: Option<Vec<usize>>,
     /// The bytes of scratch that all the threads of one task may use together.

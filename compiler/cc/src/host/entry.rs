@@ -4,7 +4,8 @@
 //! that differ only in that dimension, and the lanes of one call of a [`SimdClone`] never span two rows.
 //!
 //! - Without barriers or sub-groups, each row goes to the widest clone for as long as it fills the lanes, and
-//!   what is left goes to the narrower ones. If the kernel cannot tell groups apart, their rows are joined.
+//!   what is left goes to the narrower ones. If the kernel cannot tell groups apart, their rows are joined. Specialised
+//!   code leaves out the ends of a row that the kernel's [`Guard`] would turn away.
 //! - With sub-groups or barriers, one clone runs the whole group: the widest that fits its rows.
 //! - With barriers, the loops over the group are repeated until every work-item has returned. Specialised code
 //!   has loops of their own for each barrier, which run if all work-items have reached that one.
@@ -17,6 +18,7 @@ use ochre_abi::{HostGroups, Implicit, KernelInfo, MAX_GROUP_SIZE};
 
 use super::barriers::{DONE, START};
 use super::clone::SimdClone;
+use super::guard::Guard;
 use super::item;
 use crate::llvm::{AttributeLoc, Builder, IntPredicate, Value};
 use crate::program::space;
@@ -153,8 +155,20 @@ impl Group<'_> {
     /// Runs each row with the widest clone while it fills the lanes, and the remainder with the next ones.
     fn run_with_all_clones(self, row_length: Value, clones: &[SimdClone]) {
         let b = self.b;
+        let guard =
+            clones.last().filter(|_| self.is_specialised).and_then(|scalar| Guard::of(scalar.function));
         self.for_each_row(|y, z| {
-            let mut start = b.cx.i64(0);
+            let (mut start, mut row_length) = (b.cx.i64(0), row_length);
+            if let Some(guard) = &guard {
+                let arguments = self.arguments_at(start, b.cx.i32(0), [y, z]);
+                let [first, end] = guard.passing_offsets(b, &arguments, row_length);
+                // The widest clone keeps the lanes that it would have had.
+                let last_lane = u64::from(clones[0].lanes - 1);
+                let round_down = |offset| b.and(offset, b.cx.i64(!last_lane));
+                let least = |one, other| b.simple_intrinsic("llvm.umin", &[one, other]);
+                row_length = least(row_length, round_down(b.add(end, b.cx.i64(last_lane))));
+                start = round_down(least(first, row_length));
+            }
             for clone in clones {
                 let rounded_down = b.and(row_length, b.cx.i64(!u64::from(clone.lanes - 1)));
                 let end = if clone.lanes == 1 {
@@ -250,12 +264,17 @@ impl Group<'_> {
         } else {
             b.cx.i32(0)
         };
-        let mut arguments = vec![self.arguments, self.local_memory];
+        b.call(clone.function, &[&self.arguments_at(x, local_x, [y, z]), barrier_arguments].concat())
+    }
+
+    /// The arguments of the work-item function, for the work-item at the offset `x` in a row.
+    fn arguments_at(self, x: Value, local_x: Value, [y, z]: [Value; 2]) -> Vec<Value> {
+        let (b, mut arguments) = (self.b, vec![self.arguments, self.local_memory]);
         for (axis, (offset, local_id)) in [(x, local_x), (y, y), (z, z)].into_iter().enumerate() {
             let (size, group) = (self.size[axis], self.id[axis]);
             let item = b.add(b.mul(b.resize(group, 64), b.resize(size, 64)), b.resize(offset, 64));
             arguments.extend([item, local_id, size, group]);
         }
-        b.call(clone.function, &[&arguments, barrier_arguments].concat())
+        arguments
     }
 }

@@ -7,7 +7,7 @@
 //! 2. `vectorize` makes copies of that function that run several work-items in the lanes of vectors. With the
 //!    scalar original, they are the kernel's clones (`clone`).
 //! 3. `barriers` turns each clone that has barriers into a coroutine.
-//! 4. `entry` builds the entry point, which loops over the clones.
+//! 4. `entry` builds the entry point, which loops over the clones. `guard` tells it which work-items to leave out.
 //! 5. LLVM inlines and optimises all that, and makes an ELF object. `safety`, `polling`, `atomics`, `aliases`,
 //!    `sinking`, `spaces` and `stack` each add one small step on the way.
 
@@ -16,7 +16,9 @@ mod atomics;
 mod barriers;
 mod clone;
 mod entry;
+mod guard;
 mod item;
+mod logic;
 mod polling;
 mod safety;
 mod sinking;

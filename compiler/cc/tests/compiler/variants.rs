@@ -1,5 +1,6 @@
 //! Builds that defer their code, and what each target makes of a variant's facts.
 
+use fastrand::Rng;
 use ochre_abi::{ArgumentFact, Contents, DeviceCode, Target};
 use ochre_compiler::protocol::{Goal, Input, Job};
 
@@ -121,6 +122,50 @@ fn the_cpus_lanes_lie_along_the_dimension_with_neighbouring_addresses() {
             words
         });
         assert!(found == expected, "{index}");
+    }
+}
+
+#[test]
+fn a_variant_runs_every_work_item_that_its_guard_lets_through() {
+    let (mut random, range) =
+        (Rng::with_seed(1), Range { groups: [10, 2, 1], local: [15, 3, 1], offset: [0; 3] });
+    for round in 0..60 {
+        let mut comparison = || {
+            let id = ["(int)x", "(uint)x", "x", "(long)x", "(char)x", "y"][random.usize(..6)];
+            let bound =
+                ["a", "b", "(uint)a", "(char)b", "(ulong)a << 32", "a - y * 9", "b - a"][random.usize(..7)];
+            let operator = ["<", "<=", ">", ">=", "!="][random.usize(..5)];
+            if random.bool() {
+                format!("{id} {operator} ({bound})")
+            } else {
+                format!("({bound}) {operator} {id}")
+            }
+        };
+        let [first, second, third] = [(); 3].map(|()| comparison());
+        let body = match round % 4 {
+            0 => format!("if ({first} && {second}) *p += x;"),
+            1 => format!("if ({first} || {second}) return; if ({third}) *p += x;"),
+            2 => format!("if ({first} || {second}) *p += x;"),
+            _ => format!("if ({first}) {{ *p += 1; if ({second}) *p *= x; }}"),
+        };
+        let source = format!(
+            "kernel void k(global uint *p, int a, int b) {{
+                size_t x = get_global_id(0); int y = get_global_id(1); p += y * 150 + x; {body}
+            }}"
+        );
+        let facts = [DISTINCT, ArgumentFact::Unknown, ArgumentFact::Unknown];
+        let variant = Program::new(specialised(&source, &Target::Host, &facts, range.facts()));
+        let programs = [variant, Program::build(&source, "-cl-opt-disable")];
+        for _ in 0..60 {
+            let [a, b] =
+                [(); 2].map(|()| [-1, 0, 15, 16, 17, 32, 47, 64, 149, 150, 1 << 20][random.usize(..11)]);
+            let [found, expected] = programs.each_ref().map(|program| {
+                let mut words = vec![1_u32; range.items()];
+                program.run("k", range, &mut [buffer(&mut words), value(&a), value(&b)]);
+                words
+            });
+            assert!(found == expected, "{body} with a = {a} and b = {b}");
+        }
     }
 }
 

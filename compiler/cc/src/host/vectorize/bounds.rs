@@ -6,37 +6,11 @@
 
 use super::emitter::Emitter;
 use super::shapes::Shape;
+use crate::host::logic::Logic;
 use crate::llvm::{IntPredicate, Opcode, Value};
 
 /// The most levels of logic operations that are taken apart.
 const DEPTH: u32 = 6;
-
-/// A condition that is made of others.
-enum Logic {
-    Not(Value),
-    /// An `and`, or else an `or`.
-    Pair {
-        operands: [Value; 2],
-        is_and: bool,
-    },
-}
-
-impl Logic {
-    fn of(condition: Value) -> Option<Self> {
-        use Opcode::*;
-        let operand_is = |index, value| condition.operand(index) == condition.context().bool(value);
-        // LLVM writes `a && b` as `select a, b, false`, and `a || b` as `select a, true, b`.
-        let (second, is_and) = match condition.opcode() {
-            LLVMXor if operand_is(1, true) => return Some(Self::Not(condition.operand(0))),
-            LLVMAnd => (1, true),
-            LLVMOr => (1, false),
-            LLVMSelect if operand_is(2, false) => (1, true),
-            LLVMSelect if operand_is(1, true) => (2, false),
-            _ => return None,
-        };
-        Some(Self::Pair { operands: [0, second].map(|index| condition.operand(index)), is_and })
-    }
-}
 
 impl Emitter<'_> {
     /// Emits a flag that is true only if `condition` equals `wanted` in every lane, and is seldom false if it
