@@ -58,6 +58,9 @@ fn only_a_kernel_that_is_created_is_compiled() {
 
 #[test]
 fn creating_kernels_in_order_has_the_next_one_compiled() {
+    if std::thread::available_parallelism().unwrap().get() == 1 {
+        return skip("nothing is compiled ahead on one core");
+    }
     in_new_process(&[NO_CACHE], || {
         let (rig, tool) = (Rig::new(), Listener::start(OTHER));
         let source: String = ["a", "b", "c", "d"].map(|name| format!("kernel void {name}() {{}}")).concat();

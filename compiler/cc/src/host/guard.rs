@@ -56,8 +56,8 @@ struct Bound {
 impl Guard {
     /// The guard of `item`. A guard with constant bounds only trims the last group, and is not worth following.
     pub fn of(item: Value) -> Option<Self> {
-        let (mut guard, mut block) =
-            (Self { parameters: item.parameters(), requirements: Vec::new() }, item.entry_block());
+        let mut guard = Self { parameters: item.parameters(), requirements: Vec::new() };
+        let mut block = item.entry_block();
         while block.terminator().is(Opcode::LLVMBr) && has_no_effect(block) {
             let (next, wanted) = match block.successors()[..] {
                 [next, other] if only_returns(other) => (next, true),
@@ -89,11 +89,8 @@ impl Guard {
         let offset = |Bound { bound, is_signed, excess }| {
             let least = if is_signed { "llvm.smin" } else { "llvm.umin" };
             let id = call(least, b.resize_int(copy(bound), zero.ty(), is_signed), b.cx.i64(ID_LIMIT));
-            call(
-                "llvm.smax",
-                b.binary(Opcode::LLVMSub, call("llvm.smax", b.add(id, b.cx.i64(excess)), zero), first_id),
-                zero,
-            )
+            let id = call("llvm.smax", b.add(id, b.cx.i64(excess)), first_id);
+            b.binary(Opcode::LLVMSub, id, first_id)
         };
         let (mut start, mut end) = (zero, length);
         for requirement in &self.requirements {

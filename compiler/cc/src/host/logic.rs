@@ -13,6 +13,7 @@ pub enum Logic {
 }
 
 impl Logic {
+    /// Gives none for a condition that is not made of others.
     pub fn of(condition: Value) -> Option<Self> {
         use Opcode::*;
         if !condition.is_instruction() {
