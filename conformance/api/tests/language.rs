@@ -286,3 +286,18 @@ fn a_statement_that_two_branches_reach_sets_its_variable_for_both() {
     let found = rig.run(kernel.set(1, (1_u64 << 40) + 777), &words, &[64], &[32]);
     same(&found[64..128], &(0..64).map(expected).collect::<Vec<_>>());
 }
+
+#[test]
+fn an_operation_on_constants_that_has_no_result_still_gives_one() {
+    const SOURCE: &str = "kernel void k(global int *p) {
+        int least = FLT_MAX, most = -INFINITY;
+        for (int i = 0; i < 3; i++) least = min(least, p[i]), most = max(most, p[i]);
+        p[0] = least, p[1] = most, p[2] = (uint)-1.f, p[3] = (short)1e9, p[4] = (int)NAN, p[5] = (ulong)1e30f >> 40;
+        float large = 1e30f;
+        if ((long)large > 0) p[6] = 1; else p[6] |= 1;
+        if (1 / 0) p[7] = 1; else p[7] |= 1;
+    }";
+    let rig = Rig::new();
+    let found = rig.run(&rig.kernel(SOURCE), &[5, -3, 9, 7, 7, 7, 0, 0], &[1], &[]);
+    assert_eq!(found, [-3, 9, 0, 32767, 0, 0xff_ffff, 1, 1]);
+}

@@ -4,6 +4,7 @@
 //! the cache learns what a build depended on. It knows the device's own built-in functions and assembly
 //! (`shim/target.cpp`), but it optimises nothing, so the IR of a program that uses neither suits every device.
 
+mod casts;
 mod dialect;
 mod overloads;
 mod sources;
@@ -67,7 +68,7 @@ const ARGUMENTS: &[&[&str]] = &[
     &["-D__opencl_c_named_address_space_builtins"],
     // `-O2` leaves out `optnone`, but the passes run only once the target is known.
     &["-O2", "-disable-llvm-passes", "-discard-value-names", "-ferror-limit", "50"],
-    &["-cl-kernel-arg-info", "-cl-fp32-correctly-rounded-divide-sqrt"],
+    &["-cl-kernel-arg-info", "-cl-fp32-correctly-rounded-divide-sqrt", casts::SATURATE],
     // Real kernels pun types and mix pointers freely.
     &["-relaxed-aliasing", "-Wno-error=incompatible-pointer-types", "-Wno-error=int-conversion"],
     // `a < b <= c` is C, and only recent versions of clang refuse it.
@@ -114,6 +115,7 @@ pub fn compile(
         log.extend(text::encoding_note(&diagnostics));
         return None;
     };
+    casts::lower(module);
     for function in module.definitions() {
         // C99 leaves a plain `inline` function without a definition, but kernels expect one.
         if function.linkage() == Linkage::LLVMAvailableExternallyLinkage {

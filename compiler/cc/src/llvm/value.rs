@@ -39,6 +39,7 @@ impl Value {
         fn is_variable() -> bool = LLVMIsAGlobalVariable;
         fn is_constant() -> bool = LLVMIsConstant;
         fn is_constant_int() -> bool = LLVMIsAConstantInt;
+        fn is_constant_float() -> bool = LLVMIsAConstantFP;
         /// Whether it is `undef` or `poison`.
         fn is_undefined() -> bool = LLVMIsUndef;
         fn first_use() -> Option<Use> = LLVMGetFirstUse;
@@ -115,6 +116,15 @@ impl Value {
 
     pub fn as_int(self) -> Option<i64> {
         (self.is_constant_int() && self.ty().is_int() && self.ty().bits() <= 64).then(|| self.signed_value())
+    }
+
+    /// The number that a constant half, float or double is.
+    pub fn as_float(self) -> Option<f64> {
+        let mut is_inexact = 0;
+        // SAFETY: the value is live, and is asked for its number only if it has one.
+        let number =
+            self.is_constant_float().then(|| unsafe { LLVMConstRealGetDouble(self.0, &mut is_inexact) });
+        number.filter(|_| is_inexact == 0)
     }
 
     /// The bytes of a constant array.

@@ -63,26 +63,33 @@ pub fn settle_multiply_adds(module: Module, fuses: &dyn Fn(Type) -> bool) {
     }
 }
 
-/// Gives each cast from floats to integers of up to 32 bits one result for each operand, in the program's own `functions`.
-pub fn settle_casts(functions: &[Value], architecture: Architecture, instructions: Instructions) {
-    use Opcode::{LLVMFPToSI, LLVMFPToUI};
-    for cast in functions.iter().flat_map(|function| function.instructions()) {
-        if !matches!(cast.opcode(), LLVMFPToSI | LLVMFPToUI) {
-            continue;
-        }
-        let (b, from, to) = (Builder::before(cast), cast.operand(0), cast.ty());
-        if to.scalar().bits() < 32 {
-            // As with the vendors' own compilers, a negative number wraps on a CPU, and becomes an unsigned 0 on a GPU.
-            let opcode = if architecture == Architecture::X86 { LLVMFPToSI } else { cast.opcode() };
-            let wide = b.freeze(b.cast(opcode, from, to.with_scalar(b.cx.int(32))));
-            cast.replace_with(b.resize_int(wide, to, false));
-        } else if to.scalar().bits() == 32 {
-            let kind = StepKind::ToInteger { is_signed: cast.is(LLVMFPToSI), saturates: false };
-            if let Some(result) = instructions(&b, Step { kind, rounding: Rounding::Zero, from, to }) {
-                cast.replace_with(result);
+/// Gives a result to each cast from floats to integers in the program's own `functions`, and to each operation that the
+/// front end has folded to poison, such as `1 / 0`.
+pub fn settle_open_results(functions: &[Value], architecture: Architecture, instructions: Instructions) {
+    for instruction in functions.iter().flat_map(|function| function.instructions()) {
+        for operand in instruction.operands() {
+            if operand.is_undefined() && operand.ty().is_int() {
+                instruction.replace_operand(operand, operand.ty().zero());
             }
         }
+        if matches!(instruction.opcode(), Opcode::LLVMFPToSI | Opcode::LLVMFPToUI) {
+            instruction.replace_with(settled_cast(instruction, architecture, instructions));
+        }
     }
+}
+
+/// Emits a cast that gives one value of its type for each operand.
+fn settled_cast(cast: Value, architecture: Architecture, instructions: Instructions) -> Value {
+    let (b, from, to) = (Builder::before(cast), cast.operand(0), cast.ty());
+    let bits = to.scalar().bits();
+    if bits < 32 {
+        // A negative number wraps on the CPU, and becomes an unsigned 0 on a GPU, as each one's instructions have it.
+        let opcode = if architecture == Architecture::X86 { Opcode::LLVMFPToSI } else { cast.opcode() };
+        return b.resize_int(b.freeze(b.cast(opcode, from, to.with_scalar(b.cx.int(32)))), to, false);
+    }
+    let kind = StepKind::ToInteger { is_signed: cast.is(Opcode::LLVMFPToSI), saturates: false };
+    let own = (bits == 32).then(|| instructions(&b, Step { kind, rounding: Rounding::Zero, from, to }));
+    own.flatten().unwrap_or_else(|| b.freeze(b.cast(cast.opcode(), from, to)))
 }
 
 /// Whether a kernel that can reach this function or variable may be specialised.

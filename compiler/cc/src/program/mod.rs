@@ -148,7 +148,7 @@ impl Program {
         }
 
         exactness::settle_multiply_adds(module, primitives.fuses);
-        exactness::settle_casts(&own_functions, architecture, primitives.conversions);
+        exactness::settle_open_results(&own_functions, architecture, primitives.conversions);
         if let (Purpose::Kernel(VariantKind::Specialised(facts)), [kernel]) =
             (purpose, &mut program.kernels[..])
         {
