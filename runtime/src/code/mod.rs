@@ -180,14 +180,29 @@ impl KernelCode {
     pub(crate) fn prepare(kernels: &[Arc<Self>], index: usize) {
         let Some(kernel) = kernels.get(index) else { return };
         if !kernel.is_created.swap(true, Relaxed)
+            && kernel.built.is_none()
             && kernel.source.as_ref().is_some_and(|source| source.toolchain.is_parallel)
         {
             let is_created = |index: usize| kernels[index].is_created.load(Relaxed);
             for next in prediction::next_kernels(kernels.len(), index, is_created) {
-                kernels[next].begin(Priority::Background, Need::General);
+                kernels[next].compile_ahead();
             }
         }
         kernel.begin(Priority::Background, Need::General);
+    }
+
+    /// Has the general variant compiled in the background, unless the disk cache has it. Loading it is quick, and would
+    /// begin the specialised variants of a kernel that may never run.
+    fn compile_ahead(&self) {
+        self.in_background(Priority::Background, |code, source| {
+            if code.general.get().is_none()
+                && !source.has_general(&code.info, &code.device)
+                && code.general.claim()
+            {
+                // A launch tries again, and reports the error.
+                _ = code.general();
+            }
+        });
     }
 
     /// Has another thread begin the provisional or the general variant, unless one has.
