@@ -67,11 +67,19 @@ fn time_kernels(device: &Device, families: &[Family], options: &str) -> Result<(
             continue;
         }
         let program = device.program(source, options)?;
+        // All are checked before any is timed, since a runtime may compile the later ones while the first run.
+        let mut checked = Vec::new();
         for (name, make) in kernels {
             let (case, kernel) = (make(scale), program.kernel(name)?);
             let prepared = case.prepare(device, &kernel)?;
             prepared.run(1)?;
             prepared.check().map_err(|error| format!("{name}: {error}"))?;
+            drop(prepared);
+            checked.push((name, case, kernel));
+        }
+        for (name, case, kernel) in &checked {
+            let prepared = case.prepare(device, kernel)?;
+            prepared.run(1)?;
             let times = (BATCH / time(|| prepared.run(1))?).ceil() as usize;
             measure(name, 7, || Ok(time(|| prepared.run(times))? / times as f64))?;
         }
