@@ -124,11 +124,18 @@ impl<'a> Run<'a> {
             enqueuers.into_iter().map(|enqueuer| enqueuer.join().unwrap()).sum()
         });
         gates[FAILING_GATE].set(Err(-1));
-        gates[LAST_GATE].set(Ok(()));
-        for (index, node) in self.program.nodes.iter().enumerate() {
-            if node.round == round && node.action.fails() {
-                self.events[index].wait().wait().unwrap_err();
+        let nodes = || self.program.nodes.iter().zip(&self.events).filter(|(node, _)| node.round == round);
+        let failing = || nodes().filter(|(node, _)| node.action.fails());
+        // A parent whose child fails does run, and fetches its buffers. No command can follow it without failing too, so
+        // those that it would race with go first.
+        for (node, event) in nodes().filter(|(node, _)| node.fate == Fate::Runs) {
+            if failing().any(|(parent, _)| parent.action.conflicts(&node.action)) {
+                event.wait().wait().unwrap();
             }
+        }
+        gates[LAST_GATE].set(Ok(()));
+        for (_, event) in failing() {
+            event.wait().wait().unwrap_err();
         }
         watched
     }
