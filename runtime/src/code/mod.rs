@@ -58,6 +58,8 @@ pub struct KernelCode {
     blocks: Box<[Arc<Self>]>,
     /// Whether the application has ever created the kernel.
     is_created: AtomicBool,
+    /// Whether it has been [asked for ahead](Self::compile_ahead). Once is enough, since that reads the disk cache.
+    is_predicted: AtomicBool,
     specialisation: Specialisation,
     specialised: SpecialisedVariants,
     /// Held while a launch waits for a forced variant.
@@ -128,6 +130,7 @@ impl KernelCode {
             built,
             blocks,
             is_created: AtomicBool::new(false),
+            is_predicted: AtomicBool::new(false),
             specialisation,
             specialised: SpecialisedVariants::default(),
             forcing: Mutex::new(()),
@@ -194,6 +197,9 @@ impl KernelCode {
     /// Has the general variant compiled in the background, unless the disk cache has it. Loading it is quick, and would
     /// begin the specialised variants of a kernel that may never run.
     fn compile_ahead(&self) {
+        if self.is_predicted.swap(true, Relaxed) {
+            return;
+        }
         self.in_background(Priority::Background, |code, source| {
             if code.general.get().is_none()
                 && !source.has_general(&code.info, &code.device)

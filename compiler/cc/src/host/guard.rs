@@ -7,15 +7,14 @@
 //!
 //! This is for specialised variants, whose IDs have no offset and fit an `int`.
 
+use ochre_abi::MAX_KNOWN_SIZE;
+
 use super::item::parameter;
-use super::logic::Logic;
+use super::logic::{self, Logic};
 use crate::llvm::{Block, Builder, IntPredicate, Opcode, Value};
 
 /// The most levels of instructions that are followed from a condition.
 const DEPTH: u32 = 8;
-
-/// No ID reaches this.
-const ID_LIMIT: u64 = 1 << 31;
 
 /// The intrinsics that a work-item can skip without effect.
 const HARMLESS_CALLS: [&str; 7] = [
@@ -88,7 +87,8 @@ impl Guard {
         let copy = |value| b.freeze(self.copy(b, value, arguments));
         let offset = |Bound { bound, is_signed, excess }| {
             let least = if is_signed { "llvm.smin" } else { "llvm.umin" };
-            let id = call(least, b.resize_int(copy(bound), zero.ty(), is_signed), b.cx.i64(ID_LIMIT));
+            let beyond_all_ids = b.cx.i64(MAX_KNOWN_SIZE.into());
+            let id = call(least, b.resize_int(copy(bound), zero.ty(), is_signed), beyond_all_ids);
             let id = call("llvm.smax", b.add(id, b.cx.i64(excess)), first_id);
             b.binary(Opcode::LLVMSub, id, first_id)
         };
@@ -142,7 +142,7 @@ impl Guard {
         };
         // Exchanging the sides turns the comparison round. Negating it does too, and also changes its strictness.
         let (is_below, is_strict) = (is_less ^ (side == 1) ^ !wanted, is_strict == wanted);
-        let is_signed = matches!(predicate, LLVMIntSLT | LLVMIntSLE | LLVMIntSGT | LLVMIntSGE);
+        let is_signed = logic::is_signed(predicate);
         let bound = Bound { bound, is_signed, excess: u64::from(is_below != is_strict) };
         Some(if is_below { Requirement::Until(bound) } else { Requirement::From(bound) })
     }

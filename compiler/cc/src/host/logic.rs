@@ -1,6 +1,12 @@
 //! Takes conditions apart.
 
-use crate::llvm::{Opcode, Value};
+use crate::llvm::{IntPredicate, Opcode, Value};
+
+/// Whether a comparison takes its operands as signed.
+pub fn is_signed(predicate: IntPredicate) -> bool {
+    use IntPredicate::*;
+    matches!(predicate, LLVMIntSLT | LLVMIntSLE | LLVMIntSGT | LLVMIntSGE)
+}
 
 /// A condition that is made of others.
 pub enum Logic {

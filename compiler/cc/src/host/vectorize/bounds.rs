@@ -6,7 +6,7 @@
 
 use super::emitter::Emitter;
 use super::shapes::Shape;
-use crate::host::logic::Logic;
+use crate::host::logic::{self, Logic};
 use crate::llvm::{IntPredicate, Opcode, Value};
 
 /// The most levels of logic operations that are taken apart.
@@ -91,7 +91,7 @@ impl Emitter<'_> {
                 b.cx.bool(false)
             });
         }
-        let signed = matches!(predicate, LLVMIntSLT | LLVMIntSLE | LLVMIntSGT | LLVMIntSGE);
+        let signed = logic::is_signed(predicate);
         let [low, high] = range.map(|end| {
             let holds =
                 if side == 0 { b.compare(predicate, end, bound) } else { b.compare(predicate, bound, end) };
