@@ -301,3 +301,35 @@ fn an_operation_on_constants_that_has_no_result_still_gives_one() {
     let found = rig.run(&rig.kernel(SOURCE), &[5, -3, 9, 7, 7, 7, 0, 0], &[1], &[]);
     assert_eq!(found, [-3, 9, 0, 32767, 0, 0xff_ffff, 1, 1]);
 }
+
+#[test]
+fn a_size_t_that_has_wrapped_is_a_negative_offset() {
+    const SOURCE: &str = "kernel void k(global int *p) {
+        global int *middle = p + 16;
+        size_t back = get_global_id(0) - p[0];
+        p[12] = 1, middle[back] = 2, p[1] = p[12];
+        p[8] = 3, vstore2((int2)(4, 5), back, middle), p[2] = p[8];
+        p[3] = middle + back < middle;
+        p[4] = vload2((p[0] & 3) - 4, middle).y + vload3((p[0] & 3) - 4, middle).z;
+    }";
+    let rig = Rig::new();
+    let found = rig.run(&rig.kernel(SOURCE), &Vec::from_iter(4..24), &[1], &[]);
+    assert_eq!(found[1..5], [2, 4, 1, 5 + 10]);
+}
+
+#[test]
+fn a_built_in_function_reads_what_another_has_written_as_a_different_type() {
+    const SOURCE: &str = "kernel void k(global int *p) {
+        global float *floats = (global float *)p + p[0];
+        int before = vload3(1, p).z;
+        fract(4.5f, floats + 2);
+        int after = vload3(1, p).z;
+        vstore3((float3)(1, 2, 8), 0, floats);
+        int between = vload3(1, p).z;
+        vstore3((float3)0, 0, floats);
+        p[0] = before, p[1] = after, p[2] = between;
+    }";
+    let rig = Rig::new();
+    let found = rig.run(&rig.kernel(SOURCE), &[3, 0, 0, 7, 7, 7], &[1], &[]);
+    assert_eq!(found, [7, 4_f32.to_bits(), 8_f32.to_bits(), 0, 0, 0]);
+}

@@ -1,8 +1,8 @@
 //! Constants, instructions and their metadata.
 
-use llvm_sys::LLVMAtomicRMWBinOp;
 use llvm_sys::core::*;
 use llvm_sys::prelude::*;
+use llvm_sys::{LLVMAtomicRMWBinOp, LLVMGEPFlagNUW};
 
 use super::shim::*;
 use super::{
@@ -174,6 +174,8 @@ impl Value {
         fn allocated_type() -> Type = LLVMGetAllocatedType;
         /// The type that the first index of a `getelementptr` steps over.
         fn source_type() -> Type = LLVMGetGEPSourceElementType;
+        fn offset_flags() -> u32 = LLVMGEPGetNoWrapFlags;
+        fn set_offset_flags(flags: u32) = LLVMGEPSetNoWrapFlags;
         fn called() -> Value = LLVMGetCalledValue;
         fn argument_count() -> u32 = LLVMGetNumArgOperands;
         /// Inlines a call, and says whether that was possible.
@@ -197,6 +199,11 @@ impl Value {
     pub fn replace_with(self, new: Value) {
         self.replace_uses(new);
         self.erase();
+    }
+
+    /// Removes `nuw` from a `getelementptr`, and keeps `inbounds`.
+    pub fn allow_negative_offset(self) {
+        self.set_offset_flags(self.offset_flags() & !LLVMGEPFlagNUW);
     }
 
     /// The function that this value calls, if it is a direct call.
@@ -304,6 +311,12 @@ impl Value {
             let class = node(&mut [text(class), root, offset]);
             LLVMSetMetadata(self.0, kind, LLVMMetadataAsValue(context, node(&mut [class, class, offset])));
         }
+    }
+
+    /// Removes an instruction's metadata node of this kind, if it has one.
+    pub fn remove_metadata(self, name: &str) {
+        // SAFETY: the instruction is live, and a null node removes the attachment.
+        unsafe { LLVMSetMetadata(self.0, self.metadata_kind(name), std::ptr::null_mut()) }
     }
 
     /// Whether an instruction has a metadata node of this kind.

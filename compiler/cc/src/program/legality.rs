@@ -84,7 +84,7 @@ fn fault_of(instruction: Value) -> Option<String> {
 
 /// Removes dead code and tail recursion from a whole program of portable IR, and evaluates its constructors.
 pub fn simplify(module: Module) {
-    super::allow_undefined_arguments(module);
+    super::assumptions::remove(module);
     for function in module.definitions().into_iter().filter(|f| f.calling_convention() != PTX_KERNEL) {
         function.drop_comdat();
         function.set_linkage(Linkage::LLVMInternalLinkage);

@@ -1,8 +1,8 @@
 //! The steps that all targets share: from portable IR to a whole program, with no references to anything outside.
 //!
 //! [`Program::new`] turns `blocks` into kernels, describes each kernel (`interface`), lowers `printf` and C's maths (`c_maths`), and links the
-//! built-in library (`library`). It then refuses what the target cannot run (`legality`), weakens the attributes that
-//! promise more than OpenCL C does (`restrict`), and makes every definition internal but the host's `variables`.
+//! built-in library (`library`). It then refuses what the target cannot run (`legality`), removes what the IR
+//! promises beyond what kernels keep to (`assumptions`, `restrict`), and makes every definition internal but the host's `variables`.
 //!
 //! A build may end there (`deferral`). Each kernel is then taken out of the portable IR by itself (`extraction`), and
 //! goes through the same steps. For a specialised variant, they include `specialisation` and `exactness`. Checks
@@ -12,6 +12,7 @@
 //! declares them, and each target defines them or replaces their calls.
 
 pub mod address;
+mod assumptions;
 pub mod blocks;
 mod c_maths;
 pub mod calls;
@@ -41,7 +42,7 @@ pub use self::interface::BLOCK_ALIGN;
 pub use self::kernel::Kernel;
 pub use self::library::Primitives;
 pub use self::locals::LocalLayout;
-use crate::llvm::{AttributeLoc, Linkage, Module, Value};
+use crate::llvm::{Linkage, Module, Value};
 
 /// The address spaces of portable IR.
 pub mod space {
@@ -147,6 +148,7 @@ impl Program {
             return Ok(program);
         }
 
+        assumptions::remove(module);
         exactness::settle_multiply_adds(module, primitives.fuses);
         exactness::settle_open_results(&own_functions, architecture, primitives.conversions);
         if let (Purpose::Kernel(VariantKind::Specialised(facts)), [kernel]) =
@@ -158,7 +160,6 @@ impl Program {
         // An image points into the argument block, which only an entry point can reach on a GPU.
         calls::inline_users(module.functions().into_iter().filter(|f| library::takes_image(&f.name())));
         restrict::remove_unsafe_noalias(module);
-        allow_undefined_arguments(module);
         if has_check_block {
             debugging::instrument(&mut program, &own, architecture, checks);
         }
@@ -248,18 +249,6 @@ fn fold_null_casts(module: Module) {
 
 fn is_global_variable(global: &Value) -> bool {
     global.ty().points_into(space::GLOBAL)
-}
-
-/// Removes `noundef` from parameters and arguments. Kernels pass a variable that only one work-item has set
-/// to a broadcast, and LLVM would conclude that every work-item takes the branch that sets it.
-fn allow_undefined_arguments(module: Module) {
-    for function in module.functions().into_iter().filter(|function| function.intrinsic_id() == 0) {
-        for site in calls::callers(function).into_iter().chain([function]) {
-            for index in 0..function.parameter_count() {
-                site.remove_attribute(AttributeLoc::Parameter(index), "noundef");
-            }
-        }
-    }
 }
 
 /// Makes every definition internal, and removes the attributes that tied it to the portable triple.
