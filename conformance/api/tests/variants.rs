@@ -63,7 +63,7 @@ fn creating_kernels_in_order_has_the_next_one_compiled() {
     }
     in_new_process(&[NO_CACHE], || {
         let (rig, tool) = (Rig::new(), Listener::start(OTHER));
-        let source: String = ["a", "b", "c", "d"].map(|name| format!("kernel void {name}() {{}}")).concat();
+        let source: String = ('a'..='z').map(|name| format!("kernel void {name}() {{}}")).collect();
         let program = rig.build(rig.source(&source), "");
         let _kernels = ["a", "b"].map(|name| kernel_named(&program, name));
         while compilations(&tool).len() < 3 {

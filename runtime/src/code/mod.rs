@@ -184,10 +184,10 @@ impl KernelCode {
         let Some(kernel) = kernels.get(index) else { return };
         if !kernel.is_created.swap(true, Relaxed)
             && kernel.built.is_none()
-            && kernel.source.as_ref().is_some_and(|source| source.toolchain.is_parallel)
+            && let Some(Source { toolchain, .. }) = &kernel.source
         {
             let is_created = |index: usize| kernels[index].is_created.load(Relaxed);
-            for next in prediction::next_kernels(kernels.len(), index, is_created) {
+            for next in prediction::next_kernels(kernels.len(), index, toolchain.spare_cores, is_created) {
                 kernels[next].compile_ahead();
             }
         }

@@ -10,11 +10,18 @@ const SMALL_PROGRAM: usize = 8;
 const MAX_AHEAD: usize = 8;
 
 /// The kernels to compile ahead, now that the one with this `index` among `count` has been created.
-pub(super) fn next_kernels(count: usize, index: usize, is_created: impl Fn(usize) -> bool) -> Vec<usize> {
+pub(super) fn next_kernels(
+    count: usize,
+    index: usize,
+    spare_cores: usize,
+    is_created: impl Fn(usize) -> bool,
+) -> Vec<usize> {
     let later = index + 1..count;
-    if count <= SMALL_PROGRAM {
+    if spare_cores == 0 {
+        Vec::new()
+    } else if count <= SMALL_PROGRAM {
         let others = (0..count).filter(|&kernel| kernel != index && is_created(kernel)).count();
-        let ahead = others.max(usize::from(index == 0));
+        let ahead = if index == 0 || others > 0 { others.max(spare_cores) } else { 0 };
         later.chain(0..index).filter(|&kernel| !is_created(kernel)).take(ahead).collect()
     } else {
         let series = (0..index).rev().take(MAX_AHEAD).take_while(|&kernel| is_created(kernel)).count();
@@ -27,7 +34,7 @@ mod tests {
     use super::*;
 
     fn after(count: usize, created: &[usize]) -> Vec<usize> {
-        next_kernels(count, created[created.len() - 1], |kernel| created.contains(&kernel))
+        next_kernels(count, created[created.len() - 1], 1, |kernel| created.contains(&kernel))
     }
 
     #[test]
@@ -36,6 +43,15 @@ mod tests {
         assert_eq!(after(5, &[0]), [1]);
         assert_eq!(after(5, &[2]), []);
         assert_eq!(after(5, &[2, 0, 3]), [4, 1]);
+    }
+
+    #[test]
+    fn a_small_program_gets_a_kernel_ahead_for_each_spare_core() {
+        let first_of = |count, spare_cores| next_kernels(count, 0, spare_cores, |kernel| kernel == 0);
+        assert_eq!(first_of(5, 0), []);
+        assert_eq!(first_of(5, 3), [1, 2, 3]);
+        assert_eq!(first_of(5, 8), [1, 2, 3, 4]);
+        assert_eq!(first_of(40, 8), []);
     }
 
     #[test]

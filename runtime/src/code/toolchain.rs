@@ -11,8 +11,8 @@ pub struct Toolchain {
     pub(crate) compiler: &'static Compiler,
     pub(super) specialisation: Specialisation,
     pub(super) hooks: &'static Hooks,
-    /// Whether a second compilation has a core of its own.
-    pub(super) is_parallel: bool,
+    /// The cores that may compile kernels which the application has not asked for.
+    pub(super) spare_cores: usize,
     /// For code that a launch or a callback is waiting for.
     urgent: ThreadPool,
     /// For code that nothing needs yet. It leaves half the cores to the application.
@@ -34,7 +34,7 @@ impl Toolchain {
             compiler,
             specialisation,
             hooks,
-            is_parallel: cores > 1,
+            spare_cores: cores / 2,
             urgent: ThreadPool::new("ochre-compile", cores),
             background: ThreadPool::new("ochre-prepare", cores.div_ceil(2)),
         }
