@@ -63,7 +63,7 @@ fn main() {
         .flag("-isystem")
         .flag(&llvm.headers)
         .files(
-            ["shim", "amd_metadata", "compile_time", "debug_info", "overloads", "target"]
+            ["shim", "amd_metadata", "debug_info", "long_blocks", "overloads", "skipped_passes", "target"]
                 .map(|name| format!("shim/{name}.cpp")),
         )
         .compile("ochre-shim");

@@ -333,3 +333,15 @@ fn a_built_in_function_reads_what_another_has_written_as_a_different_type() {
     let found = rig.run(&rig.kernel(SOURCE), &[3, 0, 0, 7, 7, 7], &[1], &[]);
     assert_eq!(found, [7, 4_f32.to_bits(), 8_f32.to_bits(), 0, 0, 0]);
 }
+
+#[test]
+fn an_index_that_wraps_in_a_narrow_type_may_be_negative() {
+    const SOURCE: &str = "kernel void k(global int *p) {
+        global int *middle = p + 256;
+        int wide = (p[0] & 63) + 100;
+        p[2] = middle[(char)(p[1] * 2 + 107)], p[3] = middle[(char)wide], p[4] = wide;
+    }";
+    let rig = Rig::new();
+    let found = rig.run(&rig.kernel(SOURCE), &Vec::from_iter(40..552), &[1], &[]);
+    assert_eq!(found[2..5], [296 + 189 - 256, 296 + 140 - 256, 140]);
+}

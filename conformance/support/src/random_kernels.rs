@@ -61,6 +61,11 @@ impl Generator {
             .source()
     }
 
+    /// Whether a kernel needs `ends`, which it otherwise names only as a parameter.
+    pub fn reads_ends(source: &str) -> bool {
+        source.matches("ends").count() > 1
+    }
+
     fn pick<T: Copy>(&mut self, choices: &[T]) -> T {
         choices[self.random.usize(..choices.len())]
     }

@@ -10,7 +10,7 @@ use ochre_abi::{AMD_PROCESSORS, Architecture, DeviceCode, ImageArgument, MAX_AMD
 
 use super::{
     Convention, Generation, OPTIMIZE, build_entries, code_object, conversions, holds_local_pointer,
-    largest_group, narrow_atomics, prepare, stack_slots,
+    largest_group, narrow_atomics, prepare, stack_slots, wrapped_indices,
 };
 use crate::listing::Listing;
 use crate::llvm::{AttributeLoc, Builder, IntPredicate, Module, Opcode, Processor, TargetMachine, Value};
@@ -92,6 +92,7 @@ pub fn generate(
     machine.run(module, &format!("{OPTIMIZE},amdgpu-attributor"));
     check_stack_slots(module)?;
     narrow_atomics::hide_addresses(module, "", "=v,0");
+    wrapped_indices::protect(module);
     for &entry in &entries {
         prepare_for_structurizer(&machine, entry);
     }

@@ -15,6 +15,7 @@ mod null;
 pub mod nvidia;
 mod products;
 mod signal;
+mod wrapped_indices;
 
 use std::collections::HashMap;
 use std::mem::offset_of;

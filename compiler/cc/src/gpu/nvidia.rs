@@ -11,12 +11,12 @@ use ochre_abi::{
 
 use super::{
     Convention, Generation, OPTIMIZE, build_entries, conversions, indexing, inlining, largest_group,
-    narrow_atomics, narrow_stores, prepare, products, signal,
+    narrow_atomics, narrow_stores, prepare, products, signal, wrapped_indices,
 };
 use crate::frontend::{MAX_REGISTERS, VERBOSE};
 use crate::listing::Listing;
 use crate::llvm::{Block, Builder, Linkage, Module, Opcode, Processor, TargetMachine, Value};
-use crate::program::{CodeRequest, PTX_KERNEL, Purpose, blocks, calls, space};
+use crate::program::{CodeRequest, PTX_KERNEL, Purpose, blocks, calls, control_flow, space};
 
 /// Compute capabilities, each with the oldest version of PTX that has it and `activemask`. The driver compiles
 /// PTX for any later GPU, and OpenCL C needs nothing that came after these. Inline assembly may, so for a program
@@ -144,6 +144,11 @@ pub fn generate(
     products::restore_multiply_adds(module);
     indexing::keep_vectors_in_registers(module);
     narrow_atomics::hide_addresses(module, "mov.b64 $0, $1;", "=l,l");
+    wrapped_indices::protect(module);
+    // In a cycle with several entries, NVIDIA's assembler takes work-items that have diverged to run together.
+    for function in module.definitions() {
+        control_flow::make_reducible(&machine, function);
+    }
     listing.capture(&machine, module)?;
     program.finish(narrow_stores::truncate_explicitly(&machine.assembly(module)?))
 }

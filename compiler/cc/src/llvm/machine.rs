@@ -10,7 +10,7 @@ use llvm_sys::target_machine::*;
 use llvm_sys::transforms::pass_builder::*;
 
 use super::module::{Layout, take_buffer};
-use super::shim::{ochre_emit_stack_sizes, ochre_limit_compile_time};
+use super::shim::{ochre_emit_stack_sizes, ochre_skip_harmful_passes, ochre_split_long_blocks};
 use super::{Module, Value, c_string, take_message};
 
 /// A processor, as LLVM and clang name it.
@@ -106,7 +106,10 @@ impl TargetMachine {
 
     fn emit(&self, module: Module, kind: LLVMCodeGenFileType) -> Result<Vec<u8>, String> {
         // SAFETY: the module is live.
-        unsafe { ochre_limit_compile_time(module.0) };
+        unsafe {
+            ochre_split_long_blocks(module.0);
+            ochre_skip_harmful_passes(module.0);
+        }
         check(module);
         let (mut error, mut buffer) = (ptr::null_mut(), ptr::null_mut());
         // SAFETY: LLVM gives a new message if it fails, and otherwise a new buffer.

@@ -76,7 +76,8 @@ unsafe extern "C" {
     pub fn ochre_constant_base(pointer: LLVMValueRef, offset: *mut u64) -> LLVMValueRef;
     pub fn ochre_drop_comdat(global: LLVMValueRef);
     pub fn ochre_set_type(value: LLVMValueRef, kind: LLVMTypeRef);
-    pub fn ochre_limit_compile_time(module: LLVMModuleRef);
+    pub fn ochre_split_long_blocks(module: LLVMModuleRef);
+    pub fn ochre_skip_harmful_passes(module: LLVMModuleRef);
     pub fn ochre_emit_stack_sizes(machine: LLVMTargetMachineRef);
     fn ochre_amd_kernel_number(
         note: *const u8,

@@ -1,4 +1,4 @@
-//! Prepares control flow to be structurised, which the CPU's vectoriser and AMD's back end both do.
+//! Prepares control flow for NVIDIA's assembler, and to be structurised, which the CPU's vectoriser and AMD's back end both do.
 //!
 //! Two of the passes that LLVM 22 uses for that can lose the value of a phi. The functions here change the
 //! control flow so that neither fault is reached.

@@ -1,7 +1,11 @@
 //! What the GPU targets make of each language feature.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use object::{Object, ObjectSection, ObjectSymbol};
 use ochre_abi::{AMD_PROCESSORS, DeviceCode, Implicit, Target};
+use ochre_test_support::random_kernels::Generator;
+use ochre_test_support::seeds;
 
 use crate::cpu::FEATURES;
 
@@ -107,4 +111,51 @@ fn a_chain_of_multiply_adds_gains_at_most_one_addition() {
     }";
     let text = String::from_utf8(build(source, Target::Nvidia { sm: 60 }).image).unwrap();
     assert!(text.matches("mad.lo.s32").count() == 8 && text.matches("add.s32").count() <= 1, "{text}");
+}
+
+/// The labels of a PTX kernel, each with those that it branches or falls through to. The entry's label is empty.
+fn ptx_successors(ptx: &str) -> BTreeMap<&str, BTreeSet<&str>> {
+    let (mut successors, mut block) = (BTreeMap::from([("", BTreeSet::new())]), "");
+    let mut falls_through = true;
+    for line in ptx.lines().map(str::trim) {
+        let own = successors.get_mut(block).unwrap();
+        if let Some(label) = line.strip_suffix(':') {
+            own.extend(falls_through.then_some(label));
+            successors.insert(label, BTreeSet::new());
+            (block, falls_through) = (label, true);
+        } else if let Some(start) = line.find("$L__") {
+            own.insert(line[start..].trim_end_matches(';'));
+            falls_through = line.starts_with('@');
+        } else if line == "ret;" {
+            falls_through = false;
+        }
+    }
+    successors
+}
+
+/// Merges each block that has one predecessor besides itself into that one. Only a cycle with several entries remains.
+fn is_reducible<'a>(mut successors: BTreeMap<&'a str, BTreeSet<&'a str>>) -> bool {
+    while let Some((block, predecessor)) = successors.keys().skip(1).find_map(|&block| {
+        let mut others = successors.iter().filter(|&(&from, to)| from != block && to.contains(block));
+        let first = others.next()?;
+        others.next().is_none().then_some((block, *first.0))
+    }) {
+        let later = successors.remove(block).unwrap();
+        let merged = successors.get_mut(predecessor).unwrap();
+        merged.extend(later);
+        merged.remove(block);
+    }
+    successors.len() == 1
+}
+
+#[test]
+fn each_loop_in_ptx_has_one_entry() {
+    assert!(!is_reducible(ptx_successors("@%p1 bra $L__B;\n$L__A:\n$L__B:\n@%p2 bra $L__A;\nret;")));
+    for seed in seeds(0..60) {
+        let source = Generator::kernel(seed);
+        if source.contains("goto") {
+            let ptx = String::from_utf8(build(&source, Target::Nvidia { sm: 90 }).image).unwrap();
+            assert!(is_reducible(ptx_successors(&ptx)), "seed {seed}:\n{ptx}");
+        }
+    }
 }
