@@ -83,7 +83,8 @@ pub fn in_new_process(variables: &[(&str, &str)], body: impl FnOnce()) -> Printe
     // The child exits without dropping anything, so its temporary files are removed here.
     let temporary = tempfile::tempdir().unwrap();
     let output = Command::new(env::current_exe().unwrap())
-        .args(["--exact", &test_name(), "--nocapture"])
+        // With more threads, the harness prints a line of its own after a minute.
+        .args(["--exact", &test_name(), "--nocapture", "--test-threads=1"])
         .env(CHILD, "1")
         .env("TMPDIR", temporary.path())
         .env("OCHRE_TEST_LIBRARY", &*LIBRARY)
