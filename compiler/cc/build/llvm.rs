@@ -23,7 +23,7 @@ pub struct Llvm {
     is_static: bool,
     libraries: PathBuf,
     pub headers: PathBuf,
-    pub clang: PathBuf,
+    tools: PathBuf,
     pub libclc: PathBuf,
 }
 
@@ -62,7 +62,7 @@ impl Llvm {
             is_static: variable("LLVM_STATIC").is_some(),
             libraries: ask("--libdir"),
             headers: ask("--includedir"),
-            clang: ask("--bindir").join("clang"),
+            tools: ask("--bindir"),
             libclc: variable("OCHRE_LIBCLC").unwrap_or_else(|| installed_libclc.clone()),
             config,
         };
@@ -70,11 +70,18 @@ impl Llvm {
         if missing.is_empty() { Ok(llvm) } else { Err(missing) }
     }
 
+    /// The path of one of LLVM's programs, or of clang.
+    pub fn tool(&self, name: &str) -> PathBuf {
+        self.tools.join(name)
+    }
+
     fn missing_parts(&self) -> Vec<String> {
         let clang_library = if self.is_static { "libclangBasic.a" } else { "libclang-cpp.so" };
         let parts = [
             (self.headers.join("llvm/IR/Module.h"), "Install LLVM's development files"),
-            (self.clang.clone(), "Install clang"),
+            (self.tool("clang"), "Install clang"),
+            (self.tool("llvm-nm"), "Install LLVM's tools"),
+            (self.tool("opt"), "Install LLVM's tools"),
             (self.headers.join("clang/Basic/Version.h"), "Install clang's development files"),
             (self.libraries.join(clang_library), "Install clang's development libraries"),
             (self.libclc.clone(), "Install libclc, or set OCHRE_LIBCLC to the path of that file"),

@@ -1,5 +1,6 @@
 //! Builds the C++ shim and the built-in library, and finds the files that `ochre-cc` embeds.
 
+mod libclc;
 mod llvm;
 
 use std::env;
@@ -71,11 +72,12 @@ fn main() {
 
     let out = PathBuf::from(env::var_os("OUT_DIR").expect("cargo sets OUT_DIR"));
     for name in LIBRARIES {
-        compile_library(&llvm.clang, name, &out);
+        compile_library(&llvm.tool("clang"), name, &out);
     }
+    println!("cargo::rerun-if-changed={}", llvm.libclc.display());
+    libclc::trim(&llvm, &out);
 
-    println!("cargo::rustc-env=OCHRE_LIBCLC={}", llvm.libclc.display());
-    let resources = output(Command::new(&llvm.clang).arg("-print-resource-dir"));
+    let resources = output(Command::new(llvm.tool("clang")).arg("-print-resource-dir"));
     println!("cargo::rustc-env=OCHRE_CLANG_HEADER={resources}/include/opencl-c-base.h");
 }
 

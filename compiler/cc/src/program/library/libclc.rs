@@ -1,6 +1,6 @@
 //! Opens the parts of libclc that a program needs.
 //!
-//! Opening the whole library takes as long as compiling a small kernel, and a program needs it once for its build and
+//! Opening the whole library takes some milliseconds, and a program needs it once for its build and
 //! once for each kernel. So what a job has taken from it is kept for the process's later jobs, as a small library of
 //! its own.
 
@@ -9,7 +9,8 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use crate::llvm::{Context, Module, Value};
 
-static LIBCLC: &[u8] = include_bytes!(env!("OCHRE_LIBCLC"));
+/// What `build/libclc.rs` has kept.
+static LIBCLC: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/libclc.bc"));
 
 /// For each symbol that has been sought, the bitcode of an excerpt that defines it if libclc does.
 static EXCERPTS: Mutex<BTreeMap<String, Arc<[u8]>>> = Mutex::new(BTreeMap::new());
