@@ -20,10 +20,12 @@ pub fn trim(llvm: &Llvm, out: &Path) {
         )
     };
     let (all, maths) = (symbols(&llvm.libclc), symbols(&out.join("maths.bc")));
-    let maths: Vec<_> = maths.lines().filter_map(name_and_precision).collect();
+    // The compiler makes all other forms of a function from its scalar form. Some, such as `length`, have none here.
+    let scalar_forms: Vec<_> =
+        maths.lines().filter(|symbol| !symbol.contains("Dv")).filter_map(name_and_precision).collect();
     let is_supplied = |symbol: &str| {
         name_and_precision(symbol).is_some_and(|function| {
-            EMITTED.iter().any(|start| function.0.starts_with(start)) || maths.contains(&function)
+            EMITTED.iter().any(|start| function.0.starts_with(start)) || scalar_forms.contains(&function)
         })
     };
     let list = out.join("libclc-symbols");

@@ -345,3 +345,16 @@ fn an_index_that_wraps_in_a_narrow_type_may_be_negative() {
     let found = rig.run(&rig.kernel(SOURCE), &Vec::from_iter(40..552), &[1], &[]);
     assert_eq!(found[2..5], [296 + 189 - 256, 296 + 140 - 256, 140]);
 }
+
+#[test]
+fn the_geometric_functions_take_scalars() {
+    const SOURCE: &str = "kernel void k(global float *p) {
+        float x = p[0], y = p[1];
+        p[0] = length(x), p[1] = distance(x, y), p[2] = normalize(x), p[3] = dot(x, y);
+        p[4] = fast_length(x), p[5] = fast_distance(x, y), p[6] = fast_normalize(y);
+        p[7] = length((double)x), p[8] = distance((double)x, (double)y), p[9] = normalize((double)y);
+    }";
+    let rig = Rig::new();
+    let found = rig.run(&rig.kernel(SOURCE), &[[-2_f32, 4.0]; 5].concat(), &[1], &[]);
+    assert_eq!(found, [2.0, 6.0, -1.0, -8.0, 2.0, 6.0, 1.0, 2.0, 6.0, 1.0]);
+}
