@@ -216,6 +216,22 @@ void ochre_expand_constant_users(LLVMValueRef constant) {
     convertUsersOfConstantsToInstructions(unwrap<Constant>(constant));
 }
 
+void ochre_remove_from_parameters(LLVMValueRef value, unsigned kind) {
+    LLVMContext &context = unwrap(value)->getContext();
+    auto remove = [&](auto *site) {
+        AttributeList old = site->getAttributes();
+        SmallVector<AttributeSet> parameters;
+        for (unsigned index = 0; index < site->arg_size(); index++)
+            parameters.push_back(
+                old.getParamAttrs(index).removeAttribute(context, Attribute::AttrKind(kind)));
+        site->setAttributes(AttributeList::get(context, old.getFnAttrs(), old.getRetAttrs(), parameters));
+    };
+    if (auto *function = dyn_cast<Function>(unwrap(value)))
+        remove(function);
+    else
+        remove(unwrap<CallBase>(value));
+}
+
 void ochre_drop_poison_flags(LLVMValueRef instruction) {
     unwrap<Instruction>(instruction)->dropPoisonGeneratingAnnotations();
 }

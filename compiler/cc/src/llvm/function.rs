@@ -6,7 +6,10 @@ use llvm_sys::LLVMAttributeFunctionIndex;
 use llvm_sys::core::*;
 use llvm_sys::prelude::*;
 
-use super::shim::{ochre_clone_function, ochre_drop_comdat, ochre_intrinsic_name, ochre_is_irreducible};
+use super::shim::{
+    ochre_clone_function, ochre_drop_comdat, ochre_intrinsic_name, ochre_is_irreducible,
+    ochre_remove_from_parameters,
+};
 use super::{Linkage, Module, Opcode, Raw, Type, UNNAMED, Value, Visibility, Wrap, copy_bytes, list};
 
 handle! {
@@ -197,6 +200,12 @@ impl Value {
             if self.is_function() { LLVMRemoveEnumAttributeAtIndex } else { LLVMRemoveCallSiteEnumAttribute };
         // SAFETY: `remove` is the function for this kind of value.
         unsafe { remove(self.0, location.index(), attribute_kind(name)) }
+    }
+
+    /// Removes an attribute from every parameter at once. Each single removal would copy all the attributes.
+    pub fn remove_from_parameters(self, name: &str) {
+        // SAFETY: the value is a function or a call, and the kind exists.
+        unsafe { ochre_remove_from_parameters(self.0, attribute_kind(name)) }
     }
 
     pub fn has_attribute(self, location: AttributeLoc, name: &str) -> bool {

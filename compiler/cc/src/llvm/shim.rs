@@ -69,6 +69,7 @@ unsafe extern "C" {
     pub fn ochre_inline_call(call: LLVMValueRef) -> bool;
     pub fn ochre_split_before(instruction: LLVMValueRef) -> LLVMBasicBlockRef;
     pub fn ochre_expand_constant_users(constant: LLVMValueRef);
+    pub fn ochre_remove_from_parameters(site: LLVMValueRef, kind: u32);
     pub fn ochre_drop_poison_flags(instruction: LLVMValueRef);
     pub fn ochre_unroll_by(latch: LLVMValueRef, count: u32);
     pub fn ochre_intrinsic_name(id: u32, length: *mut usize) -> *const c_char;

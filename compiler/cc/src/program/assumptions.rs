@@ -3,7 +3,7 @@
 //! This is done when code is made, and not in the front end, so that it also covers the library and stored binaries.
 
 use super::calls;
-use crate::llvm::{AttributeLoc, Module, Opcode};
+use crate::llvm::{Module, Opcode};
 
 /// This must come before any optimisation, and again after a library has been linked.
 pub fn remove(module: Module) {
@@ -25,9 +25,7 @@ pub fn remove(module: Module) {
 fn allow_undefined_arguments(module: Module) {
     for function in module.functions().into_iter().filter(|function| function.intrinsic_id() == 0) {
         for site in calls::callers(function).into_iter().chain([function]) {
-            for index in 0..function.parameter_count() {
-                site.remove_attribute(AttributeLoc::Parameter(index), "noundef");
-            }
+            site.remove_from_parameters("noundef");
         }
     }
 }

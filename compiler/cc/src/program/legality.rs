@@ -8,7 +8,7 @@ use llvm_sys::LLVMTypeKind::LLVMFP128TypeKind;
 use ochre_abi::Architecture;
 
 use super::{KERNEL_BODY, PRIMITIVE, PTX_KERNEL, calls, vendor_code};
-use crate::llvm::{AttributeLoc, Linkage, Module, Opcode, TargetMachine, Value};
+use crate::llvm::{Linkage, Module, Opcode, TargetMachine, Value};
 
 /// These move no access of memory that work-items share, so they are safe before `restrict` has been weakened.
 const SIMPLIFY: &str = "function(sroa),ipsccp,globalopt,\
@@ -90,9 +90,7 @@ pub fn simplify(module: Module) {
         function.set_linkage(Linkage::LLVMInternalLinkage);
         // Inlining would turn `noalias` into scopes, which `restrict` cannot take back.
         for site in calls::callers(function).into_iter().chain([function]) {
-            for index in 0..function.parameter_count() {
-                site.remove_attribute(AttributeLoc::Parameter(index), "noalias");
-            }
+            site.remove_from_parameters("noalias");
         }
     }
     TargetMachine::portable().run(module, SIMPLIFY);
