@@ -44,6 +44,13 @@ def functions(count: int) -> str:
     return "".join(helpers) + START + "".join(f"x = f{n}(x);\n" for n in range(count)) + END
 
 
+def arguments(count: int) -> str:
+    """One kernel that calls a function of many parameters 200 times."""
+    parameters = ", ".join(f"float a{n}" for n in range(count))
+    helper = f"float f({parameters}) {{ return a0 * a{count - 1} + get_local_id(0); }}\n"
+    return helper + START + f"x = f({', '.join('x' * count)});\n" * 200 + END
+
+
 def statements(count: int) -> str:
     """One kernel of straight code, as generators write."""
     return START + "".join(f"x = x * p[i + {n}] + {n}.5f;\n" for n in range(count)) + END
@@ -71,6 +78,7 @@ def constants(count: int) -> str:
 SHAPES: list[tuple[Callable[[int], str], int]] = [
     (kernels, 30),
     (functions, 100),
+    (arguments, 100),
     (statements, 500),
     (branches, 50),
     (barriers, 10),

@@ -2,7 +2,8 @@
 //!
 //! [`Program::new`] turns `blocks` into kernels, describes each kernel (`interface`), lowers `printf` and C's maths (`c_maths`), and links the
 //! built-in library (`library`). It then refuses what the target cannot run (`legality`), removes what the IR
-//! promises beyond what kernels keep to (`assumptions`, `restrict`), and makes every definition internal but the host's `variables`.
+//! promises beyond what kernels keep to (`assumptions`, `restrict`), shrinks the largest functions (`promotion`), and makes every
+//! definition internal but the host's `variables`.
 //!
 //! A build may end there (`deferral`). Each kernel is then taken out of the portable IR by itself (`extraction`), and
 //! goes through the same steps. For a specialised variant, they include `specialisation` and `exactness`. Checks
@@ -28,6 +29,7 @@ pub mod legality;
 pub mod library;
 mod locals;
 mod printf;
+mod promotion;
 mod restrict;
 mod specialisation;
 mod symbols;
@@ -166,6 +168,7 @@ impl Program {
         if !is_debugged {
             module.strip_debug_info();
         }
+        promotion::promote_large(&own_functions);
         internalize(module);
         for (variable, Variable { symbol, .. }) in exported.into_iter().zip(&program.variables) {
             variables::export(variable, symbol);

@@ -85,6 +85,22 @@ fn a_build_is_ended_at_its_memory_limit() {
     works(&compiler, 1);
 }
 
+/// It needs about 160 MiB, and over 400 MiB if each inlined copy of `f` has a stack slot for each parameter.
+#[test]
+fn hundreds_of_inlined_calls_with_hundreds_of_arguments_need_little_memory() {
+    let parameters: String = (1..=512).map(|n| format!(", int p{n}")).collect();
+    let arguments = ", x".repeat(512);
+    let calls: String = (0..256).map(|n| format!("*out += f({n} {arguments});")).collect();
+    let source = format!(
+        "int f(int p0 {parameters}) {{ return p0 + p512 + get_local_size(0); }}
+        kernel void k(global int *out) {{ int x = 2; {calls} }}"
+    );
+    let installation = capped();
+    let compiler =
+        installation.compiler().with_limits(Limits { build_memory: 300 << 20, ..Limits::default() });
+    assert_eq!(stored(build(&compiler, source, "")), (0..256).map(|n| n + 2 + 1).sum());
+}
+
 #[test]
 fn memory_that_the_system_refuses_is_named() {
     let installation = capped();
